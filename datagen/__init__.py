@@ -1,0 +1,1 @@
+"""Sources to data sets: KANDY scenes, photographs, concepts, and frozen features."""

@@ -1,0 +1,20 @@
+"""The one exception for a mistake that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Bad input or a bad environment. The message names the cause and the mend; commands exit with code 2."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known names nearest to `name`, or lists some when none is near."""
+    by_fold = {str(option).casefold(): str(option) for option in known}
+    near = get_close_matches(str(name).casefold(), by_fold, n=3, cutoff=0.6)
+    if near:
+        return "Did you mean " + " or ".join(repr(by_fold[option]) for option in near) + "?"
+    if not by_fold:
+        return "There are none to choose from."
+    options = list(by_fold.values())
+    return "Choose from: " + ", ".join(options[:20]) + (", ..." if len(options) > 20 else ".")

@@ -1,0 +1,70 @@
+"""What a data set must offer to be stored, embedded and trained on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+Split = Literal["train", "val", "test"]
+SPLITS: tuple[Split, ...] = ("train", "val", "test")
+
+Kind = Literal["binary", "classes"]
+"""`binary`: a stream of yes/no tasks, as in KANDY. `classes`: class-incremental experiences."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image with its annotations."""
+
+    split: Split
+    image: bytes
+    """An encoded image, such as PNG or JPEG."""
+    label: int
+    """0 or 1 in a binary task; the group's own index in a data set of classes."""
+    supervised: bool = True
+    """An unsupervised label is never trained on."""
+    scene: str = ""
+    """What the image shows or where it came from: a KANDY scene as JSON, or a photograph's relative path."""
+    concepts: tuple[int, ...] = ()
+    """The true concepts as 0 or 1, in the order of `Description.concepts`."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """All samples of one binary task, or of one class. Order within each split is kept."""
+
+    samples: Iterable[Sample]
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the data set's summary, such as that scenes had to be redrawn."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """What is known about a data set without drawing or decoding an image."""
+
+    kind: Kind
+    fingerprint: str
+    """A key that covers all that changes the samples: content, options, seed and a version of the code."""
+    groups: list[str]
+    """The name of each task or class."""
+    images: int
+    """The number of samples in all groups and splits."""
+    concepts: list[str] = field(default_factory=list)
+    """The names of the true concepts that each sample carries."""
+    class_concepts: dict[str, list[str]] | None = None
+    """Class name to concepts, where the data set brings its own."""
+    all_concepts: list[str] | None = None
+    """The whole vocabulary, where it is known from the first experience, as CUB's attributes are."""
+    image_bytes: int = 2_000
+    """The rough size of one stored image, for the estimate of disk space."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences shown under the results table, such as how the data differs from a paper's."""
+
+
+class Source(Protocol):
+    """A data set. It is pickled to the workers, so it holds paths and options, not images."""
+
+    def describe(self) -> Description:
+        """Called first, before any long work. Raises `UserError` for bad input."""
+
+    def read_group(self, index: int) -> Group:
+        """Called once for each group, in any order and process. The same index gives the same bytes."""
