@@ -1,0 +1,1 @@
+"""Frozen image backbones. Only `extractor` and the modules behind it import torch."""

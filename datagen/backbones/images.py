@@ -1,0 +1,110 @@
+"""Encoded bytes to the square pixels that a backbone takes."""
+
+import io
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from datagen.errors import UserError
+
+MAX_PIXELS = 80_000_000
+"""Larger images are refused before they are decoded: this many take 320 MB."""
+
+_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
+_MAX_DEGREES = 20.0
+_CROP_AREA = (0.9, 1.0)
+_CROP_ASPECT = (0.95, 1.05)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How an image becomes a model's input: `(resize(image) / 255 - mean) / std`.
+
+    `dataclasses.asdict` gives JSON, and `Preprocessing(**data)` reads it back.
+    """
+
+    size: int
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    interpolation: str = "bicubic"
+    """The lower-case name of one of Pillow's resampling filters."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "mean", tuple(map(float, self.mean)))
+        object.__setattr__(self, "std", tuple(map(float, self.std)))
+
+    def resize(self, image: Image.Image) -> np.ndarray:
+        """The largest central square as uint8 [3, size, size]. A square image loses no border."""
+        side = min(image.size)
+        left, top = (image.width - side) / 2, (image.height - side) / 2
+        square = _to_rgb(image).resize(
+            (self.size, self.size),
+            Image.Resampling[self.interpolation.upper()],
+            box=(left, top, left + side, top + side),
+        )
+        return np.asarray(square).transpose(2, 0, 1)
+
+    def normalise(self, pixels: np.ndarray) -> np.ndarray:
+        """uint8 [..., 3, h, w] to float32 of the same shape."""
+        mean, std = (np.array(values, np.float32)[:, None, None] for values in (self.mean, self.std))
+        return (pixels.astype(np.float32) / 255 - mean) / std
+
+
+def decode(data: bytes) -> Image.Image:
+    """An upright RGB image, with white behind anything transparent. Raises `UserError` for bad data."""
+    too_large = f"The image has more than {MAX_PIXELS:,} pixels. Scale it down or remove it."
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+            if image.width * image.height > MAX_PIXELS:
+                raise UserError(too_large)
+            image.load()
+            return _to_rgb(_upright(image))
+    except Image.DecompressionBombError as error:
+        raise UserError(too_large) from error
+    except UnidentifiedImageError as error:
+        raise UserError(
+            f"The data is not an image in a known format ({', '.join(_FORMATS)}). Convert it or remove it."
+        ) from error
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise UserError(f"The image is corrupt ({error}). Replace it or remove it.") from error
+
+
+def augment(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """A random rotation and resized crop, of the same size, filled with the colour of the top left corner.
+
+    The paper names the two operations but no ranges. These are mild, so that a KANDY label survives: a
+    square stays a square, left stays left, and a small object does not become a large one.
+    """
+    image = _to_rgb(image)
+    degrees = rng.uniform(-_MAX_DEGREES, _MAX_DEGREES)
+    area, aspect = rng.uniform(*_CROP_AREA), rng.uniform(*_CROP_ASPECT)
+    width = image.width * min(1.0, math.sqrt(area * aspect))
+    height = image.height * min(1.0, math.sqrt(area / aspect))
+    left, top = rng.uniform(0, image.width - width), rng.uniform(0, image.height - height)
+    rotated = image.rotate(degrees, Image.Resampling.BILINEAR, fillcolor=image.getpixel((0, 0)))
+    return rotated.resize(image.size, Image.Resampling.BILINEAR, box=(left, top, left + width, top + height))
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    try:
+        return ImageOps.exif_transpose(image)
+    except Exception:  # Pillow raises many types for broken metadata, which leaves the pixels usable.
+        return image
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):
+        # Pillow would clip 16-bit greys at 255, not scale them.
+        greys = np.asarray(image)
+        scaled = np.rint(np.clip(greys, 0, 65535) / 257).astype(np.uint8)
+        if "transparency" in image.info:
+            scaled[greys == image.info["transparency"]] = 255
+        image = Image.fromarray(scaled)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")

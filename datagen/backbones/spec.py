@@ -1,0 +1,76 @@
+"""Which features to take from which frozen model."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+VERSION = 1
+"""Part of every feature key. Raise it when the same spec and image give other bytes."""
+
+PIXELS = "pixels"
+"""The name that stands for no backbone: the resized image itself is the feature."""
+
+Pool = Literal["avg", "max"]
+
+
+class Backbone(BaseModel):
+    """A frozen model and what is kept of its activations. A bare string is read as the name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = Field(
+        min_length=1,
+        description="A Hugging Face name (`timm/...` for timm, any other for transformers), a local model "
+        "folder, `package.module:Name` for your own module, or `pixels` for no backbone.",
+    )
+    size: Annotated[int, Field(ge=1, le=4096)] | None = Field(
+        default=None, description="The side of the input in pixels. The default is the model's own."
+    )
+    taps: tuple[Annotated[int, Field(ge=1)], ...] = Field(
+        default=(),
+        description="Stages of a CNN or blocks of a transformer, counted from 1, whose outputs are pooled "
+        "and concatenated. Empty means the model's own pooled output: the class token of a ViT.",
+    )
+    pool: tuple[Pool, ...] = Field(
+        default=("avg",), min_length=1, description="How each tap is pooled over space; all are concatenated."
+    )
+    tokens: int | Literal["all"] = Field(
+        default=0,
+        description="Also keep the patch tokens of the last tap (or last layer), average-pooled to a grid of "
+        "this side, after the class or pooled token: 4 gives 17 tokens. `all` keeps every patch, 0 none.",
+    )
+    views: int = Field(default=0, ge=0, description="Extra rotated and cropped views of each training image.")
+    aligned: bool = Field(
+        default=False,
+        description="Project the pooled output into the model's image-text space (CLIP-like or FLAVA only).",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_bare_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @field_validator("tokens", mode="before")
+    @classmethod
+    def _check_tokens(cls, value: Any) -> Any:
+        if isinstance(value, bool) or not (value == "all" or str(value).isdecimal()):
+            raise ValueError("give the side of the grid (4 gives 17 tokens), 'all', or 0 for none")
+        return value
+
+    @field_validator("taps", "pool", mode="before")
+    @classmethod
+    def _read_single_value(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, int | str) else value
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        for field, values in (("taps", self.taps), ("pool", self.pool)):
+            if len(set(values)) < len(values):
+                raise ValueError(f"`{field}` repeats a value in {list(values)}: give each once")
+        if self.name == PIXELS and (self.taps or self.tokens or self.aligned):
+            raise ValueError("`pixels` is no model: remove `taps`, `tokens` and `aligned`")
+        if self.aligned and self.taps:
+            raise ValueError("`aligned` projects the model's own pooled output: remove `taps` or `aligned`")
+        if not self.taps and self.pool != ("avg",):
+            raise ValueError("`pool` applies to taps only: give `taps`, or remove `pool`")
+        return self
