@@ -1,0 +1,339 @@
+"""Readers for text, YAML, JSON and CSV files as people write them. Every failure is a `UserError`."""
+
+import codecs
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from datagen.errors import UserError, suggest
+
+MAX_BYTES = 256 * 2**20
+MAX_DEPTH = 100
+"""Levels of lists and maps in a YAML file, with aliases expanded."""
+MAX_VALUES = 1_000_000
+"""Values in a YAML file, with aliases expanded."""
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CONSTANTS: dict[str, Any] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,1000}")
+_PREFIXED_INTEGER = re.compile(r"0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
+_TITLE_ROWS = 20
+
+
+def read_text(path: str | Path) -> str:
+    """The file's text with `\\n` line ends. Takes UTF-8 and UTF-16, with or without a byte order mark."""
+    try:
+        with Path(path).open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise UserError(f"{path} does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise UserError(f"{path} is a folder. Name a file.") from None
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} cannot be read ({error}). Check the path and its permissions.") from None
+    if len(raw) > MAX_BYTES:
+        raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MB. Check that it is the right file.")
+    encoding = next((name for mark, name in _BOMS if raw.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in raw[:2]:
+        encoding = "utf-16-le" if raw[0] else "utf-16-be"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise UserError(
+            f"{path}, line {line}: this is not UTF-8 or UTF-16. Save the file as UTF-8."
+        ) from None
+    if "\0" in text:
+        raise UserError(f"{path} is not a text file. Save it as UTF-8 text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@dataclass
+class _Node:
+    """A YAML value with its line, and its size and height once aliases are expanded."""
+
+    value: Any
+    line: int
+    children: dict[Any, tuple[int, "_Node"]] = field(default_factory=dict)
+    """Key or index to the line that it stands on and its value."""
+    size: int = 1
+    height: int = 0
+
+    def plain(self) -> Any:
+        """A fresh copy as lists and dicts, so that changing one use of an anchor never changes another."""
+        if self.value is list:
+            return [child.plain() for _, child in self.children.values()]
+        if self.value is dict:
+            return {key: child.plain() for key, (_, child) in self.children.items()}
+        return self.value
+
+
+@dataclass(frozen=True)
+class Document:
+    """A parsed YAML file that remembers where its values stand."""
+
+    data: Any
+    path: Path
+    _root: _Node | None = field(default=None, repr=False, compare=False)
+
+    def where(self, *keys: str | int) -> str:
+        """`file, line N` for the value at `keys`, or for the nearest enclosing value that exists."""
+        node = self._root
+        line = node.line if node else 1
+        for key in keys:
+            if node is None or key not in node.children:
+                break
+            line, node = node.children[key]
+        return f"{self.path}, line {line}"
+
+
+def _resolve(text: str) -> Any:
+    """The value of an unquoted scalar under the core schema of YAML 1.2."""
+    if text in _CONSTANTS:
+        return _CONSTANTS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _PREFIXED_INTEGER.fullmatch(text):
+        return int(text, 0)
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    if _NOT_FINITE.fullmatch(text):
+        return float(text.replace(".", ""))
+    return text
+
+
+class _Composer:
+    """Builds nodes from the parser's events, refusing too much depth or expansion before it is built."""
+
+    def __init__(self, text: str, name: str, strings: bool) -> None:
+        self.events = yaml.parse(text, Loader=_LOADER)
+        self.name = name
+        self.strings = strings
+        self.anchors: dict[str, _Node] = {}
+
+    def error(self, line: int, problem: str) -> UserError:
+        return UserError(f"{self.name}, line {line}: {problem}")
+
+    def document(self) -> _Node | None:
+        root = None
+        try:
+            for event in self.events:
+                if isinstance(event, yaml.NodeEvent):
+                    node = self.node(event, 0)
+                    if root is None:
+                        root = node
+                    elif node.value not in (None, ""):
+                        raise self.error(node.line, "a second document starts here. Remove the `---`.")
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            start = error.context_mark
+            context = f" {error.context} from line {start.line + 1}" if error.context and start else ""
+            mend = "Check brackets, quotes and indentation (spaces, not tabs)."
+            raise self.error(line, f"invalid YAML: {error.problem}{context}. {mend}") from None
+        except (yaml.YAMLError, ValueError) as error:
+            problem = str(error).partition("\n")[0]
+            raise UserError(f"{self.name}: invalid YAML: {problem}. Remove that character.") from None
+        return root
+
+    def node(self, event: Any, depth: int) -> _Node:
+        line = event.start_mark.line + 1
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self.error(line, f"*{event.anchor} needs a complete &{event.anchor} above it.")
+            node = self.anchors[str(event.anchor)]
+            self.check_depth(line, depth + node.height)
+            return node
+        self.check_depth(line, depth)
+        if event.tag is not None and event.tag not in _CORE_TAGS:
+            raise self.error(line, f"the tag {event.tag} is not supported. Remove it, or quote the value.")
+        if isinstance(event, yaml.ScalarEvent):
+            is_text = event.tag.endswith(":str") if event.tag else bool(event.style)
+            node = _Node(event.value if self.strings or is_text else _resolve(event.value), line)
+        else:
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            node = self.sequence(line, depth) if is_list else self.mapping(line, depth)
+            node.size += sum(child.size for _, child in node.children.values())
+            node.height = 1 + max((child.height for _, child in node.children.values()), default=0)
+            if node.size > MAX_VALUES:
+                raise self.error(line, f"this expands to over {MAX_VALUES:,} values. Use fewer aliases.")
+        if event.anchor:
+            self.anchors[event.anchor] = node
+        return node
+
+    def check_depth(self, line: int, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise self.error(line, f"values are nested more than {MAX_DEPTH} deep. Flatten them.")
+
+    def sequence(self, line: int, depth: int) -> _Node:
+        node = _Node(list, line)
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            node.children[len(node.children)] = (event.start_mark.line + 1, self.node(event, depth + 1))
+        return node
+
+    def mapping(self, line: int, depth: int) -> _Node:
+        own: dict[str, tuple[int, _Node]] = {}
+        merged: dict[str, tuple[int, _Node]] = {}
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            at = event.start_mark.line + 1
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self.error(at, "a key must be a name, not a list, map or alias. Quote it.")
+            key = event.value
+            if event.anchor:
+                self.anchors[event.anchor] = _Node(key, at)
+            value = self.node(next(self.events), depth + 1)
+            if key == "<<" and not event.style:
+                for base in (
+                    [child for _, child in value.children.values()] if value.value is list else [value]
+                ):
+                    if base.value is not dict:
+                        raise self.error(at, "`<<` merges maps only. Write `<<: *anchor`.")
+                    merged |= {name: entry for name, entry in base.children.items() if name not in merged}
+            elif key in own:
+                raise self.error(at, f"duplicate key {key!r} (first on line {own[key][0]}). Remove one.")
+            else:
+                own[key] = (at, value)
+        return _Node(dict, line, merged | own)
+
+
+def read_yaml(path: str | Path, *, strings: bool = False) -> Document:
+    """Parses YAML 1.2, so `1e-3` is a float and `no` a string. An empty file gives `None`.
+
+    Map keys are always strings; with `strings`, so is every other scalar.
+    """
+    root = _Composer(read_text(path), str(path), strings).document()
+    return Document(root.plain() if root else None, Path(path), root)
+
+
+def parse_value(text: str) -> Any:
+    """One YAML 1.2 value from a command line, such as `1e-3`, `true` or `[1, 2]`."""
+    root = _Composer(text, f"the value {text!r}", strings=False).document()
+    return root.plain() if root else None
+
+
+def read_json(path: str | Path) -> Any:
+    """Parses JSON. A key that appears twice in one object is an error."""
+    text = read_text(path)
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        result = dict(pairs)
+        if len(result) < len(pairs):
+            key, line = _repeated_json_key(text)
+            raise UserError(f"{path}, line {line}: duplicate key {key!r}. Remove one.")
+        return result
+
+    try:
+        return json.loads(text, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        mend = "Check commas, brackets and double quotes."
+        raise UserError(f"{path}, line {error.lineno}: invalid JSON: {error.msg}. {mend}") from None
+    except (RecursionError, ValueError):
+        raise UserError(f"{path}: a value is nested too deep or is too long. Simplify it.") from None
+
+
+def _repeated_json_key(text: str) -> tuple[str, int]:
+    """The first repeated key and its line, in JSON that is valid up to there."""
+    objects: list[set[str]] = []
+    for token in re.finditer(r'("(?:[^"\\]|\\.)*")(\s*:)?|[{}]', text):
+        if token[0] == "{":
+            objects.append(set())
+        elif token[0] == "}":
+            objects.pop()
+        elif token[2]:
+            key = json.loads(token[1])
+            if key in objects[-1]:
+                return key, text.count("\n", 0, token.start()) + 1
+            objects[-1].add(key)
+    raise AssertionError("the JSON parser saw a repeated key")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row of a table."""
+
+    line: int
+    cells: dict[str, str]
+    """Lower-case header to stripped text. Cells that a short row leaves out are empty."""
+
+
+def _records(text: str, delimiter: str, path: str | Path) -> Iterable[tuple[int, list[str]]]:
+    """The rows that are not empty, each with its first line."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield line, [cell.strip() for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{path}, line {line}: {error}. Look for an unclosed quote.") from None
+
+
+def _find_header(text: str, required: list[str], path: str | Path) -> tuple[str, int, list[str]]:
+    """The delimiter, line and names of the first row that has the required columns."""
+    candidates = []
+    for delimiter in ",;\t":
+        for _, (line, cells) in zip(range(_TITLE_ROWS), _records(text, delimiter, path), strict=False):
+            names = [cell.lower() for cell in cells]
+            found = sum(name in names for name in required)
+            # Without a name to look for, a title is told from the header by having a single cell.
+            is_wide = found > 0 or sum(map(bool, names)) > 1
+            candidates.append(((found, is_wide, -line, len(names)), delimiter, line, names))
+    if not candidates:
+        raise UserError(
+            f"{path} is empty. It needs a header row with: {', '.join(required) or 'its columns'}."
+        )
+    _, delimiter, line, names = max(candidates)
+    for name in required:
+        if name not in names:
+            hint = suggest(name, filter(None, names))
+            raise UserError(f"{path}, line {line}: the header needs a column {name!r}. {hint}")
+    for position, name in enumerate(names):
+        if name and name in names[:position]:
+            raise UserError(f"{path}, line {line}: duplicate column {name!r}. Remove or rename one.")
+    return delimiter, line, names
+
+
+def read_table(path: str | Path, required: Iterable[str]) -> list[Row]:
+    """Reads a table with commas, semicolons or tabs, skipping empty rows and any title above the header."""
+    text = read_text(path)
+    delimiter, header_line, names = _find_header(text, [name.lower() for name in required], path)
+    rows = []
+    for line, cells in _records(text, delimiter, path):
+        if line <= header_line:
+            continue
+        if any(cells[len(names) :]):
+            problem = f"{len(cells)} cells under {len(names)} columns"
+            raise UserError(f"{path}, line {line}: {problem}. Quote cells that contain {delimiter!r}.")
+        cells += [""] * (len(names) - len(cells))
+        rows.append(Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name}))
+    return rows
+
+
+def parse_flag(text: str, where: str = "") -> bool:
+    """A yes-or-no cell, such as `TRUE`, `1`, `1.0` or `no`. `where` opens the message of an error."""
+    word = text.strip().lower()
+    if re.fullmatch(r"true|yes|1([.,]0*)?", word):
+        return True
+    if re.fullmatch(r"false|no|0([.,]0*)?", word):
+        return False
+    raise UserError(f"{where + ': ' if where else ''}{text!r} is neither true nor false. Write 1 or 0.")
