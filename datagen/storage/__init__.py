@@ -1,0 +1,1 @@
+"""Folders, results and locks, on a local disk or on object storage."""

@@ -1,0 +1,140 @@
+"""A result: immutable files plus a checksummed manifest, written last."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+from datagen.errors import UserError
+from datagen.storage.folder import Folder
+from datagen.storage.lock import is_held
+
+FORMAT = 1
+
+
+class FileEntry(TypedDict):
+    """What a manifest records about one file."""
+
+    size: int
+    sha256: str
+
+
+class DamagedResultError(UserError):
+    """A stored file is missing, or is not what its manifest recorded."""
+
+
+class Result:
+    """The result in `folder`. It exists once its manifest does, so a crash never leaves half of one.
+
+    Call `write`, or `put` for each file (from any process) and then `commit`. Reading a manifest that a
+    later release wrote in a newer format raises `UserError`, from `is_complete` too.
+    """
+
+    def __init__(self, folder: Folder, manifest: str = "manifest.json") -> None:
+        self.folder = folder
+        self.manifest = manifest
+
+    def write(self, files: Mapping[str, bytes], meta: dict[str, Any]) -> None:
+        """Store `files`, then the manifest with `meta` (plain JSON data) in it."""
+        json.dumps(meta, allow_nan=False)
+        self.folder.delete(self.manifest)
+        self.commit({name: self.put(name, data) for name, data in files.items()}, meta)
+
+    def put(self, name: str, data: bytes) -> FileEntry:
+        """Store one file, and return its entry for `commit`."""
+        if name == self.manifest:
+            raise ValueError(f"{name!r} is the manifest's own name")
+        self.folder.write(name, data)
+        return _entry(data)
+
+    def commit(self, entries: Mapping[str, FileEntry], meta: dict[str, Any]) -> None:
+        """Write the manifest, which makes the result complete."""
+        files = {name: entries[name] for name in sorted(entries)}
+        # The checksum covers what a reader will see, and JSON turns numeric keys into strings.
+        body = json.loads(json.dumps({"format": FORMAT, "meta": meta, "files": files}, allow_nan=False))
+        self.folder.write_json(self.manifest, {**body, "checksum": _checksum(body)})
+
+    def is_complete(self, deep: bool = False) -> bool:
+        """Whether the manifest is intact and each file has its size, and if `deep`, its checksum."""
+        try:
+            entries = self.entries()
+            if not deep:
+                return self._sizes_match(entries)
+            for name, entry in entries.items():
+                self._verified(name, entry)
+        except DamagedResultError:
+            return False
+        return True
+
+    def meta(self) -> dict[str, Any]:
+        return self._load()["meta"]
+
+    def entries(self) -> dict[str, FileEntry]:
+        return self._load()["files"]
+
+    def files(self) -> list[str]:
+        return sorted(self.entries())
+
+    def read(self, name: str) -> bytes:
+        """The file's bytes, checked against the manifest; otherwise a `DamagedResultError`."""
+        entries = self.entries()
+        if name not in entries:
+            raise self._damaged(name, "is not listed in the manifest")
+        return self._verified(name, entries[name])
+
+    def discard(self) -> None:
+        """Remove the manifest, then the whole folder. A lock that is held on the folder stays."""
+        self.folder.delete(self.manifest)
+        self.folder.clear()
+        if not is_held(self.folder):
+            self.folder.delete()
+
+    def _load(self) -> dict[str, Any]:
+        try:
+            body = self.folder.read_json(self.manifest)
+        except FileNotFoundError:
+            raise self._damaged(self.manifest, "is missing") from None
+        except ValueError:
+            raise self._damaged(self.manifest, "is not valid JSON") from None
+        if not isinstance(body, dict) or not isinstance(body.get("format"), int):
+            raise self._damaged(self.manifest, "is not a manifest")
+        if body["format"] > FORMAT:
+            raise UserError(
+                f"{self.folder / self.manifest} has format {body['format']}, and this release reads up to "
+                f"format {FORMAT}. Upgrade concept-orchestrator, or use another folder."
+            )
+        if body.pop("checksum", None) != _checksum(body):
+            raise self._damaged(self.manifest, "does not match its checksum")
+        return body
+
+    def _sizes_match(self, entries: Mapping[str, FileEntry]) -> bool:
+        listings: dict[str, dict[str, int]] = {}
+        for name, entry in entries.items():
+            parent, _, base = name.rpartition("/")
+            if parent not in listings:
+                listings[parent] = (self.folder / parent).sizes()
+            if listings[parent].get(base) != entry["size"]:
+                return False
+        return True
+
+    def _verified(self, name: str, entry: FileEntry) -> bytes:
+        try:
+            data = self.folder.read(name)
+        except FileNotFoundError:
+            raise self._damaged(name, "is missing") from None
+        if _entry(data) != {"size": entry["size"], "sha256": entry["sha256"]}:
+            raise self._damaged(name, "does not match its checksum")
+        return data
+
+    def _damaged(self, name: str, problem: str) -> DamagedResultError:
+        return DamagedResultError(
+            f"{self.folder / name} {problem}. Delete {self.folder} and run the command that made it again."
+        )
+
+
+def _entry(data: bytes) -> FileEntry:
+    return FileEntry(size=memoryview(data).nbytes, sha256=hashlib.sha256(data).hexdigest())
+
+
+def _checksum(body: object) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
