@@ -1,0 +1,1 @@
+"""Starting Ray, joining a cluster, and knowing how large it is."""

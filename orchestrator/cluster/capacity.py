@@ -1,0 +1,118 @@
+"""How many CPUs, GPUs and nodes a sweep can count on."""
+
+import itertools
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from orchestrator.cluster.address import resolve_address
+
+
+@dataclass(frozen=True)
+class Capacity:
+    cpus: int
+    gpus: int
+    nodes: int
+
+
+def will_embed(address: str | None) -> bool:
+    """Whether `ray_session(address)` would start a Ray of its own. It starts nothing."""
+    return not ray_is_running() and resolve_address(address) is None
+
+
+def ray_is_running() -> bool:
+    """Whether this process is connected to Ray, without importing it."""
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def local_capacity() -> Capacity:
+    """What this process may use on this machine. It imports neither Ray nor torch."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return Capacity(cpus=max(1, int(min(cpus, cgroup_cpus()))), gpus=_visible_gpus(), nodes=1)
+
+
+def cluster_capacity() -> Capacity:
+    """The connected cluster as it is now, or as large as its autoscaler may make it."""
+    import ray
+
+    resources = ray.cluster_resources()
+    most = autoscaler_capacity(Path.home() / "ray_bootstrap_config.yaml")
+    return Capacity(
+        cpus=max(int(resources.get("CPU", 0)), most.cpus),
+        gpus=max(int(resources.get("GPU", 0)), most.gpus),
+        nodes=max(sum(node["Alive"] for node in ray.nodes()), most.nodes),
+    )
+
+
+def autoscaler_capacity(config_path: Path) -> Capacity:
+    """The most of each resource that a `ray up` configuration allows; zeros if there is none to read."""
+    try:
+        config = yaml.safe_load(config_path.read_text())
+        types = config["available_node_types"]
+        head = types[config["head_node_type"]]
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
+        return Capacity(0, 0, 0)
+    limit = config.get("max_workers", 2)
+    workers = [
+        node_type
+        for node_type in types.values()
+        for _ in range(min(limit, node_type.get("max_workers", 0 if node_type is head else limit)))
+    ]
+
+    def most(resource: str) -> int:
+        def amount(node_type: dict[str, Any]) -> int:
+            return int((node_type.get("resources") or {}).get(resource, 0))
+
+        return amount(head) + sum(sorted(map(amount, workers), reverse=True)[:limit])
+
+    return Capacity(cpus=most("CPU"), gpus=most("GPU"), nodes=1 + min(limit, len(workers)))
+
+
+def cgroup_cpus(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
+    """The tightest CPU quota on this process's control group and those above it; infinity without one."""
+    groups = [Path()]
+    for line in _text(membership).splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or "cpu" in controllers.split(","):
+            groups += [group := Path(name.lstrip("/")), *group.parents]
+    quotas = [float("inf")]
+    for group in groups:
+        legacy = root / "cpu" / group
+        words = _text(root / group / "cpu.max").split() or [
+            _text(legacy / "cpu.cfs_quota_us"),
+            _text(legacy / "cpu.cfs_period_us"),
+        ]
+        if len(words) == 2 and all(word.isdigit() for word in words):
+            quotas.append(int(words[0]) / int(words[1]))
+    return min(quotas)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+def _visible_gpus() -> int:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible == "":
+        return 0
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return 0
+    installed = sum(line.startswith("GPU ") for line in listing.stdout.splitlines())
+    if visible is None:
+        return installed
+
+    def exists(device: str) -> bool:
+        return int(device) < installed if device.isdigit() else f"UUID: {device or '?'}" in listing.stdout
+
+    # CUDA ignores everything from the first entry that names no device.
+    return len(set(itertools.takewhile(exists, map(str.strip, visible.split(",")))))

@@ -1,0 +1,123 @@
+"""A private Ray on this machine, which listens on loopback only and sends nothing anywhere."""
+
+import os
+import secrets
+import site
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from datagen.errors import UserError
+from orchestrator.cluster.address import ray_temp_root
+from orchestrator.cluster.capacity import local_capacity
+
+# Despite its name, this binds every service to loopback on Linux too.
+LOOPBACK_VARIABLE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+
+_STORE_BYTES = 300_000_000
+_STORE_BYTES_PER_CPU = 100_000_000
+_LONGEST_TEMP_ROOT = 38  # Ray adds up to 65 characters, and a socket's path may have 103.
+_SYSTEM_CONFIG = {
+    # Only Prometheus would read them.
+    "enable_metrics_collection": False,
+    # A worker started ahead lacks the job's environment, so no task could use it.
+    "enable_worker_prestart": False,
+    "prestart_worker_first_driver": False,
+}
+
+
+def token_path() -> Path | None:
+    """The file with the token that Ray and its dashboard ask for; None if no file is in use."""
+    if os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled":
+        return None
+    return Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token").absolute()
+
+
+@contextmanager
+def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -> Iterator[None]:
+    """Run Ray for the length of the block. `options` go to `ray.init`."""
+    import ray
+    from ray._private import ray_constants
+
+    from orchestrator.cluster import processes
+
+    cpus = local_capacity().cpus
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    store_bytes = max(_STORE_BYTES, min(cpus * _STORE_BYTES_PER_CPU, memory // 8))
+    worker_vars = {
+        "HOME": str(Path.home()),
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        **env_vars,
+    }
+    temp_root = ray_temp_root().absolute()
+    if len(os.fsencode(temp_root)) > _LONGEST_TEMP_ROOT or not _can_write(temp_root):
+        temp_root = Path(f"/tmp/ray-{os.getuid()}")
+
+    with ExitStack() as stack:
+        # The calling program may have imported Ray before the variable was set.
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        if token := token_path():
+            _create_token(token)
+            stack.enter_context(_variables(RAY_AUTH_TOKEN_PATH=str(token)))
+        # Ray asks cloud metadata addresses where it runs, unless this file is in its home folder.
+        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-home-"))
+        (Path(home) / "ray_bootstrap_config.yaml").write_text("{}\n")
+
+        with (
+            processes.adopting(stack),
+            _variables(HOME=home, PYTHONUSERBASE=site.getuserbase()),
+        ):
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                object_store_memory=store_bytes,
+                include_dashboard=None if dashboard else False,  # None: go on if it cannot start.
+                dashboard_host="127.0.0.1",
+                runtime_env={"env_vars": worker_vars},
+                _temp_dir=str(temp_root),
+                _system_config=dict(_SYSTEM_CONFIG),
+                **options,
+            )
+        yield
+
+
+@contextmanager
+def _variables(**values: str) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def _can_write(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
+
+
+def _create_token(path: Path) -> None:
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Of two sweeps that start at once, both must end up with the same, complete token.
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_hex(32))
+                draft.flush()
+                os.link(draft.name, path)
+        if not path.read_bytes().strip():
+            raise UserError(f"Ray's access token {path} is empty. Delete it, and a new one will be made.")
+    except OSError as error:
+        raise UserError(
+            f"Cannot keep Ray's access token at {path}: {error.strerror}. "
+            "Set RAY_AUTH_TOKEN_PATH to a file in a folder that you can write to."
+        ) from error

@@ -1,0 +1,39 @@
+"""Keeping Ray's messages off the driver's terminal."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+
+@contextmanager
+def quiet_ray(logs: Path | None) -> Iterator[None]:
+    """Send what Ray would print in this process to `logs/ray.log`, or nowhere. Workers log as usual."""
+    from ray._private import log, worker
+    from ray.util.annotations import RayDeprecationWarning
+
+    sink: logging.Handler = logging.NullHandler()
+    if logs is not None:
+        logs.mkdir(parents=True, exist_ok=True)
+        sink = logging.FileHandler(logs / "ray.log", encoding="utf-8")
+        sink.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logger = logging.getLogger("ray")
+
+    def log_notice(data: dict[str, Any], ignore_prefix: bool = False) -> None:
+        logger.warning("\n".join(data["lines"]))
+
+    with ExitStack() as stack:
+        stack.callback(sink.close)
+        stack.enter_context(patch.object(logger, "handlers", [sink]))
+        # Ray Data and Ray Train each add a handler of this class whenever they are first imported.
+        stack.enter_context(patch.object(log.PlainRayHandler, "emit", lambda _, record: sink.handle(record)))
+        # The cluster's notices, such as a worker's death, are printed even without `log_to_driver`.
+        stack.enter_context(patch.object(worker, "print_to_stdstream", log_notice))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", module=r"ray(\.|$)")
+        warnings.filterwarnings("ignore", category=FutureWarning)
+        warnings.filterwarnings("ignore", category=RayDeprecationWarning)
+        yield

@@ -1,0 +1,133 @@
+"""The one way to get Ray: embedded by default, or an existing cluster. Importing this does not import Ray."""
+
+import json
+import logging
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from datagen.errors import UserError
+from orchestrator.cluster.address import check_reachable, resolve_address
+from orchestrator.cluster.capacity import ray_is_running, will_embed
+from orchestrator.cluster.embedded import LOOPBACK_VARIABLE, embedded_ray, token_path
+from orchestrator.cluster.quiet import quiet_ray
+from orchestrator.cluster.worker_code import import_paths, modules_to_upload
+
+# For the driver and every worker.
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.05",  # Otherwise each `report` blocks for up to 2 s.
+    "RAY_TRAIN_ENABLE_STATE_TRACKING": "1",  # Lists Train runs in the dashboard.
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "AIR_VERBOSITY": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the whole working folder.
+}
+_LOOPBACK_ONLY = "false"  # Ray reads it as it does "0", which tells our setting from the user's.
+
+
+@dataclass(frozen=True)
+class Session:
+    """A connection to Ray. The dashboard asks for the token in `token_path`, where there is one."""
+
+    embedded: bool
+    dashboard_url: str | None
+    token_path: Path | None
+
+
+def prepare_environment(address: str | None) -> None:
+    """Set the variables that Ray reads when it is imported. Call it before anything imports Ray."""
+    os.environ.update(_SETTINGS)
+    if will_embed(address):
+        if os.environ.get(LOOPBACK_VARIABLE) != "0":
+            os.environ[LOOPBACK_VARIABLE] = _LOOPBACK_ONLY
+    elif not ray_is_running() and os.environ.get(LOOPBACK_VARIABLE) == _LOOPBACK_ONLY:
+        del os.environ[LOOPBACK_VARIABLE]
+
+
+@contextmanager
+def ray_session(
+    address: str | None, *, name: str, logs: Path | None = None, dashboard: bool = True
+) -> Iterator[Session]:
+    """Connect to Ray for the length of the block, as the job `name`.
+
+    The cluster is the one at `address`, else at RAY_ADDRESS, else the one this node is in; failing those,
+    an embedded Ray runs until the block ends. A Ray that the calling program initialised is used as it is.
+    What Ray would print goes to `ray.log` in the folder `logs`. An unusable cluster is a `UserError`.
+    """
+    running = ray_is_running()
+    target = None if running else resolve_address(address)
+    if target:
+        check_reachable(target, address)
+    prepare_environment(target or "local")
+    import ray
+
+    with ExitStack() as stack:
+        stack.enter_context(quiet_ray(logs))
+        if not running:
+            if threading.current_thread() is threading.main_thread():  # Ray makes SIGTERM a SystemExit.
+                before = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
+                stack.callback(signal.signal, signal.SIGTERM, before)
+            options = _init_options(name)
+            stack.enter_context(
+                _joined(target, options)
+                if target
+                else embedded_ray(dashboard=dashboard, env_vars=_SETTINGS, **options)
+            )
+        if node := ray._private.worker.global_worker.node:
+            logging.getLogger("ray").info("The logs of Ray and its workers: %s", node.get_logs_dir_path())
+        url, token = node.webui_url if node else None, token_path()
+        yield Session(
+            embedded=not running and not target,
+            dashboard_url=(url if "://" in url else f"http://{url}") if url else None,
+            token_path=token if token and token.exists() else None,
+        )
+
+
+def _init_options(name: str) -> dict[str, Any]:
+    from ray.job_config import JobConfig
+
+    return {
+        "namespace": name,
+        "job_config": JobConfig(metadata={"job_name": name}, _py_driver_sys_path=import_paths()),
+        "log_to_driver": False,
+    }
+
+
+@contextmanager
+def _joined(target: str, options: dict[str, Any]) -> Iterator[None]:
+    import ray
+    from ray._private import ray_constants
+
+    # Ray may have been imported for an embedded session earlier in this process.
+    ray_constants.ENABLE_RAY_CLUSTER = ray_constants.env_bool(
+        LOOPBACK_VARIABLE, not ray_constants.IS_WINDOWS_OR_OSX
+    )
+    # Inside `ray job submit`, Ray refuses any field or variable that the job has set already.
+    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env") or {}
+    taken = job.get("env_vars") or {}
+    runtime_env: dict[str, Any] = {"env_vars": {k: v for k, v in _SETTINGS.items() if k not in taken}}
+    if not (job.get("working_dir") or job.get("py_modules")) and (modules := modules_to_upload()):
+        runtime_env["py_modules"] = modules
+    try:
+        try:
+            ray.init(address=target, runtime_env=runtime_env, **options)
+        except ray.exceptions.AuthenticationError as error:
+            raise UserError(
+                f"The Ray cluster at {target} needs its access token. Copy ~/.ray/auth_token from its head "
+                "node, or set RAY_AUTH_TOKEN. If it runs without tokens, set RAY_AUTH_MODE=disabled."
+            ) from error
+        except (ConnectionError, RuntimeError) as error:
+            raise UserError(
+                f"Cannot join the Ray cluster at {target}: {error.__cause__ or error}\n"
+                "Run on one of its nodes, with the same versions of Ray and Python, or use `ray job submit`."
+            ) from error
+        yield
+    finally:
+        ray.shutdown()
