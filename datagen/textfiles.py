@@ -5,7 +5,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -126,7 +126,7 @@ class _Composer:
     """Builds nodes from the parser's events, refusing too much depth or expansion before it is built."""
 
     def __init__(self, text: str, name: str, strings: bool) -> None:
-        self.events = yaml.parse(text, Loader=_LOADER)
+        self.events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
         self.name = name
         self.strings = strings
         self.anchors: dict[str, _Node] = {}

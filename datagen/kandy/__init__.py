@@ -1,0 +1,1 @@
+"""The KANDY scene generator: from a curriculum file to labelled images."""

@@ -1,0 +1,36 @@
+"""The child process that holds SWI-Prolog. It reads one JSON goal a line and writes one JSON reply a line.
+
+It runs as a script and imports nothing of this package, so it starts quickly.
+"""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+
+
+def exit_with(parent: int) -> None:
+    """Ends this process once its parent is gone, even in the middle of a query."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def serve(parent: int) -> None:
+    """Answers each goal with what it binds to `Reply`."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent ends this process.
+    threading.Thread(target=exit_with, args=(parent,), daemon=True).start()
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Nothing that Prolog prints may be taken for a reply.
+
+    from pyswip import Prolog
+
+    for line in sys.stdin:
+        (answer,) = Prolog.query(json.loads(line), maxresult=1)
+        print(json.dumps(answer["Reply"]), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))

@@ -1,0 +1,145 @@
+"""A KANDY curriculum as a data source. A group is a task."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from random import Random
+
+from datagen.errors import UserError
+from datagen.kandy import prolog
+from datagen.kandy.concepts import concept_names, true_concepts
+from datagen.kandy.config import Config, read_config
+from datagen.kandy.curriculum import MAX_SAMPLES, Task, find_curriculum, read_curriculum
+from datagen.kandy.drawing import draw_png
+from datagen.kandy.rules import background_knowledge
+from datagen.kandy.sampling import draw_task, probe_task
+from datagen.kandy.scene import to_plain
+from datagen.keys import content_key, derive_seed
+from datagen.source import Description, Group, Sample, Split
+
+GENERATOR_VERSION = 1
+"""Raise this with any change of code that changes a sample."""
+
+
+@dataclass(frozen=True)
+class _Plan:
+    tasks: list[Task]
+    config: Config
+    lines: bool
+    warnings: list[str]
+
+
+class KandySource:
+    """Generates the tasks of a curriculum.
+
+    The files are read on first use and then travel with the pickled source, so workers draw what `describe`
+    saw and need no access to them.
+
+    Args:
+        curriculum: `kandy1`, `kandy2` or the path of a curriculum file.
+        seed: With the files and sizes, it decides every byte.
+        config: The path of a config file.
+        tasks: Keep only this many tasks from the start.
+        train_size: Samples in every task's training split, in place of the file's. Likewise the other two.
+    """
+
+    def __init__(
+        self,
+        curriculum: str,
+        *,
+        seed: int = 0,
+        config: str | None = None,
+        tasks: int | None = None,
+        train_size: int | None = None,
+        val_size: int | None = None,
+        test_size: int | None = None,
+    ) -> None:
+        sizes: dict[Split, int | None] = {"train": train_size, "val": val_size, "test": test_size}
+        self.path = find_curriculum(str(curriculum))
+        self.config_path = None if config is None else Path(config).expanduser().absolute()
+        self.seed = seed
+        self.tasks = tasks
+        self.sizes = {split: size for split, size in sizes.items() if size is not None}
+        if tasks is not None and tasks < 1:
+            raise UserError(f"tasks is {tasks}. Keep at least 1.")
+        for split, size in self.sizes.items():
+            if not 0 <= size <= MAX_SAMPLES:
+                raise UserError(f"{split}_size is {size}. Choose from 0 to {MAX_SAMPLES:,}.")
+
+    @cached_property
+    def _plan(self) -> _Plan:
+        config, warnings = read_config(self.config_path) if self.config_path else (Config(), [])
+        tasks = read_curriculum(self.path, config)
+        kept = [replace(task, sizes=task.sizes | self.sizes) for task in tasks[: self.tasks]]
+        return _Plan(kept, config, any(task.line_concepts for task in tasks), warnings)
+
+    def describe(self) -> Description:
+        """Reads and checks the files. Needs no Prolog."""
+        plan = self._plan
+        content = [repr(plan.tasks), repr(plan.config), background_knowledge(plan.config), plan.lines]
+        width, height = plan.config.canvas_size
+        return Description(
+            kind="binary",
+            fingerprint=content_key("kandy", GENERATOR_VERSION, self.seed, content),
+            groups=[task.name for task in plan.tasks],
+            images=sum(sum(task.sizes.values()) for task in plan.tasks),
+            concepts=concept_names(plan.config, lines=plan.lines),
+            image_bytes=500 + width * height // 50,
+            notes=list(plan.warnings),
+        )
+
+    def check(self) -> None:
+        """Raises `UserError` for a missing SWI-Prolog, or a rule that is unsafe, broken or never met."""
+        plan = self._plan
+        self._start_prolog(plan.tasks)
+        for index, task in enumerate(plan.tasks):
+            with self._blame(index):
+                probe_task(task, plan.config, self._seed(index))
+
+    def read_group(self, index: int) -> Group:
+        """The samples of one task: train, then val, then test."""
+        plan = self._plan
+        task, config, seed = plan.tasks[index], plan.config, self._seed(index)
+        self._start_prolog([task])
+        samples = []
+        with self._blame(index):
+            draw = draw_task(task, config, seed)
+            for split, scenes in draw.splits.items():
+                noise, supervision = (Random(derive_seed(seed, use, split)) for use in ("noise", "labels"))
+                for position, (scene, label) in enumerate(scenes):
+                    progress = position / max(len(scenes) - 1, 1)
+                    chance = task.gamma ** (1 - progress) * task.beta**progress
+                    image = draw_png(
+                        scene, config, noise, noisy_color=task.noisy_color, noisy_size=task.noisy_size
+                    )
+                    samples.append(
+                        Sample(
+                            split=split,
+                            image=image,
+                            label=label,
+                            supervised=supervision.random() < chance,
+                            scene=json.dumps(to_plain(scene)),
+                            concepts=true_concepts(scene, config, lines=plan.lines),
+                        )
+                    )
+        return Group(samples, [f"Task {index} ({task.name}): {note}" for note in draw.notes])
+
+    def _seed(self, index: int) -> int:
+        return derive_seed(self.seed + self._plan.config.seed, "kandy", index)
+
+    @staticmethod
+    def _start_prolog(tasks: list[Task]) -> None:
+        """A missing Prolog is no task's fault, so it is reported first and without a task's name."""
+        if any(task.positive_rule for task in tasks):
+            prolog.start()
+
+    @contextmanager
+    def _blame(self, index: int) -> Iterator[None]:
+        task = self._plan.tasks[index]
+        try:
+            yield
+        except UserError as error:
+            raise UserError(f"Task {index} {task.name!r}: {task.where}: {error}") from None
