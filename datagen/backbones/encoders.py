@@ -194,7 +194,7 @@ class UserEncoder(Encoder):
 
 
 def load_encoder(name: str, revision: str, size: int | None, *, weights: bool = True) -> Encoder:
-    """The frozen model on the CPU. Without `weights` it is on the meta device, unless it is a user's class."""
+    """The frozen model on the CPU; without `weights`, on the meta device unless it is a user's class."""
     try:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)

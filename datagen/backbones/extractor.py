@@ -24,7 +24,7 @@ from datagen.backbones.spec import PIXELS, Backbone
 from datagen.errors import UserError
 
 _ACCELERATOR_BATCH = 64
-_CPU_BATCH = {"float32": 4, "bfloat16": 8}
+_CPU_BATCH = {"float32": 2, "bfloat16": 8}
 """Small, so that activations stay in the processor's cache."""
 
 
@@ -87,7 +87,7 @@ class Extractor:
         ]
 
     def feature_map(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
-        """The model's final map, float32 [h, w, d], and its own pooled output [d], whatever the specs' taps."""
+        """The model's final map, float32 [h, w, d], and its own pooled output [d], whatever the taps."""
         with self._inference():
             found = Activations() if self._encoder is None else self._encoder(self._input([image]), (), True)
         if found.last is None or found.pooled is None:
