@@ -80,7 +80,7 @@ class TimmEncoder(Encoder):
         settings = {key: config[key] for key in ("mean", "std", "interpolation") if key in config}
         self.preprocessing = Preprocessing(size, **settings)
         stages = [stage["module"] for stage in getattr(self.model, "feature_info", ())]
-        self.stages = [s for s in stages if not s.startswith(("stem", "act1", "features.norm0"))]
+        self.stages = [s for s in stages if not s.startswith(("stem", "act1", "bn1", "features.norm0"))]
         self.projection = None
 
     def _run(self, images: Tensor) -> tuple[Layer, Tensor]:
