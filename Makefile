@@ -1,0 +1,42 @@
+# `make sweep` and `make test` each do their own set-up, once. Pass flags as ARGS="--smoke".
+# Paths are relative, so that the checkout's own path may contain spaces.
+
+BIN := .venv/bin
+EXPERIMENT := kandy2
+
+# Programs that set-up could not install system-wide are in .tools/bin.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: sweep test lint setup setup-dev prolog
+.NOTPARALLEL:
+
+sweep: setup
+	$(BIN)/python -m orchestrator.sweep $(EXPERIMENT) $(ARGS)
+
+test: lint .tools/.seaweedfs
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: setup-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: prolog .venv/.installed
+
+setup-dev: prolog .venv/.installed-dev
+
+prolog:
+	@bash scripts/setup.sh prolog
+
+.venv/.installed: pyproject.toml
+	bash scripts/setup.sh python .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml
+	bash scripts/setup.sh python '.[dev]'
+	@touch .venv/.installed $@
+
+.tools/.seaweedfs: pyproject.toml
+	bash scripts/setup.sh seaweedfs
+	@mkdir -p .tools && touch $@

@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+# The set-up steps behind the Makefile. Each is safe to repeat, and runs under macOS's bash 3.2.
+# Usage: setup.sh python REQUIREMENT | prolog | seaweedfs
+# Set PYTHON to choose the interpreter.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH="$PWD/.tools/bin:$PATH"
+
+have() { command -v "$1" >/dev/null 2>&1; }
+say() { printf 'setup: %s\n' "$*" >&2; }
+fail() { say "$*"; exit 2; }
+
+apt_install() {
+    have apt-get || return 1
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    if [ "$(id -u)" != 0 ]; then
+        have sudo || return 1
+        say "installing $* with sudo apt-get"
+        sudo -n true 2>/dev/null || { [ -t 0 ] && sudo -v; } || return 1
+        apt=(sudo "${apt[@]}")
+    fi
+    "${apt[@]}" update || say "apt-get update failed; trying the package lists as they are"
+    "${apt[@]}" install -y --no-install-recommends "$@"
+}
+
+brew_install() { have brew && brew install "$@"; }
+
+# conda_install FOLDER PACKAGE
+conda_install() {
+    local tool
+    for tool in micromamba mamba conda; do
+        have "$tool" || continue
+        say "installing $2 from conda-forge into $1"
+        rm -rf "$1"
+        "$tool" create --quiet --yes --prefix "$PWD/$1" --override-channels --channel conda-forge "$2" && return
+    done
+    return 1
+}
+
+# expose PROGRAM: put a program of this checkout on the Makefile's PATH.
+expose() { mkdir -p .tools/bin && ln -sf "../../$1" .tools/bin/; }
+
+find_python() {
+    local python
+    for python in "${PYTHON:-python3}" python3.13 python3.12 python3.11 .tools/python/bin/python; do
+        if "$python" -c 'import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            printf '%s\n' "$python"
+            return
+        fi
+    done
+    return 1
+}
+
+make_venv() {
+    .venv/bin/python -m pip --version >/dev/null 2>&1 && return
+    find_python >/dev/null ||
+        { apt_install python3 python3-venv && find_python >/dev/null; } ||
+        brew_install python@3.12 ||
+        conda_install .tools/python python=3.12 ||
+        true
+    local python
+    python=$(find_python) || fail "Python 3.11 or newer is needed, with its venv module." \
+        "Install it (Debian: apt-get install python3-venv; macOS: brew install python@3.12)" \
+        "or name it: make PYTHON=/path/to/python3."
+    "$python" -m venv .venv
+}
+
+setup_python() {
+    make_venv
+    # Compiling every module of torch and Ray takes longer than compiling the few that are imported.
+    .venv/bin/python -m pip install --disable-pip-version-check --no-compile --editable "$1"
+}
+
+setup_prolog() {
+    have swipl && return
+    apt_install swi-prolog-nox ||
+        brew_install swi-prolog ||
+        { { [ -x .venv/swipl/bin/swipl ] || conda_install .venv/swipl swi-prolog; } &&
+            expose .venv/swipl/bin/swipl; } ||
+        fail "SWI-Prolog could not be installed. Install it (Debian: apt-get install swi-prolog-nox;" \
+            "macOS: brew install swi-prolog), or install micromamba, which needs no root, and run make again."
+}
+
+setup_seaweedfs() {
+    have weed && return
+    { conda_install .tools/seaweedfs seaweedfs && expose .tools/seaweedfs/bin/weed; } ||
+        brew_install seaweedfs ||
+        say "SeaweedFS could not be installed, so the S3 tests will be skipped. To run them, put weed on" \
+            "your PATH, or install micromamba and run: bash scripts/setup.sh seaweedfs"
+}
+
+case "${1:-}" in
+    python) setup_python "${2:-.}" ;;
+    prolog) setup_prolog ;;
+    seaweedfs) setup_seaweedfs ;;
+    *) fail "usage: setup.sh python REQUIREMENT | prolog | seaweedfs" ;;
+esac
