@@ -6,7 +6,9 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -277,10 +279,14 @@ class Row:
 
 def _records(text: str, delimiter: str, path: str | Path) -> Iterable[tuple[int, list[str]]]:
     """The rows that are not empty, each with its first line."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    # Only an open quote can take the extra empty line at the end into a cell.
+    lines = [*io.StringIO(text), "\n"]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
+            if cells and reader.line_num == len(lines):
+                raise csv.Error("the file ends inside a cell")
             if any(cell.strip() for cell in cells):
                 yield line, [cell.strip() for cell in cells]
             line = reader.line_num + 1
@@ -292,13 +298,17 @@ def _find_header(text: str, required: list[str], path: str | Path) -> tuple[str,
     """The delimiter, line and names of the first row that has the required columns."""
     candidates = []
     for delimiter in ",;\t":
-        for _, (line, cells) in zip(range(_TITLE_ROWS), _records(text, delimiter, path), strict=False):
+        top: list[tuple[int, list[str]]] = []
+        with suppress(UserError):  # Under the wrong delimiter, quotes need not pair up.
+            top.extend(islice(_records(text, delimiter, path), _TITLE_ROWS))
+        for line, cells in top:
             names = [cell.lower() for cell in cells]
             found = sum(name in names for name in required)
             # Without a name to look for, a title is told from the header by having a single cell.
             is_wide = found > 0 or sum(map(bool, names)) > 1
             candidates.append(((found, is_wide, -line, len(names)), delimiter, line, names))
     if not candidates:
+        list(_records(text, ",", path))  # Raises if an open quote hid the rows.
         raise UserError(
             f"{path} is empty. It needs a header row with: {', '.join(required) or 'its columns'}."
         )
