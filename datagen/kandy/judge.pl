@@ -97,9 +97,8 @@ defines(Term, Name/Arity, (Head :- Body)) :-
     ( callable(Head) -> functor(Head, Name, Arity) ; refuse(head, Head) ),
     ( reserved(Name/Arity) -> refuse(head, Name/Arity) ; true ).
 
-reserved(Name/_) :- memberchk(Name, [:, :-, ?-, -->, =>, ?=>, '|', '[|]', >>, ^]).
-reserved(Indicator) :- current_predicate(system:Indicator), Indicator = Name/Arity,
-    functor(Head, Name, Arity), predicate_property(system:Head, system).
+reserved(Name/_) :- memberchk(Name, [:, :-, ?-, -->, =>, ?=>, '|', '[|]', >>, ^, $, @, call]).
+reserved(Name/Arity) :- functor(Head, Name, Arity), predicate_property(Head, built_in).
 
 % Checking
 
@@ -134,14 +133,16 @@ calls(Closure, Extra, Definitions) -->
         ->  { Head =.. [_|Modes] }, foldl(argument_calls(Definitions), Modes, Arguments)
         ;   []
         )
-    ;   { reserved(Name/Arity) ; '$in_library'(Name, Arity, _) }
+    ;   { reserved(Name/Arity) ; predicate_property(Goal, visible) }
     ->  { refuse(forbidden, Name/Arity) }
     ;   { pairs_keys(Definitions, Known), maplist(brief, [Name/Arity|Known], Names),
           throw(refused(undefined, Names)) }
     ).
 
 argument_calls(Definitions, Mode, Goal) --> { integer(Mode), ! }, calls(Goal, Mode, Definitions).
-argument_calls(Definitions, ^, Goal) --> { nonvar(Goal), Goal = _^Inner, ! }, argument_calls(Definitions, ^, Inner).
+argument_calls(Definitions, ^, Goal) -->
+    { nonvar(Goal), Goal = _^Inner, ! },
+    argument_calls(Definitions, ^, Inner).
 argument_calls(Definitions, ^, Goal) --> !, calls(Goal, 0, Definitions).
 argument_calls(_, Mode, Goal) --> { memberchk(Mode, [:, //]) -> refuse(forbidden, Goal) ; true }.
 
@@ -169,7 +170,7 @@ pure(Indicator) :-
         atom_chars/2, atom_codes/2, atom_length/2, atom_concat/3, atom_number/2, atom_string/2, char_code/2,
         atomic_list_concat/2, atomic_list_concat/3, sub_atom/5, upcase_atom/2, downcase_atom/2,
         number_codes/2, number_string/2, split_string/4, string_chars/2, string_codes/2, string_concat/3,
-        string_length/2, string_to_atom/2, sub_string/5
+        string_length/2, string_to_atom/2, sub_string/5, term_string/2, term_to_atom/2
     ]).
 pure(Indicator) :-
     pure_library(Library),

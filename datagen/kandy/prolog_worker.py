@@ -5,10 +5,15 @@ It runs as a script and imports nothing of this package, so it starts quickly.
 
 import json
 import os
+import resource
 import signal
 import sys
 import threading
 import time
+from contextlib import suppress
+
+MAX_MEMORY = 2 * 2**30
+"""Prolog limits its stacks, but not its atoms."""
 
 
 def exit_with(parent: int) -> None:
@@ -24,6 +29,10 @@ def serve(parent: int) -> None:
     threading.Thread(target=exit_with, args=(parent,), daemon=True).start()
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Nothing that Prolog prints may be taken for a reply.
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError, OSError):  # macOS refuses this limit, and a lower one may be in force.
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
 
     from pyswip import Prolog
 

@@ -1,5 +1,5 @@
 # KANDY-1: single objects, then rows, then compound objects.
-# Written from appendix A.1 of "Continual Learning for Unsupervised Concept Bottleneck Discovery".
+# Written from appendix A.1 of the paper on unsupervised concept discovery that introduced it.
 # A scene that disagrees with its task's rule is rejected, so a set may list more than its class.
 
 - name: triangle  # task 0

@@ -1,5 +1,5 @@
 # KANDY-2: one line of one to five objects. "Few" is two or three, "many" is four or five.
-# Written from appendix A.2 of "Continual Learning for Unsupervised Concept Bottleneck Discovery".
+# Written from appendix A.2 of the paper on unsupervised concept discovery that introduced it.
 # A scene that disagrees with its task's rule is rejected, so a set may list more than its class.
 # A lone object's alignment cannot be seen, so "vertical" in tasks 5 and 11 asks for two objects.
 
@@ -100,15 +100,15 @@
               - random_repeat_before: {min: 2, max: 5, list: [*any]}
           - diag_ll_ur:
               - random_repeat_before: {min: 2, max: 5, list: [*any]}
-    # or one or many objects.
+    # or the wrong count: one object, or (twice as often) many on the same diagonal.
     - pick_before:
         n: 1
         list:
           - any_line: [*any]
-          - diag_ul_lr:
+          - &many_falling
+            diag_ul_lr:
               - random_repeat_before: {min: 4, max: 5, list: [*any]}
-          - any_line:
-              - random_repeat_before: {min: 4, max: 5, list: [*any]}
+          - *many_falling
 
 - name: triangle  # task 7
   <<: *settings
