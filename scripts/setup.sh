@@ -67,8 +67,7 @@ make_venv() {
 
 setup_python() {
     make_venv
-    # Compiling every module of torch and Ray takes longer than compiling the few that are imported.
-    .venv/bin/python -m pip install --disable-pip-version-check --no-compile --editable "$1"
+    .venv/bin/python -m pip install --disable-pip-version-check --editable "$1"
 }
 
 setup_prolog() {

@@ -79,7 +79,8 @@ def cgroup_cpus(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/p
     for line in _text(membership).splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers or "cpu" in controllers.split(","):
-            groups += [group := Path(name.lstrip("/")), *group.parents]
+            own = Path(name.lstrip("/"))
+            groups += [own, *own.parents]
     quotas = [float("inf")]
     for group in groups:
         legacy = root / "cpu" / group

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -14,6 +15,7 @@ from unittest.mock import patch
 from datagen.errors import UserError
 from orchestrator.cluster.address import ray_temp_root
 from orchestrator.cluster.capacity import local_capacity
+from orchestrator.cluster.processes import keeping_process_group, supervised
 
 # Despite its name, this binds every service to loopback on Linux too.
 LOOPBACK_VARIABLE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
@@ -41,9 +43,7 @@ def token_path() -> Path | None:
 def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -> Iterator[None]:
     """Run Ray for the length of the block. `options` go to `ray.init`."""
     import ray
-    from ray._private import ray_constants
-
-    from orchestrator.cluster import processes
+    from ray._private import parameter, ray_constants
 
     cpus = local_capacity().cpus
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -56,6 +56,13 @@ def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -
     temp_root = ray_temp_root().absolute()
     if len(os.fsencode(temp_root)) > _LONGEST_TEMP_ROOT or not _can_write(temp_root):
         temp_root = Path(f"/tmp/ray-{os.getuid()}")
+    # Options that `ray start` has and `ray.init` lacks.
+    lean_node = partial(
+        parameter.RayParams,
+        dashboard_agent_listen_port=0,  # On the fixed default, a second Ray spends seconds retrying.
+        include_log_monitor=False,  # It only forwards logs to the driver; the dashboard reads the files.
+        no_monitor=not dashboard,  # Nothing scales here, but the dashboard shows the autoscaler's status.
+    )
 
     with ExitStack() as stack:
         # The calling program may have imported Ray before the variable was set.
@@ -67,9 +74,11 @@ def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-home-"))
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}\n")
 
+        marks = stack.enter_context(supervised())
         with (
-            processes.adopting(stack),
-            _variables(HOME=home, PYTHONUSERBASE=site.getuserbase()),
+            keeping_process_group(),
+            patch.object(parameter, "RayParams", lean_node),
+            _variables(HOME=home, PYTHONUSERBASE=site.getuserbase(), **marks),
         ):
             ray.init(
                 address="local",

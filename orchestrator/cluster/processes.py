@@ -1,62 +1,56 @@
-"""Making sure that the processes of an embedded Ray end with it."""
+"""Making sure that the processes of an embedded Ray end with the driver, however it ends."""
 
 import os
 import signal
+import subprocess
+import sys
 import threading
-import time
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-import ray
-
-# isort: split
-import psutil  # After Ray, which brings its own copy.
+_MARK = "ORCHESTRATOR_EMBEDDED_RAY"
 
 
 @contextmanager
-def adopting(stack: ExitStack) -> Iterator[None]:
-    """When `stack` closes, shut Ray down and end what was started in this block, even if the block failed."""
-    services: list[psutil.Process] = []
-    stack.callback(_stop, services)
-    earlier, group = set(psutil.Process().children()), os.getpgrp()
+def supervised() -> Iterator[dict[str, str]]:
+    """Yield the variables to start Ray with. Whatever inherits them ends with the block, or the driver."""
+    import ray
+
+    # isort: split
+    import psutil  # After Ray, which brings its own copy.
+
+    mark = uuid.uuid4().hex
+    watchdog = subprocess.Popen(
+        [sys.executable, "-P", Path(__file__).with_name("watchdog.py"), str(os.getpid()), _MARK, mark],
+        env={**os.environ, "PYTHONPATH": str(Path(psutil.__file__).parents[1])},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        # Without SPT_NOENV, a process that sets its title overwrites the environment that others can see.
+        yield {_MARK: mark, "SPT_NOENV": "1"}
+    finally:
+        with _uninterrupted():
+            try:
+                ray.shutdown()
+            finally:
+                watchdog.communicate(b"\n")
+
+
+@contextmanager
+def keeping_process_group() -> Iterator[None]:
+    """On macOS, `ray.init` moves the driver out of the group that the terminal sends Ctrl-C to."""
+    group = os.getpgrp()
     try:
         yield
     finally:
-        services += set(psutil.Process().children()) - earlier
-        if os.getpgrp() != group:  # On macOS Ray leaves the group that the terminal sends Ctrl-C to.
+        if os.getpgrp() != group:
             with suppress(OSError):
                 os.setpgid(0, group)
-
-
-def _stop(services: list[psutil.Process]) -> None:
-    """End the services and all that they started. Ray's own shutdown leaves agents and workers to follow."""
-    with _uninterrupted():
-        family = _with_descendants(services)
-        try:
-            ray.shutdown()
-        finally:
-            family = _with_descendants(family)
-            for process in family:
-                with suppress(psutil.Error):
-                    process.kill()
-            deadline = time.monotonic() + 10
-            while any(map(_is_alive, family)) and time.monotonic() < deadline:
-                time.sleep(0.02)
-
-
-def _with_descendants(processes: list[psutil.Process]) -> list[psutil.Process]:
-    family = set(processes)
-    for process in processes:
-        with suppress(psutil.Error):
-            family.update(process.children(recursive=True))
-    return list(family)
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,7 +27,6 @@ _SETTINGS = {
     "RAY_TRAIN_ENABLE_STATE_TRACKING": "1",  # Lists Train runs in the dashboard.
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
-    "AIR_VERBOSITY": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the whole working folder.
 }
 _LOOPBACK_ONLY = "false"  # Ray reads it as it does "0", which tells our setting from the user's.
@@ -59,7 +59,8 @@ def ray_session(
 
     The cluster is the one at `address`, else at RAY_ADDRESS, else the one this node is in; failing those,
     an embedded Ray runs until the block ends. A Ray that the calling program initialised is used as it is.
-    What Ray would print goes to `ray.log` in the folder `logs`. An unusable cluster is a `UserError`.
+    An unusable cluster is a `UserError`. Ray's log goes to `ray.log` in the folder `logs`, not to the
+    terminal; only Tune prints past it, unless its `RunConfig` has `verbose=0`.
     """
     running = ray_is_running()
     target = None if running else resolve_address(address)
@@ -71,7 +72,8 @@ def ray_session(
     with ExitStack() as stack:
         stack.enter_context(quiet_ray(logs))
         if not running:
-            if threading.current_thread() is threading.main_thread():  # Ray makes SIGTERM a SystemExit.
+            on_main_thread = threading.current_thread() is threading.main_thread()
+            if on_main_thread:
                 before = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
                 stack.callback(signal.signal, signal.SIGTERM, before)
             options = _init_options(name)
@@ -80,6 +82,8 @@ def ray_session(
                 if target
                 else embedded_ray(dashboard=dashboard, env_vars=_SETTINGS, **options)
             )
+            if on_main_thread:  # Ray's own handler prints a native stack trace first.
+                signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         if node := ray._private.worker.global_worker.node:
             logging.getLogger("ray").info("The logs of Ray and its workers: %s", node.get_logs_dir_path())
         url, token = node.webui_url if node else None, token_path()

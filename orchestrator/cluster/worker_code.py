@@ -11,7 +11,7 @@ _LARGEST_UPLOAD_BYTES = 20 << 20
 
 def import_paths() -> list[str]:
     """The driver's import folders beyond its Python installation, for workers that share its disk."""
-    folders = [Path(entry).resolve() for entry in (*sys.path, _CHECKOUT)]
+    folders = [Path(entry).resolve() for entry in (*sys.path, str(_CHECKOUT))]
     return list(dict.fromkeys(str(folder) for folder in folders if not _is_installed(folder)))
 
 
@@ -26,7 +26,7 @@ def modules_to_upload() -> list[str]:
 
 
 def _is_installed(folder: Path) -> bool:
-    libraries = [*site.getsitepackages(), site.getusersitepackages(), Path(sys.base_prefix) / sys.platlibdir]
+    libraries = [*site.getsitepackages(), site.getusersitepackages(), f"{sys.base_prefix}/lib"]
     return any(folder.is_relative_to(Path(library).resolve()) for library in libraries)
 
 
