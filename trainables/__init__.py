@@ -1,1 +1,40 @@
-"""Data sets to models and numbers: the methods, the task loop and the metrics."""
+"""From data sets to models and numbers.
+
+The names in `__all__` are what a method of your own is written with. They load torch on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from trainables.method import (
+        Method,
+        MethodConfig,
+        Needs,
+        Phase,
+        Prediction,
+        Samples,
+        Step,
+        Task,
+        Vocabulary,
+        shuffled_batches,
+    )
+
+__all__ = [
+    "Method",
+    "MethodConfig",
+    "Needs",
+    "Phase",
+    "Prediction",
+    "Samples",
+    "Step",
+    "Task",
+    "Vocabulary",
+    "shuffled_batches",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("trainables.method"), name)

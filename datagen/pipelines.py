@@ -1,0 +1,106 @@
+"""The Ray Data pipelines. Each row is one unit of stored work, and rows that come back are finished."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+
+from datagen.errors import UserError
+from datagen.features import FeatureSet, write_shard
+from datagen.source import Source
+from datagen.store import Shard, StoredData
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The actors that hold a model: at most `size`, each with one CPU thread and `gpus`."""
+
+    size: int
+    gpus: float = 0
+
+
+def write_groups(name: str, source: Source, data: StoredData, groups: Sequence[int]) -> Iterator[int]:
+    """Draw or read `groups` into `data`, and yield each as it is finished."""
+
+    def write_group(row: Row) -> Row:
+        return _attempt(row, lambda: data.write_group(source, groups[row["item"]]))
+
+    for item in _finished(f"{name}-data", _items(len(groups)).map(write_group, num_cpus=1)):
+        yield groups[item]
+
+
+class EmbedImages:
+    """An actor that holds one backbone, and embeds a shard for every feature set that lacks it."""
+
+    def __init__(self, work: Sequence[tuple[Shard, Sequence[FeatureSet]]], device: str) -> None:
+        self.work, self.device = work, device
+        self.sets: Sequence[FeatureSet] = ()
+        self.extractor: Any = None
+
+    def __call__(self, row: Row) -> Row:
+        return _attempt(row, lambda: self._embed(*self.work[row["item"]]))
+
+    def _embed(self, shard: Shard, sets: Sequence[FeatureSet]) -> None:
+        if sets != self.sets:
+            import torch
+
+            from datagen.backbones.extractor import Extractor
+
+            torch.set_num_threads(1)
+            backbones, first = [features.backbone for features in sets], sets[0]
+            self.extractor = Extractor(
+                backbones, first.revision, precision=first.precision, device=self.device
+            )
+            self.sets = sets
+        write_shard(sets, shard, self.extractor)
+
+
+def write_features(name: str, lacking: Mapping[Shard, Sequence[FeatureSet]], pool: Pool) -> Iterator[Shard]:
+    """Embed each shard in one forward pass for all the sets that lack it, and yield it when finished."""
+    # Shards that the same sets lack stay together, with the small ones last so that actors end together.
+    work = sorted(lacking.items(), key=lambda item: ([features.key for features in item[1]], -item[0].rows))
+    arguments = (work, "cuda" if pool.gpus else "cpu")
+    for item in map_on_actors(f"{name}-features", EmbedImages, arguments, len(work), pool):
+        yield work[item][0]
+
+
+def map_on_actors(
+    name: str, actor: type, arguments: tuple[Any, ...], items: int, pool: Pool
+) -> Iterator[int]:
+    """Call `actor(*arguments)` with the row `{"item": i}` for each item, and yield `i` as it is finished."""
+    size = min(pool.size, items)
+    free = ray.cluster_resources()
+    present = int(free.get("GPU", 0) / pool.gpus if pool.gpus else free.get("CPU", 0))
+    strategy = ray.data.ActorPoolStrategy(
+        min_size=1, initial_size=max(1, min(size, present)), max_size=size, max_tasks_in_flight_per_actor=1
+    )
+    dataset = _items(items).map(
+        actor, fn_constructor_args=arguments, compute=strategy, num_cpus=1, num_gpus=pool.gpus or None
+    )
+    yield from _finished(name, dataset)
+
+
+def _items(count: int) -> Any:
+    """Rows 0 to `count` - 1, a block each. They are materialised, so a pool on every CPU starves no read."""
+    return ray.data.from_items([{"item": item} for item in range(count)], override_num_blocks=count)
+
+
+def _attempt(row: Row, work: Callable[[], object]) -> Row:
+    """Do `work`, and carry a user's mistake back as data, without Ray's traceback around it."""
+    try:
+        work()
+    except UserError as error:
+        return {"item": row["item"], "mistake": str(error)}
+    return {"item": row["item"], "mistake": ""}
+
+
+def _finished(name: str, dataset: Any) -> Iterator[int]:
+    dataset.set_name(name)
+    for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
+        for item, mistake in zip(batch["item"], batch["mistake"], strict=True):
+            if mistake:
+                raise UserError(str(mistake))
+            yield int(item)

@@ -1,0 +1,96 @@
+"""Finding a class by name, and telling when its code has changed."""
+
+import ast
+import importlib
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from datagen.errors import UserError, suggest
+from datagen.keys import content_key
+
+
+def locate(name: str, built_in: Mapping[str, str], kind: str) -> str:
+    """`package.module:Name` for a built-in name, an entry point in `orchestrator.<kind>s`, or itself."""
+    if name in built_in:
+        return built_in[name]
+    if ":" in name:
+        return name
+    installed = {point.name: point.value for point in entry_points(group=f"orchestrator.{kind}s")}
+    if name in installed:
+        return installed[name]
+    raise UserError(
+        f"There is no {kind} {name!r}. {suggest(name, [*built_in, *installed])} "
+        "Name your own as package.module:Name."
+    )
+
+
+def load(target: str) -> Any:
+    """The object that `package.module:Name` names."""
+    module_name, _, name = target.partition(":")
+    try:
+        module = importlib.import_module(module_name)
+    except (ImportError, TypeError, ValueError) as error:
+        raise UserError(
+            f"Cannot import {target!r}: {error}. Put the module beside the experiment file, or install it."
+        ) from None
+    except SyntaxError as error:
+        raise UserError(
+            f"{error.filename}, line {error.lineno}: {error.msg}. Mend it and run again."
+        ) from None
+    if not hasattr(module, name):
+        classes = [key for key, value in vars(module).items() if inspect.isclass(value)]
+        raise UserError(f"The module {module_name!r} has no {name!r}. {suggest(name, classes)}")
+    return getattr(module, name)
+
+
+@cache
+def source_hash(plugin: type) -> str:
+    """A key for the code of `plugin` and its bases, with the modules that they import from their package.
+
+    Comments, docstrings and layout do not count.
+    """
+    code: dict[str, str] = {}
+    for base in plugin.__mro__:
+        file = getattr(sys.modules.get(base.__module__), "__file__", None)
+        if file and file.endswith(".py") and base.__module__.partition(".")[0] != "torch":
+            depth = base.__module__.count(".") + file.endswith("__init__.py")
+            _collect(base.__module__, Path(file).parents[depth], code)
+    return content_key(code)
+
+
+def _collect(module: str, root: Path, code: dict[str, str]) -> None:
+    path = root.joinpath(*module.split("."))
+    file = next((file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()), None)
+    if file is None or module in code:
+        return
+    tree = ast.parse(file.read_bytes())
+    for node in ast.walk(tree):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [statement for statement in body if not _is_docstring(statement)]
+    code[module] = ast.unparse(tree)
+    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+    loose_script = not package and "site-packages" not in root.parts
+    for imported in _imports(tree, package):
+        if loose_script or imported.partition(".")[0] == module.partition(".")[0]:
+            _collect(imported, root, code)
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parents = package.split(".")[: package.count(".") + 2 - node.level] if node.level else []
+            module = ".".join(filter(None, [*parents, node.module]))
+            if module:
+                yield module
+                yield from (f"{module}.{alias.name}" for alias in node.names)

@@ -1,0 +1,131 @@
+"""A data set in the cache: Parquet shards, each of one group and one split.
+
+Test samples lie in files of their own, so a reader that is not given those files cannot see them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from datagen.errors import UserError
+from datagen.keys import content_key
+from datagen.source import SPLITS, Description, Sample, Source, Split
+from datagen.storage.folder import Folder
+from datagen.storage.result import FileEntry, Result
+
+VERSION = 1
+SHARD_ROWS = 256
+_IDS_PER_SPLIT = 10**7
+
+_SCHEMA = pa.schema(
+    {
+        "id": pa.int64(),
+        "image": pa.binary(),
+        "scene": pa.string(),
+        "label": pa.int64(),
+        "supervised": pa.bool_(),
+        "concepts": pa.list_(pa.int8()),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A fixed run of sample ids within one split of one group."""
+
+    group: int
+    split: Split
+    part: int
+    rows: int
+
+    @property
+    def first_id(self) -> int:
+        return (self.group * len(SPLITS) + SPLITS.index(self.split)) * _IDS_PER_SPLIT + self.part * SHARD_ROWS
+
+    @property
+    def name(self) -> str:
+        return f"{self.split}-{self.part:03d}"
+
+
+class StoredData:
+    """A data set's folder. Each group is a result of its own, so an interrupted run keeps its groups."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+
+    @classmethod
+    def in_cache(cls, cache: Folder, description: Description) -> "StoredData":
+        return cls(cache / "data" / content_key(VERSION, description.fingerprint))
+
+    @property
+    def key(self) -> str:
+        return self.folder.name
+
+    def missing_groups(self, groups: int) -> list[int]:
+        return [group for group in range(groups) if not self._group(group).is_complete()]
+
+    def write_group(self, source: Source, group: int) -> None:
+        """Read one group from `source` and store it, holding at most one shard a split in memory."""
+        result = self._group(group)
+        result.discard()
+        entries: dict[str, FileEntry] = {}
+        shards: list[Shard] = []
+        waiting: dict[Split, list[Sample]] = {split: [] for split in SPLITS}
+
+        def flush(split: Split) -> None:
+            part = sum(shard.split == split for shard in shards)
+            shard = Shard(group, split, part, len(waiting[split]))
+            name = f"{shard.name}.parquet"
+            entries[name] = result.put(name, _to_parquet(waiting[split], shard.first_id))
+            shards.append(shard)
+            waiting[split] = []
+
+        content = source.read_group(group)
+        for sample in content.samples:
+            if sample.split not in SPLITS:
+                raise UserError(
+                    f"{type(source).__name__} gave the split {sample.split!r}: use one of {SPLITS}."
+                )
+            waiting[sample.split].append(sample)
+            if len(waiting[sample.split]) == SHARD_ROWS:
+                flush(sample.split)
+        for split in SPLITS:
+            if waiting[split]:
+                flush(split)
+        shards.sort(key=lambda shard: shard.first_id)
+        result.commit(entries, {"shards": [asdict(shard) for shard in shards], "notes": content.notes})
+
+    def shards(self, group: int) -> list[Shard]:
+        return [Shard(**shard) for shard in self._group(group).meta()["shards"]]
+
+    def notes(self, group: int) -> list[str]:
+        return self._group(group).meta()["notes"]
+
+    def read(self, shard: Shard, columns: Sequence[str]) -> dict[str, list[Any]]:
+        """Some columns of one shard, in order of id."""
+        data = self._group(shard.group).read(f"{shard.name}.parquet")
+        file = pq.ParquetFile(pa.BufferReader(data))
+        return file.read(columns=list(columns), use_threads=False).to_pydict()
+
+    def samples(self, group: int) -> list[Sample]:
+        """A whole group, as its source gave it."""
+        samples = []
+        for shard in self.shards(group):
+            table = self.read(shard, ["image", "label", "supervised", "scene", "concepts"])
+            for image, label, supervised, scene, concepts in zip(*table.values(), strict=True):
+                samples.append(Sample(shard.split, image, label, supervised, scene, tuple(concepts)))
+        return samples
+
+    def _group(self, group: int) -> Result:
+        return Result(self.folder / f"{group:04d}")
+
+
+def _to_parquet(samples: Sequence[Sample], first_id: int) -> bytes:
+    columns = {name: [getattr(sample, name) for sample in samples] for name in _SCHEMA.names[1:]}
+    table = pa.table({"id": range(first_id, first_id + len(samples)), **columns}, schema=_SCHEMA)
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="none", write_statistics=False, use_dictionary=False)
+    return sink.getvalue().to_pybytes()

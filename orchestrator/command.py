@@ -1,0 +1,34 @@
+"""What all commands share: a user's mistake is a message and exit code 2, and Ctrl-C is no traceback."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from datagen.errors import UserError
+
+
+def new_app(**options: Any) -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        **options,
+    )
+
+
+def run_app(app: typer.Typer, name: str) -> None:
+    try:
+        app(prog_name=name)
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def run_verb(verb: Callable[..., None]) -> None:
+    """Run one command as `python -m orchestrator.<verb>`."""
+    app = new_app()
+    app.command()(verb)
+    run_app(app, f"python -m orchestrator.{verb.__name__}")

@@ -1,0 +1,1 @@
+"""From an experiment file and its overrides to checked arms."""

@@ -1,0 +1,111 @@
+"""An arm whose every value has been checked, against the schema and against its method."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from datagen.errors import UserError, suggest
+from orchestrator.experiment.dotted import flatten, leaves, nest
+from orchestrator.experiment.layers import Draft
+from orchestrator.experiment.schema import Arm, Range
+from orchestrator.search.space import Axis, Choices, Interval, Space
+from trainables.method import Method, Needs
+from trainables.registry import method_class
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class CheckedArm:
+    name: str
+    spec: Arm
+    method: type[Method]
+    defaults: dict[str, Any]
+    """Every key of the method, flat, with the arm's fixed values."""
+    space: Space
+    needs: Needs
+
+    @property
+    def sampler(self) -> str:
+        return self.spec.search.sampler or ("grid" if self.space.is_grid else "tpe")
+
+    def problem_with(self, config: Mapping[str, Any]) -> str | None:
+        """Why the method refuses a combination of values that are each fine alone."""
+        try:
+            self.method.Config.model_validate(nest(config))
+        except ValidationError as error:
+            return error.errors()[0]["msg"].removeprefix("Value error, ")
+        return None
+
+
+def check(draft: Draft) -> CheckedArm:
+    def origin_in(section: str) -> Callable[[str], str]:
+        def origin(key: str) -> str:
+            full = section + key
+            near = (
+                s for k, s in reversed(draft.settings.items()) if f"{k}.".startswith(f"{full}.") or not key
+            )
+            found = next((s for s in near if s.key.startswith(section)), None)
+            return f"{found.origin if found else draft.origin} (arm {draft.name})"
+
+        return origin
+
+    values = {key: setting.value for key, setting in draft.settings.items()}
+    fixed, axes = (
+        {key.removeprefix(prefix): values.pop(key) for key in list(values) if key.startswith(prefix)}
+        for prefix in ("fixed.", "space.")
+    )
+    spec = _validate(Arm, values, origin_in(""))
+    method = method_class(spec.method)
+    config = _validate(method.Config, fixed, origin_in("fixed."))
+    defaults, needs = flatten(config.model_dump(mode="json")), method.needs(config)
+
+    def axis_of(key: str, given: Any) -> Axis:
+        where = origin_in("space.")(key)
+
+        def checked(value: Any) -> Any:
+            tried = _validate(method.Config, {**fixed, key: value}, lambda _: where)
+            if method.needs(tried) != needs:
+                raise UserError(f"{where}: `{key}` changes the method's inputs. Make an arm for each value.")
+            return flatten(tried.model_dump(mode="json"))[key]
+
+        if isinstance(given, dict):
+            bounds = _validate(Range, given, lambda _: f"{where}, in the range of `{key}`")
+            annotation = leaves(method.Config)[key].annotation
+            whole = int in (annotation, *get_args(annotation)) and float not in get_args(annotation)
+            return Interval(checked(bounds.low), checked(bounds.high), bounds.log, whole)
+        if not isinstance(given, list) or not given:
+            raise UserError(f"{where}: give `{key}` a list of choices, or a range with `low` and `high`.")
+        choices = [checked(value) for value in given]
+        return Choices(tuple(value for i, value in enumerate(choices) if value not in choices[:i]))
+
+    space = Space({key: axis_of(key, given) for key, given in sorted(axes.items())})
+    if spec.search.sampler == "grid" and not space.is_grid:
+        raise UserError(
+            f"{origin_in('')('search.sampler')}: a grid takes lists of choices. For a range, use `tpe`."
+        )
+    return CheckedArm(
+        draft.name, spec.model_copy(update={"fixed": fixed, "space": axes}), method, defaults, space, needs
+    )
+
+
+def _validate(model: type[Model], flat: Mapping[str, Any], origin: Callable[[str], str]) -> Model:
+    try:
+        return model.model_validate(nest(flat))
+    except ValidationError as error:
+        problem = error.errors()[0]
+    known = leaves(model)
+    parts = [str(part) for part in problem["loc"]]
+    key = next((k for n in range(len(parts), 0, -1) if (k := ".".join(parts[:n])) in known), ".".join(parts))
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["type"] == "missing":
+        text = f"`{key}` is missing. Add it."
+    elif problem["type"] == "extra_forbidden":
+        text = f"there is no key `{key}`. {suggest(key, known)}"
+    elif key in known:
+        text = f"`{key}` cannot be {problem['input']!r}. {message.replace('Input', 'It', 1)}."
+    else:
+        text = f"{f'in `{key}`, ' if key else ''}{message}."
+    raise UserError(f"{origin(key)}: {text}")

@@ -1,0 +1,175 @@
+"""Experiment files, read into settings that remember where they were written."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import search_spaces
+from datagen.errors import UserError, suggest
+from datagen.textfiles import Document, parse_value, read_yaml
+
+_SUFFIXES = (".yaml", ".yml")
+_PATH_KEYS = ("data.curriculum", "data.config", "backbone.name")
+_SHORT_FORMS = {"backbone": "backbone.name"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One value for one dotted key."""
+
+    key: str
+    value: Any
+    origin: str
+    """A file and line, or a flag."""
+
+    def assignment(self) -> str:
+        """As `--set` takes it."""
+        plain = isinstance(self.value, str) and re.fullmatch(r"[A-Za-z/][\w/.:-]*", self.value)
+        is_text = plain and parse_value(self.value) == self.value
+        return f"{self.key}={self.value if is_text else json.dumps(self.value, default=str)}"
+
+
+@dataclass
+class ExperimentFile:
+    """One file's own content."""
+
+    path: Path
+    description: str = ""
+    extend: Setting | None = None
+    only: Setting | None = None
+    """The names of the inherited arms to keep."""
+    shared: list[Setting] = field(default_factory=list)
+    arms: dict[str, list[Setting]] = field(default_factory=dict)
+    smoke: list[Setting] = field(default_factory=list)
+
+
+def built_in_experiments() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(search_spaces.__file__).parent.glob("*.yaml"))}
+
+
+def find_experiment(name: str, beside: Path = Path()) -> Path:
+    """The file of a built-in experiment, or the file that `name` is."""
+    built_in = built_in_experiments()
+    if name in built_in:
+        return built_in[name]
+    path = beside / Path(name).expanduser()
+    if path.is_file():
+        return path.absolute()
+    if path.suffix in _SUFFIXES:
+        nearby = [file.name for file in path.parent.glob("*") if file.suffix in _SUFFIXES]
+        raise UserError(
+            f"The experiment file {path} does not exist. {suggest(path.name, [*nearby, *built_in])}"
+        )
+    raise UserError(f"There is no experiment {name!r}. {suggest(name, built_in)} `--list` shows them all.")
+
+
+def read_experiment(path: Path) -> ExperimentFile:
+    document = read_yaml(path)
+    content = ExperimentFile(path)
+    for key, value in _section(document, document.data).items():
+        if key == "description":
+            content.description = str(value)
+        elif key == "extend":
+            content.extend = Setting(key, str(value), document.where(key))
+        elif key == "only":
+            if not isinstance(value, list):
+                raise UserError(
+                    f"{document.where(key)}: `only` takes a list of arms, such as [first, second]."
+                )
+            content.only = Setting(key, [str(name) for name in value], document.where(key))
+        elif key == "smoke":
+            content.smoke = list(_settings(document, _section(document, value, key), (key,)))
+        elif key == "arms":
+            for name, arm in _section(document, value, key).items():
+                content.arms[name] = list(
+                    _settings(document, _section(document, arm, key, name), (key, name))
+                )
+        else:
+            content.shared += _settings(document, {key: value}, ())
+    if str(path.parent) not in sys.path and path.stem not in built_in_experiments():
+        sys.path.append(str(path.parent))  # So that `module:Name` finds a module beside the file.
+    return content
+
+
+def read_lineage(path: Path) -> list[ExperimentFile]:
+    """The files that `path` extends, the most basic first, and then itself."""
+    files = [read_experiment(path)]
+    while parent := files[0].extend:
+        try:
+            path = find_experiment(parent.value, beside=files[0].path.parent)
+        except UserError as error:
+            raise UserError(f"{parent.origin}: {error}") from None
+        if any(path.samefile(file.path) for file in files):
+            raise UserError(
+                f"{parent.origin}: {path.name} extends itself, through this line. Remove one `extend`."
+            )
+        files.insert(0, read_experiment(path))
+    return files
+
+
+def read_overrides(assignments: Sequence[str]) -> list[Setting]:
+    """The settings of `--set KEY=VALUE` flags."""
+    settings = []
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise UserError(f"--set {assignment}: write it as KEY=VALUE, such as --set lr=0.001.")
+        settings += override(key.strip(), parse_value(text), f"--set {assignment}")
+    return settings
+
+
+def override(key: str, value: Any, origin: str) -> list[Setting]:
+    """The settings for one value that was given outside any file."""
+    return [
+        Setting(*_normalised(key, leaf, Path.cwd()), origin) for key, _, leaf in _walk({key: value}, "", ())
+    ]
+
+
+def _section(document: Document, value: Any, *keys: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        name = f"`{'.'.join(keys)}`" if keys else "an experiment"
+        raise UserError(f"{document.where(*keys)}: {name} must hold `key: value` lines.")
+    return value
+
+
+def _settings(document: Document, tree: dict[str, Any], at: tuple[str, ...]) -> Iterator[Setting]:
+    seen: dict[str, str] = {}
+    for dotted, keys, value in _walk(tree, "", at):
+        setting = Setting(*_normalised(dotted, value, Path(document.path).parent), document.where(*keys))
+        if setting.key in seen:
+            raise UserError(
+                f"{setting.origin}: `{setting.key}` is already set ({seen[setting.key]}). Keep one."
+            )
+        seen[setting.key] = setting.origin
+        yield setting
+
+
+def _walk(
+    tree: dict[str, Any], prefix: str, at: tuple[str, ...]
+) -> Iterator[tuple[str, tuple[str, ...], Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict) and not ({"low", "high"} & set(value) and "space." in prefix + key):
+            yield from _walk(value, f"{prefix}{key}.", (*at, key))
+        else:
+            yield prefix + key, (*at, key), value
+
+
+def _normalised(key: str, value: Any, folder: Path) -> tuple[str, Any]:
+    """Expand a short form, and anchor a path that exists relative to `folder`."""
+
+    def names(short: str) -> bool:
+        return key == short or (key.startswith("arms.") and key.endswith(f".{short}"))
+
+    for short, long in _SHORT_FORMS.items():
+        if names(short):
+            key = key.removesuffix(short) + long
+    if isinstance(value, str) and any(map(names, _PATH_KEYS)):
+        path = folder / Path(value).expanduser()
+        is_name = not any(mark in value for mark in "./") and not names("data.path")
+        if not is_name and path.exists():
+            value = str(path.absolute())
+    return key, value

@@ -1,0 +1,32 @@
+"""From a name and the command line to an experiment's checked arms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from datagen.errors import UserError, suggest
+from orchestrator.experiment.arms import CheckedArm, check
+from orchestrator.experiment.files import Setting, find_experiment, read_lineage
+from orchestrator.experiment.layers import apply, apply_smoke, drafts_of
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    description: str
+    arms: list[CheckedArm]
+
+
+def load_experiment(
+    name: str, *, smoke: bool = False, overrides: Sequence[Setting] = (), only: Sequence[str] = ()
+) -> Experiment:
+    """A built-in experiment or a YAML file, with the arms in `only` or with all."""
+    files = read_lineage(find_experiment(name))
+    file, drafts = files[-1], drafts_of(files)
+    if smoke:
+        apply_smoke(files, drafts)
+    apply(overrides, drafts)
+    for arm in only:
+        if arm not in drafts:
+            raise UserError(f"{file.path.stem} has no arm {arm!r}. {suggest(arm, drafts)}")
+    arms = [check(draft) for draft in drafts.values() if not only or draft.name in only]
+    return Experiment(file.path.stem, file.description, arms)

@@ -1,0 +1,94 @@
+"""The keys of an experiment file. Any key of an arm may also stand at the top, where it is for all arms."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from datagen.backbones.spec import Backbone
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Data(Section):
+    """Where the samples come from, and how they form a stream."""
+
+    source: str = Field("kandy", description="The kind of data set.")
+    curriculum: str | None = Field(None, description="For `kandy`: `kandy1`, `kandy2` or a curriculum file.")
+    config: str | None = Field(None, description="For `kandy`: a KANDY config file.")
+    seed: NonNegativeInt = Field(0, description="The seed that draws the scenes.")
+    tasks: PositiveInt | None = Field(None, description="Keep only the first tasks of a curriculum.")
+    train_size: Annotated[int, Field(ge=2)] | None = Field(None, description="Training samples a task.")
+    val_size: PositiveInt | None = Field(None, description="Validation samples a task.")
+    test_size: PositiveInt | None = Field(None, description="Test samples a task.")
+
+
+class Search(Section):
+    """How an arm's `space` is searched."""
+
+    tasks: PositiveInt | None = Field(
+        None, description="A continual trial sees this many tasks from the start. The default is a third."
+    )
+    sampler: Literal["grid", "tpe"] | None = Field(
+        None, description="The default is `grid`, or `tpe` when the space has a range."
+    )
+    trials: PositiveInt | None = Field(None, description="The default is the whole grid, or 16 for `tpe`.")
+    seeds: PositiveInt = Field(1, description="Runs in each trial. Its score is their mean.")
+    wave: PositiveInt = Field(4, description="Trials proposed together, when `tpe` or `prune` needs results.")
+    prune: bool = Field(False, description="Stop a trial that falls under the median of earlier waves.")
+
+
+class Range(Section):
+    """Numbers from `low` to `high`, both included."""
+
+    low: float
+    high: float
+    log: bool = Field(False, description="Sample uniformly in the logarithm.")
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("`low` must be less than `high`")
+        if self.log and self.low <= 0:
+            raise ValueError("a `log` range needs `low` above 0")
+        return self
+
+
+class Paper(Section):
+    """Published figures, to show beside ours."""
+
+    source: str = Field(description="The paper and table, and how its data or models differ.")
+    avg_accuracy: float | None = Field(None, ge=0, le=1)
+    avg_accuracy_std: float | None = Field(None, ge=0)
+    avg_forgetting: float | None = None
+    tas_published: float | None = Field(None, ge=0, le=1)
+
+
+class Arm(Section):
+    """One method in one setting. It is searched, and then tested, on its own."""
+
+    method: str = Field(description="A built-in method, an entry point, or `package.module:Name`.")
+    backbone: Backbone
+    setting: Literal["continual", "joint"] = Field(
+        "continual", description="`joint` learns all tasks at once."
+    )
+    data: Data = Data()
+    fixed: dict[str, Any] = Field({}, description="Values of the method's keys.")
+    space: dict[str, Any] = Field({}, description="For each searched key, a list of choices or a range.")
+    search: Search = Search()
+    seed: NonNegativeInt = Field(0, description="The seed of the whole sweep, apart from its data.")
+    seeds: PositiveInt = Field(5, description="How many final runs the best config gets.")
+    workers: PositiveInt = Field(1, description="Data-parallel workers for each run.")
+    cpus: PositiveInt = Field(1, description="Threads for each worker.")
+    gpus: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Each worker's share of a GPU. The default is 0.25 for a small head, else 1.",
+    )
+    precision: Literal["auto", "float32", "bfloat16"] = Field(
+        "auto", description="Of the backbone, and of training on a GPU. `auto` follows the hardware."
+    )
+    paper: Paper | None = None
+    note: str = Field("", description="A sentence to show under the results table.")

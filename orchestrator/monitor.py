@@ -1,0 +1,121 @@
+"""A sweep's progress: bars with the time left on a terminal, lines in a log, and `status.json` for others."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from datagen.errors import UserError
+from datagen.storage.folder import Folder
+
+STATUS = "status.json"
+_POLL_SECONDS = 2.0
+_LOG_SECONDS = 30.0
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{rest} s"
+        if not minutes
+        else f"{minutes} min {rest} s"
+        if minutes < 60
+        else f"{minutes // 60} h {minutes % 60} min"
+    )
+
+
+class Monitor:
+    """Wrap each stage in `stage`, and each stretch of its work in `tracking`."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self.console = Console(
+            stderr=True, quiet=quiet, highlight=False, markup=False, emoji=False, soft_wrap=True
+        )
+        self.folder: Folder | None = None
+        self.stages: dict[str, dict[str, Any]] = {}
+        self.failure: str | None = None
+        self._current = ""
+        self._writing = threading.Lock()
+
+    def say(self, message: str) -> None:
+        self.console.print(message)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        self._current, started = name, time.monotonic()
+        state = self.stages[name] = {"state": "running", "worked": False}
+        self._publish()
+        try:
+            yield
+            state["state"] = "done"
+        except BaseException as error:
+            state["state"] = "failed" if isinstance(error, Exception) else "interrupted"
+            self.failure = str(error) if isinstance(error, Exception) else None
+            raise
+        finally:
+            state.update(seconds=time.monotonic() - started, seconds_left=None)
+            self._publish()
+        self.say(f"{name}: done in {duration(state['seconds'])}" if state["worked"] else f"{name}: reused")
+
+    def worked(self) -> None:
+        """Say that the current stage did more than reuse results."""
+        self.stages[self._current]["worked"] = True
+
+    @contextmanager
+    def tracking(self, unit: str, total: float, done: Callable[[], float]) -> Iterator[None]:
+        """Show `done()` of `total`, polled from a thread, for the length of the block."""
+        self.worked()
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+        bar = Progress(
+            *columns,
+            TextColumn("{task.fields[detail]}", markup=False),
+            console=self.console,
+            transient=True,
+            auto_refresh=False,
+            disable=not self.console.is_terminal,
+        )
+        stop = threading.Event()
+        thread = threading.Thread(target=self._follow, args=(bar, unit, total, done, stop), daemon=True)
+        with bar:
+            thread.start()
+            try:
+                yield
+            finally:
+                stop.set()
+                thread.join()
+
+    def _follow(
+        self, bar: Progress, unit: str, total: float, done: Callable[[], float], stop: threading.Event
+    ) -> None:
+        state = self.stages[self._current]
+        line = bar.add_task(f"{self._current:<9}", total=total, detail="")
+        started = logged = time.monotonic()
+        first = count = done()
+        while True:
+            now = time.monotonic()
+            left = (total - count) * (now - started) / (count - first) if count > first else None
+            detail = f"{count:,.0f} of {total:,.0f} {unit}" + (
+                "" if left is None else f", {duration(left)} left"
+            )
+            state.update(done=count, total=total, unit=unit, seconds_left=left)
+            bar.update(line, completed=count, detail=detail, refresh=True)
+            self._publish()
+            if bar.disable and now - logged > _LOG_SECONDS:
+                self.say(f"{self._current}: {detail}")
+                logged = now
+            if stop.wait(_POLL_SECONDS):
+                return
+            with suppress(OSError, ValueError, UserError):
+                count = done()
+
+    def _publish(self) -> None:
+        """Nothing depends on this file, so a failure to write it must not hide the sweep's own errors."""
+        if self.folder:
+            with self._writing, suppress(OSError, UserError):
+                self.folder.write_json(
+                    STATUS, {"stages": self.stages, "failure": self.failure, "time": time.time()}
+                )

@@ -1,0 +1,107 @@
+"""From checked arms to plans: this is where data sets, models and hardware are looked at, and refused."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from datagen.backbones import spec as backbones
+from datagen.backbones.hub import ModelRef, resolve
+from datagen.backbones.spec import PIXELS, Backbone
+from datagen.errors import UserError
+from datagen.features import FeatureSet
+from datagen.keys import content_key
+from datagen.storage.folder import Folder
+from datagen.store import StoredData
+from orchestrator.compute import Compute
+from orchestrator.experiment.arms import CheckedArm
+from orchestrator.experiment.loading import Experiment
+from orchestrator.experiment.sources import source_of
+from orchestrator.plan import ArmPlan, DataSet
+from trainables.plan import Resources, Shapes
+
+_SMALL_HEAD_GPUS = 0.25
+_INPUT_MENDS = {
+    "pooled": "a backbone's features. Name a model in `backbone`",
+    "tokens": "patch tokens. Set `backbone.tokens`, to `all` or to the side of a grid",
+    "pixels": f"the images themselves. Set `backbone: {PIXELS}`",
+}
+
+
+def plan_arms(
+    experiment: Experiment, cache_folder: Folder, compute: Compute, precisions: Mapping[str, str]
+) -> list[ArmPlan]:
+    """`precisions` are those that the run folder recorded by arm, which `auto` keeps on other hardware."""
+    data_sets: dict[str, DataSet] = {}
+    resolve_once = cache(resolve)
+    plans = []
+    for arm in experiment.arms:
+        spec = arm.spec
+        if (options := spec.data.model_dump_json()) not in data_sets:
+            source = source_of(spec.data)
+            description = source.describe()
+            data_sets[options] = DataSet(source, description, StoredData.in_cache(cache_folder, description))
+        data = data_sets[options]
+        precision = (
+            spec.precision if spec.precision != "auto" else precisions.get(arm.name) or compute.precision
+        )
+        resources = _resources(arm, compute, precision)
+        model = resolve_once(spec.backbone.name)
+        shapes = _shapes(spec.backbone, model, cache_folder)
+        _check_fit(arm, data, shapes)
+        features = FeatureSet(cache_folder, data.stored.folder, spec.backbone, model.revision, precision)
+        tasks = [[group] for group in range(len(data.description.groups))]
+        plans.append(ArmPlan(experiment.name, arm, data, tasks, model, features, shapes, resources))
+    return plans
+
+
+def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
+    spec, capacity = arm.spec, compute.capacity
+    alone = spec.workers > 1 or arm.needs.long_runs  # NCCL takes one process for each GPU.
+    gpus = (
+        spec.gpus if spec.gpus is not None else 0 if not capacity.gpus else 1 if alone else _SMALL_HEAD_GPUS
+    )
+    place = "this machine" if compute.embedded else "the cluster"
+    if spec.workers > capacity.cpus:
+        raise UserError(
+            f"The arm {arm.name} asks for {spec.workers} workers, and {place} has {capacity.cpus} CPUs. "
+            f"Give --workers {capacity.cpus} or fewer, or a larger cluster with --address."
+        )
+    if spec.workers * gpus > capacity.gpus:
+        raise UserError(
+            f"The arm {arm.name} asks for {spec.workers} workers with {gpus:g} GPU each, and {place} has "
+            f"{capacity.gpus} GPUs. Lower --workers, or train on CPUs with --set gpus=0."
+        )
+    if spec.workers > 1 and 0 < gpus < 1:
+        raise UserError(
+            f"The arm {arm.name} has several workers, which cannot share a GPU. Use --set gpus=1."
+        )
+    cpus = min(spec.cpus, capacity.cpus // spec.workers)
+    return Resources(spec.workers, cpus, gpus, precision if gpus else "float32")
+
+
+def _shapes(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> Shapes:
+    """The shapes of a backbone's features. They are cached, since finding them imports a model library."""
+    name = f"shapes/{content_key(backbones.VERSION, backbone.model_dump(mode='json'), model.revision)}.json"
+    try:
+        return {kind: (tuple(shape), dtype) for kind, (shape, dtype) in cache_folder.read_json(name).items()}
+    except (OSError, ValueError):
+        from datagen.backbones.extractor import output_shapes
+
+        shapes = output_shapes(backbone, model.revision)
+    if cache_folder.exists():
+        cache_folder.write_json(name, shapes)
+    return shapes
+
+
+def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
+    start, description = f"The arm {arm.name} uses {arm.spec.method}, which", data.description
+    if description.kind not in arm.method.kinds:
+        kinds = {
+            "binary": "binary tasks, such as KANDY's",
+            "classes": "classes, such as folders of photographs",
+        }
+        raise UserError(f"{start} learns {kinds[arm.method.kinds[0]]}. Change its `method` or its `data`.")
+    for kind in arm.needs.inputs:
+        if kind not in shapes:
+            raise UserError(f"{start} reads {_INPUT_MENDS.get(kind, f'{kind!r}, which no backbone gives')}.")
+    if arm.needs.true_concepts and not description.concepts:
+        raise UserError(f"{start} is given true concepts, and this data set has none. Leave the arm out.")

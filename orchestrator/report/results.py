@@ -1,0 +1,132 @@
+"""`results.json` and `trials.parquet`."""
+
+import json
+from statistics import fmean, stdev
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from datagen.keys import content_key
+from orchestrator.run_folder import RunFolder
+from trainables.metrics.scoring import score_run
+
+FORMAT = 1
+RESULTS = "results.json"
+
+
+def collect_results(run: RunFolder) -> dict[str, Any]:
+    """The results of all that has finished so far."""
+    record = run.record()
+    return {
+        "format": FORMAT,
+        "experiment": record["experiment"],
+        "description": record.get("description", ""),
+        "command": record.get("command"),
+        "arms": {name: _arm_results(run, name, arm) for name, arm in record["arms"].items()},
+        "timings": record["timings"],
+        "provenance": record.get("provenance", {}),
+    }
+
+
+def write_results(run: RunFolder) -> dict[str, Any]:
+    results = collect_results(run)
+    archive_results(run, keep_unless=results)
+    run.folder.write_json(RESULTS, results)
+    run.folder.write("trials.parquet", _trials_table(results))
+    return results
+
+
+def archive_results(run: RunFolder, keep_unless: dict[str, Any]) -> None:
+    """Copy `results.json` into `history/` if it has a seed that the new results lack."""
+
+    def scores(results: dict[str, Any]) -> set[str]:
+        return {
+            content_key(name, arm["best_config"], arm["evaluated_on"], seed["seed"], seed["accuracy_matrix"])
+            for name, arm in results["arms"].items()
+            for seed in arm["seeds"]
+        }
+
+    try:
+        before = run.folder.read_json(RESULTS)
+        lost = scores(before) - scores(keep_unless)
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return
+    if lost:
+        run.folder.write_json(f"history/results-{len((run.folder / 'history').names()) + 1}.json", before)
+
+
+def _arm_results(run: RunFolder, name: str, arm: dict[str, Any]) -> dict[str, Any]:
+    folder, spec = run.arm(name), arm["spec"]
+    search, final = folder.read_search() or {}, folder.read_final() or {}
+    current = (
+        bool(final) and final["search"] == search.get("key") and final["config"] == search["best_config"]
+    )
+    seeds, failed = [], []
+    for seed, result in folder.finished_seeds().items() if current else []:
+        meta = result.meta()
+        if meta["status"] == "completed":
+            seeds.append({"seed": seed, **score_run(result)})
+        else:
+            failed.append({"seed": seed, "cause": meta["cause"]})
+    return {
+        "method": spec["method"],
+        "backbone": spec["backbone"]["name"],
+        "setting": spec["setting"],
+        "evaluated_on": final["scored_on"] if current else None,
+        "finished": bool(search.get("finished"))
+        and (search["best_config"] is None or (current and len(seeds + failed) == len(final["seeds"]))),
+        "search": {
+            "tasks": arm["identity"]["search.tasks"],
+            "space": arm["space"],
+            "trials": search.get("trials", []),
+        },
+        "best_config": search.get("best_config"),
+        "seeds": seeds,
+        "failed_seeds": failed,
+        "summary": _summary(seeds),
+        "paper": spec["paper"],
+        "notes": arm["notes"],
+        "data_notes": arm.get("data_notes", []),
+    }
+
+
+def _summary(seeds: list[dict[str, Any]]) -> dict[str, Any]:
+    """The mean and sample standard deviation of each metric, over the seeds where it is defined."""
+    summary = {}
+    for metric in seeds[0]["metrics"] if seeds else ():
+        values = [value for seed in seeds if (value := seed["metrics"][metric]) is not None]
+        entry: dict[str, Any] = {
+            "mean": fmean(values) if values else None,
+            "std": stdev(values) if len(values) > 1 else None,
+            "n": len(values),
+        }
+        if len(values) < 2:
+            entry["reason"] = "one seed has no spread" if values else seeds[0]["undefined"][metric]
+        summary[metric] = entry
+    return summary
+
+
+def _trials_table(results: dict[str, Any]) -> bytes:
+    """A row for each trial of each arm, with a `config.` column for each key."""
+    rows = [
+        {
+            "arm": name,
+            "trial": number,
+            **{key: trial[key] for key in ("status", "val_accuracy", "seconds", "cause")},
+            "best": trial["config"] == arm["best_config"],
+            **{f"config.{key}": value for key, value in trial["config"].items()},
+        }
+        for name, arm in results["arms"].items()
+        for number, trial in enumerate(arm["search"]["trials"])
+    ]
+    columns = {}
+    for column in dict.fromkeys(key for row in rows for key in row):
+        values = [row.get(column) for row in rows]
+        try:
+            columns[column] = pa.array(values)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):  # Two methods gave the same key different types.
+            columns[column] = pa.array([None if value is None else json.dumps(value) for value in values])
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns), sink)
+    return sink.getvalue().to_pybytes()

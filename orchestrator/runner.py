@@ -1,0 +1,150 @@
+"""A whole sweep: check everything, then run the five stages in order."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from datagen.errors import UserError, suggest
+from datagen.storage.folder import Folder
+from datagen.storage.lock import hold
+from orchestrator.admission import admit, check_folder, refuse_changes
+from orchestrator.compute import Compute
+from orchestrator.experiment.files import Setting, override, read_overrides
+from orchestrator.experiment.loading import load_experiment
+from orchestrator.forecast import forecast
+from orchestrator.monitor import Monitor
+from orchestrator.plan import default_cache
+from orchestrator.planning import plan_arms
+from orchestrator.provenance import provenance
+from orchestrator.report.results import write_results
+from orchestrator.run import Run
+from orchestrator.run_folder import STAGES, RunFolder, safe_name
+from orchestrator.stages import data, features, final, report, search
+from orchestrator.stages.context import Sweep
+from trainables.plan import HeldOut
+
+_RUN_STAGE = dict(zip(STAGES, (data.run, features.run, search.run, final.run, report.run), strict=True))
+
+
+def run_sweep(
+    experiment: str | Path,
+    *,
+    out: str | Path | None = None,
+    cache: str | Path | None = None,
+    arms: Sequence[str] = (),
+    overrides: Mapping[str, Any] | Sequence[str] = (),
+    seeds: int | None = None,
+    trials: int | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    smoke: bool = False,
+    until: str = "report",
+    redo: str | None = None,
+    evaluate_on: str = "test",
+    dry_run: bool = False,
+    quiet: bool = False,
+) -> Run | None:
+    """Run `experiment`, a built-in name or a YAML file, reusing all that has finished.
+
+    The arguments are the flags of `orchestrator sweep`. `overrides` is a map of dotted keys, or a list of
+    `KEY=VALUE`. With `dry_run` it prints the plan and returns None. A mistake raises `UserError`.
+    """
+    _check_choice("--until", until, STAGES)
+    _check_choice("--redo", redo, STAGES)
+    _check_choice("--evaluate-on", evaluate_on, ("test", "val"))
+    redone = STAGES[STAGES.index(redo) :] if redo else ()
+    if redo and until not in redone:
+        raise UserError(f"--until {until} stops before --redo {redo}. Change one of them.")
+    arms = [arms] if isinstance(arms, str) else arms
+    flags = {
+        "--seeds": ("seeds", seeds),
+        "--trials": ("search.trials", trials),
+        "--workers": ("workers", workers),
+    }
+    settings = _settings(overrides, flags)
+    loaded = load_experiment(str(experiment), smoke=smoke, overrides=settings, only=arms)
+    run = RunFolder(Folder(out or Path("runs") / (loaded.name + ("-smoke" if smoke else ""))))
+    cache_folder = Folder(cache or default_cache())
+    folders = {cache_folder: "--cache", run.folder: "--out"}
+    for folder, flag in {} if dry_run else folders.items():
+        folder.check_writable(flag)
+
+    monitor = Monitor(quiet)
+    with Compute(address, safe_name(loaded.name), monitor.say) as compute:
+        if not dry_run:
+            compute.enter_context(hold(run.folder, wait=False))
+            compute.logs = run.folder.local_path / "logs" if run.folder.is_local else None
+        record = check_folder(run, loaded.name)
+        precisions = {name: arm["identity"]["precision"] for name, arm in record["arms"].items()}
+        plans = plan_arms(loaded, cache_folder, compute, {} if "features" in redone else precisions)
+        data.check_sources(plans, "data" in redone)
+        if not redo:
+            refuse_changes(run, record, plans)
+        outlook = forecast(plans, run, cache_folder, until, redone)
+        if dry_run:
+            print(outlook.text())
+            return None
+        outlook.check_disk(folders)
+
+        for notice in admit(run, record, loaded, plans, redo):
+            monitor.say(notice)
+        record["command"] = _command(str(experiment), smoke, arms, settings, evaluate_on)
+        sweep = Sweep(
+            safe_name(loaded.name), plans, run, compute, monitor, cast(HeldOut, evaluate_on), redone
+        )
+        _run_stages(sweep, record, until)
+        return Run(str(run.folder), write_results(run))
+
+
+def _run_stages(sweep: Sweep, record: dict[str, Any], until: str) -> None:
+    """A stage's time adds up over the commands that worked on it, and provenance follows the last to train."""
+    monitor, timings = sweep.monitor, record["timings"]
+    today = provenance(sweep.plans, sweep.compute.capacity, record.get("provenance", {}))
+    record["provenance"] = {**record.get("provenance", today), "arms": today["arms"]}
+    sweep.run.write_record(record)
+    monitor.folder = sweep.run.folder
+    for stage in STAGES[: STAGES.index(until) + 1]:
+        with monitor.stage(stage):
+            _RUN_STAGE[stage](sweep)
+        if monitor.stages[stage]["worked"]:
+            earlier = 0.0 if stage == "report" or stage in sweep.redo else timings[stage]
+            timings[stage] = round(earlier + monitor.stages[stage]["seconds"], 2)
+            if stage in ("search", "final"):
+                record["provenance"] = today
+        if stage == "data":
+            for plan in sweep.plans:
+                record["arms"][plan.arm.name]["data_notes"] = plan.data.notes()
+        sweep.run.write_record(record)
+
+
+def _check_choice(flag: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise UserError(f"{flag} cannot be {value!r}. {suggest(value, choices)}")
+
+
+def _settings(
+    overrides: Mapping[str, Any] | Sequence[str], flags: dict[str, tuple[str, Any]]
+) -> list[Setting]:
+    """The settings of `flags`, each a key and its value, and then those of `overrides`."""
+    settings = [
+        setting
+        for flag, (key, value) in flags.items()
+        if value is not None
+        for setting in override(key, value, f"{flag} {value}")
+    ]
+    if isinstance(overrides, Mapping):
+        return settings + [
+            s for key, value in overrides.items() for s in override(key, value, f"overrides[{key!r}]")
+        ]
+    return settings + read_overrides([overrides] if isinstance(overrides, str) else overrides)
+
+
+def _command(
+    experiment: str, smoke: bool, arms: Sequence[str], settings: Sequence[Setting], evaluate_on: str
+) -> str:
+    """A command that gives the same numbers. It leaves out where things are stored and run."""
+    words = ["python", "-m", "orchestrator.sweep", experiment, *(["--smoke"] if smoke else [])]
+    words += [word for arm in arms for word in ("--arm", arm)]
+    words += [word for setting in settings for word in ("--set", setting.assignment())]
+    return shlex.join(words + (["--evaluate-on", "val"] if evaluate_on == "val" else []))

@@ -1,0 +1,1 @@
+"""Hyperparameter search: Optuna proposes, and Ray Tune runs the trials."""

@@ -1,0 +1,57 @@
+"""What every stage of one sweep works with."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from datagen.storage.folder import Folder
+from datagen.storage.lock import hold
+from datagen.storage.result import Result
+from orchestrator.compute import Compute
+from orchestrator.monitor import Monitor
+from orchestrator.plan import ArmPlan
+from orchestrator.run_folder import RunFolder
+from trainables.plan import HeldOut, Job
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    plans: list[ArmPlan]
+    run: RunFolder
+    compute: Compute
+    monitor: Monitor
+    scored_on: HeldOut
+    redo: tuple[str, ...]
+    """The stages that must not reuse what the cache holds."""
+
+    @property
+    def ray_storage(self) -> Folder:
+        """Where Tune and Train keep their own files while they run."""
+        return self.run.folder / "logs" / "ray"
+
+
+def holding(entry: Folder, monitor: Monitor) -> AbstractContextManager[None]:
+    """The lock on a cache entry, which is waited for while another sweep fills it."""
+    return hold(entry, wait=True, on_wait=lambda: monitor.say(f"Waiting for another sweep to fill {entry}."))
+
+
+class JobCounter:
+    """Counts finished runs from what jobs write into their folders, with unfinished ones by their share."""
+
+    def __init__(self) -> None:
+        self._finished: set[Folder] = set()
+
+    def count(self, jobs: Iterable[Job]) -> float:
+        return sum(map(self._share, jobs))
+
+    def _share(self, job: Job) -> float:
+        if job.folder in self._finished:
+            return 1.0
+        try:
+            progress = job.folder.read_json("progress.json")
+            return progress["done"] / progress["of"]
+        except FileNotFoundError:
+            if job.folder.exists(Result(job.folder).manifest):
+                self._finished.add(job.folder)
+            return float(job.folder in self._finished)

@@ -1,0 +1,56 @@
+"""The feature stage: each image through each frozen backbone once."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from datagen.backbones.hub import fetch
+from datagen.backbones.spec import PIXELS
+from datagen.features import FeatureSet
+from orchestrator.plan import ArmPlan
+from orchestrator.stages.context import Sweep, holding
+
+
+def passes(plans: Sequence[ArmPlan]) -> list[list[ArmPlan]]:
+    """One plan for each feature set, grouped by the forward pass that gives them."""
+    groups: dict[object, list[ArmPlan]] = {}
+    for _, plan in sorted({plan.features.key: plan for plan in plans}.items()):
+        backbone = plan.features.backbone
+        shared = plan.data.stored.key, backbone.name, backbone.size, backbone.views, plan.features.precision
+        groups.setdefault(shared, []).append(plan)
+    return list(groups.values())
+
+
+def run(sweep: Sweep) -> None:
+    for plans in passes(sweep.plans):
+        sets = [plan.features for plan in plans]
+        shards = [shard for group in plans[0].data.shards for shard in group]
+        if "features" in sweep.redo or any(features.missing(shards) for features in sets):
+            with ExitStack() as locks:
+                for features in sets:  # In order of key, so two sweeps cannot wait for each other.
+                    locks.enter_context(holding(features.folder, sweep.monitor))
+                    if "features" in sweep.redo:
+                        features.folder.clear()
+                _fill(plans[0], sets, sweep)
+
+
+def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
+    shards = [shard for group in plan.data.shards for shard in group]
+    lacking = {features.key: set(features.missing(shards)) for features in sets}
+    if not any(lacking.values()):
+        return
+    if not plan.model.cached:
+        sweep.monitor.say(f"Downloading {plan.model.name}.")
+        fetch(plan.model)
+    sweep.compute.connect()
+    from datagen.pipelines import Pool, write_features
+
+    capacity = sweep.compute.capacity
+    on_gpus = capacity.gpus and plan.model.name != PIXELS
+    # Two actors share each GPU, since decoding images on one CPU cannot keep it busy.
+    pool = Pool(min(2 * capacity.gpus, capacity.cpus), 0.5) if on_gpus else Pool(capacity.cpus)
+    work = {shard: [features for features in sets if shard in lacking[features.key]] for shard in shards}
+    finished = [shard for shard in shards if not work[shard]]
+    total = sum(shard.rows for shard in shards)
+    with sweep.monitor.tracking(f"images, {plan.model.name}", total, lambda: sum(s.rows for s in finished)):
+        for shard in write_features(sweep.name, {s: needed for s, needed in work.items() if needed}, pool):
+            finished.append(shard)

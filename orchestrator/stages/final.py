@@ -1,0 +1,113 @@
+"""The final stage: each arm's best config, with fresh seeds, on the whole stream."""
+
+import queue
+import threading
+from dataclasses import dataclass
+
+from datagen.keys import content_key, derive_seed
+from datagen.storage.result import Result
+from orchestrator.plan import ArmPlan
+from orchestrator.stages.context import JobCounter, Sweep
+from trainables.plan import Job, Resources
+
+
+@dataclass(frozen=True)
+class _Seed:
+    arm: str
+    seed: int
+    job: Job
+
+
+def run(sweep: Sweep) -> None:
+    everything: list[Job] = []
+    groups: dict[tuple[Resources, bool], list[_Seed]] = {}
+    for plan in sweep.plans:
+        for seed, job in enumerate(_jobs(plan, sweep)):
+            everything.append(job)
+            if not Result(job.folder).is_complete():
+                groups.setdefault((plan.resources, plan.arm.needs.long_runs), []).append(
+                    _Seed(plan.arm.name, seed, job)
+                )
+    if not groups:
+        return
+    sweep.compute.connect()
+    counter = JobCounter()
+    with sweep.monitor.tracking("runs", len(everything), lambda: counter.count(everything)):
+        for (resources, long_runs), seeds in groups.items():
+            slots = sweep.compute.slots(resources)
+            # Starting a Train run costs more than training a small head, so one run carries many.
+            count = len(seeds) if long_runs else min(slots, len(seeds))
+            _train_all([seeds[first::count] for first in range(count)], resources, slots, sweep)
+
+
+def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
+    """The arm's final runs, which are entered into `final.json`."""
+    folder, spec = sweep.run.arm(plan.arm.name), plan.arm.spec
+    config = (folder.read_search() or {}).get("best_config")
+    if config is None:
+        folder.folder.delete("final.json")
+        return []
+    key = content_key(plan.key, config, sweep.scored_on)
+    kept = (
+        max(folder.finished_seeds(), default=-1) + 1 if (folder.read_final() or {}).get("key") == key else 0
+    )
+    if kept > spec.seeds:
+        sweep.monitor.say(f"{plan.arm.name} keeps the {kept} seeds that it was given before.")
+    names = [f"{seed}-{key}" for seed in range(max(kept, spec.seeds))]
+    folder.write_final(
+        {"key": key, "search": plan.key, "config": config, "scored_on": sweep.scored_on, "seeds": names}
+    )
+    stream = plan.stream if sweep.scored_on == "test" else plan.stream.without_test()
+    card = {
+        "experiment": sweep.name,
+        "arm": plan.arm.name,
+        "backbone": spec.backbone.model_dump(mode="json"),
+        "revision": plan.model.revision,
+        "precision": plan.features.precision,
+    }
+    return [
+        plan.job(
+            f"{plan.label}/seed-{seed}",
+            config,
+            stream,
+            derive_seed(spec.seed, "final", seed),
+            folder.seeds / name,
+            scored_on=sweep.scored_on,
+            card={**card, "seed": seed},
+        )
+        for seed, name in enumerate(names)
+    ]
+
+
+def _train_all(bundles: list[list[_Seed]], resources: Resources, slots: int, sweep: Sweep) -> None:
+    """One Train run for each bundle, `slots` at a time. The first error ends them all."""
+    from trainables.launcher import train
+
+    waiting = iter(bundles)
+    endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+
+    def fit(bundle: list[_Seed]) -> None:
+        try:
+            jobs, embedded = [seed.job for seed in bundle], sweep.compute.embedded
+            failure = train(_name(sweep.name, bundle), jobs, resources, sweep.ray_storage, embedded=embedded)
+            endings.put(failure.error() if failure else None)
+        except BaseException as error:
+            endings.put(error)
+
+    def start_next() -> None:
+        if bundle := next(waiting, None):
+            threading.Thread(target=fit, args=(bundle,), daemon=True).start()
+
+    for _ in range(slots):
+        start_next()
+    for _ in bundles:
+        if error := endings.get():
+            raise error
+        start_next()
+
+
+def _name(experiment: str, bundle: list[_Seed]) -> str:
+    arms = list(dict.fromkeys(seed.arm for seed in bundle))
+    seeds = [str(seed.seed) for seed in bundle if seed.arm == arms[0]]
+    others = f"-and-{len(arms) - 1}-more-arms" if len(arms) > 1 else ""
+    return f"{experiment}/{arms[0]}/seed-{'+'.join(seeds)}{others}"

@@ -1,0 +1,90 @@
+"""`orchestrator sweep`"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from datagen.errors import UserError
+from orchestrator.command import run_verb
+
+_STAGES = "data, features, search, final or report"
+
+
+def sweep(
+    experiment: Annotated[str | None, Argument(help="A built-in name, or a YAML file.")] = None,
+    out: Annotated[
+        str | None, Option(metavar="DIR", help="The run folder. [default: runs/EXPERIMENT]")
+    ] = None,
+    cache: Annotated[
+        str | None,
+        Option(metavar="DIR", help="Data and features, shared between runs. [default: your cache folder]"),
+    ] = None,
+    arm: Annotated[list[str] | None, Option(metavar="NAME", help="Only this arm. Repeatable.")] = None,
+    overrides: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Override a dotted key, or arms.NAME.KEY for one arm. Repeatable.",
+        ),
+    ] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Final runs for each arm.")] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Trials for each arm.")] = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Data-parallel workers for each run.")] = None,
+    address: Annotated[
+        str | None,
+        Option(
+            metavar="ADDR", help="A Ray cluster. [default: RAY_ADDRESS, this node's cluster, else embedded]"
+        ),
+    ] = None,
+    smoke: Annotated[bool, Option("--smoke", help="Every stage at toy size.")] = False,
+    until: Annotated[str, Option(metavar="STAGE", help=f"Stop after {_STAGES}.")] = "report",
+    redo: Annotated[
+        str | None, Option(metavar="STAGE", help="Run this stage and the later ones again.")
+    ] = None,
+    evaluate_on: Annotated[
+        str,
+        Option(metavar="SPLIT", help="val scores validation data in place of test, for developing a method."),
+    ] = "test",
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the plan, the downloads and the disk needed.")
+    ] = False,
+    list_experiments: Annotated[bool, Option("--list", help="Show the built-in experiments.")] = False,
+) -> None:
+    """Go from nothing to a tested results table. The same command again resumes."""
+    if list_experiments:
+        from orchestrator.experiment.files import built_in_experiments, read_experiment
+
+        for name, path in built_in_experiments().items():
+            print(f"{name:<24}{read_experiment(path).description}")
+        return
+    if experiment is None:
+        raise UserError(
+            "Name an experiment, such as kandy2, or a YAML file. `--list` shows the built-in ones."
+        )
+    from orchestrator.report.summary import print_table, results_table
+    from orchestrator.runner import run_sweep
+
+    run = run_sweep(
+        experiment,
+        out=out,
+        cache=cache,
+        arms=arm or (),
+        overrides=overrides or (),
+        seeds=seeds,
+        trials=trials,
+        workers=workers,
+        address=address,
+        smoke=smoke,
+        until=until,
+        redo=redo,
+        evaluate_on=evaluate_on,
+        dry_run=dry_run,
+    )
+    if run and until in ("final", "report"):
+        print_table(results_table(run.results))
+        print(f"\nThe results are in {run.path}")
+
+
+if __name__ == "__main__":
+    run_verb(sweep)

@@ -1,0 +1,62 @@
+description: A CEM on ResNet-50 features, on the 26 tasks of KANDY-2
+
+data: {source: kandy, curriculum: kandy2}
+backbone: timm/resnet50.a1_in1k
+search: {tasks: 18, sampler: grid}
+seeds: 5
+
+# Section 4.2 of the paper. A searched key starts from its value here.
+fixed:
+  concepts: 30
+  embedding: 12
+  epochs: 10
+  batch_size: 32
+  lr: 1e-3
+  buffer: {size: 200, batch: 32}
+  replay: {weight: 1}
+  triplet: {weight: 1, margin: 1}
+
+arms:
+  resnet50-continual:
+    method: cem
+    space:
+      replay.weight: [0, 1, 10]
+      triplet.weight: [1, 10]
+      triplet.margin: [1, 4]
+    paper:
+      source: &table1 "Table 1 of the paper, on other data: its authors drew their scenes, and we draw our own."
+      avg_accuracy: 0.74
+      avg_accuracy_std: 0.02
+      tas_published: 0.78
+
+  resnet50-continual-plain:
+    method: cem
+    fixed: {triplet.weight: 0}
+    space:
+      replay.weight: [0, 1, 10]
+
+  resnet50-joint:
+    method: cem
+    setting: joint
+    space:
+      triplet.weight: [1, 10]
+      triplet.margin: [1, 4]
+    paper: {source: *table1, avg_accuracy: 0.79, avg_accuracy_std: 0.02, tas_published: 0.57}
+
+  resnet50-joint-plain:
+    method: cem
+    setting: joint
+    fixed: {triplet.weight: 0}
+
+  resnet50-ridge:
+    method: ridge
+    space:
+      alpha: [0.01, 0.1, 1, 10]
+
+smoke:
+  data: {tasks: 3, train_size: 16, val_size: 4, test_size: 4}
+  backbone: timm/resnet18.a1_in1k
+  search: {tasks: 2, trials: 2}
+  seeds: 2
+  epochs: 2
+  buffer.size: 16

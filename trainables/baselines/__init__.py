@@ -1,0 +1,1 @@
+"""The methods that the main ones are compared with."""

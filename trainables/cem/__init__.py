@@ -1,0 +1,1 @@
+"""The Concept Embedding Model that discovers its concepts without labels."""

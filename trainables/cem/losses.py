@@ -1,0 +1,50 @@
+"""The Hamming triplet loss (eq. 4 and 5), and its two ways of mining."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def hamming_triplet_loss(
+    anchors: Tensor, positives: Tensor, negatives: Tensor, margin: float, reduction: str
+) -> Tensor:
+    """Eq. 5 for n given triplets, each part [n, C]. `mean` is over the triplets whose loss is not 0."""
+    losses = ((anchors - positives).abs().sum(1) - (anchors - negatives).abs().sum(1) + margin).relu()
+    return losses.sum() if reduction == "sum" else losses.sum() / (losses > 0).sum().clamp(min=1)
+
+
+def semi_hard_triplet_loss(
+    concepts: Tensor, tasks: Tensor, labels: Tensor, margin: float, reduction: str
+) -> Tensor:
+    """Eq. 5 over all semi-hard triplets among concept probabilities [n, C]; 0 when there is none.
+
+    A triplet lies within one task. It is semi-hard when d(a, p) < d(a, n) < d(a, p) + margin.
+    """
+    distances = torch.cdist(concepts, concepts, p=1)
+    with torch.no_grad():
+        same_task, same_label = tasks[:, None] == tasks, labels[:, None] == labels
+        to_positive = distances.masked_fill(~(same_task & same_label), torch.inf).fill_diagonal_(torch.inf)
+        to_negative = distances.masked_fill(~same_task | same_label, -torch.inf)
+        gaps = to_negative[:, None, :] - to_positive[:, :, None]
+        mined = ((gaps > 0) & (gaps < margin)).to(distances.dtype)
+        # The sum over triplets is linear in the distances, so the cube need not be differentiated.
+        as_positive, as_negative = mined.sum(2), mined.sum(1)
+        count = as_positive.sum()
+    total = (distances * (as_positive - as_negative)).sum() + margin * count
+    return total if reduction == "sum" else total / count.clamp(min=1)
+
+
+def mine_buffer(
+    anchors: np.ndarray, held: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Draw a positive and a negative from the buffer for each anchor, uniformly within the anchor's task.
+
+    `anchors` and `held` (sorted) give classes as 2 * task + label. Returns positions in `anchors`, and those
+    of their positives and negatives in `held`. An anchor is left out if the buffer lacks either.
+    """
+    wanted = np.stack([anchors, anchors ^ 1])
+    starts = np.searchsorted(held, wanted)
+    counts = np.searchsorted(held, wanted, side="right") - starts
+    usable = np.flatnonzero(counts.all(0))
+    positives, negatives = starts[:, usable] + rng.integers(counts[:, usable])
+    return usable, positives, negatives

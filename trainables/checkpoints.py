@@ -1,0 +1,61 @@
+"""A checkpoint after each task: the model with its buffers, Adam's moments, and the record so far."""
+
+from typing import Any
+
+from safetensors.torch import load, save
+
+from datagen.storage.folder import Folder
+from datagen.storage.result import DamagedResultError, Result
+from trainables.loop import Learner
+from trainables.registry import load_state, plain_state
+from trainables.stream import Stream
+
+KEPT = 2
+
+
+class Checkpoints:
+    """The last `KEPT` checkpoints of one run, in folders named by the number of finished tasks."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+
+    def save(self, learner: Learner, record: dict[str, Any]) -> None:
+        moments = {
+            f"{name}:{key}": value.cpu().contiguous()
+            for name, state in learner.moments.items()
+            for key, value in state.items()
+        }
+        files = {
+            "model.safetensors": save(plain_state(learner.method)),
+            "optimizer.safetensors": save(moments),
+        }
+        meta = {"seed": learner.seed, "done": learner.done, "record": record}
+        Result(self.folder / f"{learner.done:04d}").write(files, meta)
+        for done in self._stored():
+            if not learner.done - KEPT < done <= learner.done:
+                self.folder.delete(f"{done:04d}")
+
+    def newest_intact(self) -> int:
+        """The number of tasks in the newest checkpoint that is not torn; 0 if there is none."""
+        intact = (
+            done for done in self._stored() if Result(self.folder / f"{done:04d}").is_complete(deep=True)
+        )
+        return next(intact, 0)
+
+    def restore(self, learner: Learner, stream: Stream, done: int) -> dict[str, Any]:
+        """Load the checkpoint after `done` tasks into a new `learner`, and return its record."""
+        result = Result(self.folder / f"{done:04d}")
+        if result.meta()["seed"] != learner.seed:
+            raise DamagedResultError(f"{result.folder} belongs to another run. Delete it and run again.")
+        for step in range(done):
+            learner.method.grow(stream.vocabulary(step))
+        learner.method.to(stream.device).eval()
+        load_state(learner.method, load(result.read("model.safetensors")))
+        for key, value in load(result.read("optimizer.safetensors")).items():
+            name, _, moment = key.rpartition(":")
+            learner.moments.setdefault(name, {})[moment] = value.clone()
+        learner.done = done
+        return result.meta()["record"]
+
+    def _stored(self) -> list[int]:
+        return sorted((int(name) for name in self.folder.names() if name.isdecimal()), reverse=True)

@@ -1,0 +1,72 @@
+"""A final model as safetensors and JSON, complete without its run folder."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+
+from datagen.errors import UserError
+from datagen.storage.folder import Folder
+from trainables.method import Method, Vocabulary
+from trainables.plan import Job
+from trainables.registry import BUILT_IN, build_method, load_state, plain_state
+from trainables.stream import Stream
+
+FORMAT = 1
+CARD = "model.json"
+WEIGHTS = "model.safetensors"
+_VOCABULARY = "vocabulary:"
+_VOCABULARY_TENSORS = ("table", "class_text", "concept_text")
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model as it was after its last task."""
+
+    method: Method
+    vocabulary: Vocabulary
+    card: dict[str, Any]
+
+
+def model_files(method: Method, job: Job, stream: Stream) -> dict[str, bytes]:
+    vocabulary = stream.vocabulary(job.stream.steps - 1)
+    tensors = plain_state(method)
+    for name in _VOCABULARY_TENSORS:
+        if (tensor := getattr(vocabulary, name)) is not None:
+            tensors[_VOCABULARY + name] = tensor.cpu().clone()
+    # A built-in method is stored by its short name, which outlives any move of its module.
+    short_names = {target: name for name, target in BUILT_IN.items()}
+    card = {
+        "format": FORMAT,
+        **job.card,
+        "method": short_names.get(job.method, job.method),
+        "config": job.config,
+        "shapes": stream.shapes,
+        "kind": vocabulary.kind,
+        "outputs": vocabulary.outputs,
+        "concepts": vocabulary.concepts,
+        "true_concepts": job.stream.true_concepts,
+    }
+    return {CARD: json.dumps(card, indent=2).encode(), WEIGHTS: save(tensors)}
+
+
+def read_model(folder: Folder) -> SavedModel:
+    try:
+        card = folder.read_json(CARD)
+        tensors = load(folder.read(WEIGHTS))
+        version = card["format"]
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise UserError(
+            f"{folder} is no whole model ({error}). Copy both {CARD} and {WEIGHTS} again."
+        ) from None
+    if version > FORMAT:
+        raise UserError(f"{folder / CARD} has format {version}. Upgrade concept-orchestrator to read it.")
+    known = {name: tensors.pop(_VOCABULARY + name, None) for name in _VOCABULARY_TENSORS}
+    vocabulary = Vocabulary(card["kind"], tuple(card["outputs"]), tuple(card["concepts"]), **known)
+    shapes = {kind: tuple(shape) for kind, shape in card["shapes"].items()}
+    method = build_method(card["method"], card["config"], shapes, seed=0)
+    method.grow(vocabulary)
+    load_state(method, tensors)
+    return SavedModel(method.eval(), vocabulary, card)

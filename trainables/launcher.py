@@ -1,0 +1,101 @@
+"""Jobs on Ray Train. Ray's controller process imports this module, so it must not import torch."""
+
+import re
+import traceback
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+import ray.train
+
+from datagen.errors import UserError
+from datagen.storage.folder import Folder
+from trainables.plan import Job, Resources
+
+RETRIES = 10
+"""How often a run is restarted after it has lost a worker or a node."""
+
+
+class JobError(RuntimeError):
+    """A method's code raised an exception. The message holds its traceback."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An exception that another attempt would only repeat, as data."""
+
+    message: str
+    by_user: bool
+
+    def error(self) -> Exception:
+        return UserError(self.message) if self.by_user else JobError(self.message)
+
+
+def train(
+    name: str, jobs: Sequence[Job], resources: Resources, storage: Folder, *, embedded: bool
+) -> Failure | None:
+    """Finish `jobs` one after the other in one Ray Train run. A restarted run resumes from checkpoints."""
+    from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+    # Ray Train would take a finished run of the same name as done, so each attempt has a folder of its own.
+    storage = storage / uuid.uuid4().hex[:8]
+    name = re.sub(r"[^\w+=-]+", ".", name)[:200]
+    options: dict[str, Any] = {
+        "train_loop_config": {"jobs": list(jobs), "resources": resources},
+        "scaling_config": ray.train.ScalingConfig(
+            num_workers=resources.workers,
+            use_gpu=resources.gpus > 0,
+            resources_per_worker={
+                "CPU": resources.cpus,
+                **({"GPU": resources.gpus} if resources.gpus else {}),
+            },
+        ),
+        "run_config": ray.train.RunConfig(
+            name=name,
+            storage_path=storage.path(),
+            storage_filesystem=storage.filesystem,
+            failure_config=ray.train.FailureConfig(max_failures=RETRIES),
+        ),
+    }
+    # One worker needs no process group, and so opens no port.
+    failure = DataParallelTrainer(_train_worker, **options).fit().return_value
+    storage.delete()
+    return failure
+
+
+def _train_worker(config: dict[str, Any]) -> Failure | None:
+    return work(config["jobs"], config["resources"], ray.train.report)
+
+
+def work(jobs: Sequence[Job], resources: Resources, report: Any = None) -> Failure | None:
+    """Finish `jobs` in this process. An error that may pass, such as a lost peer, is raised for Ray to retry."""
+    from trainables.runs import run_job
+
+    def progress(status: dict[str, Any]) -> None:
+        print(
+            "{label}: task {done} of {of}, validation accuracy {val_accuracy:.3f}".format(**status),
+            flush=True,
+        )
+        if report:
+            report(status)
+
+    for job in jobs:
+        try:
+            run_job(job, resources, progress, _device(resources))
+        except UserError as error:
+            return Failure(str(error), by_user=True)
+        except OSError:
+            raise
+        except Exception:
+            return Failure(f"{job.label} failed:\n{traceback.format_exc()}", by_user=False)
+    return None
+
+
+def _device(resources: Resources) -> str:
+    if not resources.gpus:
+        return "cpu"
+    from ray.train.torch import get_device
+
+    return str(get_device()) if resources.workers > 1 else "cuda"

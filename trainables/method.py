@@ -1,0 +1,165 @@
+"""The protocol that every method implements, built in or not."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor, nn
+
+from datagen.source import Kind
+from trainables.samples import Inputs, Samples
+
+
+class MethodConfig(BaseModel):
+    """The base of a method's hyperparameters, and of any group within them. Unknown keys are refused."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a method must be given."""
+
+    inputs: tuple[str, ...] = ("pooled",)
+    """Any of `pooled`, `tokens` and `pixels`."""
+    concepts: bool = False
+    """Each class's list of concepts."""
+    all_concepts: bool = False
+    """The whole vocabulary at the start, even the concepts of later classes. Reports say so."""
+    text: bool = False
+    """Embeddings of the class and concept names."""
+    aligned: bool = False
+    """Image and text embeddings from one model, in one space."""
+    true_concepts: bool = False
+    """Each training sample's true concepts. Reports say so."""
+    long_runs: bool = False
+    """A run takes minutes, so each gets a Ray Train run and a whole GPU of its own."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The names known so far. Later tasks only append to it."""
+
+    kind: Kind
+    outputs: tuple[str, ...]
+    """The classes so far; for binary tasks, one name for each task of the stream."""
+    concepts: tuple[str, ...] = ()
+    table: Tensor | None = None
+    """[classes, concepts] 1 where the class has the concept."""
+    class_text: Tensor | None = None
+    """[classes, text width]"""
+    concept_text: Tensor | None = None
+    """[concepts, text width]"""
+
+
+@dataclass(frozen=True)
+class Task:
+    """All the data that a method is given at one step of the stream."""
+
+    index: int
+    joint: bool
+    """Whether this one step holds every task."""
+    train: Samples
+    val: Samples
+    unlabelled: Samples
+    """Training samples whose labels are withheld."""
+    recall: Callable[[np.ndarray], Samples]
+    """The training samples of this or an earlier task that have these ids, for a replay buffer."""
+    random: Callable[[str], np.random.Generator]
+    """A random stream that depends only on the run's seed, this task and the purpose that you name."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One batch. With several workers, `inputs` holds this worker's rows and all else the whole batch."""
+
+    inputs: Inputs
+    samples: Samples
+    labels: Tensor
+    tasks: Tensor
+    gather: Callable[[Tensor], Tensor]
+    """From a tensor with a row for each of `inputs` to one with a row for each of `samples`, with gradients."""
+    local: Callable[[Tensor], Tensor]
+    """The reverse of `gather`: this worker's rows."""
+    rng: np.random.Generator
+    """The same on every worker."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Some epochs of Adam on some parameters."""
+
+    parameters: Iterable[nn.Parameter]
+    epochs: int
+    lr: float
+    batches: Callable[[np.random.Generator], Iterable[Samples]]
+    """Called at the start of each epoch, for that epoch's batches."""
+    loss: Callable[[Step], Tensor]
+    """The loss of the whole batch: pass what you compute from `step.inputs` through `step.gather`."""
+    weight_decay: float = 0.0
+    final_lr: float | None = None
+    """Where cosine decay ends in the last epoch. None keeps `lr`."""
+    keep_optimizer: bool = False
+    """Go on with Adam's moments from the previous phase that kept them."""
+    after_step: Callable[[], None] | None = None
+    """Called after each update, for a projection or a proximal step."""
+    stop: Callable[[int], bool] | None = None
+    """Called after each epoch with the number done; true ends the phase. It must agree on all workers."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a model says about n images."""
+
+    logits: Tensor
+    """[n, outputs]"""
+    concepts: Tensor | None = None
+    """[n, concepts] Logits: a concept is on above 0."""
+    embeddings: Tensor | None = None
+    """[n, d] A CEM's mixed embeddings."""
+    extras: Mapping[str, Tensor] = field(default_factory=dict)
+    """Anything else to store for the metrics, each [n, ...]."""
+
+
+class Method(nn.Module):
+    """A continual learner. For each task, the loop calls `grow`, `begin_task`, the phases and `end_task`.
+
+    Keep all that must survive from one task to the next in parameters and buffers. They may change size.
+    A checkpoint is restored by construction, `grow` with each vocabulary so far, and loading that state.
+    Draw random numbers from torch, `task.random` or `step.rng`: all are seeded from the run and the task.
+    """
+
+    Config: ClassVar[type[MethodConfig]] = MethodConfig
+    kinds: ClassVar[tuple[Kind, ...]] = ("binary", "classes")
+    chunk: ClassVar[int] = 256
+    """How many images `predict` takes at once."""
+
+    def __init__(self, config: Any, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        """`shapes` gives each input's shape for one image, and under `text` that of a text embedding."""
+        super().__init__()
+        self.config = config
+
+    @classmethod
+    def needs(cls, config: Any) -> Needs:
+        return Needs()
+
+    def grow(self, vocabulary: Vocabulary) -> None:
+        """Make room for new outputs and concepts, without data. After this, `predict` must work."""
+
+    def begin_task(self, task: Task) -> Sequence[Phase]:
+        """Prepare, and say how to train. Fit nothing to labels here: this state is scored as "untrained"."""
+        return []
+
+    def end_task(self, task: Task) -> None:
+        """Solve what has a closed form, and choose what to remember."""
+
+    def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
+        """`interventions` [n, concepts] is 0 or 1 where a concept is set, and NaN elsewhere."""
+        raise NotImplementedError(f"{type(self).__name__} must define predict(inputs, interventions)")
+
+
+def shuffled_batches(samples: Samples, size: int, rng: np.random.Generator) -> list[Samples]:
+    """One epoch over `samples`, in a random order."""
+    return list(samples[rng.permutation(len(samples))].chunks(size))

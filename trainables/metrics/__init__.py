@@ -1,0 +1,1 @@
+"""Numbers from stored outputs. Nothing here trains or predicts."""

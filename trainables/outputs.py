@@ -1,0 +1,49 @@
+"""What a final run stores about held-out samples, so that metrics need neither the model nor the data.
+
+Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. The splits are `val` and
+`scored`, which is the test split unless the run was scored on validation data.
+
+    truth        ids, tasks, labels, concepts
+    untrained    the outputs of the model before training
+    after-NNNN   the outputs after that task: for binary tasks on all tasks, for classes on those seen
+
+Outputs are `ids`, `predictions` and, where the method has them, `concepts` (logits) and extras. After task z,
+`embeddings` holds the mixed embeddings of task z's own samples, and `untrained_embeddings` those from a new,
+untrained head: the published TAS pools these.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from datagen.storage.result import Result
+
+Snapshot = dict[str, dict[str, np.ndarray]]
+"""Arrays by split and field."""
+
+
+def snapshot_name(step: int) -> str:
+    return f"after-{step:04d}"
+
+
+def snapshot_file(name: str) -> str:
+    return f"outputs/{name}.safetensors"
+
+
+def encode_snapshot(snapshot: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
+    return save(
+        {
+            f"{split}.{field}": np.ascontiguousarray(array)
+            for split, fields in snapshot.items()
+            for field, array in fields.items()
+        }
+    )
+
+
+def read_snapshot(result: Result, name: str) -> Snapshot:
+    snapshot: Snapshot = {}
+    for key, array in load(result.read(snapshot_file(name))).items():
+        split, _, field = key.partition(".")
+        snapshot.setdefault(split, {})[field] = array
+    return snapshot

@@ -1,0 +1,90 @@
+"""Plain descriptions of the data that a run may see, and of the run itself. They travel to the workers."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from datagen.source import Kind
+from datagen.storage.folder import Folder
+from datagen.store import Shard
+
+VERSION = 1
+"""Part of every trial's and final run's key. Raise it when the loop gives other numbers."""
+
+Shapes = dict[str, tuple[tuple[int, ...], str]]
+"""Each kind of feature, with its shape for one image and its dtype."""
+
+HeldOut = Literal["val", "test"]
+
+
+@dataclass(frozen=True)
+class GroupPlan:
+    """One binary task or one class."""
+
+    name: str
+    shards: tuple[Shard, ...]
+    concepts: tuple[str, ...] = ()
+    """The concepts that the class has."""
+
+
+@dataclass(frozen=True)
+class StreamPlan:
+    """The files of a stream of tasks. A run can read these and no others."""
+
+    kind: Kind
+    data: Folder
+    features: Folder
+    shapes: Shapes
+    tasks: tuple[tuple[GroupPlan, ...], ...]
+    """In the order of learning: one group for a binary task, several for an experience of classes."""
+    joint: bool = False
+    true_concepts: tuple[str, ...] = ()
+    given_concepts: tuple[str, ...] = ()
+    """Concepts that are known from the start, before any class has them."""
+    text: Folder | None = None
+    """The embeddings of class and concept names."""
+
+    @property
+    def steps(self) -> int:
+        """How many times the learner is given new data."""
+        return 1 if self.joint else len(self.tasks)
+
+    def without_test(self) -> "StreamPlan":
+        def strip(group: GroupPlan) -> GroupPlan:
+            return replace(group, shards=tuple(shard for shard in group.shards if shard.split != "test"))
+
+        return replace(self, tasks=tuple(tuple(map(strip, task)) for task in self.tasks))
+
+    def for_search(self, tasks: int) -> "StreamPlan":
+        """What a trial is given: no test split and, when continual, only the first `tasks`."""
+        return replace(self, tasks=self.tasks if self.joint else self.tasks[:tasks]).without_test()
+
+
+@dataclass(frozen=True)
+class Job:
+    """One training run: a method with one config and one seed, on one stream."""
+
+    label: str
+    """A name for logs and the dashboard."""
+    method: str
+    """`package.module:Name`."""
+    config: dict[str, Any]
+    stream: StreamPlan
+    seed: int
+    folder: Folder
+    """Where checkpoints and the result go. A job whose result is there is not run again."""
+    scored_on: HeldOut | None = None
+    """The split that a final run is scored on. None for a trial."""
+    floors: tuple[float | None, ...] = ()
+    """A trial is pruned when its validation accuracy after task i is under `floors[i]`."""
+    card: dict[str, Any] = field(default_factory=dict)
+    """What a final model must know about its inputs to be used outside the run folder."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a job runs on: `workers` data-parallel processes, each with `cpus` threads and `gpus`."""
+
+    workers: int = 1
+    cpus: int = 1
+    gpus: float = 0
+    precision: str = "float32"

@@ -1,0 +1,76 @@
+"""Replay buffers. They hold sample ids, never images or features."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from trainables.samples import Samples
+
+
+class BalancedReservoir(nn.Module):
+    """A reservoir that is balanced over (task, label): Chrysakis and Moens (2020).
+
+    Offer each sample once. A class that is not among the largest always gets in, at the cost of a largest one.
+    Within a class, every sample offered is equally likely to be held.
+    """
+
+    ids: Tensor
+    classes: Tensor
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__()
+        self.capacity = capacity
+        self.register_buffer("ids", torch.empty(0, dtype=torch.int64))
+        self.register_buffer("classes", torch.empty(0, dtype=torch.int64))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def offer(self, samples: Samples, rng: np.random.Generator) -> None:
+        """Offer all the samples of a new task, in a random order."""
+        if not self.capacity or not len(samples):
+            return
+        offered = 2 * samples.tasks + samples.labels
+        size = len(self)
+        ids, classes = (np.zeros(self.capacity, np.int64) for _ in range(2))
+        ids[:size], classes[:size] = self.ids.cpu().numpy(), self.classes.cpu().numpy()
+        held = np.bincount(classes[:size], minlength=offered.max() + 1)
+        seen = np.zeros_like(held)
+        was_largest = np.zeros(len(held), bool)
+        for row in rng.permutation(len(samples)):
+            new = offered[row]
+            seen[new] += 1
+            if size < self.capacity:
+                slot, size = size, size + 1
+            else:
+                largest = held == held.max()
+                was_largest |= largest
+                if was_largest[new] and rng.random() >= held[new] / seen[new]:
+                    continue
+                candidates = np.flatnonzero(classes == new if was_largest[new] else largest[classes])
+                slot = int(candidates[rng.integers(len(candidates))])
+                held[classes[slot]] -= 1
+            ids[slot], classes[slot] = samples.ids[row], new
+            held[new] += 1
+        order = np.lexsort((ids[:size], classes[:size]))
+        self.ids = torch.from_numpy(ids[order]).to(self.ids.device)
+        self.classes = torch.from_numpy(classes[order]).to(self.ids.device)
+
+
+def spread_over(groups: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `count` distinct positions in `groups`, at random, shared as evenly as can be between the groups."""
+    shuffled = rng.permutation(len(groups))
+    by_group = shuffled[np.argsort(groups[shuffled], kind="stable")]
+    ordered = groups[by_group]
+    turn = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
+    return by_group[np.argsort(turn + rng.random(len(groups)))[:count]]
+
+
+def balanced_batches(samples: Samples, size: int, rng: np.random.Generator) -> list[Samples]:
+    """One epoch of binary tasks, whose batches alternate between the labels. The rarer label repeats."""
+    rows = [np.flatnonzero(samples.labels == label) for label in (0, 1)]
+    if not all(map(len, rows)):
+        return list(samples[rng.permutation(len(samples))].chunks(size))
+    longest = max(map(len, rows))
+    columns = [np.resize(rng.permutation(part), longest) for part in rows]
+    return list(samples[np.stack(columns, axis=1).ravel()].chunks(size))

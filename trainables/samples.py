@@ -1,0 +1,77 @@
+"""Sets of samples: their annotations in memory, and their features on disk."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from datagen.feature_reader import FeatureReader
+from trainables.plan import Shapes
+
+Inputs = dict[str, Tensor]
+"""Features by kind: `pooled` [n, d], `tokens` [n, t, d], or `pixels` [n, 3, h, w] from 0 to 255."""
+
+UNKNOWN = -1
+"""The label of a sample whose label may not be trained on."""
+
+
+@dataclass(frozen=True)
+class FeatureSource:
+    """The kinds of feature that a method asked for, and the device that it wants them on."""
+
+    reader: FeatureReader
+    shapes: Shapes
+    device: torch.device
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Index it with positions or a mask to get a subset."""
+
+    ids: np.ndarray
+    """[n] The same sample has the same id in every run on a data set."""
+    tasks: np.ndarray
+    """[n] The position of each sample's task in the stream."""
+    labels: np.ndarray
+    """[n] 0 or 1 in a binary task; otherwise the class's position in `Vocabulary.outputs`."""
+    concepts: np.ndarray
+    """[n, true concepts] It has no columns unless the method's `Needs` asks for them."""
+    source: FeatureSource
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Samples":
+        return Samples(self.ids[rows], self.tasks[rows], self.labels[rows], self.concepts[rows], self.source)
+
+    def __add__(self, other: "Samples") -> "Samples":
+        return concatenate([self, other])
+
+    def inputs(self, views: np.ndarray | None = None) -> Inputs:
+        """Read the features of all these samples, as float32. For many samples, use `chunks`."""
+        inputs = {}
+        for kind, (shape, dtype) in self.source.shapes.items():
+            values = torch.empty((len(self), *shape), dtype=getattr(torch, dtype))
+            self.source.reader.read(kind, self.ids, values.numpy(), views)
+            inputs[kind] = values.to(self.source.device).float()
+        return inputs
+
+    def chunks(self, size: int = 256) -> Iterator["Samples"]:
+        """Runs of at most `size` samples, in order."""
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    def without_concepts(self) -> "Samples":
+        return replace(self, concepts=self.concepts[:, :0])
+
+
+def concatenate(parts: Sequence[Samples]) -> Samples:
+    """All `parts` in order. There must be at least one."""
+    return Samples(
+        np.concatenate([part.ids for part in parts]),
+        np.concatenate([part.tasks for part in parts]),
+        np.concatenate([part.labels for part in parts]),
+        np.concatenate([part.concepts for part in parts]),
+        parts[0].source,
+    )
