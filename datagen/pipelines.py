@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import ray
 
+from datagen.backbones.precision import Precision
 from datagen.errors import UserError
 from datagen.features import FeatureSet, write_shard
 from datagen.source import Source
@@ -52,7 +53,7 @@ class EmbedImages:
             torch.set_num_threads(1)
             backbones, first = [features.backbone for features in sets], sets[0]
             self.extractor = Extractor(
-                backbones, first.revision, precision=first.precision, device=self.device
+                backbones, first.revision, precision=cast(Precision, first.precision), device=self.device
             )
             self.sets = sets
         write_shard(sets, shard, self.extractor)
@@ -77,6 +78,8 @@ def map_on_actors(
     strategy = ray.data.ActorPoolStrategy(
         min_size=1, initial_size=max(1, min(size, present)), max_size=size, max_tasks_in_flight_per_actor=1
     )
+    # An actor takes one item at a time, so the pool must grow when all are busy, not when items queue up.
+    ray.data.DataContext.get_current().autoscaling_config.actor_pool_util_upscaling_threshold = 1.0
     dataset = _items(items).map(
         actor, fn_constructor_args=arguments, compute=strategy, num_cpus=1, num_gpus=pool.gpus or None
     )

@@ -2,10 +2,11 @@
 
 import os
 import sys
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from datagen.backbones.hub import ModelRef
 from datagen.errors import UserError
@@ -105,7 +106,7 @@ class ArmPlan:
     @cached_property
     def key(self) -> str:
         """The identity and the code. It is part of the key of each trial and final run."""
-        code = plan.VERSION, source_hash(self.arm.method), self.features.key
+        code = plan.VERSION, source_hash(cast(Hashable, self.arm.method)), self.features.key
         return content_key(self.identity, code, self.resources.precision)
 
     @cached_property

@@ -58,5 +58,4 @@ smoke:
   backbone: timm/resnet18.a1_in1k
   search: {tasks: 2, trials: 2}
   seeds: 2
-  epochs: 2
   buffer.size: 16

@@ -14,6 +14,7 @@ from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from trainables.plan import Job, Resources
 
+_TASKS_PER_REPORT = 4
 RETRIES = 10
 """How often a run is restarted after it has lost a worker or a node."""
 
@@ -66,7 +67,12 @@ def train(
 
 
 def _train_worker(config: dict[str, Any]) -> Failure | None:
-    return work(config["jobs"], config["resources"], ray.train.report)
+    def report(status: dict[str, Any]) -> None:
+        # `report` waits until the controller has taken the one before, which takes longer than a small task.
+        if status["done"] == status["of"] or status["done"] % _TASKS_PER_REPORT == 0:
+            ray.train.report(status)
+
+    return work(config["jobs"], config["resources"], report)
 
 
 def work(jobs: Sequence[Job], resources: Resources, report: Any = None) -> Failure | None:

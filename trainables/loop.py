@@ -66,7 +66,7 @@ def _run_phase(
     learner: Learner, phase: Phase, rng: np.random.Generator, team: Team, precision: str
 ) -> list[float]:
     method, parameters = learner.method, list(phase.parameters)
-    names = {parameter: name for name, parameter in method.named_parameters()}
+    names: dict[Tensor, str] = {parameter: name for name, parameter in method.named_parameters()}
     optimizer = torch.optim.Adam(parameters, phase.lr, weight_decay=phase.weight_decay, fused=True)
     for parameter in parameters if phase.keep_optimizer else []:
         moments = learner.moments.get(names[parameter])

@@ -77,7 +77,7 @@ class _Gather(torch.autograd.Function):
         return torch.cat(parts)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         # Each worker owns its rows' gradient, and these must add up, although gradients are averaged.
         team = context.team
         return gradient.chunk(team.size)[team.rank] * team.size, None

@@ -1,6 +1,7 @@
 """Keeping Ray's messages off the driver's terminal."""
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,7 +26,16 @@ def quiet_ray(logs: Path | None) -> Iterator[None]:
     def log_notice(data: dict[str, Any], ignore_prefix: bool = False) -> None:
         logger.warning("\n".join(data["lines"]))
 
+    connect = worker.connect
+
+    def connect_quietly(*arguments: Any, **options: Any) -> None:
+        # Ray's C++ core prints to stderr what it takes for errors, one with every actor pool of Ray Data.
+        level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+        with patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level), _no_native_output():
+            connect(*arguments, **options)
+
     with ExitStack() as stack:
+        stack.enter_context(patch.object(worker, "connect", connect_quietly))
         stack.callback(sink.close)
         stack.enter_context(patch.object(logger, "handlers", [sink]))
         # Ray Data and Ray Train each add a handler of this class whenever they are first imported.
@@ -37,3 +47,18 @@ def quiet_ray(logs: Path | None) -> Iterator[None]:
         warnings.filterwarnings("ignore", category=FutureWarning)
         warnings.filterwarnings("ignore", category=RayDeprecationWarning)
         yield
+
+
+@contextmanager
+def _no_native_output() -> Iterator[None]:
+    """Drop what is written to the two standard descriptors: the C++ core announces its log level there."""
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            for descriptor in saved:
+                os.dup2(nowhere.fileno(), descriptor)
+        yield
+    finally:
+        for descriptor, copy in saved.items():
+            os.dup2(copy, descriptor)
+            os.close(copy)

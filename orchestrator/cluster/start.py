@@ -23,7 +23,10 @@ from orchestrator.cluster.worker_code import import_paths, modules_to_upload
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "HF_HUB_DISABLE_TELEMETRY": "1",
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.05",  # Otherwise each `report` blocks for up to 2 s.
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # Otherwise each `report` blocks for up to 2 s.
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A process for each run, which checkpoints make needless.
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "900",  # The autoscaler takes minutes to bring a node.
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # A thread that outlives the sweep must not start a Ray of its own.
     "RAY_TRAIN_ENABLE_STATE_TRACKING": "1",  # Lists Train runs in the dashboard.
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from orchestrator.search.waves import ArmSearch
 
 _TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # Trials store their own results, so Tune's snapshots are never read.

@@ -140,7 +140,7 @@ def test_workers_get_the_settings_and_the_real_home(first, home):
     assert first.facts["embedded"] == [True, True]
     assert first.facts["cpus"] == local_capacity().cpus
     assert first.facts["home"] == first.facts["worker"]["HOME"] == str(home)
-    assert first.facts["worker"]["RAY_TRAIN_HEALTH_CHECK_INTERVAL_S"] == "0.05"
+    assert first.facts["worker"]["RAY_TRAIN_HEALTH_CHECK_INTERVAL_S"] == "0.25"
     assert not (home / "ray_bootstrap_config.yaml").exists()
 
 
