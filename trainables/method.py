@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -120,7 +121,7 @@ class Prediction:
     embeddings: Tensor | None = None
     """[n, d] A CEM's mixed embeddings."""
     extras: Mapping[str, Tensor] = field(default_factory=dict)
-    """Anything else to store for the metrics, each [n, ...]."""
+    """Anything else to store for the metrics, each [n, ...]. `probe` is a linear probe's class logits."""
 
 
 class Method(nn.Module):
@@ -155,9 +156,19 @@ class Method(nn.Module):
     def end_task(self, task: Task) -> None:
         """Solve what has a closed form, and choose what to remember."""
 
+    def analyse(self, everything: Task) -> None:
+        """Called once after the last task of a final run, with all the training data, to fit a probe.
+
+        It is no part of learning: it may change `extras` and what interventions do, and nothing else.
+        """
+
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         """`interventions` [n, concepts] is 0 or 1 where a concept is set, and NaN elsewhere."""
         raise NotImplementedError(f"{type(self).__name__} must define predict(inputs, interventions)")
+
+    def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
+        """`predict` for these images, as a function of the interventions. Override it to share the work."""
+        return partial(self.predict, inputs)
 
 
 def shuffled_batches(samples: Samples, size: int, rng: np.random.Generator) -> list[Samples]:

@@ -6,6 +6,7 @@ Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. 
     truth        ids, tasks, labels, concepts
     untrained    the outputs of the model before training
     after-NNNN   the outputs after that task: for binary tasks on all tasks, for classes on those seen
+    analysed     the outputs after `Method.analyse`, where the method has one
 
 Outputs are `ids`, `predictions` and, where the method has them, `concepts` (logits) and extras. After task z,
 `embeddings` holds the mixed embeddings of task z's own samples, and `untrained_embeddings` those from a new,

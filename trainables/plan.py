@@ -1,7 +1,10 @@
 """Plain descriptions of the data that a run may see, and of the run itself. They travel to the workers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+import numpy as np
 
 from datagen.source import Kind
 from datagen.storage.folder import Folder
@@ -40,6 +43,8 @@ class StreamPlan:
     true_concepts: tuple[str, ...] = ()
     given_concepts: tuple[str, ...] = ()
     """Concepts that are known from the start, before any class has them."""
+    later_concepts: tuple[str, ...] = ()
+    """For a method that is given the whole vocabulary: the concepts of the tasks that a trial lacks."""
     text: Folder | None = None
     """The embeddings of class and concept names."""
 
@@ -48,15 +53,33 @@ class StreamPlan:
         """How many times the learner is given new data."""
         return 1 if self.joint else len(self.tasks)
 
+    def concepts(self, task: int, *, everything: bool = False) -> tuple[str, ...]:
+        """The concepts known after `task`, in the order of their arrival; with `everything`, all there are."""
+        known = [name for groups in self.tasks[: task + 1] for group in groups for name in group.concepts]
+        later = [name for groups in self.tasks for group in groups for name in group.concepts]
+        upfront = [*later, *self.later_concepts] if everything else []
+        return tuple(dict.fromkeys([*self.given_concepts, *known, *upfront]))
+
     def without_test(self) -> "StreamPlan":
         def strip(group: GroupPlan) -> GroupPlan:
             return replace(group, shards=tuple(shard for shard in group.shards if shard.split != "test"))
 
         return replace(self, tasks=tuple(tuple(map(strip, task)) for task in self.tasks))
 
-    def for_search(self, tasks: int) -> "StreamPlan":
+    def for_search(self, tasks: int, *, all_concepts: bool = False) -> "StreamPlan":
         """What a trial is given: no test split and, when continual, only the first `tasks`."""
-        return replace(self, tasks=self.tasks if self.joint else self.tasks[:tasks]).without_test()
+        later = self.concepts(len(self.tasks)) if all_concepts else ()
+        kept = self.tasks if self.joint else self.tasks[:tasks]
+        return replace(self, tasks=kept, later_concepts=later).without_test()
+
+
+def concept_table(classes: Sequence[GroupPlan], concepts: Sequence[str]) -> np.ndarray:
+    """[classes, concepts] True where the class has the concept."""
+    column = {name: position for position, name in enumerate(concepts)}
+    table = np.zeros((len(classes), len(concepts)), bool)
+    for row, group in enumerate(classes):
+        table[row, [column[name] for name in group.concepts]] = True
+    return table
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,15 @@ class _FinalRun(_Run):
         return self.mean_accuracy(snapshot["val"], samples["val"], step)
 
     def finish(self, learner: Learner) -> None:
-        samples = self.held_out(None)
+        samples, method, last = self.held_out(None), learner.method, self.job.stream.steps - 1
+        if type(method).analyse is not Method.analyse:
+            torch.manual_seed(derive_seed(self.job.seed, "analyse"))
+            with torch.no_grad():
+                method.analyse(self.stream.task(last, self.job.seed, everything=True))
+            self.store(snapshot_file("analysed"), encode_snapshot(self.snapshot(method, samples)))
+        if self.stream.needs.concepts:
+            steps = range(self.job.stream.steps)
+            self.record["concepts_known"] = [len(self.stream.vocabulary(step).concepts) for step in steps]
         untrained = self.snapshot(self.untrained(self.job.seed), samples)
         for outputs in untrained.values():
             outputs.pop("embeddings", None)

@@ -10,8 +10,9 @@ from datagen.feature_reader import FeatureReader
 from datagen.keys import random_stream
 from datagen.source import Split
 from datagen.store import StoredData
+from datagen.text_features import read_texts
 from trainables.method import Needs, Task, Vocabulary
-from trainables.plan import HeldOut, StreamPlan
+from trainables.plan import HeldOut, StreamPlan, concept_table
 from trainables.samples import UNKNOWN, FeatureSource, Samples
 
 
@@ -39,25 +40,28 @@ class Stream:
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """What a method's constructor takes."""
-        return {kind: self.plan.shapes[kind][0] for kind in self.needs.inputs}
+        return {kind: self.plan.shapes[kind][0] for kind in (*self.needs.inputs, *["text"] * self.needs.text)}
 
     def last_task(self, step: int) -> int:
         """The last task that the learner has seen after `step`."""
         return len(self.plan.tasks) - 1 if self.plan.joint else step
 
-    def task(self, step: int, seed: int) -> Task:
+    def task(self, step: int, seed: int, *, everything: bool = False) -> Task:
+        """The data of `step`, or with `everything`, of all the tasks seen by then."""
+        joint = self.plan.joint or everything
         train, val = self._split("train"), self._split("val")
         if not self.needs.true_concepts:
             train, val = train.without_concepts(), val.without_concepts()
         supervised = self._supervised["train"]
         train = replace(train, labels=np.where(supervised, train.labels, UNKNOWN))
-        current = (train.tasks == step) | self.plan.joint
-        seen = train[train.tasks <= self.last_task(step)]
+        first, last = 0 if joint else step, self.last_task(step)
+        current = (first <= train.tasks) & (train.tasks <= last)
+        seen = train[train.tasks <= last]
         return Task(
             index=step,
-            joint=self.plan.joint,
+            joint=joint,
             train=train[current & supervised],
-            val=val[(val.tasks == step) | self.plan.joint],
+            val=val[(first <= val.tasks) & (val.tasks <= last)],
             unlabelled=train[current & ~supervised],
             recall=partial(_recall, seen[np.argsort(seen.ids)]),
             random=partial(random_stream, seed, "method", step),
@@ -71,9 +75,19 @@ class Stream:
     def vocabulary(self, step: int) -> Vocabulary:
         if self.plan.kind == "binary":
             return Vocabulary("binary", tuple(task[0].name for task in self.plan.tasks))
-        return Vocabulary(
-            "classes", tuple(g.name for task in self.plan.tasks[: self.last_task(step) + 1] for g in task)
+        classes = [group for task in self.plan.tasks[: self.last_task(step) + 1] for group in task]
+        names = tuple(group.name for group in classes)
+        if not self.needs.concepts:
+            return Vocabulary("classes", names)
+        concepts = self.plan.concepts(self.last_task(step), everything=self.needs.all_concepts)
+        table = torch.from_numpy(concept_table(classes, concepts)).float().to(self.device)
+        if not self.needs.text:
+            return Vocabulary("classes", names, concepts, table)
+        assert self.plan.text is not None
+        texts = (
+            torch.from_numpy(read_texts(self.plan.text, part)).to(self.device) for part in (names, concepts)
         )
+        return Vocabulary("classes", names, concepts, table, *texts)
 
     def _split(self, split: Split) -> Samples:
         if split not in self._sources:

@@ -60,7 +60,7 @@ class ArmSearch:
         self.budget = (
             max(plan.trials, stored["budget"]) if stored and stored["key"] == plan.key else plan.trials
         )
-        self.stream = plan.stream.for_search(plan.search_tasks)
+        self.stream = plan.stream.for_search(plan.search_tasks, all_concepts=arm.needs.all_concepts)
         self.trials: list[Trial] = []
         self._wave: list[Trial] = []
         self._proposer = Proposer(arm.space, arm.defaults, arm.sampler, arm.spec.seed)
