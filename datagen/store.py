@@ -3,8 +3,9 @@
 Test samples lie in files of their own, so a reader that is not given those files cannot see them.
 """
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import pyarrow as pa
@@ -85,10 +86,7 @@ class StoredData:
 
         content = source.read_group(group)
         for sample in content.samples:
-            if sample.split not in SPLITS:
-                raise UserError(
-                    f"{type(source).__name__} gave the split {sample.split!r}: use one of {SPLITS}."
-                )
+            sample = _checked(sample, source)
             waiting[sample.split].append(sample)
             if len(waiting[sample.split]) == SHARD_ROWS:
                 flush(sample.split)
@@ -121,6 +119,24 @@ class StoredData:
 
     def _group(self, group: int) -> Result:
         return Result(self.folder / f"{group:04d}")
+
+
+def _checked(sample: Sample, source: Source) -> Sample:
+    """`sample` in the types of the schema. Parquet would take None, a path as an image, or 0.5 as label 0."""
+    bits = isinstance(sample.concepts, Iterable) and all(value in (0, 1) for value in sample.concepts)
+    for field, is_right, wanted in (
+        ("split", sample.split in SPLITS, f"one of {SPLITS}"),
+        ("image", isinstance(sample.image, bytes), "the bytes of an image file"),
+        ("label", isinstance(sample.label, Integral) and sample.label >= 0, "a whole number from 0"),
+        ("supervised", sample.supervised in (0, 1), "True or False"),
+        ("scene", isinstance(sample.scene, str), "a string"),
+        ("concepts", bits, "a tuple of 0 and 1"),
+    ):
+        if not is_right:
+            given = f"{getattr(sample, field)!r:.60}"
+            raise UserError(f"{type(source).__name__} gave a sample whose {field} is {given}: use {wanted}.")
+    concepts = tuple(map(int, sample.concepts))
+    return replace(sample, label=int(sample.label), supervised=bool(sample.supervised), concepts=concepts)
 
 
 def _to_parquet(samples: Sequence[Sample], first_id: int) -> bytes:
