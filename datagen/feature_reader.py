@@ -5,7 +5,6 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -25,7 +24,8 @@ class _Layout:
     start: int
     views: int
     rows: int
-    row_bytes: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
 
 
 class FeatureReader:
@@ -39,7 +39,7 @@ class FeatureReader:
         self._folder = folder
         self._shards = sorted(shards, key=lambda shard: shard.first_id)
         self._first_ids = np.array([shard.first_id for shard in self._shards], np.int64)
-        self._sizes = np.array([shard.rows for shard in self._shards], np.int64)
+        self._ends = self._first_ids + np.array([shard.rows for shard in self._shards], np.int64)
         self._layouts: dict[tuple[str, int], _Layout] = {}
         self._open: OrderedDict[str, int] = OrderedDict()
         weakref.finalize(self, _close_all, self._open)
@@ -47,24 +47,35 @@ class FeatureReader:
     def read(self, kind: str, ids: np.ndarray, out: np.ndarray, views: np.ndarray | None = None) -> None:
         """Fill `out` [n, ...] with the features of `ids`. `views` picks a view each, modulo their number."""
         shards = np.searchsorted(self._first_ids, ids, side="right") - 1
-        rows = ids - self._first_ids[shards]
-        outside = (shards < 0) | (rows >= self._sizes[shards])
+        outside = np.searchsorted(self._ends, ids, side="right") != shards
         if outside.any():
             raise LookupError(f"sample {ids[outside][0]} is not part of the data that this run was given")
+        rows = ids - self._first_ids[shards]
+        form = out.dtype, out.shape[1:]
         chosen = [0] * len(ids) if views is None else views.tolist()
         for target, shard, row, view in zip(out, shards.tolist(), rows.tolist(), chosen, strict=True):
             file = self._layouts.get((kind, shard)) or self._locate(kind, shard)
-            offset = file.start + (view % file.views * file.rows + row) * file.row_bytes
-            if os.preadv(self._descriptor(file.path), [target], offset) != file.row_bytes:
+            if (file.dtype, file.shape) != form:
+                raise ValueError(
+                    f"{file.path} holds rows of {file.dtype} {file.shape}, not {form[0]} {form[1]}"
+                )
+            offset = file.start + (view % file.views * file.rows + row) * target.nbytes
+            if os.preadv(self._descriptor(file.path), [target], offset) != target.nbytes:
                 raise DamagedResultError(f"{file.path} is cut short. Run again with --redo features.")
 
     def _locate(self, kind: str, shard: int) -> _Layout:
-        path: Path = shard_result(self._folder, self._shards[shard]).folder.local_file(f"{kind}.npy")
-        with path.open("rb") as file:
-            np.lib.format.read_magic(file)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-            row_bytes = int(np.prod(shape[2:])) * dtype.itemsize
-            self._layouts[kind, shard] = _Layout(str(path), file.tell(), shape[0], shape[1], row_bytes)
+        folder, name = shard_result(self._folder, self._shards[shard]).folder, f"{kind}.npy"
+        try:
+            path = folder.local_file(name)
+            with path.open("rb") as file:
+                np.lib.format.read_magic(file)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+                start = file.tell()
+        except (FileNotFoundError, ValueError):
+            raise DamagedResultError(
+                f"{folder / name} is missing or damaged. Run again with --redo features."
+            ) from None
+        self._layouts[kind, shard] = _Layout(str(path), start, shape[0], shape[1], shape[2:], dtype)
         return self._layouts[kind, shard]
 
     def _descriptor(self, path: str) -> int:
