@@ -4,6 +4,7 @@ import ast
 import importlib
 import inspect
 import sys
+import traceback
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import entry_points
@@ -34,13 +35,20 @@ def load(target: str) -> Any:
     module_name, _, name = target.partition(":")
     try:
         module = importlib.import_module(module_name)
-    except (ImportError, TypeError, ValueError) as error:
-        raise UserError(
-            f"Cannot import {target!r}: {error}. Put the module beside the experiment file, or install it."
-        ) from None
     except SyntaxError as error:
         raise UserError(
             f"{error.filename}, line {error.lineno}: {error.msg}. Mend it and run again."
+        ) from None
+    except Exception as error:
+        if lines := [
+            frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"
+        ]:
+            raise UserError(
+                f"Cannot import {target!r}. {lines[0].filename}, line {lines[0].lineno}: "
+                f"{type(error).__name__}: {error}. Mend it and run again."
+            ) from None
+        raise UserError(
+            f"Cannot import {target!r}: {error}. Put the module beside the experiment file, or install it."
         ) from None
     if not hasattr(module, name):
         classes = [key for key, value in vars(module).items() if inspect.isclass(value)]
@@ -56,10 +64,14 @@ def source_hash(plugin: type) -> str:
     """
     code: dict[str, str] = {}
     for base in plugin.__mro__:
-        file = getattr(sys.modules.get(base.__module__), "__file__", None)
+        module = sys.modules.get(base.__module__)
+        file = getattr(module, "__file__", None)
         if file and file.endswith(".py") and base.__module__.partition(".")[0] != "torch":
-            depth = base.__module__.count(".") + file.endswith("__init__.py")
-            _collect(base.__module__, Path(file).parents[depth], code)
+            # The running script calls itself `__main__`, which does not lead to its file.
+            spec = getattr(module, "__spec__", None)
+            name = spec.name if spec else Path(file).stem
+            depth = name.count(".") + (Path(file).name == "__init__.py")
+            _collect(name, Path(file).absolute().parents[depth], code)
     return content_key(code)
 
 
