@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_TRIPLETS_AT_ONCE = 2**22
+
 
 def hamming_triplet_loss(
     anchors: Tensor, positives: Tensor, negatives: Tensor, margin: float, reduction: str
@@ -25,10 +27,14 @@ def semi_hard_triplet_loss(
         same_task, same_label = tasks[:, None] == tasks, labels[:, None] == labels
         to_positive = distances.masked_fill(~(same_task & same_label), torch.inf).fill_diagonal_(torch.inf)
         to_negative = distances.masked_fill(~same_task | same_label, -torch.inf)
-        gaps = to_negative[:, None, :] - to_positive[:, :, None]
-        mined = ((gaps > 0) & (gaps < margin)).to(distances.dtype)
-        # The sum over triplets is linear in the distances, so the cube need not be differentiated.
-        as_positive, as_negative = mined.sum(2), mined.sum(1)
+        # The sum over triplets is linear in the distances, so the cube need not be differentiated, or kept.
+        as_positive, as_negative = torch.empty_like(distances), torch.empty_like(distances)
+        anchors = max(1, _TRIPLETS_AT_ONCE // distances.numel())
+        for start in range(0, len(distances), anchors):
+            rows = slice(start, start + anchors)
+            gaps = to_negative[rows, None, :] - to_positive[rows, :, None]
+            mined = ((gaps > 0) & (gaps < margin)).to(distances.dtype)
+            as_positive[rows], as_negative[rows] = mined.sum(2), mined.sum(1)
         count = as_positive.sum()
     total = (distances * (as_positive - as_negative)).sum() + margin * count
     return total if reduction == "sum" else total / count.clamp(min=1)
