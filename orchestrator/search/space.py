@@ -1,8 +1,7 @@
 """A search space: for each key, some choices or an interval."""
 
-import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -24,7 +23,8 @@ class Interval:
     """Whether it holds whole numbers only."""
 
     def __contains__(self, value: Any) -> bool:
-        return isinstance(value, int | float) and self.low <= value <= self.high
+        within = isinstance(value, int | float) and self.low <= value <= self.high
+        return within and (not self.whole or value == int(value))
 
 
 Axis = Choices | Interval
@@ -41,16 +41,18 @@ class Space:
     @property
     def size(self) -> int | None:
         """The number of different points; None if there is no end to them."""
-        columns = [_values(axis) for axis in self.axes.values()]
-        return None if any(column is None for column in columns) else math.prod(len(c or ()) for c in columns)
+        counts = [_count(axis) for axis in self.axes.values()]
+        return None if None in counts else math.prod(count or 0 for count in counts)
 
     def points(self, defaults: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         """Every point of a finite space, starting from `defaults` and changing the last key first."""
-        columns = [
-            sorted(_values(axis) or (), key=lambda value, key=key: value != defaults[key])  # type: ignore[misc]
-            for key, axis in self.axes.items()
-        ]
-        return (dict(zip(self.axes, values, strict=True)) for values in itertools.product(*columns))
+        if not self.axes:
+            yield {}
+            return
+        *earlier, last = self.axes
+        for point in Space({key: self.axes[key] for key in earlier}).points(defaults):
+            for value in _values(self.axes[last], defaults[last]):
+                yield {**point, last: value}
 
     def describe(self) -> dict[str, Any]:
         """Plain data: a list for choices, and `low`, `high`, `log` and `whole` for an interval."""
@@ -60,7 +62,17 @@ class Space:
         }
 
 
-def _values(axis: Axis) -> Sequence[Any] | None:
+def _count(axis: Axis) -> int | None:
     if isinstance(axis, Choices):
-        return axis.values
-    return range(int(axis.low), int(axis.high) + 1) if axis.whole else None
+        return len(axis.values)
+    return int(axis.high) - int(axis.low) + 1 if axis.whole else None
+
+
+def _values(axis: Axis, default: Any) -> Iterator[Any]:
+    """The default first. One at a time, since a range of whole numbers may be very wide."""
+    if isinstance(axis, Choices):
+        yield from sorted(axis.values, key=lambda value: value != default)
+    elif axis.whole:
+        if default in axis:
+            yield int(default)
+        yield from (value for value in range(int(axis.low), int(axis.high) + 1) if value != default)
