@@ -1,0 +1,1 @@
+"""Concepts for classes: their files, and their extraction with a language model."""

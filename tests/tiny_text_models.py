@@ -1,0 +1,102 @@
+"""Tiny randomly initialised text models with tokenizers, saved as local folders."""
+
+import string
+from pathlib import Path
+
+import torch
+
+from tests.tiny_models import tiny_clip, tiny_flava
+
+_TOWER = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+_SPECIAL = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+LETTERS = " \n-" + string.ascii_lowercase + string.digits + ".,:?'"
+VOCABULARY = [*_SPECIAL.values(), *LETTERS]
+CHAT_TEMPLATE = (
+    "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
+    "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
+)
+
+
+def save_tokenizer(folder: Path, *, wrap: bool = True, chat_template: str | None = None) -> Path:
+    """One token for each letter, in lower case. With `wrap`, between a start and an end token."""
+    from tokenizers import Tokenizer, decoders, models, normalizers, processors
+    from transformers import PreTrainedTokenizerFast
+
+    letters = Tokenizer(models.BPE({token: i for i, token in enumerate(VOCABULARY)}, [], unk_token="<unk>"))
+    letters.normalizer = normalizers.Lowercase()
+    letters.decoder = decoders.Fuse()
+    if wrap:
+        letters.post_processor = processors.TemplateProcessing(
+            single="<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+        )
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=letters, **_SPECIAL)
+    tokenizer.chat_template = chat_template
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def _save(folder: Path, model_class, config) -> Path:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        model_class(config).save_pretrained(folder)
+    return folder
+
+
+def tiny_bert(folder: Path) -> Path:
+    """BERT, 16 wide."""
+    from transformers import BertConfig, BertModel
+
+    config = BertConfig(**_TOWER, vocab_size=len(VOCABULARY), max_position_embeddings=64, pad_token_id=1)
+    return save_tokenizer(_save(folder, BertModel, config))
+
+
+def tiny_clip_with_text(folder: Path) -> Path:
+    """CLIP for 32 px with a tokenizer. Both towers are 16 wide, and the shared space 12."""
+    from transformers import CLIPConfig
+
+    tiny_clip(folder)
+    config = CLIPConfig.from_pretrained(folder)
+    # With an end token of 2, transformers takes the highest id for the end, as in OpenAI's vocabulary.
+    config.text_config.eos_token_id = 63
+    config.save_pretrained(folder)
+    return _end_with_highest_id(save_tokenizer(folder))
+
+
+def _end_with_highest_id(folder: Path) -> Path:
+    from tokenizers import Tokenizer, processors
+
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.add_special_tokens([f"<{i}>" for i in range(len(VOCABULARY), 64)])
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="<s> $A <63>", special_tokens=[("<s>", 0), ("<63>", 63)]
+    )
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
+def tiny_flava_with_text(folder: Path) -> Path:
+    """FLAVA for 32 px with a tokenizer. Both towers are 16 wide, and the shared space 12."""
+    return save_tokenizer(tiny_flava(folder))
+
+
+def tiny_causal_lm(folder: Path, *, chat: bool = True) -> Path:
+    """A Llama, 16 wide, that answers with lists of nonsense words which depend on the question."""
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    config = LlamaConfig(
+        **_TOWER,
+        vocab_size=len(VOCABULARY),
+        max_position_embeddings=4096,
+        bos_token_id=0,
+        pad_token_id=1,
+        eos_token_id=2,
+        initializer_range=0.5,
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        model = LlamaForCausalLM(config)
+    # Only letters and line ends can win: every other token's logit is zero.
+    spoken = [VOCABULARY.index(letter) for letter in string.ascii_lowercase]
+    model.lm_head.weight.data[[i for i in range(len(VOCABULARY)) if i not in spoken]] = 0
+    model.save_pretrained(folder)
+    return save_tokenizer(folder, wrap=False, chat_template=CHAT_TEMPLATE if chat else None)
