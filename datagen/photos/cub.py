@@ -1,0 +1,137 @@
+"""CUB-200-2011 in its official layout, with its attributes as concepts."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from datagen.errors import UserError
+from datagen.names import display_name, name_key
+from datagen.photos.digests import hash_photos
+from datagen.photos.image_files import load_image
+from datagen.photos.layout import Catalogue, Photo, Pools, Published
+from datagen.photos.listing import locate
+from datagen.source import Split
+from datagen.textfiles import read_text
+
+_PUBLISHED = Published("CUB-200-2011", classes=200, train=5_994, test=5_794)
+_SPLITS: dict[str, Split] = {"1": "train", "0": "test"}
+_MEND = "Restore the file from CUB_200_2011.tgz."
+
+
+class Cub:
+    """A class has the attributes that more than `threshold` percent of its annotations give it."""
+
+    def __init__(self, path: Path, memos: Path, threshold: float) -> None:
+        self.root = locate(
+            path,
+            lambda folder: (folder / "images.txt").is_file(),
+            "CUB: the folder CUB_200_2011, with images/, images.txt, classes.txt and attributes/",
+        )
+        self.memos = memos
+        classes = {id_: display_name(name) for id_, name in _numbered(self.root / "classes.txt").items()}
+        _check_distinct(list(classes.values()), self.root / "classes.txt")
+        self.paths = self._image_paths(list(classes))
+        concepts = self._concepts()
+        percentages = self._percentages(len(concepts), max(classes))
+        class_concepts = {
+            name: [
+                concept
+                for concept, share in zip(concepts, percentages[id_ - 1], strict=True)
+                if share > threshold
+            ]
+            for id_, name in classes.items()
+        }
+        notes = [f"A class has the attributes above {threshold:g}%, not 0%."] if threshold else []
+        self.catalogue = Catalogue(list(classes.values()), _PUBLISHED, class_concepts, concepts, notes)
+
+    def photos(self, index: int) -> Pools:
+        return {
+            split: hash_photos(self.root, paths, self.memos, f"{split} {index}")
+            for split, paths in self.paths[index].items()
+        }
+
+    def where(self, index: int) -> str:
+        return str(self.root)
+
+    def load(self, photo: Photo) -> bytes:
+        return load_image(self.root / photo.path)
+
+    def _image_paths(self, class_ids: list[int]) -> list[dict[Split, list[str]]]:
+        images, labels, splits = (
+            self.root / name for name in ("images.txt", "image_class_labels.txt", "train_test_split.txt")
+        )
+        label_of, split_of = _numbered(labels), _numbered(splits)
+        paths: dict[str, dict[Split, list[str]]] = {str(id_): {"train": [], "test": []} for id_ in class_ids}
+        for id_, name in _numbered(images).items():
+            relative = PurePosixPath(name.replace("\\", "/"))
+            if relative.is_absolute() or ".." in relative.parts:
+                raise UserError(f"{images}: {name!r} lies outside images/. {_MEND}")
+            if label_of.get(id_) not in paths:
+                raise UserError(f"{labels} gives image {id_} ({name}) no class of classes.txt. {_MEND}")
+            if split_of.get(id_) not in _SPLITS:
+                raise UserError(f"{splits} gives image {id_} ({name}) neither 1 nor 0. {_MEND}")
+            paths[label_of[id_]][_SPLITS[split_of[id_]]].append(f"images/{relative}")
+        return list(paths.values())
+
+    def _concepts(self) -> list[str]:
+        folders = (
+            self.root / "attributes",
+            self.root,
+            self.root.absolute().parent,
+            self.root.resolve().parent,
+        )
+        for path in (folder / "attributes.txt" for folder in folders):
+            if path.is_file():
+                concepts = [_readable(name) for name in _numbered(path).values()]
+                _check_distinct(concepts, path)
+                return concepts
+        raise UserError(f"attributes.txt lies neither beside {self.root} nor in its attributes/. {_MEND}")
+
+    def _percentages(self, attributes: int, classes: int) -> list[list[float]]:
+        path = self.root / "attributes" / "class_attribute_labels_continuous.txt"
+        rows = []
+        for number, line in _lines(path):
+            try:
+                row = [float(cell) for cell in line.split()]
+            except ValueError:
+                row = []
+            if len(row) != attributes or not all(0 <= share <= 100 for share in row):
+                raise UserError(f"{path}, line {number}: expected {attributes} percentages. {_MEND}")
+            rows.append(row)
+        if len(rows) < classes:
+            raise UserError(f"{path} has {len(rows)} rows, but class ids go up to {classes}. {_MEND}")
+        return rows
+
+
+def _readable(attribute: str) -> str:
+    """`has_bill_shape::dagger` is `bill shape: dagger`."""
+    return " ".join(attribute.removeprefix("has_").replace("::", ": ").replace("_", " ").split())
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            yield number, line.strip()
+
+
+def _numbered(path: Path) -> dict[int, str]:
+    """A file of `ID VALUE` lines, in order of id."""
+    values: dict[int, str] = {}
+    for number, line in _lines(path):
+        match = re.fullmatch(r"([1-9][0-9]{0,8})\s+(.+)", line)
+        if not match:
+            raise UserError(f"{path}, line {number}: expected an id from 1 up, then a value. {_MEND}")
+        if int(match[1]) in values:
+            raise UserError(f"{path}, line {number}: the id {match[1]} is used twice. {_MEND}")
+        values[int(match[1])] = match[2]
+    if not values:
+        raise UserError(f"{path} is empty. {_MEND}")
+    return dict(sorted(values.items()))
+
+
+def _check_distinct(names: list[str], path: Path) -> None:
+    seen = set()
+    for name in names:
+        if name_key(name) in seen:
+            raise UserError(f"{path} lists {name!r} twice. {_MEND}")
+        seen.add(name_key(name))

@@ -1,0 +1,68 @@
+"""Content hashes of files, remembered by path, size and time of change."""
+
+import hashlib
+import json
+import stat
+import time
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from datagen.errors import UserError
+from datagen.keys import content_key
+from datagen.photos.layout import Photo
+
+_SETTLED_NS = 2 * 10**9
+"""A younger file is not remembered: a coarse clock could give its next change the same time."""
+
+
+def hash_photos(root: Path, paths: Iterable[str], memos: Path, batch: str) -> list[Photo]:
+    """The files at `paths` under `root`. Each `batch` has its own memo, so one class is quick to look up."""
+    memo = memos / f"{content_key(str(root.resolve()), batch)}.json"
+    known, settled = _recall(memo), {}
+    photos = []
+    for name in paths:
+        path = root / name
+        try:
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise UserError(f"{path} is not a file. Put the image there.")
+            stamp = f"{status.st_size} {status.st_mtime_ns} {name}"
+            digest = known.get(stamp)
+            if not isinstance(digest, str):
+                with path.open("rb") as file:
+                    digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        except (OSError, ValueError) as error:
+            raise unreadable(path, error) from error
+        if time.time_ns() - status.st_mtime_ns > _SETTLED_NS:
+            settled[stamp] = digest
+        photos.append(Photo(name, digest, status.st_size))
+    if settled != known:
+        _remember(memo, settled)
+    return photos
+
+
+def unreadable(path: Path, error: Exception) -> UserError:
+    reason = getattr(error, "strerror", None) or error
+    return UserError(f"{path} cannot be read ({reason}). Restore it, or check its permissions.")
+
+
+def _recall(memo: Path) -> dict[str, Any]:
+    try:
+        known = json.loads(memo.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return known if isinstance(known, dict) else {}
+
+
+def _remember(memo: Path, digests: dict[str, str]) -> None:
+    with suppress(OSError):  # Without a memo the next run is only slower.
+        memo.parent.mkdir(parents=True, exist_ok=True)
+        draft = memo.with_suffix(f".{uuid.uuid4().hex}")
+        try:
+            draft.write_text(json.dumps(digests))
+            draft.replace(memo)
+        finally:
+            draft.unlink(missing_ok=True)

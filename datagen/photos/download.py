@@ -1,0 +1,101 @@
+"""Fetching a data set's archive: resumed, checked, and unpacked once however many processes ask."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from datagen.archives import extract
+from datagen.errors import UserError
+from datagen.storage.filesystems import explaining_full_disk
+from datagen.storage.folder import Folder
+from datagen.storage.lock import hold
+
+_ATTEMPTS = 3
+_BY_HAND = "or download and unpack it yourself and give its folder as --data"
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    url: str
+    bytes: int
+    """The archive's size. Unpacking needs about as much again."""
+    md5: str
+    folder: Path
+    """Where the content goes. It exists only once it is complete."""
+    timeout: float = 30.0
+    """Seconds of silence after which an attempt is given up."""
+
+    def fetch(self, progress: Callable[[int], None] = lambda done: None) -> None:
+        """Download and unpack, unless that is done. `progress` is told the number of bytes so far."""
+        work = self.folder.with_name(f"{self.folder.name}.partial")
+        try:
+            with explaining_full_disk(work), hold(Folder(work), wait=True):
+                if self.folder.is_dir():
+                    return
+                for leftover in work.glob("*/"):  # From a process killed while unpacking.
+                    if leftover.is_dir():
+                        shutil.rmtree(leftover)
+                archive = work / "archive"
+                archive.touch()
+                self._complete(archive, progress)
+                extract(archive, work / "content")
+                (work / "content").rename(self.folder)
+                archive.unlink()
+        except OSError as error:
+            raise UserError(f"Cannot write {work} ({error}). Choose another folder with --cache.") from error
+
+    def _complete(self, archive: Path, progress: Callable[[int], None]) -> None:
+        if self._is_intact(archive):
+            progress(archive.stat().st_size)
+            return
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                resumed = self._receive(archive, progress)
+            except httpx.HTTPError as error:
+                if attempt < _ATTEMPTS:
+                    continue
+                raise self._failed(str(error) or type(error).__name__) from error
+            if self._is_intact(archive):
+                return
+            archive.write_bytes(b"")
+            if not resumed:  # Otherwise the fault may lie in the part that was already here.
+                break
+        raise self._failed(f"its MD5 checksum is not {self.md5}, so it was discarded")
+
+    def _receive(self, archive: Path, progress: Callable[[int], None]) -> bool:
+        """Fetch the rest of the archive. Returns whether bytes from before were kept."""
+        done = archive.stat().st_size
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
+        with httpx.stream(
+            "GET", self.url, headers=headers, timeout=self.timeout, follow_redirects=True
+        ) as reply:
+            if done and reply.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+                return True
+            if not reply.is_success:
+                raise self._failed(f"the server answered {reply.status_code} {reply.reason_phrase}")
+            resumed = reply.status_code == httpx.codes.PARTIAL_CONTENT
+            done = done if resumed else 0
+            with archive.open("ab" if resumed else "wb") as file:
+                for chunk in reply.iter_raw():
+                    done += file.write(chunk)
+                    if done > 2 * self.bytes:
+                        file.truncate(0)
+                        raise self._failed(f"the server sent far more than the {self.bytes:,} bytes expected")
+                    progress(done)
+        return resumed
+
+    def _is_intact(self, archive: Path) -> bool:
+        with archive.open("rb") as file:
+            return (
+                hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest() == self.md5
+            )
+
+    def _failed(self, reason: str) -> UserError:
+        return UserError(
+            f"Cannot download {self.name} from {self.url}: {reason}. Run the same command again, {_BY_HAND}."
+        )
