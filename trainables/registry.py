@@ -14,6 +14,11 @@ from trainables.method import Method
 
 BUILT_IN = {
     "cem": "trainables.cem.method:CEM",
+    "mc2": "trainables.mc2.method:MC2",
+    "cbm": "trainables.baselines.cbm:CBM",
+    "label-free-cbm": "trainables.baselines.label_free:LabelFreeCBM",
+    "labo": "trainables.baselines.labo:LaBo",
+    "ncm": "trainables.baselines.ncm:NearestClassMean",
     "ridge": "trainables.baselines.ridge:Ridge",
 }
 

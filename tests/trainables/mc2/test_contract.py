@@ -1,0 +1,166 @@
+"""What MC² and every one of its baselines must do, through the real loop."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+from datagen.errors import UserError
+from datagen.storage.result import Result
+from tests.streams import build_job
+from tests.trainables.mc2.class_streams import (
+    SMALL_MC2,
+    accuracy,
+    held_out_accuracy,
+    named_stream,
+    trained,
+    untrained,
+)
+from trainables.export import read_model
+from trainables.loop import backpropagate
+from trainables.outputs import read_snapshot
+from trainables.plan import Resources
+from trainables.runs import run_job
+from trainables.team import Team
+
+CBM = {"epochs": 8, "batch_size": 16, "lr": 0.02}
+WITH_CONCEPTS = {
+    "mc2-full": ("mc2", SMALL_MC2),
+    "mc2-linear": ("mc2", {**SMALL_MC2, "attention": "linear"}),
+    "cbm-joint": ("cbm", CBM),
+    "cbm-sequential": ("cbm", {**CBM, "training": "sequential"}),
+    "iciap": ("cbm", {**CBM, "all_concepts": True}),
+    "label-free-cbm": ("label-free-cbm", {**CBM, "elastic_net": {"iterations": 50}}),
+    "labo": ("labo", CBM),
+}
+ARMS = {**WITH_CONCEPTS, "ncm": ("ncm", {}), "ridge": ("ridge", {})}
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    return named_stream(tmp_path_factory.mktemp("classes"), noise=50.0)
+
+
+@pytest.fixture(scope="module")
+def model(classes):
+    return cache(lambda arm: trained(classes, *ARMS[arm]))
+
+
+def brief(arm):
+    name, config = ARMS[arm]
+    return name, {**config, "epochs": 1} if config else config
+
+
+@pytest.mark.parametrize("arm", ARMS)
+def test_it_learns_the_stream(model, arm):
+    assert held_out_accuracy(*model(arm)) > 0.8  # Chance is 1/6, and the last experience alone 1/3.
+
+
+@pytest.mark.parametrize("arm", ARMS)
+def test_a_resumed_run_and_the_saved_model_give_the_same_outputs(classes, tmp_path, arm):
+    whole, resumed = (build_job(classes, tmp_path / name, *brief(arm), scored_on="test") for name in "ab")
+
+    def interrupt(status):
+        if status["done"] == 2:
+            raise InterruptedError
+
+    run_job(whole, Resources())
+    with pytest.raises(InterruptedError):
+        run_job(resumed, Resources(), interrupt)
+    run_job(resumed, Resources())
+    first, second = Result(whole.folder), Result(resumed.folder)
+    assert [name for name in first.files() if first.read(name) != second.read(name)] == []
+
+    stored = read_snapshot(first, "after-0002")["scored"]
+    inputs = untrained(classes, *brief(arm))[1].held_out("test").inputs()
+    with torch.no_grad():
+        prediction = read_model(whole.folder / "model").method.predict(inputs)
+    assert np.array_equal(prediction.logits.argmax(1), stored["predictions"])
+    if arm in WITH_CONCEPTS:
+        assert np.allclose(prediction.concepts, stored["concepts"], atol=1e-4)
+    if arm.startswith("mc2"):
+        assert np.allclose(
+            prediction.extras["probe"], read_snapshot(first, "analysed")["scored"]["probe"], atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("arm", WITH_CONCEPTS)
+def test_it_knows_no_later_class_and_only_iciap_knows_later_concepts(classes, arm):
+    inputs, seen = untrained(classes, *brief(arm))[1].held_out("val").inputs(), []
+
+    def note(method):
+        prediction = method.predict(inputs)
+        seen.append((prediction.logits.shape[1], prediction.concepts.shape[1], len(method.buffer.ids)))
+
+    trained(classes, *brief(arm), note)
+    concepts = (8, 8, 8) if arm == "iciap" else (4, 6, 8)
+    assert seen == list(zip((2, 4, 6), concepts, (48, 96, 144), strict=True))
+
+
+@pytest.mark.parametrize("arm", WITH_CONCEPTS)
+def test_correcting_concepts_raises_accuracy(model, arm):
+    method, stream = model(arm)
+    test, generator = stream.held_out("test"), torch.Generator().manual_seed(0)
+    noisy = {kind: x + 3 * torch.randn(x.shape, generator=generator) for kind, x in test.inputs().items()}
+    predict = method.predictor(noisy)
+    before, after = predict(None), predict(stream.vocabulary(2).table[test.labels])
+    assert accuracy(before.logits, test) < 0.9
+    assert accuracy(after.logits, test) == 1
+    if arm.startswith("mc2"):
+        assert accuracy(before.extras["probe"], test) + 0.1 < accuracy(after.extras["probe"], test)
+
+
+@pytest.mark.parametrize("arm", WITH_CONCEPTS)
+def test_shares_add_up_to_the_logit_and_only_set_concepts_change(model, arm):
+    method, stream = model(arm)
+    inputs, interventions = stream.held_out("test").inputs(), torch.full((72, 8), torch.nan)
+    assert torch.allclose(
+        method.predict(inputs, interventions).logits, method.predict(inputs).logits, atol=1e-4
+    )
+    interventions[:, 1], interventions[:, 4] = 1, 0
+    plain, changed = method.concept_shares(inputs, 3), method.concept_shares(inputs, 3, interventions)
+    bias = method.class_bias[3] if hasattr(method, "class_bias") else 0
+    for shares, setting in (plain, None), (changed, interventions):
+        assert torch.allclose(shares.sum(1) + bias, method.predict(inputs, setting).logits[:, 3], atol=1e-4)
+    assert torch.equal(plain[interventions.isnan()], changed[interventions.isnan()])
+
+
+@pytest.mark.parametrize("arm", ["mc2-linear", "cbm-joint"])
+def test_interventions_before_analysis_are_refused(classes, arm):
+    method, stream = untrained(classes, *ARMS[arm])
+    method.grow(stream.vocabulary(0))
+    with pytest.raises(UserError, match="analyse"):
+        method.predict(stream.held_out("val").inputs(), torch.ones(72, 4))
+
+
+@pytest.mark.parametrize("arm", WITH_CONCEPTS)
+def test_it_trains_under_bfloat16_autocast(classes, arm):
+    method, stream = trained(classes, *brief(arm), precision="bfloat16")
+    assert method.predict(stream.held_out("test").inputs()).logits.isfinite().all()
+
+
+@pytest.mark.parametrize("arm", WITH_CONCEPTS)
+def test_two_workers_compute_the_loss_of_one(model, arm):
+    """The second worker runs first, and its rows are handed to the first as a gather would."""
+    method, stream = model(arm)
+    task, sent = stream.task(2, 0), []
+
+    class Pair(Team):
+        def gather(self, rows, total):
+            if self.rank == 1:
+                sent.append(rows.detach())
+                return torch.cat([rows, rows])[:total]
+            return torch.cat([rows, sent.pop(0)])[:total]
+
+        def average_gradients(self, parameters):
+            pass
+
+    for phase in method.requires_grad_().begin_task(task):
+        rng, parameters = np.random.default_rng(0), list(phase.parameters)
+        batch = next(iter(phase.batches(rng)))[:15]
+        alone, _, shared = (
+            backpropagate(phase, parameters, batch, rng, team) for team in (Team(), Pair(1, 2), Pair(0, 2))
+        )
+        assert shared.item() == pytest.approx(alone.item(), abs=1e-4)
+    method.requires_grad_(False)

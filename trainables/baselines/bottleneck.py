@@ -1,0 +1,96 @@
+"""What the concept baselines share: one score for each concept, a linear class layer, and MC²'s replay."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from trainables.exemplars import Budget, Exemplars, replay_batches
+from trainables.mc2.disk_rows import DiskRows
+from trainables.mc2.interventions import ConceptMeans
+from trainables.method import Method, MethodConfig, Phase, Prediction, Step, Task, Vocabulary
+from trainables.samples import Inputs, Samples
+
+
+class BottleneckConfig(MethodConfig):
+    epochs: int = Field(10, ge=1, description="Epochs for each phase of an experience.")
+    batch_size: int = Field(48, ge=2, description="The whole batch, over all workers. Half is replayed.")
+    lr: float = Field(1e-3, gt=0, description="Adam's learning rate.")
+    buffer: Budget = Budget()
+
+
+class Bottleneck(Method):
+    """A subclass gives `scores` and `class_layer`. A set concept's score becomes its mean in that state."""
+
+    kinds = ("classes",)
+    config: BottleneckConfig
+    table: Tensor
+    """[K, C]"""
+
+    def __init__(self, config: BottleneckConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        super().__init__(config, shapes)
+        self.buffer = Exemplars(config.buffer)
+        self.means = ConceptMeans()
+        self.register_buffer("table", torch.zeros(0, 0), persistent=False)
+
+    def scores(self, inputs: Inputs) -> Tensor:
+        """[n, C] What the class layer reads."""
+        raise NotImplementedError
+
+    def class_layer(self) -> tuple[Tensor, Tensor | None]:
+        """The weight [K, C] and the bias [K]."""
+        raise NotImplementedError
+
+    def concept_logits(self, scores: Tensor) -> Tensor:
+        """[n, C] The scores on a scale where a concept is on above 0."""
+        return scores
+
+    def grow(self, vocabulary: Vocabulary) -> None:
+        assert vocabulary.table is not None
+        self.table = vocabulary.table
+
+    def end_task(self, task: Task) -> None:
+        self.buffer.remember(task)
+
+    def analyse(self, everything: Task) -> None:
+        self.means.fit(
+            (self.scores(chunk.inputs()), self.table[torch.from_numpy(chunk.labels)])
+            for chunk in everything.train.chunks()
+        )
+
+    def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
+        return self.predictor(inputs)(interventions)
+
+    def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
+        scores, (weight, bias) = self.scores(inputs), self.class_layer()
+
+        def predict(interventions: Tensor | None) -> Prediction:
+            logits = linear(self.means.apply_to(scores, interventions), weight, bias)
+            return Prediction(logits, self.concept_logits(scores))
+
+        return predict
+
+    def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
+        """[n, C] Each concept's term of the logit of class `output`. With the class's bias they add up to it."""
+        return self.means.apply_to(self.scores(inputs), interventions) * self.class_layer()[0][output]
+
+    def phase(self, task: Task, parameters: Iterable[nn.Parameter], loss: Callable[[Step], Tensor]) -> Phase:
+        batches = partial(replay_batches, task.train, self.buffer.recall(task), self.config.batch_size)
+        return Phase(parameters, self.config.epochs, self.config.lr, batches, loss)
+
+    def tabulate(self, samples: Samples, function: Callable[[Inputs], Tensor]) -> DiskRows:
+        """[samples, C] A function that gives a value for each concept, on all `samples`."""
+        rows = DiskRows(len(samples), self.table.shape[1], self.table.device)
+        for chunk in samples.chunks():
+            rows.append(function(chunk.inputs()))
+        return rows
+
+
+def grown(old: Tensor, fresh: Tensor) -> Tensor:
+    """A copy of `fresh`, with the smaller `old` in its leading rows and columns."""
+    result = fresh.to(old).clone()
+    result[tuple(slice(size) for size in old.shape)] = old.detach()
+    return result

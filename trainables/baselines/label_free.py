@@ -1,0 +1,95 @@
+"""Label-Free CBM (Oikarinen et al. 2023): concepts fitted to image-text similarities, and a sparse class layer."""
+
+from collections.abc import Mapping
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import linear, normalize
+
+from trainables.baselines.aligned import AlignedBottleneck
+from trainables.baselines.bottleneck import BottleneckConfig, grown
+from trainables.baselines.elastic_net import fit_elastic_net
+from trainables.concept_losses import cubed_cosine
+from trainables.method import MethodConfig, Phase, Step, Task, Vocabulary
+from trainables.samples import Inputs, Samples
+
+
+class ElasticNet(MethodConfig):
+    penalty: float = Field(7e-4, ge=0, description="The weight of the class layer's penalty.")
+    l1_share: float = Field(0.99, ge=0, le=1, description="The share of it that is L1. The rest is L2.")
+    iterations: int = Field(500, ge=1, description="Full-batch steps of its solver.")
+
+
+class LabelFreeConfig(BottleneckConfig):
+    batch_size: int = Field(256, ge=4, description="The whole batch, over which columns are compared.")
+    epochs: int = Field(20, ge=1, description="Epochs of the concept layer, for each experience.")
+    cutoff: float = Field(
+        0.45, ge=-1, le=1, description="Drop concepts that fit worse than this on validation."
+    )
+    elastic_net: ElasticNet = ElasticNet()
+
+
+class LabelFreeCBM(AlignedBottleneck):
+    """After each experience, the concepts are chosen and the class layer is solved afresh."""
+
+    Config = LabelFreeConfig
+    config: LabelFreeConfig
+    kept: Tensor
+    """[C] 1 for a concept in use. A dropped one scores 0."""
+    class_weight: Tensor
+    class_bias: Tensor
+
+    def __init__(self, config: LabelFreeConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        super().__init__(config, shapes)
+        self.projection = nn.Parameter(torch.zeros(0, shapes["pooled"][0]))
+        self.register_buffer("kept", torch.ones(0))
+        self.register_buffer("class_weight", torch.zeros(0, 0))
+        self.register_buffer("class_bias", torch.zeros(0))
+
+    def grow(self, vocabulary: Vocabulary) -> None:
+        super().grow(vocabulary)
+        (classes, concepts), width = self.table.shape, self.projection.shape[1]
+        fresh = torch.empty(concepts, width).uniform_(-(width**-0.5), width**-0.5)
+        self.projection = nn.Parameter(grown(self.projection, fresh))
+        self.kept = grown(self.kept, torch.ones(concepts))
+        self.class_weight = grown(self.class_weight, torch.zeros(classes, concepts))
+        self.class_bias = grown(self.class_bias, torch.zeros(classes))
+
+    def begin_task(self, task: Task) -> list[Phase]:
+        return [self.phase(task, [self.projection], self._loss)]
+
+    def end_task(self, task: Task) -> None:
+        train, net = task.train + self.buffer.recall(task), self.config.elastic_net
+        fit = self._fit_on(task.val if len(task.val) > 1 else train)
+        self.kept = (fit >= fit.max().clamp(max=self.config.cutoff)).float()  # The best one always stays.
+        self.centre, self.spread = self.tabulate(train, self._project).statistics()
+        self.class_weight, self.class_bias = fit_elastic_net(
+            self.tabulate(train, self.scores),
+            torch.from_numpy(train.labels).to(self.table.device),
+            classes=len(self.table),
+            l1=net.penalty * net.l1_share,
+            l2=net.penalty * (1 - net.l1_share),
+            iterations=net.iterations,
+        )
+        super().end_task(task)
+
+    def scores(self, inputs: Inputs) -> Tensor:
+        return (self._project(inputs) - self.centre) / self.spread * self.kept
+
+    def class_layer(self) -> tuple[Tensor, Tensor]:
+        return self.class_weight, self.class_bias
+
+    def _project(self, inputs: Inputs) -> Tensor:
+        with torch.autocast(self.table.device.type, enabled=False):  # Centring would leave few bits.
+            return linear(normalize(inputs["pooled"], dim=1), self.projection)
+
+    def _loss(self, step: Step) -> Tensor:
+        scores, targets = step.gather(self._project(step.inputs)), step.gather(self.similarities(step.inputs))
+        return -cubed_cosine(scores, targets).mean()
+
+    def _fit_on(self, samples: Samples) -> Tensor:
+        """[C] The cubed cosine over all `samples`, a few concepts at a time."""
+        scores, targets = self.tabulate(samples, self._project), self.tabulate(samples, self.similarities)
+        blocks = [slice(start, start + 64) for start in range(0, scores.columns, 64)]
+        return torch.cat([cubed_cosine(scores[:, block], targets[:, block]) for block in blocks])

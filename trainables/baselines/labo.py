@@ -1,0 +1,56 @@
+"""LaBo (Yang et al. 2023), without its submodular choice of concepts."""
+
+from collections.abc import Mapping
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from trainables.baselines.aligned import AlignedBottleneck
+from trainables.baselines.bottleneck import BottleneckConfig, grown
+from trainables.method import Phase, Step, Task, Vocabulary
+from trainables.samples import Inputs
+
+LOGIT_SCALE = 100.0
+
+
+class LaBoConfig(BottleneckConfig):
+    lr: float = Field(1e-2, gt=0, description="Adam's learning rate.")
+
+
+class LaBo(AlignedBottleneck):
+    """A class's logit is a weighted mean of image-text similarities. The weights start from its own concepts."""
+
+    Config = LaBoConfig
+
+    def __init__(self, config: LaBoConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        super().__init__(config, shapes)
+        self.association = nn.Parameter(torch.zeros(0, 0))
+
+    def grow(self, vocabulary: Vocabulary) -> None:
+        super().grow(vocabulary)
+        self.association = nn.Parameter(grown(self.association, self.table))
+
+    def begin_task(self, task: Task) -> list[Phase]:
+        return [self.phase(task, [self.association], self._loss)]
+
+    def end_task(self, task: Task) -> None:
+        self.centre, self.spread = self.tabulate(
+            task.train + self.buffer.recall(task), self.scores
+        ).statistics()
+        super().end_task(task)
+
+    def scores(self, inputs: Inputs) -> Tensor:
+        return self.similarities(inputs)
+
+    def class_layer(self) -> tuple[Tensor, None]:
+        return LOGIT_SCALE * self.association.softmax(1), None
+
+    def concept_logits(self, scores: Tensor) -> Tensor:
+        return (scores - self.centre) / self.spread
+
+    def _loss(self, step: Step) -> Tensor:
+        with torch.autocast(step.labels.device.type, enabled=False):
+            logits = self.scores(step.inputs) @ self.class_layer()[0].T
+        return cross_entropy(step.gather(logits), step.labels)

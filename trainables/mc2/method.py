@@ -1,0 +1,187 @@
+"""MC² as a method of the task loop: section 3 of its paper."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, one_hot
+
+from trainables.concept_losses import grounding_loss, weighted_bce
+from trainables.exemplars import Exemplars, replay_batches
+from trainables.mc2.config import MC2Config
+from trainables.mc2.disk_rows import DiskRows
+from trainables.mc2.encoder import MultimodalEncoder
+from trainables.mc2.gain import fit_gain
+from trainables.mc2.interventions import ConceptMeans
+from trainables.mc2.probe import LinearProbe
+from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
+from trainables.samples import Inputs, Samples
+
+
+class MC2(Method):
+    """Classes and concepts enter as text embeddings, so new ones add no parameter."""
+
+    Config = MC2Config
+    kinds = ("classes",)
+    chunk = 32
+    config: MC2Config
+    table: Tensor
+    """[K, C]"""
+    class_text: Tensor
+    """[K, text width]"""
+    concept_text: Tensor
+    """[C, text width]"""
+    text_means: Tensor
+    """[2, text width] Of the first experience's classes, and of its concepts. Zero without centring."""
+
+    def __init__(self, config: MC2Config, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        super().__init__(config, shapes)
+        image, text, width = shapes["tokens"][1], shapes["text"][0], config.width
+        self.image_adapter = nn.Identity() if image == width else nn.Linear(image, width)
+        self.text_adapter = nn.Identity() if text == width else nn.Linear(text, width, bias=False)
+        self.encoder = MultimodalEncoder(config)
+        self.neuron = nn.Linear(width, 1)
+        self.grounding = nn.Linear(width, text)
+        self.buffer = Exemplars(config.buffer)
+        self.means = ConceptMeans()
+        self.targets = ConceptMeans()  # Where a set concept's embedding goes: `means`, apart by the gain.
+        self.probe = LinearProbe()
+        self.register_buffer("text_means", torch.zeros(2, text))
+        for name in ("table", "class_text", "concept_text"):
+            self.register_buffer(name, torch.zeros(0, 0), persistent=False)
+
+    @classmethod
+    def needs(cls, config: MC2Config) -> Needs:
+        return Needs(inputs=("pooled", "tokens"), concepts=True, text=True, long_runs=True)
+
+    def grow(self, vocabulary: Vocabulary) -> None:
+        table, classes, concepts = vocabulary.table, vocabulary.class_text, vocabulary.concept_text
+        assert table is not None and classes is not None and concepts is not None
+        self.table, first = table, not len(self.table)
+        self.class_text, self.concept_text = classes.float(), concepts.float()
+        if first and self.config.centre_text:
+            self.text_means = torch.stack([self.class_text.mean(0), self.concept_text.mean(0)])
+
+    def begin_task(self, task: Task) -> list[Phase]:
+        config = self.config
+        phase = Phase(
+            self.parameters(),
+            config.epochs,
+            config.lr,
+            partial(replay_batches, task.train, self.buffer.recall(task), config.batch_size),
+            partial(self._loss, task.index),
+            weight_decay=config.weight_decay,
+            final_lr=min(config.final_lr, config.lr),
+            stop=partial(self._converged, task.val, []),
+        )
+        return [phase]
+
+    def end_task(self, task: Task) -> None:
+        self.buffer.remember(task)
+
+    def analyse(self, everything: Task) -> None:
+        """One pass of the encoder gives the concepts' means, the gain and the probe's training data."""
+        train, (classes, concepts) = everything.train, self.table.shape
+        neurons = DiskRows(len(train), concepts, self.table.device)
+        totals, counts = self.table.new_zeros(classes, self.config.width), self.table.new_zeros(classes)
+
+        def embedded() -> Iterator[tuple[Tensor, Tensor]]:
+            for chunk in train.chunks(self.chunk):
+                embeddings = self.embed(chunk.inputs())
+                members = one_hot(torch.from_numpy(chunk.labels), classes).to(embeddings)
+                neurons.append(self._neurons(embeddings))
+                totals.add_(members.T @ embeddings.sum(1))
+                counts.add_(members.sum(0))
+                yield embeddings, members @ self.table
+
+        self.means.fit(embedded())
+        self.probe.fit(neurons, train.labels, classes, self.config.probe, everything.random("probe"))
+        self._aim(totals / counts.clamp(min=1)[:, None], counts / len(train))
+
+    def embed(self, inputs: Inputs) -> Tensor:
+        """[n, C, w] The multimodal concepts c'."""
+        return self.encoder(self.image_adapter(inputs["tokens"]), self.text_adapter(self._anchors()))
+
+    def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
+        return self.predictor(inputs)(interventions)
+
+    def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
+        embeddings, classes = self.embed(inputs), self._classes()
+        own_neurons = self._neurons(embeddings)
+
+        def predict(interventions: Tensor | None) -> Prediction:
+            if interventions is None:
+                total, neurons = embeddings.sum(1), own_neurons
+            else:
+                on, off = (state.to(embeddings) for state in self.means.states(interventions))
+                untouched = ((1 - on - off)[:, None] @ embeddings).squeeze(1)
+                total = untouched + on @ self.targets.active + off @ self.targets.inactive
+                neurons = (1 - on - off) * own_neurons + on * self._neurons(self.means.active)
+                neurons = neurons + off * self._neurons(self.means.inactive)
+            extras = {"probe": self.probe(neurons)} if self.probe.fits(*self.table.shape) else {}
+            return Prediction(total @ classes.T, own_neurons, extras=extras)
+
+        return predict
+
+    def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
+        """[n, C] Each concept's term of the logit of class `output`. The terms add up to it."""
+        direction = self._classes()[output]
+        shares = self.embed(inputs) @ direction
+        if interventions is None:
+            return shares
+        on, off = self.means.states(interventions)
+        shares = torch.where(on, self.targets.active @ direction, shares)
+        return torch.where(off, self.targets.inactive @ direction, shares)
+
+    def attention_maps(self, inputs: Inputs) -> Tensor:
+        """[n, C, t] Each concept's attention to each image token in the last layer, averaged over the heads."""
+        image, concepts = self.image_adapter(inputs["tokens"]), self.text_adapter(self._anchors())
+        return self.encoder.attention_maps(image, concepts)
+
+    def _aim(self, totals: Tensor, shares: Tensor) -> None:
+        """Set `targets`, from each class's mean sum of embeddings [K, w] and its share of the data [K]."""
+        active, inactive, classes = self.means.active, self.means.inactive, self._classes()
+        corrected = self.table @ active + (1 - self.table) @ inactive
+        gain = self.config.intervention_gain or fit_gain(totals @ classes.T, corrected @ classes.T, shares)
+        overall = inactive.lerp(active, (shares @ self.table)[:, None])
+        self.targets.active, self.targets.inactive = overall.lerp(active, gain), overall.lerp(inactive, gain)
+
+    def _anchors(self) -> Tensor:
+        return self.concept_text - self.text_means[1]
+
+    def _classes(self) -> Tensor:
+        """[K, w] The vectors y, scaled so that their product with the sum of the c' is the class logit."""
+        classes = self.text_adapter(self.class_text - self.text_means[0])
+        return classes / len(self.concept_text) if self.config.class_logit == "mean" else classes
+
+    def _neurons(self, embeddings: Tensor) -> Tensor:
+        return self.neuron(embeddings).squeeze(-1)
+
+    def _sample_losses(self, inputs: Inputs, labels: Tensor) -> Tensor:
+        """[n, 2] Each image's cross-entropy plus weighted grounding loss, and its WBCE."""
+        weights, embeddings = self.config.loss, self.embed(inputs)
+        loss = cross_entropy((embeddings.sum(1) @ self._classes().T).float(), labels, reduction="none")
+        if weights.grounding:
+            drift = grounding_loss(embeddings, self._anchors(), self.grounding.weight, self.grounding.bias)
+            loss = loss + weights.grounding * drift
+        concepts = weighted_bce(self._neurons(embeddings), self.table[labels], weights.reduction)
+        return torch.stack([loss, concepts], dim=1)
+
+    def _loss(self, task: int, step: Step) -> Tensor:
+        loss, concepts = step.gather(self._sample_losses(step.inputs, step.local(step.labels))).unbind(1)
+        if not self.config.replay.concepts:
+            concepts = concepts[step.tasks >= task]
+        return loss.mean() + self.config.loss.concepts * concepts.mean()
+
+    @torch.no_grad()
+    def _converged(self, val: Samples, history: list[float], epochs: int) -> bool:
+        """Whether the cross-entropy on this experience's validation data is no lower than an epoch ago."""
+        if self.config.stop_after is None or epochs < self.config.stop_after - 1 or not len(val):
+            return False
+        history.append(0.0)
+        for chunk in val.chunks(self.chunk):
+            logits = self.predict(chunk.inputs()).logits
+            labels = torch.from_numpy(chunk.labels).to(logits.device)
+            history[-1] += cross_entropy(logits, labels, reduction="sum").item()
+        return len(history) > 1 and history[-1] >= history[-2]

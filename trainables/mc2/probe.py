@@ -1,0 +1,51 @@
+"""The linear classifier on the concept neurons (Table 4)."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, linear
+
+from trainables.mc2.config import Probe
+from trainables.mc2.disk_rows import DiskRows
+
+
+class LinearProbe(nn.Module):
+    """Its weights are buffers: it measures the model, and is no part of it."""
+
+    weight: Tensor
+    """[classes, C]"""
+    bias: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("weight", torch.zeros(0, 0))
+        self.register_buffer("bias", torch.zeros(0))
+
+    def fits(self, classes: int, concepts: int) -> bool:
+        return self.weight.shape == (classes, concepts)
+
+    def forward(self, neurons: Tensor) -> Tensor:
+        """Concept logits [n, C] -> class logits [n, classes]"""
+        return linear(neurons, self.weight, self.bias)
+
+    def fit(
+        self, neurons: DiskRows, labels: np.ndarray, classes: int, config: Probe, rng: np.random.Generator
+    ) -> None:
+        """Train from zero on standardised neurons, so that a few epochs suffice whatever their offset and scale."""
+        mean, spread = neurons.statistics()
+        weight = mean.new_zeros((classes, len(mean)), requires_grad=True)
+        bias = mean.new_zeros(classes, requires_grad=True)
+        optimizer = torch.optim.Adam([weight, bias], config.lr)
+        count = -(-len(labels) // config.batch_size)
+        batches = [
+            rows for _ in range(config.epochs) for rows in np.array_split(rng.permutation(len(labels)), count)
+        ]
+        with torch.enable_grad():
+            for done, rows in enumerate(batches):
+                optimizer.param_groups[0]["lr"] = config.lr * (1 - done / len(batches))
+                optimizer.zero_grad()
+                logits = linear((neurons[rows] - mean) / spread, weight, bias)
+                cross_entropy(logits, torch.from_numpy(labels[rows]).to(mean.device)).backward()
+                optimizer.step()
+        self.weight = weight.detach() / spread
+        self.bias = bias.detach() - self.weight @ mean
