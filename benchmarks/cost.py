@@ -16,8 +16,8 @@ from dataclasses import dataclass, field
 
 import psutil
 
-_CPU_POLL_SECONDS = 0.25
-_POLLS_PER_MEMORY = 8
+_CPU_POLL_SECONDS = 0.5
+_POLLS_PER_MEMORY = 10  # Reading every page map is dear, and must not slow the command.
 
 
 @dataclass

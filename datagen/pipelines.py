@@ -1,16 +1,21 @@
 """The Ray Data pipelines. Each row is one unit of stored work, and rows that come back are finished."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import ray
 
+from datagen.backbones.hub import ModelRef
 from datagen.backbones.precision import Precision
 from datagen.errors import UserError
 from datagen.features import FeatureSet, write_shard
 from datagen.source import Source
+from datagen.storage.folder import Folder
 from datagen.store import Shard, StoredData
+from datagen.text_encoders import embed_texts
+from datagen.text_features import write_texts
 
 Row = dict[str, Any]
 
@@ -23,13 +28,24 @@ class Pool:
     gpus: float = 0
 
 
-def write_groups(name: str, source: Source, data: StoredData, groups: Sequence[int]) -> Iterator[int]:
-    """Draw or read `groups` into `data`, and yield each as it is finished."""
+def write_groups(
+    name: str, source: Source, data: StoredData, groups: Sequence[int], node: dict[str, str] | None = None
+) -> Iterator[int]:
+    """Draw or read `groups` into `data`, and yield each as it is finished.
+
+    `node` selects the one node that has the source's files. It may be a head that offers no CPU.
+    """
 
     def write_group(row: Row) -> Row:
         return _attempt(row, lambda: data.write_group(source, groups[row["item"]]))
 
-    for item in _finished(f"{name}-data", _items(len(groups)).map(write_group, num_cpus=1)):
+    pinned = {
+        "num_cpus": 0,
+        "label_selector": node,
+        "compute": ray.data.TaskPoolStrategy(size=os.cpu_count()),
+    }
+    dataset = _items(len(groups)).map(write_group, **(pinned if node else {"num_cpus": 1}))
+    for item in _finished(f"{name}-data", dataset):
         yield groups[item]
 
 
@@ -68,6 +84,23 @@ def write_features(name: str, lacking: Mapping[Shard, Sequence[FeatureSet]], poo
         yield work[item][0]
 
 
+def write_text_features(
+    name: str, folder: Folder, texts: Sequence[str], model: ModelRef, aligned: bool
+) -> None:
+    """Embed a vocabulary, which is small enough for one CPU."""
+
+    class EmbedTexts:
+        def __call__(self, row: Row) -> Row:
+            return _attempt(
+                row,
+                lambda: write_texts(
+                    folder, texts, embed_texts(model.name, model.revision, texts, aligned=aligned)
+                ),
+            )
+
+    list(map_on_actors(f"{name}-texts", EmbedTexts, (), 1, Pool(1)))
+
+
 def map_on_actors(
     name: str, actor: type, arguments: tuple[Any, ...], items: int, pool: Pool
 ) -> Iterator[int]:
@@ -84,6 +117,21 @@ def map_on_actors(
         actor, fn_constructor_args=arguments, compute=strategy, num_cpus=1, num_gpus=pool.gpus or None
     )
     yield from _finished(name, dataset)
+
+
+class CallWork:
+    """An actor that calls `work` with each item's number. `work` may keep a model between calls."""
+
+    def __init__(self, work: Callable[[int], object]) -> None:
+        self.work = work
+
+    def __call__(self, row: Row) -> Row:
+        return _attempt(row, lambda: self.work(int(row["item"])))
+
+
+def call_on_actors(name: str, work: Callable[[int], object], items: int, pool: Pool) -> None:
+    """Call `work(i)` for each item, with a copy of `work` in each actor."""
+    list(map_on_actors(name, CallWork, (work,), items, pool))
 
 
 def _items(count: int) -> Any:

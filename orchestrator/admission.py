@@ -78,6 +78,6 @@ def admit(
             "kind": description.kind,
             "tasks": [[description.groups[group] for group in groups] for groups in plan.tasks],
             "true_concepts": description.concepts,
-            "notes": [*description.notes, *filter(None, [spec.note])],
+            "notes": record["arms"].get(name, {}).get("notes", []),
         }
     return list(dict.fromkeys(notices))

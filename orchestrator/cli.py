@@ -1,11 +1,13 @@
 """The `orchestrator` command. The verbs import torch and Ray only when they run, so `--help` is quick."""
 
 from orchestrator.command import new_app, run_app
+from orchestrator.concepts import concepts
 from orchestrator.generate import generate
+from orchestrator.status import status
 from orchestrator.sweep import sweep
 
 app = new_app(help="Experiments in continual learning with concept models.", no_args_is_help=True)
-for verb in (sweep, generate):
+for verb in (sweep, status, generate, concepts):
     app.command()(verb)
 
 

@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from rich.filesize import decimal
 
+from datagen.backbones.hub import ModelRef
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator.experiment.dotted import nest
 from orchestrator.plan import ArmPlan
 from orchestrator.run_folder import STAGES, RunFolder
-from orchestrator.stages.data import data_sets
-from orchestrator.stages.features import passes
+from orchestrator.stages.data import data_sets, extractions
+from orchestrator.stages.features import passes, text_sets
 from trainables.registry import build_method
 
 # A final run keeps its model, and two checkpoints of the model and Adam's two moments.
@@ -57,6 +58,7 @@ def forecast(
     result = Forecast(disk=Counter({cache: 0, run.folder: 0}))
     stages = STAGES[: STAGES.index(until) + 1]
     stored = set()
+    downloads: list[ModelRef] = []
     for data in data_sets(plans):
         description, groups = data.description, len(data.description.groups)
         missing = groups if "data" in redo else len(data.missing_groups())
@@ -67,6 +69,13 @@ def forecast(
         result.disk[cache] += description.images * description.image_bytes * missing // groups
         if not missing:
             stored.add(data.stored.key)
+    for extraction in extractions(plans):
+        stored_lists = "data" not in redo and extraction.stored()
+        result.add(
+            "data",
+            "concepts: " + ("stored" if stored_lists else f"{extraction.unanswered()} questions to ask"),
+        )
+        downloads += [] if stored_lists else extraction.downloads
     for group in passes(plans) if "features" in stages else []:
         first, images, most = group[0], group[0].data.description.images, 0
         for plan in group:
@@ -80,9 +89,18 @@ def forecast(
         result.add(
             "features", f"{first.model.name} in {first.features.precision}: {_left(most, images, 'images')}"
         )
-        if most and not first.model.cached:
-            size = decimal(first.model.download_bytes) if first.model.download_bytes else "size unknown"
-            result.add("download", f"{first.model.name} ({size})")
+        downloads += [first.model] if most else []
+    for text_set in text_sets(plans) if "features" in stages else []:
+        embedded = "features" not in redo and Result(text_set.folder).is_complete()
+        result.add(
+            "features", f"{text_set.model.name}: {'stored' if embedded else 'class and concept names to do'}"
+        )
+        downloads += [] if embedded else [text_set.model]
+    for model in dict.fromkeys(model for model in downloads if not model.cached):
+        result.add(
+            "download",
+            f"{model.name} ({decimal(model.download_bytes) if model.download_bytes else 'size unknown'})",
+        )
     finals = []
     for plan in plans if "search" in stages else []:
         folder, seeds = run.arm(plan.arm.name), plan.arm.spec.seeds

@@ -9,8 +9,9 @@ from datagen.kandy.source import KandySource
 from datagen.storage.folder import Folder
 from datagen.store import StoredData
 from orchestrator.compute import Compute
+from orchestrator.locations import default_cache
 from orchestrator.monitor import Monitor
-from orchestrator.plan import DataSet, default_cache
+from orchestrator.plan import DataSet
 from orchestrator.stages.data import store
 
 

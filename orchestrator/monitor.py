@@ -28,6 +28,14 @@ def duration(seconds: float) -> str:
     )
 
 
+def _seconds_left(changes: list[tuple[float, float]], total: float) -> float | None:
+    """From the first, second and latest (time, count). Starting workers takes long, so it is not counted."""
+    if len(changes) < 3 or changes[2][1] <= changes[1][1]:
+        return None
+    _, (then, before), (now, count) = changes
+    return (total - count) * (now - then) / (count - before)
+
+
 class Monitor:
     """Wrap each stage in `stage`, and each stretch of its work in `tracking`."""
 
@@ -93,11 +101,14 @@ class Monitor:
     ) -> None:
         state = self.stages[self._current]
         line = bar.add_task(f"{self._current:<9}", total=total, detail="")
-        started = logged = time.monotonic()
-        first = count = done()
+        logged, count = time.monotonic(), done()
+        changes: list[tuple[float, float]] = []
+        start = count
         while True:
             now = time.monotonic()
-            left = (total - count) * (now - started) / (count - first) if count > first else None
+            if count != (changes[-1][1] if changes else start):
+                changes[2:] = [(now, count)]
+            left = _seconds_left(changes, total)
             detail = f"{count:,.0f} of {total:,.0f} {unit}" + (
                 "" if left is None else f", {duration(left)} left"
             )

@@ -1,11 +1,8 @@
 """What each arm reads, runs on and is stored under. All of it is settled before any long work."""
 
-import os
-import sys
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, cast
 
 from datagen.backbones.hub import ModelRef
@@ -18,18 +15,12 @@ from datagen.storage.folder import Folder
 from datagen.store import Shard, StoredData
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, nest
+from orchestrator.vocabulary import ConceptSource, TextSet
 from trainables import plan
 from trainables.plan import GroupPlan, Job, Resources, Shapes, StreamPlan
 from trainables.registry import locate_method
 
 _TPE_TRIALS = 16
-
-
-def default_cache() -> Path:
-    if chosen := os.environ.get("ORCHESTRATOR_CACHE"):
-        return Path(chosen)
-    usual = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
-    return Path(os.environ.get("XDG_CACHE_HOME") or usual) / "concept-orchestrator"
 
 
 @dataclass(frozen=True)
@@ -63,6 +54,8 @@ class ArmPlan:
     features: FeatureSet
     shapes: Shapes
     resources: Resources
+    concepts: ConceptSource | None = None
+    text: TextSet | None = None
 
     @property
     def label(self) -> str:
@@ -93,10 +86,12 @@ class ArmPlan:
             "method": spec.method,
             "setting": spec.setting,
             "seed": spec.seed,
-            **flatten({"data": spec.data.model_dump(mode="json", exclude={"curriculum", "config"})}),
+            **flatten({"data": spec.data.model_dump(mode="json", exclude={"path", "curriculum", "config"})}),
             "data.content": self.data.stored.key,
             **flatten({"backbone": spec.backbone.model_dump(mode="json"), "fixed": fixed}),
             "backbone.revision": self.model.revision,
+            **({"concepts": self.concepts.key} if self.concepts else {}),
+            **({"text": spec.text, "text.revision": self.text.model.revision} if self.text else {}),
             "precision": self.features.precision,
             **{f"space.{key}": axis for key, axis in arm.space.describe().items()},
             **{f"fixed.{key}": arm.defaults[key] for key in arm.space.axes},
@@ -106,7 +101,12 @@ class ArmPlan:
     @cached_property
     def key(self) -> str:
         """The identity and the code. It is part of the key of each trial and final run."""
-        code = plan.VERSION, source_hash(cast(Hashable, self.arm.method)), self.features.key
+        code = (
+            plan.VERSION,
+            source_hash(cast(Hashable, self.arm.method)),
+            self.features.key,
+            self.text and self.text.key,
+        )
         return content_key(self.identity, code, self.resources.precision)
 
     @cached_property
@@ -117,18 +117,21 @@ class ArmPlan:
             for split in SPLITS:
                 if not any(shard.split == split for shard in shards):
                     raise UserError(f"{name!r} has no {split} sample. Give it more samples, or other splits.")
-        tasks = tuple(
-            tuple(GroupPlan(description.groups[group], tuple(self.data.shards[group])) for group in groups)
-            for groups in self.tasks
-        )
+        lists = self.concepts.lists.by_class if self.concepts else {}
+        groups = [
+            GroupPlan(name, tuple(shards), tuple(lists.get(name, ())))
+            for name, shards in zip(description.groups, self.data.shards, strict=True)
+        ]
         return StreamPlan(
             description.kind,
             self.data.stored.folder,
             self.features.folder,
             self.shapes,
-            tasks,
-            self.joint,
-            tuple(description.concepts),
+            tasks=tuple(tuple(groups[group] for group in task) for task in self.tasks),
+            joint=self.joint,
+            true_concepts=tuple(description.concepts),
+            given_concepts=self.concepts.upfront if self.concepts else (),
+            text=self.text.folder if self.text else None,
         )
 
     def job(

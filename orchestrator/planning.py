@@ -1,6 +1,6 @@
 """From checked arms to plans: this is where data sets, models and hardware are looked at, and refused."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 
 from datagen.backbones import spec as backbones
@@ -11,11 +11,14 @@ from datagen.features import FeatureSet
 from datagen.keys import content_key
 from datagen.storage.folder import Folder
 from datagen.store import StoredData
+from datagen.text_encoders import text_width
 from orchestrator.compute import Compute
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.loading import Experiment
-from orchestrator.experiment.sources import source_of
+from orchestrator.experiment.sources import source_of, tasks_of
+from orchestrator.locations import downloads_folder
 from orchestrator.plan import ArmPlan, DataSet
+from orchestrator.vocabulary import ConceptSource, TextSet, concept_source
 from trainables.plan import Resources, Shapes
 
 _SMALL_HEAD_GPUS = 0.25
@@ -31,12 +34,13 @@ def plan_arms(
 ) -> list[ArmPlan]:
     """`precisions` are those that the run folder recorded by arm, which `auto` keeps on other hardware."""
     data_sets: dict[str, DataSet] = {}
+    concept_sources: dict[str, ConceptSource] = {}
     resolve_once = cache(resolve)
     plans = []
     for arm in experiment.arms:
         spec = arm.spec
         if (options := spec.data.model_dump_json()) not in data_sets:
-            source = source_of(spec.data)
+            source = source_of(spec.data, downloads_folder(cache_folder))
             description = source.describe()
             data_sets[options] = DataSet(source, description, StoredData.in_cache(cache_folder, description))
         data = data_sets[options]
@@ -48,8 +52,24 @@ def plan_arms(
         shapes = _shapes(spec.backbone, model, cache_folder)
         _check_fit(arm, data, shapes)
         features = FeatureSet(cache_folder, data.stored.folder, spec.backbone, model.revision, precision)
-        tasks = [[group] for group in range(len(data.description.groups))]
-        plans.append(ArmPlan(experiment.name, arm, data, tasks, model, features, shapes, resources))
+        tasks = tasks_of(spec.data, data.description)
+        concepts, text = None, None
+        if arm.needs.concepts:
+            if (key := content_key(options, spec.concepts.model_dump(mode="json"))) not in concept_sources:
+                concept_sources[key] = concept_source(spec.concepts, data.description, tasks, cache_folder)
+            concepts = concept_sources[key]
+        if concepts and arm.needs.text:
+            text = TextSet(
+                cache_folder,
+                resolve_once(spec.text),
+                arm.needs.aligned,
+                tuple(data.description.groups),
+                concepts,
+            )
+            shapes = {**shapes, **_text_shape(text)}
+        plans.append(
+            ArmPlan(experiment.name, arm, data, tasks, model, features, shapes, resources, concepts, text)
+        )
     return plans
 
 
@@ -79,14 +99,32 @@ def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
 
 
 def _shapes(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> Shapes:
-    """The shapes of a backbone's features. They are cached, since finding them imports a model library."""
-    name = f"shapes/{content_key(backbones.VERSION, backbone.model_dump(mode='json'), model.revision)}.json"
+    def find() -> Shapes:
+        from datagen.backbones.extractor import output_shapes
+
+        return output_shapes(backbone, model.revision)
+
+    return _remembered(
+        cache_folder, content_key(backbones.VERSION, backbone.model_dump(mode="json"), model.revision), find
+    )
+
+
+def _text_shape(text: TextSet) -> Shapes:
+    def find() -> Shapes:
+        return {
+            "text": ((text_width(text.model.name, text.model.revision, aligned=text.aligned),), "float32")
+        }
+
+    return _remembered(text.cache, content_key("text", text.model.revision, text.aligned), find)
+
+
+def _remembered(cache_folder: Folder, key: str, find: Callable[[], Shapes]) -> Shapes:
+    """Shapes are cached, since finding them imports a model library, which takes seconds."""
+    name = f"shapes/{key}.json"
     try:
         return {kind: (tuple(shape), dtype) for kind, (shape, dtype) in cache_folder.read_json(name).items()}
     except (OSError, ValueError):
-        from datagen.backbones.extractor import output_shapes
-
-        shapes = output_shapes(backbone, model.revision)
+        shapes = find()
     if cache_folder.exists():
         cache_folder.write_json(name, shapes)
     return shapes
@@ -103,5 +141,10 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
     for kind in arm.needs.inputs:
         if kind not in shapes:
             raise UserError(f"{start} reads {_INPUT_MENDS.get(kind, f'{kind!r}, which no backbone gives')}.")
+    if arm.needs.aligned and not (arm.spec.backbone.aligned and arm.spec.backbone.name == arm.spec.text):
+        raise UserError(
+            f"{start} compares images with texts. Give `backbone.name` and `text` the same CLIP or FLAVA model, "
+            "and set `backbone.aligned: true`."
+        )
     if arm.needs.true_concepts and not description.concepts:
         raise UserError(f"{start} is given true concepts, and this data set has none. Leave the arm out.")

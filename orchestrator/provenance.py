@@ -11,6 +11,7 @@ from typing import Any
 
 from orchestrator.cluster.capacity import Capacity
 from orchestrator.plan import ArmPlan
+from orchestrator.stages.concepts import Extraction
 
 _PACKAGES = (
     "concept-orchestrator",
@@ -30,7 +31,7 @@ def provenance(plans: Sequence[ArmPlan], capacity: Capacity, earlier: dict[str, 
     arms = {
         plan.arm.name: {
             "data": plan.data.stored.key,
-            "models": {plan.model.name: plan.model.revision},
+            "models": _models(plan),
             "precision": {"features": plan.features.precision, "training": plan.resources.precision},
             "resources": {
                 "workers": plan.resources.workers,
@@ -46,6 +47,16 @@ def provenance(plans: Sequence[ArmPlan], capacity: Capacity, earlier: dict[str, 
         "hardware": {"platform": platform.platform(), "processor": _processor(), **asdict(capacity)},
         "arms": {**earlier.get("arms", {}), **arms},
     }
+
+
+def _models(plan: ArmPlan) -> dict[str, str]:
+    """The revision of each model that the arm's numbers depend on."""
+    models = {plan.model.name: plan.model.revision}
+    if plan.text:
+        models[plan.text.model.name] = plan.text.model.revision
+    if plan.concepts and isinstance(plan.concepts.origin, Extraction):
+        models.update(plan.concepts.origin.models)
+    return models
 
 
 def _version(package: str) -> str | None:

@@ -9,22 +9,25 @@ from datagen.errors import UserError, suggest
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from orchestrator.admission import admit, check_folder, refuse_changes
+from orchestrator.caveats import caveats
 from orchestrator.compute import Compute
 from orchestrator.experiment.files import Setting, override, read_overrides
 from orchestrator.experiment.loading import load_experiment
 from orchestrator.forecast import forecast
+from orchestrator.locations import default_cache, default_runs
 from orchestrator.monitor import Monitor
-from orchestrator.plan import default_cache
+from orchestrator.plan import ArmPlan
 from orchestrator.planning import plan_arms
 from orchestrator.provenance import provenance
 from orchestrator.report.results import write_results
 from orchestrator.run import Run
 from orchestrator.run_folder import STAGES, RunFolder, safe_name
-from orchestrator.stages import data, features, final, report, search
+from orchestrator.stages import data as data_stage
+from orchestrator.stages import features, final, report, search
 from orchestrator.stages.context import Sweep
 from trainables.plan import HeldOut
 
-_RUN_STAGE = dict(zip(STAGES, (data.run, features.run, search.run, final.run, report.run), strict=True))
+_RUN_STAGE = dict(zip(STAGES, (data_stage.run, features.run, search.run, final.run, report.run), strict=True))
 
 
 def run_sweep(
@@ -32,6 +35,8 @@ def run_sweep(
     *,
     out: str | Path | None = None,
     cache: str | Path | None = None,
+    data: str | Path | None = None,
+    concepts: str | Path | None = None,
     arms: Sequence[str] = (),
     overrides: Mapping[str, Any] | Sequence[str] = (),
     seeds: int | None = None,
@@ -57,15 +62,17 @@ def run_sweep(
     if redo and until not in redone:
         raise UserError(f"--until {until} stops before --redo {redo}. Change one of them.")
     arms = [arms] if isinstance(arms, str) else arms
-    flags = {
+    flags: dict[str, tuple[str, Any]] = {
         "--seeds": ("seeds", seeds),
         "--trials": ("search.trials", trials),
         "--workers": ("workers", workers),
+        "--data": ("data.path", data and str(data)),
+        "--concepts": ("concepts.file", concepts and str(concepts)),
     }
     settings = _settings(overrides, flags)
     loaded = load_experiment(str(experiment), smoke=smoke, overrides=settings, only=arms)
-    run = RunFolder(Folder(out or Path("runs") / (loaded.name + ("-smoke" if smoke else ""))))
-    cache_folder = Folder(cache or default_cache())
+    run = RunFolder(Folder(out) if out else default_runs() / (loaded.name + ("-smoke" if smoke else "")))
+    cache_folder = Folder(cache) if cache else default_cache()
     folders = {cache_folder: "--cache", run.folder: "--out"}
     for folder, flag in {} if dry_run else folders.items():
         folder.check_writable(flag)
@@ -76,9 +83,16 @@ def run_sweep(
             compute.enter_context(hold(run.folder, wait=False))
             compute.logs = run.folder.local_path / "logs" if run.folder.is_local else None
         record = check_folder(run, loaded.name)
+        for download in data_stage.pending_downloads(loaded.arms, cache_folder):
+            if dry_run:
+                print(
+                    f"download  {download.name} ({download.bytes / 1e6:,.0f} MB), before the rest is planned"
+                )
+                return None
+            data_stage.fetch(download, monitor)
         precisions = {name: arm["identity"]["precision"] for name, arm in record["arms"].items()}
         plans = plan_arms(loaded, cache_folder, compute, {} if "features" in redone else precisions)
-        data.check_sources(plans, "data" in redone)
+        data_stage.check_sources(plans, "data" in redone)
         if not redo:
             refuse_changes(run, record, plans)
         outlook = forecast(plans, run, cache_folder, until, redone)
@@ -86,6 +100,7 @@ def run_sweep(
             print(outlook.text())
             return None
         outlook.check_disk(folders)
+        _check_sharing(compute, run.folder, cache_folder, plans)
 
         for notice in admit(run, record, loaded, plans, redo):
             monitor.say(notice)
@@ -114,8 +129,23 @@ def _run_stages(sweep: Sweep, record: dict[str, Any], until: str) -> None:
                 record["provenance"] = today
         if stage == "data":
             for plan in sweep.plans:
-                record["arms"][plan.arm.name]["data_notes"] = plan.data.notes()
+                record["arms"][plan.arm.name].update(notes=caveats(plan), data_notes=plan.data.notes())
         sweep.run.write_record(record)
+
+
+def _check_sharing(compute: Compute, out: Folder, cache: Folder, plans: Sequence[ArmPlan]) -> None:
+    if compute.capacity.nodes == 1:
+        return
+    from orchestrator.cluster.sharing import check_shared, nodes_without
+
+    check_shared(out, "--out", "ORCHESTRATOR_RUNS")
+    check_shared(cache, "--cache", "ORCHESTRATOR_CACHE")
+    models = {model.name for plan in plans for model in (plan.model, plan.text and plan.text.model) if model}
+    for folder in sorted(name for name in models if Path(name).is_dir()):
+        if lacking := nodes_without(Path(folder).absolute()):
+            raise UserError(
+                f"The model {folder} is missing on {', '.join(lacking)}. Copy it there, or share its folder."
+            )
 
 
 def _check_choice(flag: str, value: str | None, choices: Sequence[str]) -> None:

@@ -19,6 +19,10 @@ def sweep(
         str | None,
         Option(metavar="DIR", help="Data and features, shared between runs. [default: your cache folder]"),
     ] = None,
+    data: Annotated[str | None, Option(metavar="PATH", help="The data set on disk.")] = None,
+    concepts: Annotated[
+        str | None, Option(metavar="FILE", help="Each class's concepts: JSON, YAML or CSV.")
+    ] = None,
     arm: Annotated[list[str] | None, Option(metavar="NAME", help="Only this arm. Repeatable.")] = None,
     overrides: Annotated[
         list[str] | None,
@@ -69,6 +73,8 @@ def sweep(
         experiment,
         out=out,
         cache=cache,
+        data=data,
+        concepts=concepts,
         arms=arm or (),
         overrides=overrides or (),
         seeds=seeds,

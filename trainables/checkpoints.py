@@ -1,5 +1,6 @@
 """A checkpoint after each task: the model with its buffers, Adam's moments, and the record so far."""
 
+from collections.abc import Callable
 from typing import Any
 
 from safetensors.torch import load, save
@@ -35,12 +36,12 @@ class Checkpoints:
             if not learner.done - KEPT < done <= learner.done:
                 self.folder.delete(f"{done:04d}")
 
-    def newest_intact(self) -> int:
-        """The number of tasks in the newest checkpoint that is not torn; 0 if there is none."""
-        intact = (
-            done for done in self._stored() if Result(self.folder / f"{done:04d}").is_complete(deep=True)
+    def newest_intact(self, usable: Callable[[dict[str, Any]], bool]) -> int:
+        """The tasks done in the newest checkpoint that is not torn and whose record is `usable`; else 0."""
+        results = ((done, Result(self.folder / f"{done:04d}")) for done in self._stored())
+        return next(
+            (done for done, r in results if r.is_complete(deep=True) and usable(r.meta()["record"])), 0
         )
-        return next(intact, 0)
 
     def restore(self, learner: Learner, stream: Stream, done: int) -> dict[str, Any]:
         """Load the checkpoint after `done` tasks into a new `learner`, and return its record."""

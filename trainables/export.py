@@ -55,18 +55,19 @@ def model_files(method: Method, job: Job, stream: Stream) -> dict[str, bytes]:
 def read_model(folder: Folder) -> SavedModel:
     try:
         card = folder.read_json(CARD)
+        if card["format"] > FORMAT:
+            raise UserError(
+                f"{folder / CARD} has format {card['format']}. Upgrade concept-orchestrator to read it."
+            )
         tensors = load(folder.read(WEIGHTS))
-        version = card["format"]
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        known = {name: tensors.pop(_VOCABULARY + name, None) for name in _VOCABULARY_TENSORS}
+        vocabulary = Vocabulary(card["kind"], tuple(card["outputs"]), tuple(card["concepts"]), **known)
+        shapes = {kind: tuple(shape) for kind, shape in card["shapes"].items()}
+        method = build_method(card["method"], card["config"], shapes, seed=0)
+        method.grow(vocabulary)
+        load_state(method, tensors)
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise UserError(
-            f"{folder} is no whole model ({error}). Copy both {CARD} and {WEIGHTS} again."
+            f"{folder} is no whole model ({error!r}). Copy both {CARD} and {WEIGHTS} again."
         ) from None
-    if version > FORMAT:
-        raise UserError(f"{folder / CARD} has format {version}. Upgrade concept-orchestrator to read it.")
-    known = {name: tensors.pop(_VOCABULARY + name, None) for name in _VOCABULARY_TENSORS}
-    vocabulary = Vocabulary(card["kind"], tuple(card["outputs"]), tuple(card["concepts"]), **known)
-    shapes = {kind: tuple(shape) for kind, shape in card["shapes"].items()}
-    method = build_method(card["method"], card["config"], shapes, seed=0)
-    method.grow(vocabulary)
-    load_state(method, tensors)
     return SavedModel(method.eval(), vocabulary, card)

@@ -1,14 +1,20 @@
 """Jobs on Ray Train. Ray's controller process imports this module, so it must not import torch."""
 
+import os
 import re
+import tempfile
 import traceback
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import ray
 import ray.train
+from ray.train.backend import Backend, BackendConfig
+from ray.train.collective import broadcast_from_rank_zero
 
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
@@ -44,7 +50,7 @@ def train(
     storage = storage / uuid.uuid4().hex[:8]
     name = re.sub(r"[^\w+=-]+", ".", name)[:200]
     options: dict[str, Any] = {
-        "train_loop_config": {"jobs": list(jobs), "resources": resources},
+        "train_loop_config": {"jobs": list(jobs), "resources": resources, "embedded": embedded},
         "scaling_config": ray.train.ScalingConfig(
             num_workers=resources.workers,
             use_gpu=resources.gpus > 0,
@@ -60,10 +66,26 @@ def train(
             failure_config=ray.train.FailureConfig(max_failures=RETRIES),
         ),
     }
-    # One worker needs no process group, and so opens no port.
-    failure = DataParallelTrainer(_train_worker, **options).fit().return_value
+    if resources.workers > 1 and not embedded:
+        from ray.train.torch import TorchTrainer
+
+        trainer = TorchTrainer(_train_worker, **options)
+    else:
+        # TorchTrainer's rendezvous listens on every interface. On one machine, a file does that job.
+        trainer = DataParallelTrainer(_train_worker, backend_config=_OneMachine(), **options)
+    failure = trainer.fit().return_value
     storage.delete()
     return failure
+
+
+class _SharedDevices(Backend):
+    share_cuda_visible_devices = True  # NCCL copies directly between the GPUs that it can see.
+
+
+class _OneMachine(BackendConfig):
+    @property
+    def backend_cls(self) -> type:
+        return _SharedDevices
 
 
 def _train_worker(config: dict[str, Any]) -> Failure | None:
@@ -72,7 +94,43 @@ def _train_worker(config: dict[str, Any]) -> Failure | None:
         if status["done"] == status["of"] or status["done"] % _TASKS_PER_REPORT == 0:
             ray.train.report(status)
 
-    return work(config["jobs"], config["resources"], report)
+    resources = config["resources"]
+    if resources.workers == 1:
+        return work(config["jobs"], resources, report)
+    lost = None
+    with _process_group(resources, config["embedded"]):
+        try:
+            failure = work(config["jobs"], resources, report)
+        except ConnectionError as error:
+            failure, lost = None, error
+    # If the leader gave up, all do. If a worker died, this waits until Ray Train restarts them all.
+    if leaders := broadcast_from_rank_zero(failure):
+        return leaders
+    if error_here := failure.error() if failure else lost:
+        raise error_here
+    return None
+
+
+@contextmanager
+def _process_group(resources: Resources, embedded: bool) -> Iterator[None]:
+    """Leaving it closes the connections, which wakes the workers that wait for this one."""
+    import torch
+    import torch.distributed as dist
+
+    if embedded:
+        os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
+        if resources.gpus:
+            torch.cuda.set_device(_device(resources))
+        file = broadcast_from_rank_zero(str(Path(tempfile.gettempdir()) / f"rendezvous-{uuid.uuid4().hex}"))
+        rank = ray.train.get_context().get_world_rank()
+        store = dist.FileStore(file, resources.workers)
+        dist.init_process_group(
+            "nccl" if resources.gpus else "gloo", store=store, rank=rank, world_size=resources.workers
+        )
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
 
 
 def work(jobs: Sequence[Job], resources: Resources, report: Any = None) -> Failure | None:

@@ -166,6 +166,10 @@ class Method(nn.Module):
         """`interventions` [n, concepts] is 0 or 1 where a concept is set, and NaN elsewhere."""
         raise NotImplementedError(f"{type(self).__name__} must define predict(inputs, interventions)")
 
+    def remembered(self) -> int:
+        """How many training samples are kept for replay, for the tables: by default, those in `buffer.ids`."""
+        return len(getattr(getattr(self, "buffer", None), "ids", ()))
+
     def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
         """`predict` for these images, as a function of the interventions. Override it to share the work."""
         return partial(self.predict, inputs)

@@ -3,12 +3,14 @@
 Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. The splits are `val` and
 `scored`, which is the test split unless the run was scored on validation data.
 
-    truth        ids, tasks, labels, concepts
+    truth        ids, tasks, labels and true concepts; `classes.concepts` is the [classes, concepts] table
     untrained    the outputs of the model before training
-    after-NNNN   the outputs after that task: for binary tasks on all tasks, for classes on those seen
-    analysed     the outputs after `Method.analyse`, where the method has one
+    after-NNNN   the outputs after that task, on the samples of all tasks, the later ones too
+    analysed     the extras after `Method.analyse`, where the method has one
+    thumbnails   for the first seed: `scored.<id>` holds the bytes of a WebP image
 
-Outputs are `ids`, `predictions` and, where the method has them, `concepts` (logits) and extras. After task z,
+Outputs are `ids`, `predictions` and, where the method has them, `concepts` (logits) and extras. For classes,
+only `scored` has `concepts`, as float16, with a column for each concept known by then. After task z,
 `embeddings` holds the mixed embeddings of task z's own samples, and `untrained_embeddings` those from a new,
 untrained head: the published TAS pools these.
 """

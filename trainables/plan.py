@@ -99,6 +99,10 @@ class Job:
     """The split that a final run is scored on. None for a trial."""
     floors: tuple[float | None, ...] = ()
     """A trial is pruned when its validation accuracy after task i is under `floors[i]`."""
+    curves: Folder | None = None
+    """Where TensorBoard's files go."""
+    illustrated: bool = False
+    """Whether a final run keeps thumbnails for the report."""
     card: dict[str, Any] = field(default_factory=dict)
     """What a final model must know about its inputs to be used outside the run folder."""
 

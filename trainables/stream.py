@@ -1,5 +1,6 @@
 """The data of one run, opened from its plan."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -41,6 +42,12 @@ class Stream:
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """What a method's constructor takes."""
         return {kind: self.plan.shapes[kind][0] for kind in (*self.needs.inputs, *["text"] * self.needs.text)}
+
+    @property
+    def sample_bytes(self) -> int:
+        """The size of the features that the method reads for one image."""
+        shapes = (self.plan.shapes[kind] for kind in self.needs.inputs)
+        return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes)
 
     def last_task(self, step: int) -> int:
         """The last task that the learner has seen after `step`."""

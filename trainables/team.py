@@ -4,7 +4,8 @@ Every worker holds the whole batch's annotations and reads the features of its o
 so all compute the same loss of the whole batch, and all keep the same model and the same replay buffer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -50,7 +51,8 @@ class Team:
         if self.size == 1 or not gradients:
             return
         flat = torch.cat([gradient.reshape(-1) for gradient in gradients])
-        dist.all_reduce(flat)
+        with _talking():
+            dist.all_reduce(flat)
         flat /= self.size
         for gradient, mean in zip(gradients, flat.split([g.numel() for g in gradients]), strict=True):
             gradient.copy_(mean.view_as(gradient))
@@ -60,7 +62,8 @@ class Team:
         if self.size == 1:
             return [value]
         values: list[Any] = [None] * self.size
-        dist.all_gather_object(values, value)
+        with _talking():
+            dist.all_gather_object(values, value)
         return values
 
     def agree(self, value: T) -> T:
@@ -68,12 +71,22 @@ class Team:
         return self.collect(value)[0]
 
 
+@contextmanager
+def _talking() -> Iterator[None]:
+    """torch reports a lost worker as a RuntimeError, which could not be told from a fault in a method."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise ConnectionError(f"lost another worker: {error}") from None
+
+
 class _Gather(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, team: Team) -> Tensor:
         context.team = team
         parts = [torch.empty_like(rows, memory_format=torch.contiguous_format) for _ in range(team.size)]
-        dist.all_gather(parts, rows.contiguous())
+        with _talking():
+            dist.all_gather(parts, rows.contiguous())
         return torch.cat(parts)
 
     @staticmethod

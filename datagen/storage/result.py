@@ -59,7 +59,7 @@ class Result:
         try:
             entries = self.entries()
             if not deep:
-                return self._sizes_match(entries)
+                return self.holds(entries)
             for name, entry in entries.items():
                 self._verified(name, entry)
         except DamagedResultError:
@@ -107,7 +107,8 @@ class Result:
             raise self._damaged(self.manifest, "does not match its checksum")
         return body
 
-    def _sizes_match(self, entries: Mapping[str, FileEntry]) -> bool:
+    def holds(self, entries: Mapping[str, FileEntry]) -> bool:
+        """Whether files that were `put` are still there, with their sizes."""
         listings: dict[str, dict[str, int]] = {}
         for name, entry in entries.items():
             parent, _, base = name.rpartition("/")

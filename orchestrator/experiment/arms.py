@@ -1,8 +1,10 @@
 """An arm whose every value has been checked, against the schema and against its method."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar, get_args
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -74,7 +76,10 @@ def check(draft: Draft) -> CheckedArm:
         if isinstance(given, dict):
             bounds = _validate(Range, given, lambda _: f"{where}, in the range of `{key}`")
             annotation = leaves(method.Config)[key].annotation
-            whole = int in (annotation, *get_args(annotation)) and float not in get_args(annotation)
+            types = _types(annotation)
+            if not types & {int, float}:
+                raise UserError(f"{where}: `{key}` is no number, so it has no range. Give a list of choices.")
+            whole = float not in types
             return Interval(checked(bounds.low), checked(bounds.high), bounds.log, whole)
         if not isinstance(given, list) or not given:
             raise UserError(f"{where}: give `{key}` a list of choices, or a range with `low` and `high`.")
@@ -89,6 +94,14 @@ def check(draft: Draft) -> CheckedArm:
     return CheckedArm(
         draft.name, spec.model_copy(update={"fixed": fixed, "space": axes}), method, defaults, space, needs
     )
+
+
+def _types(annotation: Any) -> set[Any]:
+    """The types in a union, without their constraints."""
+    if get_origin(annotation) is Annotated:
+        return _types(get_args(annotation)[0])
+    is_union = get_origin(annotation) in (Union, UnionType)
+    return set().union(*map(_types, get_args(annotation))) if is_union else {annotation}
 
 
 def _validate(model: type[Model], flat: Mapping[str, Any], origin: Callable[[str], str]) -> Model:
@@ -108,4 +121,7 @@ def _validate(model: type[Model], flat: Mapping[str, Any], origin: Callable[[str
         text = f"`{key}` cannot be {problem['input']!r}. {message.replace('Input', 'It', 1)}."
     else:
         text = f"{f'in `{key}`, ' if key else ''}{message}."
+        # A rule over several keys is blamed on the first that its message names.
+        named = (".".join(filter(None, [key, name])) for name in re.findall(r"`([\w.]+)", message))
+        key = next((name for name in named if name in flat), key)
     raise UserError(f"{origin(key)}: {text}")

@@ -13,7 +13,17 @@ from datagen.errors import UserError, suggest
 from datagen.textfiles import Document, parse_value, read_yaml
 
 _SUFFIXES = (".yaml", ".yml")
-_PATH_KEYS = ("data.curriculum", "data.config", "backbone.name")
+_PATH_KEYS = (
+    "data.path",
+    "data.curriculum",
+    "data.config",
+    "backbone.name",
+    "text",
+    "concepts.file",
+    "concepts.model",
+)
+_FILE_KEYS = ("data.path", "data.config", "concepts.file")
+_MAY_BE_EMPTY = ("fixed", "space", "search", "data")
 _SHORT_FORMS = {"backbone": "backbone.name"}
 
 
@@ -44,6 +54,8 @@ class ExperimentFile:
     """The names of the inherited arms to keep."""
     shared: list[Setting] = field(default_factory=list)
     arms: dict[str, list[Setting]] = field(default_factory=dict)
+    places: dict[str, str] = field(default_factory=dict)
+    """The line of each arm."""
     smoke: list[Setting] = field(default_factory=list)
 
 
@@ -69,7 +81,7 @@ def find_experiment(name: str, beside: Path = Path()) -> Path:
 
 def read_experiment(path: Path) -> ExperimentFile:
     document = read_yaml(path)
-    content = ExperimentFile(path)
+    content, shared = ExperimentFile(path), {}
     for key, value in _section(document, document.data).items():
         if key == "description":
             content.description = str(value)
@@ -88,8 +100,10 @@ def read_experiment(path: Path) -> ExperimentFile:
                 content.arms[name] = list(
                     _settings(document, _section(document, arm, key, name), (key, name))
                 )
+                content.places[name] = document.where(key, name)
         else:
-            content.shared += _settings(document, {key: value}, ())
+            shared[key] = value
+    content.shared = list(_settings(document, shared, ()))
     if str(path.parent) not in sys.path and path.stem not in built_in_experiments():
         sys.path.append(str(path.parent))  # So that `module:Name` finds a module beside the file.
     return content
@@ -118,7 +132,11 @@ def read_overrides(assignments: Sequence[str]) -> list[Setting]:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise UserError(f"--set {assignment}: write it as KEY=VALUE, such as --set lr=0.001.")
-        settings += override(key.strip(), parse_value(text), f"--set {assignment}")
+        try:
+            value = parse_value(text)
+        except UserError as error:
+            raise UserError(f"--set {assignment}: {error}") from None
+        settings += override(key.strip(), value, f"--set {assignment}")
     return settings
 
 
@@ -152,14 +170,15 @@ def _walk(
     tree: dict[str, Any], prefix: str, at: tuple[str, ...]
 ) -> Iterator[tuple[str, tuple[str, ...], Any]]:
     for key, value in tree.items():
-        if isinstance(value, dict) and not ({"low", "high"} & set(value) and "space." in prefix + key):
+        is_section = isinstance(value, dict) and (value or key in _MAY_BE_EMPTY)
+        if is_section and not ({"low", "high"} & set(value) and "space." in prefix + key):
             yield from _walk(value, f"{prefix}{key}.", (*at, key))
         else:
             yield prefix + key, (*at, key), value
 
 
 def _normalised(key: str, value: Any, folder: Path) -> tuple[str, Any]:
-    """Expand a short form, and anchor a path that exists relative to `folder`."""
+    """Expand a short form, and anchor a path in `folder`. What may also be a name must exist there."""
 
     def names(short: str) -> bool:
         return key == short or (key.startswith("arms.") and key.endswith(f".{short}"))
@@ -169,7 +188,7 @@ def _normalised(key: str, value: Any, folder: Path) -> tuple[str, Any]:
             key = key.removesuffix(short) + long
     if isinstance(value, str) and any(map(names, _PATH_KEYS)):
         path = folder / Path(value).expanduser()
-        is_name = not any(mark in value for mark in "./") and not names("data.path")
-        if not is_name and path.exists():
+        is_name = not any(mark in value for mark in "./")
+        if any(map(names, _FILE_KEYS)) or (not is_name and path.exists()):
             value = str(path.absolute())
     return key, value

@@ -70,7 +70,7 @@ def drafts_of(files: Sequence[ExperimentFile]) -> dict[str, Draft]:
         used: set[str] = set()
         for name in {**drafts, **file.arms}:
             earlier = [] if name in drafts else inherited
-            draft = drafts.setdefault(name, Draft(name, str(file.path)))
+            draft = drafts.setdefault(name, Draft(name, file.places.get(name, "")))
             own = file.arms.get(name, [])
             # The method comes first, since it decides which other keys the arm has.
             for setting in [s for s in (*earlier, *file.shared, *own) if s.key == "method"][-1:]:

@@ -29,4 +29,7 @@ def load_experiment(
         if arm not in drafts:
             raise UserError(f"{file.path.stem} has no arm {arm!r}. {suggest(arm, drafts)}")
     arms = [check(draft) for draft in drafts.values() if not only or draft.name in only]
+    arms = [arm for arm in arms if only or not arm.spec.skip]
+    if not arms:
+        raise UserError(f"{file.path}: every arm has `skip: true`. Name one with --arm.")
     return Experiment(file.path.stem, file.description, arms)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from datagen.backbones.spec import Backbone
+from datagen.concepts.spec import Concepts
 
 
 class Section(BaseModel):
@@ -14,14 +15,35 @@ class Section(BaseModel):
 class Data(Section):
     """Where the samples come from, and how they form a stream."""
 
-    source: str = Field("kandy", description="The kind of data set.")
+    source: str = Field("kandy", description="`kandy`, `cifar100`, `cub200`, `imagenet100` or `folder`.")
+    path: str | None = Field(None, description="The data set on disk, as `--data` gives it.")
+    seed: NonNegativeInt = Field(0, description="The seed that draws the scenes, or splits the photographs.")
+    order: Literal["given"] | NonNegativeInt | list[int] = Field(
+        "given",
+        description="The order of tasks or classes: `given`, a seed to shuffle with, or their numbers.",
+    )
+    train_size: Annotated[int, Field(ge=2)] | None = Field(
+        None, description="Training samples a task or class."
+    )
+    val_size: PositiveInt | None = Field(None, description="Validation samples a task or class.")
+    test_size: PositiveInt | None = Field(None, description="Test samples a task or class.")
     curriculum: str | None = Field(None, description="For `kandy`: `kandy1`, `kandy2` or a curriculum file.")
     config: str | None = Field(None, description="For `kandy`: a KANDY config file.")
-    seed: NonNegativeInt = Field(0, description="The seed that draws the scenes.")
-    tasks: PositiveInt | None = Field(None, description="Keep only the first tasks of a curriculum.")
-    train_size: Annotated[int, Field(ge=2)] | None = Field(None, description="Training samples a task.")
-    val_size: PositiveInt | None = Field(None, description="Validation samples a task.")
-    test_size: PositiveInt | None = Field(None, description="Test samples a task.")
+    tasks: PositiveInt | None = Field(None, description="For `kandy`: keep only the first tasks.")
+    classes: Annotated[int, Field(ge=2)] | None = Field(
+        None, description="For photographs: keep the first classes."
+    )
+    experiences: PositiveInt | None = Field(
+        None,
+        description="For photographs: how many parts the classes arrive in. The default is 5, if they suffice.",
+    )
+    val_fraction: float = Field(0.1, gt=0, lt=1, description="For photographs: the share of train held out.")
+    test_fraction: float = Field(
+        0.2, gt=0, lt=1, description="For a folder without splits: the share for test."
+    )
+    attribute_threshold: float = Field(
+        0, ge=0, lt=100, description="For `cub200`: a class has the attributes above this percentage."
+    )
 
 
 class Search(Section):
@@ -63,6 +85,11 @@ class Paper(Section):
     avg_accuracy_std: float | None = Field(None, ge=0)
     avg_forgetting: float | None = None
     tas_published: float | None = Field(None, ge=0, le=1)
+    probe_accuracy: float | None = Field(None, ge=0, le=1)
+    backbone: str | None = Field(
+        None, description="The paper's image encoder. A table says when ours differs."
+    )
+    text: str | None = Field(None, description="The paper's text encoder.")
 
 
 class Arm(Section):
@@ -74,6 +101,10 @@ class Arm(Section):
         "continual", description="`joint` learns all tasks at once."
     )
     data: Data = Data()
+    text: str = Field(
+        "google-bert/bert-base-uncased", description="The text encoder, for a method that reads text."
+    )
+    concepts: Concepts = Concepts()
     fixed: dict[str, Any] = Field({}, description="Values of the method's keys.")
     space: dict[str, Any] = Field({}, description="For each searched key, a list of choices or a range.")
     search: Search = Search()
@@ -91,4 +122,5 @@ class Arm(Section):
         "auto", description="Of the backbone, and of training on a GPU. `auto` follows the hardware."
     )
     paper: Paper | None = None
+    skip: bool = Field(False, description="Leave the arm out unless `--arm` names it.")
     note: str = Field("", description="A sentence to show under the results table.")

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 MISSING = "–"
+_COLUMNS = {"accuracy": "avg_accuracy", "forgetting": "avg_forgetting", "probe": "probe_accuracy"}
 
 
 @dataclass(frozen=True)
@@ -25,21 +26,28 @@ def mean_and_std(mean: float | None, std: float | None, digits: int = 3) -> str:
     return f"{mean:.{digits}f}" + ("" if std is None else f" ± {std:.{digits}f}")
 
 
+def summarised(arm: dict[str, Any], metric: str) -> str:
+    entry = arm["summary"].get(metric, {})
+    return mean_and_std(entry.get("mean"), entry.get("std"))
+
+
 def results_table(results: dict[str, Any]) -> TextTable:
     """Accuracy and forgetting of each arm, beside the paper's accuracy."""
     arms = results["arms"]
-    rows, notes = [], []
+    cells: list[dict[str, str]] = []
+    notes = []
     for name, arm in arms.items():
-        accuracy, forgetting = (arm["summary"].get(key, {}) for key in ("avg_accuracy", "avg_forgetting"))
         paper = arm["paper"] or {}
         published = mean_and_std(paper.get("avg_accuracy"), paper.get("avg_accuracy_std"), digits=2)
-        rows.append(
-            [
-                name,
-                *(mean_and_std(entry.get("mean"), entry.get("std")) for entry in (accuracy, forgetting)),
-                str(len(arm["seeds"])),
-                published if published == MISSING else f"{published} *",
-            ]
+        share = arm["seeds"][0]["memory"]["buffer_share"] if arm["seeds"] else None
+        cells.append(
+            {
+                "arm": name,
+                **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()},
+                "past data held": MISSING if share is None else f"{share:.0%}",
+                "seeds": str(len(arm["seeds"])),
+                "paper": published if published == MISSING else f"{published} *",
+            }
         )
         notes += [f"* {paper['source']}"] if published != MISSING else []
         notes += arm["notes"]
@@ -58,7 +66,8 @@ def results_table(results: dict[str, Any]) -> TextTable:
     split = "validation" if on_val and not on_test else "test"
     title = f"{results['experiment']}: {split} results, mean ± standard deviation over seeds"
     notes = sorted(dict.fromkeys(notes), key=lambda note: not note.startswith("*"))
-    return TextTable(title, ["arm", "accuracy", "forgetting", "seeds", "paper"], rows, notes)
+    header = [heading for heading in cells[0] if any(row[heading] != MISSING for row in cells)]
+    return TextTable(title, header, [[row[heading] for heading in header] for row in cells], notes)
 
 
 def print_table(content: TextTable) -> None:

@@ -117,5 +117,8 @@ class ArmSearch:
         for repeat in range(self.plan.arm.spec.search.seeds):
             seed = derive_seed(self.plan.arm.spec.seed, "search", repeat)
             folder = self.folder.trials / content_key(self.plan.key, config, seed)
-            jobs.append(self.plan.job(label, config, self.stream, seed, folder, floors=floors))
+            curves = (
+                self.folder.trials / "curves" / (f"trial-{len(self.trials)}" + f"-{repeat}" * bool(repeat))
+            )
+            jobs.append(self.plan.job(label, config, self.stream, seed, folder, floors=floors, curves=curves))
         return Trial(label, config, jobs)

@@ -1,15 +1,46 @@
-"""The data stage: draw or read every sample into the cache."""
+"""The data stage: draw or read every sample into the cache, and ask for the concepts of its classes."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from datagen.concepts.files import write_concepts
+from datagen.kandy.source import KandySource
+from datagen.photos.download import Download
+from datagen.photos.sources import KINDS, pending_download
+from datagen.storage.folder import Folder
 from orchestrator.compute import Compute
+from orchestrator.experiment.arms import CheckedArm
+from orchestrator.locations import downloads_folder
 from orchestrator.monitor import Monitor
 from orchestrator.plan import ArmPlan, DataSet
+from orchestrator.stages.concepts import Extraction
 from orchestrator.stages.context import Sweep, holding
 
 
 def data_sets(plans: Sequence[ArmPlan]) -> list[DataSet]:
     return list({plan.data.stored.key: plan.data for plan in plans}.values())
+
+
+def extractions(plans: Sequence[ArmPlan]) -> list[Extraction]:
+    origins = (plan.concepts.origin for plan in plans if plan.concepts)
+    return list({origin.key: origin for origin in origins if isinstance(origin, Extraction)}.values())
+
+
+def pending_downloads(arms: Sequence[CheckedArm], cache: Folder) -> list[Download]:
+    """The data sets that must be fetched before they can even be described."""
+    wanted = {(arm.spec.data.source, arm.spec.data.path) for arm in arms if arm.spec.data.source in KINDS}
+    found = (pending_download(kind, path, downloads_folder(cache)) for kind, path in sorted(wanted, key=str))
+    return [download for download in found if download]
+
+
+def fetch(download: Download, monitor: Monitor) -> None:
+    received: list[int] = [0]
+    with (
+        monitor.stage("download"),
+        monitor.tracking(f"MB of {download.name}", download.bytes / 1e6, lambda: received[0] / 1e6),
+    ):
+        download.fetch(lambda total: received.__setitem__(0, total))
 
 
 def check_sources(plans: Sequence[ArmPlan], redo: bool) -> None:
@@ -22,6 +53,13 @@ def check_sources(plans: Sequence[ArmPlan], redo: bool) -> None:
 def run(sweep: Sweep) -> None:
     for data in data_sets(sweep.plans):
         store(data, sweep.compute, sweep.monitor, redo="data" in sweep.redo)
+    for extraction in extractions(sweep.plans):
+        extraction.run(sweep.compute, sweep.monitor, redo="data" in sweep.redo)
+    for plan in sweep.plans:
+        if plan.concepts:  # For the user to read and edit: `--concepts` takes this file.
+            with TemporaryDirectory() as scratch:
+                write_concepts(file := Path(scratch) / "concepts.json", plan.concepts.lists)
+                sweep.run.arm(plan.arm.name).folder.write(file.name, file.read_bytes())
 
 
 def store(data: DataSet, compute: Compute, monitor: Monitor, redo: bool = False) -> None:
@@ -34,10 +72,13 @@ def store(data: DataSet, compute: Compute, monitor: Monitor, redo: bool = False)
             return
         compute.connect()
         from datagen.pipelines import write_groups
+        from orchestrator.cluster.sharing import this_node
 
+        # A generator carries all that it needs. Any other source may read files that only this node has.
+        node = None if compute.capacity.nodes == 1 or isinstance(data.source, KandySource) else this_node()
         total = len(data.description.groups)
         finished: list[int] = []
         unit = "tasks" if data.description.kind == "binary" else "classes"
         with monitor.tracking(unit, total, lambda: total - len(missing) + len(finished)):
-            for group in write_groups(compute.name, data.source, data.stored, missing):
+            for group in write_groups(compute.name, data.source, data.stored, missing, node):
                 finished.append(group)

@@ -1,13 +1,15 @@
-"""The feature stage: each image through each frozen backbone once."""
+"""The feature stage: each image, and each name, through each frozen encoder once."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from datagen.backbones.hub import fetch
+from datagen.backbones.hub import ModelRef, fetch
 from datagen.backbones.spec import PIXELS
 from datagen.features import FeatureSet
+from datagen.storage.result import Result
 from orchestrator.plan import ArmPlan
 from orchestrator.stages.context import Sweep, holding
+from orchestrator.vocabulary import TextSet
 
 
 def passes(plans: Sequence[ArmPlan]) -> list[list[ArmPlan]]:
@@ -18,6 +20,10 @@ def passes(plans: Sequence[ArmPlan]) -> list[list[ArmPlan]]:
         shared = plan.data.stored.key, backbone.name, backbone.size, backbone.views, plan.features.precision
         groups.setdefault(shared, []).append(plan)
     return list(groups.values())
+
+
+def text_sets(plans: Sequence[ArmPlan]) -> list[TextSet]:
+    return list({plan.text.key: plan.text for plan in plans if plan.text}.values())
 
 
 def run(sweep: Sweep) -> None:
@@ -31,6 +37,27 @@ def run(sweep: Sweep) -> None:
                     if "features" in sweep.redo:
                         features.folder.clear()
                 _fill(plans[0], sets, sweep)
+    for text in text_sets(sweep.plans):
+        if "features" in sweep.redo or not Result(text.folder).is_complete():
+            with holding(text.folder, sweep.monitor):
+                if "features" in sweep.redo or not Result(text.folder).is_complete():
+                    _embed_texts(text, sweep)
+
+
+def _embed_texts(text: TextSet, sweep: Sweep) -> None:
+    _download(text.model, sweep)
+    sweep.compute.connect()
+    from datagen.pipelines import write_text_features
+
+    texts = text.texts()
+    with sweep.monitor.tracking(f"names, {text.model.name}", len(texts), lambda: 0):
+        write_text_features(sweep.name, text.folder, texts, text.model, text.aligned)
+
+
+def _download(model: ModelRef, sweep: Sweep) -> None:
+    if not model.cached:
+        sweep.monitor.say(f"Downloading {model.name}.")
+        fetch(model)
 
 
 def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
@@ -38,9 +65,7 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
     lacking = {features.key: set(features.missing(shards)) for features in sets}
     if not any(lacking.values()):
         return
-    if not plan.model.cached:
-        sweep.monitor.say(f"Downloading {plan.model.name}.")
-        fetch(plan.model)
+    _download(plan.model, sweep)
     sweep.compute.connect()
     from datagen.pipelines import Pool, write_features
 

@@ -64,6 +64,7 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
         "backbone": spec.backbone.model_dump(mode="json"),
         "revision": plan.model.revision,
         "precision": plan.features.precision,
+        **({"text": {"name": spec.text, "revision": plan.text.model.revision}} if plan.text else {}),
     }
     return [
         plan.job(
@@ -73,6 +74,8 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
             derive_seed(spec.seed, "final", seed),
             folder.seeds / name,
             scored_on=sweep.scored_on,
+            curves=folder.seeds / "curves" / f"seed-{seed}",
+            illustrated=seed == 0,
             card={**card, "seed": seed},
         )
         for seed, name in enumerate(names)

@@ -1,0 +1,105 @@
+"""A language model's answers: the concepts in one, and the cache that holds one for each prompt."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+from datagen.concepts.prompts import Question
+from datagen.storage.folder import Folder
+
+VERSION = 1
+"""Part of every answer's key. Raise it when the same model and prompt give another text."""
+
+MAX_CONCEPTS = 8
+"""From one answer. A list that runs on drifts from its subject."""
+
+_BULLET = re.compile(r"\s*(?:[-•–]|[*+]\s|\d{1,2}[.)](?!\d))\s*")
+_THOUGHT = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
+_EXPLANATION = re.compile(r":\s|\s[-–—]\s|\s\(")
+_DECORATION = " \t*_`\"'“”.,;:[]"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the model wrote. It is `truncated` if it ran out of tokens."""
+
+    text: str
+    truncated: bool = False
+
+    @property
+    def concepts(self) -> list[str]:
+        """The items of the list in lower case, without repeats, explanations or an item that was cut off."""
+        text = _THOUGHT.sub("", self.text)
+        lines = text.split("\n")
+        bulleted = any(map(_BULLET.match, lines))
+        if self.truncated:
+            lines.pop()
+        lines = [line for line in lines if line.strip() and not line.rstrip("* \r").endswith(":")]
+        if bulleted:
+            items = [line[bullet.end() :] for line in lines if (bullet := _BULLET.match(line))]
+        elif len(lines) == 1:
+            items = lines[0].rpartition(": ")[2].split(",") if _is_enumeration(lines[0]) else []
+        else:
+            items = [line for line in lines if not line.startswith("```")]
+        cleaned = (_clean(item) for item in items)
+        return list(dict.fromkeys(item for item in cleaned if any(map(str.isalpha, item))))[:MAX_CONCEPTS]
+
+
+def _is_enumeration(line: str) -> bool:
+    """Tells "fur, a tail, paws" from a sentence such as "Sorry, I cannot answer that." """
+    return line.count(",") >= 2 or not line.rstrip().endswith((".", "!", "?"))
+
+
+def _clean(item: str) -> str:
+    words = " ".join(item.replace("**", "").lower().split())
+    printable = "".join(filter(str.isprintable, words))
+    return _EXPLANATION.split(printable, maxsplit=1)[0].strip(_DECORATION)
+
+
+def finished_list(text: str) -> str | None:
+    """The list that `text` opens with, once it is over: it is long enough, repeats itself or turns to prose."""
+    *lines, last = text.split("\n")
+    for count, line in enumerate(lines):
+        if not line.startswith("-") or line in lines[:count]:
+            return "\n".join(lines[:count])
+        if count + 1 == MAX_CONCEPTS:
+            return "\n".join(lines[: count + 1])
+    return "\n".join(lines) if lines and last and not last.startswith("-") else None
+
+
+@dataclass(frozen=True)
+class AnswerCache:
+    """One model's answers, a file for each prompt."""
+
+    folder: Folder
+
+    def get(self, question: Question) -> Answer | None:
+        """None if there is no answer, or its file is damaged."""
+        try:
+            stored = self.folder.read_json(_file(question))
+            return Answer(str(stored["text"]), bool(stored["truncated"]))
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+
+    def put(self, question: Question, answer: Answer) -> None:
+        """An answer without a concept is not kept, so the next attempt asks again."""
+        if answer.concepts:
+            self.folder.write_json(_file(question), asdict(question) | asdict(answer))
+
+    def missing(self, questions: Iterable[Question]) -> list[Question]:
+        present = set(self.folder.names())
+        return [
+            question for question in questions if _file(question) not in present or not self.get(question)
+        ]
+
+    def count(self, questions: Iterable[Question]) -> int:
+        """How many have a file, from one listing."""
+        return len(set(self.folder.names()).intersection(map(_file, questions)))
+
+    def forget(self, questions: Iterable[Question]) -> None:
+        for question in questions:
+            self.folder.delete(_file(question))
+
+
+def _file(question: Question) -> str:
+    return f"{question.key}.json"

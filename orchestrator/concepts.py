@@ -1,0 +1,88 @@
+"""`orchestrator concepts`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from datagen.errors import UserError, suggest
+from orchestrator.command import run_verb
+
+
+def concepts(
+    classes: Annotated[
+        Path, Argument(help="Class names: a text, JSON, YAML or CSV file, or a folder of class folders.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="The .json, .yaml or .csv file to write.")],
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A Hugging Face name, a folder, or the endpoint's name for it."),
+    ] = None,
+    endpoint: Annotated[
+        str | None,
+        Option(metavar="URL", help="An OpenAI-compatible server. Its key is read from OPENAI_API_KEY."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Another setting, such as timeout=120 (repeatable)."),
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
+    redo: Annotated[bool, Option("--redo", help="Ask again what the cache has answers to.")] = False,
+    cache: Annotated[str | None, Option(metavar="DIR", help="As for `sweep`.")] = None,
+    address: Annotated[str | None, Option(metavar="ADDR", help="As for `sweep`.")] = None,
+) -> None:
+    """Ask a language model for the concepts of each class."""
+    from datagen.concepts.files import check_format, read_classes, write_concepts
+    from datagen.storage.folder import Folder
+    from orchestrator.compute import Compute
+    from orchestrator.locations import default_cache
+    from orchestrator.monitor import Monitor
+    from orchestrator.stages.concepts import Extraction
+
+    out, cache_folder = out.expanduser(), Folder(cache or default_cache())
+    check_format(out)
+    _check_free(out, overwrite)
+    names = read_classes(classes)
+    extraction = Extraction(_spec(settings or [], model=model, endpoint=endpoint), [names], cache_folder)
+    cache_folder.check_writable("--cache")
+    Folder(out.parent).check_writable("--out")
+    monitor = Monitor()
+    with Compute(address, "concepts", monitor.say) as compute, monitor.stage("concepts"):
+        lists = extraction.run(compute, monitor, redo)
+    _check_free(out, overwrite)
+    write_concepts(out, lists)
+    count = len({text for texts in lists.by_class.values() for text in texts})
+    print(f"{count:,} concepts for {len(names):,} classes are in {out}. Edit it, or give it to --concepts.")
+
+
+def _check_free(out: Path, overwrite: bool) -> None:
+    if out.is_dir():
+        raise UserError(f"{out} is a folder. Give --out the name of a file.")
+    if out.exists() and not overwrite:
+        raise UserError(f"{out} exists. Give --out another name, or add --overwrite.")
+
+
+def _spec(settings: list[str], **options: str | None) -> Any:
+    from pydantic import ValidationError
+
+    from datagen.concepts.spec import Concepts
+
+    known = [key for key in Concepts.model_fields if key != "file"]
+    values = {}
+    for setting in settings:
+        key, equals, value = setting.removeprefix("concepts.").partition("=")
+        if key not in known:
+            raise UserError(f"--set: there is no setting {key!r}. {suggest(key, known)}")
+        if not equals:
+            raise UserError(f"--set {key} needs a value. Write {key}=VALUE.")
+        values[key] = value
+    values |= {key: given for key, given in options.items() if given is not None}
+    try:
+        return Concepts.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"The setting {first['loc'][0]!r} is invalid. {first['msg']}.") from None
+
+
+if __name__ == "__main__":
+    run_verb(concepts)

@@ -1,0 +1,73 @@
+"""Where an arm's concepts come from, and where the embeddings of their names are kept."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from datagen import text_encoders, text_features
+from datagen.backbones.hub import ModelRef
+from datagen.concepts.files import ConceptLists, read_concepts
+from datagen.concepts.spec import Concepts
+from datagen.keys import content_key
+from datagen.source import Description
+from datagen.storage.folder import Folder
+from orchestrator.stages.concepts import Extraction
+
+
+@dataclass(frozen=True)
+class ConceptSource:
+    """Lists that are there already, or an extraction that the data stage runs."""
+
+    origin: ConceptLists | Extraction
+    upfront: tuple[str, ...] = ()
+    """Concepts that are known from the first experience."""
+
+    @property
+    def key(self) -> str:
+        if isinstance(self.origin, Extraction):
+            return self.origin.key
+        return content_key(self.origin.by_class, self.upfront)
+
+    @cached_property
+    def lists(self) -> ConceptLists:
+        """Each class's concepts, once the data stage is done."""
+        lists = self.origin.stored() if isinstance(self.origin, Extraction) else self.origin
+        assert lists is not None
+        return lists
+
+
+def concept_source(
+    spec: Concepts, description: Description, tasks: list[list[int]], cache: Folder
+) -> ConceptSource:
+    """A file if one is given, else the data set's own concepts, else a language model's."""
+    if spec.file:
+        return ConceptSource(read_concepts(spec.file, description.groups))
+    if description.class_concepts is not None:
+        lists = ConceptLists(description.class_concepts, "Concepts: the data set's own.")
+        return ConceptSource(lists, tuple(description.all_concepts or ()))
+    return ConceptSource(
+        Extraction(spec, [[description.groups[group] for group in task] for task in tasks], cache)
+    )
+
+
+@dataclass(frozen=True)
+class TextSet:
+    """All class and concept names through one text encoder."""
+
+    cache: Folder
+    model: ModelRef
+    aligned: bool
+    classes: tuple[str, ...]
+    concepts: ConceptSource
+
+    @property
+    def key(self) -> str:
+        versions = text_features.VERSION, text_encoders.VERSION
+        return content_key(versions, self.model.revision, self.aligned, self.classes, self.concepts.key)
+
+    @property
+    def folder(self) -> Folder:
+        return self.cache / "texts" / self.key
+
+    def texts(self) -> list[str]:
+        listed = (concept for name in self.classes for concept in self.concepts.lists.by_class[name])
+        return list(dict.fromkeys([*self.classes, *self.concepts.upfront, *listed]))

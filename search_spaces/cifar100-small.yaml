@@ -1,0 +1,22 @@
+description: A CPU-sized MC² on 50 images of each CIFAR-100 class, beside a CBM, class means and ridge
+extend: cifar100
+only: [mc2-linear, cbm-joint, ncm, ridge]
+
+data: {train_size: 50, val_size: 10, test_size: 20}
+backbone: {name: facebook/dinov2-small, size: 112, tokens: 4}
+text: google-bert/bert-base-uncased
+fixed: {width: 128, heads: 4, buffer.per_class: 10}
+
+arms:
+  mc2-linear: &mc2
+    method: mc2
+    fixed: {attention: linear, epochs: 4, lr: 1e-3, loss: {concepts: 5, grounding: 10}}
+    space: {lr: [1e-3, 3e-3]}
+    search: {sampler: grid, trials: 2}
+    seeds: 1
+    cpus: 2
+  # Table 4: compare the probe with that of `mc2-linear`.
+  mc2-no-concept-replay:
+    <<: *mc2
+    replay.concepts: false
+    skip: true

@@ -1,0 +1,9 @@
+description: A CPU-sized MC² on the first 50 classes of CUB, beside a CBM, class means and ridge
+extend: cifar100-small
+
+data: {source: cub200, classes: 50, train_size: 12, val_size: 3, test_size: 10}
+fixed: {epochs: 25, buffer.per_class: 3}
+
+arms:
+  mc2-linear: {paper: {avg_accuracy: 0.8188, avg_forgetting: 0.0531}}
+  cbm-joint: {paper: {avg_accuracy: 0.5875, avg_forgetting: 0.2029}}

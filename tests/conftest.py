@@ -1,0 +1,12 @@
+import pytest
+
+from tests.commands import FinishedSweep, run_command
+
+
+@pytest.fixture(scope="session")
+def smoke(tmp_path_factory):
+    """`sweep kandy2 --smoke` from nothing, in a folder outside the checkout. Tests must not change it."""
+    home = tmp_path_factory.mktemp("smoke") / "a földer"
+    home.mkdir()
+    output = run_command("sweep", "kandy2", "--smoke", "--cache", "cache", cwd=home)
+    return FinishedSweep(home / "runs" / "kandy2-smoke", home / "cache", output)
