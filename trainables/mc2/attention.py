@@ -5,6 +5,7 @@ A part is [n, tokens, width], or [1, tokens, width] when the whole batch shares 
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -92,5 +93,19 @@ class LinearAttention(Attention):
         return queries @ keys[:, :, : parts[0].shape[1]].mT / denominators
 
 
+class _FeatureMap(torch.autograd.Function):
+    """φ = elu + 1. Its derivative is min(φ, 1), so the backward pass needs neither the input nor an exponential."""
+
+    @staticmethod
+    def forward(context: Any, projected: Tensor) -> Tensor:
+        mapped = elu(projected).add_(1)
+        context.save_for_backward(mapped)
+        return mapped
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return context.saved_tensors[0].clamp(max=1).mul_(gradient)
+
+
 def _feature_map(projected: Tensor) -> Tensor:
-    return elu(projected).add_(1)
+    return _FeatureMap.apply(projected)

@@ -49,10 +49,9 @@ class MC2Config(MethodConfig):
     lr: float = Field(1e-3, gt=0, description="Adam's learning rate in an experience's first epoch.")
     final_lr: float = Field(1e-4, ge=0, description="Where cosine decay ends. It is capped at `lr`.")
     weight_decay: float = Field(1e-5, ge=0, description="Adam's L2 penalty.")
-    intervention_gain: float | None = Field(
-        None,
-        gt=0,
-        description="1 moves a set concept to its plain mean, and more moves it further. Unset: fitted.",
+    interventions: Literal["calibrated", "mean"] = Field(
+        "calibrated",
+        description="Move a set concept to its plain mean, or to one adjusted to fit the classes.",
     )
     loss: Loss = Loss()
     buffer: Budget = Budget()

@@ -46,3 +46,20 @@ class ConceptMeans(nn.Module):
             return values
         on, off = self.states(interventions)
         return torch.where(on, self.active, torch.where(off, self.inactive, values))
+
+
+def calibrated(
+    active: Tensor, inactive: Tensor, table: Tensor, totals: Tensor, counts: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The means [C, w], moved apart by the least that makes a class's concepts add up as they do in its images.
+
+    Attention spreads the evidence for a class over every concept's embedding, active or not. Plain means lose it:
+    with all concepts set, only the few active ones tell classes apart, and the classes' mean logits outweigh them.
+
+    `table` [K, C] gives each class's concepts, `totals` [K, w] the sum of all embeddings of its images, and
+    `counts` [K] the number of those images. Each concept's mean over all images stays as it is.
+    """
+    frequencies = counts @ table / counts.sum()
+    missing = totals / counts[:, None] - (table @ active + (1 - table) @ inactive)
+    widening = (torch.linalg.pinv((table - frequencies).double(), rtol=1e-4) @ missing.double()).float()
+    return active + (1 - frequencies[:, None]) * widening, inactive - frequencies[:, None] * widening

@@ -12,8 +12,7 @@ from trainables.exemplars import Exemplars, replay_batches
 from trainables.mc2.config import MC2Config
 from trainables.mc2.disk_rows import DiskRows
 from trainables.mc2.encoder import MultimodalEncoder
-from trainables.mc2.gain import fit_gain
-from trainables.mc2.interventions import ConceptMeans
+from trainables.mc2.interventions import ConceptMeans, calibrated
 from trainables.mc2.probe import LinearProbe
 from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.samples import Inputs, Samples
@@ -45,7 +44,7 @@ class MC2(Method):
         self.grounding = nn.Linear(width, text)
         self.buffer = Exemplars(config.buffer)
         self.means = ConceptMeans()
-        self.targets = ConceptMeans()  # Where a set concept's embedding goes: `means`, apart by the gain.
+        self.targets = ConceptMeans()  # Where a set concept's embedding goes: `means`, or those calibrated.
         self.probe = LinearProbe()
         self.register_buffer("text_means", torch.zeros(2, text))
         for name in ("table", "class_text", "concept_text"):
@@ -81,7 +80,7 @@ class MC2(Method):
         self.buffer.remember(task)
 
     def analyse(self, everything: Task) -> None:
-        """One pass of the encoder gives the concepts' means, the gain and the probe's training data."""
+        """One pass of the encoder gives the concepts' means and the probe's training data."""
         train, (classes, concepts) = everything.train, self.table.shape
         neurons = DiskRows(len(train), concepts, self.table.device)
         totals, counts = self.table.new_zeros(classes, self.config.width), self.table.new_zeros(classes)
@@ -97,7 +96,11 @@ class MC2(Method):
 
         self.means.fit(embedded())
         self.probe.fit(neurons, train.labels, classes, self.config.probe, everything.random("probe"))
-        self._aim(totals / counts.clamp(min=1)[:, None], counts / len(train))
+        targets = self.means.active, self.means.inactive
+        if self.config.interventions == "calibrated":
+            seen = counts > 0
+            targets = calibrated(*targets, self.table[seen], totals[seen], counts[seen])
+        self.targets.active, self.targets.inactive = targets
 
     def embed(self, inputs: Inputs) -> Tensor:
         """[n, C, w] The multimodal concepts c'."""
@@ -139,14 +142,6 @@ class MC2(Method):
         image, concepts = self.image_adapter(inputs["tokens"]), self.text_adapter(self._anchors())
         return self.encoder.attention_maps(image, concepts)
 
-    def _aim(self, totals: Tensor, shares: Tensor) -> None:
-        """Set `targets`, from each class's mean sum of embeddings [K, w] and its share of the data [K]."""
-        active, inactive, classes = self.means.active, self.means.inactive, self._classes()
-        corrected = self.table @ active + (1 - self.table) @ inactive
-        gain = self.config.intervention_gain or fit_gain(totals @ classes.T, corrected @ classes.T, shares)
-        overall = inactive.lerp(active, (shares @ self.table)[:, None])
-        self.targets.active, self.targets.inactive = overall.lerp(active, gain), overall.lerp(inactive, gain)
-
     def _anchors(self) -> Tensor:
         return self.concept_text - self.text_means[1]
 
@@ -158,7 +153,7 @@ class MC2(Method):
     def _neurons(self, embeddings: Tensor) -> Tensor:
         return self.neuron(embeddings).squeeze(-1)
 
-    def _sample_losses(self, inputs: Inputs, labels: Tensor) -> Tensor:
+    def sample_losses(self, inputs: Inputs, labels: Tensor) -> Tensor:
         """[n, 2] Each image's cross-entropy plus weighted grounding loss, and its WBCE."""
         weights, embeddings = self.config.loss, self.embed(inputs)
         loss = cross_entropy((embeddings.sum(1) @ self._classes().T).float(), labels, reduction="none")
@@ -169,7 +164,7 @@ class MC2(Method):
         return torch.stack([loss, concepts], dim=1)
 
     def _loss(self, task: int, step: Step) -> Tensor:
-        loss, concepts = step.gather(self._sample_losses(step.inputs, step.local(step.labels))).unbind(1)
+        loss, concepts = step.gather(self.sample_losses(step.inputs, step.local(step.labels))).unbind(1)
         if not self.config.replay.concepts:
             concepts = concepts[step.tasks >= task]
         return loss.mean() + self.config.loss.concepts * concepts.mean()

@@ -78,10 +78,15 @@ def test_a_resumed_run_and_the_saved_model_give_the_same_outputs(classes, tmp_pa
         prediction = read_model(whole.folder / "model").method.predict(inputs)
     assert np.array_equal(prediction.logits.argmax(1), stored["predictions"])
     if arm in WITH_CONCEPTS:
-        assert np.allclose(prediction.concepts, stored["concepts"], atol=1e-4)
+        assert np.allclose(
+            prediction.concepts, stored["concepts"], rtol=1e-3, atol=1e-4
+        )  # Stored in 16 bits.
     if arm.startswith("mc2"):
         assert np.allclose(
-            prediction.extras["probe"], read_snapshot(first, "analysed")["scored"]["probe"], atol=1e-4
+            prediction.extras["probe"],
+            read_snapshot(first, "analysed")["scored"]["probe"],
+            rtol=1e-3,
+            atol=1e-4,
         )
 
 

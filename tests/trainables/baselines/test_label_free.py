@@ -1,0 +1,36 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import cross_entropy
+
+from tests.trainables.mc2.class_streams import named_stream, untrained
+from trainables.baselines.elastic_net import fit_elastic_net
+from trainables.mc2.disk_rows import DiskRows
+
+
+def test_the_elastic_net_meets_the_conditions_for_a_minimum():
+    torch.manual_seed(0)
+    features, rows = torch.randn(90, 6), DiskRows(90, 6, torch.device("cpu"))
+    features -= features.mean(0)
+    labels = features[:, :3].argmax(1)
+    rows.append(features)
+    weight, bias = (part.requires_grad_() for part in fit_elastic_net(rows, labels, 3, 0.05, 0.02, 300))
+    (cross_entropy(features @ weight.T + bias, labels) + 0.01 * weight.square().sum()).backward()
+    used = weight != 0
+    assert used.diagonal().all() and used.sum() <= 6
+    assert torch.allclose(weight.grad[used], -0.05 * weight[used].sign(), atol=1e-3)
+    assert weight.grad[~used].abs().max() <= 0.051 and bias.grad.abs().max() < 1e-3
+
+
+@pytest.mark.parametrize("validation", [True, False])
+def test_a_concept_that_fits_badly_is_dropped(tmp_path, validation):
+    method, stream = untrained(named_stream(tmp_path), "label-free-cbm", {"elastic_net": {"iterations": 20}})
+    known, task = stream.vocabulary(0), stream.task(0, 0)
+    method.grow(known)
+    method.projection.data = known.concept_text * torch.tensor([[1], [-1], [1], [1]])
+    with torch.no_grad():
+        method.end_task(task if validation else replace(task, val=task.val[:0]))
+        shares = method.concept_shares(task.val.inputs(), 0)
+    assert np.array_equal(shares.any(0), [True, False, True, True])

@@ -1,0 +1,23 @@
+import math
+
+import pytest
+import torch
+
+from datagen.errors import UserError
+from trainables.method import Vocabulary
+from trainables.registry import build_method, method_class
+
+
+def test_the_first_logits_by_hand():
+    method = build_method("labo", {}, {"pooled": (2,), "text": (2,)}, seed=0)
+    method.grow(Vocabulary("classes", ("a", "b"), ("x", "y"), torch.eye(2), torch.eye(2), 2 * torch.eye(2)))
+    own = math.e / (math.e + 1)
+    expected = [100 * (0.6 * own + 0.8 * (1 - own)), 100 * (0.8 * own + 0.6 * (1 - own))]
+    assert method.predict({"pooled": torch.tensor([[3.0, 4]])}).logits[0].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["labo", "label-free-cbm"])
+def test_images_and_text_must_share_a_space(name):
+    assert method_class(name).needs(method_class(name).Config()).aligned
+    with pytest.raises(UserError, match="384 and 768 wide"):
+        build_method(name, {}, {"pooled": (384,), "text": (768,)}, seed=0)

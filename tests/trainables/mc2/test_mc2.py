@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+import torch
+from pydantic import ValidationError
+from torch.nn.functional import cosine_similarity, cross_entropy, softplus
+
+from tests.trainables.mc2.class_streams import SMALL_MC2, named_stream, trained, untrained
+from trainables.loop import backpropagate
+from trainables.mc2.config import MC2Config
+from trainables.mc2.interventions import ConceptMeans
+from trainables.team import Team
+
+BRIEF = {**SMALL_MC2, "attention": "linear", "epochs": 1}
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    return named_stream(tmp_path_factory.mktemp("classes"))
+
+
+def test_the_parameter_count_never_changes(classes):
+    def count(method):
+        return sum(parameter.numel() for parameter in method.parameters())
+
+    counts = []
+    analysed, _ = trained(classes, "mc2", BRIEF, lambda method: counts.append(count(method)))
+    assert [*counts, count(analysed)] == [count(untrained(classes, "mc2", BRIEF)[0])] * 4
+
+
+@pytest.mark.parametrize("centre", [True, False])
+def test_text_is_centred_on_the_first_experience(classes, centre):
+    method, stream = trained(classes, "mc2", {**BRIEF, "centre_text": centre})
+    first = stream.vocabulary(0)
+    expected = torch.stack([first.class_text.mean(0), first.concept_text.mean(0)])
+    assert torch.equal(method.text_means, expected * centre)
+
+
+@pytest.mark.parametrize(("replay", "reduction"), [(True, "mean"), (False, "mean"), (True, "sum")])
+def test_the_loss_is_that_of_section_3(classes, replay, reduction):
+    config = {"replay": {"concepts": replay}, "class_logit": reduction, "loss": {"reduction": reduction}}
+    method, stream = untrained(classes, "mc2", {**BRIEF, **config, "centre_text": False})
+    known, rng, reduce = stream.vocabulary(1), np.random.default_rng(0), getattr(torch, reduction)
+    method.grow(known)
+    method.end_task(stream.task(0, 0))
+    (phase,) = method.begin_task(stream.task(1, 0))
+    batch = next(iter(phase.batches(rng)))
+    assert batch.tasks.tolist() == [1] * 8 + [0] * 8
+
+    embeddings, labels = method.embed(batch.inputs()), torch.from_numpy(batch.labels)
+    logits = reduce(embeddings @ method.text_adapter(known.class_text).T, 1)
+    concepts = [  # Two of the six concepts are active.
+        4 / 6 * reduce(softplus(-neurons[on])) + 2 / 6 * reduce(softplus(neurons[~on]))
+        for neurons, on in zip(method.neuron(embeddings)[..., 0], known.table[labels].bool(), strict=True)
+    ]
+    cosine = cosine_similarity(method.grounding(embeddings), known.concept_text, dim=2).mean()
+    expected = (
+        cross_entropy(logits, labels) + 5 * torch.stack(concepts[: 16 if replay else 8]).mean() - 10 * cosine
+    )
+    loss = backpropagate(phase, list(phase.parameters), batch, rng, Team())
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
+
+
+def test_it_stops_from_the_given_epoch_when_validation_no_longer_improves(classes):
+    method, stream = untrained(classes, "mc2", {**BRIEF, "stop_after": 3})
+    method.grow(stream.vocabulary(0))
+    (phase,) = method.begin_task(stream.task(0, 0))
+    assert [phase.stop(epochs) for epochs in (1, 2, 3)] == [False, False, True]
+
+
+def test_a_plain_intervention_moves_a_concept_to_its_mean(classes):
+    method, stream = trained(classes, "mc2", {**BRIEF, "interventions": "mean"})
+    train, inputs = stream.task(2, 0, everything=True).train, stream.held_out("val")[:2].inputs()
+    even, interventions = stream.vocabulary(2).concepts.index("even"), torch.full((2, 8), torch.nan)
+    interventions[:, even] = torch.tensor([1.0, 0.0])
+    shares = method.concept_shares(train.inputs(), 0)[:, even]
+    expected = torch.stack([shares[train.labels % 2 == 0].mean(), shares[train.labels % 2 == 1].mean()])
+    assert torch.allclose(method.concept_shares(inputs, 0, interventions)[:, even], expected, atol=1e-5)
+
+
+def test_with_all_of_a_classs_concepts_set_the_logits_are_its_images_mean(classes):
+    method, stream = trained(classes, "mc2", BRIEF)
+    train = stream.task(2, 0, everything=True).train
+    logits = method.predict(train.inputs()).logits
+    expected = torch.stack([logits[train.labels == label].mean(0) for label in range(6)])
+    corrected = method.predict(train[:6].inputs(), stream.vocabulary(2).table).logits
+    assert torch.allclose(corrected, expected, atol=1e-3)
+
+
+def test_the_encoder_runs_once_for_many_interventions(classes):
+    (method, stream), calls = trained(classes, "mc2", BRIEF), []
+    method.encoder.register_forward_hook(lambda *_: calls.append(1))
+    inputs = stream.held_out("val")[:2].inputs()
+    predict = method.predictor(inputs)
+    for interventions in (None, torch.ones(2, 8), torch.zeros(2, 8)):
+        assert predict(interventions).extras["probe"].shape == (2, 6)
+    assert calls == [1]
+    assert method.attention_maps(inputs).shape == (2, 8, 4)
+
+
+def test_a_state_never_seen_gets_the_other_states_mean():
+    means, labels = ConceptMeans(), torch.tensor([[1.0, 0, 1], [0, 0, 1]])
+    means.fit(zip(torch.tensor([[1.0, 2, 3], [5, 6, 7]]).split(1), labels.split(1), strict=True))
+    assert (means.active.tolist(), means.inactive.tolist()) == ([1, 4, 5], [5, 4, 5])
+
+
+def test_heads_must_divide_the_width():
+    with pytest.raises(ValidationError, match="must divide `width`"):
+        MC2Config(width=128)
