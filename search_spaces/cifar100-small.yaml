@@ -14,7 +14,6 @@ arms:
     space: {lr: [1e-3, 3e-3]}
     search: {sampler: grid, trials: 2}
     seeds: 1
-    cpus: 2
   # Table 4: compare the probe with that of `mc2-linear`.
   mc2-no-concept-replay:
     <<: *mc2
