@@ -11,6 +11,7 @@ from trainables.metrics.accuracy import task_accuracies
 from trainables.samples import Samples
 
 _SHARES = (0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1)
+_OTHER_HEADS = ("probe", "plain_means")
 ORDERS = ("random", "uncertain")
 
 
@@ -20,7 +21,8 @@ def intervention_curves(
 ) -> dict[str, Any]:
     """`counts` of concepts corrected, and `curves[head][order]`: the mean accuracy over tasks at each count.
 
-    The head is `model`, and `probe` too where there is one. `table` [classes, concepts] holds the true values.
+    The heads are `model`, and for MC² its `probe` and its own classifier with `plain_means`.
+    `table` [classes, concepts] holds the true values.
     """
     counts = sorted({round(share * table.shape[1]) for share in _SHARES})
     predicted: dict[tuple[str, str, int], list[np.ndarray]] = {}
@@ -33,9 +35,9 @@ def intervention_curves(
             turn = priority.argsort(dim=1, stable=True).argsort(dim=1)
             for count in counts:
                 prediction = predict(truth.masked_fill(turn >= count, torch.nan))
-                for head, logits in (("model", prediction.logits), ("probe", prediction.extras.get("probe"))):
-                    if logits is not None:
-                        predicted.setdefault((head, order, count), []).append(logits.argmax(1).cpu().numpy())
+                others = {head: prediction.extras[head] for head in _OTHER_HEADS if head in prediction.extras}
+                for head, logits in {"model": prediction.logits, **others}.items():
+                    predicted.setdefault((head, order, count), []).append(logits.argmax(1).cpu().numpy())
     curves: dict[str, dict[str, list[float]]] = {}
     for (head, order, _), parts in predicted.items():
         accuracies = task_accuracies(np.concatenate(parts), samples.labels, samples.tasks, "classes")

@@ -114,6 +114,7 @@ class MC2(Method):
         own_neurons = self._neurons(embeddings)
 
         def predict(interventions: Tensor | None) -> Prediction:
+            extras = {}
             if interventions is None:
                 total, neurons = embeddings.sum(1), own_neurons
             else:
@@ -122,7 +123,13 @@ class MC2(Method):
                 total = untouched + on @ self.targets.active + off @ self.targets.inactive
                 neurons = (1 - on - off) * own_neurons + on * self._neurons(self.means.active)
                 neurons = neurons + off * self._neurons(self.means.inactive)
-            extras = {"probe": self.probe(neurons)} if self.probe.fits(*self.table.shape) else {}
+                if (
+                    self.config.interventions == "calibrated"
+                ):  # So that reports can show what calibration adds.
+                    plain = untouched + on @ self.means.active + off @ self.means.inactive
+                    extras["plain_means"] = plain @ classes.T
+            if self.probe.fits(*self.table.shape):
+                extras["probe"] = self.probe(neurons)
             return Prediction(total @ classes.T, own_neurons, extras=extras)
 
         return predict
