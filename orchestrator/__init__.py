@@ -7,12 +7,15 @@ from importlib import import_module
 from typing import Any
 
 _PUBLIC = {
+    "Explanation": "orchestrator.explaining.model",
+    "Model": "orchestrator.explaining.model",
+    "load_model": "orchestrator.explaining.model",
     "Run": "orchestrator.run",
     "UserError": "datagen.errors",
     "load_run": "orchestrator.run",
     "run_sweep": "orchestrator.runner",
 }
-__all__ = ["Run", "UserError", "load_run", "run_sweep"]
+__all__ = ["Explanation", "Model", "Run", "UserError", "load_model", "load_run", "run_sweep"]
 
 
 def __getattr__(name: str) -> Any:

@@ -53,6 +53,7 @@ class ArmPlan:
     model: ModelRef
     features: FeatureSet
     shapes: Shapes
+    preprocessing: dict[str, Any]
     resources: Resources
     concepts: ConceptSource | None = None
     text: TextSet | None = None

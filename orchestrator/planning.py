@@ -1,7 +1,9 @@
 """From checked arms to plans: this is where data sets, models and hardware are looked at, and refused."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from dataclasses import asdict
+from functools import cache, partial
+from typing import Any
 
 from datagen.backbones import spec as backbones
 from datagen.backbones.hub import ModelRef, resolve
@@ -49,7 +51,7 @@ def plan_arms(
         )
         resources = _resources(arm, compute, precision)
         model = resolve_once(spec.backbone.name)
-        shapes = _shapes(spec.backbone, model, cache_folder)
+        shapes, preprocessing = _describe(spec.backbone, model, cache_folder)
         _check_fit(arm, data, shapes)
         features = FeatureSet(cache_folder, data.stored.folder, spec.backbone, model.revision, precision)
         tasks = tasks_of(spec.data, data.description)
@@ -68,7 +70,19 @@ def plan_arms(
             )
             shapes = {**shapes, **_text_shape(text)}
         plans.append(
-            ArmPlan(experiment.name, arm, data, tasks, model, features, shapes, resources, concepts, text)
+            ArmPlan(
+                experiment.name,
+                arm,
+                data,
+                tasks,
+                model,
+                features,
+                shapes,
+                preprocessing,
+                resources,
+                concepts,
+                text,
+            )
         )
     return plans
 
@@ -98,36 +112,45 @@ def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
     return Resources(spec.workers, cpus, gpus, precision if gpus else "float32")
 
 
-def _shapes(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> Shapes:
-    def find() -> Shapes:
-        from datagen.backbones.extractor import output_shapes
+def _describe(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tuple[Shapes, dict[str, Any]]:
+    """The shapes of a backbone's features, and its preprocessing."""
 
-        return output_shapes(backbone, model.revision)
+    def find() -> dict[str, Any]:
+        from datagen.backbones.extractor import output_shapes, preprocessing_of
 
-    return _remembered(
-        cache_folder, content_key(backbones.VERSION, backbone.model_dump(mode="json"), model.revision), find
+        preprocessing = asdict(preprocessing_of(backbone, model.revision))
+        return {"shapes": output_shapes(backbone, model.revision), "preprocessing": preprocessing}
+
+    found = _remembered(
+        cache_folder,
+        content_key("image", backbones.VERSION, backbone.model_dump(mode="json"), model.revision),
+        find,
     )
+    return {kind: (tuple(shape), dtype) for kind, (shape, dtype) in found["shapes"].items()}, found[
+        "preprocessing"
+    ]
 
 
 def _text_shape(text: TextSet) -> Shapes:
-    def find() -> Shapes:
-        return {
-            "text": ((text_width(text.model.name, text.model.revision, aligned=text.aligned),), "float32")
-        }
+    find = partial(text_width, text.model.name, text.model.revision, aligned=text.aligned)
+    return {
+        "text": (
+            (_remembered(text.cache, content_key("width", text.model.revision, text.aligned), find),),
+            "float32",
+        )
+    }
 
-    return _remembered(text.cache, content_key("text", text.model.revision, text.aligned), find)
 
-
-def _remembered(cache_folder: Folder, key: str, find: Callable[[], Shapes]) -> Shapes:
-    """Shapes are cached, since finding them imports a model library, which takes seconds."""
+def _remembered(cache_folder: Folder, key: str, find: Callable[[], Any]) -> Any:
+    """Facts about a model are cached, since finding them imports its library, which takes seconds."""
     name = f"shapes/{key}.json"
     try:
-        return {kind: (tuple(shape), dtype) for kind, (shape, dtype) in cache_folder.read_json(name).items()}
+        return cache_folder.read_json(name)
     except (OSError, ValueError):
-        shapes = find()
+        found = find()
     if cache_folder.exists():
-        cache_folder.write_json(name, shapes)
-    return shapes
+        cache_folder.write_json(name, found)
+    return found
 
 
 def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:

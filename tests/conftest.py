@@ -10,3 +10,13 @@ def smoke(tmp_path_factory):
     home.mkdir()
     output = run_command("sweep", "kandy2", "--smoke", "--cache", "cache", cwd=home)
     return FinishedSweep(home / "runs" / "kandy2-smoke", home / "cache", output)
+
+
+@pytest.fixture(scope="session")
+def photo_sweep(tmp_path_factory):
+    """MC², two baselines and class means on six classes of coloured squares, with tiny encoders."""
+    from tests.photo_experiment import write_photo_experiment
+
+    home = tmp_path_factory.mktemp("photos")
+    output = run_command("sweep", write_photo_experiment(home), "--out", "run", "--cache", "cache", cwd=home)
+    return FinishedSweep(home / "run", home / "cache", output)

@@ -4,11 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
+from trainables.likeness import concept_likeness
 from trainables.method import Method, Vocabulary
 from trainables.plan import Job
 from trainables.registry import BUILT_IN, build_method, load_state, plain_state
@@ -30,8 +32,13 @@ class SavedModel:
     card: dict[str, Any]
 
 
-def model_files(method: Method, job: Job, stream: Stream) -> dict[str, bytes]:
+def model_files(method: Method, job: Job, stream: Stream, concepts: np.ndarray | None) -> dict[str, bytes]:
+    """`concepts` [validation samples, C] are the method's concept logits, if it has any."""
     vocabulary = stream.vocabulary(job.stream.steps - 1)
+    names, likeness = list(vocabulary.concepts), []
+    if concepts is not None and not names:
+        names = [f"c{index}" for index in range(concepts.shape[1])]
+        likeness = concept_likeness(concepts, stream.held_out("val").concepts, job.stream.true_concepts)
     tensors = plain_state(method)
     for name in _VOCABULARY_TENSORS:
         if (tensor := getattr(vocabulary, name)) is not None:
@@ -47,6 +54,8 @@ def model_files(method: Method, job: Job, stream: Stream) -> dict[str, bytes]:
         "kind": vocabulary.kind,
         "outputs": vocabulary.outputs,
         "concepts": vocabulary.concepts,
+        "concept_names": names,
+        "concept_likeness": likeness,
         "true_concepts": job.stream.true_concepts,
     }
     return {CARD: json.dumps(card, indent=2).encode(), WEIGHTS: save(tensors)}

@@ -67,7 +67,8 @@ class FinalRun(TrialRun):
         for outputs in untrained.values():
             outputs.pop("embeddings", None)
         self.store("untrained", untrained)
-        for name, data in model_files(method, job, self.stream).items():
+        discovered = self.evaluate(method, samples["val"]).get("concepts") if table is None else None
+        for name, data in model_files(method, job, self.stream, discovered).items():
             self.put(f"model/{name}", data)
 
     def held_out(self) -> dict[str, Samples]:

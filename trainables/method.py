@@ -166,6 +166,12 @@ class Method(nn.Module):
         """`interventions` [n, concepts] is 0 or 1 where a concept is set, and NaN elsewhere."""
         raise NotImplementedError(f"{type(self).__name__} must define predict(inputs, interventions)")
 
+    def concept_shares(
+        self, inputs: Inputs, output: int, interventions: Tensor | None = None
+    ) -> Tensor | None:
+        """[n, concepts] Terms that add up to the logit of `output`, less a bias; None if it has no such form."""
+        return None
+
     def remembered(self) -> int:
         """How many training samples are kept for replay, for the tables: by default, those in `buffer.ids`."""
         return len(getattr(getattr(self, "buffer", None), "ids", ()))

@@ -25,7 +25,7 @@ class _LastTapReached(Exception):
 
 
 class Encoder(nn.Module):
-    """A model whose stages can be tapped. A subclass sets the attributes and defines `_run` and `_layer`."""
+    """A model whose stages can be tapped. A subclass sets the attributes and defines `_run` and `as_layer`."""
 
     model: Any
     preprocessing: Preprocessing
@@ -44,7 +44,7 @@ class Encoder(nn.Module):
         activations = Activations()
 
         def keep(tap: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
-            activations.taps[tap] = self._layer(output if isinstance(output, Tensor) else output[0])
+            activations.taps[tap] = self.as_layer(output if isinstance(output, Tensor) else output[0])
             if not to_end and len(activations.taps) == len(taps):
                 raise _LastTapReached
 
@@ -58,7 +58,7 @@ class Encoder(nn.Module):
     def _run(self, images: Tensor) -> tuple[Layer, Tensor]:
         raise NotImplementedError
 
-    def _layer(self, output: Tensor) -> Layer:
+    def as_layer(self, output: Tensor) -> Layer:
         raise NotImplementedError
 
 
@@ -85,9 +85,9 @@ class TimmEncoder(Encoder):
 
     def _run(self, images: Tensor) -> tuple[Layer, Tensor]:
         last = self.model.forward_features(images)
-        return self._layer(last), self.model.forward_head(last, pre_logits=True)
+        return self.as_layer(last), self.model.forward_head(last, pre_logits=True)
 
-    def _layer(self, output: Tensor) -> Layer:
+    def as_layer(self, output: Tensor) -> Layer:
         if output.ndim == 4 and getattr(self.model, "output_fmt", None) == "NHWC":
             output = output.permute(0, 3, 1, 2)
         return Layer.of(output, getattr(self.model, "num_prefix_tokens", 0))
@@ -134,12 +134,12 @@ class TransformersEncoder(Encoder):
 
     def _run(self, images: Tensor) -> tuple[Layer, Tensor]:
         output = self.model(pixel_values=images, **self._options)
-        last = self._layer(output.last_hidden_state)
+        last = self.as_layer(output.last_hidden_state)
         if getattr(output, "pooler_output", None) is not None:
             return last, output.pooler_output.flatten(1)
         return last, last.grid.mean((2, 3)) if last.class_token is None else last.class_token
 
-    def _layer(self, output: Tensor) -> Layer:
+    def as_layer(self, output: Tensor) -> Layer:
         return Layer.of(output, output.shape[1] - self._patches if self._patches else 0)
 
 

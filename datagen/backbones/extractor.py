@@ -1,6 +1,6 @@
 """Images to features, for several specs from one forward pass of a frozen model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from datagen.backbones.activations import Activations, select
+from datagen.backbones.activations import select
 from datagen.backbones.encoders import (
     DEFAULT_SIZE,
     Encoder,
@@ -18,6 +18,7 @@ from datagen.backbones.encoders import (
     load_encoder,
 )
 from datagen.backbones.fusion import fuse_resnet
+from datagen.backbones.grad_cam import grad_cam
 from datagen.backbones.images import Preprocessing
 from datagen.backbones.precision import Precision
 from datagen.backbones.spec import PIXELS, Backbone
@@ -86,13 +87,9 @@ class Extractor:
             for rows in zip(*runs, strict=True)
         ]
 
-    def feature_map(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
-        """The model's final map, float32 [h, w, d], and its own pooled output [d], whatever the taps."""
-        with self._inference():
-            found = Activations() if self._encoder is None else self._encoder(self._input([image]), (), True)
-        if found.last is None or found.pooled is None:
-            raise UserError(f"The backbone {self.specs[0].name!r} gives no spatial map. Use one that does.")
-        return found.last.grid[0].permute(1, 2, 0).cpu().numpy(), found.pooled[0].float().cpu().numpy()
+    def grad_cam(self, image: Image.Image, score: Callable[[Tensor], Tensor]) -> np.ndarray | None:
+        """`grad_cam.grad_cam` for the first spec. It needs `optimise=False`, on the CPU."""
+        return grad_cam(self._encoder, self.specs[0], image, score) if self._encoder else None
 
     def _optimise(self, encoder: Encoder) -> None:
         if isinstance(encoder, TimmEncoder):
@@ -119,6 +116,13 @@ class Extractor:
             torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16),
         ):
             yield
+
+
+def preprocessing_of(spec: Backbone, revision: str) -> Preprocessing:
+    """From the model's config alone."""
+    if spec.name == PIXELS:
+        return Preprocessing(spec.size or DEFAULT_SIZE)
+    return load_encoder(spec.name, revision, spec.size, weights=False).preprocessing
 
 
 def output_shapes(spec: Backbone, revision: str) -> dict[str, tuple[tuple[int, ...], str]]:

@@ -60,6 +60,14 @@ def resolve(name: str) -> ModelRef:
     return ModelRef(name, revision, not missing, None if None in missing else sum(filter(None, missing)))
 
 
+def check_revision(name: str, revision: str) -> None:
+    """Refuse a local model or class that has changed. A model on the hub is fetched by its revision."""
+    if (_local_folder(name) or is_class_name(name)) and resolve(name).revision != revision:
+        raise UserError(
+            f"The backbone {name} has changed since this model was trained. Restore it, or train again."
+        )
+
+
 def fetch(ref: ModelRef, *, weights: bool = True) -> Path:
     """The folder with the model's config, tokenizer and weights, downloading what is missing but no code.
 

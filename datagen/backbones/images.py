@@ -40,7 +40,7 @@ class Preprocessing:
         """The largest central square as uint8 [3, size, size]. A square image loses no border."""
         side = min(image.size)
         left, top = (image.width - side) / 2, (image.height - side) / 2
-        square = _to_rgb(image).resize(
+        square = to_rgb(image).resize(
             (self.size, self.size),
             Image.Resampling[self.interpolation.upper()],
             box=(left, top, left + side, top + side),
@@ -63,7 +63,7 @@ def decode(data: bytes) -> Image.Image:
             if image.width * image.height > MAX_PIXELS:
                 raise UserError(too_large)
             image.load()
-            return _to_rgb(_upright(image))
+            return to_rgb(_upright(image))
     except Image.DecompressionBombError as error:
         raise UserError(too_large) from error
     except UnidentifiedImageError as error:
@@ -80,7 +80,7 @@ def augment(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     The paper names the two operations but no ranges. These are mild, so that a KANDY label survives: a
     square stays a square, left stays left, and a small object does not become a large one.
     """
-    image = _to_rgb(image)
+    image = to_rgb(image)
     degrees = rng.uniform(-_MAX_DEGREES, _MAX_DEGREES)
     area, aspect = rng.uniform(*_CROP_AREA), rng.uniform(*_CROP_ASPECT)
     width = image.width * min(1.0, math.sqrt(area * aspect))
@@ -97,7 +97,7 @@ def _upright(image: Image.Image) -> Image.Image:
         return image
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         # Pillow would clip 16-bit greys at 255, not scale them.
         greys = np.asarray(image)

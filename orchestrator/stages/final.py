@@ -63,6 +63,7 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
         "arm": plan.arm.name,
         "backbone": spec.backbone.model_dump(mode="json"),
         "revision": plan.model.revision,
+        "preprocessing": plan.preprocessing,
         "precision": plan.features.precision,
         **({"text": {"name": spec.text, "revision": plan.text.model.revision}} if plan.text else {}),
     }

@@ -54,6 +54,11 @@ class CEM(Method):
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return self.head(self._features(inputs), interventions)
 
+    def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
+        mixed = self.predict(inputs, interventions).embeddings
+        assert mixed is not None
+        return (mixed * self.head.outputs.weight[output]).view(len(mixed), self.config.concepts, -1).sum(2)
+
     @property
     def _replays_concepts(self) -> bool:
         return self.config.triplet.weight > 0 and self.config.triplet.buffer and len(self.buffer) > 0

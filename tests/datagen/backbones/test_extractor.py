@@ -242,13 +242,24 @@ def test_pixels_are_unchanged_at_their_own_size():
     )
 
 
-def test_feature_map(names):
+def test_grad_cam_of_an_average_is_the_class_activation_map(names):
     images, tensor = pictures(64, 1)
     model = timm.create_model(f"local-dir:{names['basic']}", pretrained=True).eval()
-    grid, pooled = Extractor([Backbone(name=names["basic"], taps=(1,))], "").feature_map(images[0])
-    expected = model.forward_features(tensor)[0]
-    assert_close(grid, expected.permute(1, 2, 0))
-    assert_close(pooled, expected.mean((1, 2)))
+    last = model.forward_features(tensor)[0].detach()
+    weights = torch.randn(2, len(last), generator=torch.Generator().manual_seed(0))
+    extractor = Extractor([Backbone(name=names["basic"])], "", optimise=False)
+    maps = extractor.grad_cam(images[0], lambda pooled: weights @ pooled[0])
+    assert maps.any()
+    assert_close(maps, (torch.einsum("kd,dhw->khw", weights, last) / last[0].numel()).relu())
+
+
+def test_grad_cam_of_a_class_token_looks_at_an_earlier_block(names):
+    extractor = Extractor([Backbone(name=names["flava"])], "", optimise=False)
+    maps = extractor.grad_cam(
+        pictures(32, 1)[0][0], lambda pooled: torch.cat([pooled[0, :1], -pooled[0, :1]])
+    )
+    assert maps.shape == (2, 4, 4)
+    assert maps.any() and not (maps[0] * maps[1]).any()
 
 
 def test_loading_is_silent_and_draws_no_random_numbers(names, capfd):

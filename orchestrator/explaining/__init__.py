@@ -1,0 +1,1 @@
+"""A saved model on new images: what it predicts, and from which concepts. Nothing here uses Ray."""

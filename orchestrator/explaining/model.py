@@ -1,0 +1,232 @@
+"""A final model with its backbone."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from datagen.backbones.extractor import Extractor
+from datagen.backbones.hub import check_revision
+from datagen.backbones.images import Preprocessing, decode, to_rgb
+from datagen.backbones.spec import Backbone
+from datagen.errors import UserError, suggest
+from datagen.storage.folder import Folder
+from orchestrator.run_folder import RunFolder
+from trainables.export import CARD, read_model
+from trainables.samples import Inputs
+
+Picture = str | Path | Image.Image
+
+
+@dataclass(frozen=True)
+class ConceptState:
+    """One concept on one image."""
+
+    name: str
+    probability: float
+    """The model's own, before any intervention."""
+    on: bool
+    intervened: bool
+    share: float | None
+    """Its term of the explained logit; None for a method that cannot split its logit."""
+    likeness: str = ""
+    """For a discovered concept, the true one that it was most like on validation data."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why a model gave one output: the best class, or the answer to one binary task."""
+
+    output: str
+    probability: float
+    logit: float
+    bias: float | None
+    """The part of the logit that is no concept's share."""
+    concepts: list[ConceptState]
+    probabilities: dict[str, float]
+    """Of every class, or of a yes to every task."""
+    probe_probabilities: dict[str, float] | None = None
+    """Of every class, by MC²'s linear layer on its concept neurons."""
+
+
+class Model:
+    """`outputs` names its classes or tasks, and `concepts` its concepts. Make one with `load_model`."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._saved = read_model(folder)
+        self.path = str(folder)
+        self.card = self._saved.card
+        self.outputs: list[str] = list(self.card["outputs"])
+        self.concepts: list[str] = list(self.card["concept_names"])
+
+    def predict(self, images: Sequence[Picture]) -> np.ndarray:
+        """[images, outputs] The probability of each class, or of a yes to each task."""
+        images = [images] if isinstance(images, str | Path | Image.Image) else images
+        size, rows = self._saved.method.chunk, [np.zeros((0, len(self.outputs)), np.float32)]
+        for start in range(0, len(images), size):
+            with torch.no_grad():
+                logits = self._saved.method.predict(self._inputs(images[start : start + size])).logits
+            rows.append(self._probabilities(logits).numpy())
+        return np.concatenate(rows)
+
+    @torch.no_grad()
+    def explain(
+        self,
+        image: Picture,
+        *,
+        output: str | int | None = None,
+        interventions: Mapping[str, int] | None = None,
+    ) -> Explanation:
+        """Explain `output`, by name or number; by default the best class, or the last task.
+
+        `interventions` sets concepts, by name, to 0 or 1.
+        """
+        method, chosen = self._saved.method, self._interventions(interventions or {})
+        index = None if output is None else _position(output, self.outputs, "output")
+        inputs = self._inputs([image])
+        prediction = method.predict(inputs, chosen)
+        if index is None:
+            index = (
+                int(prediction.logits.argmax()) if self.card["kind"] == "classes" else len(self.outputs) - 1
+            )
+        logit, probabilities = prediction.logits[0, index].item(), self._named(prediction.logits)
+        shares = method.concept_shares(inputs, index, chosen) if self.concepts else None
+        likeness = self.card["concept_likeness"] or [""] * len(self.concepts)
+        states = []
+        for column, name in enumerate(self.concepts if prediction.concepts is not None else []):
+            assert prediction.concepts is not None
+            own = prediction.concepts[0, column].sigmoid().item()
+            value = math.nan if chosen is None else chosen[0, column].item()
+            share = None if shares is None else shares[0, column].item()
+            is_set = not math.isnan(value)
+            states.append(
+                ConceptState(name, own, (value if is_set else own) >= 0.5, is_set, share, likeness[column])
+            )
+        probe = prediction.extras.get("probe")
+        return Explanation(
+            output=self.outputs[index],
+            probability=self._probabilities(prediction.logits)[0, index].item(),
+            logit=logit,
+            bias=None if shares is None else logit - shares.sum().item(),
+            concepts=states,
+            probabilities=probabilities,
+            probe_probabilities=None if probe is None else self._named(probe),
+        )
+
+    def heatmaps(self, image: Picture, concepts: Sequence[str]) -> np.ndarray | None:
+        """[concepts, h, w] Where on the image's central square each concept looks; None if that is unknown.
+
+        For MC² these are attention maps, and for other concepts in text, Grad-CAM.
+        """
+        method = self._saved.method
+        columns = [_position(name, self.concepts, "concept") for name in concepts]
+        if callable(attention_maps := getattr(method, "attention_maps", None)):
+            with torch.no_grad():
+                patches = attention_maps(self._inputs([image]))[0, columns, 1:]
+            side = math.isqrt(patches.shape[1])
+            return patches.view(len(columns), side, side).numpy()
+        if set(self.card["shapes"]) - {"text"} != {"pooled"} or not columns:
+            return None
+
+        def score(pooled: Tensor) -> Tensor:
+            logits = method.predict({"pooled": pooled}).concepts
+            assert logits is not None
+            return logits[0, columns]
+
+        return self._extractor.grad_cam(open_image(image), score)
+
+    @cached_property
+    def _extractor(self) -> Extractor:
+        backbone, revision = Backbone.model_validate(self.card["backbone"]), self.card["revision"]
+        check_revision(backbone.name, revision)
+        extractor = Extractor([backbone], revision, optimise=False)
+        extractor.preprocessing = Preprocessing(**self.card["preprocessing"])
+        return extractor
+
+    def _inputs(self, images: Sequence[Picture]) -> Inputs:
+        opened = [open_image(image) for image in images]
+        (features,) = self._extractor(opened)
+        return {
+            kind: torch.from_numpy(values).float()
+            for kind, values in features.items()
+            if kind in self.card["shapes"]
+        }
+
+    def _interventions(self, values: Mapping[str, int]) -> Tensor | None:
+        row = torch.full((1, len(self.concepts)), torch.nan)
+        for name, value in values.items():
+            if value not in (0, 1):
+                raise UserError(f"The concept {name!r} cannot be set to {value!r}. Give 0 or 1.")
+            row[0, _position(name, self.concepts, "concept")] = value
+        return row if values else None
+
+    def _probabilities(self, logits: Tensor) -> Tensor:
+        return logits.softmax(1) if self.card["kind"] == "classes" else logits.sigmoid()
+
+    def _named(self, logits: Tensor) -> dict[str, float]:
+        """Two tasks may have one name, so a repeat gets its number."""
+        names = [
+            name if name not in self.outputs[:i] else f"{name} ({i})" for i, name in enumerate(self.outputs)
+        ]
+        return dict(zip(names, self._probabilities(logits)[0].tolist(), strict=True))
+
+
+def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
+    """The final model of a run folder's `arm` (by default its first that has one), or a copied model folder."""
+    folder = Folder(run)
+    if folder.exists(CARD):
+        return Model(folder)
+    models = final_models(RunFolder(folder))
+    if not models:
+        raise UserError(f"{folder} has no final model yet. Let the sweep finish its `final` stage.")
+    arm = next(iter(models)) if arm is None else arm
+    if arm not in models:
+        raise UserError(f"{folder} has no final model of an arm {arm!r}. {suggest(arm, models)}")
+    if seed not in models[arm]:
+        raise UserError(
+            f"The arm {arm} has no model for seed {seed}. {suggest(str(seed), map(str, models[arm]))}"
+        )
+    return Model(models[arm][seed])
+
+
+def final_models(run: RunFolder) -> dict[str, dict[int, Folder]]:
+    """The model folders of a run, by arm and seed."""
+    seeds = {name: run.arm(name).finished_seeds() for name in run.record()["arms"]}
+    models = {
+        name: {
+            seed: result.folder / "model"
+            for seed, result in results.items()
+            if f"model/{CARD}" in result.files()
+        }
+        for name, results in seeds.items()
+    }
+    return {name: found for name, found in models.items() if found}
+
+
+def open_image(image: Picture) -> Image.Image:
+    if isinstance(image, Image.Image):
+        return to_rgb(image)
+    try:
+        return decode(Path(image).expanduser().read_bytes())
+    except OSError as error:
+        raise UserError(f"Cannot read the image {image}: {error.strerror}. Check its path.") from None
+    except UserError as error:
+        raise UserError(f"{image}: {error}") from None
+
+
+def _position(name: str | int, names: Sequence[str], kind: str) -> int:
+    """By exact name, by a name that differs only in case, or by number."""
+    if name in names:
+        return names.index(name)
+    alike = [i for i, known in enumerate(names) if known.casefold() == str(name).strip().casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    if str(name).isdecimal() and int(name) < len(names):
+        return int(name)
+    raise UserError(f"The model has no {kind} {name!r}. {suggest(str(name), names)}")

@@ -1,0 +1,32 @@
+"""Heatmaps over an image: a column for each concept, and a row for each model."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+_TILE, _CAPTION, _GAP = 192, 22, 6
+
+
+def heatmap_sheet(image: Image.Image, concepts: Sequence[str], rows: Mapping[str, np.ndarray]) -> Image.Image:
+    """`rows` maps a caption to [concepts, h, w]. Each map is scaled to its own range."""
+    square = ImageOps.fit(image, (_TILE, _TILE), Image.Resampling.BICUBIC)
+    across, down = _TILE + _GAP, _TILE + _CAPTION + _GAP
+    sheet = Image.new("RGB", (_GAP + across * (1 + len(concepts)), down * len(rows)), "white")
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
+    for row, (caption, maps) in enumerate(rows.items()):
+        tiles = [square, *(Image.blend(square, _coloured(one), 0.55) for one in maps)]
+        for column, (text, tile) in enumerate(zip([caption, *concepts], tiles, strict=True)):
+            left, top, text = _GAP + column * across, row * down, " ".join(text.split())
+            while pen.textlength(text, font) > _TILE:
+                text = text[:-2] + "…"
+            pen.text((left, top + 4), text, "black", font)
+            sheet.paste(tile, (left, top + _CAPTION))
+    return sheet
+
+
+def _coloured(heat: np.ndarray) -> Image.Image:
+    scaled = (heat - heat.min()) / max(float(np.ptp(heat)), 1e-12)
+    large = Image.fromarray(scaled.astype(np.float32)).resize((_TILE, _TILE), Image.Resampling.BICUBIC)
+    return Image.fromarray(colormaps["inferno"](np.asarray(large).clip(0, 1), bytes=True)[..., :3])
