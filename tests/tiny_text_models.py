@@ -10,7 +10,7 @@ from tests.tiny_models import tiny_clip, tiny_flava
 _TOWER = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 _SPECIAL = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
 LETTERS = " \n-" + string.ascii_lowercase + string.digits + ".,:?'"
-VOCABULARY = [*_SPECIAL.values(), *LETTERS]
+VOCABULARY = [*_SPECIAL.values(), *LETTERS, "\n- "]
 CHAT_TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
     "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
@@ -35,11 +35,10 @@ def save_tokenizer(folder: Path, *, wrap: bool = True, chat_template: str | None
     return folder
 
 
-def _save(folder: Path, model_class, config) -> Path:
+def _build(model_class, config):
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        model_class(config).save_pretrained(folder)
-    return folder
+        return model_class(config)
 
 
 def tiny_bert(folder: Path) -> Path:
@@ -47,7 +46,12 @@ def tiny_bert(folder: Path) -> Path:
     from transformers import BertConfig, BertModel
 
     config = BertConfig(**_TOWER, vocab_size=len(VOCABULARY), max_position_embeddings=64, pad_token_id=1)
-    return save_tokenizer(_save(folder, BertModel, config))
+    model = _build(BertModel, config)
+    # What all texts share is kept small, or the filters would find them all alike.
+    model.embeddings.token_type_embeddings.weight.data.zero_()
+    model.embeddings.position_embeddings.weight.data *= 0.2
+    model.save_pretrained(folder)
+    return save_tokenizer(folder)
 
 
 def tiny_clip_with_text(folder: Path) -> Path:
@@ -92,11 +96,10 @@ def tiny_causal_lm(folder: Path, *, chat: bool = True) -> Path:
         eos_token_id=2,
         initializer_range=0.5,
     )
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        model = LlamaForCausalLM(config)
-    # Only letters and line ends can win: every other token's logit is zero.
-    spoken = [VOCABULARY.index(letter) for letter in string.ascii_lowercase]
+    model = _build(LlamaForCausalLM, config)
+    # Only letters and the start of an item can win: every other token's logit is zero.
+    spoken = [VOCABULARY.index(token) for token in (*string.ascii_lowercase, "\n- ")]
+    model.lm_head.weight.data[spoken[-1]] *= 1.6
     model.lm_head.weight.data[[i for i in range(len(VOCABULARY)) if i not in spoken]] = 0
     model.save_pretrained(folder)
     return save_tokenizer(folder, wrap=False, chat_template=CHAT_TEMPLATE if chat else None)

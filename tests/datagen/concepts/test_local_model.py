@@ -1,0 +1,61 @@
+import pytest
+import torch
+
+from datagen.backbones.hub import resolve
+from datagen.concepts.answers import Answer, AnswerCache
+from datagen.concepts.local_model import LocalModel, batches
+from datagen.concepts.prompts import Question, questions_about
+from datagen.concepts.workers import AskLocalModel
+from datagen.errors import UserError
+from datagen.storage.folder import Folder
+from tests.tiny_text_models import tiny_bert, tiny_causal_lm
+
+QUESTIONS = [
+    Question("superclasses", name) for name in ("ox", "aquarium fish", "bear", "bee", "pickup truck")
+]
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return resolve(str(tiny_causal_lm(tmp_path_factory.mktemp("lm"))))
+
+
+@pytest.mark.parametrize("chat", [True, False])
+def test_a_batch_on_a_shared_cache_equals_transformers_one_by_one(tmp_path, chat):
+    local = LocalModel(resolve(str(tiny_causal_lm(tmp_path, chat=chat))), 40)
+    answers = local.answer(QUESTIONS)
+    for question, answer in zip(QUESTIONS, answers, strict=True):
+        prompt = torch.tensor([local.encode(question)])
+        tokens = local.model.generate(prompt, do_sample=False, max_new_tokens=40)[0, prompt.shape[1] - 1 :]
+        expected = local.tokenizer.decode(tokens, skip_special_tokens=True)
+        assert expected == answer.text if answer.truncated else expected.startswith(answer.text + "\n")
+    # Some rows left the batch early, and others went on without them.
+    assert len({len(answer.text) for answer in answers}) > 2
+    assert len({answer.text for answer in answers}) == 5
+    assert local.answer(QUESTIONS[:1]) == answers[:1]
+
+
+def test_an_answer_that_runs_out_of_tokens_says_so(tiny):
+    assert any(answer.truncated for answer in LocalModel(tiny, 2).answer(QUESTIONS))
+
+
+def test_batches_keep_to_one_topic():
+    runs = batches(questions_about(f"class {number}" for number in range(20)))
+    assert [len(run) for run in runs] == [16, 4] * 3
+    assert all(len({question.topic for question in run}) == 1 for run in runs)
+
+
+def test_a_cached_answer_stays(tiny, tmp_path):
+    cache, threads = AnswerCache(Folder(tmp_path)), torch.get_num_threads()
+    cache.put(QUESTIONS[0], Answer("- horns"))
+    AskLocalModel([QUESTIONS], cache, tiny, 96, "cpu")(0)
+    torch.set_num_threads(threads)
+    assert cache.get(QUESTIONS[0]) == Answer("- horns")
+    assert cache.missing(QUESTIONS) == []
+
+
+def test_unsuitable_models_are_refused(tiny, tmp_path):
+    with pytest.raises(UserError, match="not a causal language model"):
+        LocalModel(resolve(str(tiny_bert(tmp_path))), 40)
+    with pytest.raises(UserError, match="takes 4096 tokens"):
+        LocalModel(tiny, 4000).answer(QUESTIONS)

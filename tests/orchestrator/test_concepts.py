@@ -1,0 +1,149 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from datagen.concepts.spec import Concepts
+from datagen.errors import UserError
+from datagen.storage.folder import Folder
+from orchestrator.concepts import concepts
+from orchestrator.stages.concepts import Extraction
+from tests.commands import environment
+from tests.llm_server import Reply, llm_server
+from tests.tiny_text_models import tiny_bert, tiny_causal_lm
+
+KEY = "sk-made-up-4567"
+UNFILTERED = ["class_similarity=1", "concept_similarity=1"]
+
+# The verb runs four times in one Ray, which starts before the key is set: workers cannot inherit it.
+DRIVER = """
+import json, os, pathlib, sys
+from datagen.errors import UserError
+from orchestrator.cluster.start import ray_session
+from orchestrator.concepts import concepts
+
+url, settings = sys.argv[1], sys.argv[2:]
+classes = pathlib.Path("classes.txt")
+with ray_session(None, name="test", logs=pathlib.Path("logs"), dashboard=False):
+    import ray
+
+    os.environ["OPENAI_API_KEY"] = pathlib.Path("../key").read_text()
+    remote = dict(model="parrot", endpoint=url, settings=[*settings, "concurrency=1"], cache="cache")
+    try:
+        concepts(classes, pathlib.Path("remote.json"), **remote)
+    except UserError as error:
+        print("Refused:", error)
+    concepts(classes, pathlib.Path("remote.json"), **remote)
+    concepts(classes, pathlib.Path("again.yaml"), **remote)
+    concepts(classes, pathlib.Path("local.json"), model="tiny-lm", settings=settings, cache="cache")
+    logs = pathlib.Path(ray._private.worker.global_worker.node.get_logs_dir_path())
+    files = [file for file in logs.rglob("*") if file.is_file()]
+    assert files and not [file for file in files if os.environ["OPENAI_API_KEY"].encode() in file.read_bytes()]
+"""
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("concepts") / "a földer"
+    tiny_bert(folder / "tiny-bert")
+    tiny_causal_lm(folder / "tiny-lm")
+    (folder / "classes.txt").write_text("bear\nOak_tree\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def ran(home):
+    """The endpoint answers twice and refuses once; after that it is overloaded once, and then works."""
+    (home.parent / "key").write_text(KEY)
+    script = Reply("- fur"), Reply("- bark\n- an oak tree"), Reply(status=401), Reply(status=429)
+    with llm_server(*script) as server:
+        command = [sys.executable, "-c", DRIVER, server.url, "filter_model=tiny-bert", *UNFILTERED]
+        done = subprocess.run(
+            command, cwd=home, env=environment(), capture_output=True, text=True, timeout=600
+        )
+    assert done.returncode == 0, done.stderr
+    return server, done.stdout + done.stderr
+
+
+def extraction(home, experiences=(["bear", "Oak_tree"],), **settings):
+    settings = {"model": str(home / "tiny-lm"), "filter_model": str(home / "tiny-bert"), **settings}
+    return Extraction(Concepts(**settings), list(experiences), Folder(home / "cache"))
+
+
+def test_an_endpoint_through_ray_data_resumes_and_is_asked_nothing_twice(home, ran):
+    server, output = ran
+    assert json.loads((home / "remote.json").read_text()) == {
+        "_origin": "Concepts: model-labelled by parrot.",
+        "bear": ["fur", "zz raeb qq", "100 widgets"],
+        "Oak_tree": ["bark", "zz eert kao qq", "100 widgets"],
+    }
+    assert "Refused:" in output and "refuses the key in OPENAI_API_KEY" in output
+    assert len(server.requests) == 6 + 2
+    assert "concepts: reused" in output and "- zz raeb qq" in (home / "again.yaml").read_text()
+
+
+def test_the_key_reaches_the_server_and_nothing_else(home, ran):
+    server, output = ran
+    assert {request.authorization for request in server.requests} == {f"Bearer {KEY}"}
+    assert KEY not in output
+    assert not [file for file in home.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+
+
+def test_a_local_model_through_ray_data(home, ran):
+    written = json.loads((home / "local.json").read_text())
+    assert written.pop("_origin") == "Concepts: model-labelled by tiny-lm."
+    assert list(written) == ["bear", "Oak_tree"] and all(written.values())
+    same = extraction(home, class_similarity=1, concept_similarity=1)
+    assert (same.stored().by_class, same.unanswered(), same.downloads) == (written, 0, [])
+    grown = extraction(home, [["bear"], ["Oak_tree", "bee"]])
+    assert (grown.stored(), grown.unanswered()) == (None, 3)
+
+
+def test_the_key_covers_what_changes_the_result_and_no_more(home, tmp_path):
+    other = tiny_bert(tmp_path)
+    (other / "config.json").write_text((other / "config.json").read_text().replace("1e-12", "1e-6"))
+    changes = [
+        {},
+        {"experiences": [["bear"], ["Oak_tree"]]},
+        {"max_tokens": 50},
+        {"max_length": 20},
+        {"class_similarity": 0.5},
+        {"concept_similarity": 0.5},
+        {"filter_model": str(other)},
+        {"model": str(tiny_causal_lm(tmp_path / "plain", chat=False))},
+        {"endpoint": "http://localhost/a", "model": "x"},
+        {"endpoint": "http://localhost/a", "model": "y"},
+        {"endpoint": "http://localhost/b", "model": "y"},
+    ]
+    assert len({extraction(home, **change).key for change in changes}) == len(changes)
+    assert extraction(home, timeout=1, concurrency=9, retries=0, key_variable="K").key == extraction(home).key
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"out": Path("classes.txt")}, r"ends in \.json"),
+        ({"out": Path("tiny-lm/config.json")}, "add --overwrite"),
+        ({"classes": Path("absent.txt")}, "does not exist"),
+        ({"endpoint": "localhost:8000"}, "not an http or https URL"),
+        ({"model": "tiny-bert"}, "not a causal language model"),
+        ({"model": "./absent"}, "not a folder"),
+        ({"settings": ["timout=3"]}, "Did you mean 'timeout'"),
+        ({"settings": ["concurrency=0"]}, "'concurrency' is invalid"),
+    ],
+)
+def test_mistakes_are_refused_before_ray_starts(home, monkeypatch, options, message):
+    monkeypatch.chdir(home)
+    monkeypatch.setattr("orchestrator.compute.Compute", None)
+    usual = {"classes": Path("classes.txt"), "out": Path("new.json"), "model": "tiny-lm", "cache": "cache"}
+    with pytest.raises(UserError, match=message):
+        concepts(**usual | {"settings": ["filter_model=tiny-bert"]} | options)
+
+
+def test_help_imports_neither_torch_nor_ray():
+    command = [sys.executable, "-X", "importtime", "-m", "orchestrator", "concepts", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--endpoint" in done.stdout
+    assert not {"torch", "ray"} & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
