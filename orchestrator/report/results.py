@@ -1,36 +1,38 @@
 """`results.json` and `trials.parquet`."""
 
 import json
-from statistics import fmean, stdev
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from datagen.keys import content_key
+from orchestrator.report.over_seeds import above_untrained, comparisons, summary
+from orchestrator.report.scores import seed_scores
 from orchestrator.run_folder import RunFolder
-from trainables.metrics.scoring import score_run
 
 FORMAT = 1
 RESULTS = "results.json"
 
 
-def collect_results(run: RunFolder) -> dict[str, Any]:
-    """The results of all that has finished so far."""
+def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, Any]:
+    """The results of all that has finished so far. Without `keep_scores`, nothing is written."""
     record = run.record()
+    arms = {name: _arm_results(run, name, arm, keep_scores) for name, arm in record["arms"].items()}
     return {
         "format": FORMAT,
         "experiment": record["experiment"],
         "description": record.get("description", ""),
         "command": record.get("command"),
-        "arms": {name: _arm_results(run, name, arm) for name, arm in record["arms"].items()},
+        "arms": arms,
+        "comparisons": comparisons(arms),
         "timings": record["timings"],
         "provenance": record.get("provenance", {}),
     }
 
 
 def write_results(run: RunFolder) -> dict[str, Any]:
-    results = collect_results(run)
+    results = collect_results(run, keep_scores=True)
     archive_results(run, keep_unless=results)
     run.folder.write_json(RESULTS, results)
     run.folder.write("trials.parquet", _trials_table(results))
@@ -56,7 +58,7 @@ def archive_results(run: RunFolder, keep_unless: dict[str, Any]) -> None:
         run.folder.write_json(f"history/results-{len((run.folder / 'history').names()) + 1}.json", before)
 
 
-def _arm_results(run: RunFolder, name: str, arm: dict[str, Any]) -> dict[str, Any]:
+def _arm_results(run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bool) -> dict[str, Any]:
     folder, spec = run.arm(name), arm["spec"]
     search, final = folder.read_search() or {}, folder.read_final() or {}
     current = (
@@ -66,13 +68,17 @@ def _arm_results(run: RunFolder, name: str, arm: dict[str, Any]) -> dict[str, An
     for seed, result in folder.finished_seeds().items() if current else []:
         meta = result.meta()
         if meta["status"] == "completed":
-            seeds.append({"seed": seed, **score_run(result)})
+            seeds.append({"seed": seed, **seed_scores(folder, result, keep_scores)})
         else:
             failed.append({"seed": seed, "cause": meta["cause"]})
     return {
         "method": spec["method"],
         "backbone": spec["backbone"]["name"],
         "setting": spec["setting"],
+        "kind": arm["kind"],
+        "tasks": arm["tasks"],
+        "true_concepts": arm["true_concepts"],
+        **({"varied": arm["varied"]} if arm.get("varied") else {}),
         "evaluated_on": final["scored_on"] if current else None,
         "finished": bool(search.get("finished"))
         and (search["best_config"] is None or (current and len(seeds + failed) == len(final["seeds"]))),
@@ -84,27 +90,12 @@ def _arm_results(run: RunFolder, name: str, arm: dict[str, Any]) -> dict[str, An
         "best_config": search.get("best_config"),
         "seeds": seeds,
         "failed_seeds": failed,
-        "summary": _summary(seeds),
+        "summary": summary(seeds),
+        "above_untrained": above_untrained(seeds),
         "paper": spec["paper"],
         "notes": arm["notes"],
         "data_notes": arm.get("data_notes", []),
     }
-
-
-def _summary(seeds: list[dict[str, Any]]) -> dict[str, Any]:
-    """The mean and sample standard deviation of each metric, over the seeds where it is defined."""
-    summary = {}
-    for metric in seeds[0]["metrics"] if seeds else ():
-        values = [value for seed in seeds if (value := seed["metrics"][metric]) is not None]
-        entry: dict[str, Any] = {
-            "mean": fmean(values) if values else None,
-            "std": stdev(values) if len(values) > 1 else None,
-            "n": len(values),
-        }
-        if len(values) < 2:
-            entry["reason"] = "one seed has no spread" if values else seeds[0]["undefined"][metric]
-        summary[metric] = entry
-    return summary
 
 
 def _trials_table(results: dict[str, Any]) -> bytes:

@@ -1,0 +1,71 @@
+"""TAS and GCAS: how pure the k-medoids clusters of concept vectors are (appendix B of the first paper)."""
+
+import kmedoids
+import numpy as np
+
+from trainables.metrics.sheet import NO_TRUE_CONCEPTS, Undefined, Value
+
+_CLUSTER_COUNTS = 5
+
+
+class Points:
+    """Vectors [n, d] with their Euclidean distances, which serve every prefix of the points."""
+
+    def __init__(self, vectors: np.ndarray) -> None:
+        seen: dict[bytes, int] = {}
+        self.first_equal = np.array([seen.setdefault(row.tobytes(), at) for at, row in enumerate(vectors)])
+        centred = vectors - vectors.mean(0, dtype=np.float64)
+        squares = centred @ centred.T
+        norms = squares.diagonal().copy()
+        squares *= -2
+        squares += norms
+        squares += norms[:, None]
+        self.distances = np.sqrt(squares.clip(min=0, out=squares), out=squares).astype(np.float32)
+
+    def clusterings(self, n: int) -> list[np.ndarray]:
+        """The cluster [n] of each of the first n points, at `linspace(2, n, 5)` clusters."""
+        distances = self.distances[:n, :n]
+        central = np.argsort(distances.sum(1, dtype=np.float64), kind="stable")
+        found = []
+        for count in np.linspace(2, n, _CLUSTER_COUNTS).astype(int):
+            clusters = np.arange(n)
+            if count < n:
+                clusters = kmedoids.alternating(distances, central[:count], max_iter=300).labels.astype(int)
+            # Equal vectors tell nothing apart, even when each is a medoid.
+            found.append(clusters[self.first_equal[:n]])
+        return found
+
+
+def homogeneity(clusters: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """1 - H(label | cluster) / H(label) for each column of `labels` [n, m]; 1 for a constant column."""
+    n, columns = labels.shape
+    values, groups = int(labels.max()) + 1, int(clusters.max()) + 1
+    x_log_x = np.arange(n + 1) * np.log(np.arange(n + 1).clip(min=1))
+    cells = (np.arange(columns) * values + labels) * groups + clusters[:, None]
+    counts = np.bincount(cells.ravel(), minlength=columns * values * groups).reshape(columns, values, groups)
+    given = x_log_x[np.bincount(clusters)].sum() - x_log_x[counts].sum((1, 2))
+    entropy = x_log_x[n] - x_log_x[counts.sum(2)].sum(1)
+    return 1 - np.divide(given, entropy, out=np.zeros(columns), where=entropy > 0)
+
+
+def alignment_scores(
+    points: Points, tasks: np.ndarray, labels: np.ndarray, true: np.ndarray, *, count_constant: bool = False
+) -> tuple[Value, Value]:
+    """TAS and GCAS of the first `len(tasks)` points, whose true concepts are `true` [n, R].
+
+    A constant true concept is left out, unless `count_constant`: the paper's code scores it as 1.
+    """
+    if len(tasks) < 3:
+        few = Undefined("clustering needs three samples")
+        return few, few
+    clusterings = points.clusterings(len(tasks))
+
+    def area(columns: np.ndarray) -> float:
+        scores = [homogeneity(clusters, columns.astype(int)).mean() for clusters in clusterings]
+        return float(np.trapezoid(scores)) / (_CLUSTER_COUNTS - 1)
+
+    cells, varying = 2 * tasks + labels, true.any(0) & ~true.all(0)
+    return (
+        area(cells[:, None]) if np.ptp(cells) else Undefined("all samples have the same task and label"),
+        area(true if count_constant else true[:, varying]) if varying.any() else NO_TRUE_CONCEPTS,
+    )

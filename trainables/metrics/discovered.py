@@ -1,0 +1,139 @@
+"""The metrics of concepts that a model discovered on binary tasks, after each task."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from trainables.metrics.alignment import Points, alignment_scores
+from trainables.metrics.correlation import correlation_scores, mcc, varying
+from trainables.metrics.recovery import UNMATCHED, Recovery, mean_fall, recover, taught
+from trainables.metrics.sheet import (
+    NO_CONCEPTS,
+    NO_TRUE_CONCEPTS,
+    NOT_FINITE,
+    ONE_STEP,
+    UNTRAINED,
+    Sheet,
+    Undefined,
+    Value,
+)
+from trainables.outputs import Snapshot
+
+_PUBLISHED = ("tas_published", "gcas_published")
+_RECOVERY = ("concept_recovery", "concept_recovery_untaught", "concept_forgetting")
+METRICS = (*_RECOVERY, "tas", "gcas", "diag_s", "jsd_r", "jsd_c", "concepts_used", *_PUBLISHED)
+_FIELDS = ("tasks", "labels", "concepts")
+
+
+def score_discovered(
+    sheet: Sheet, truth: Snapshot, steps: Sequence[Snapshot], untrained: Snapshot, scored_on: str
+) -> None:
+    if "concepts" not in steps[-1]["scored"]:
+        return sheet.leave_out(METRICS, NO_CONCEPTS)
+    if not all(np.isfinite(a).all() for step in steps for split in step.values() for a in split.values()):
+        return sheet.leave_out(METRICS, NOT_FINITE)
+    last = int(truth["scored"]["tasks"].max())
+    reached = range(last + 1 - len(steps), last + 1)
+    splits = ("scored",) if scored_on == "val" else ("val", "scored")
+    trained = [snapshot["scored"]["concepts"] for snapshot in steps]
+
+    _recovery(sheet, truth, steps, splits, "")
+    _recovery(sheet, truth, [untrained] * len(steps), splits, UNTRAINED)
+    sheet.put_curves(_on_tasks_seen(truth, trained, reached))
+    sheet.put_curves(
+        _on_tasks_seen(truth, [untrained["scored"]["concepts"]] * len(steps), reached), UNTRAINED
+    )
+    if "embeddings" in steps[-1]["scored"]:
+        sheet.put_curves(_published(truth, steps, reached, splits, "embeddings"))
+        sheet.put_curves(_published(truth, steps, reached, splits, "untrained_embeddings"), UNTRAINED)
+    else:
+        sheet.leave_out(_PUBLISHED, Undefined("the method has no concept embeddings"))
+
+    on, true = trained[-1] > 0, truth["scored"]["concepts"]
+    sheet.details["mcc"] = {
+        "predicted_by_true": _rounded(mcc(on, true)),
+        "predicted_by_predicted": _rounded(mcc(on, on)),
+        "constant_predicted": np.flatnonzero(~varying(on)).tolist(),
+        "constant_true": np.flatnonzero(~varying(true)).tolist(),
+    }
+
+
+def _on_tasks_seen(truth: Snapshot, logits: Sequence[np.ndarray], reached: range) -> list[dict[str, Value]]:
+    """The paper's metrics of each step's logits, on the scored samples of the tasks up to it."""
+    order = np.argsort(truth["scored"]["tasks"], kind="stable")
+    tasks, labels, true = (truth["scored"][field][order] for field in _FIELDS)
+    shared = Points(logits[0][order]) if logits[0] is logits[-1] else None
+    scores = []
+    for values, task in zip(logits, reached, strict=True):
+        n = int((tasks <= task).sum())
+        seen = values[order[:n]]
+        tas, gcas = alignment_scores(shared or Points(seen), tasks[:n], labels[:n], true[:n])
+        scores.append({"tas": tas, "gcas": gcas, **correlation_scores(seen, true[:n])})
+    return scores
+
+
+def _published(
+    truth: Snapshot, steps: Sequence[Snapshot], reached: range, splits: Sequence[str], field: str
+) -> list[dict[str, Value]]:
+    """The protocol of the paper's code: each task's samples keep the embeddings they had when it was learned."""
+    points = Points(np.concatenate([snapshot[split][field] for snapshot in steps for split in splits]))
+    tasks, labels, true = (
+        np.concatenate(
+            [truth[split][name][truth[split]["tasks"] == task] for task in reached for split in splits]
+        )
+        for name in _FIELDS
+    )
+    scores = []
+    for task in reached:
+        n = int((tasks <= task).sum())
+        pair = alignment_scores(points, tasks[:n], labels[:n], true[:n], count_constant=True)
+        scores.append(dict(zip(_PUBLISHED, pair, strict=True)))
+    return scores
+
+
+def _recovery(
+    sheet: Sheet, truth: Snapshot, steps: Sequence[Snapshot], splits: Sequence[str], suffix: str
+) -> None:
+    """Every step is scored on the samples of all tasks, so that a change comes from the model alone."""
+
+    def recovered(snapshot: Snapshot) -> Recovery:
+        return recover(
+            *(source[split]["concepts"] for split in ("val", "scored") for source in (snapshot, truth))
+        )
+
+    found = (
+        [recovered(steps[0])] * len(steps) if steps[0] is steps[-1] else [recovered(step) for step in steps]
+    )
+    tasks, labels, true = (np.concatenate([truth[split][name] for split in splits]) for name in _FIELDS)
+    is_taught, scores = taught(true, tasks, labels), np.stack([each.scores for each in found])
+    usable = ~np.isnan(scores[-1])
+
+    def means(chosen: np.ndarray) -> list[Value]:
+        if chosen.any():
+            return scores[:, chosen].mean(1).tolist()
+        return [
+            Undefined("every true concept is some task's label") if usable.any() else NO_TRUE_CONCEPTS
+        ] * len(steps)
+
+    falls = [mean_fall(scores[: step + 1]) for step in range(len(steps))]
+    why = ONE_STEP if usable.any() else NO_TRUE_CONCEPTS
+    sheet.put_curve("concept_recovery" + suffix, means(usable))
+    sheet.put_curve("concept_recovery_untaught" + suffix, means(usable & ~is_taught))
+    sheet.put_curve("concept_forgetting" + suffix, [why if fall is None else fall for fall in falls])
+    if not suffix:
+        last = found[-1]
+        sheet.details["concept_matches"] = [
+            {
+                "true": index,
+                "predicted": None if last.predicted[index] == UNMATCHED else int(last.predicted[index]),
+                "sign": int(last.signs[index]),
+                "taught": bool(is_taught[index]),
+                "scores": _rounded(scores[:, index]),
+            }
+            for index in np.flatnonzero(usable).tolist()
+        ]
+
+
+def _rounded(values: np.ndarray) -> Any:
+    return values.round(6).tolist()

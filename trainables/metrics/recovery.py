@@ -1,0 +1,55 @@
+"""Concept recovery: whether each true concept has a predicted concept of its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from trainables.metrics.auc import auc_matrix
+from trainables.metrics.correlation import varying
+
+UNMATCHED = -1
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """Each array has an entry for each true concept."""
+
+    predicted: np.ndarray
+    """The predicted concept that it is matched to, or `UNMATCHED`."""
+    signs: np.ndarray
+    scores: np.ndarray
+    """The signed 2 AUC - 1 on the test samples; 0 if no predicted concept was left; NaN if it is constant."""
+
+
+def recover(
+    val_logits: np.ndarray, val_true: np.ndarray, test_logits: np.ndarray, test_true: np.ndarray
+) -> Recovery:
+    """Match and fix signs on validation samples, and score on test samples. Logits are [n, C], truth [n, R]."""
+    usable = varying(val_true) & varying(test_true)
+    val = 2 * auc_matrix(val_logits, val_true[:, usable]) - 1
+    test = 2 * auc_matrix(test_logits, test_true[:, usable]) - 1
+    rows, columns = linear_sum_assignment(np.abs(val), maximize=True)
+    matched = np.flatnonzero(usable)[columns]
+    predicted, signs = np.full(len(usable), UNMATCHED), np.ones(len(usable), int)
+    predicted[matched], signs[matched] = rows, np.where(val[rows, columns] < 0, -1, 1)
+    scores = np.where(usable, 0.0, np.nan)
+    scores[matched] = signs[matched] * test[rows, columns]
+    return Recovery(predicted, signs, scores)
+
+
+def taught(true: np.ndarray, tasks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Which true concepts [n, R] equal the label on every sample of some task."""
+    equal = true == labels[:, None]
+    return np.any([equal[tasks == task].all(0) for task in np.unique(tasks)], axis=0)
+
+
+def mean_fall(scores: np.ndarray) -> float | None:
+    """From scores [steps, concepts] with NaN where there is none: the mean of each one's best minus its last.
+
+    A concept counts when it has a last score and an earlier one.
+    """
+    counted = ~np.isnan(scores[-1]) & ~np.isnan(scores[:-1]).all(0)
+    if not counted.any():
+        return None
+    return float(np.mean(np.nanmax(scores[:, counted], axis=0) - scores[-1, counted]))
