@@ -13,7 +13,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 sweep: setup
 	$(BIN)/python -m orchestrator.sweep $(EXPERIMENT) $(ARGS)
 
-test: lint .tools/.seaweedfs
+test: lint .tools/.seaweedfs .tools/.chromium
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: setup-dev
@@ -39,4 +39,8 @@ prolog:
 
 .tools/.seaweedfs: pyproject.toml
 	bash scripts/setup.sh seaweedfs
+	@mkdir -p .tools && touch $@
+
+.tools/.chromium: pyproject.toml
+	bash scripts/setup.sh chromium
 	@mkdir -p .tools && touch $@

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The set-up steps behind the Makefile. Each is safe to repeat, and runs under macOS's bash 3.2.
-# Usage: setup.sh python REQUIREMENT | prolog | seaweedfs
+# Usage: setup.sh python REQUIREMENT | prolog | seaweedfs | chromium
 # Set PYTHON to choose the interpreter.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -88,9 +88,17 @@ setup_seaweedfs() {
             "your PATH, or install micromamba and run: bash scripts/setup.sh seaweedfs"
 }
 
+setup_chromium() {
+    have chromium && return
+    apt_install chromium ||
+        say "Chromium could not be installed, so the report's browser tests will be skipped. To run them," \
+            "put chromium on your PATH."
+}
+
 case "${1:-}" in
     python) setup_python "${2:-.}" ;;
     prolog) setup_prolog ;;
     seaweedfs) setup_seaweedfs ;;
-    *) fail "usage: setup.sh python REQUIREMENT | prolog | seaweedfs" ;;
+    chromium) setup_chromium ;;
+    *) fail "usage: setup.sh python REQUIREMENT | prolog | seaweedfs | chromium" ;;
 esac

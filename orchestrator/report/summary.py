@@ -1,6 +1,6 @@
-"""The results table as rows of text, and on a terminal."""
+"""The results table, and how a terminal shows it."""
 
-from dataclasses import dataclass
+import textwrap
 from typing import Any
 
 from rich import box
@@ -8,48 +8,36 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-MISSING = "–"
+from orchestrator.report.text_table import MISSING, Number, TextTable, filled_columns, number, summarised
+from trainables.metrics.sheet import UNTRAINED
+
 _COLUMNS = {"accuracy": "avg_accuracy", "forgetting": "avg_forgetting", "probe": "probe_accuracy"}
+_CONCEPT_COLUMNS = {"concept recovery": "concept_recovery", "concept AUC": "concept_auc"}
+_NARROWEST_HEADING = 9
 
 
-@dataclass(frozen=True)
-class TextTable:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    notes: list[str]
-
-
-def mean_and_std(mean: float | None, std: float | None, digits: int = 3) -> str:
-    if mean is None:
-        return MISSING
-    return f"{mean:.{digits}f}" + ("" if std is None else f" ± {std:.{digits}f}")
-
-
-def summarised(arm: dict[str, Any], metric: str) -> str:
-    entry = arm["summary"].get(metric, {})
-    return mean_and_std(entry.get("mean"), entry.get("std"))
-
-
-def results_table(results: dict[str, Any]) -> TextTable:
-    """Accuracy and forgetting of each arm, beside the paper's accuracy."""
+def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable:
+    """Each arm's main figures, and the paper's. `compact` puts a concept score and its twin in one cell."""
     arms = results["arms"]
     cells: list[dict[str, str]] = []
     notes = []
     for name, arm in arms.items():
         paper = arm["paper"] or {}
-        published = mean_and_std(paper.get("avg_accuracy"), paper.get("avg_accuracy_std"), digits=2)
+        published = number(paper.get("avg_accuracy"), paper.get("avg_accuracy_std"), digits=2)
+        if published.value is not None:
+            published = Number(f"{published} *", published.value, published.std)
+            notes.append(f"* {paper['source']}")
         share = arm["seeds"][0]["memory"]["buffer_share"] if arm["seeds"] else None
         cells.append(
             {
                 "arm": name,
                 **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()},
-                "past data held": MISSING if share is None else f"{share:.0%}",
-                "seeds": str(len(arm["seeds"])),
-                "paper": published if published == MISSING else f"{published} *",
+                **_concept_cells(arm, compact),
+                "past data held": Number(MISSING if share is None else f"{share:.0%}", share),
+                "seeds": number(len(arm["seeds"]), digits=0),
+                "paper": published,
             }
         )
-        notes += [f"* {paper['source']}"] if published != MISSING else []
         notes += arm["notes"]
         notes += [f"{name}, seed {seed['seed']}: {seed['cause']}" for seed in arm["failed_seeds"]]
         if not arm["finished"]:
@@ -66,16 +54,30 @@ def results_table(results: dict[str, Any]) -> TextTable:
     split = "validation" if on_val and not on_test else "test"
     title = f"{results['experiment']}: {split} results, mean ± standard deviation over seeds"
     notes = sorted(dict.fromkeys(notes), key=lambda note: not note.startswith("*"))
-    header = [heading for heading in cells[0] if any(row[heading] != MISSING for row in cells)]
-    return TextTable(title, header, [[row[heading] for heading in header] for row in cells], notes)
+    return filled_columns("results", title, cells, notes)
+
+
+def _concept_cells(arm: dict[str, Any], compact: bool) -> dict[str, str]:
+    cells: dict[str, str] = {}
+    for heading, metric in _CONCEPT_COLUMNS.items():
+        trained, untrained = summarised(arm, metric), summarised(arm, metric + UNTRAINED)
+        short = heading.removeprefix("concept ")
+        if compact:
+            pair = f"{number(trained.value, digits=2)} ({number(untrained.value, digits=2)})"
+            cells[f"{short} (untrained)"] = Number(MISSING if trained.value is None else pair, trained.value)
+        else:
+            cells.update({heading: trained, f"untrained {short}": untrained})
+    return cells
 
 
 def print_table(content: TextTable) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for position, heading in enumerate(content.header):
-        table.add_column(Text(heading), justify="right" if position else "left", overflow="fold")
+        width = max(_NARROWEST_HEADING, *(len(row[position]) for row in content.rows))
+        lines = textwrap.fill(heading, width, break_long_words=False)
+        table.add_column(Text(lines), justify="right" if position else "left", overflow="fold")
     for row in content.rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(str(cell)) for cell in row))
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 200

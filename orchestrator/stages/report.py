@@ -1,9 +1,12 @@
-"""The report stage: results and tables from what the run folder holds."""
+"""The report stage: metrics, tables and figures from what the run folder holds."""
 
+from orchestrator.report.build import write_report
 from orchestrator.report.results import write_results
+from orchestrator.report.study import study_of
 from orchestrator.stages.context import Sweep
 
 
 def run(sweep: Sweep) -> None:
     sweep.monitor.worked()
-    write_results(sweep.run)
+    study = study_of([(sweep.run, write_results(sweep.run))])
+    write_report(study, sweep.run.folder, force="report" in sweep.redo)

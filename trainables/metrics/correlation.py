@@ -9,7 +9,7 @@ _EPSILON = 1e-6
 
 def varying(states: np.ndarray) -> np.ndarray:
     """Which columns of `states` [n, C] are on somewhere and off somewhere."""
-    return states.any(0) & ~states.all(0)
+    return np.logical_and(states.any(0), ~states.all(0))
 
 
 def mcc(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,0 +1,68 @@
+"""Writing a report, unless the one in the folder shows the same."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from datagen.errors import UserError
+from datagen.keys import content_key
+from datagen.storage.folder import Folder
+from datagen.storage.lock import is_held
+from datagen.storage.result import DamagedResultError, Result
+from orchestrator.locations import default_runs
+from orchestrator.report.results import collect_results, write_results
+from orchestrator.report.study import Study, study_of
+from orchestrator.run_folder import RECORD, RunFolder
+
+PAGE = "report.html"
+_MANIFEST = ".report.json"
+
+
+def report_runs(paths: Sequence[str | Path], out: str | Path | None = None) -> tuple[Study, Folder]:
+    """Report on the runs at `paths`, without their locks. Only the folder of the report is written to."""
+    runs = [RunFolder(folder) for folder in dict.fromkeys(map(Folder, paths))]
+    for run in runs:
+        run.record()
+    folder = Folder(out) if out else runs[0].folder if len(runs) == 1 else default_runs() / "comparison"
+    in_place = [folder] == [run.folder for run in runs]
+    if not in_place and folder.exists(RECORD):
+        raise UserError(
+            f"{folder} holds a run, whose own report this would replace. Give --out another folder."
+        )
+    folder.check_writable("--out")
+    if in_place and not is_held(folder):  # A running sweep alone writes its results.json.
+        study = study_of([(runs[0], write_results(runs[0]))])
+    else:
+        study = study_of([(run, collect_results(run, keep_scores=in_place)) for run in runs])
+    write_report(study, folder)
+    return study, folder
+
+
+def write_report(study: Study, folder: Folder, *, force: bool = False) -> None:
+    """Write the page, `tables/` and `figures/`, and remove those files of an earlier report that it lacks."""
+    stored, key = Result(folder, _MANIFEST), _key(study)
+    try:
+        before, same = stored.files(), stored.meta()["key"] == key and stored.is_complete(deep=True)
+    except DamagedResultError:
+        before, same = [], False
+    if same and not force:
+        return
+    from orchestrator.report.rendering import render  # matplotlib is slow to import.
+
+    page, files = render(study)
+    stored.write({**files, PAGE: page}, {"key": key})
+    for name in set(before) - {*files, PAGE}:
+        folder.delete(name)
+
+
+def _key(study: Study) -> str:
+    """All that a report shows, and the code that draws it. Its own time is not shown."""
+    shown = {
+        label: {**run, "timings": {**run["timings"], "report": None}} for label, run in study.runs.items()
+    }
+    pictured = [study.first_seed(name).entries() for name in study.scored]
+    sources = sorted(
+        path for path in Path(__file__).parent.rglob("*") if path.suffix in (".py", ".html", ".css")
+    )
+    code = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sources]
+    return content_key(shown, list(study.arms), pictured, code)

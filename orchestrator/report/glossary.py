@@ -1,0 +1,47 @@
+"""What each metric is called in a report, and what it tells."""
+
+from typing import NamedTuple
+
+
+class Term(NamedTuple):
+    title: str
+    meaning: str
+
+
+TERMS = {
+    "avg_accuracy": Term("accuracy", "The mean accuracy over the tasks seen. Higher is better."),
+    "avg_forgetting": Term("forgetting", "The mean fall in accuracy on earlier tasks. Lower is better."),
+    "backward_transfer": Term("backward transfer", "What earlier tasks have gained since they were learned."),
+    "forward_transfer": Term(
+        "forward transfer", "The accuracy on a task just before it is learned, minus an untrained model's."
+    ),
+    "probe_accuracy": Term("probe accuracy", "The accuracy of a linear layer on the concepts alone."),
+    "concept_recovery": Term(
+        "concept recovery",
+        "Whether each true concept has a discovered one of its own: 1 is perfect, noise is 0.",
+    ),
+    "concept_recovery_untaught": Term(
+        "untaught recovery", "Concept recovery over the true concepts that are no task's label."
+    ),
+    "concept_auc": Term(
+        "concept AUC", "The known concepts' AUC on the classes seen: 1 is perfect, noise is 0.5."
+    ),
+    "concept_auc_unseen": Term("unseen-class AUC", "The known concepts' AUC on the classes not yet seen."),
+    "concept_forgetting": Term(
+        "concept forgetting", "The mean fall from a concept's best score to its last. Lower is better."
+    ),
+    "tas": Term("TAS", "How well clusters of one model's concept logits agree with task and label."),
+    "tas_published": Term(
+        "TAS, as published",
+        "TAS on embeddings pooled from the model after each task. A model that only changes between tasks scores "
+        "high, so this cannot compare continual with joint training.",
+    ),
+    "gcas": Term("GCAS", "How well clusters of one model's concept logits agree with the true concepts."),
+    "gcas_published": Term("GCAS, as published", "GCAS on the same pooled embeddings as the published TAS."),
+    "diag_s": Term("DiagS", "1 when the concepts are uncorrelated. Concepts that never switch raise it."),
+    "jsd_r": Term(
+        "JSD-R", "0 when each discovered concept correlates with one true concept. Idle concepts lower it."
+    ),
+    "jsd_c": Term("JSD-C", "0 when each true concept correlates with one discovered concept."),
+    "concepts_used": Term("concepts used", "How many concepts are on for some images and off for others."),
+}

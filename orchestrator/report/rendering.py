@@ -1,0 +1,68 @@
+"""A study as one HTML page, with the files of its tables and figures."""
+
+import base64
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from orchestrator.report.canvas import report_style
+from orchestrator.report.page import Pictures, Section, leaves
+from orchestrator.report.sections import (
+    comparisons,
+    concept_scores,
+    correlations,
+    drift,
+    gallery,
+    interventions,
+    overview,
+    reproduction,
+    search,
+    stream,
+    varied,
+)
+from orchestrator.report.study import Study
+from orchestrator.report.table_files import as_csv, as_latex
+from orchestrator.report.text_table import TextTable
+
+_SECTIONS = {
+    "Results": overview,
+    "Differences": comparisons,
+    "Varied keys": varied,
+    "Concept scores": concept_scores,
+    "What the concepts mean": gallery,
+    "Interventions": interventions,
+    "Along the stream": stream,
+    "Concept drift": drift,
+    "Correlations": correlations,
+    "Search": search,
+    "Reproduce": reproduction,
+}
+
+
+def render(study: Study) -> tuple[bytes, dict[str, bytes]]:
+    """The page, and the other files by name. A section with nothing to show is left out."""
+    with report_style():
+        sections = [
+            Section(title, blocks) for title, part in _SECTIONS.items() if (blocks := part.blocks(study))
+        ]
+    files = {}
+    for block in (block for section in sections for block in leaves(section.blocks)):
+        if isinstance(block, TextTable):
+            files[f"tables/{block.name}.csv"] = as_csv(block)
+            files[f"tables/{block.name}.tex"] = as_latex(block)
+        elif isinstance(block, Pictures):
+            files.update({f"figures/{picture.name}.pdf": picture.pdf for picture in block.pictures})
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(image=_image_address, kind=lambda value: type(value).__name__)
+    page = environment.get_template("report.html").render(study=study, sections=sections)
+    return page.encode(errors="replace"), files
+
+
+def _image_address(data: bytes, form: str) -> str:
+    return f"data:image/{form};base64,{base64.b64encode(data).decode()}"

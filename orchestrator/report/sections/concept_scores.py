@@ -1,0 +1,61 @@
+"""Each concept metric beside its value for an untrained head. With TAS, this is the first paper's Figure 2."""
+
+from typing import Any
+
+from orchestrator.report.canvas import picture
+from orchestrator.report.glossary import TERMS
+from orchestrator.report.page import Block, Fold, Picture, Pictures
+from orchestrator.report.plots import dot_plot
+from orchestrator.report.sections.comparisons import DIFFERENCE_HEADER, difference_cells
+from orchestrator.report.study import Study
+from orchestrator.report.text_table import TextTable, summarised
+from trainables.metrics.sheet import UNTRAINED
+
+_DRAWN = (
+    *("concept_recovery", "concept_recovery_untaught", "concept_auc", "concept_auc_unseen"),
+    *("tas", "tas_published", "gcas", "diag_s"),
+)
+
+
+def blocks(study: Study) -> list[Block]:
+    pictures = [figure for metric in _DRAWN if (figure := _figure(study, metric))]
+    if not pictures:
+        return []
+    rows = [
+        [
+            *(name, TERMS[metric].title, summarised(arm, metric), summarised(arm, metric + UNTRAINED)),
+            *difference_cells(arm["above_untrained"][metric]),
+        ]
+        for metric in TERMS
+        for name, arm in study.scored.items()
+        if metric in arm["above_untrained"]
+    ]
+    meanings = [
+        f"{term.title}: {term.meaning}"
+        for term in TERMS.values()
+        if any(row[1] == term.title for row in rows)
+    ]
+    header = ["arm", "metric", "trained", "untrained", *DIFFERENCE_HEADER]
+    return [
+        "A head that was never trained already scores well on some of these. What training added is the "
+        "distance from the hollow dot to the filled one. Each tick is a seed.",
+        Pictures(pictures),
+        Fold(
+            "Trained minus untrained, for every concept metric",
+            [TextTable("concepts", "", header, rows, meanings)],
+        ),
+    ]
+
+
+def _figure(study: Study, metric: str) -> Picture | None:
+    rows = {
+        name: (style, values, _values(arm, metric + UNTRAINED), (arm["paper"] or {}).get(metric))
+        for style, (name, arm) in enumerate(study.arms.items())
+        if (values := _values(arm, metric))
+    }
+    title, meaning = TERMS[metric]
+    return picture(dot_plot(rows, title), f"score-{metric}", title, meaning) if rows else None
+
+
+def _values(arm: dict[str, Any], metric: str) -> list[float]:
+    return [value for seed in arm["seeds"] if (value := seed["metrics"].get(metric)) is not None]

@@ -1,0 +1,50 @@
+"""Accuracy against the number of concepts corrected."""
+
+from typing import Any
+
+from orchestrator.report.canvas import picture
+from orchestrator.report.page import Block, Fold, Picture, Pictures
+from orchestrator.report.plots import Line, line_plot, mean_and_spread
+from orchestrator.report.study import Study
+from orchestrator.report.text_table import TextTable, number
+
+_ORDERS = {"random": "random order", "uncertain": "most uncertain first"}
+_HEADS = {"model": "without the linear layer", "probe": "through the linear layer"}
+
+
+def blocks(study: Study) -> list[Block]:
+    lines = {name: _lines(arm) for name, arm in study.scored.items() if "interventions" in arm["seeds"][0]}
+    if not lines:
+        return []
+    rows = [
+        [name, line.name, number(count, digits=0), number(float(mean))]
+        for name, curves in lines.items()
+        for line in curves
+        for count, mean in zip(line.x, mean_and_spread(line.seeds)[0], strict=True)
+    ]
+    return [
+        "Concepts are set to their true values, more and more of them. The labels are given per class, so "
+        "they reveal the class: the curves show whether the model listens to its concepts, not what a person "
+        "who does not know the class could achieve.",
+        Pictures([_figure(name, curves) for name, curves in lines.items()]),
+        Fold("As a table", [TextTable("interventions", "", ["arm", "how", "corrected", "accuracy"], rows)]),
+    ]
+
+
+def _lines(arm: dict[str, Any]) -> list[Line]:
+    seeds = [seed["interventions"] for seed in arm["seeds"]]
+    heads = seeds[0]["curves"]
+    ways = [(head, order) for head in heads for order in heads[head]]
+    return [
+        Line(
+            f"{_HEADS[head]}, {_ORDERS[order]}" if len(heads) > 1 else _ORDERS[order],
+            seeds[0]["counts"],
+            [seed["curves"][head][order] for seed in seeds],
+            style,
+        )
+        for style, (head, order) in enumerate(ways)
+    ]
+
+
+def _figure(name: str, lines: list[Line]) -> Picture:
+    return picture(line_plot(lines, "concepts corrected", "accuracy"), f"interventions-{name}", name)

@@ -1,0 +1,115 @@
+"""Each arm's trials, and which hyperparameters mattered."""
+
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from orchestrator.report.canvas import GREY, label, new_axes, picture
+from orchestrator.report.page import Block, Fold, Picture, Pictures
+from orchestrator.report.plots import COLOURS
+from orchestrator.report.sections.varied import shown
+from orchestrator.report.study import Study
+from orchestrator.report.text_table import Number, TextTable, number
+from orchestrator.run_folder import safe_name
+
+Groups = dict[str, list[float]]
+"""Validation accuracies by a key's value, or range of values."""
+_MOST_VALUES, _RANGES = 6, 3
+
+
+def blocks(study: Study) -> list[Block]:
+    folds: list[Block] = []
+    for name, arm in study.arms.items():
+        if trials := arm["search"]["trials"]:
+            inside: list[Block] = []
+            if groups := by_effect(trials, list(arm["search"]["space"])):
+                inside += [Pictures([_figure(name, groups)], wide=True), _effects(name, groups)]
+            title = f"{name}: {len(trials)} trial{'s' * (len(trials) > 1)} on {arm['search']['tasks']} tasks"
+            folds.append(Fold(title, [*inside, _trials(name, arm)], open=not folds))
+    lead = (
+        "Trials are scored on validation data. A key's effect is the gap between the mean accuracies of its "
+        "best and worst values. With few trials it is a hint: it includes chance, and the other keys that "
+        "changed with it."
+    )
+    return [lead, *folds] if folds else []
+
+
+def by_effect(trials: list[dict[str, Any]], keys: list[str]) -> dict[str, Groups]:
+    """The keys that took several values in completed trials, with the largest effect first."""
+    done = [trial for trial in trials if trial["val_accuracy"] is not None]
+    found = {key: _groups([(t["config"].get(key), t["val_accuracy"]) for t in done]) for key in keys}
+    varying = [key for key in keys if len(found[key]) > 1]
+    return {key: found[key] for key in sorted(varying, key=lambda key: -effect(found[key]))}
+
+
+def effect(groups: Groups) -> float:
+    return float(np.ptp([fmean(scores) for scores in groups.values()]))
+
+
+def _groups(trials: list[tuple[Any, float]]) -> Groups:
+    """Many different numbers are cut into ranges that hold about as many of them each."""
+    names = {}
+    if all(type(value) in (int, float) for value, _ in trials):
+        trials = sorted(trials)
+        values = sorted({value for value, _ in trials})
+        for part in np.array_split(values, _RANGES) if len(values) > _MOST_VALUES else ():
+            names.update({repr(float(value)): f"{part[0]:.3g} to {part[-1]:.3g}" for value in part})
+    groups: Groups = {}
+    for value, score in trials:
+        groups.setdefault(names[repr(float(value))] if names else shown(value), []).append(score)
+    return groups
+
+
+def _figure(name: str, keys: dict[str, Groups]) -> Picture:
+    axes = new_axes(3.2, 0.22 * sum(len(groups) + 0.6 for groups in keys.values()))
+    places, names, y = [], [], 0.0
+    for style, (key, groups) in enumerate(keys.items()):
+        rows = y + np.arange(len(groups))
+        for row, scores in zip(rows, groups.values(), strict=True):
+            axes.plot(scores, [row] * len(scores), "|", color=GREY, ms=8)
+        axes.plot(
+            [fmean(s) for s in groups.values()], rows, "o-", color=COLOURS[style % len(COLOURS)], ms=5, lw=1
+        )
+        places += rows.tolist()
+        names += [label(f"{key} = {value}", 36) for value in groups]
+        y += len(groups) + 0.6
+    axes.set_yticks(places, names, size=8)
+    axes.set(xlabel="validation accuracy", ylim=(y - 1, -0.6))
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.grid(axis="x")
+    return picture(
+        axes, f"search-{name}", "Accuracy by hyperparameter", "Ticks are trials, and dots their means."
+    )
+
+
+def _effects(name: str, keys: dict[str, Groups]) -> TextTable:
+    rows = [
+        [key, number(effect(groups)), max(groups.items(), key=lambda group: fmean(group[1]))[0]]
+        for key, groups in keys.items()
+    ]
+    return TextTable(
+        safe_name(f"effects-{name}"), "What mattered", ["key", "effect", "best on average"], rows
+    )
+
+
+def _trials(name: str, arm: dict[str, Any]) -> TextTable:
+    keys, trials = list(arm["search"]["space"]), arm["search"]["trials"]
+    rows = [
+        [
+            number(index, digits=0),
+            *(_value(trial["config"].get(key)) for key in keys),
+            number(trial["val_accuracy"]),
+            number(trial["seconds"], digits=1),
+            "chosen" if trial["config"] == arm["best_config"] else trial["status"],
+        ]
+        for index, trial in enumerate(trials)
+    ]
+    notes = [f"Trial {index}: {trial['cause']}" for index, trial in enumerate(trials) if trial["cause"]]
+    header = ["trial", *keys, "validation accuracy", "seconds", "status"]
+    return TextTable(safe_name(f"trials-{name}"), "Each trial", header, rows, notes)
+
+
+def _value(value: Any) -> str:
+    return Number(shown(value), value) if type(value) in (int, float) else shown(value)

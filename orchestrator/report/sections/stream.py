@@ -1,0 +1,114 @@
+"""Metrics after each task (the first paper's Figure 3), MC²'s per-experience tables, and accuracy matrices."""
+
+from typing import Any
+
+import numpy as np
+
+from orchestrator.report.canvas import picture
+from orchestrator.report.glossary import TERMS
+from orchestrator.report.page import Block, Fold, Picture, Pictures
+from orchestrator.report.plots import Line, heatmap, line_plot, mean_and_spread
+from orchestrator.report.study import Arms, Study
+from orchestrator.report.text_table import TextTable, number
+from trainables.metrics.sheet import UNTRAINED
+
+_DRAWN = (
+    *("avg_accuracy", "avg_forgetting", "concept_recovery", "concept_auc", "concept_auc_unseen"),
+    *("tas", "tas_published", "diag_s"),
+)
+
+
+def blocks(study: Study) -> list[Block]:
+    if not study.scored:
+        return []
+    found: list[Block] = [
+        "Lines are means over seeds, and bands are one standard deviation. A diamond is an arm that learned "
+        "all tasks at once."
+    ]
+    for suffix, arms in study.streams():
+        found.append(
+            Pictures([figure for metric in _DRAWN if (figure := curves(study, arms, metric, suffix))])
+        )
+        if next(iter(arms.values()))["kind"] == "classes":
+            found += _per_experience(arms, suffix)
+        else:
+            found.append(Fold("The tasks", [_tasks(arms, suffix)]))
+    matrices = [_matrix(name, arm) for name, arm in study.scored.items()]
+    lead = "Each row is the model after one task, and each column its accuracy on one task. Means over seeds."
+    return [*found, Fold("Accuracy matrices", [lead, Pictures(matrices)], open=True)]
+
+
+def counting(arm: dict[str, Any]) -> tuple[str, int]:
+    """What the arm's paper calls a task, and the number of the first."""
+    return ("task", 0) if arm["kind"] == "binary" else ("experience", 1)
+
+
+def curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | None:
+    lines = []
+    unit, first = counting(next(iter(arms.values())))
+    for name, arm in arms.items():
+        trained, untrained = (
+            [seed["curves"][key] for seed in arm["seeds"] if key in seed["curves"]]
+            for key in (metric, metric + UNTRAINED)
+        )
+        if trained:
+            end = first + len(arm["tasks"])
+            lines.append(
+                Line(
+                    name, range(end - len(trained[0]), end), trained, list(study.arms).index(name), untrained
+                )
+            )
+    if not lines:
+        return None
+    title, meaning = TERMS[metric]
+    return picture(line_plot(lines, f"after {unit}", title), f"stream-{metric}{suffix}", title, meaning)
+
+
+def _tasks(arms: Arms, suffix: str) -> TextTable:
+    """Each task's name, and each arm's last accuracy on it."""
+    last = [_cells([seed["accuracy_matrix"][-1] for seed in arm["seeds"]]) for arm in arms.values()]
+    rows = [
+        [number(task, digits=0), ", ".join(names), *(cells[task] for cells in last)]
+        for task, names in enumerate(next(iter(arms.values()))["tasks"])
+    ]
+    return TextTable(f"tasks{suffix}", "Accuracy on each task at the end", ["task", "name", *arms], rows)
+
+
+def _per_experience(arms: Arms, suffix: str) -> list[Block]:
+    """The two halves of Tables A7 to A9 of MC²."""
+    accuracy, forgetting = [], []
+    count = len(next(iter(arms.values()))["tasks"])
+    for name, arm in arms.items():
+        cells = _cells([seed["curves"]["avg_accuracy"] for seed in arm["seeds"]])
+        accuracy.append([name, *[number(None)] * (count - len(cells)), *cells])
+        if len(cells) > 1:
+            matrices = np.array([seed["accuracy_matrix"] for seed in arm["seeds"]], float)
+            forgetting.append([name, *_cells((matrices.diagonal(0, 1, 2) - matrices[:, -1])[:, :-1])])
+    header = ["arm", *(f"experience {step + 1}" for step in range(count))]
+    tables = [
+        TextTable(f"experience-accuracy{suffix}", "Average accuracy after each experience", header, accuracy),
+        TextTable(
+            f"experience-forgetting{suffix}",
+            "Forgetting of each experience: its accuracy when learned, minus its accuracy at the end",
+            header[:-1],
+            forgetting,
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _cells(seeds: Any) -> list[str]:
+    return [
+        number(float(mean), None if np.isnan(spread) else float(spread))
+        for mean, spread in zip(*mean_and_spread(seeds), strict=True)
+    ]
+
+
+def _matrix(name: str, arm: dict[str, Any]) -> Picture:
+    unit, first = counting(arm)
+    values = mean_and_spread([seed["accuracy_matrix"] for seed in arm["seeds"]])[0]
+    rows = ("", ["joint"]) if arm["setting"] == "joint" else (f"after {unit}", None)
+    limits = (0.4 if arm["kind"] == "binary" and np.nanmin(values) >= 0.4 else 0.0, 1.0)
+    return picture(
+        heatmap(values, (f"accuracy on {unit}", None), rows, limits, first), f"accuracy-{name}", name
+    )

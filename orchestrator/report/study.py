@@ -1,0 +1,74 @@
+"""What a report is about: the arms of one run, or of several side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from datagen.storage.result import Result
+from orchestrator.report.over_seeds import comparisons
+from orchestrator.run_folder import ArmFolder, RunFolder
+
+Arms = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Study:
+    runs: dict[str, dict[str, Any]]
+    """Each run's results, by its label."""
+    results: dict[str, Any]
+    """`experiment`, `arms` and `comparisons` as in `results.json`. With several runs, an arm is `run/arm`."""
+    folders: dict[str, ArmFolder]
+
+    @property
+    def arms(self) -> Arms:
+        return self.results["arms"]
+
+    @property
+    def scored(self) -> Arms:
+        return {name: arm for name, arm in self.arms.items() if arm["seeds"]}
+
+    @property
+    def unfinished(self) -> list[str]:
+        return [name for name, arm in self.arms.items() if not arm["finished"]]
+
+    def streams(self) -> Iterator[tuple[str, Arms]]:
+        """The scored arms, in groups that share their tasks. Each has a suffix for the names of its files."""
+        groups: dict[str, Arms] = {}
+        for name, arm in self.scored.items():
+            groups.setdefault(repr(arm["tasks"]), {})[name] = arm
+        for number, arms in enumerate(groups.values(), 1):
+            yield f"-{number}" if number > 1 else "", arms
+
+    def first_seed(self, name: str) -> Result:
+        """The final run that the arm's pictures are taken from."""
+        return self.folders[name].finished_seeds()[self.arms[name]["seeds"][0]["seed"]]
+
+
+def study_of(runs: Sequence[tuple[RunFolder, dict[str, Any]]]) -> Study:
+    if len(runs) == 1:
+        ((run, results),) = runs
+        return Study(
+            {results["experiment"]: results}, results, {name: run.arm(name) for name in results["arms"]}
+        )
+    labelled = dict(zip(_labels([str(run.folder) for run, _ in runs]), runs, strict=True))
+    arms, folders = {}, {}
+    for label, (run, results) in labelled.items():
+        for name, arm in results["arms"].items():
+            arms[f"{label}/{name}"], folders[f"{label}/{name}"] = _within(label, arm), run.arm(name)
+    merged = {"experiment": " and ".join(labelled), "arms": arms, "comparisons": comparisons(arms)}
+    return Study({label: results for label, (_, results) in labelled.items()}, merged, folders)
+
+
+def _within(label: str, arm: Mapping[str, Any]) -> dict[str, Any]:
+    if "varied" not in arm:
+        return dict(arm)
+    return {**arm, "varied": {**arm["varied"], "family": f"{label}/{arm['varied']['family']}"}}
+
+
+def _labels(paths: Sequence[str]) -> list[str]:
+    """The shortest ends of the paths that tell them apart."""
+    for depth in range(1, max(path.count("/") for path in paths) + 1):
+        labels = ["/".join(path.split("/")[-depth:]) for path in paths]
+        if len(set(labels)) == len(paths):
+            return labels
+    return list(paths)

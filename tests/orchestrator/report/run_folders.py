@@ -1,0 +1,86 @@
+"""Run folders as a sweep leaves them, made in this process from synthetic streams."""
+
+from dataclasses import replace
+
+import torch
+
+from datagen.storage.folder import Folder
+from orchestrator.run_folder import STAGES, RunFolder
+from tests.streams import build_job, build_stream
+from trainables.plan import Resources
+from trainables.runs import run_job
+
+SCRIPT, SYMBOLS, FORMULA, CHINESE, MATH = HOSTILE = (
+    "<script>",
+    "a_b & 5%",
+    "=1+1",
+    "红色的鸟",
+    r"_$\nothing{$",
+)
+
+
+def write_binary_run(home):
+    plan, run = build_stream(home / "cache"), new_run(home / "binary", "</title><script>alert(1)</script>")
+    add_arm(run, SCRIPT, plan, "cem", 2, true_concepts=[CHINESE, MATH])
+    add_arm(run, SYMBOLS, replace(plan, joint=True), "cem", 2, true_concepts=[CHINESE, MATH])
+    for name, alpha in ((FORMULA, 1), (CHINESE, 10)):
+        add_arm(run, name, plan, "ridge", 2, varied={"family": MATH, "values": {"alpha": alpha}})
+    return home / "binary"
+
+
+def write_class_run(home):
+    plan, run = build_stream(home / "cache", "classes"), new_run(home / "classes", "birds")
+    names = iter([*HOSTILE, "plain"])
+    tasks = tuple(
+        tuple(
+            replace(group, name=(name := next(names)), concepts=(name, group.concepts[1])) for group in task
+        )
+        for task in plan.tasks
+    )
+    add_arm(run, "cbm", replace(plan, tasks=tasks), "cbm", 1)
+    return home / "classes"
+
+
+def new_run(path, experiment):
+    run = RunFolder(Folder(path))
+    record = {"format": 1, "experiment": experiment, "arms": {}, "timings": dict.fromkeys(STAGES, 0.0)}
+    run.write_record({**record, "command": "python -m orchestrator.sweep mine.yaml"})
+    return run
+
+
+def add_arm(run, name, plan, method, seeds, **more):
+    record, folder = run.record(), run.arm(name)
+    spec = {
+        "method": method,
+        "backbone": {"name": "patterns"},
+        "setting": "joint" if plan.joint else "continual",
+    }
+    record["arms"][name] = {
+        "identity": {"search.tasks": 2},
+        "spec": {**spec, "seeds": seeds, "paper": {"source": f"{SCRIPT}\n{SYMBOLS}", "avg_accuracy": 0.74}},
+        "space": {"lr": [0.1, 0.01]} if name == SCRIPT else {},
+        "kind": plan.kind,
+        "tasks": [[group.name for group in task] for task in plan.tasks],
+        "true_concepts": [],
+        "notes": [],
+        **more,
+    }
+    run.write_record(record)
+    trials = [
+        {"config": {"lr": lr}, "status": status, "val_accuracy": score, "cause": cause, "seconds": 1.0}
+        for lr, status, score, cause in [
+            (0.01, "completed", 0.9, None),
+            (0.1, "completed", 0.7, None),
+            (1e9, "failed", None, SCRIPT),
+        ]
+    ]
+    folder.write_search({"key": "k", "finished": True, "trials": trials, "best_config": {"lr": 0.01}})
+    names = [f"{seed}-k" for seed in range(seeds)]
+    folder.write_final({"search": "k", "config": {"lr": 0.01}, "scored_on": "test", "seeds": names})
+    threads = torch.get_num_threads()
+    for seed, seed_name in enumerate(names):
+        place = (folder.seeds / seed_name).local_path
+        run_job(
+            build_job(plan, place, method, seed=seed, scored_on="test", illustrated=seed == 0), Resources()
+        )
+    torch.set_num_threads(threads)
