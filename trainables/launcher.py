@@ -1,14 +1,11 @@
 """Jobs on Ray Train. Ray's controller process imports this module, so it must not import torch."""
 
-import os
 import re
 import tempfile
 import traceback
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -17,7 +14,6 @@ from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 
 from datagen.errors import UserError
-from datagen.storage.folder import Folder
 from trainables.plan import Job, Resources
 
 _TASKS_PER_REPORT = 4
@@ -40,101 +36,86 @@ class Failure:
         return UserError(self.message) if self.by_user else JobError(self.message)
 
 
-def train(
-    name: str, jobs: Sequence[Job], resources: Resources, storage: Folder, *, embedded: bool
-) -> Failure | None:
-    """Finish `jobs` one after the other in one Ray Train run. A restarted run resumes from checkpoints."""
+def out_of_retries(name: str, last: BaseException) -> Failure:
+    return Failure(
+        f"{name} was interrupted {RETRIES + 1} times. Finished work is intact: check the nodes' memory and the "
+        f"storage, and run the same command again. The last cause: {last}",
+        by_user=True,
+    )
+
+
+def train(name: str, jobs: Sequence[Job], resources: Resources) -> Failure | None:
+    """Finish `jobs` one after the other in one Ray Train run. A restarted run resumes from checkpoints.
+
+    An error on any worker makes Ray Train end them all, so none is left waiting for a peer. Its own retries
+    cannot tell a lost node from a full disk, and do not cover its controller: they are made here.
+    """
+    for _ in range(RETRIES + 1):
+        try:
+            _fit(name, jobs, resources)
+            return None
+        except ray.train.WorkerGroupError as error:
+            for cause in error.worker_failures.values():
+                if isinstance(cause, UserError | JobError):
+                    return Failure(str(cause), by_user=isinstance(cause, UserError))
+            last: Exception = error
+        except ray.exceptions.RayActorError as error:
+            last = error
+    return out_of_retries(name, last)
+
+
+def _fit(name: str, jobs: Sequence[Job], resources: Resources) -> None:
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-    # Ray Train would take a finished run of the same name as done, so each attempt has a folder of its own.
-    storage = storage / uuid.uuid4().hex[:8]
-    name = re.sub(r"[^\w+=-]+", ".", name)[:200]
-    options: dict[str, Any] = {
-        "train_loop_config": {"jobs": list(jobs), "resources": resources, "embedded": embedded},
-        "scaling_config": ray.train.ScalingConfig(
-            num_workers=resources.workers,
-            use_gpu=resources.gpus > 0,
-            resources_per_worker={
-                "CPU": resources.cpus,
-                **({"GPU": resources.gpus} if resources.gpus else {}),
-            },
-        ),
-        "run_config": ray.train.RunConfig(
-            name=name,
-            storage_path=storage.path(),
-            storage_filesystem=storage.filesystem,
-            failure_config=ray.train.FailureConfig(max_failures=RETRIES),
-        ),
-    }
-    if resources.workers > 1 and not embedded:
-        from ray.train.torch import TorchTrainer
-
-        trainer = TorchTrainer(_train_worker, **options)
-    else:
-        # TorchTrainer's rendezvous listens on every interface. On one machine, a file does that job.
-        trainer = DataParallelTrainer(_train_worker, backend_config=_OneMachine(), **options)
-    failure = trainer.fit().return_value
-    storage.delete()
-    return failure
+    held = {"CPU": resources.cpus, **({"GPU": resources.gpus} if resources.gpus else {})}
+    # Jobs keep their own checkpoints, so Ray's folder holds nothing that another node or attempt needs.
+    with tempfile.TemporaryDirectory(prefix="ray-train-", ignore_cleanup_errors=True) as scratch:
+        DataParallelTrainer(
+            _train_worker,
+            train_loop_config={"jobs": list(jobs), "resources": resources},
+            backend_config=_OwnProcessGroup(),
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=resources.workers, use_gpu=resources.gpus > 0, resources_per_worker=held
+            ),
+            run_config=ray.train.RunConfig(name=re.sub(r"[^\w+=-]+", ".", name)[:200], storage_path=scratch),
+        ).fit()
 
 
 class _SharedDevices(Backend):
     share_cuda_visible_devices = True  # NCCL copies directly between the GPUs that it can see.
 
 
-class _OneMachine(BackendConfig):
+class _OwnProcessGroup(BackendConfig):
+    """TorchTrainer's group listens on every interface, and gloo guesses its address from the host's name."""
+
     @property
     def backend_cls(self) -> type:
         return _SharedDevices
 
 
-def _train_worker(config: dict[str, Any]) -> Failure | None:
+def _train_worker(config: dict[str, Any]) -> None:
+    from trainables.rendezvous import process_group
+
     def report(status: dict[str, Any]) -> None:
         # `report` waits until the controller has taken the one before, which takes longer than a small task.
         if status["done"] == status["of"] or status["done"] % _TASKS_PER_REPORT == 0:
             ray.train.report(status)
 
-    resources = config["resources"]
-    if resources.workers == 1:
-        return work(config["jobs"], resources, report)
-    lost = None
-    with _process_group(resources, config["embedded"]):
-        try:
-            failure = work(config["jobs"], resources, report)
-        except ConnectionError as error:
-            failure, lost = None, error
-    # If the leader gave up, all do. If a worker died, this waits until Ray Train restarts them all.
-    if leaders := broadcast_from_rank_zero(failure):
-        return leaders
-    if error_here := failure.error() if failure else lost:
-        raise error_here
-    return None
+    resources, rank = config["resources"], ray.train.get_context().get_world_rank()
+    address, device = ray.util.get_node_ip_address(), _device(resources)
+    with (
+        process_group(rank, resources.workers, address, device, broadcast_from_rank_zero)
+        if resources.workers > 1
+        else nullcontext()
+    ):
+        if failure := work(config["jobs"], resources, report):
+            raise failure.error()
 
 
-@contextmanager
-def _process_group(resources: Resources, embedded: bool) -> Iterator[None]:
-    """Leaving it closes the connections, which wakes the workers that wait for this one."""
-    import torch
-    import torch.distributed as dist
-
-    if embedded:
-        os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
-        if resources.gpus:
-            torch.cuda.set_device(_device(resources))
-        file = broadcast_from_rank_zero(str(Path(tempfile.gettempdir()) / f"rendezvous-{uuid.uuid4().hex}"))
-        rank = ray.train.get_context().get_world_rank()
-        store = dist.FileStore(file, resources.workers)
-        dist.init_process_group(
-            "nccl" if resources.gpus else "gloo", store=store, rank=rank, world_size=resources.workers
-        )
-    try:
-        yield
-    finally:
-        dist.destroy_process_group()
-
-
-def work(jobs: Sequence[Job], resources: Resources, report: Any = None) -> Failure | None:
-    """Finish `jobs` in this process. An error that may pass, such as a lost peer, is raised for Ray to retry."""
+def work(
+    jobs: Sequence[Job], resources: Resources, report: Callable[[dict[str, Any]], None] | None = None
+) -> Failure | None:
+    """Finish `jobs` in this process. An error that may pass, such as a lost peer, is raised for a retry."""
     from trainables.runs import run_job
 
     def progress(status: dict[str, Any]) -> None:
@@ -150,7 +131,7 @@ def work(jobs: Sequence[Job], resources: Resources, report: Any = None) -> Failu
             run_job(job, resources, progress, _device(resources))
         except UserError as error:
             return Failure(str(error), by_user=True)
-        except OSError:
+        except (OSError, ray.exceptions.RayError):
             raise
         except Exception:
             return Failure(f"{job.label} failed:\n{traceback.format_exc()}", by_user=False)

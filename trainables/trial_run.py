@@ -52,9 +52,8 @@ class TrialRun:
 
     def load(self) -> Learner:
         learner = Learner(self.new_method(self.job.seed), self.job.seed)
-        if done := self.team.agree(
-            self.checkpoints.newest_intact(lambda record: self.result.holds(record["files"]))
-        ):
+        newest = self.team.leads and self.checkpoints.newest_intact(lambda r: self.result.holds(r["files"]))
+        if done := self.team.agree(newest):
             self.record = self.checkpoints.restore(learner, self.stream, done)
             self.team.agree(None)  # No checkpoint is removed before all have loaded it.
         return learner
@@ -72,12 +71,12 @@ class TrialRun:
         status = {"label": self.job.label, "done": learner.done, "of": self.job.stream.steps}
         status["val_accuracy"] = accuracy
         if self.team.leads:
+            if self.job.curves:  # Before the checkpoint, after which this task never comes again.
+                write_curves(self.job.curves, self.record["val_accuracy"], self.record["losses"])
             if self.job.scored_on or not last:
                 self.checkpoints.save(learner, self.record)
             self.job.folder.write_json("progress.json", status)
-            if self.job.curves:
-                write_curves(self.job.curves, self.record["val_accuracy"], self.record["losses"])
-        self.team.agree(None)  # If the leader could not write, the others learn it here.
+        self.team.agree(None)  # No worker reports a task before it is stored.
         if self.progress:
             self.progress(status)
         return True

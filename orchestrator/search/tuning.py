@@ -1,14 +1,15 @@
 """Trials on Ray Tune. Workers import this module, so it leaves torch and Optuna to those who need them."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ray import tune
+from ray._raylet import setproctitle
 from ray.tune.search import Searcher
 
-from datagen.storage.folder import Folder
 from trainables import launcher
 from trainables.plan import Job, Resources
 
@@ -30,8 +31,6 @@ class Placement:
     resources: Resources
     nested: bool
     slots: int
-    storage: Folder
-    embedded: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,7 +44,14 @@ class _Order:
 
 
 class Trial(tune.Trainable):
-    """A Tune actor that is reused: each trial is one step."""
+    """A Tune actor that is reused: each trial is one step.
+
+    Ray reads an actor's `repr` once, so that names the experiment. The current trial is in the process's title,
+    which the dashboard and `ps` show, and which Ray resets when the step ends.
+    """
+
+    def __repr__(self) -> str:
+        return f"{self.config['order'].label.partition('/')[0]}/search"
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -53,10 +59,9 @@ class Trial(tune.Trainable):
     def step(self) -> dict[str, Any]:
         order: _Order = self.config["order"]
         place = order.placement
+        setproctitle(f"ray::{order.label}")
         if place.nested:
-            failure = launcher.train(
-                order.label, order.jobs, place.resources, place.storage, embedded=place.embedded
-            )
+            failure = launcher.train(order.label, order.jobs, place.resources)
         else:
             failure = launcher.work(order.jobs, place.resources)
         return {"done": True, "failure": failure}
@@ -102,9 +107,20 @@ class _StopSearch(BaseException):
 def tune_searches(name: str, searches: Sequence["ArmSearch"], placement: Placement) -> None:
     """Run `searches` to their end."""
     os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(placement.slots))
+    # Trials store their own results, so Tune's folder holds nothing that another node or attempt needs.
+    with tempfile.TemporaryDirectory(prefix="ray-tune-", ignore_cleanup_errors=True) as scratch:
+        try:
+            results = _tuner(name, searches, placement, scratch).fit()
+        except _StopSearch as stop:
+            raise stop.args[0] from None
+        if results.errors:
+            raise launcher.out_of_retries(f"A trial of {name}", results.errors[0]).error()
+
+
+def _tuner(name: str, searches: Sequence["ArmSearch"], placement: Placement, scratch: str) -> tune.Tuner:
     resources = placement.resources
     held = {"cpu": 0, "memory": 1e6} if placement.nested else {"cpu": resources.cpus, "gpu": resources.gpus}
-    tuner = tune.Tuner(
+    return tune.Tuner(
         tune.with_resources(Trial, held),
         tune_config=tune.TuneConfig(
             search_alg=_WaveSearcher(searches, placement),
@@ -116,17 +132,9 @@ def tune_searches(name: str, searches: Sequence["ArmSearch"], placement: Placeme
         ),
         run_config=tune.RunConfig(
             name=name,
-            storage_path=placement.storage.path(),
-            storage_filesystem=placement.storage.filesystem,
+            storage_path=scratch,
             failure_config=tune.FailureConfig(max_failures=launcher.RETRIES),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         ),
     )
-    try:
-        errors = tuner.fit().errors
-    except _StopSearch as stop:
-        raise stop.args[0] from None
-    if errors:
-        raise errors[0]
-    placement.storage.delete(name)

@@ -25,11 +25,6 @@ class Sweep:
     redo: tuple[str, ...]
     """The stages that must not reuse what the cache holds."""
 
-    @property
-    def ray_storage(self) -> Folder:
-        """Where Tune and Train keep their own files while they run."""
-        return self.run.folder / "logs" / "ray"
-
 
 def holding(entry: Folder, monitor: Monitor) -> AbstractContextManager[None]:
     """The lock on a cache entry, which is waited for while another sweep fills it."""

@@ -92,8 +92,7 @@ def _train_all(bundles: list[list[_Seed]], resources: Resources, slots: int, swe
 
     def fit(bundle: list[_Seed]) -> None:
         try:
-            jobs, embedded = [seed.job for seed in bundle], sweep.compute.embedded
-            failure = train(_name(sweep.name, bundle), jobs, resources, sweep.ray_storage, embedded=embedded)
+            failure = train(_name(sweep.name, bundle), [seed.job for seed in bundle], resources)
             endings.put(failure.error() if failure else None)
         except BaseException as error:
             endings.put(error)

@@ -44,6 +44,5 @@ def _tune(
 
     with sweep.monitor.tracking("trials", sum(search.budget for search in searches), trials_done):
         for (resources, nested), members in groups.items():
-            slots = sweep.compute.slots(resources)
-            placement = Placement(resources, nested, slots, sweep.ray_storage, sweep.compute.embedded)
+            placement = Placement(resources, nested, sweep.compute.slots(resources))
             tune_searches(f"{sweep.name}-search", members, placement)
