@@ -36,6 +36,13 @@ def _seconds_left(changes: list[tuple[float, float]], total: float) -> float | N
     return (total - count) * (now - then) / (count - before)
 
 
+def _polled(done: Callable[[], float], last: float) -> float:
+    try:
+        return done()
+    except (OSError, ValueError, UserError):
+        return last
+
+
 class Monitor:
     """Wrap each stage in `stage`, and each stretch of its work in `tracking`."""
 
@@ -62,7 +69,7 @@ class Monitor:
             state["state"] = "done"
         except BaseException as error:
             state["state"] = "failed" if isinstance(error, Exception) else "interrupted"
-            self.failure = str(error) if isinstance(error, Exception) else None
+            self.failure = (str(error) or repr(error)) if isinstance(error, Exception) else None
             raise
         finally:
             state.update(seconds=time.monotonic() - started, seconds_left=None)
@@ -101,7 +108,7 @@ class Monitor:
     ) -> None:
         state = self.stages[self._current]
         line = bar.add_task(f"{self._current:<9}", total=total, detail="")
-        logged, count = time.monotonic(), done()
+        logged, count = time.monotonic(), _polled(done, 0)
         changes: list[tuple[float, float]] = []
         start = count
         while True:
@@ -120,8 +127,7 @@ class Monitor:
                 logged = now
             if stop.wait(_POLL_SECONDS):
                 return
-            with suppress(OSError, ValueError, UserError):
-                count = done()
+            count = _polled(done, count)
 
     def _publish(self) -> None:
         """Nothing depends on this file, so a failure to write it must not hide the sweep's own errors."""

@@ -4,10 +4,23 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+
+from datagen.storage.filesystems import explaining_full_disk
+
+
+class _LogFile(logging.FileHandler):
+    """On a full disk it loses its lines, and leaves the sweep to give its own error."""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        pass
+
+    def close(self) -> None:
+        with suppress(OSError):
+            super().close()
 
 
 @contextmanager
@@ -18,8 +31,9 @@ def quiet_ray(logs: Path | None) -> Iterator[None]:
 
     sink: logging.Handler = logging.NullHandler()
     if logs is not None:
-        logs.mkdir(parents=True, exist_ok=True)
-        sink = logging.FileHandler(logs / "ray.log", encoding="utf-8")
+        with explaining_full_disk(logs):
+            logs.mkdir(parents=True, exist_ok=True)
+            sink = _LogFile(logs / "ray.log", encoding="utf-8")
         sink.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logger = logging.getLogger("ray")
 

@@ -1,10 +1,14 @@
 """Whether all nodes of a cluster see the same folder."""
 
 import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
@@ -18,42 +22,52 @@ def this_node() -> dict[str, str]:
 
 
 def check_shared(folder: Folder, flag: str, variable: str) -> None:
-    """Refuse a local folder that another node lacks. With no other node up yet, its file system must tell."""
-    if not folder.is_local:
-        return
+    """Refuse a folder that another node cannot read. With no other node up yet, its file system must tell."""
     probe = f".shared-{uuid.uuid4().hex}"
     folder.write(probe, b"")
     try:
-        lacking = nodes_without(folder.local_path / probe)
+        lacking = _nodes_that_deny(partial(folder.exists, probe))
     finally:
         folder.delete(probe)
-    if lacking is None and not _is_network_mount(folder.local_path):
+    if lacking is None and folder.is_local and not _is_network_mount(folder.local_path):
         lacking = ["the nodes that the autoscaler will add"]
-    if lacking:
+    if lacking and folder.is_local:
         raise UserError(
             f"{folder} is not shared with {', '.join(lacking)}. Give {flag} an s3:// path or a folder that every "
             f"node mounts at the same place, or set {variable} to one."
+        )
+    if lacking:
+        raise UserError(
+            f"{folder} cannot be read from {', '.join(lacking)}. Every node needs credentials of its own: an "
+            "instance role, ~/.aws/credentials, or the AWS_* variables set before `ray start`."
         )
 
 
 def nodes_without(path: Path) -> list[str] | None:
     """The other nodes on which `path` does not exist; None if there is no other node."""
+    return _nodes_that_deny(path.exists)
+
+
+def _nodes_that_deny(question: Callable[[], bool]) -> list[str] | None:
     here = ray.get_runtime_context().get_node_id()
     others = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
-    exists = ray.remote(num_cpus=0)(_exists)
-    asked = [
-        exists.options(label_selector={"ray.io/node-id": node["NodeID"]}).remote(path) for node in others
-    ]
-    lacking = [
-        f"node {node['NodeManagerAddress']}"
-        for node, found in zip(others, ray.get(asked), strict=True)
-        if not found
-    ]
-    return lacking if others else None
+    ask = ray.remote(num_cpus=0)(_answer)
+    # Unlike a label selector, this fails when its node is lost, and does not wait for it for ever.
+    pins = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in others)
+    answers = [ask.options(scheduling_strategy=pin).remote(question) for pin in pins]
+    denying = []
+    for node, answer in zip(others, answers, strict=True):
+        with suppress(ray.exceptions.TaskUnschedulableError, ray.exceptions.NodeDiedError):
+            if not ray.get(answer):
+                denying.append(f"node {node['NodeManagerAddress']}")
+    return sorted(denying) if others else None
 
 
-def _exists(path: Path) -> bool:
-    return path.exists()
+def _answer(question: Callable[[], bool]) -> bool:
+    try:
+        return question()
+    except OSError:
+        return False
 
 
 def _is_network_mount(path: Path) -> bool:

@@ -32,6 +32,8 @@ _SETTINGS = {
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the whole working folder.
 }
+# Where the driver's storage is, for a cluster's workers. Credentials stay out: the dashboard shows these.
+_PASSED_ON = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 _LOOPBACK_ONLY = "false"  # Ray reads it as it does "0", which tells our setting from the user's.
 
 
@@ -119,7 +121,8 @@ def _joined(target: str, options: dict[str, Any]) -> Iterator[None]:
     # Inside `ray job submit`, Ray refuses any field or variable that the job has set already.
     job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env") or {}
     taken = job.get("env_vars") or {}
-    runtime_env: dict[str, Any] = {"env_vars": {k: v for k, v in _SETTINGS.items() if k not in taken}}
+    wanted = {**_SETTINGS, **{name: os.environ[name] for name in _PASSED_ON if name in os.environ}}
+    runtime_env: dict[str, Any] = {"env_vars": {k: v for k, v in wanted.items() if k not in taken}}
     if not (job.get("working_dir") or job.get("py_modules")) and (modules := modules_to_upload()):
         runtime_env["py_modules"] = modules
     try:

@@ -9,14 +9,16 @@ from orchestrator.run_folder import STAGES, ArmFolder, RunFolder
 
 
 def describe_progress(run: RunFolder) -> Iterator[str]:
-    record, running = run.record(), is_held(run.folder)
+    running = is_held(run.folder)
+    if running and run.read_record() is None:
+        yield f"{run.folder}: starting"
+        return
+    record = run.record()
     try:
         status = run.folder.read_json(STATUS)
     except (FileNotFoundError, ValueError):
         status = {"stages": {}, "failure": None}
-    finished = status["stages"].get("report", {}).get("state") == "done"
-    state = "finished" if finished else "running" if running else "stopped; the same command resumes it"
-    yield f"{record['experiment']}: {state}"
+    yield f"{record['experiment']}: {'running' if running else _ending(status['stages'])}"
     for stage in STAGES:
         yield f"  {stage:<9} {_stage(status['stages'].get(stage), running)}"
     if status["failure"]:
@@ -24,6 +26,12 @@ def describe_progress(run: RunFolder) -> Iterator[str]:
     for name, arm in record["arms"].items():
         yield ""
         yield from _arm(name, arm, run.arm(name))
+
+
+def _ending(stages: dict[str, dict[str, Any]]) -> str:
+    if not stages or any(stage["state"] != "done" for stage in stages.values()):
+        return "stopped; the same command resumes it"
+    return "finished" if STAGES[-1] in stages else f"stopped after {list(stages)[-1]}"
 
 
 def _stage(state: dict[str, Any] | None, running: bool) -> str:
