@@ -29,14 +29,17 @@ class S3Server:
 
 
 @contextmanager
-def s3_server() -> Iterator[S3Server]:
-    """Run a server, with its `env` set in `os.environ`. Skips the test where SeaweedFS is not installed."""
+def s3_server(host: str = "127.0.0.1") -> Iterator[S3Server]:
+    """Run a server, with its `env` set in `os.environ`. Skips the test where SeaweedFS is not installed.
+
+    Its S3 port is on `host`, an address of this machine. All its other ports are on loopback.
+    """
     weed = shutil.which("weed", path=f"{_TOOLS}{os.pathsep}{os.environ.get('PATH', '')}")
     if weed is None:
         pytest.skip("SeaweedFS is not installed: `make test` fetches it where it can")
     options = [f"{name}.port{kind}" for name in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
     ports = dict(zip(options, _free_ports(len(options)), strict=True))
-    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+    endpoint = f"http://{host}:{ports['s3.port']}"
     env = {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_ENDPOINT_URL_S3": endpoint,
@@ -61,14 +64,14 @@ def s3_server() -> Iterator[S3Server]:
             *("-master.telemetry=false", "-master.volumeSizeLimitMB=1024"),
             *("-master.electionTimeout=200ms", "-master.heartbeatInterval=100ms"),
             *("-volume.max=100", "-volume.minFreeSpace=0", f"-filer.localSocket={home}/filer.sock"),
-            *("-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", f"-s3.config={home}/s3.json"),
+            *("-s3", f"-s3.ip.bind={host}", "-s3.port.iceberg=0", f"-s3.config={home}/s3.json"),
             f"-s3.localSocket={home}/s3.sock",
             *(f"-{option}={port}" for option, port in ports.items()),
         ]
         log = stack.enter_context((home / "log").open("w"))
         server = stack.enter_context(subprocess.Popen(command, cwd=home, stdout=log, stderr=log))
         stack.callback(server.kill)
-        _wait_until_writable(server, ports["s3.port"], home / "log")
+        _wait_until_writable(server, host, ports["s3.port"], home / "log")
         yield S3Server(f"s3://{_BUCKET}", env)
 
 
@@ -78,13 +81,13 @@ def _free_ports(count: int) -> list[int]:
         return [each.getsockname()[1] for each in sockets]
 
 
-def _wait_until_writable(server: subprocess.Popen, port: int, log: Path) -> None:
+def _wait_until_writable(server: subprocess.Popen, host: str, port: int, log: Path) -> None:
     deadline = time.monotonic() + 120
     while server.poll() is None and time.monotonic() < deadline:
         try:
-            socket.create_connection(("127.0.0.1", port), timeout=1).close()
+            socket.create_connection((host, port), timeout=1).close()
             client = fs.S3FileSystem(
-                endpoint_override=f"http://127.0.0.1:{port}", region=_REGION, allow_bucket_creation=True
+                endpoint_override=f"http://{host}:{port}", region=_REGION, allow_bucket_creation=True
             )
             client.create_dir(_BUCKET)
             for _ in range(2):  # After its first write, a new server holds writes back for 15 seconds.
