@@ -63,7 +63,7 @@ def new_axes(width: float = 3.7, height: float = 2.3) -> Axes:
     return figure.add_axes((0, 0, 1, 1))
 
 
-def label(name: str, longest: int = 44) -> str:
+def label(name: str, longest: int = 48) -> str:
     """A name on one line, with its middle left out if it is long."""
     name = "".join(character if character.isprintable() else " " for character in name)
     return name if len(name) <= longest else f"{name[: longest // 2 - 1]}…{name[-(longest // 2) :]}"

@@ -38,7 +38,11 @@ TERMS = {
     ),
     "gcas": Term("GCAS", "How well clusters of one model's concept logits agree with the true concepts."),
     "gcas_published": Term("GCAS, as published", "GCAS on the same pooled embeddings as the published TAS."),
-    "diag_s": Term("DiagS", "1 when the concepts are uncorrelated. Concepts that never switch raise it."),
+    "diag_s": Term(
+        "DiagS",
+        "1 when the concepts are uncorrelated. Idle concepts raise it, so it is left undefined where none "
+        "switches, as in most untrained heads.",
+    ),
     "jsd_r": Term(
         "JSD-R", "0 when each discovered concept correlates with one true concept. Idle concepts lower it."
     ),

@@ -73,7 +73,7 @@ def dot_plot(
     """For each name: its style, each seed's value, each seed's untrained value, and the paper's figure."""
     axes = new_axes(3.7, 0.44 * len(rows) + 0.1)
     for y, (name, (style, trained, untrained, paper)) in enumerate(rows.items()):
-        axes.text(0.01, y - 0.24, label(name), transform=axes.get_yaxis_transform(), size=8)
+        axes.text(0.01, y - 0.28, label(name), transform=axes.get_yaxis_transform(), size=8)
         if untrained:
             axes.plot([np.mean(untrained), np.mean(trained)], [y, y], color=GREY, lw=1)
             axes.plot(np.mean(untrained), y, "o", color=GREY, mfc="white", ms=8)
@@ -123,10 +123,8 @@ def heatmap(
     """
     values = np.array(values, float)
     rows, columns = values.shape
-    axes = new_axes(
-        3.5, float(np.clip(3.5 * rows / columns, 1.2 if y[1] is None else 0.15 * min(rows, 40), 3.5))
-    )
-    axes.set_facecolor("#e9ecf0")
+    axes = new_axes(3.5, float(np.clip(max(3.5 * rows / columns, 0.15 * rows if y[1] else 0), 0.8, 3.5)))
+    axes.set_facecolor("#b4bcc6" if limits[0] < 0 else "#e9ecf0")
     image = axes.imshow(
         values,
         cmap="RdBu" if limits[0] < 0 else "viridis",

@@ -1,39 +1,60 @@
 """TAS and GCAS: how pure the k-medoids clusters of concept vectors are (appendix B of the first paper)."""
 
+import hashlib
+from functools import cached_property
+
 import kmedoids
 import numpy as np
 
 from trainables.metrics.sheet import NO_TRUE_CONCEPTS, Undefined, Value
 
 _CLUSTER_COUNTS = 5
+_MOST_REMEMBERED = 2048
+_remembered: dict[tuple[object, ...], list[np.ndarray]] = {}
+"""Recent clusterings. Arms that share a seed share their untrained head, which is half the work."""
 
 
 class Points:
-    """Vectors [n, d] with their Euclidean distances, which serve every prefix of the points."""
+    """Vectors [n, d], whose Euclidean distances serve every prefix of them."""
 
     def __init__(self, vectors: np.ndarray) -> None:
-        seen: dict[bytes, int] = {}
-        self.first_equal = np.array([seen.setdefault(row.tobytes(), at) for at, row in enumerate(vectors)])
-        centred = vectors - vectors.mean(0, dtype=np.float64)
-        squares = centred @ centred.T
-        norms = squares.diagonal().copy()
-        squares *= -2
-        squares += norms
-        squares += norms[:, None]
-        self.distances = np.sqrt(squares.clip(min=0, out=squares), out=squares).astype(np.float32)
+        self.vectors = vectors
+        self._identity = (vectors.shape, vectors.dtype, hashlib.sha256(vectors.tobytes()).digest())
 
     def clusterings(self, n: int) -> list[np.ndarray]:
         """The cluster [n] of each of the first n points, at `linspace(2, n, 5)` clusters."""
-        distances = self.distances[:n, :n]
+        if (found := _remembered.get((*self._identity, n))) is None:
+            if len(_remembered) >= _MOST_REMEMBERED:
+                _remembered.clear()
+            found = _remembered[*self._identity, n] = self._cluster(n)
+        return found
+
+    def _cluster(self, n: int) -> list[np.ndarray]:
+        distances = np.ascontiguousarray(self._distances[:n, :n])
         central = np.argsort(distances.sum(1, dtype=np.float64), kind="stable")
         found = []
         for count in np.linspace(2, n, _CLUSTER_COUNTS).astype(int):
             clusters = np.arange(n)
             if count < n:
-                clusters = kmedoids.alternating(distances, central[:count], max_iter=300).labels.astype(int)
+                clusters = kmedoids.alternating(distances, central[:count], max_iter=300).labels
             # Equal vectors tell nothing apart, even when each is a medoid.
-            found.append(clusters[self.first_equal[:n]])
+            found.append(clusters[self._first_equal[:n]].astype(np.int32))
         return found
+
+    @cached_property
+    def _first_equal(self) -> np.ndarray:
+        seen: dict[bytes, int] = {}
+        return np.array([seen.setdefault(row.tobytes(), at) for at, row in enumerate(self.vectors)])
+
+    @cached_property
+    def _distances(self) -> np.ndarray:
+        centred = self.vectors - self.vectors.mean(0, dtype=np.float64)
+        squares = centred @ centred.T
+        norms = squares.diagonal().copy()
+        squares *= -2
+        squares += norms
+        squares += norms[:, None]
+        return np.sqrt(squares.clip(min=0, out=squares), out=squares).astype(np.float32)
 
 
 def homogeneity(clusters: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ def _concept_cards(result: Result, arm: dict[str, Any]) -> list[ConceptCard]:
             for rows in (order[::-1], order)
         )
         detail = f"on for {(logits[:, concept] > 0).mean():.0%} of images"
-        ranked.append((best, ConceptCard(f"concept {concept}", match, score, detail, most, least)))
+        ranked.append((best, ConceptCard(f"c{concept}", match, score, detail, most, least)))
     ranked.sort(key=lambda entry: -entry[1].score)
     # Many concepts may follow the same true one. The best for each comes before the repeats.
     repeats = [best in [other for other, _ in ranked[:place]] for place, (best, _) in enumerate(ranked)]

@@ -25,7 +25,9 @@ def blocks(study: Study) -> list[Block]:
         "Lines are means over seeds, and bands are one standard deviation. A diamond is an arm that learned "
         "all tasks at once."
     ]
+    matrices: list[Picture] = []
     for suffix, arms in study.streams():
+        matrices += _matrices(arms, suffix)
         found.append(
             Pictures([figure for metric in _DRAWN if (figure := curves(study, arms, metric, suffix))])
         )
@@ -33,7 +35,6 @@ def blocks(study: Study) -> list[Block]:
             found += _per_experience(arms, suffix)
         else:
             found.append(Fold("The tasks", [_tasks(arms, suffix)]))
-    matrices = [_matrix(name, arm) for name, arm in study.scored.items()]
     lead = "Each row is the model after one task, and each column its accuracy on one task. Means over seeds."
     return [*found, Fold("Accuracy matrices", [lead, Pictures(matrices)], open=True)]
 
@@ -104,11 +105,20 @@ def _cells(seeds: Any) -> list[str]:
     ]
 
 
-def _matrix(name: str, arm: dict[str, Any]) -> Picture:
-    unit, first = counting(arm)
-    values = mean_and_spread([seed["accuracy_matrix"] for seed in arm["seeds"]])[0]
-    rows = ("", ["joint"]) if arm["setting"] == "joint" else (f"after {unit}", None)
-    limits = (0.4 if arm["kind"] == "binary" and np.nanmin(values) >= 0.4 else 0.0, 1.0)
-    return picture(
-        heatmap(values, (f"accuracy on {unit}", None), rows, limits, first), f"accuracy-{name}", name
-    )
+def _matrices(arms: Arms, suffix: str) -> list[Picture]:
+    """All on one colour scale. The joint arms, which have one row each, share a figure."""
+    unit, first = counting(next(iter(arms.values())))
+    means = {
+        name: mean_and_spread([s["accuracy_matrix"] for s in arm["seeds"]])[0] for name, arm in arms.items()
+    }
+    limits = (min(0.5, np.floor(10 * min(np.nanmin(values) for values in means.values())) / 10), 1.0)
+    joint = {name: means.pop(name)[0] for name, arm in arms.items() if arm["setting"] == "joint"}
+    columns = (f"accuracy on {unit}", None)
+    pictures = [
+        picture(heatmap(values, columns, (f"after {unit}", None), limits, first), f"accuracy-{name}", name)
+        for name, values in means.items()
+    ]
+    if joint:
+        axes = heatmap(list(joint.values()), columns, ("", list(joint)), limits, first)
+        pictures.append(picture(axes, f"joint-accuracy{suffix}", "Trained on all tasks at once"))
+    return pictures
