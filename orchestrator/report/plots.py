@@ -105,7 +105,7 @@ def legend(axes: Axes, keys: Sequence[tuple[Any, str]], columns: int | None = No
         ncols=columns or (2 if max(map(len, names)) <= 28 else 1),
         borderaxespad=0,
         columnspacing=1,
-        handlelength=1.6,
+        handlelength=2.4,
         fontsize=8,
     )
 

@@ -4,12 +4,16 @@ from typing import Any
 
 from orchestrator.report.canvas import picture
 from orchestrator.report.page import Block, Fold, Picture, Pictures
-from orchestrator.report.plots import Line, line_plot, mean_and_spread
+from orchestrator.report.plots import COLOURS, Line, line_plot, mean_and_spread
 from orchestrator.report.study import Study
 from orchestrator.report.text_table import TextTable, number
 
 _ORDERS = {"random": "random order", "uncertain": "most uncertain first"}
-_HEADS = {"model": "without the linear layer", "probe": "through the linear layer"}
+_HEADS = {"model": "calibrated means", "plain_means": "plain means", "probe": "linear layer"}
+_WAYS = (
+    "The linear layer is the paper's way. Without it, a concept's embedding moves to its mean when active or "
+    "inactive: the plain mean, or one calibrated to keep the evidence for each class."
+)
 
 
 def blocks(study: Study) -> list[Block]:
@@ -34,17 +38,18 @@ def blocks(study: Study) -> list[Block]:
 def _lines(arm: dict[str, Any]) -> list[Line]:
     seeds = [seed["interventions"] for seed in arm["seeds"]]
     heads = seeds[0]["curves"]
-    ways = [(head, order) for head in heads for order in heads[head]]
     return [
         Line(
-            f"{_HEADS[head]}, {_ORDERS[order]}" if len(heads) > 1 else _ORDERS[order],
+            f"{_HEADS.get(head, head)}, {_ORDERS[order]}" if len(heads) > 1 else _ORDERS[order],
             seeds[0]["counts"],
             [seed["curves"][head][order] for seed in seeds],
-            style,
+            tint + dash * len(COLOURS),
         )
-        for style, (head, order) in enumerate(ways)
+        for tint, head in enumerate(heads)
+        for dash, order in enumerate(_ORDERS)
     ]
 
 
 def _figure(name: str, lines: list[Line]) -> Picture:
-    return picture(line_plot(lines, "concepts corrected", "accuracy"), f"interventions-{name}", name)
+    axes = line_plot(lines, "concepts corrected", "accuracy")
+    return picture(axes, f"interventions-{name}", name, _WAYS if len(lines) > len(_ORDERS) else "")

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from datagen.storage.folder import Folder
+from datagen.text_features import write_texts
 from orchestrator.run_folder import STAGES, RunFolder
 from tests.streams import build_job, build_stream
 from trainables.plan import Resources
@@ -37,7 +39,10 @@ def write_class_run(home):
         )
         for task in plan.tasks
     )
-    add_arm(run, "cbm", replace(plan, tasks=tasks), "cbm", 1)
+    texts, text = [*HOSTILE, "plain", "odd", "even"], Folder(home / "text")
+    write_texts(text, texts, np.eye(len(texts), dtype=np.float32))
+    plan = replace(plan, tasks=tasks, text=text, shapes={**plan.shapes, "text": ((len(texts),), "float32")})
+    add_arm(run, "mc2", plan, "mc2", 1, config={"width": 16, "heads": 2, "epochs": 2})
     return home / "classes"
 
 
@@ -48,7 +53,7 @@ def new_run(path, experiment):
     return run
 
 
-def add_arm(run, name, plan, method, seeds, **more):
+def add_arm(run, name, plan, method, seeds, config=None, **more):
     record, folder = run.record(), run.arm(name)
     spec = {
         "method": method,
@@ -81,6 +86,7 @@ def add_arm(run, name, plan, method, seeds, **more):
     for seed, seed_name in enumerate(names):
         place = (folder.seeds / seed_name).local_path
         run_job(
-            build_job(plan, place, method, seed=seed, scored_on="test", illustrated=seed == 0), Resources()
+            build_job(plan, place, method, config, seed=seed, scored_on="test", illustrated=seed == 0),
+            Resources(),
         )
     torch.set_num_threads(threads)

@@ -61,13 +61,13 @@ def test_tables_and_figures_are_files(binary_run, class_run):
         "stream-diag_s",
         "varied-alpha",
         "mcc-data",
-        "interventions-cbm",
-        "drift-auc-cbm",
+        "interventions-mc2",
+        "drift-auc-mc2",
     } <= figures
     assert all(path.read_bytes().startswith(b"%PDF") for path in (binary_run / "figures").iterdir())
     assert [row["arm"] for row in table(binary_run, "results")] == [SCRIPT, SYMBOLS, "'=1+1", CHINESE]
     assert r"a\_b \& 5\%" in (binary_run / "tables" / "results.tex").read_text()
-    matrix = results_of(class_run)["arms"]["cbm"]["seeds"][0]["accuracy_matrix"]
+    matrix = results_of(class_run)["arms"]["mc2"]["seeds"][0]["accuracy_matrix"]
     assert float(table(class_run, "experience-accuracy")[0]["experience 2"]) == pytest.approx(
         sum(matrix[1][:2]) / 2
     )
@@ -107,7 +107,7 @@ def test_stored_scores_serve_until_they_are_damaged_or_old(copy, renders, monkey
     monkeypatch.setattr(scoring, "score_run", lambda result: calls.append(result) or score_run(result))
     report_runs([copy])
     assert len(calls) == 0
-    (stored,) = (copy / "arms" / "cbm" / "metrics").iterdir()
+    (stored,) = (copy / "arms" / "mc2" / "metrics").iterdir()
     stored.write_text(stored.read_text().replace("avg_accuracy", "damaged"))
     report_runs([copy])
     monkeypatch.setattr(scoring, "VERSION", scoring.VERSION + 1)
@@ -116,7 +116,7 @@ def test_stored_scores_serve_until_they_are_damaged_or_old(copy, renders, monkey
 
 
 def test_reading_a_run_changes_nothing(copy, tmp_path, renders):
-    shutil.rmtree(copy / "arms" / "cbm" / "metrics")
+    shutil.rmtree(copy / "arms" / "mc2" / "metrics")
     before = files(copy)
     assert load_run(copy).results == results_of(copy)
     report_runs([copy], tmp_path / "elsewhere")
@@ -124,7 +124,7 @@ def test_reading_a_run_changes_nothing(copy, tmp_path, renders):
     assert (tmp_path / "elsewhere" / "report.html").exists()
 
 
-@pytest.mark.parametrize("missing", ["cbm/seeds", "cbm"])
+@pytest.mark.parametrize("missing", ["mc2/seeds", "mc2"])
 def test_a_run_in_progress_gets_a_partial_report(copy, missing):
     shutil.rmtree(copy / "arms" / missing)
     before = (copy / "results.json").read_bytes()
@@ -136,7 +136,7 @@ def test_a_run_in_progress_gets_a_partial_report(copy, missing):
 
 def test_runs_side_by_side(class_run, copy, tmp_path):
     report_runs([class_run, copy], tmp_path / "both")
-    assert [row["arm"] for row in table(tmp_path / "both", "results")] == ["classes/cbm", "copy/cbm"]
+    assert [row["arm"] for row in table(tmp_path / "both", "results")] == ["classes/mc2", "copy/mc2"]
     (row,) = table(tmp_path / "both", "differences-avg_accuracy")
     assert (float(row["difference"]), row["interval"]) == (0, "one seed gives no interval")
     assert "partial" not in (tmp_path / "both" / "report.html").read_text().partition("</style>")[2]
@@ -144,7 +144,7 @@ def test_runs_side_by_side(class_run, copy, tmp_path):
 
 def test_runs_on_other_data_are_not_paired(binary_run, class_run, tmp_path, renders):
     study, _ = report_runs([binary_run, class_run], tmp_path)
-    assert not any("classes/cbm" in (pair["arm"], pair["versus"]) for pair in study.results["comparisons"])
+    assert not any("classes/mc2" in (pair["arm"], pair["versus"]) for pair in study.results["comparisons"])
     assert [len(arms) for _, arms in study.streams()] == [4, 1]
 
 
