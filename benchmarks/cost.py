@@ -77,7 +77,10 @@ def _name(process: psutil.Process) -> str:
 
 def main(arguments: list[str]) -> None:
     by_process = arguments[:1] == ["--by-process"]
-    cost = measure(arguments[by_process:])
+    command = arguments[by_process:]
+    if not command or command[0].startswith("-"):
+        sys.exit(__doc__)
+    cost = measure(command)
     for name, seconds in cost.cpu_by_name.most_common(20 * by_process):
         print(f"{name[:50]:<50} {seconds:7.1f} s CPU {cost.memory_by_name[name] / 1e6:7.0f} MB at the peak")
     print(cost)

@@ -1,1 +1,5 @@
-"""Sources to data sets: KANDY scenes, photographs, concepts, and frozen features."""
+"""From sources to data sets. The names in `__all__` are what a data set of your own is written with."""
+
+from datagen.source import Description, Group, Sample, Source
+
+__all__ = ["Description", "Group", "Sample", "Source"]

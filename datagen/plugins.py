@@ -5,7 +5,7 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -14,6 +14,23 @@ from typing import Any
 from datagen.errors import UserError, suggest
 from datagen.keys import content_key
 
+USER_FOLDERS: list[Path] = []
+"""The folders that `search_also` has added. Their modules are sent to a cluster's other nodes."""
+
+
+def search_also(folders: Iterable[Path]) -> None:
+    """Let `load` find the modules in `folders`, after all installed ones."""
+    for folder in folders:
+        if folder not in USER_FOLDERS:
+            USER_FOLDERS.append(folder)
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+
+
+def installed(kind: str) -> dict[str, str]:
+    """The entry points in the group `orchestrator.<kind>s`, each as `package.module:Name`."""
+    return {point.name: point.value for point in entry_points(group=f"orchestrator.{kind}s")}
+
 
 def locate(name: str, built_in: Mapping[str, str], kind: str) -> str:
     """`package.module:Name` for a built-in name, an entry point in `orchestrator.<kind>s`, or itself."""
@@ -21,11 +38,10 @@ def locate(name: str, built_in: Mapping[str, str], kind: str) -> str:
         return built_in[name]
     if ":" in name:
         return name
-    installed = {point.name: point.value for point in entry_points(group=f"orchestrator.{kind}s")}
-    if name in installed:
-        return installed[name]
+    if name in (others := installed(kind)):
+        return others[name]
     raise UserError(
-        f"There is no {kind} {name!r}. {suggest(name, [*built_in, *installed])} "
+        f"There is no {kind} {name!r}. {suggest(name, [*built_in, *others])} "
         "Name your own as package.module:Name."
     )
 

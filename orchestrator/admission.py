@@ -75,6 +75,7 @@ def admit(
             "identity": plan.identity,
             "spec": spec.model_dump(mode="json"),
             "space": plan.arm.space.describe(),
+            "varied": plan.arm.varied,
             "kind": description.kind,
             "tasks": [[description.groups[group] for group in groups] for groups in plan.tasks],
             "true_concepts": description.concepts,

@@ -4,12 +4,14 @@ from orchestrator.command import new_app, run_app
 from orchestrator.concepts import concepts
 from orchestrator.explain import explain
 from orchestrator.generate import generate
+from orchestrator.init import init
 from orchestrator.report.command import report
 from orchestrator.status import status
 from orchestrator.sweep import sweep
+from orchestrator.train import train
 
 app = new_app(help="Experiments in continual learning with concept models.", no_args_is_help=True)
-for verb in (sweep, explain, status, report, generate, concepts):
+for verb in (sweep, init, train, explain, status, report, generate, concepts):
     app.command()(verb)
 
 

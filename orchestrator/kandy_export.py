@@ -26,6 +26,8 @@ def export_folder(source: KandySource, out: Path, cache: str | None, address: st
     cache_folder.check_writable("--cache")
     Folder(out).check_writable("--out")
     monitor = Monitor()
+    for note in description.notes:
+        monitor.say(note)
     with Compute(address, "generate", monitor.say) as compute, monitor.stage("data"):
         store(data, compute, monitor)
     annotations = []

@@ -17,7 +17,7 @@ from datagen.text_encoders import text_width
 from orchestrator.compute import Compute
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.loading import Experiment
-from orchestrator.experiment.sources import source_of, tasks_of
+from orchestrator.experiment.sources import describe, source_of, tasks_of
 from orchestrator.locations import downloads_folder
 from orchestrator.plan import ArmPlan, DataSet
 from orchestrator.vocabulary import ConceptSource, TextSet, concept_source
@@ -43,7 +43,7 @@ def plan_arms(
         spec = arm.spec
         if (options := spec.data.model_dump_json()) not in data_sets:
             source = source_of(spec.data, downloads_folder(cache_folder))
-            description = source.describe()
+            description = describe(source)
             data_sets[options] = DataSet(source, description, StoredData.in_cache(cache_folder, description))
         data = data_sets[options]
         precision = (
@@ -51,7 +51,7 @@ def plan_arms(
         )
         resources = _resources(arm, compute, precision)
         model = resolve_once(spec.backbone.name)
-        shapes, preprocessing = _describe(spec.backbone, model, cache_folder)
+        shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
         _check_fit(arm, data, shapes)
         features = FeatureSet(cache_folder, data.stored.folder, spec.backbone, model.revision, precision)
         tasks = tasks_of(spec.data, data.description)
@@ -112,7 +112,7 @@ def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
     return Resources(spec.workers, cpus, gpus, precision if gpus else "float32")
 
 
-def _describe(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tuple[Shapes, dict[str, Any]]:
+def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tuple[Shapes, dict[str, Any]]:
     """The shapes of a backbone's features, and its preprocessing."""
 
     def find() -> dict[str, Any]:

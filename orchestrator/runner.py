@@ -11,7 +11,7 @@ from datagen.storage.lock import hold
 from orchestrator.admission import admit, check_folder, refuse_changes
 from orchestrator.caveats import caveats
 from orchestrator.compute import Compute
-from orchestrator.experiment.files import Setting, override, read_overrides
+from orchestrator.experiment.files import Setting, flag_settings, override, read_overrides
 from orchestrator.experiment.loading import load_experiment
 from orchestrator.forecast import forecast
 from orchestrator.locations import default_cache, default_runs
@@ -62,14 +62,8 @@ def run_sweep(
     if redo and until not in redone:
         raise UserError(f"--until {until} stops before --redo {redo}. Change one of them.")
     arms = [arms] if isinstance(arms, str) else arms
-    flags: dict[str, tuple[str, Any]] = {
-        "--seeds": ("seeds", seeds),
-        "--trials": ("search.trials", trials),
-        "--workers": ("workers", workers),
-        "--data": ("data.path", data and str(data)),
-        "--concepts": ("concepts.file", concepts and str(concepts)),
-    }
-    settings = _settings(overrides, flags)
+    settings = flag_settings(seeds=seeds, trials=trials, workers=workers, data=data, concepts=concepts)
+    settings += _overrides(overrides)
     loaded = load_experiment(str(experiment), smoke=smoke, overrides=settings, only=arms)
     run = RunFolder(Folder(out) if out else default_runs() / (loaded.name + ("-smoke" if smoke else "")))
     cache_folder = Folder(cache) if cache else default_cache()
@@ -153,21 +147,10 @@ def _check_choice(flag: str, value: str | None, choices: Sequence[str]) -> None:
         raise UserError(f"{flag} cannot be {value!r}. {suggest(value, choices)}")
 
 
-def _settings(
-    overrides: Mapping[str, Any] | Sequence[str], flags: dict[str, tuple[str, Any]]
-) -> list[Setting]:
-    """The settings of `flags`, each a key and its value, and then those of `overrides`."""
-    settings = [
-        setting
-        for flag, (key, value) in flags.items()
-        if value is not None
-        for setting in override(key, value, f"{flag} {value}")
-    ]
+def _overrides(overrides: Mapping[str, Any] | Sequence[str]) -> list[Setting]:
     if isinstance(overrides, Mapping):
-        return settings + [
-            s for key, value in overrides.items() for s in override(key, value, f"overrides[{key!r}]")
-        ]
-    return settings + read_overrides([overrides] if isinstance(overrides, str) else overrides)
+        return [s for key, value in overrides.items() for s in override(key, value, f"overrides[{key!r}]")]
+    return read_overrides([overrides] if isinstance(overrides, str) else overrides)
 
 
 def _command(

@@ -89,7 +89,7 @@ def sweep(
     )
     if run and until in ("final", "report"):
         print_table(results_table(run.results))
-        print(f"\nThe results are in {run.path}")
+        print(f"\nThe results are in {run.path}" + ": open report.html" * (until == "report"))
 
 
 if __name__ == "__main__":

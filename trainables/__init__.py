@@ -1,26 +1,28 @@
 """From data sets to models and numbers.
 
-The names in `__all__` are what a method of your own is written with. They load torch on first use.
+The names in `__all__` are what a method of your own is written and checked with. They load torch on first use.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from trainables.contract.checks import check_method
     from trainables.method import (
         Method,
         MethodConfig,
         Needs,
         Phase,
         Prediction,
-        Samples,
         Step,
         Task,
         Vocabulary,
         shuffled_batches,
     )
+    from trainables.samples import Inputs, Samples
 
 __all__ = [
+    "Inputs",
     "Method",
     "MethodConfig",
     "Needs",
@@ -30,6 +32,7 @@ __all__ = [
     "Step",
     "Task",
     "Vocabulary",
+    "check_method",
     "shuffled_batches",
 ]
 
@@ -37,4 +40,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("trainables.method"), name)
+    return getattr(
+        import_module("trainables.contract.checks" if name == "check_method" else "trainables.method"), name
+    )

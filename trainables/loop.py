@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from datagen.keys import derive_seed, random_stream
+from trainables.adam import Adam, Moments
 from trainables.method import Method, Phase, Step
 from trainables.samples import Samples
 from trainables.stream import Stream
@@ -28,7 +29,7 @@ class Learner:
     seed: int
     done: int = 0
     """The number of finished tasks."""
-    moments: dict[str, dict[str, Tensor]] = field(default_factory=dict)
+    moments: dict[str, Moments] = field(default_factory=dict)
     """Adam's state by parameter name, from the phases that keep it."""
 
 
@@ -67,20 +68,19 @@ def _run_phase(
 ) -> list[float]:
     method, parameters = learner.method, list(phase.parameters)
     names: dict[Tensor, str] = {parameter: name for name, parameter in method.named_parameters()}
-    optimizer = torch.optim.Adam(parameters, phase.lr, weight_decay=phase.weight_decay, fused=True)
+    optimizer = Adam(parameters, phase.weight_decay)
     for parameter in parameters if phase.keep_optimizer else []:
         moments = learner.moments.get(names[parameter])
         if moments and moments["exp_avg"].shape == parameter.shape:
             optimizer.state[parameter] = {key: value.to(parameter.device) for key, value in moments.items()}
     means = []
     for epoch in range(phase.epochs):
-        optimizer.param_groups[0]["lr"] = learning_rate(phase, epoch)
-        losses = []
+        lr, losses = learning_rate(phase, epoch), []
         for samples in phase.batches(rng):
             if not method.training:
                 method.train()
             losses.append(backpropagate(phase, parameters, samples, rng, team, precision))
-            optimizer.step()
+            optimizer.step(lr)
             if phase.after_step:
                 phase.after_step()
         method.eval()
@@ -89,7 +89,7 @@ def _run_phase(
             raise DivergedError(f"the loss was {means[-1]} in epoch {epoch} of task {learner.done}")
         if phase.stop and team.agree(phase.stop(epoch + 1)):
             break
-    optimizer.zero_grad()
+    method.zero_grad()
     if phase.keep_optimizer:
         learner.moments.update({names[parameter]: state for parameter, state in optimizer.state.items()})
     return means

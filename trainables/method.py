@@ -107,7 +107,10 @@ class Phase:
     after_step: Callable[[], None] | None = None
     """Called after each update, for a projection or a proximal step."""
     stop: Callable[[int], bool] | None = None
-    """Called after each epoch with the number done; true ends the phase. It must agree on all workers."""
+    """Called after each epoch with the number done; true ends the phase. The leader's answer counts."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parameters", tuple(self.parameters))  # A generator could be used only once.
 
 
 @dataclass(frozen=True)

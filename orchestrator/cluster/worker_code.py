@@ -4,6 +4,8 @@ import site
 import sys
 from pathlib import Path
 
+from datagen.plugins import USER_FOLDERS
+
 _PACKAGES = ("orchestrator", "trainables", "datagen", "search_spaces")
 _CHECKOUT = Path(__file__).resolve().parents[2]
 _LARGEST_UPLOAD_BYTES = 20 << 20
@@ -16,12 +18,12 @@ def import_paths() -> list[str]:
 
 
 def modules_to_upload() -> list[str]:
-    """What other nodes may lack: this project's checkout, and the modules in the working folder."""
+    """What other nodes may lack: this project's checkout, and the modules here or beside the experiment."""
     found = {} if _is_installed(_CHECKOUT) else {name: _CHECKOUT / name for name in _PACKAGES}
-    working = Path.cwd()
-    for path in sorted([*working.glob("*.py"), *(init.parent for init in working.glob("*/__init__.py"))]):
-        if path.stem.isidentifier() and path.stem not in _PACKAGES and _is_small(path):
-            found[path.stem] = path
+    for folder in reversed([*USER_FOLDERS, Path.cwd()]):
+        for path in sorted([*folder.glob("*.py"), *(init.parent for init in folder.glob("*/__init__.py"))]):
+            if path.stem.isidentifier() and path.stem not in _PACKAGES and _is_small(path):
+                found[path.stem] = path
     return [str(path) for path in found.values() if path.exists()]
 
 

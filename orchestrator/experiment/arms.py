@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from datagen.errors import UserError, suggest
+from datagen.plugins import installed
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.layers import Draft
 from orchestrator.experiment.schema import Arm, Range
@@ -28,6 +29,8 @@ class CheckedArm:
     """Every key of the method, flat, with the arm's fixed values."""
     space: Space
     needs: Needs
+    varied: dict[str, Any] | None
+    """For one repeat of a varied arm: its `family`, and its `values`."""
 
     @property
     def sampler(self) -> str:
@@ -59,6 +62,8 @@ def check(draft: Draft) -> CheckedArm:
         {key.removeprefix(prefix): values.pop(key) for key in list(values) if key.startswith(prefix)}
         for prefix in ("fixed.", "space.")
     )
+    if isinstance(name := values.get("backbone.name"), str) and "/" not in name:
+        values["backbone.name"] = installed("backbone").get(name, name)
     spec = _validate(Arm, values, origin_in(""))
     method = method_class(spec.method)
     config = _validate(method.Config, fixed, origin_in("fixed."))
@@ -92,7 +97,13 @@ def check(draft: Draft) -> CheckedArm:
             f"{origin_in('')('search.sampler')}: a grid takes lists of choices. For a range, use `tpe`."
         )
     return CheckedArm(
-        draft.name, spec.model_copy(update={"fixed": fixed, "space": axes}), method, defaults, space, needs
+        draft.name,
+        spec.model_copy(update={"fixed": fixed, "space": axes}),
+        method,
+        defaults,
+        space,
+        needs,
+        draft.repeat_of,
     )
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 import search_spaces
 from datagen.errors import UserError, suggest
+from datagen.plugins import search_also
 from datagen.textfiles import Document, parse_value, read_yaml
 
 _SUFFIXES = (".yaml", ".yml")
@@ -23,7 +23,14 @@ _PATH_KEYS = (
     "concepts.model",
 )
 _FILE_KEYS = ("data.path", "data.config", "concepts.file")
-_MAY_BE_EMPTY = ("fixed", "space", "search", "data")
+_MAY_BE_EMPTY = ("fixed", "space", "search", "data", "vary", "options", "data.options")
+_FLAGS = {
+    "seeds": "seeds",
+    "trials": "search.trials",
+    "workers": "workers",
+    "data": "data.path",
+    "concepts": "concepts.file",
+}
 _SHORT_FORMS = {"backbone": "backbone.name"}
 
 
@@ -35,6 +42,8 @@ class Setting:
     value: Any
     origin: str
     """A file and line, or a flag."""
+    folder: Path = Path()
+    """What a path in the value is relative to."""
 
     def assignment(self) -> str:
         """As `--set` takes it."""
@@ -104,8 +113,8 @@ def read_experiment(path: Path) -> ExperimentFile:
         else:
             shared[key] = value
     content.shared = list(_settings(document, shared, ()))
-    if str(path.parent) not in sys.path and path.stem not in built_in_experiments():
-        sys.path.append(str(path.parent))  # So that `module:Name` finds a module beside the file.
+    # So that `module:Name` finds a module beside the file, or in the working folder.
+    search_also([Path.cwd()] if path in built_in_experiments().values() else [path.parent, Path.cwd()])
     return content
 
 
@@ -140,10 +149,25 @@ def read_overrides(assignments: Sequence[str]) -> list[Setting]:
     return settings
 
 
-def override(key: str, value: Any, origin: str) -> list[Setting]:
-    """The settings for one value that was given outside any file."""
+def override(key: str, value: Any, origin: str, folder: Path = Path()) -> list[Setting]:
+    """The settings for one value that stands in no file of its own."""
     return [
-        Setting(*_normalised(key, leaf, Path.cwd()), origin) for key, _, leaf in _walk({key: value}, "", ())
+        Setting(*_normalised(key, leaf, folder), origin, folder)
+        for key, _, leaf in _walk({key: value}, "", ())
+    ]
+
+
+def flag_settings(**flags: Any) -> list[Setting]:
+    """The settings of the flags that stand for a key. A flag that was not given is None."""
+    given = {
+        flag: str(value) if isinstance(value, Path) else value
+        for flag, value in flags.items()
+        if value is not None
+    }
+    return [
+        setting
+        for flag, value in given.items()
+        for setting in override(_FLAGS[flag], value, f"--{flag} {value}")
     ]
 
 
@@ -157,7 +181,8 @@ def _section(document: Document, value: Any, *keys: str) -> dict[str, Any]:
 def _settings(document: Document, tree: dict[str, Any], at: tuple[str, ...]) -> Iterator[Setting]:
     seen: dict[str, str] = {}
     for dotted, keys, value in _walk(tree, "", at):
-        setting = Setting(*_normalised(dotted, value, Path(document.path).parent), document.where(*keys))
+        folder = Path(document.path).parent
+        setting = Setting(*_normalised(dotted, value, folder), document.where(*keys), folder)
         if setting.key in seen:
             raise UserError(
                 f"{setting.origin}: `{setting.key}` is already set ({seen[setting.key]}). Keep one."

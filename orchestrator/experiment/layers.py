@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from datagen.errors import UserError, suggest
 from orchestrator.experiment.dotted import leaves
@@ -12,6 +13,7 @@ from trainables.registry import method_class
 
 _OPEN_SECTIONS = ("fixed", "space")
 _FILE_KEYS = ("arms", "description", "extend", "only", "smoke")
+_OPTIONS = "data.options."
 _ARM_KEYS = [key for key in leaves(Arm) if key not in _OPEN_SECTIONS]
 
 
@@ -22,6 +24,10 @@ class Draft:
     name: str
     origin: str
     settings: dict[str, Setting] = field(default_factory=dict)
+    varied: dict[str, Setting] = field(default_factory=dict)
+    """For each key under `vary`, its list of values."""
+    repeat_of: dict[str, Any] | None = None
+    """For one repeat of a varied arm: its `family`, and its `values`."""
 
     def method_keys(self) -> list[str]:
         if "method" not in self.settings:
@@ -35,15 +41,27 @@ class Draft:
             raise UserError(f"{method.origin}: {error}") from None
 
     def take(self, setting: Setting) -> bool:
-        """Apply `setting` if the arm has its key. A fixed value ends the search over that key."""
-        if setting.key in _ARM_KEYS:
+        """Apply `setting` if the arm has its key. A fixed value ends any search or study of that key."""
+        if setting.key.startswith("vary."):
+            key = setting.key.removeprefix("vary.").removeprefix("fixed.")
+            if has_key := any(
+                f"{known}.".startswith(f"{key}.") for known in (*_ARM_KEYS, *self.method_keys())
+            ) or key.startswith(_OPTIONS):
+                self.varied[key] = setting
+            return has_key
+        self.varied.pop(setting.key.removeprefix("fixed."), None)
+        if setting.key in _ARM_KEYS or setting.key.startswith(_OPTIONS):
             self.settings[setting.key] = setting
             if setting.key == "method":  # Another method drops the values that it has no key for.
                 kept = {
                     *_ARM_KEYS,
                     *(f"{part}.{key}" for part in _OPEN_SECTIONS for key in self.method_keys()),
                 }
-                self.settings = {key: value for key, value in self.settings.items() if key in kept}
+                self.settings = {
+                    key: value
+                    for key, value in self.settings.items()
+                    if key in kept or key.startswith(_OPTIONS)
+                }
             return True
         section, _, key = setting.key.partition(".")
         if section not in _OPEN_SECTIONS:
@@ -121,12 +139,14 @@ def _in_order(settings: Iterable[Setting]) -> list[Setting]:
     """The method first. A space last, so that a fixed value beside it is only where its search starts."""
 
     def rank(setting: Setting) -> int:
-        return -1 if setting.key.split(".")[-1] == "method" else "space" in setting.key.split(".")
+        parts = setting.key.split(".")
+        return 1 if {"space", "vary"} & set(parts) else -1 if parts[-1] == "method" else 0
 
     return sorted(settings, key=rank)
 
 
 def _unknown(setting: Setting, drafts: Iterable[Draft], *others: str) -> UserError:
+    setting = replace(setting, key=setting.key.removeprefix("vary."))
     section, _, key = setting.key.partition(".")
     known = list(dict.fromkeys(key for draft in drafts for key in draft.method_keys()))
     if section not in _OPEN_SECTIONS or not key:
@@ -137,5 +157,5 @@ def _unknown(setting: Setting, drafts: Iterable[Draft], *others: str) -> UserErr
     if section not in _OPEN_SECTIONS and any(name.startswith(f"{section}.") for name in known):
         known = [name for name in known if name.startswith(f"{section}.")]
     elif "." not in key:
-        known = list(dict.fromkeys([*(name.partition(".")[0] for name in known), *_OPEN_SECTIONS]))
+        known = list(dict.fromkeys([*(name.partition(".")[0] for name in known), *_OPEN_SECTIONS, "vary"]))
     return UserError(f"{setting.origin}: there is no key `{key}`. {suggest(key, known)}")

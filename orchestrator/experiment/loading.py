@@ -7,6 +7,7 @@ from datagen.errors import UserError, suggest
 from orchestrator.experiment.arms import CheckedArm, check
 from orchestrator.experiment.files import Setting, find_experiment, read_lineage
 from orchestrator.experiment.layers import apply, apply_smoke, drafts_of
+from orchestrator.experiment.studies import repeats
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,13 @@ def load_experiment(
     if smoke:
         apply_smoke(files, drafts)
     apply(overrides, drafts)
+    repeated = {repeat.name: (name, repeat) for name, draft in drafts.items() for repeat in repeats(draft)}
     for arm in only:
-        if arm not in drafts:
-            raise UserError(f"{file.path.stem} has no arm {arm!r}. {suggest(arm, drafts)}")
-    arms = [check(draft) for draft in drafts.values() if not only or draft.name in only]
+        if arm not in drafts and arm not in repeated:
+            raise UserError(f"{file.path.stem} has no arm {arm!r}. {suggest(arm, {**drafts, **repeated})}")
+    arms = [
+        check(draft) for name, (family, draft) in repeated.items() if not only or {name, family} & set(only)
+    ]
     arms = [arm for arm in arms if only or not arm.spec.skip]
     if not arms:
         raise UserError(f"{file.path}: every arm has `skip: true`. Name one with --arm.")

@@ -15,7 +15,10 @@ class Section(BaseModel):
 class Data(Section):
     """Where the samples come from, and how they form a stream."""
 
-    source: str = Field("kandy", description="`kandy`, `cifar100`, `cub200`, `imagenet100` or `folder`.")
+    source: str = Field(
+        "kandy",
+        description="`kandy`, `cifar100`, `cub200`, `imagenet100`, `folder`, or a source of your own.",
+    )
     path: str | None = Field(None, description="The data set on disk, as `--data` gives it.")
     seed: NonNegativeInt = Field(0, description="The seed that draws the scenes, or splits the photographs.")
     order: Literal["given"] | NonNegativeInt | list[int] = Field(
@@ -44,6 +47,7 @@ class Data(Section):
     attribute_threshold: float = Field(
         0, ge=0, lt=100, description="For `cub200`: a class has the attributes above this percentage."
     )
+    options: dict[str, Any] = Field({}, description="For a source of your own: its constructor's keywords.")
 
 
 class Search(Section):

@@ -6,18 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from datagen.storage.folder import Folder
 from orchestrator import UserError, run_sweep
-from orchestrator.compute import Compute
-from orchestrator.experiment.files import read_overrides
-from orchestrator.experiment.loading import load_experiment
-from orchestrator.planning import plan_arms
 from tests.photo_experiment import CLASSES
-
-
-def plans(experiment, cache, *overrides, only=()):
-    loaded = load_experiment(str(experiment), overrides=read_overrides(overrides), only=only)
-    return plan_arms(loaded, Folder(cache), Compute("local", "test", print), {})
+from tests.without_ray import plans
 
 
 def test_concepts_grow_with_the_experiences(photo_sweep):

@@ -1,0 +1,84 @@
+"""A new experiment file that extends another, with every key as a comment to switch on."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic.fields import FieldInfo
+
+from datagen.errors import UserError
+from datagen.textfiles import parse_value
+from orchestrator.experiment.arms import CheckedArm
+from orchestrator.experiment.dotted import flatten, leaves
+from orchestrator.experiment.editor_schema import SHIPPED
+from orchestrator.experiment.files import built_in_experiments, find_experiment
+from orchestrator.experiment.loading import load_experiment
+from orchestrator.experiment.schema import Arm
+
+_NOT_OFFERED = ("method", "fixed", "space", "paper.", "note", "skip", "data.options")
+
+
+def write_template(name: str, parent: str) -> Path:
+    """Write `<name>.yaml`, and beside it the schema that editors check it with."""
+    path = Path(name if name.endswith((".yaml", ".yml")) else f"{name}.yaml")
+    if path.exists():
+        raise UserError(f"{path} exists. Choose another name, or delete it.")
+    arms = load_experiment(parent).arms
+    target = (
+        parent if parent in built_in_experiments() else os.path.relpath(find_experiment(parent), path.parent)
+    )
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (path.parent / SHIPPED.name).write_bytes(SHIPPED.read_bytes())
+        path.write_text("\n".join(_lines(path, target, arms)) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
+    return path
+
+
+def _lines(path: Path, parent: str, arms: list[CheckedArm]) -> Iterator[str]:
+    yield f"# yaml-language-server: $schema={SHIPPED.name}"
+    yield f"#\n# Run it with: orchestrator sweep {path.name}"
+    yield "# A commented key shows the inherited value. Remove the # to change it.\n"
+    yield f"description: {_yaml(f'Changes to {parent}')}"
+    yield f"extend: {_yaml(parent)}"
+    yield "\n# These are for all arms. Each may also stand under one arm."
+    values = [flatten(arm.spec.model_dump(mode="json")) for arm in arms]
+    unused = ("concepts.", "text") if not any(arm.needs.concepts for arm in arms) else ()
+    fields = {key: field for key, field in leaves(Arm).items() if not key.startswith(_NOT_OFFERED + unused)}
+    common = {key: values[0][key] for key in fields if all(other[key] == values[0][key] for other in values)}
+    yield from _offers(common, fields, "")
+    yield "\n# To drop an arm, add `skip: true` to it. To add one, give it a name and a `method`.\narms:"
+    families = {
+        (arm.varied or {}).get("family", arm.name): (arm, own) for arm, own in zip(arms, values, strict=True)
+    }
+    for name, (arm, own) in families.items():
+        yield f"  {_yaml(name)}:\n    method: {_yaml(arm.spec.method)}"
+        for key, axis in arm.spec.space.items():
+            yield f"    # space.{key}: {_yaml(axis)}  # A list of choices, or {{low: ..., high: ..., log: true}}."
+        yield from _offers({key: own[key] for key in fields if key not in common}, fields, "    ")
+        unsearched = {
+            f"fixed.{key}": value for key, value in arm.defaults.items() if key not in arm.space.axes
+        }
+        yield from _offers(
+            unsearched, {f"fixed.{k}": field for k, field in leaves(arm.method.Config).items()}, "    "
+        )
+        yield "    # vary.data.seed: [0, 1, 2]  # Repeat the arm for each value of any key.\n"
+
+
+def _offers(values: Mapping[str, Any], fields: Mapping[str, FieldInfo], indent: str) -> Iterator[str]:
+    for key, value in values.items():
+        description = fields[key].description if key in fields else None
+        yield f"{indent}# {key}: {_yaml(value)}" + (f"  # {description}" if description else "")
+
+
+def _yaml(value: Any) -> str:
+    is_plain = (
+        isinstance(value, str)
+        and re.fullmatch(r"[A-Za-z]([\w/. -]*\w)?", value)
+        and parse_value(value) == value
+    )
+    return value if is_plain else json.dumps(value, ensure_ascii=False)

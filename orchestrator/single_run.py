@@ -1,0 +1,49 @@
+"""One config in this process. Ray is used only if the cache lacks the data or the features."""
+
+from collections.abc import Sequence
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from datagen.errors import UserError
+from datagen.keys import derive_seed
+from datagen.storage.folder import Folder
+from datagen.storage.result import Result
+from orchestrator.compute import Compute
+from orchestrator.experiment.files import Setting, override
+from orchestrator.experiment.loading import load_experiment
+from orchestrator.locations import default_cache
+from orchestrator.monitor import Monitor
+from orchestrator.planning import plan_arms
+from orchestrator.run_folder import RunFolder, safe_name
+from orchestrator.stages import data, features
+from orchestrator.stages.context import Sweep
+from trainables.runs import run_job
+
+
+def train_once(experiment: str, arm: str | None, settings: Sequence[Setting], cache: str | None, smoke: bool) -> None:
+    """Print the validation accuracy after each task of the whole stream. Nothing is kept but the cache."""
+    settings = [*settings, *override("workers", 1, "train")]
+    loaded = load_experiment(experiment, smoke=smoke, overrides=settings, only=[arm] if arm else ())
+    if len(loaded.arms) > 1:
+        raise UserError(f"Name one arm with --arm: {', '.join(repr(each.name) for each in loaded.arms)}.")
+    cache_folder, monitor = Folder(cache) if cache else default_cache(), Monitor()
+    cache_folder.check_writable("--cache")
+    with TemporaryDirectory() as scratch:
+        with Compute("local", safe_name(loaded.name), monitor.say) as compute:
+            for download in data.pending_downloads(loaded.arms, cache_folder):
+                data.fetch(download, monitor)
+            (plan,) = plans = plan_arms(loaded, cache_folder, compute, {})
+            data.check_sources(plans, redo=False)
+            sweep = Sweep(compute.name, plans, RunFolder(Folder(scratch)), compute, monitor, "val", redo=())
+            for name, stage in (("data", data.run), ("features", features.run)):
+                with monitor.stage(name):
+                    stage(sweep)
+        seed = derive_seed(plan.arm.spec.seed, "search", 0)
+        job = plan.job(plan.label, plan.arm.defaults, plan.stream.without_test(), seed, Folder(scratch) / "job")
+        run_job(job, plan.resources, _show, "cuda" if plan.resources.gpus else "cpu")
+        if cause := Result(job.folder).meta().get("cause"):
+            raise UserError(f"{cause} Try a lower `lr`.")
+
+
+def _show(status: dict[str, Any]) -> None:
+    print("task {done} of {of}: validation accuracy {val_accuracy:.3f}".format(**status), flush=True)

@@ -1,0 +1,118 @@
+"""The files in examples/, copied out of the checkout, and a user's own data set and backbone."""
+
+import json
+import shutil
+
+import pytest
+
+from datagen.errors import UserError
+from orchestrator.experiment.files import read_overrides
+from orchestrator.single_run import train_once
+from tests.commands import ROOT, run_command
+from tests.photo_experiment import CLASSES, write_photos
+from tests.tiny_models import tiny_timm
+from tests.without_ray import fill_cache, plans
+
+OWN_PARTS = """
+import io, torch
+from PIL import Image
+from datagen import Description, Group, Sample
+
+class Greys:
+    def __init__(self, tasks, count):
+        self.tasks, self.count = tasks, count
+    def describe(self):
+        return Description("binary", str(vars(self)), ["light"] * self.tasks, 3 * self.count * self.tasks)
+    def read_group(self, index):
+        return Group([self.sample(split, row) for split in ("train", "val", "test") for row in range(self.count)])
+    def sample(self, split, row):
+        Image.new("L", (8, 8), 200 * (row % 2) + row).save(file := io.BytesIO(), "PNG")
+        return Sample(split, file.getvalue(), row % 2)
+
+class MeanColour(torch.nn.Module):
+    size = 8
+    def forward(self, images):
+        return images.mean((2, 3))
+"""
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    folder = shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("user") / "my examples")
+    tiny_timm(folder / "model")
+    (folder / "own_parts.py").write_text(OWN_PARTS)
+    return folder
+
+
+def train(examples, experiment, arm, *overrides, smoke=False):
+    overrides = f"backbone={examples / 'model'}", *overrides
+    fill_cache(plans(examples / experiment, examples / "cache", *overrides, only=[arm], smoke=smoke)[0])
+    train_once(str(examples / experiment), arm, read_overrides(overrides), str(examples / "cache"), smoke)
+
+
+def test_own_classes_reach_the_workers_and_an_edit_voids_their_trials(examples, tmp_path):
+    (examples / "own.yaml").write_text(
+        "extend: own-method.yaml\nonly: [replay-mlp]\nbackbone: own_parts:MeanColour\nepochs: 60\n"
+        "search.trials: 2\ndata: {source: 'own_parts:Greys', tasks: 2, options: {count: 6}}\n"
+    )
+    command = "sweep", examples / "own.yaml", "--cache", "cache"
+    run_command(*command, "--until", "search", cwd=tmp_path)
+    trials = json.loads((tmp_path / "runs" / "own" / "results.json").read_text())["arms"]["replay-mlp"][
+        "search"
+    ]["trials"]
+    assert [trial["status"] for trial in trials] == ["completed"] * 2
+    assert max(trial["val_accuracy"] for trial in trials) == 1
+
+    method = examples / "replay_mlp.py"
+    method.write_text(method.read_text().replace("nn.ReLU()", "nn.Tanh()"))
+    assert "2 trials to do" in run_command(*command, "--dry-run", cwd=tmp_path).stdout
+
+
+def test_the_example_method_trains_on_the_example_curriculum(examples, capsys):
+    train(examples, "own-method.yaml", "replay-mlp", smoke=True)
+    assert "task 3 of 3: validation accuracy" in capsys.readouterr().out
+
+
+def test_the_buffer_study(examples, capsys):
+    train(examples, "buffer-size.yaml", "cem buffer.size=8", smoke=True)
+    assert "task 3 of 3" in capsys.readouterr().out
+    with pytest.raises(UserError, match=r"Name one arm.*cem buffer\.size=0"):
+        train_once(str(examples / "buffer-size.yaml"), None, [], str(examples / "cache"), True)
+
+
+def test_the_photo_example(examples, capsys):
+    write_photos(examples / "my-photos")
+    (examples / "concepts.json").write_text(json.dumps({name: lists for name, (_, lists) in CLASSES.items()}))
+    train(
+        examples,
+        "photos.yaml",
+        "cbm-joint",
+        "backbone.size=64",
+        "backbone.tokens=0",
+        "lr=0.05",
+        f"concepts.file={examples / 'concepts.json'}",
+    )
+    last = capsys.readouterr().out.splitlines()[-1]
+    assert last.startswith("task 3 of 3") and float(last.split()[-1]) > 0.5
+
+
+def test_entry_points_name_methods_backbones_and_sources(examples, tmp_path, monkeypatch):
+    (info := tmp_path / "lab-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: lab\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(
+        "[orchestrator.methods]\nmlp = replay_mlp:ReplayMLP\n"
+        "[orchestrator.backbones]\nmean = own_parts:MeanColour\n"
+        "[orchestrator.sources]\ngreys = own_parts:Greys\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    (examples / "points.yaml").write_text(
+        "data: {source: greys, tasks: 2}\narms: {a: {method: mlp, backbone: mean}}"
+    )
+    (plan,) = plans(examples / "points.yaml", tmp_path, "data.options.count=4")
+    assert (plan.arm.method.__name__, plan.shapes["pooled"][0], plan.data.description.images) == (
+        "ReplayMLP",
+        (3,),
+        24,
+    )
+    with pytest.raises(UserError, match=r"`data\.options` does not fit.*count"):
+        plans(examples / "points.yaml", tmp_path)

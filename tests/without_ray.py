@@ -1,0 +1,44 @@
+"""The stages' own work, done in this process, for tests that are not about Ray."""
+
+from datagen.backbones.extractor import Extractor
+from datagen.features import write_shard
+from datagen.storage.folder import Folder
+from orchestrator.compute import Compute
+from orchestrator.experiment.files import read_overrides
+from orchestrator.experiment.loading import load_experiment
+from orchestrator.planning import plan_arms
+from orchestrator.run_folder import ArmFolder
+from orchestrator.search.waves import ArmSearch
+from trainables.runs import run_job
+
+
+def plans(experiment, cache, *overrides, only=(), smoke=False):
+    loaded = load_experiment(str(experiment), overrides=read_overrides(overrides), only=only, smoke=smoke)
+    return plan_arms(loaded, Folder(cache), Compute("local", "test", print), {})
+
+
+def fill_cache(plan):
+    for group in plan.data.missing_groups():
+        plan.data.stored.write_group(plan.data.source, group)
+    if missing := plan.features.missing([shard for shards in plan.data.shards for shard in shards]):
+        extractor = Extractor(
+            [plan.features.backbone], plan.model.revision, precision=plan.features.precision
+        )
+        for shard in missing:
+            write_shard([plan.features], shard, extractor)
+    return plan
+
+
+def search(plan, folder, order=list):
+    """The finished search, and how many trials had to be run. `order` arranges each wave's trials."""
+    finished, runs = ArmSearch(fill_cache(plan), ArmFolder(Folder(folder))), 0
+    while trials := finished.pending():
+        for job in order(trials)[0].jobs:
+            run_job(job, plan.resources)
+        runs += 1
+    finished.save()
+    return finished, runs
+
+
+def scores(finished):
+    return [(trial.config, trial.status, trial.curve) for trial in finished.trials]

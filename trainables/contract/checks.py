@@ -1,0 +1,230 @@
+"""What the loop, the checkpoints and the reports rely on a method to do."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from datagen.source import Kind
+from datagen.storage.folder import Folder
+from datagen.storage.result import Result
+from trainables.contract.toy import toy_stream
+from trainables.evaluation import evaluate
+from trainables.export import read_model
+from trainables.loop import Learner, run_tasks
+from trainables.method import Method
+from trainables.outputs import read_snapshot, snapshot_name
+from trainables.plan import Job, Resources
+from trainables.registry import build_method, locate_method, method_class
+from trainables.runs import run_job
+from trainables.samples import Inputs
+from trainables.stream import Stream
+from trainables.team import Team
+
+
+class ContractError(AssertionError):
+    """A method breaks the protocol. The message says how, and what to change."""
+
+
+def check_method(method: str, config: Mapping[str, Any] | None = None) -> list[str]:
+    """Train `method`, named as in an experiment, on toy streams, and return the checks that it passed.
+
+    `config` should be small, and able to learn 20 easy samples a task. The first failure raises `AssertionError`.
+    """
+    cls, passed = method_class(method), []
+    values = json.loads(cls.Config.model_validate(dict(config or {})).model_dump_json())
+    for kind in cls.kinds:
+        with TemporaryDirectory() as scratch:
+            subject = _Subject(locate_method(method), values, kind, Folder(scratch))
+            for check in _CHECKS:
+                passed.append(f"{kind}: {check.__name__.strip('_').replace('_', ' ')}")
+                if problem := check(subject):
+                    raise ContractError(f"{method} fails '{passed[-1]}'. {problem}")
+    return passed
+
+
+class _Interrupted(Exception):
+    """Stands for a crash."""
+
+
+@dataclass
+class _Subject:
+    """A method on one toy stream, with an undisturbed final run to compare with."""
+
+    method: str
+    config: dict[str, Any]
+    kind: Kind
+    folder: Folder
+
+    @cached_property
+    def job(self) -> Job:
+        stream = toy_stream(self.folder, self.kind)
+        return Job("contract", self.method, self.config, stream, 0, self.folder / "run", scored_on="val")
+
+    @cached_property
+    def stream(self) -> Stream:
+        cls = method_class(self.method)
+        return Stream(self.job.stream, cls.needs(cls.Config.model_validate(self.config)))
+
+    @cached_property
+    def result(self) -> Result:
+        run_job(self.job, Resources())
+        return Result(self.job.folder)
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.stream.held_out("val").inputs()
+
+    def new(self) -> Method:
+        return build_method(self.method, self.config, self.stream.shapes, self.job.seed)
+
+    def saved(self) -> Method:
+        return read_model(self.result.folder / "model").method
+
+    def differs_when(self, name: str, interrupt: Callable[[dict[str, Any]], None] | None = None) -> bool:
+        job = replace(self.job, folder=self.folder / name)
+        while not Result(job.folder).is_complete():
+            with suppress(_Interrupted):
+                run_job(job, Resources(), interrupt)
+        return Result(job.folder).entries() != self.result.entries()
+
+
+def _predicts_before_training(subject: _Subject) -> str | None:
+    method, inputs, vocabulary = subject.new(), subject.inputs, subject.stream.vocabulary(0)
+    method.grow(vocabulary)
+    prediction, rows = method.eval().predict(inputs), len(next(iter(inputs.values())))
+    if prediction.logits.shape != (rows, len(vocabulary.outputs)):
+        return f"After `grow`, logits must have the shape [images, outputs], not {list(prediction.logits.shape)}."
+    if (
+        vocabulary.concepts
+        and prediction.concepts is not None
+        and prediction.concepts.shape != (rows, len(vocabulary.concepts))
+    ):
+        return (
+            "Concept logits must have a row for each image, and a column for each of `vocabulary.concepts`."
+        )
+    return None
+
+
+def _learns_an_easy_task(subject: _Subject) -> str | None:
+    record = subject.result.meta()
+    if record["status"] != "completed" or record["val_accuracy"][0] < 0.75:
+        outcome = (
+            record.get("cause") or f"Its accuracy is {record['val_accuracy'][0]:.2f}, where chance is 0.5."
+        )
+        return f"{outcome} Check the loss, or give a config with more epochs or another rate."
+    return None
+
+
+def _is_a_function_of_its_seed(subject: _Subject) -> str | None:
+    return (
+        "Two runs differ. Draw from torch, `task.random` or `step.rng` only."
+        if subject.differs_when("again")
+        else None
+    )
+
+
+def _resumes_to_the_same_bytes(subject: _Subject) -> str | None:
+    def crash(_status: dict[str, Any]) -> None:
+        raise _Interrupted
+
+    if subject.differs_when("resumed", crash):
+        return "Something does not survive a checkpoint. Keep it in a parameter, or use `register_buffer`."
+    return None
+
+
+def _predicts_the_same_when_saved(subject: _Subject) -> str | None:
+    stored = read_snapshot(subject.result, snapshot_name(subject.job.stream.steps - 1))["scored"]
+    outputs = evaluate(subject.saved(), subject.stream.held_out("val"), subject.kind)
+    same = [
+        np.allclose(outputs[key], stored[key], rtol=2e-3, atol=2e-3)
+        for key in ("predictions", "concepts")
+        if key in stored
+    ]
+    return (
+        None
+        if all(same)
+        else "One `grow` with the last vocabulary, and then the state, must rebuild the model."
+    )
+
+
+@torch.no_grad()
+def _predicts_each_image_alone(subject: _Subject) -> str | None:
+    method, inputs = subject.saved(), subject.inputs
+    state = {name: tensor.clone() for name, tensor in method.state_dict().items()}
+    together, alone = (
+        method.predict(inputs),
+        method.predict({kind: rows[:1] for kind, rows in inputs.items()}),
+    )
+    unchanged = all(torch.equal(tensor, state[name]) for name, tensor in method.state_dict().items())
+    if not (unchanged and _close(together.logits[:1], alone.logits)):
+        return "`predict` learns from the images that it is scored on. It must use no statistic of its batch."
+    return None
+
+
+@torch.no_grad()
+def _keeps_concepts_that_are_not_set(subject: _Subject) -> str | None:
+    method, inputs = subject.saved(), subject.inputs
+    plain = method.predict(inputs)
+    if plain.concepts is None or _close(
+        method.predict(inputs, torch.full_like(plain.concepts, torch.nan)).logits, plain.logits
+    ):
+        return None
+    return "An intervention of NaN must leave its concept as it is."
+
+
+@dataclass(frozen=True)
+class _Reversed(Team):
+    """One worker that, like one of many, is handed other rows than the batch's: reversed, and one more."""
+
+    def rows(self, total: int) -> np.ndarray:
+        return np.append(np.arange(total)[::-1], 0)
+
+    def local(self, whole: Tensor) -> Tensor:
+        return whole[torch.from_numpy(self.rows(len(whole)))]
+
+    def gather(self, rows: Tensor, total: int) -> Tensor:
+        return rows[:total].flip(0)
+
+
+def _gathers_for_several_workers(subject: _Subject) -> str | None:
+    def first_loss(team: Team) -> list[float]:
+        found: list[float] = []
+        run_tasks(
+            subject.stream,
+            lambda: Learner(subject.new(), 0),
+            lambda _, losses: bool(found.extend(losses[:1])),
+            team,
+        )
+        return found
+
+    expected, mend = first_loss(Team()), "Pass all that comes from `step.inputs` through `step.gather`."
+    try:
+        return (
+            None if np.allclose(first_loss(_Reversed()), expected, rtol=1e-2) else f"The loss changes. {mend}"
+        )
+    except (RuntimeError, ValueError, IndexError) as error:
+        return f"The loss raises '{error}'. {mend}"
+
+
+def _close(first: Tensor, second: Tensor) -> bool:
+    return torch.allclose(first, second, rtol=1e-3, atol=1e-3)
+
+
+_CHECKS: tuple[Callable[[_Subject], str | None], ...] = (
+    _predicts_before_training,
+    _learns_an_easy_task,
+    _is_a_function_of_its_seed,
+    _resumes_to_the_same_bytes,
+    _predicts_the_same_when_saved,
+    _predicts_each_image_alone,
+    _keeps_concepts_that_are_not_set,
+    _gathers_for_several_workers,
+)
