@@ -150,7 +150,7 @@ class _Composer:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             start = error.context_mark
             context = f" {error.context} from line {start.line + 1}" if error.context and start else ""
-            mend = "Check brackets, quotes and indentation (spaces, not tabs)."
+            mend = "Check brackets, quotes and indentation (plain spaces, not tabs or no-break spaces)."
             raise self.error(line, f"invalid YAML: {error.problem}{context}. {mend}") from None
         except (yaml.YAMLError, ValueError) as error:
             problem = str(error).partition("\n")[0]
@@ -342,8 +342,8 @@ def read_table(path: str | Path, required: Iterable[str]) -> list[Row]:
 def parse_flag(text: str, where: str = "") -> bool:
     """A yes-or-no cell, such as `TRUE`, `1`, `1.0` or `no`. `where` opens the message of an error."""
     word = text.strip().lower()
-    if re.fullmatch(r"true|yes|1([.,]0*)?", word):
+    if re.fullmatch(r"true|yes|1([.,]0*)?(e\+?0+)?", word):
         return True
-    if re.fullmatch(r"false|no|0([.,]0*)?", word):
+    if re.fullmatch(r"false|no|0([.,]0*)?(e\+?0+)?", word):
         return False
     raise UserError(f"{where + ': ' if where else ''}{text!r} is neither true nor false. Write 1 or 0.")

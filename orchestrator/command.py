@@ -1,5 +1,6 @@
 """What all commands share: a user's mistake is a message and exit code 2, and Ctrl-C is no traceback."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,10 @@ def new_app(**options: Any) -> typer.Typer:
 
 
 def run_app(app: typer.Typer, name: str) -> None:
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # An ASCII terminal must not cost a finished sweep its table.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name=name)
     except UserError as error:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -161,9 +162,14 @@ def _concepts(path: Path, name: str, value: Any) -> list[str]:
     value = value or []
     if not isinstance(value, list) or not all(map(_is_text, value)):
         raise UserError(f'{path}: the class {name!r} needs a list of texts, as in ["a stem", "fruit"].')
-    if not (concepts := list(dict.fromkeys(text.strip() for text in value if text.strip()))):
+    if not (concepts := list(dict.fromkeys(filter(None, map(_tidy, value))))):
         raise UserError(f"{path}: the class {name!r} has no concept. Give it at least one.")
     return concepts
+
+
+def _tidy(text: str) -> str:
+    """Two concepts that look the same are one: accents composed, any run of space one blank, and no NUL."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
 
 
 def _subfolders(folder: Path) -> list[str]:
