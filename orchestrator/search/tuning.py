@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ray import tune
-from ray._raylet import setproctitle
+from ray._raylet import setproctitle  # type: ignore[attr-defined]
 from ray.tune.search import Searcher
 
 from trainables import launcher
@@ -121,7 +121,9 @@ def _tuner(name: str, searches: Sequence["ArmSearch"], placement: Placement, scr
     resources = placement.resources
     held = {"cpu": 0, "memory": 1e6} if placement.nested else {"cpu": resources.cpus, "gpu": resources.gpus}
     return tune.Tuner(
-        tune.with_resources(Trial, held),
+        type(
+            "TuneTrial", (tune.with_resources(Trial, held),), {}
+        ),  # The class name that the dashboard shows.
         tune_config=tune.TuneConfig(
             search_alg=_WaveSearcher(searches, placement),
             num_samples=-1,
