@@ -36,11 +36,13 @@ setup_commands:
   - grep -qs concept-orchestrator/node.env ~/.bashrc || echo '. ~/concept-orchestrator/node.env' >> ~/.bashrc
 
 # With the second version of Ray's autoscaler, some of a fixed list of machines never join.
+# The head takes the address that SSH reached it at. Ray would take that of its default route, or loopback.
 head_start_ray_commands:
   - ray stop
   - >-
     ulimit -n "$(ulimit -Hn)"; RAY_enable_autoscaler_v2=0
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+    --node-ip-address=$(echo $SSH_CONNECTION | cut -d' ' -f3)
 
 worker_start_ray_commands:
   - ray stop
