@@ -7,27 +7,17 @@ backward pass. `scaled_dot_product_attention` keeps no attention matrix, so only
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from typing import Literal
 
 import torch
 from torch import Tensor
 
+from benchmarks.timing import cpu_seconds
 from trainables.mc2.config import MC2Config
 from trainables.mc2.encoder import MultimodalEncoder
 
 CONCEPTS = (250, 500, 1000, 2000, 4000)
-
-
-def cpu_seconds(work: Callable[[], object], repeats: int) -> float:
-    """The shortest of `repeats` calls."""
-    times = []
-    for _ in range(repeats):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return min(times)
 
 
 def saved_bytes(forward: Callable[[], Tensor]) -> int:

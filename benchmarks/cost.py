@@ -69,6 +69,14 @@ def measure(command: Sequence[str], quiet: bool = False) -> Cost:
     return cost
 
 
+def measure_sweep(*arguments: str) -> Cost:
+    """The cost of a sweep on embedded Ray. If it fails, so does the benchmark."""
+    cost = measure([sys.executable, "-m", "orchestrator.sweep", *arguments, "--address", "local"], quiet=True)
+    if cost.exit_code:
+        sys.exit(cost.exit_code)
+    return cost
+
+
 def _name(process: psutil.Process) -> str:
     words = [word for word in process.cmdline()[:3] if word and not word.startswith("-")]
     shown = words[1] if len(words) > 1 and "python" in words[0] else words[0] if words else ""

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, cross_entropy
 
-from benchmarks.attention import cpu_seconds
+from benchmarks.timing import cpu_seconds
 from trainables.concept_losses import weighted_bce
 from trainables.mc2.config import MC2Config
 from trainables.mc2.method import MC2

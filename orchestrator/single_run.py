@@ -13,6 +13,7 @@ from orchestrator.experiment.files import Setting, override
 from orchestrator.experiment.loading import load_experiment
 from orchestrator.locations import default_cache
 from orchestrator.monitor import Monitor
+from orchestrator.plan import ArmPlan
 from orchestrator.planning import plan_arms
 from orchestrator.run_folder import RunFolder, safe_name
 from orchestrator.stages import data, features
@@ -20,29 +21,43 @@ from orchestrator.stages.context import Sweep
 from trainables.runs import run_job
 
 
-def train_once(experiment: str, arm: str | None, settings: Sequence[Setting], cache: str | None, smoke: bool) -> None:
+def train_once(
+    experiment: str, arm: str | None, settings: Sequence[Setting], cache: str | None, smoke: bool
+) -> None:
     """Print the validation accuracy after each task of the whole stream. Nothing is kept but the cache."""
+    plan = ready_arm(experiment, arm, settings, cache, smoke)
+    seed = derive_seed(plan.arm.spec.seed, "search", 0)
+    with TemporaryDirectory() as scratch:
+        job = plan.job(plan.label, plan.arm.defaults, plan.stream.without_test(), seed, Folder(scratch))
+        run_job(job, plan.resources, _show, "cuda" if plan.resources.gpus else "cpu")
+        if cause := Result(job.folder).meta().get("cause"):
+            raise UserError(f"{cause} Try a lower `lr`.")
+
+
+def ready_arm(
+    experiment: str,
+    arm: str | None,
+    settings: Sequence[Setting] = (),
+    cache: str | None = None,
+    smoke: bool = False,
+) -> ArmPlan:
+    """The plan of one arm on one worker, with its data and features in the cache, and Ray ended."""
     settings = [*settings, *override("workers", 1, "train")]
     loaded = load_experiment(experiment, smoke=smoke, overrides=settings, only=[arm] if arm else ())
     if len(loaded.arms) > 1:
         raise UserError(f"Name one arm with --arm: {', '.join(repr(each.name) for each in loaded.arms)}.")
     cache_folder, monitor = Folder(cache) if cache else default_cache(), Monitor()
     cache_folder.check_writable("--cache")
-    with TemporaryDirectory() as scratch:
-        with Compute("local", safe_name(loaded.name), monitor.say) as compute:
-            for download in data.pending_downloads(loaded.arms, cache_folder):
-                data.fetch(download, monitor)
-            (plan,) = plans = plan_arms(loaded, cache_folder, compute, {})
-            data.check_sources(plans, redo=False)
-            sweep = Sweep(compute.name, plans, RunFolder(Folder(scratch)), compute, monitor, "val", redo=())
-            for name, stage in (("data", data.run), ("features", features.run)):
-                with monitor.stage(name):
-                    stage(sweep)
-        seed = derive_seed(plan.arm.spec.seed, "search", 0)
-        job = plan.job(plan.label, plan.arm.defaults, plan.stream.without_test(), seed, Folder(scratch) / "job")
-        run_job(job, plan.resources, _show, "cuda" if plan.resources.gpus else "cpu")
-        if cause := Result(job.folder).meta().get("cause"):
-            raise UserError(f"{cause} Try a lower `lr`.")
+    with TemporaryDirectory() as scratch, Compute("local", safe_name(loaded.name), monitor.say) as compute:
+        for download in data.pending_downloads(loaded.arms, cache_folder):
+            data.fetch(download, monitor)
+        (plan,) = plans = plan_arms(loaded, cache_folder, compute, {})
+        data.check_sources(plans, redo=False)
+        sweep = Sweep(compute.name, plans, RunFolder(Folder(scratch)), compute, monitor, "val", redo=())
+        for name, stage in (("data", data.run), ("features", features.run)):
+            with monitor.stage(name):
+                stage(sweep)
+    return plan
 
 
 def _show(status: dict[str, Any]) -> None:

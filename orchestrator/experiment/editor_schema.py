@@ -41,7 +41,7 @@ def editor_schema() -> Schema:
         }
     for key in ("data.options", "fixed", "space", "vary"):
         keys.setdefault(key, {"type": "object"})
-    loose = {r"^(fixed|space|vary|data\.options)\.": {}}
+    loose: dict[str, Any] = {r"^(fixed|space|vary|data\.options)\.": {}}
     arm = {"type": "object", "properties": keys, "patternProperties": loose, "additionalProperties": False}
     top = {
         "description": {"type": "string"},

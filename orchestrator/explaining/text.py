@@ -20,11 +20,11 @@ def describe(explanation: Explanation, before: Explanation | None, binary: bool,
             earlier = f"{before.probabilities[name]:>8.1%}" if before else ""
             yield f"{number:>4}  {earlier}{probability:>8.1%}  {name}"
     else:
-        for label, state in (("Before", before), ("After" if before else "Prediction", explanation)):
-            if state:
-                yield f"{label + ':':<12}{_best(state.probabilities)}"
-            if state and state.probe_probabilities:
-                yield f"{'  by probe:':<12}{_best(state.probe_probabilities)}"
+        for label, result in (("Before", before), ("After" if before else "Prediction", explanation)):
+            if result:
+                yield f"{label + ':':<12}{_best(result.probabilities)}"
+            if result and result.probe_probabilities:
+                yield f"{'  by probe:':<12}{_best(result.probe_probabilities)}"
     if not explanation.concepts:
         yield "\nThis method has no concepts."
         return
@@ -36,9 +36,8 @@ def describe(explanation: Explanation, before: Explanation | None, binary: bool,
     for state in shown:
         share = "" if state.share is None else f"{state.share:+.3f}"
         word = ("on" if state.on else "off") + "*" * state.intervened
-        yield f"{word:<5}{state.probability:>13.1%}{share:>8}  {state.name}" + f" ({state.likeness})" * bool(
-            state.likeness
-        )
+        likeness = f" ({state.likeness})" if state.likeness else ""
+        yield f"{word:<5}{state.probability:>13.1%}{share:>8}  {state.name}{likeness}"
     if explanation.bias is not None:
         others = explanation.logit - explanation.bias - sum(state.share or 0 for state in shown)
         if hidden := len(explanation.concepts) - len(shown):

@@ -40,23 +40,30 @@ def mean_and_spread(seeds: Any) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.sqrt(np.nansum((values - mean) ** 2, 0) / np.where(counts > 1, counts - 1, np.nan))
 
 
+def _defined(x: Sequence[float], seeds: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The positions at which some seed has a value, with their mean and spread."""
+    mean, spread = mean_and_spread(seeds)
+    kept = ~np.isnan(mean)
+    return np.array(x)[kept], mean[kept], spread[kept]
+
+
 def line_plot(lines: Sequence[Line], x_label: str, y_label: str) -> Axes:
     """Means with a band of one standard deviation. A line of one point is a diamond."""
     axes, keys = new_axes(), []
     for line in lines:
-        (mean, spread), tint = mean_and_spread(line.seeds), colour(line.style)
+        (x, mean, spread), tint = _defined(line.x, line.seeds), colour(line.style)
         look: dict[str, Any] = {"ls": _DASHES[line.style // len(COLOURS) % len(_DASHES)], "lw": 1.6}
         if len(line.x) == 1:
             look = {"ls": "", "marker": "D", "ms": 5, "zorder": 3}
-            axes.vlines(line.x, mean - np.nan_to_num(spread), mean + np.nan_to_num(spread), color=tint, lw=1)
+            axes.vlines(x, mean - np.nan_to_num(spread), mean + np.nan_to_num(spread), color=tint, lw=1)
         else:
             look.update(marker="o", ms=3.5 if len(line.x) <= 12 else 1.2)
-            axes.fill_between(line.x, mean - spread, mean + spread, color=tint, alpha=0.14, lw=0)
-        keys.append((axes.plot(line.x, mean, color=tint, **look)[0], line.name))
+            axes.fill_between(x, mean - spread, mean + spread, color=tint, alpha=0.14, lw=0)
+        keys.append((axes.plot(x, mean, color=tint, **look)[0], line.name))
         if line.untrained:
             marker = "D" if len(line.x) == 1 else ""
-            untrained = mean_and_spread(line.untrained)[0]
-            axes.plot(line.x, untrained, color=tint, ls=":", lw=1.2, marker=marker, ms=5, mfc="white")
+            x, untrained, _ = _defined(line.x, line.untrained)
+            axes.plot(x, untrained, color=tint, ls=":", lw=1.2, marker=marker, ms=5, mfc="white")
     if any(line.untrained for line in lines):
         keys.append((Line2D([], [], color=GREY, ls=":"), "untrained (dotted or hollow)"))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))

@@ -9,11 +9,15 @@ from torch import Tensor
 
 from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
 from trainables.samples import Inputs, Samples
+from trainables.scaling import damped_scale
 
 
 class RidgeConfig(MethodConfig):
     alpha: float = Field(1.0, gt=0, description="The penalty, as a multiple of one sample's total variance.")
     standardise: bool = Field(False, description="Scale each feature to unit variance first.")
+    damping: float = Field(
+        0.01, ge=0, description="The share of the mean spread that is added to each feature's."
+    )
 
 
 class Ridge(Method):
@@ -67,9 +71,7 @@ class Ridge(Method):
 
     def _scale(self, spread: Tensor) -> Tensor:
         return (
-            1 / (spread + 0.01 * spread.mean() + 1e-12)
-            if self.config.standardise
-            else torch.ones_like(spread)
+            damped_scale(spread, self.config.damping) if self.config.standardise else torch.ones_like(spread)
         )
 
     def _accumulate(self, samples: Samples) -> None:

@@ -14,6 +14,9 @@ class Buffer(MethodConfig):
 
 class Replay(MethodConfig):
     weight: float = Field(1.0, ge=0, description="λr of eq. 6: the weight of the replayed samples' labels.")
+    logits: float = Field(
+        0.0, ge=0, description="The weight of logit replay: keep replayed samples' outputs for earlier tasks."
+    )
 
 
 class Triplet(MethodConfig):
@@ -24,11 +27,25 @@ class Triplet(MethodConfig):
     buffer: bool = Field(True, description="Use triplets with the buffer's binary codes: concept replay.")
 
 
+class Shaping(MethodConfig):
+    tied: float = Field(0.0, ge=0, description="Also train concept t on the label of task t.")
+    binary: float = Field(0.0, ge=0, description="Push concept probabilities to 0 or 1.")
+    sparse: float = Field(0.0, ge=0, description="Push concepts to be off.")
+    decorrelated: float = Field(0.0, ge=0, description="Push different concepts' logits not to correlate.")
+    supervised: float = Field(0.0, ge=0, description="Train concepts on the true ones, as a ceiling.")
+
+
 class CEMConfig(MethodConfig):
     encoder: Literal["frozen", "cnn"] = Field(
         "frozen", description="`frozen` reads cached features. `cnn` is trained from `backbone: pixels`."
     )
     augment: bool = Field(False, description="Rotate and crop on the fly, for the CNN.")
+    standardise: bool = Field(
+        False, description="Centre and scale features, by the first task's training data."
+    )
+    damping: float = Field(
+        1.0, ge=0, description="The share of the mean spread that is added to each feature's."
+    )
     concepts: int = Field(30, ge=1, description="The number of concepts.")
     embedding: int = Field(12, ge=1, description="The width of each concept's two embeddings.")
     epochs: int = Field(10, ge=1, description="Epochs for each task.")
@@ -37,9 +54,12 @@ class CEMConfig(MethodConfig):
     buffer: Buffer = Buffer()
     replay: Replay = Replay()
     triplet: Triplet = Triplet()
+    shaping: Shaping = Shaping()
 
     @model_validator(mode="after")
-    def _check_augmentation(self) -> Self:
+    def _check_encoder(self) -> Self:
         if self.augment and self.encoder != "cnn":
             raise ValueError("`augment` needs `encoder: cnn`; for cached features, set `backbone.views`")
+        if self.standardise and self.encoder == "cnn":
+            raise ValueError("`standardise` is for cached features; remove it, or set `encoder: frozen`")
         return self

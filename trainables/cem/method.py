@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
+from trainables.cem import shaping
 from trainables.cem.cnn import SmallCNN
 from trainables.cem.config import CEMConfig
 from trainables.cem.losses import hamming_triplet_loss, mine_buffer, semi_hard_triplet_loss
@@ -15,6 +17,7 @@ from trainables.cem.model import ConceptEmbeddingHead
 from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.replay import BalancedReservoir, balanced_batches, spread_over
 from trainables.samples import Inputs, Samples
+from trainables.scaling import Standardiser
 
 
 class CEM(Method):
@@ -31,22 +34,33 @@ class CEM(Method):
         super().__init__(config, shapes)
         self.cnn = SmallCNN() if config.encoder == "cnn" else None
         width = SmallCNN.width if self.cnn else shapes["pooled"][0]
+        self.standardiser = Standardiser(width) if config.standardise else None
         self.head = ConceptEmbeddingHead(width, config.concepts, config.embedding)
         self.buffer = BalancedReservoir(config.buffer.size)
         self.register_buffer("codes", torch.zeros(0, config.concepts, dtype=torch.bool))
 
     @classmethod
     def needs(cls, config: CEMConfig) -> Needs:
-        return Needs(inputs=("pixels",), long_runs=True) if config.encoder == "cnn" else Needs()
+        cnn = config.encoder == "cnn"
+        return Needs(
+            ("pixels" if cnn else "pooled",), true_concepts=config.shaping.supervised > 0, long_runs=cnn
+        )
 
     def grow(self, vocabulary: Vocabulary) -> None:
         self.head.set_tasks(len(vocabulary.outputs))
 
     def begin_task(self, task: Task) -> list[Phase]:
+        if self.standardiser and task.index == 0:
+            self.standardiser.fit(
+                (part.inputs()["pooled"] for part in task.train.chunks()), self.config.damping
+            )
         if not task.joint:
             self.buffer.offer(task.train, task.random("buffer"))
         held = task.recall(self.buffer.ids.cpu().numpy())
-        batches, loss = partial(self._batches, task, held), partial(self._loss, task, held)
+        # The model has not moved since the last task's end, so its outputs then need not be stored.
+        replays_logits = self.config.replay.logits > 0 and task.index > 0 and len(held) > 0
+        kept = self._outputs(held).logits[:, : task.index] if replays_logits else None
+        batches, loss = partial(self._batches, task, held), partial(self._loss, task, held, kept)
         return [
             Phase(self.parameters(), self.config.epochs, self.config.lr, batches, loss, keep_optimizer=True)
         ]
@@ -64,22 +78,29 @@ class CEM(Method):
         return self.config.triplet.weight > 0 and self.config.triplet.buffer and len(self.buffer) > 0
 
     def _features(self, inputs: Inputs, step: Step | None = None) -> Tensor:
-        return self.cnn(inputs["pixels"], step, self.config.augment) if self.cnn else inputs["pooled"]
+        if self.cnn:
+            return self.cnn(inputs["pixels"], step, self.config.augment)
+        return self.standardiser(inputs["pooled"]) if self.standardiser else inputs["pooled"]
+
+    @torch.no_grad()
+    def _outputs(self, samples: Samples) -> Prediction:
+        parts = [self.predict(part.inputs()) for part in samples.chunks(self.chunk)]
+        concepts = [part.concepts for part in parts if part.concepts is not None]
+        return Prediction(torch.cat([part.logits for part in parts]), torch.cat(concepts))
 
     def _batches(self, task: Task, held: Samples, rng: np.random.Generator) -> Iterator[Samples]:
         if self._replays_concepts:
-            with torch.no_grad():
-                logits = [
-                    self.head.embed(self._features(part.inputs()))[1] for part in held.chunks(self.chunk)
-                ]
-            self.codes = torch.cat(logits) >= 0
-        earlier = held[held.tasks < task.index]
-        replayed = self.config.buffer.batch if self.config.replay.weight or self._replays_concepts else 0
+            concepts = self._outputs(held).concepts
+            assert concepts is not None
+            self.codes = concepts >= 0
+        earlier, replay = held[held.tasks < task.index], self.config.replay
+        replayed = self.config.buffer.batch if replay.weight or replay.logits or self._replays_concepts else 0
         for batch in balanced_batches(task.train, self.config.batch_size, rng):
             yield batch + earlier[spread_over(earlier.tasks, replayed, rng)]
 
-    def _loss(self, task: Task, held: Samples, step: Step) -> Tensor:
-        triplet = self.config.triplet
+    def _loss(self, task: Task, held: Samples, kept: Tensor | None, step: Step) -> Tensor:
+        """`kept` [held, earlier tasks] has the outputs that logit replay holds on to."""
+        config = self.config
         prediction = self.head(self._features(step.inputs, step))
         assert prediction.concepts is not None
         logits, concepts = step.gather(prediction.logits).float(), step.gather(prediction.concepts).float()
@@ -87,22 +108,44 @@ class CEM(Method):
 
         own = logits.gather(1, step.tasks[:, None]).squeeze(1)
         errors = binary_cross_entropy_with_logits(own, step.labels.float(), reduction="none")
+        if config.shaping.tied:
+            errors = errors + config.shaping.tied * shaping.tied_errors(concepts, step.tasks, step.labels)
         loss = errors[:new].mean()
         if new < len(errors):
-            loss = loss + self.config.replay.weight * errors[new:].mean()
+            loss = loss + config.replay.weight * errors[new:].mean()
+            if kept is not None:
+                rows = (step.samples.ids[new:, None] == held.ids).argmax(1)
+                loss = loss + config.replay.logits * mse_loss(logits[new:, : task.index], kept[rows])
+        return sum(
+            chain(self._triplet_terms(concepts, held, new, step), self._shaping_terms(concepts, step)), loss
+        )
 
-        on = concepts.sigmoid()
-        if triplet.weight > 0 and triplet.batch:
-            mined = on[:new], step.tasks[:new], step.labels[:new]
-            loss = loss + triplet.weight / 2 * semi_hard_triplet_loss(
-                *mined, triplet.margin, triplet.reduction
+    def _triplet_terms(self, concepts: Tensor, held: Samples, new: int, step: Step) -> Iterator[Tensor]:
+        if not (triplet := self.config.triplet).weight:
+            return
+        on, form = concepts.sigmoid(), (triplet.margin, triplet.reduction)
+        if triplet.batch:
+            yield (
+                triplet.weight
+                / 2
+                * semi_hard_triplet_loss(on[:new], step.tasks[:new], step.labels[:new], *form)
             )
         if self._replays_concepts:
             classes = 2 * step.samples.tasks + step.samples.labels
             rows = mine_buffer(classes, 2 * held.tasks + held.labels, step.rng)
             anchors, positives, negatives = (torch.from_numpy(part) for part in rows)
             triplets = on[anchors], self.codes[positives].float(), self.codes[negatives].float()
-            loss = loss + triplet.weight / 2 * hamming_triplet_loss(
-                *triplets, triplet.margin, triplet.reduction
+            yield triplet.weight / 2 * hamming_triplet_loss(*triplets, *form)
+
+    def _shaping_terms(self, concepts: Tensor, step: Step) -> Iterator[Tensor]:
+        weights = self.config.shaping
+        if weights.binary:
+            yield weights.binary * shaping.indecision(concepts.sigmoid())
+        if weights.sparse:
+            yield weights.sparse * concepts.sigmoid().mean()
+        if weights.decorrelated:
+            yield weights.decorrelated * shaping.redundancy(concepts)
+        if weights.supervised:
+            yield weights.supervised * shaping.supervised_loss(
+                concepts, torch.from_numpy(step.samples.concepts)
             )
-        return loss

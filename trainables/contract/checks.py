@@ -197,12 +197,12 @@ class _Reversed(Team):
 def _gathers_for_several_workers(subject: _Subject) -> str | None:
     def first_loss(team: Team) -> list[float]:
         found: list[float] = []
-        run_tasks(
-            subject.stream,
-            lambda: Learner(subject.new(), 0),
-            lambda _, losses: bool(found.extend(losses[:1])),
-            team,
-        )
+
+        def note_and_stop(_learner: Learner, losses: list[float]) -> bool:
+            found.extend(losses[:1])
+            return False
+
+        run_tasks(subject.stream, lambda: Learner(subject.new(), 0), note_and_stop, team)
         return found
 
     expected, mend = first_loss(Team()), "Pass all that comes from `step.inputs` through `step.gather`."

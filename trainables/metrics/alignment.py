@@ -8,10 +8,24 @@ import numpy as np
 
 from trainables.metrics.sheet import NO_TRUE_CONCEPTS, Undefined, Value
 
+MOST_POINTS = 1500
+MOST_STEPS = 32
+"""Clustering takes time and memory in the square of the points, and would be done after every task."""
+
 _CLUSTER_COUNTS = 5
 _MOST_REMEMBERED = 2048
 _remembered: dict[tuple[object, ...], list[np.ndarray]] = {}
 """Recent clusterings. Arms that share a seed share their untrained head, which is half the work."""
+
+
+def clustered_rows(count: int) -> np.ndarray:
+    """The rows to cluster, in order: all, or a random `MOST_POINTS` that are the same for every run."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:MOST_POINTS])
+
+
+def clustered_steps(count: int) -> set[int]:
+    """The steps of a stream after which to cluster: all, or `MOST_STEPS` evenly spaced ones up to the last."""
+    return set(np.linspace(0, count - 1, min(count, MOST_STEPS)).round().astype(int).tolist())
 
 
 class Points:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trainables.metrics.alignment import Points, alignment_scores
+from trainables.metrics.alignment import Points, alignment_scores, clustered_rows, clustered_steps
 from trainables.metrics.correlation import correlation_scores, mcc, varying
 from trainables.metrics.recovery import UNMATCHED, Recovery, mean_fall, recover, taught
 from trainables.metrics.sheet import (
@@ -23,6 +23,7 @@ from trainables.outputs import Snapshot
 _PUBLISHED = ("tas_published", "gcas_published")
 _RECOVERY = ("concept_recovery", "concept_recovery_untaught", "concept_forgetting")
 METRICS = (*_RECOVERY, "tas", "gcas", "diag_s", "jsd_r", "jsd_c", "concepts_used", *_PUBLISHED)
+_SKIPPED = (Undefined("a long stream is not clustered after every task"),) * 2
 _FIELDS = ("tasks", "labels", "concepts")
 
 
@@ -61,15 +62,18 @@ def score_discovered(
 
 def _on_tasks_seen(truth: Snapshot, logits: Sequence[np.ndarray], reached: range) -> list[dict[str, Value]]:
     """The paper's metrics of each step's logits, on the scored samples of the tasks up to it."""
-    order = np.argsort(truth["scored"]["tasks"], kind="stable")
-    tasks, labels, true = (truth["scored"][field][order] for field in _FIELDS)
+    tasks, labels, true = (truth["scored"][field] for field in _FIELDS)
+    order = np.argsort(tasks, kind="stable")[clustered_rows(len(tasks))]
     shared = Points(logits[0][order]) if logits[0] is logits[-1] else None
-    scores = []
-    for values, task in zip(logits, reached, strict=True):
-        n = int((tasks <= task).sum())
-        seen = values[order[:n]]
-        tas, gcas = alignment_scores(shared or Points(seen), tasks[:n], labels[:n], true[:n])
-        scores.append({"tas": tas, "gcas": gcas, **correlation_scores(seen, true[:n])})
+    scores, clustered = [], clustered_steps(len(reached))
+    for step, (values, task) in enumerate(zip(logits, reached, strict=True)):
+        seen, rows = tasks <= task, order[tasks[order] <= task]
+        tas, gcas = (
+            alignment_scores(shared or Points(values[rows]), tasks[rows], labels[rows], true[rows])
+            if step in clustered
+            else _SKIPPED
+        )
+        scores.append({"tas": tas, "gcas": gcas, **correlation_scores(values[seen], true[seen])})
     return scores
 
 
@@ -77,17 +81,22 @@ def _published(
     truth: Snapshot, steps: Sequence[Snapshot], reached: range, splits: Sequence[str], field: str
 ) -> list[dict[str, Value]]:
     """The protocol of the paper's code: each task's samples keep the embeddings they had when it was learned."""
-    points = Points(np.concatenate([snapshot[split][field] for snapshot in steps for split in splits]))
+    vectors = np.concatenate([snapshot[split][field] for snapshot in steps for split in splits])
+    rows = clustered_rows(len(vectors))
     tasks, labels, true = (
         np.concatenate(
             [truth[split][name][truth[split]["tasks"] == task] for task in reached for split in splits]
-        )
+        )[rows]
         for name in _FIELDS
     )
-    scores = []
-    for task in reached:
+    points, scores, clustered = Points(vectors[rows]), [], clustered_steps(len(reached))
+    for step, task in enumerate(reached):
         n = int((tasks <= task).sum())
-        pair = alignment_scores(points, tasks[:n], labels[:n], true[:n], count_constant=True)
+        pair = (
+            alignment_scores(points, tasks[:n], labels[:n], true[:n], count_constant=True)
+            if step in clustered
+            else _SKIPPED
+        )
         scores.append(dict(zip(_PUBLISHED, pair, strict=True)))
     return scores
 

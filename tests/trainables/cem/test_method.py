@@ -1,3 +1,4 @@
+import copy
 import itertools
 import math
 from dataclasses import replace
@@ -7,9 +8,9 @@ import pytest
 import torch
 
 from trainables.cem.cnn import rotate_and_crop
+from trainables.cem.method import CEM
 from trainables.cem.model import ConceptEmbeddingHead
 from trainables.loop import backpropagate
-from trainables.method import Needs
 from trainables.registry import build_method
 from trainables.stream import Stream
 from trainables.team import Team
@@ -47,7 +48,7 @@ def one_by_one(head, features):
 
 
 def at_task(plan, last, **config):
-    stream = Stream(plan, Needs())
+    stream = Stream(plan, CEM.needs(CEM.Config(**config)))
     method = build_method("cem", {"concepts": 5, "embedding": 2, "batch_size": 6, **config}, stream.shapes, 0)
     method.grow(stream.vocabulary(0))
     for index in range(last + 1):
@@ -138,3 +139,52 @@ def test_a_half_turn_flips_both_axes():
     images = torch.arange(12.0).view(1, 3, 2, 2)
     turned = rotate_and_crop(images, torch.tensor([[[-1.0, 0, 0], [0, -1, 0]]]))
     torch.testing.assert_close(turned, images.flip(2, 3))
+
+
+def first_loss(phase, batch):
+    return backpropagate(phase, list(phase.parameters), batch, np.random.default_rng(0), Team()).item()
+
+
+def test_logit_replay_and_tied_concepts_in_plain_loops(plan):
+    config = {"concepts": 2, "triplet": {"weight": 0}, "buffer": {"size": 12, "batch": 4}}
+    method, _, phase = at_task(plan, 2, replay={"weight": 3, "logits": 7}, shaping={"tied": 5}, **config)
+    before = copy.deepcopy(method.head)
+    method.head.project.weight.data *= 1.5
+    batch = next(iter(phase.batches(np.random.default_rng(0))))
+
+    expected = 0
+    for t, y, x in zip(batch.tasks, batch.labels, batch.inputs()["pooled"], strict=True):
+        logits, on = one_by_one(method.head, x)
+        error = -torch.log(torch.sigmoid(logits[t] if y else -logits[t]))
+        if t == 2:  # The new task, for which no concept is left.
+            expected += error / 6
+        else:
+            expected += 3 * (error - 5 * torch.log(on[t] if y else 1 - on[t])) / 4
+            expected += 7 * (logits[:2] - one_by_one(before, x)[0][:2]).square().mean() / 4
+    assert first_loss(phase, batch) == pytest.approx(expected.item(), rel=1e-4)
+
+
+@pytest.mark.parametrize("term", ["binary", "sparse", "decorrelated", "supervised"])
+def test_each_shaping_term_adds_its_value(plan, term):
+    method, _, phase = at_task(plan, 0, shaping={term: 3}, triplet={"weight": 0})
+    batch = next(iter(phase.batches(np.random.default_rng(0))))
+    on = np.stack([one_by_one(method.head, x)[1].detach() for x in batch.inputs()["pooled"]])
+    true = np.stack([batch.labels, 0 * batch.labels], 1)
+    values = {
+        "binary": np.mean(4 * on * (1 - on)),
+        "sparse": on.mean(),
+        "decorrelated": np.mean(np.corrcoef(np.log(on / (1 - on)).T)[np.triu_indices(5, 1)] ** 2),
+        "supervised": -np.log(np.where(true, on[:, :2], 1 - on[:, :2])).mean(),
+    }
+    added = first_loss(phase, batch) - first_loss(at_task(plan, 0, triplet={"weight": 0})[2], batch)
+    assert added == pytest.approx(3 * values[term], rel=1e-3)
+    assert batch.concepts.shape[1] == (2 if term == "supervised" else 0)
+
+
+def test_features_are_standardised_by_the_first_task_alone(plan):
+    first = at_task(plan, 0)[1].train.inputs()["pooled"].numpy()
+    method, task, _ = at_task(plan, 2, standardise=True, damping=0.5)
+    features = task.val.inputs()["pooled"]
+    scaled = (features.numpy() - first.mean(0)) / (first.std(0) + 0.5 * first.std(0).mean())
+    expected = torch.stack([one_by_one(method.head, torch.from_numpy(x))[0] for x in scaled])
+    torch.testing.assert_close(method.predict({"pooled": features}).logits, expected, atol=1e-4, rtol=1e-4)

@@ -112,3 +112,24 @@ def test_the_concepts_of_four_classes(tmp_path):
     expected = {"concept_forgetting": 0.25, "concept_auc_unseen": 0, "concept_auc_untrained": 0.5}
     assert {name: scores["metrics"][name] for name in expected} == expected
     assert "no output" in scores["undefined"]["forward_transfer"]
+
+
+def test_a_long_stream_is_clustered_on_a_sample_after_some_of_its_tasks(tmp_path, monkeypatch):
+    tasks, labels = np.repeat(np.arange(5), 20), np.tile([0, 1], 50)
+    vectors = np.random.default_rng(1).normal(labels[:, None], size=(100, 2))
+
+    def curves(name, rows):
+        truth = {"tasks": tasks[rows], "labels": labels[rows], "concepts": labels[rows, None]}
+        outputs = {"predictions": labels[rows], "concepts": vectors[rows]}
+        own = [vectors[rows][tasks[rows] == task] for task in range(5)]
+        steps = [{**outputs, "embeddings": part, "untrained_embeddings": part} for part in own]
+        return scored(tmp_path / name, "binary", truth, outputs, steps, scored_on="val")["curves"]
+
+    by_hand = curves("sample", np.sort(np.random.default_rng(0).permutation(100)[:40]))
+    monkeypatch.setattr("trainables.metrics.alignment.MOST_POINTS", 40)
+    monkeypatch.setattr("trainables.metrics.alignment.MOST_STEPS", 3)
+    limited = curves("all", np.arange(100))
+    for metric in ("tas", "gcas", "tas_published", "gcas_published"):
+        assert limited[metric][::2] == pytest.approx(by_hand[metric][::2])
+        assert limited[metric][1::2] == [None, None]
+    assert None not in limited["concept_recovery"]

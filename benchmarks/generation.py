@@ -1,0 +1,70 @@
+"""KANDY scenes a second: sampled, judged by Prolog, drawn and stored.
+
+    python -m benchmarks.generation
+
+First on one core without Ray. Then through Ray Data with one CPU and with two, by the wall clock, after a first
+pass that starts the workers.
+"""
+
+import time
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from datagen.kandy.source import KandySource
+from datagen.storage.folder import Folder
+from datagen.store import StoredData
+from orchestrator.compute import Compute
+
+
+def family_seconds() -> float:
+    """The CPU time of this process and of Prolog's, which is its child."""
+    me = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in (me, *me.children(recursive=True)))
+
+
+def on_one_core(source: KandySource) -> float:
+    description = source.describe()
+    with TemporaryDirectory() as home:
+        data, started = StoredData.in_cache(Folder(home), description), family_seconds()
+        for group in range(len(description.groups)):
+            data.write_group(source, group)
+        return description.images / (family_seconds() - started)
+
+
+def on_ray(source: KandySource) -> float:
+    from datagen.pipelines import write_groups
+
+    description = source.describe()
+    with TemporaryDirectory() as home:
+        data, started = StoredData.in_cache(Folder(home), description), time.monotonic()
+        list(write_groups("benchmark", source, data, range(len(description.groups))))
+        return description.images / (time.monotonic() - started)
+
+
+def main() -> None:
+    for name in ("kandy1", "kandy2"):
+        print(f"{name}: {on_one_core(KandySource(name)):,.0f} scenes a CPU second")
+    source = KandySource("kandy2")
+    with Compute("local", "benchmark", lambda _: None) as compute:
+        compute.connect()
+        from ray.util.placement_group import placement_group, remove_placement_group
+
+        on_ray(source)
+        rates = []
+        for workers in (1, 2):
+            spare = compute.capacity.cpus - workers
+            held = placement_group([{"CPU": spare}]) if spare > 0 else None
+            if held:
+                held.wait(60)
+            rates.append(on_ray(source))
+            if held:
+                remove_placement_group(held)
+    print(
+        f"kandy2 on Ray Data: {rates[0]:,.0f} a second on 1 CPU, {rates[1]:,.0f} on 2: "
+        f"{rates[1] / rates[0]:.2f} times."
+    )
+
+
+if __name__ == "__main__":
+    main()
