@@ -16,6 +16,8 @@ def caveats(plan: ArmPlan) -> list[str]:
                 notes.append(f"The {kind} encoder is {ours[kind]}; the paper's is {theirs}.")
     if arm.needs.all_concepts:
         notes.append(f"{arm.name} is given the concepts of later classes from the start.")
+    if plan.concepts and plan.concepts.shuffle is not None:
+        notes.append(f"{arm.name} is a control: each class has the concepts of another.")
     if arm.needs.true_concepts:
         notes.append(f"{arm.name} is trained on the true concepts.")
     return [*notes, *filter(None, [spec.note])]

@@ -1,6 +1,6 @@
 description: A CPU-sized MC² on 50 images of each CIFAR-100 class, beside a CBM, class means and ridge
 extend: cifar100
-only: [mc2-linear, cbm-joint, ncm, ridge]
+only: [mc2-linear, mc2-plus, mc2-plus-linear, mc2-plus-shuffled, cbm-joint, ncm, ridge]
 
 data: {train_size: 50, val_size: 10, test_size: 20}
 backbone: {name: facebook/dinov2-small, size: 112, tokens: 4}

@@ -39,6 +39,15 @@ arms:
     space: *mc2
     paper: {avg_accuracy: 0.6920, avg_forgetting: 0.3142}
 
+  # Ours, in closed form, and its two controls.
+  mc2-plus: &plus
+    method: mc2-plus
+    seeds: 1
+    search.sampler: grid
+    space: {shrinkage: [0.3, 1, 3]}
+  mc2-plus-linear: {<<: *plus, concept_map: linear}
+  mc2-plus-shuffled: {<<: *plus, concepts.shuffle: 0}
+
   cbm-joint:
     method: cbm
     space: &joint

@@ -1,6 +1,6 @@
 description: MC² on CUB without concept replay, with all data at once, and with other encoders; for a GPU
 extend: cub200
-only: [mc2, ncm, ridge]
+only: [mc2, mc2-plus, ncm, ridge]
 
 paper.source: Tables 3 to 6 of the MC² paper, which chose its epochs on test data.
 

@@ -17,6 +17,10 @@ arms:
     fixed: {attention: linear, width: 128, heads: 4, lr: 1e-3}
     space: {lr: [1e-3, 3e-3]}
     seeds: 1
+  mc2-plus:
+    method: mc2-plus
+    space: {shrinkage: [0.3, 1, 3]}
+    seeds: 1
   cbm-joint:
     method: cbm
     space: {lr: [1e-3, 3e-3, 1e-2]}

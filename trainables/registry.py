@@ -15,6 +15,7 @@ from trainables.method import Method
 BUILT_IN = {
     "cem": "trainables.cem.method:CEM",
     "mc2": "trainables.mc2.method:MC2",
+    "mc2-plus": "trainables.mc2.plus:MC2Plus",
     "cbm": "trainables.baselines.cbm:CBM",
     "label-free-cbm": "trainables.baselines.label_free:LabelFreeCBM",
     "labo": "trainables.baselines.labo:LaBo",

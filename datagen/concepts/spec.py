@@ -16,6 +16,11 @@ class Concepts(BaseModel):
         description="A JSON, YAML or CSV file with the concepts of each class. It is used as it is, "
         "and no model is asked.",
     )
+    shuffle: int | None = Field(
+        default=None,
+        ge=0,
+        description="A seed with which to give every class the concepts of another, as a control.",
+    )
     model: str = Field(
         default=DEFAULT_MODEL,
         min_length=1,

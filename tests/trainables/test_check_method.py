@@ -13,6 +13,7 @@ MC2 = {**QUICK, "lr": 0.01, "width": 16, "heads": 2, "layers": 1}
 CONFIGS = {
     "cem": {**QUICK, "concepts": 4, "embedding": 4},
     "mc2": MC2,
+    "mc2-plus": {},
     "cbm": QUICK,
     "label-free-cbm": {**QUICK, "elastic_net": {"iterations": 30}},
     "labo": QUICK,

@@ -7,6 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from trainables.class_sums import ClassSums
 from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
 from trainables.samples import Inputs, Samples
 from trainables.scaling import damped_scale
@@ -30,34 +31,26 @@ class Ridge(Method):
     config: RidgeConfig
     weight: Tensor
     bias: Tensor
-    products: Tensor
-    """[d, d] The sum of x xᵀ. This and the next two exist only for a stream of classes."""
-    sums: Tensor
-    """[K, d] Each class's sum of x."""
-    counts: Tensor
-    """[K]"""
 
     def __init__(self, config: RidgeConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
         self.register_buffer("weight", torch.zeros(0, shapes["pooled"][0]))
         self.register_buffer("bias", torch.zeros(0))
+        self.statistics: ClassSums | None = None
 
     def grow(self, vocabulary: Vocabulary) -> None:
         new = len(vocabulary.outputs) - len(self.bias)
         self.weight = torch.nn.functional.pad(self.weight, (0, 0, 0, new))
         self.bias = torch.nn.functional.pad(self.bias, (0, new))
         if vocabulary.kind == "classes":
-            if not self._by_class:
-                width = self.weight.shape[1]
-                for name, shape in {"products": (width, width), "sums": (0, width), "counts": (0,)}.items():
-                    self.register_buffer(name, self.weight.new_zeros(shape, dtype=torch.float64))
-            self.sums = torch.nn.functional.pad(self.sums, (0, 0, 0, new))
-            self.counts = torch.nn.functional.pad(self.counts, (0, new))
+            self.statistics = self.statistics or ClassSums(self.weight.shape[1])
+            self.statistics.grow(len(vocabulary.outputs))
 
     def end_task(self, task: Task) -> None:
-        if self._by_class:
-            self._accumulate(task.train)
-            self.weight[:], self.bias[:] = self._fit_classes()
+        if self.statistics:
+            for chunk in task.train.chunks():
+                self.statistics.add(chunk.inputs()["pooled"], torch.from_numpy(chunk.labels))
+            self.weight[:], self.bias[:] = self._fit_classes(self.statistics)
             return
         for index in np.unique(task.train.tasks):
             self.weight[index], self.bias[index] = self._fit(task.train[task.train.tasks == index])
@@ -65,36 +58,20 @@ class Ridge(Method):
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return Prediction(inputs["pooled"] @ self.weight.T + self.bias)
 
-    @property
-    def _by_class(self) -> bool:
-        return hasattr(self, "products")
-
     def _scale(self, spread: Tensor) -> Tensor:
         return (
             damped_scale(spread, self.config.damping) if self.config.standardise else torch.ones_like(spread)
         )
 
-    def _accumulate(self, samples: Samples) -> None:
-        for chunk in samples.chunks():
-            features = chunk.inputs()["pooled"].double()
-            members = torch.nn.functional.one_hot(torch.from_numpy(chunk.labels), len(self.counts)).to(
-                features
-            )
-            self.products += features.T @ features
-            self.sums += members.T @ features
-            self.counts += members.sum(0)
-
-    def _fit_classes(self) -> tuple[Tensor, Tensor]:
+    def _fit_classes(self, statistics: ClassSums) -> tuple[Tensor, Tensor]:
         """The weight [K, d] and bias [K], for targets of 1 in the class and -1 outside it."""
-        total = self.counts.sum()
-        mean = self.sums.sum(0) / total
-        scatter = self.products - total * mean.outer(mean)
+        total, mean, scatter = statistics.counts.sum(), statistics.mean, statistics.scatter()
         scale = self._scale((scatter.diagonal().clamp(min=0) / total).sqrt())
         scatter *= scale.outer(scale)
         scatter.diagonal().add_(self.config.alpha * scatter.trace() / total + 1e-12)
-        covariances = 2 * (self.sums - self.counts.outer(mean)) * scale
+        covariances = 2 * (statistics.sums - statistics.counts.outer(mean)) * scale
         weight = torch.linalg.solve(scatter, covariances.T).T * scale
-        return weight, 2 * self.counts / total - 1 - weight @ mean
+        return weight, 2 * statistics.counts / total - 1 - weight @ mean
 
     def _fit(self, samples: Samples) -> tuple[Tensor, Tensor]:
         features = samples.inputs()["pooled"].double()
