@@ -24,7 +24,7 @@ from datagen.storage.folder import Folder
 from datagen.store import StoredData
 
 IMAGES = 96
-POOLED, MULTISCALE = Backbone(name=BACKBONE), Backbone(name=BACKBONE, taps=(1, 2, 3), pool=("avg", "max"))
+POOLED, MULTISCALE = Backbone(name=BACKBONE), Backbone(name=BACKBONE, taps=(1, 2, 3), pool=("max",))
 CASES = {
     "pooled": [POOLED],
     "pooled and multi-scale": [POOLED, MULTISCALE],

@@ -9,3 +9,4 @@ arms:
     paper: {avg_accuracy: 0.73, avg_accuracy_std: 0.01, tas_published: 0.76}
   resnet50-joint:
     paper: {avg_accuracy: 0.70, avg_accuracy_std: 0.02, tas_published: 0.68}
+  multiscale-continual: {epochs: 20}

@@ -53,6 +53,22 @@ arms:
     space:
       alpha: [0.01, 0.1, 1, 10]
 
+  # Ours. Its values were chosen on the validation data of `data.seed: 1`.
+  multiscale-continual:
+    method: cem
+    backbone: {taps: [1, 2, 3], pool: max}
+    fixed:
+      standardise: true
+      batch_size: 16
+      lr: 6e-4
+      final_lr: 3e-5
+      replay.logits: 1
+      triplet.weight: 0
+      shaping: {tied: 1, steady: 0.1}
+    space:
+      shaping.decorrelated: [0, 1]
+    note: multiscale-continual trains its concept t on the label of task t, which is close to supervising it.
+
 smoke:
   data: {tasks: 3, train_size: 16, val_size: 4, test_size: 4}
   backbone: timm/resnet18.a1_in1k

@@ -12,7 +12,12 @@ from orchestrator.report.text_table import MISSING, Number, TextTable, filled_co
 from trainables.metrics.sheet import UNTRAINED
 
 _COLUMNS = {"accuracy": "avg_accuracy", "forgetting": "avg_forgetting", "probe": "probe_accuracy"}
-_CONCEPT_COLUMNS = {"concept recovery": "concept_recovery", "concept AUC": "concept_auc"}
+_CONCEPT_COLUMNS = {
+    "concept recovery": "concept_recovery",
+    "untaught recovery": "concept_recovery_untaught",
+    "concept AUC": "concept_auc",
+    "unseen-class AUC": "concept_auc_unseen",
+}
 _NARROWEST_HEADING = 9
 
 

@@ -100,3 +100,12 @@ def test_cifar_has_the_papers_concept_counts(photo_sweep):
         for count in range(1, 6)
     ]
     assert list(map(len, known)) == [257, 460, 638, 798, 925]
+
+
+def test_the_shuffled_control_gives_every_class_the_list_of_another(photo_sweep):
+    (plan,) = plans(
+        photo_sweep.out.parent / "colours.yaml", photo_sweep.cache, "concepts.shuffle=0", only=["iciap"]
+    )
+    lists = plan.concepts.lists.by_class
+    assert sorted(lists.values()) == sorted(concepts for _, concepts in CLASSES.values())
+    assert all(lists[name] != concepts for name, (_, concepts) in CLASSES.items())

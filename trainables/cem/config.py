@@ -29,6 +29,9 @@ class Triplet(MethodConfig):
 
 class Shaping(MethodConfig):
     tied: float = Field(0.0, ge=0, description="Also train concept t on the label of task t.")
+    steady: float = Field(
+        0.0, ge=0, description="Keep the logits of earlier tasks' concepts, on every sample."
+    )
     binary: float = Field(0.0, ge=0, description="Push concept probabilities to 0 or 1.")
     sparse: float = Field(0.0, ge=0, description="Push concepts to be off.")
     decorrelated: float = Field(0.0, ge=0, description="Push different concepts' logits not to correlate.")
@@ -51,6 +54,9 @@ class CEMConfig(MethodConfig):
     epochs: int = Field(10, ge=1, description="Epochs for each task.")
     batch_size: int = Field(32, ge=2, description="New samples in a batch, over all workers.")
     lr: float = Field(1e-3, gt=0, description="Adam's learning rate.")
+    final_lr: float | None = Field(
+        None, ge=0, description="Where cosine decay ends in each task. Unset: none."
+    )
     buffer: Buffer = Buffer()
     replay: Replay = Replay()
     triplet: Triplet = Triplet()

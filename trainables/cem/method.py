@@ -1,6 +1,7 @@
 """A CEM that learns a stream of binary tasks with sample replay and concept replay (eq. 6)."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
@@ -18,6 +19,15 @@ from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Voca
 from trainables.replay import BalancedReservoir, balanced_batches, spread_over
 from trainables.samples import Inputs, Samples
 from trainables.scaling import Standardiser
+
+
+@dataclass(frozen=True)
+class _Outputs:
+    """The task logits [n, T] and concept logits [n, C] of the samples `ids`."""
+
+    ids: np.ndarray
+    logits: Tensor
+    concepts: Tensor
 
 
 class CEM(Method):
@@ -50,19 +60,27 @@ class CEM(Method):
         self.head.set_tasks(len(vocabulary.outputs))
 
     def begin_task(self, task: Task) -> list[Phase]:
+        config = self.config
         if self.standardiser and task.index == 0:
-            self.standardiser.fit(
-                (part.inputs()["pooled"] for part in task.train.chunks()), self.config.damping
-            )
+            self.standardiser.fit((part.inputs()["pooled"] for part in task.train.chunks()), config.damping)
         if not task.joint:
             self.buffer.offer(task.train, task.random("buffer"))
         held = task.recall(self.buffer.ids.cpu().numpy())
         # The model has not moved since the last task's end, so its outputs then need not be stored.
-        replays_logits = self.config.replay.logits > 0 and task.index > 0 and len(held) > 0
-        kept = self._outputs(held).logits[:, : task.index] if replays_logits else None
-        batches, loss = partial(self._batches, task, held), partial(self._loss, task, held, kept)
+        recalls = task.index > 0 and (config.replay.logits > 0 or config.shaping.steady > 0)
+        before = self._outputs(held + task.train[~np.isin(task.train.ids, held.ids)]) if recalls else None
+        batches, loss = partial(self._batches, task, held), partial(self._loss, task, held, before)
+        final_lr = None if config.final_lr is None else min(config.final_lr, config.lr)
         return [
-            Phase(self.parameters(), self.config.epochs, self.config.lr, batches, loss, keep_optimizer=True)
+            Phase(
+                self.parameters(),
+                config.epochs,
+                config.lr,
+                batches,
+                loss,
+                final_lr=final_lr,
+                keep_optimizer=True,
+            )
         ]
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
@@ -83,23 +101,20 @@ class CEM(Method):
         return self.standardiser(inputs["pooled"]) if self.standardiser else inputs["pooled"]
 
     @torch.no_grad()
-    def _outputs(self, samples: Samples) -> Prediction:
+    def _outputs(self, samples: Samples) -> _Outputs:
         parts = [self.predict(part.inputs()) for part in samples.chunks(self.chunk)]
         concepts = [part.concepts for part in parts if part.concepts is not None]
-        return Prediction(torch.cat([part.logits for part in parts]), torch.cat(concepts))
+        return _Outputs(samples.ids, torch.cat([part.logits for part in parts]), torch.cat(concepts))
 
     def _batches(self, task: Task, held: Samples, rng: np.random.Generator) -> Iterator[Samples]:
         if self._replays_concepts:
-            concepts = self._outputs(held).concepts
-            assert concepts is not None
-            self.codes = concepts >= 0
+            self.codes = self._outputs(held).concepts >= 0
         earlier, replay = held[held.tasks < task.index], self.config.replay
         replayed = self.config.buffer.batch if replay.weight or replay.logits or self._replays_concepts else 0
         for batch in balanced_batches(task.train, self.config.batch_size, rng):
             yield batch + earlier[spread_over(earlier.tasks, replayed, rng)]
 
-    def _loss(self, task: Task, held: Samples, kept: Tensor | None, step: Step) -> Tensor:
-        """`kept` [held, earlier tasks] has the outputs that logit replay holds on to."""
+    def _loss(self, task: Task, held: Samples, before: _Outputs | None, step: Step) -> Tensor:
         config = self.config
         prediction = self.head(self._features(step.inputs, step))
         assert prediction.concepts is not None
@@ -113,9 +128,16 @@ class CEM(Method):
         loss = errors[:new].mean()
         if new < len(errors):
             loss = loss + config.replay.weight * errors[new:].mean()
-            if kept is not None:
-                rows = (step.samples.ids[new:, None] == held.ids).argmax(1)
-                loss = loss + config.replay.logits * mse_loss(logits[new:, : task.index], kept[rows])
+        if before:
+            rows, earlier = (step.samples.ids[:, None] == before.ids).argmax(1), slice(task.index)
+            if config.replay.logits and new < len(errors):
+                loss = loss + config.replay.logits * mse_loss(
+                    logits[new:, earlier], before.logits[rows[new:], earlier]
+                )
+            if config.shaping.steady:
+                loss = loss + config.shaping.steady * mse_loss(
+                    concepts[:, earlier], before.concepts[rows, earlier]
+                )
         return sum(
             chain(self._triplet_terms(concepts, held, new, step), self._shaping_terms(concepts, step)), loss
         )

@@ -57,6 +57,9 @@ def test_the_built_in_experiments_are_the_papers_grids(curriculum, tasks, suffix
         (curriculum, tasks, 5)
     }
     assert arms.pop("resnet50-ridge").spec.backbone.name == "timm/resnet50.a1_in1k"
+    ours = arms.pop("multiscale-continual")
+    assert [ours.defaults[key] for key in ("concepts", "buffer.size", "shaping.supervised")] == [30, 200, 0]
+    assert ours.spec.backbone.taps == (1, 2, 3)
     expected = {f"{model}-{name}": size for model in models for name, size in RESNET.items()}
     assert {name: arm.space.size for name, arm in arms.items()} == expected
     for name, arm in arms.items():
@@ -68,7 +71,7 @@ def test_the_built_in_experiments_are_the_papers_grids(curriculum, tasks, suffix
         assert weights == [1, 0 if name.endswith("plain") else 1, 1]
     small = {"resnet50": "timm/resnet18.a1_in1k", "vit": "google/vit-base-patch16-224", "cnn": "pixels"}
     for name, arm in arms_of(curriculum + suffix, smoke=True).items():
-        assert arm.spec.backbone.name == small[name.split("-")[0]]
+        assert arm.spec.backbone.name == small[name.replace("multiscale", "resnet50").split("-")[0]]
 
 
 def test_an_arm_wins_over_the_top_and_a_key_goes_to_the_arms_that_have_it(load):

@@ -147,7 +147,9 @@ def first_loss(phase, batch):
 
 def test_logit_replay_and_tied_concepts_in_plain_loops(plan):
     config = {"concepts": 2, "triplet": {"weight": 0}, "buffer": {"size": 12, "batch": 4}}
-    method, _, phase = at_task(plan, 2, replay={"weight": 3, "logits": 7}, shaping={"tied": 5}, **config)
+    method, _, phase = at_task(
+        plan, 2, replay={"weight": 3, "logits": 7}, shaping={"tied": 5, "steady": 11}, **config
+    )
     before = copy.deepcopy(method.head)
     method.head.project.weight.data *= 1.5
     batch = next(iter(phase.batches(np.random.default_rng(0))))
@@ -156,6 +158,7 @@ def test_logit_replay_and_tied_concepts_in_plain_loops(plan):
     for t, y, x in zip(batch.tasks, batch.labels, batch.inputs()["pooled"], strict=True):
         logits, on = one_by_one(method.head, x)
         error = -torch.log(torch.sigmoid(logits[t] if y else -logits[t]))
+        expected += 11 * (on.logit() - one_by_one(before, x)[1].logit()).square().mean() / 10
         if t == 2:  # The new task, for which no concept is left.
             expected += error / 6
         else:
