@@ -19,7 +19,7 @@ arms:
   # Each of these adds to the one before, from `replay` on. The last is `multiscale-continual`.
   multiscale-features: &features
     method: cem
-    backbone: &taps {taps: [1, 2, 3], pool: max}
+    backbone: &taps {taps: [1, 2, 3], pool: [max]}
     standardise: true
   and-schedule: &schedule {<<: *features, batch_size: 16, lr: 6e-4, final_lr: 3e-5}
   and-logit-replay: &logits {<<: *schedule, replay.logits: 1}

@@ -56,7 +56,7 @@ arms:
   # Ours. Its values were chosen on the validation data of `data.seed: 1`.
   multiscale-continual:
     method: cem
-    backbone: {taps: [1, 2, 3], pool: max}
+    backbone: {taps: [1, 2, 3], pool: [max]}
     fixed:
       standardise: true
       batch_size: 16

@@ -1,6 +1,10 @@
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from tests.commands import FinishedSweep, run_command
+
+# Hypothesis would draw on the literals of all imported code, so that any edit changed its seeded examples.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(scope="session")

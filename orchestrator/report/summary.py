@@ -18,6 +18,7 @@ _CONCEPT_COLUMNS = {
     "concept AUC": "concept_auc",
     "unseen-class AUC": "concept_auc_unseen",
 }
+_IN_A_TERMINAL = ("concept_recovery", "concept_auc")
 _NARROWEST_HEADING = 9
 
 
@@ -67,11 +68,11 @@ def _concept_cells(arm: dict[str, Any], compact: bool) -> dict[str, str]:
     for heading, metric in _CONCEPT_COLUMNS.items():
         trained, untrained = summarised(arm, metric), summarised(arm, metric + UNTRAINED)
         short = heading.removeprefix("concept ")
-        if compact:
+        if not compact:
+            cells.update({heading: trained, f"untrained {short}": untrained})
+        elif metric in _IN_A_TERMINAL:
             pair = f"{number(trained.value, digits=2)} ({number(untrained.value, digits=2)})"
             cells[f"{short} (untrained)"] = Number(MISSING if trained.value is None else pair, trained.value)
-        else:
-            cells.update({heading: trained, f"untrained {short}": untrained})
     return cells
 
 

@@ -3,6 +3,7 @@
 import queue
 import threading
 from dataclasses import dataclass
+from functools import partial
 
 from datagen.keys import content_key, derive_seed
 from datagen.storage.result import Result
@@ -19,24 +20,22 @@ class _Seed:
 
 
 def run(sweep: Sweep) -> None:
-    everything: list[Job] = []
     groups: dict[tuple[Resources, bool], list[_Seed]] = {}
     for plan in sweep.plans:
-        for seed, job in enumerate(_jobs(plan, sweep)):
-            everything.append(job)
-            if not Result(job.folder).is_complete():
-                groups.setdefault((plan.resources, plan.arm.needs.long_runs), []).append(
-                    _Seed(plan.arm.name, seed, job)
-                )
-    if not groups:
-        return
-    sweep.compute.connect()
-    counter = JobCounter()
-    with sweep.monitor.tracking("runs", len(everything), lambda: counter.count(everything)):
-        for (resources, long_runs), seeds in groups.items():
-            slots = sweep.compute.slots(resources)
-            # Starting a Train run costs more than training a small head, so one run carries many.
-            count = len(seeds) if long_runs else min(slots, len(seeds))
+        group = groups.setdefault((plan.resources, plan.arm.needs.long_runs), [])
+        group += [_Seed(plan.arm.name, seed, job) for seed, job in enumerate(_jobs(plan, sweep))]
+    for (resources, long_runs), group in groups.items():
+        if not (seeds := [seed for seed in group if not Result(seed.job.folder).is_complete()]):
+            continue
+        sweep.compute.connect()
+        slots, done = (
+            sweep.compute.slots(resources),
+            partial(JobCounter().count, [seed.job for seed in group]),
+        )
+        # Starting a Train run costs more than training a small head, so one run carries many.
+        count = len(seeds) if long_runs else min(slots, len(seeds))
+        # A bar for each group, since a long run says nothing about the time that short ones take.
+        with sweep.monitor.tracking("long runs" if long_runs else "runs", len(group), done):
             _train_all([seeds[first::count] for first in range(count)], resources, slots, sweep)
 
 

@@ -13,12 +13,13 @@ def run(sweep: Sweep) -> None:
         plan = search.plan
         if search.budget > plan.trials:
             sweep.monitor.say(f"{plan.arm.name} keeps the {search.budget} trials that it was given before.")
-        if search.pending():
-            nested = plan.arm.needs.long_runs or plan.resources.workers > 1
-            groups.setdefault((plan.resources, nested), []).append(search)
+        nested = plan.arm.needs.long_runs or plan.resources.workers > 1
+        groups.setdefault((plan.resources, nested), []).append(search)
+        search.pending()
         search.save()
-    if groups:
-        _tune(sweep, searches, groups)
+    for (resources, nested), group in groups.items():
+        if unfinished := [search for search in group if search.pending()]:
+            _tune(sweep, group, unfinished, resources, nested)
     for search in searches:
         if search.best() is None:
             sweep.monitor.say(
@@ -31,7 +32,7 @@ def run(sweep: Sweep) -> None:
 
 
 def _tune(
-    sweep: Sweep, searches: list[ArmSearch], groups: dict[tuple[Resources, bool], list[ArmSearch]]
+    sweep: Sweep, group: list[ArmSearch], unfinished: list[ArmSearch], resources: Resources, nested: bool
 ) -> None:
     sweep.compute.connect()
     from orchestrator.search.tuning import Placement, tune_searches
@@ -39,10 +40,11 @@ def _tune(
     counter = JobCounter()
 
     def trials_done() -> float:
-        trials = [trial for search in searches for trial in search.trials]
+        trials = [trial for search in group for trial in search.trials]
         return sum(counter.count(t.jobs) / len(t.jobs) if t.status == "running" else 1 for t in trials)
 
-    with sweep.monitor.tracking("trials", sum(search.budget for search in searches), trials_done):
-        for (resources, nested), members in groups.items():
-            placement = Placement(resources, nested, sweep.compute.slots(resources))
-            tune_searches(f"{sweep.name}-search", members, placement)
+    unit = "long trials" if nested else "trials"
+    with sweep.monitor.tracking(unit, sum(search.budget for search in group), trials_done):
+        tune_searches(
+            f"{sweep.name}-search", unfinished, Placement(resources, nested, sweep.compute.slots(resources))
+        )

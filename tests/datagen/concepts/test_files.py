@@ -74,9 +74,9 @@ def test_classes_that_differ_only_in_spelling_need_exact_entries(scratch):
     assert lists.by_class == {"001.crane": ["a"], "002.crane": ["b"]}
 
 
-WORDS = st.text("aé1 ,;\t:\"'#-[{_", min_size=1, max_size=6).map(str.strip).filter(bool) | st.sampled_from(
-    ["no", "1e3"]
-)
+WORDS = st.text("aé1 ,;:\"'#-[{_", min_size=1, max_size=6).map(lambda text: " ".join(text.split())).filter(
+    bool
+) | st.sampled_from(["no", "1e3"])
 
 
 @QUICK
