@@ -168,7 +168,8 @@ def test_a_run_folder_in_use_is_refused(copy):
         ({"workers": 10_000}, "Give --workers"),
         ({"until": "serach"}, "Did you mean 'search'"),
         ({"out": "/proc/run"}, "Give --out a folder that you can write to"),
-        ({"overrides": ["backbone=pixels"]}, "Name a model in `backbone`"),
+        ({"overrides": ["backbone=pixels"], "arms": ARMS[:1]}, "Name a model in `backbone`"),
+        ({"overrides": ["backbone=pixels"], "arms": ["multiscale-continual"]}, "remove `taps`"),
         ({"overrides": ["backbone.views=100000000"]}, "on a larger disk"),
     ],
 )
