@@ -38,21 +38,25 @@ def report_runs(paths: Sequence[str | Path], out: str | Path | None = None) -> t
     return study, folder
 
 
-def write_report(study: Study, folder: Folder, *, force: bool = False) -> None:
-    """Write the page, `tables/` and `figures/`, and remove those files of an earlier report that it lacks."""
+def write_report(study: Study, folder: Folder, *, force: bool = False) -> bool:
+    """Write the page, `tables/` and `figures/`, and remove those files of an earlier report that it lacks.
+
+    False means that the folder's report was up to date.
+    """
     stored, key = Result(folder, _MANIFEST), _key(study)
     try:
         before, same = stored.files(), stored.meta()["key"] == key and stored.is_complete(deep=True)
     except DamagedResultError:
         before, same = [], False
     if same and not force:
-        return
+        return False
     from orchestrator.report.rendering import render  # matplotlib is slow to import.
 
     page, files = render(study)
     stored.write({**files, PAGE: page}, {"key": key})
     for name in set(before) - {*files, PAGE}:
         folder.delete(name)
+    return True
 
 
 def _key(study: Study) -> str:

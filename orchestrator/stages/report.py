@@ -7,6 +7,6 @@ from orchestrator.stages.context import Sweep
 
 
 def run(sweep: Sweep) -> None:
-    sweep.monitor.worked()
     study = study_of([(sweep.run, write_results(sweep.run))])
-    write_report(study, sweep.run.folder, force="report" in sweep.redo)
+    if write_report(study, sweep.run.folder, force="report" in sweep.redo):
+        sweep.monitor.worked()

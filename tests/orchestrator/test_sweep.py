@@ -102,6 +102,7 @@ def test_the_same_command_reuses_everything_offline_and_without_ray(smoke, copy)
     )
     assert "dashboard" not in again.stderr
     assert "final: reused" in again.stderr
+    assert load_run(copy["out"]).results["timings"] == smoke.results["timings"]
     assert before and stored_results(copy["out"]) == before
     assert numbers(load_run(copy["out"]).results) == numbers(smoke.results)
 

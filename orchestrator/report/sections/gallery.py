@@ -40,6 +40,7 @@ def blocks(study: Study) -> list[Block]:
             cards = make(study.first_seed(name), arms[name])
             first, rest = cards[:_CARDS_IN_VIEW], cards[_CARDS_IN_VIEW:]
             inside: list[Block] = [
+                *arms[name]["notes"],
                 Cards(first),
                 *([Fold(f"The other {len(rest)}", [Cards(rest)])] if rest else []),
             ]
