@@ -1,5 +1,6 @@
 """A sweep's progress: bars with the time left on a terminal, lines in a log, and `status.json` for others."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -28,12 +29,19 @@ def duration(seconds: float) -> str:
     )
 
 
-def _seconds_left(changes: list[tuple[float, float]], total: float) -> float | None:
+def share(done: float, total: float, unit: str) -> str:
+    """Rounded down, so that unfinished work never looks complete."""
+    count = f"{math.floor(10 * done + 1e-6) / 10:,.1f}".removesuffix(".0")
+    return f"{count} of {total:,.0f} {unit}"
+
+
+def _seconds_left(changes: list[tuple[float, float]], total: float, now: float) -> float | None:
     """From the first, second and latest (time, count). Starting workers takes long, so it is not counted."""
     if len(changes) < 3 or changes[2][1] <= changes[1][1]:
         return None
-    _, (then, before), (now, count) = changes
-    return (total - count) * (now - then) / (count - before)
+    _, (then, before), (latest, count) = changes
+    left = (total - count) * (latest - then) / (count - before) - (now - latest)
+    return left if left > 0 else None
 
 
 def _polled(done: Callable[[], float], last: float) -> float:
@@ -115,10 +123,8 @@ class Monitor:
             now = time.monotonic()
             if count != (changes[-1][1] if changes else start):
                 changes[2:] = [(now, count)]
-            left = _seconds_left(changes, total)
-            detail = f"{count:,.0f} of {total:,.0f} {unit}" + (
-                "" if left is None else f", {duration(left)} left"
-            )
+            left = _seconds_left(changes, total, now)
+            detail = share(count, total, unit) + ("" if left is None else f", {duration(left)} left")
             state.update(done=count, total=total, unit=unit, seconds_left=left)
             bar.update(line, completed=count, detail=detail, refresh=True)
             self._publish()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from datagen.storage.lock import is_held
-from orchestrator.monitor import STATUS, duration
+from orchestrator.monitor import STATUS, duration, share
 from orchestrator.run_folder import STAGES, ArmFolder, RunFolder
 
 
@@ -41,7 +41,7 @@ def _stage(state: dict[str, Any] | None, running: bool) -> str:
         return f"done in {duration(state['seconds'])}" if state["worked"] else "reused"
     parts = ["interrupted" if state["state"] == "running" and not running else state["state"]]
     if "total" in state:
-        parts.append(f"{state['done']:,.0f} of {state['total']:,.0f} {state['unit']}")
+        parts.append(share(state["done"], state["total"], state["unit"]))
     if parts[0] == "running":
         left = state.get("seconds_left")
         parts.append("time left not yet known" if left is None else f"{duration(left)} left")

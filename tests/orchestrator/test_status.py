@@ -39,6 +39,12 @@ def test_the_time_left_is_shown_only_while_the_sweep_lives(run):
     assert "the same command resumes it\n  data      interrupted, 3 of 6 tasks\n" in shown(run)
 
 
+def test_a_run_that_is_nearly_done_is_not_shown_as_done(run):
+    nearly = {**HALF, "done": 0.96, "total": 1, "unit": "runs"}
+    run.folder.write_json(STATUS, {"stages": {"final": nearly}, "failure": None})
+    assert "interrupted, 0.9 of 1 runs" in shown(run)
+
+
 def test_a_sweep_that_was_told_to_stop_says_where(run):
     run.folder.write_json(STATUS, {"stages": {"data": DONE, "features": DONE}, "failure": None})
     assert shown(run).startswith("kandy2: stopped after features\n  data      done in 1 min 1 s")
