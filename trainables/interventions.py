@@ -11,7 +11,7 @@ from trainables.metrics.accuracy import task_accuracies
 from trainables.samples import Samples
 
 _SHARES = (0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1)
-_OTHER_HEADS = ("probe", "plain_means")
+_OTHER_HEADS = ("plain_means", "taught_probe", "probe")
 ORDERS = ("random", "uncertain")
 
 
@@ -21,7 +21,7 @@ def intervention_curves(
 ) -> dict[str, Any]:
     """`counts` of concepts corrected, and `curves[head][order]`: the mean accuracy over tasks at each count.
 
-    The heads are `model`, and for MC² its `probe` and its own classifier with `plain_means`.
+    The heads are `model`, and for MC² its `probe`, its `taught_probe` and its own classifier with `plain_means`.
     `table` [classes, concepts] holds the true values.
     """
     counts = sorted({round(share * table.shape[1]) for share in _SHARES})

@@ -108,7 +108,7 @@ class Model:
             states.append(
                 ConceptState(name, own, (value if is_set else own) >= 0.5, is_set, share, likeness[column])
             )
-        probe = prediction.extras.get("probe")
+        probe = prediction.extras.get("taught_probe")
         return Explanation(
             output=self.outputs[index],
             probability=self._probabilities(prediction.logits)[0, index].item(),

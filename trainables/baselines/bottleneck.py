@@ -10,7 +10,7 @@ from torch.nn.functional import linear
 
 from trainables.exemplars import Budget, Exemplars, replay_batches
 from trainables.mc2.disk_rows import DiskRows
-from trainables.mc2.interventions import ConceptMeans
+from trainables.mc2.interventions import ConceptLevels
 from trainables.method import Method, MethodConfig, Phase, Prediction, Step, Task, Vocabulary
 from trainables.samples import Inputs, Samples
 
@@ -23,7 +23,7 @@ class BottleneckConfig(MethodConfig):
 
 
 class Bottleneck(Method):
-    """A subclass gives `scores` and `class_layer`. A set concept's score becomes its mean in that state."""
+    """A subclass gives `scores` and `class_layer`. A set concept's score goes to one of two levels."""
 
     kinds = ("classes",)
     config: BottleneckConfig
@@ -33,7 +33,7 @@ class Bottleneck(Method):
     def __init__(self, config: BottleneckConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
         self.buffer = Exemplars(config.buffer)
-        self.means = ConceptMeans()
+        self.levels = ConceptLevels()
         self.register_buffer("table", torch.zeros(0, 0), persistent=False)
 
     def scores(self, inputs: Inputs) -> Tensor:
@@ -56,7 +56,7 @@ class Bottleneck(Method):
         self.buffer.remember(task)
 
     def analyse(self, everything: Task) -> None:
-        self.means.fit(
+        self.levels.fit(
             (self.scores(chunk.inputs()), self.table[torch.from_numpy(chunk.labels)])
             for chunk in everything.train.chunks()
         )
@@ -68,14 +68,14 @@ class Bottleneck(Method):
         scores, (weight, bias) = self.scores(inputs), self.class_layer()
 
         def predict(interventions: Tensor | None) -> Prediction:
-            logits = linear(self.means.apply_to(scores, interventions), weight, bias)
+            logits = linear(self.levels.apply_to(scores, interventions), weight, bias)
             return Prediction(logits, self.concept_logits(scores))
 
         return predict
 
     def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
         """[n, C] Each concept's term of the logit of class `output`. With the class's bias they add up to it."""
-        return self.means.apply_to(self.scores(inputs), interventions) * self.class_layer()[0][output]
+        return self.levels.apply_to(self.scores(inputs), interventions) * self.class_layer()[0][output]
 
     def phase(self, task: Task, parameters: Iterable[nn.Parameter], loss: Callable[[Step], Tensor]) -> Phase:
         batches = partial(replay_batches, task.train, self.buffer.recall(task), self.config.batch_size)

@@ -1,4 +1,4 @@
-"""What a concept is replaced by when a user sets it: its mean over the training images that have it, or lack it."""
+"""What a concept's embedding or score is replaced by when a user sets it."""
 
 from collections.abc import Iterable
 
@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from datagen.errors import UserError
 
 
-class ConceptMeans(nn.Module):
-    """The mean of each concept's representation, a number or a vector, when active and when inactive."""
+class ConceptTargets(nn.Module):
+    """Each concept's representation, a number or a vector, when set to active and to inactive."""
 
     active: Tensor
     """[C] or [C, w]"""
@@ -20,17 +20,6 @@ class ConceptMeans(nn.Module):
         self.register_buffer("active", torch.zeros(0))
         self.register_buffer("inactive", torch.zeros(0))
 
-    def fit(self, chunks: Iterable[tuple[Tensor, Tensor]]) -> None:
-        """Chunks are values [n, C] or [n, C, w], and 0/1 labels [n, C]. An unseen state gets the other mean."""
-        sums = counts = self.active.new_zeros((), dtype=torch.float64)
-        for values, labels in chunks:
-            states = torch.stack([labels, 1 - labels])
-            sums = sums + torch.einsum("snc,nc...->sc...", states, values).double()
-            counts = counts + states.sum(1).double()
-        counts = counts[..., None] if sums.ndim == 3 else counts
-        means = sums / counts.clamp(min=1)
-        self.active, self.inactive = torch.where(counts > 0, means, means.flip(0)).float()
-
     def states(self, interventions: Tensor) -> tuple[Tensor, Tensor]:
         """Masks [n, C] of the concepts that are switched on, and off."""
         if len(self.active) != interventions.shape[1]:
@@ -40,12 +29,45 @@ class ConceptMeans(nn.Module):
             )
         return interventions == 1, interventions == 0
 
-    def apply_to(self, values: Tensor, interventions: Tensor | None) -> Tensor:
-        """`values` [n, C], with each set concept at its mean."""
+
+class ConceptMeans(ConceptTargets):
+    """The mean embedding over the training images that have the concept, and over those that lack it."""
+
+    def fit(self, chunks: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """Chunks are embeddings [n, C, w], and 0/1 labels [n, C]. An unseen state gets the other mean."""
+        sums = counts = self.active.new_zeros((), dtype=torch.float64)
+        for values, labels in chunks:
+            states = torch.stack([labels, 1 - labels])
+            sums = sums + torch.einsum("snc,ncw->scw", states, values).double()
+            counts = counts + states.sum(1)[..., None].double()
+        means = sums / counts.clamp(min=1)
+        self.active, self.inactive = torch.where(counts > 0, means, means.flip(0)).float()
+
+
+class ConceptLevels(ConceptTargets):
+    """The two scores of a faultless detector that has the real one's mean and variance on the training images.
+
+    The mean scores in each state lie too close together: setting concepts to them removes more evidence than
+    it gives. A percentile is still "off" for a rare concept.
+    """
+
+    def fit(self, chunks: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """Chunks are scores [n, C], and 0/1 labels [n, C]. A concept that never changes stays at its mean."""
+        sums, count = self.active.new_zeros((), dtype=torch.float64), 0
+        for scores, labels in chunks:
+            sums = sums + torch.stack([scores.double(), scores.double().square(), labels.double()]).sum(1)
+            count += len(scores)
+        mean, square, frequency = sums / count
+        variance = frequency * (1 - frequency)
+        gap = torch.where(variance > 0, (square - mean.square()).clamp(min=0) / variance, 0).sqrt()
+        self.active, self.inactive = (mean + (1 - frequency) * gap).float(), (mean - frequency * gap).float()
+
+    def apply_to(self, scores: Tensor, interventions: Tensor | None) -> Tensor:
+        """`scores` [n, C], with each set concept at its level."""
         if interventions is None:
-            return values
+            return scores
         on, off = self.states(interventions)
-        return torch.where(on, self.active, torch.where(off, self.inactive, values))
+        return torch.where(on, self.active, torch.where(off, self.inactive, scores))
 
 
 def calibrated(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
@@ -12,7 +13,7 @@ from trainables.exemplars import Exemplars, replay_batches
 from trainables.mc2.config import MC2Config
 from trainables.mc2.disk_rows import DiskRows
 from trainables.mc2.encoder import MultimodalEncoder
-from trainables.mc2.interventions import ConceptMeans, calibrated
+from trainables.mc2.interventions import ConceptLevels, ConceptMeans, ConceptTargets, calibrated
 from trainables.mc2.probe import LinearProbe
 from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.samples import Inputs, Samples
@@ -44,8 +45,9 @@ class MC2(Method):
         self.grounding = nn.Linear(width, text)
         self.buffer = Exemplars(config.buffer)
         self.means = ConceptMeans()
-        self.targets = ConceptMeans()  # Where a set concept's embedding goes: `means`, or those calibrated.
-        self.probe = LinearProbe()
+        self.targets = ConceptTargets()  # Where a set concept's embedding goes: `means`, or those calibrated.
+        self.levels = ConceptLevels()  # Where its neuron goes.
+        self.probe, self.taught_probe = LinearProbe(), LinearProbe()
         self.register_buffer("text_means", torch.zeros(2, text))
         for name in ("table", "class_text", "concept_text"):
             self.register_buffer(name, torch.zeros(0, 0), persistent=False)
@@ -80,7 +82,7 @@ class MC2(Method):
         self.buffer.remember(task)
 
     def analyse(self, everything: Task) -> None:
-        """One pass of the encoder gives the concepts' means and the probe's training data."""
+        """One pass of the encoder gives the concepts' means and the probes' training data."""
         train, (classes, concepts) = everything.train, self.table.shape
         neurons = DiskRows(len(train), concepts, self.table.device)
         totals, counts = self.table.new_zeros(classes, self.config.width), self.table.new_zeros(classes)
@@ -95,7 +97,14 @@ class MC2(Method):
                 yield embeddings, members @ self.table
 
         self.means.fit(embedded())
-        self.probe.fit(neurons, train.labels, classes, self.config.probe, everything.random("probe"))
+        self.levels.fit(
+            (neurons[rows], self.table[torch.from_numpy(train.labels[rows])]) for rows in neurons.slices()
+        )
+        fitting = neurons, train.labels, classes, self.config.probe
+        self.probe.fit(*fitting, everything.random("probe"))
+        self.taught_probe.fit(
+            *fitting, everything.random("probe"), partial(self._corrected, everything.random("corrections"))
+        )
         targets = self.means.active, self.means.inactive
         if self.config.interventions == "calibrated":
             seen = counts > 0
@@ -116,20 +125,17 @@ class MC2(Method):
         def predict(interventions: Tensor | None) -> Prediction:
             extras = {}
             if interventions is None:
-                total, neurons = embeddings.sum(1), own_neurons
+                total = embeddings.sum(1)
             else:
                 on, off = (state.to(embeddings) for state in self.means.states(interventions))
                 untouched = ((1 - on - off)[:, None] @ embeddings).squeeze(1)
                 total = untouched + on @ self.targets.active + off @ self.targets.inactive
-                neurons = (1 - on - off) * own_neurons + on * self._neurons(self.means.active)
-                neurons = neurons + off * self._neurons(self.means.inactive)
-                if (
-                    self.config.interventions == "calibrated"
-                ):  # So that reports can show what calibration adds.
+                if self.config.interventions == "calibrated":  # Reports show what calibration adds.
                     plain = untouched + on @ self.means.active + off @ self.means.inactive
                     extras["plain_means"] = plain @ classes.T
             if self.probe.fits(*self.table.shape):
-                extras["probe"] = self.probe(neurons)
+                neurons = self.levels.apply_to(own_neurons, interventions)
+                extras.update(probe=self.probe(neurons), taught_probe=self.taught_probe(neurons))
             return Prediction(total @ classes.T, own_neurons, extras=extras)
 
         return predict
@@ -159,6 +165,13 @@ class MC2(Method):
 
     def _neurons(self, embeddings: Tensor) -> Tensor:
         return self.neuron(embeddings).squeeze(-1)
+
+    def _corrected(self, rng: np.random.Generator, neurons: Tensor, labels: Tensor) -> Tensor:
+        """`neurons` [n, C], with a random share of each row set to its class's concepts."""
+        kept = torch.from_numpy(rng.random(tuple(neurons.shape)) < rng.random((len(neurons), 1)))
+        return self.levels.apply_to(
+            neurons, self.table[labels].masked_fill(kept.to(neurons.device), torch.nan)
+        )
 
     def sample_losses(self, inputs: Inputs, labels: Tensor) -> Tensor:
         """[n, 2] Each image's cross-entropy plus weighted grounding loss, and its WBCE."""

@@ -1,5 +1,7 @@
 """The linear classifier on the concept neurons (Table 4)."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,6 +9,8 @@ from torch.nn.functional import cross_entropy, linear
 
 from trainables.mc2.config import Probe
 from trainables.mc2.disk_rows import DiskRows
+
+_CORRECTED_WEIGHT = 0.3
 
 
 class LinearProbe(nn.Module):
@@ -29,9 +33,18 @@ class LinearProbe(nn.Module):
         return linear(neurons, self.weight, self.bias)
 
     def fit(
-        self, neurons: DiskRows, labels: np.ndarray, classes: int, config: Probe, rng: np.random.Generator
+        self,
+        neurons: DiskRows,
+        labels: np.ndarray,
+        classes: int,
+        config: Probe,
+        rng: np.random.Generator,
+        correct: Callable[[Tensor, Tensor], Tensor] | None = None,
     ) -> None:
-        """Train from zero on standardised neurons, so that a few epochs suffice whatever their offset and scale."""
+        """Train from zero on standardised neurons, so that a few epochs suffice whatever their offset and scale.
+
+        With `correct`, from neurons and class labels to neurons, it also learns from each batch so corrected.
+        """
         mean, spread = neurons.statistics()
         weight = mean.new_zeros((classes, len(mean)), requires_grad=True)
         bias = mean.new_zeros(classes, requires_grad=True)
@@ -44,8 +57,12 @@ class LinearProbe(nn.Module):
             for done, rows in enumerate(batches):
                 optimizer.param_groups[0]["lr"] = config.lr * (1 - done / len(batches))
                 optimizer.zero_grad()
-                logits = linear((neurons[rows] - mean) / spread, weight, bias)
-                cross_entropy(logits, torch.from_numpy(labels[rows]).to(mean.device)).backward()
+                batch, truth = neurons[rows], torch.from_numpy(labels[rows]).to(mean.device)
+                loss = cross_entropy(linear((batch - mean) / spread, weight, bias), truth)
+                if correct:
+                    logits = linear((correct(batch, truth) - mean) / spread, weight, bias)
+                    loss = loss + _CORRECTED_WEIGHT * cross_entropy(logits, truth)
+                loss.backward()
                 optimizer.step()
         self.weight = weight.detach() / spread
         self.bias = bias.detach() - self.weight @ mean

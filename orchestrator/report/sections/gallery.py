@@ -40,12 +40,18 @@ def blocks(study: Study) -> list[Block]:
             cards = make(study.first_seed(name), arms[name])
             first, rest = cards[:_CARDS_IN_VIEW], cards[_CARDS_IN_VIEW:]
             inside: list[Block] = [
-                *arms[name]["notes"],
+                *_own_notes(arms[name], study),
                 Cards(first),
                 *([Fold(f"The other {len(rest)}", [Cards(rest)])] if rest else []),
             ]
             found.append(Fold(f"{name}, seed {arms[name]['seeds'][0]['seed']}", inside, open=place == 0))
     return found
+
+
+def _own_notes(arm: dict[str, Any], study: Study) -> list[str]:
+    """Those caveats of an arm that no other shares."""
+    others = {note for other in study.scored.values() if other is not arm for note in other["notes"]}
+    return [note for note in arm["notes"] if note not in others]
 
 
 def _quality(arm: dict[str, Any]) -> float:

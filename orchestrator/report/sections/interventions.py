@@ -9,10 +9,16 @@ from orchestrator.report.study import Study
 from orchestrator.report.text_table import TextTable, number
 
 _ORDERS = {"random": "random order", "uncertain": "most uncertain first"}
-_HEADS = {"model": "calibrated means", "plain_means": "plain means", "probe": "linear layer"}
+_HEADS = {
+    "model": "calibrated means",
+    "plain_means": "plain means",
+    "taught_probe": "taught linear layer",
+    "probe": "linear layer",
+}
 _WAYS = (
-    "The linear layer is the paper's way. Without it, a concept's embedding moves to its mean when active or "
-    "inactive: the plain mean, or one calibrated to keep the evidence for each class."
+    "The linear layer is the paper's way; the taught one also saw corrected concepts in training. Without a "
+    "layer, a concept's embedding moves to its mean when active or inactive: the plain mean, or one calibrated "
+    "to keep the evidence for each class."
 )
 
 

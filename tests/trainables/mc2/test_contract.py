@@ -112,8 +112,8 @@ def test_correcting_concepts_raises_accuracy(model, arm):
     before, after = predict(None), predict(stream.vocabulary(2).table[test.labels])
     assert accuracy(before.logits, test) < 0.9
     assert accuracy(after.logits, test) == 1
-    if arm.startswith("mc2"):
-        assert accuracy(before.extras["probe"], test) + 0.1 < accuracy(after.extras["probe"], test)
+    for probe in ("probe", "taught_probe") if arm.startswith("mc2") else ():
+        assert accuracy(before.extras[probe], test) + 0.1 < accuracy(after.extras[probe], test)
 
 
 @pytest.mark.parametrize("arm", WITH_CONCEPTS)

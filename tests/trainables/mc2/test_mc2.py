@@ -6,8 +6,10 @@ from torch.nn.functional import cosine_similarity, cross_entropy, softplus
 
 from tests.trainables.mc2.class_streams import SMALL_MC2, named_stream, trained, untrained
 from trainables.loop import backpropagate
-from trainables.mc2.config import MC2Config
-from trainables.mc2.interventions import ConceptMeans
+from trainables.mc2.config import MC2Config, Probe
+from trainables.mc2.disk_rows import DiskRows
+from trainables.mc2.interventions import ConceptLevels, ConceptMeans
+from trainables.mc2.probe import LinearProbe
 from trainables.team import Team
 
 BRIEF = {**SMALL_MC2, "attention": "linear", "epochs": 1}
@@ -99,8 +101,28 @@ def test_the_encoder_runs_once_for_many_interventions(classes):
 
 def test_a_state_never_seen_gets_the_other_states_mean():
     means, labels = ConceptMeans(), torch.tensor([[1.0, 0, 1], [0, 0, 1]])
-    means.fit(zip(torch.tensor([[1.0, 2, 3], [5, 6, 7]]).split(1), labels.split(1), strict=True))
-    assert (means.active.tolist(), means.inactive.tolist()) == ([1, 4, 5], [5, 4, 5])
+    means.fit(zip(torch.tensor([[1.0, 2, 3], [5, 6, 7]])[..., None].split(1), labels.split(1), strict=True))
+    assert (means.active.T.tolist(), means.inactive.T.tolist()) == ([[1, 4, 5]], [[5, 4, 5]])
+
+
+def test_the_levels_of_a_rare_concept_keep_its_mean_and_variance():
+    # The first column has the mean 1 and the variance 4, as do the scores 5, 0, 0, 0, 0. The others never change.
+    scores = torch.tensor([[2.0, 4, 1, 0, -2], [1, 2, 3, 4, 5], [1, 2, 3, 4, 5]]).T
+    labels, levels = torch.tensor([[1.0, 0, 0, 0, 0], [0] * 5, [1] * 5]).T, ConceptLevels()
+    levels.fit(zip(scores.split(2), labels.split(2), strict=True))
+    assert levels.active.tolist() == pytest.approx([5, 3, 3])
+    assert levels.inactive.tolist() == pytest.approx([0, 3, 3], abs=1e-6)
+
+
+def test_only_the_taught_probe_can_be_corrected_when_the_class_leaks_through_other_neurons():
+    labels, table = np.arange(400) % 4, torch.eye(4, 8)
+    neurons = DiskRows(400, 8, torch.device("cpu"))
+    neurons.append(torch.cat([torch.zeros(400, 4), torch.eye(4)[labels]], dim=1))
+    for correct, expected in ((None, 0.25), (lambda _, truth: table[truth], 1)):
+        probe = LinearProbe()
+        probe.fit(neurons, labels, 4, Probe(epochs=10, lr=0.05), np.random.default_rng(0), correct)
+        assert probe(neurons[:4]).argmax(1).tolist() == [0, 1, 2, 3]
+        assert (probe(table).argmax(1) == torch.arange(4)).float().mean() == expected
 
 
 def test_heads_must_divide_the_width():
