@@ -64,7 +64,7 @@ class KandyFolder:
             content.append((task, content_key(rows)))
             total, size = total + len(files), size + sum(file.size for file in files)
         names = concept_names(self._config, lines=self.lines)
-        notes = [f"The scenes are those in {Path(self.path).name}, which we did not draw."]
+        notes = [f"The scenes are read from {Path(self.path).name}."]
         used = {
             value
             for entries in self._entries.values()
