@@ -2,7 +2,7 @@
 
     python -m benchmarks.generation
 
-First on one core without Ray. Then through Ray Data with one CPU and with two, by the wall clock, after a first
+First on one core without Ray. Then through Ray Data with one CPU and with two, by the wall clock, each after a
 pass that starts the workers.
 """
 
@@ -50,13 +50,13 @@ def main() -> None:
         compute.connect()
         from ray.util.placement_group import placement_group, remove_placement_group
 
-        on_ray(source)
         rates = []
         for workers in (1, 2):
             spare = compute.capacity.cpus - workers
             held = placement_group([{"CPU": spare}]) if spare > 0 else None
             if held:
                 held.wait(60)
+            on_ray(source)  # Ray ends idle workers, so each count starts its own.
             rates.append(on_ray(source))
             if held:
                 remove_placement_group(held)
