@@ -45,25 +45,27 @@ def on_ray(source: KandySource) -> float:
 def main() -> None:
     for name in ("kandy1", "kandy2"):
         print(f"{name}: {on_one_core(KandySource(name)):,.0f} scenes a CPU second")
-    source = KandySource("kandy2")
+    sources = {
+        "kandy2": KandySource("kandy2"),
+        "kandy2, five times as large": KandySource("kandy2", train_size=800, val_size=100, test_size=100),
+    }
+    rates: dict[str, list[float]] = {name: [] for name in sources}
     with Compute("local", "benchmark", lambda _: None) as compute:
         compute.connect()
         from ray.util.placement_group import placement_group, remove_placement_group
 
-        rates = []
         for workers in (1, 2):
             spare = compute.capacity.cpus - workers
             held = placement_group([{"CPU": spare}]) if spare > 0 else None
             if held:
                 held.wait(60)
-            on_ray(source)  # Ray ends idle workers, so each count starts its own.
-            rates.append(on_ray(source))
+            on_ray(sources["kandy2"])  # Ray ends idle workers, so each count starts its own.
+            for name, source in sources.items():
+                rates[name].append(on_ray(source))
             if held:
                 remove_placement_group(held)
-    print(
-        f"kandy2 on Ray Data: {rates[0]:,.0f} a second on 1 CPU, {rates[1]:,.0f} on 2: "
-        f"{rates[1] / rates[0]:.2f} times."
-    )
+    for name, (one, two) in rates.items():
+        print(f"{name}, on Ray Data: {one:,.0f} a second on 1 CPU, {two:,.0f} on 2: {two / one:.2f} times.")
 
 
 if __name__ == "__main__":
