@@ -37,7 +37,7 @@ def build(attention: str, options: argparse.Namespace) -> MC2:
 
 
 def lean_loss(method: MC2, tokens: Tensor, labels: Tensor) -> Tensor:
-    loss, concepts = method.sample_losses({"tokens": tokens}, labels).mean(0)
+    loss, concepts = method.sample_losses({"tokens": tokens}, labels, method.table[labels]).mean(0)
     return loss + method.config.loss.concepts * concepts
 
 

@@ -16,7 +16,7 @@ from benchmarks.bare_runs import bare_run
 from benchmarks.cost import measure_sweep
 from benchmarks.timing import cpu_seconds
 from datagen.storage.folder import Folder
-from orchestrator.run_folder import RunFolder
+from orchestrator.run_folder import ArmFolder
 from orchestrator.search.waves import ArmSearch
 from orchestrator.single_run import ready_arm
 from trainables.plan import Job, Resources
@@ -39,7 +39,9 @@ def main() -> None:
             ).cpu
             for n in (FEW, MANY)
         )
-        trials = ArmSearch(plan, RunFolder(Folder(home) / "bare").arm(ARM)).pending()[FEW:MANY]
+        trials = ArmSearch(
+            plan, ArmFolder(Folder(home) / "bare", plan.key, list(plan.arm.space.axes))
+        ).pending()[FEW:MANY]
         with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("spawn")) as pool:
             whole, bare = map(fmean, zip(*pool.map(without_ray, [t.jobs[0] for t in trials]), strict=True))
     under_ray = (many - few) / (MANY - FEW)

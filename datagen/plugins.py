@@ -72,11 +72,19 @@ def load(target: str) -> Any:
     return getattr(module, name)
 
 
-@cache
-def source_hash(plugin: type) -> str:
-    """A key for the code of `plugin` and its bases, with the modules that they import from their package.
+def is_ours(module: str) -> bool:
+    return module.partition(".")[0] in ("datagen", "trainables", "orchestrator")
 
-    Comments, docstrings and layout do not count.
+
+def source_hash(plugin: type) -> str:
+    return content_key(source_code(plugin))
+
+
+@cache
+def source_code(plugin: type) -> dict[str, str]:
+    """By module, the code of `plugin` and its bases, with the modules that they import from their package.
+
+    It has no comments, docstrings or layout, and nothing of torch's or ours.
     """
     code: dict[str, str] = {}
     for base in plugin.__mro__:
@@ -88,13 +96,13 @@ def source_hash(plugin: type) -> str:
             name = spec.name if spec else Path(file).stem
             depth = name.count(".") + (Path(file).name == "__init__.py")
             _collect(name, Path(file).absolute().parents[depth], code)
-    return content_key(code)
+    return code
 
 
 def _collect(module: str, root: Path, code: dict[str, str]) -> None:
     path = root.joinpath(*module.split("."))
     file = next((file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()), None)
-    if file is None or module in code:
+    if file is None or module in code or is_ours(module):
         return
     tree = ast.parse(file.read_bytes())
     for node in ast.walk(tree):

@@ -58,6 +58,8 @@ class Description:
     """The rough size of one stored image, for the estimate of disk space."""
     notes: list[str] = field(default_factory=list)
     """Sentences shown under the results table, such as how the data differs from a paper's."""
+    labelled_by_sample: bool = False
+    """For classes: where a listed concept is among `concepts`, each sample's own value replaces its class's."""
 
 
 class Source(Protocol):

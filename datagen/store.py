@@ -69,9 +69,11 @@ class StoredData:
         return [group for group in range(groups) if not self._group(group).is_complete()]
 
     def write_group(self, source: Source, group: int) -> None:
-        """Read one group from `source` and store it, holding at most one shard a split in memory."""
+        """Read one group from `source` and store it, holding at most one shard a split in memory.
+
+        A group that is stored already stays whole meanwhile, since the same key gives the same bytes.
+        """
         result = self._group(group)
-        result.discard()
         entries: dict[str, FileEntry] = {}
         shards: list[Shard] = []
         waiting: dict[Split, list[Sample]] = {split: [] for split in SPLITS}

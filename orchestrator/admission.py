@@ -1,84 +1,176 @@
-"""Entering a sweep's arms into a run folder: new ones extend it, and changed ones are refused."""
+"""Entering a sweep's arms into a run folder. New ones extend it; changed ones are refused, or replace the old."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from datagen.errors import UserError
-from orchestrator.experiment.loading import Experiment
+from datagen.keys import content_key
 from orchestrator.plan import ArmPlan
-from orchestrator.run_folder import FORMAT, RECORD, STAGES, RunFolder
+from orchestrator.run_folder import FORMAT, RECORD, STAGES, ArmFolder, Entry, RunFolder
 
 _OWN_FILES = {RECORD, "arms", "logs", "status.json", "results.json", "trials.parquet", "history"}
+_FIRST_STAGE = {"data.content": "data", "backbone": "features", "precision": "features"}
+"""The first stage that a key, or its section, changes. Any other leaves the images and their features as they are."""
+_REDONE = {
+    "data": "--redo data will write the data, concepts and features in the cache again.",
+    "features": "--redo features will write the features in the cache again.",
+    "report": "--redo report will replace the metrics and the report. Trials and models stay.",
+}
 
 
-def check_folder(run: RunFolder, experiment: str) -> dict[str, Any]:
-    """The folder's record, or an empty one. It must be new or hold a run of the same experiment."""
-    record = run.read_record()
-    if record is None:
-        foreign = [name for name in run.folder.names() if name not in _OWN_FILES and not name.startswith(".")]
-        if not run.folder.exists("arms") and (foreign or run.folder.exists("results.json")):
-            raise UserError(f"{run.folder} holds other files, and no run. Give --out a new or empty folder.")
-        return {"format": FORMAT, "experiment": experiment, "arms": {}, "timings": dict.fromkeys(STAGES, 0.0)}
-    if record["experiment"] != experiment:
-        raise UserError(f"{run.folder} holds a run of {record['experiment']}. Give --out another folder.")
-    return record
+class Admission:
+    """The arms of one sweep in a run folder's record. Nothing is written before `save`."""
+
+    def __init__(self, run: RunFolder, experiment: str, redo: str | None) -> None:
+        self.run, self.redo = run, redo
+        self.record = run.read_record() or self._new_record(experiment)
+        if self.record["experiment"] != experiment:
+            raise UserError(
+                f"{run.folder} holds a run of {self.record['experiment']}. Give --out another folder."
+            )
+        self.entries: dict[str, Entry] = {}
+        """What the sweep works on: each arm's entry, or its replacement."""
+        self.notices = [_REDONE[redo]] if redo in _REDONE else []
+
+    @property
+    def folders(self) -> dict[str, ArmFolder]:
+        return {name: self.run.arm(name, entry) for name, entry in self.entries.items()}
+
+    def precisions(self) -> dict[str, str]:
+        """Each arm's recorded precision, which `auto` keeps on other hardware."""
+        entries = {**self.record["arms"], **self.record["replacements"]}
+        return {name: entry["identity"]["precision"] for name, entry in entries.items()}
+
+    def take_notices(self) -> list[str]:
+        """What the user has not been told yet."""
+        notices, self.notices = list(dict.fromkeys(self.notices)), []
+        return notices
+
+    def is_replacing(self, name: str) -> bool:
+        return self.entries[name] is not self.record["arms"][name]
+
+    def admit(self, plan: ArmPlan) -> None:
+        name, arms, waiting = plan.arm.name, self.record["arms"], self.record["replacements"]
+        old, begun = arms.get(name), waiting.get(name)
+        if old is None or not self.run.arm(name, old).trials.names():
+            entry = arms[name] = {"stored": {"key": plan.key, "keyed": list(plan.arm.space.axes)}}
+        elif begun and self._continues(begun, plan):
+            entry = begun
+            self.notices.append(
+                f"The replacement of {name} goes on. Its old results stay until that is whole."
+            )
+        else:
+            entry = self._replacement(plan, old, begun) or old
+            if entry is not old:
+                waiting[name] = entry
+        self.entries[name] = entry
+        entry.update(plan.describe(), notes=entry.get("notes", []))
+        if plan.search_tasks < (asked := plan.arm.spec.search.tasks or 0):
+            self.notices.append(
+                f"The data has {len(plan.tasks)} tasks, so the search uses those, not {asked}."
+            )
+
+    def save(self) -> None:
+        self.run.write_record(self.record)
+
+    def settle(self, stage: str) -> None:
+        """After `stage`: put each replacement that is whole in place, and only then remove what it replaces."""
+        for name in filter(self.is_replacing, self.entries):
+            old, new = (self.run.arm(name, side[name]) for side in (self.record["arms"], self.entries))
+            searched = (new.read_search() or {}).get("best_config") is not None
+            if (stage == "search" and searched and not old.models()) or (stage == "final" and new.models()):
+                self.record["arms"][name] = entry = self.record["replacements"].pop(name)
+                replaced = entry.pop("replaces")["paths"]
+                self.save()
+                for path in replaced:
+                    old.folder.delete(path)
+            elif stage == "final":
+                self.notices.append(f"The new runs of {name} all failed, so its old results stay.")
+
+    def _new_record(self, experiment: str) -> dict[str, Any]:
+        folder = self.run.folder
+        foreign = [name for name in folder.names() if name not in _OWN_FILES and not name.startswith(".")]
+        if not folder.exists("arms") and (foreign or folder.exists("results.json")):
+            raise UserError(f"{folder} holds other files, and no run. Give --out a new or empty folder.")
+        timings = dict.fromkeys(STAGES, 0.0)
+        return {
+            "format": FORMAT,
+            "experiment": experiment,
+            "arms": {},
+            "replacements": {},
+            "timings": timings,
+        }
+
+    @property
+    def _first_redone(self) -> str | None:
+        """The first redone stage that stores in the run folder."""
+        return self.redo and max(self.redo, "search", key=STAGES.index)
+
+    def _continues(self, begun: Entry, plan: ArmPlan) -> bool:
+        same = begun["code"] == plan.code and not _changed_keys(begun, plan)
+        return same and self._first_redone in (None, begun["replaces"]["from"])
+
+    def _replacement(self, plan: ArmPlan, old: Entry, begun: Entry | None) -> Entry | None:
+        """The entry that is to replace `old`, if `redo` or new code asks for one."""
+        name, first = plan.arm.name, self._first_redone
+        if old["code"] is None:
+            precision = self.record["provenance"]["arms"][name]["precision"]["training"]
+            plan.adopt_format1(old, (self.run.arm(name, old).read_search() or {}).get("key", ""), precision)
+        self._refuse_changes(plan, old)
+        if first == "report" or (first is None and old["code"] == plan.code):
+            return None
+
+        folder, number = self.run.arm(name, old), 1 + (begun or old)["stored"].get("final", 0)
+        stored, paths = {**old["stored"], "final": number}, [folder.final_file]
+        if first != "final":
+            key = content_key(plan.key, number) if first else plan.key
+            stored.update(key=key, keyed=list(plan.arm.space.axes), search=number)
+            paths.append(folder.search_file)
+        if first is None:
+            self.notices.append(
+                f"The code of {name} has changed, so it runs again. Earlier results stay in history/."
+            )
+        else:
+            parts = ("seeds", "metrics", *["trials"] * (first == "search"))
+            paths += [f"{part}/{inner}" for part in parts for inner in (folder.folder / part).names()]
+            trials = f"{len((folder.read_search() or {}).get('trials', []))} trials and " * (
+                first == "search"
+            )
+            self.notices.append(
+                f"--redo {self.redo} will replace the {trials}{len(folder.models())} final models of {name}, "
+                "once the new ones are whole."
+            )
+        return {"stored": stored, "replaces": {"from": first or "search", "paths": paths}}
+
+    def _refuse_changes(self, plan: ArmPlan, old: Entry) -> None:
+        keys = _changed_keys(old, plan)
+        found = list(_in_words(keys, {**plan.usual, **old["identity"]}, plan.identity))
+        if self.redo and old["code"] != plan.code and not found:
+            found = ["its code is new"]
+        stages = [_FIRST_STAGE.get(key) or _FIRST_STAGE.get(key.partition(".")[0], "search") for key in keys]
+        needed = min(stages, key=STAGES.index, default="search")
+        if found and (self.redo is None or STAGES.index(self.redo) > STAGES.index(needed)):
+            too_late = f" That reaches further back than --redo {self.redo}." if self.redo else ""
+            raise UserError(
+                f"{self.run.folder} holds results of the arm {plan.arm.name}, which has changed: "
+                f"{'; '.join(found)}.{too_late} Give --out another folder to keep them, "
+                f"or --redo {needed} to replace them."
+            )
 
 
-def changes(record: dict[str, Any], plan: ArmPlan) -> list[str]:
-    """How `plan` differs from the arm of that name in the run folder."""
-    if plan.arm.name not in record["arms"]:
-        return []
-    before, now = record["arms"][plan.arm.name]["identity"], json.loads(json.dumps(plan.identity))
-    # A key that only one side knows comes from other code, unless it is searched.
-    keys = [key for key in {**before, **now} if key.startswith("space.") or (key in before and key in now)]
-    changed = [key for key in keys if before.get(key) != now.get(key)]
-    # A new name or option brings new content with it, which is not worth a mention.
-    changed = [key for key in changed if not key.endswith((".content", ".revision"))] or changed
+def _changed_keys(entry: Entry, plan: ArmPlan) -> list[str]:
+    """A key that the entry lacks is newer than it, and was at its default. One that the plan lacks is gone."""
+    before, now = {**plan.usual, **entry["identity"]}, plan.identity
+    open_ended = ("space.", "data.options.")
+    keys = [key for key in {**before, **now} if key.startswith(open_ended) or (key in before and key in now)]
+    return [key for key in keys if before.get(key) != now.get(key)]
 
+
+def _in_words(keys: list[str], before: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
     def shown(value: Any) -> str:
         return "not set" if value is None else json.dumps(value, ensure_ascii=False)
 
-    return [f"`{key}` was {shown(before.get(key))} and is now {shown(now.get(key))}" for key in changed]
-
-
-def refuse_changes(run: RunFolder, record: dict[str, Any], plans: Sequence[ArmPlan]) -> None:
-    for plan in plans:
-        if (found := changes(record, plan)) and run.arm(plan.arm.name).trials.names():
-            raise UserError(
-                f"{run.folder} holds results of the arm {plan.arm.name}, which has changed: {'; '.join(found)}. "
-                "Give --out another folder to keep them, or --redo search to replace them."
-            )
-
-
-def admit(
-    run: RunFolder, record: dict[str, Any], experiment: Experiment, plans: Sequence[ArmPlan], redo: str | None
-) -> list[str]:
-    """Enter `plans` into `record`, remove what `redo` asks for, and return what the user should be told."""
-    notices = []
-    record["description"] = experiment.description
-    for plan in plans:
-        name, spec, description = plan.arm.name, plan.arm.spec, plan.data.description
-        if changes(record, plan):
-            run.arm(name).forget("search")
-        elif redo:
-            run.arm(name).forget(redo)
-        if (search := run.arm(name).read_search()) and search["key"] != plan.key:
-            notices.append(
-                f"The code of {name} has changed, so it runs again. Earlier results stay in history/."
-            )
-        if plan.search_tasks < (spec.search.tasks or 0):
-            notices.append(
-                f"The data has {len(plan.tasks)} tasks, so the search uses those, not {spec.search.tasks}."
-            )
-        record["arms"][name] = {
-            "identity": plan.identity,
-            "spec": spec.model_dump(mode="json"),
-            "space": plan.arm.space.describe(),
-            "varied": plan.arm.varied,
-            "kind": description.kind,
-            "tasks": [[description.groups[group] for group in groups] for groups in plan.tasks],
-            "true_concepts": description.concepts,
-            "notes": record["arms"].get(name, {}).get("notes", []),
-        }
-    return list(dict.fromkeys(notices))
+    # A new name or option brings new content with it, which is not worth a mention.
+    for key in [key for key in keys if not key.endswith((".content", ".revision"))] or keys:
+        yield f"`{key}` was {shown(before.get(key))} and is now {shown(now.get(key))}"

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +13,8 @@ from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator.experiment.dotted import nest
 from orchestrator.plan import ArmPlan
-from orchestrator.run_folder import STAGES, RunFolder
+from orchestrator.run_folder import STAGES
+from orchestrator.stages.context import Sweep
 from orchestrator.stages.data import data_sets, extractions
 from orchestrator.stages.features import passes, text_sets
 from trainables.registry import build_method
@@ -52,17 +52,15 @@ class Forecast:
                 )
 
 
-def forecast(
-    plans: Sequence[ArmPlan], run: RunFolder, cache: Folder, until: str, redo: Sequence[str]
-) -> Forecast:
-    result = Forecast(disk=Counter({cache: 0, run.folder: 0}))
+def forecast(sweep: Sweep, out: Folder, cache: Folder, until: str) -> Forecast:
+    result, plans, redo = Forecast(disk=Counter({cache: 0, out: 0})), sweep.plans, sweep.redo
     stages = STAGES[: STAGES.index(until) + 1]
     stored = set()
     downloads: list[ModelRef] = []
     for data in data_sets(plans):
         description, groups = data.description, len(data.description.groups)
         missing = groups if "data" in redo else len(data.missing_groups())
-        unit = "tasks" if description.kind == "binary" else "classes"
+        unit = data.scenario.groups
         result.add(
             "data", f"{description.images:,} images in {groups} {unit}: {_left(missing, groups, unit)}"
         )
@@ -103,17 +101,17 @@ def forecast(
         )
     finals = []
     for plan in plans if "search" in stages else []:
-        folder, seeds = run.arm(plan.arm.name), plan.arm.spec.seeds
+        folder, seeds = sweep.arms[plan.arm.name], plan.arm.spec.seeds
         search, final = folder.read_search() or {}, folder.read_final() or {}
-        tried = len(search["trials"]) if search.get("key") == plan.key and "search" not in redo else 0
+        tried = len(search["trials"]) if search.get("key") == folder.key else 0
         trials = max(0, plan.trials - tried)
         text = f"{plan.arm.sampler} on {plan.search_tasks} tasks: {_left(trials, plan.trials, 'trials')}"
         result.add("search", f"{plan.arm.name}, {text}")
         if "final" in stages:
-            kept = final.get("seeds", []) if final.get("search") == plan.key and "final" not in redo else []
+            kept = final.get("seeds", []) if final.get("search") == folder.key else []
             left = max(0, seeds - sum(Result(folder.seeds / name).is_complete() for name in kept))
             finals.append(f"{plan.arm.name}, {len(plan.tasks)} tasks: {_left(left, seeds, 'seeds')}")
-            result.disk[run.folder] += left and left * _COPIES_OF_A_MODEL * _model_bytes(plan)
+            result.disk[out] += left and left * _COPIES_OF_A_MODEL * _model_bytes(plan)
     for text in finals:
         result.add("final", text)
     return result

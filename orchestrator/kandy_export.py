@@ -7,20 +7,20 @@ from datagen.errors import UserError
 from datagen.kandy.folder import write_annotations, write_task
 from datagen.kandy.source import KandySource
 from datagen.storage.folder import Folder
-from datagen.store import StoredData
 from orchestrator.compute import Compute
+from orchestrator.data_set import DataSet
 from orchestrator.locations import default_cache
 from orchestrator.monitor import Monitor
-from orchestrator.plan import DataSet
 from orchestrator.stages.data import store
 
 
 def export_folder(source: KandySource, out: Path, cache: str | None, address: str | None) -> int:
     """Returns the number of images."""
-    description, cache_folder = source.describe(), Folder(cache or default_cache())
+    cache_folder = Folder(cache or default_cache())
+    data = DataSet(source, cache_folder)
+    description = data.description
     if Folder(out).names():
         raise UserError(f"{out} is not empty. Give --out a new folder, or delete this one.")
-    data = DataSet(source, description, StoredData.in_cache(cache_folder, description))
     if data.missing_groups():
         source.check()
     cache_folder.check_writable("--cache")

@@ -1,46 +1,32 @@
 """What each arm reads, runs on and is stored under. All of it is settled before any long work."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from datagen import features, text_encoders, text_features
+from datagen.backbones import spec as backbones
 from datagen.backbones.hub import ModelRef
 from datagen.errors import UserError
 from datagen.features import FeatureSet
 from datagen.keys import content_key
-from datagen.plugins import source_hash
-from datagen.source import SPLITS, Description, Source
+from datagen.plugins import is_ours
+from datagen.source import SPLITS
 from datagen.storage.folder import Folder
-from datagen.store import Shard, StoredData
+from orchestrator.data_set import DataSet
 from orchestrator.experiment.arms import CheckedArm
-from orchestrator.experiment.dotted import flatten, nest
+from orchestrator.experiment.dotted import flatten, leaves, nest
+from orchestrator.experiment.schema import Arm
+from orchestrator.migrations import format1_code, format1_hash
+from orchestrator.run_folder import Entry
 from orchestrator.vocabulary import ConceptSource, TextSet
-from trainables import plan
-from trainables.plan import GroupPlan, Job, Resources, Shapes, StreamPlan
-from trainables.registry import locate_method
+from trainables.plan import VERSION, GroupPlan, Job, Resources, Shapes, StreamPlan
+from trainables.registry import locate_method, method_code
 
 _TPE_TRIALS = 16
-
-
-@dataclass(frozen=True)
-class DataSet:
-    """A source and its place in the cache. Arms with the same data share one."""
-
-    source: Source
-    description: Description
-    stored: StoredData
-
-    def missing_groups(self) -> list[int]:
-        return self.stored.missing_groups(len(self.description.groups))
-
-    @cached_property
-    def shards(self) -> list[list[Shard]]:
-        """Each group's shards, once the data stage is done."""
-        return [self.stored.shards(group) for group in range(len(self.description.groups))]
-
-    def notes(self) -> list[str]:
-        return [note for group in range(len(self.description.groups)) for note in self.stored.notes(group)]
 
 
 @dataclass(frozen=True)
@@ -63,6 +49,10 @@ class ArmPlan:
         return f"{self.experiment}/{self.arm.name}"
 
     @property
+    def models(self) -> list[ModelRef]:
+        return [self.model, *([self.text.model] if self.text else [])]
+
+    @property
     def joint(self) -> bool:
         return self.arm.spec.setting == "joint"
 
@@ -81,34 +71,81 @@ class ArmPlan:
     def identity(self) -> dict[str, Any]:
         """All that a user can change and that changes a number, by dotted key. More seeds or trials do not."""
         arm, spec = self.arm, self.arm.spec
-        fixed = {key: value for key, value in arm.defaults.items() if key not in arm.space.axes}
         search = spec.search.model_dump(exclude={"trials", "sampler", "tasks"})
-        return {
+        identity = {
             "method": spec.method,
             "setting": spec.setting,
             "seed": spec.seed,
             **flatten({"data": spec.data.model_dump(mode="json", exclude={"path", "curriculum", "config"})}),
-            "data.content": self.data.stored.key,
-            **flatten({"backbone": spec.backbone.model_dump(mode="json"), "fixed": fixed}),
+            "data.content": self.data.key,
+            **flatten({"backbone": spec.backbone.model_dump(mode="json"), "fixed": arm.defaults}),
             "backbone.revision": self.model.revision,
             **({"concepts": self.concepts.key} if self.concepts else {}),
             **({"text": spec.text, "text.revision": self.text.model.revision} if self.text else {}),
             "precision": self.features.precision,
             **{f"space.{key}": axis for key, axis in arm.space.describe().items()},
-            **{f"fixed.{key}": arm.defaults[key] for key in arm.space.axes},
             **flatten({"search": {**search, "sampler": arm.sampler, "tasks": self.search_tasks}}),
+        }
+        return json.loads(json.dumps(identity))
+
+    @cached_property
+    def usual(self) -> dict[str, Any]:
+        """The default of each key that has one."""
+        fields = {
+            **leaves(Arm),
+            **{f"fixed.{key}": field for key, field in leaves(self.arm.method.Config).items()},
+        }
+        return {
+            key: to_jsonable_python(field.get_default(call_default_factory=True))
+            for key, field in fields.items()
+            if key in self.identity and not field.is_required()
+        }
+
+    @cached_property
+    def code(self) -> dict[str, Any]:
+        """All else that changes a number: the versions of the code, and the precision that it trains in."""
+        return {
+            "loop": VERSION,
+            "method": method_code(self.arm.method),
+            "features": [features.VERSION, backbones.VERSION],
+            "text": [text_features.VERSION, text_encoders.VERSION] if self.text else None,
+            "precision": self.resources.precision,
         }
 
     @cached_property
     def key(self) -> str:
-        """The identity and the code. It is part of the key of each trial and final run."""
-        code = (
-            plan.VERSION,
-            source_hash(cast(Hashable, self.arm.method)),
-            self.features.key,
-            self.text and self.text.key,
-        )
-        return content_key(self.identity, code, self.resources.precision)
+        """Values at their defaults are left out, so that a release can add a key without changing this one."""
+        chosen = {
+            key: value for key, value in self.identity.items() if (key, value) not in self.usual.items()
+        }
+        return content_key(chosen, self.code)
+
+    def describe(self) -> Entry:
+        """What a run folder records about the arm."""
+        arm, description = self.arm, self.data.description
+        return {
+            "identity": self.identity,
+            "code": self.code,
+            "spec": arm.spec.model_dump(mode="json"),
+            "space": arm.space.describe(),
+            "varied": arm.varied,
+            "kind": description.kind,
+            "tasks": [[description.groups[group] for group in groups] for groups in self.tasks],
+            "true_concepts": description.concepts,
+        }
+
+    def adopt_format1(self, entry: Entry, key: str, precision: str) -> None:
+        """Say in today's terms what the `entry` of format 1 was run with. Its results lie under `key`."""
+        identity, entry["stored"]["key"] = entry["identity"], key
+        entry["code"] = format1_code(precision, "text" in identity)
+        if not is_ours(
+            self.arm.method.__module__
+        ):  # Only the key itself tells whether it has been edited since.
+            inputs = replace(self.features, data=self.data.format1.folder).key, self.text and self.text.key
+            same = key == content_key(identity, (1, format1_hash(self.arm.method), *inputs), precision)
+            entry["code"]["method"] = self.code["method"] if same else None
+        if identity["data.content"] == self.data.format1.key:
+            identity["data.content"] = self.data.key
 
     @cached_property
     def stream(self) -> StreamPlan:
@@ -133,6 +170,7 @@ class ArmPlan:
             true_concepts=tuple(description.concepts),
             given_concepts=self.concepts.upfront if self.concepts else (),
             text=self.text.folder if self.text else None,
+            labelled_by_sample=description.labelled_by_sample,
         )
 
     def job(

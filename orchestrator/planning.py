@@ -12,16 +12,15 @@ from datagen.errors import UserError
 from datagen.features import FeatureSet
 from datagen.keys import content_key
 from datagen.storage.folder import Folder
-from datagen.store import StoredData
 from datagen.text_encoders import text_width
 from orchestrator.compute import Compute
-from orchestrator.experiment.arms import CheckedArm
-from orchestrator.experiment.loading import Experiment
-from orchestrator.experiment.sources import describe, source_of, tasks_of
+from orchestrator.data_set import DataSet, source_of
+from orchestrator.experiment.arms import CheckedArm, Experiment
 from orchestrator.locations import downloads_folder
-from orchestrator.plan import ArmPlan, DataSet
+from orchestrator.plan import ArmPlan
 from orchestrator.vocabulary import ConceptSource, TextSet, concept_source
 from trainables.plan import Resources, Shapes
+from trainables.scenarios import SCENARIOS
 
 _SMALL_HEAD_GPUS = 0.25
 _INPUT_MENDS = {
@@ -38,53 +37,30 @@ def plan_arms(
     data_sets: dict[str, DataSet] = {}
     concept_sources: dict[str, ConceptSource] = {}
     resolve_once = cache(resolve)
-    plans = []
-    for arm in experiment.arms:
+
+    def plan(arm: CheckedArm) -> ArmPlan:
         spec = arm.spec
         if (options := spec.data.model_dump_json()) not in data_sets:
-            source = source_of(spec.data, downloads_folder(cache_folder))
-            description = describe(source)
-            data_sets[options] = DataSet(source, description, StoredData.in_cache(cache_folder, description))
-        data = data_sets[options]
-        precision = (
-            spec.precision if spec.precision != "auto" else precisions.get(arm.name) or compute.precision
-        )
-        resources = _resources(arm, compute, precision)
-        model = resolve_once(spec.backbone.name)
+            data_sets[options] = DataSet(source_of(spec.data, downloads_folder(cache_folder)), cache_folder)
+        data, precision = data_sets[options], None if spec.precision == "auto" else spec.precision
+        chosen = precision or precisions.get(arm.name) or compute.precision
+        resources, model = _resources(arm, compute, chosen), resolve_once(spec.backbone.name)
         shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
         _check_fit(arm, data, shapes)
-        features = FeatureSet(cache_folder, data.stored.folder, spec.backbone, model.revision, precision)
-        tasks = tasks_of(spec.data, data.description)
-        concepts, text = None, None
+        features = FeatureSet(cache_folder, data.stored.folder, spec.backbone, model.revision, chosen)
+        tasks, concepts, text = data.tasks(spec.data), None, None
         if arm.needs.concepts:
-            if (key := content_key(options, spec.concepts.model_dump(mode="json"))) not in concept_sources:
+            if (key := options + spec.concepts.model_dump_json()) not in concept_sources:
                 concept_sources[key] = concept_source(spec.concepts, data.description, tasks, cache_folder)
             concepts = concept_sources[key]
         if concepts and arm.needs.text:
-            text = TextSet(
-                cache_folder,
-                resolve_once(spec.text),
-                arm.needs.aligned,
-                tuple(data.description.groups),
-                concepts,
-            )
-            shapes = {**shapes, **_text_shape(text)}
-        plans.append(
-            ArmPlan(
-                experiment.name,
-                arm,
-                data,
-                tasks,
-                model,
-                features,
-                shapes,
-                preprocessing,
-                resources,
-                concepts,
-                text,
-            )
-        )
-    return plans
+            classes = tuple(data.description.groups)
+            text = TextSet(cache_folder, resolve_once(spec.text), arm.needs.aligned, classes, concepts)
+            shapes["text"] = (_text_width(text),), "float32"
+        inputs = model, features, shapes, preprocessing
+        return ArmPlan(experiment.name, arm, data, tasks, *inputs, resources, concepts, text)
+
+    return [plan(arm) for arm in experiment.arms]
 
 
 def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
@@ -121,24 +97,15 @@ def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tup
         preprocessing = asdict(preprocessing_of(backbone, model.revision))
         return {"shapes": output_shapes(backbone, model.revision), "preprocessing": preprocessing}
 
-    found = _remembered(
-        cache_folder,
-        content_key("image", backbones.VERSION, backbone.model_dump(mode="json"), model.revision),
-        find,
-    )
-    return {kind: (tuple(shape), dtype) for kind, (shape, dtype) in found["shapes"].items()}, found[
-        "preprocessing"
-    ]
+    settings = backbone.model_dump(mode="json", exclude_defaults=True)
+    found = _remembered(cache_folder, content_key("image", backbones.VERSION, settings, model.revision), find)
+    shapes = {kind: (tuple(shape), dtype) for kind, (shape, dtype) in found["shapes"].items()}
+    return shapes, found["preprocessing"]
 
 
-def _text_shape(text: TextSet) -> Shapes:
+def _text_width(text: TextSet) -> int:
     find = partial(text_width, text.model.name, text.model.revision, aligned=text.aligned)
-    return {
-        "text": (
-            (_remembered(text.cache, content_key("width", text.model.revision, text.aligned), find),),
-            "float32",
-        )
-    }
+    return _remembered(text.cache, content_key("width", text.model.revision, text.aligned), find)
 
 
 def _remembered(cache_folder: Folder, key: str, find: Callable[[], Any]) -> Any:
@@ -156,11 +123,8 @@ def _remembered(cache_folder: Folder, key: str, find: Callable[[], Any]) -> Any:
 def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
     start, description = f"The arm {arm.name} uses {arm.spec.method}, which", data.description
     if description.kind not in arm.method.kinds:
-        kinds = {
-            "binary": "binary tasks, such as KANDY's",
-            "classes": "classes, such as folders of photographs",
-        }
-        raise UserError(f"{start} learns {kinds[arm.method.kinds[0]]}. Change its `method` or its `data`.")
+        wanted = SCENARIOS[arm.method.kinds[0]].summary
+        raise UserError(f"{start} learns {wanted}. Change its `method` or its `data`.")
     for kind in arm.needs.inputs:
         if kind not in shapes:
             raise UserError(f"{start} reads {_INPUT_MENDS.get(kind, f'{kind!r}, which no backbone gives')}.")

@@ -3,7 +3,6 @@
 import json
 import platform
 import subprocess
-from collections.abc import Sequence
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -26,37 +25,23 @@ _PACKAGES = (
 )
 
 
-def provenance(plans: Sequence[ArmPlan], capacity: Capacity, earlier: dict[str, Any]) -> dict[str, Any]:
-    """Today's code and hardware, and each arm's data and models, keeping the arms of `earlier`."""
-    arms = {
-        plan.arm.name: {
-            "data": plan.data.stored.key,
-            "models": _models(plan),
-            "precision": {"features": plan.features.precision, "training": plan.resources.precision},
-            "resources": {
-                "workers": plan.resources.workers,
-                "cpus": plan.resources.cpus,
-                "gpus": plan.resources.gpus,
-            },
-        }
-        for plan in plans
-    }
+def provenance(capacity: Capacity) -> dict[str, Any]:
+    """Today's code and hardware."""
     return {
         "packages": {"python": platform.python_version(), **{name: _version(name) for name in _PACKAGES}},
         "commit": _commit(),
         "hardware": {"platform": platform.platform(), "processor": _processor(), **asdict(capacity)},
-        "arms": {**earlier.get("arms", {}), **arms},
     }
 
 
-def _models(plan: ArmPlan) -> dict[str, str]:
-    """The revision of each model that the arm's numbers depend on."""
-    models = {plan.model.name: plan.model.revision}
-    if plan.text:
-        models[plan.text.model.name] = plan.text.model.revision
+def arm_provenance(plan: ArmPlan) -> dict[str, Any]:
+    """The data, and the revision of each model, that the arm's numbers depend on."""
+    models = {model.name: model.revision for model in plan.models}
     if plan.concepts and isinstance(plan.concepts.origin, Extraction):
         models.update(plan.concepts.origin.models)
-    return models
+    resources = asdict(plan.resources)
+    precision = {"features": plan.features.precision, "training": resources.pop("precision")}
+    return {"data": plan.data.stored.key, "models": models, "precision": precision, "resources": resources}
 
 
 def _version(package: str) -> str | None:
@@ -71,17 +56,10 @@ def _commit() -> str | None:
     root = Path(__file__).parents[1]
     try:
         if (root / ".git").exists():
-            command = [
-                "git",
-                "-C",
-                str(root),
-                "describe",
-                "--always",
-                "--dirty",
-                "--abbrev=40",
-                "--exclude=*",
-            ]
-            return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+            command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            return subprocess.run(
+                command, cwd=root, capture_output=True, text=True, check=True
+            ).stdout.strip()
         origin = metadata.distribution("concept-orchestrator").read_text("direct_url.json")
         return json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
     except (OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError):

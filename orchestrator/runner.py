@@ -8,26 +8,26 @@ from typing import Any, cast
 from datagen.errors import UserError, suggest
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
-from orchestrator.admission import admit, check_folder, refuse_changes
+from orchestrator.admission import Admission
 from orchestrator.caveats import caveats
 from orchestrator.compute import Compute
+from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import Setting, flag_settings, override, read_overrides
-from orchestrator.experiment.loading import load_experiment
 from orchestrator.forecast import forecast
 from orchestrator.locations import default_cache, default_runs
 from orchestrator.monitor import Monitor
 from orchestrator.plan import ArmPlan
 from orchestrator.planning import plan_arms
-from orchestrator.provenance import provenance
+from orchestrator.provenance import arm_provenance, provenance
+from orchestrator.report.build import write_report
 from orchestrator.report.results import write_results
+from orchestrator.report.study import study_of
 from orchestrator.run import Run
 from orchestrator.run_folder import STAGES, RunFolder, safe_name
 from orchestrator.stages import data as data_stage
-from orchestrator.stages import features, final, report, search
+from orchestrator.stages import features, final, search
 from orchestrator.stages.context import Sweep
 from trainables.plan import HeldOut
-
-_RUN_STAGE = dict(zip(STAGES, (data_stage.run, features.run, search.run, final.run, report.run), strict=True))
 
 
 def run_sweep(
@@ -76,55 +76,66 @@ def run_sweep(
         if not dry_run:
             compute.enter_context(hold(run.folder, wait=False))
             compute.logs = run.folder.local_path / "logs" if run.folder.is_local else None
-        record = check_folder(run, loaded.name)
-        for download in data_stage.pending_downloads(loaded.arms, cache_folder):
-            if dry_run:
-                print(
-                    f"download  {download.name} ({download.bytes / 1e6:,.0f} MB), before the rest is planned"
-                )
-                return None
-            data_stage.fetch(download, monitor)
-        precisions = {name: arm["identity"]["precision"] for name, arm in record["arms"].items()}
-        plans = plan_arms(loaded, cache_folder, compute, {} if "features" in redone else precisions)
+        admission = Admission(run, loaded.name, redo)
+        if download := data_stage.download(loaded.arms, cache_folder, monitor, dry_run):
+            print(f"download  {download.name} ({download.bytes / 1e6:,.0f} MB), before the rest is planned")
+            return None
+        recorded = {} if "features" in redone else admission.precisions()
+        plans = plan_arms(loaded, cache_folder, compute, recorded)
         data_stage.check_sources(plans, "data" in redone)
-        if not redo:
-            refuse_changes(run, record, plans)
-        outlook = forecast(plans, run, cache_folder, until, redone)
+        for plan in plans:
+            admission.admit(plan)
+        sweep = Sweep(plans, admission.folders, compute, monitor, cast(HeldOut, evaluate_on), redone)
+        outlook = forecast(sweep, run.folder, cache_folder, until)
         if dry_run:
-            print(outlook.text())
+            print("\n".join([outlook.text(), *admission.take_notices()]))
             return None
         outlook.check_disk(folders)
         _check_sharing(compute, run.folder, cache_folder, plans)
 
-        for notice in admit(run, record, loaded, plans, redo):
-            monitor.say(notice)
-        record["command"] = _command(str(experiment), smoke, arms, settings, evaluate_on)
-        sweep = Sweep(
-            safe_name(loaded.name), plans, run, compute, monitor, cast(HeldOut, evaluate_on), redone
-        )
-        _run_stages(sweep, record, until)
+        admission.record["description"] = loaded.description
+        _run_stages(sweep, admission, until, _command(str(experiment), smoke, arms, settings, evaluate_on))
         return Run(str(run.folder), write_results(run))
 
 
-def _run_stages(sweep: Sweep, record: dict[str, Any], until: str) -> None:
+def _run_stages(sweep: Sweep, admission: Admission, until: str, command: str) -> None:
     """A stage's time adds up over the commands that worked on it, and provenance follows the last to train."""
-    monitor, timings = sweep.monitor, record["timings"]
-    today = provenance(sweep.plans, sweep.compute.capacity, record.get("provenance", {}))
-    record["provenance"] = {**record.get("provenance", today), "arms": today["arms"]}
-    sweep.run.write_record(record)
-    monitor.folder = sweep.run.folder
-    for stage in STAGES[: STAGES.index(until) + 1]:
+    monitor, record, today = sweep.monitor, admission.record, provenance(sweep.compute.capacity)
+    origin = record.setdefault("provenance", {**today, "arms": {}})
+
+    def save() -> None:
+        """The record describes the results that it shows, and so no replacement before it is in place."""
+        shown = [plan for plan in sweep.plans if not admission.is_replacing(plan.arm.name)]
+        origin["arms"].update({plan.arm.name: arm_provenance(plan) for plan in shown})
+        if len(shown) == len(sweep.plans):
+            record["command"] = command
+        admission.save()
+        for notice in admission.take_notices():
+            monitor.say(notice)
+
+    def report(_: Sweep) -> None:
+        redo = "report" in sweep.redo
+        study = study_of(
+            [(admission.run, write_results(admission.run, rescore=list(sweep.arms) if redo else []))]
+        )
+        if write_report(study, admission.run.folder, force=redo):
+            monitor.worked()
+
+    save()
+    monitor.folder = admission.run.folder
+    work = data_stage.run, features.run, search.run, final.run, report
+    for stage, run in zip(STAGES[: STAGES.index(until) + 1], work, strict=False):
         with monitor.stage(stage):
-            _RUN_STAGE[stage](sweep)
+            run(sweep)
         if monitor.stages[stage]["worked"]:
-            earlier = 0.0 if stage == "report" or stage in sweep.redo else timings[stage]
-            timings[stage] = round(earlier + monitor.stages[stage]["seconds"], 2)
+            earlier = 0.0 if stage == "report" or stage in sweep.redo else record["timings"][stage]
+            record["timings"][stage] = round(earlier + monitor.stages[stage]["seconds"], 2)
             if stage in ("search", "final"):
-                record["provenance"] = today
-        if stage == "data":
-            for plan in sweep.plans:
-                record["arms"][plan.arm.name].update(notes=caveats(plan), data_notes=plan.data.notes())
-        sweep.run.write_record(record)
+                origin.update(today)
+        for plan in sweep.plans if stage == "data" else []:
+            admission.entries[plan.arm.name].update(notes=caveats(plan), data_notes=plan.data.notes())
+        admission.settle(stage)
+        save()
 
 
 def _check_sharing(compute: Compute, out: Folder, cache: Folder, plans: Sequence[ArmPlan]) -> None:
@@ -134,7 +145,7 @@ def _check_sharing(compute: Compute, out: Folder, cache: Folder, plans: Sequence
 
     check_shared(out, "--out", "ORCHESTRATOR_RUNS")
     check_shared(cache, "--cache", "ORCHESTRATOR_CACHE")
-    models = {model.name for plan in plans for model in (plan.model, plan.text and plan.text.model) if model}
+    models = {model.name for plan in plans for model in plan.models}
     for folder in sorted(name for name in models if Path(name).is_dir()):
         if lacking := nodes_without(Path(folder).absolute()):
             raise UserError(

@@ -9,13 +9,13 @@ from datagen.keys import derive_seed
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator.compute import Compute
+from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import Setting, override
-from orchestrator.experiment.loading import load_experiment
 from orchestrator.locations import default_cache
 from orchestrator.monitor import Monitor
 from orchestrator.plan import ArmPlan
 from orchestrator.planning import plan_arms
-from orchestrator.run_folder import RunFolder, safe_name
+from orchestrator.run_folder import safe_name
 from orchestrator.stages import data, features
 from orchestrator.stages.context import Sweep
 from trainables.runs import run_job
@@ -48,12 +48,11 @@ def ready_arm(
         raise UserError(f"Name one arm with --arm: {', '.join(repr(each.name) for each in loaded.arms)}.")
     cache_folder, monitor = Folder(cache) if cache else default_cache(), Monitor()
     cache_folder.check_writable("--cache")
-    with TemporaryDirectory() as scratch, Compute("local", safe_name(loaded.name), monitor.say) as compute:
-        for download in data.pending_downloads(loaded.arms, cache_folder):
-            data.fetch(download, monitor)
+    with Compute("local", safe_name(loaded.name), monitor.say) as compute:
+        data.download(loaded.arms, cache_folder, monitor)
         (plan,) = plans = plan_arms(loaded, cache_folder, compute, {})
         data.check_sources(plans, redo=False)
-        sweep = Sweep(compute.name, plans, RunFolder(Folder(scratch)), compute, monitor, "val", redo=())
+        sweep = Sweep(plans, {}, compute, monitor, "val", redo=())
         for name, stage in (("data", data.run), ("features", features.run)):
             with monitor.stage(name):
                 stage(sweep)

@@ -1,20 +1,24 @@
 """The stages' own work, done in this process, for tests that are not about Ray."""
 
+import sys
+from functools import cache
+from types import SimpleNamespace
+
 from datagen.backbones.extractor import Extractor
 from datagen.features import write_shard
 from datagen.storage.folder import Folder
 from orchestrator.compute import Compute
+from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import read_overrides
-from orchestrator.experiment.loading import load_experiment
 from orchestrator.planning import plan_arms
 from orchestrator.run_folder import ArmFolder
 from orchestrator.search.waves import ArmSearch
 from trainables.runs import run_job
 
 
-def plans(experiment, cache, *overrides, only=(), smoke=False):
+def plans(experiment, folder, *overrides, only=(), smoke=False):
     loaded = load_experiment(str(experiment), overrides=read_overrides(overrides), only=only, smoke=smoke)
-    return plan_arms(loaded, Folder(cache), Compute("local", "test", print), {})
+    return plan_arms(loaded, Folder(folder), Compute("local", "test", print), {})
 
 
 def fill_cache(plan):
@@ -31,7 +35,10 @@ def fill_cache(plan):
 
 def search(plan, folder, order=list):
     """The finished search, and how many trials had to be run. `order` arranges each wave's trials."""
-    finished, runs = ArmSearch(fill_cache(plan), ArmFolder(Folder(folder))), 0
+    finished, runs = (
+        ArmSearch(fill_cache(plan), ArmFolder(Folder(folder), plan.key, list(plan.arm.space.axes))),
+        0,
+    )
     while trials := finished.pending():
         for job in order(trials)[0].jobs:
             run_job(job, plan.resources)
@@ -42,3 +49,40 @@ def search(plan, folder, order=list):
 
 def scores(finished):
     return [(trial.config, trial.status, trial.curve) for trial in finished.trials]
+
+
+def stand_in_for_ray(monkeypatch, progress=None):
+    """Whole sweeps then run in this process: all but the handing out of work is the product's."""
+
+    def write_groups(_name, source, data, groups, _node):
+        for group in groups:
+            data.write_group(source, group)
+            yield group
+
+    def write_features(_name, lacking, _pool):
+        for shard, sets in lacking.items():
+            write_shard(sets, shard, extractor(tuple(sets)))
+            yield shard
+
+    @cache
+    def extractor(sets):
+        return Extractor([each.backbone for each in sets], sets[0].revision, precision=sets[0].precision)
+
+    def tune(_sweep, _group, unfinished, resources, _nested):
+        for each in unfinished:
+            while trials := each.pending():
+                for job in trials[0].jobs:
+                    run_job(job, resources, progress)
+            each.save()
+
+    def train(bundles, resources, _slots, _sweep):
+        for seed in (seed for bundle in bundles for seed in bundle):
+            run_job(seed.job, resources, progress)
+
+    pipelines = SimpleNamespace(
+        write_groups=write_groups, write_features=write_features, Pool=lambda *_: None
+    )
+    monkeypatch.setitem(sys.modules, "datagen.pipelines", pipelines)
+    monkeypatch.setattr(Compute, "connect", lambda _: None)
+    monkeypatch.setattr("orchestrator.stages.search._tune", tune)
+    monkeypatch.setattr("orchestrator.stages.final._train_all", train)

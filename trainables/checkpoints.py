@@ -8,7 +8,7 @@ from safetensors.torch import load, save
 from datagen.storage.folder import Folder
 from datagen.storage.result import DamagedResultError, Result
 from trainables.loop import Learner
-from trainables.registry import load_state, plain_state
+from trainables.state import WEIGHTS, load_state, plain_tensors, state_files
 from trainables.stream import Stream
 
 KEPT = 2
@@ -22,15 +22,11 @@ class Checkpoints:
 
     def save(self, learner: Learner, record: dict[str, Any]) -> None:
         moments = {
-            f"{name}:{key}": value.cpu().contiguous()
-            for name, state in learner.moments.items()
-            for key, value in state.items()
+            f"{name}:{key}": value for name, state in learner.moments.items() for key, value in state.items()
         }
-        files = {
-            "model.safetensors": save(plain_state(learner.method)),
-            "optimizer.safetensors": save(moments),
-        }
-        meta = {"seed": learner.seed, "done": learner.done, "record": record}
+        files = {**state_files(learner.method), "optimizer.safetensors": save(plain_tensors(moments))}
+        artefacts = list(learner.method.artefacts)
+        meta = {"seed": learner.seed, "done": learner.done, "record": record, "artefacts": artefacts}
         Result(self.folder / f"{learner.done:04d}").write(files, meta)
         for done in self._stored():
             if not learner.done - KEPT < done <= learner.done:
@@ -51,7 +47,9 @@ class Checkpoints:
         for step in range(done):
             learner.method.grow(stream.vocabulary(step))
         learner.method.to(stream.device).eval()
-        load_state(learner.method, load(result.read("model.safetensors")))
+        load_state(
+            learner.method, load(result.read(WEIGHTS)), result.meta().get("artefacts", ()), result.read
+        )
         for key, value in load(result.read("optimizer.safetensors")).items():
             name, _, moment = key.rpartition(":")
             learner.moments.setdefault(name, {})[moment] = value.clone()

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from datagen.source import Kind
 from trainables.loop import DivergedError
 from trainables.method import Method
 from trainables.samples import Samples
+from trainables.scenarios import Scenario
 from trainables.team import Team
 
 Outputs = dict[str, np.ndarray]
@@ -14,11 +14,11 @@ Outputs = dict[str, np.ndarray]
 
 
 @torch.no_grad()
-def evaluate(method: Method, samples: Samples, kind: Kind, team: Team = Team()) -> Outputs:  # noqa: B008
+def evaluate(method: Method, samples: Samples, scenario: Scenario, team: Team = Team()) -> Outputs:  # noqa: B008
     """Predict in fixed chunks, which the workers share between them."""
     method.eval()
     chunks = list(samples.chunks(method.chunk))
-    by_rank = team.collect([_predict(method, chunk, kind) for chunk in chunks[team.rank :: team.size]])
+    by_rank = team.collect([_predict(method, chunk, scenario) for chunk in chunks[team.rank :: team.size]])
     parts = [by_rank[index % team.size][index // team.size] for index in range(len(chunks))]
     outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     if not outputs.pop("finite").all():
@@ -26,20 +26,13 @@ def evaluate(method: Method, samples: Samples, kind: Kind, team: Team = Team()) 
     return outputs
 
 
-def decide(logits: np.ndarray, tasks: np.ndarray, kind: Kind) -> np.ndarray:
-    """The best class, or whether the output of each sample's own task is above 0."""
-    if kind == "classes":
-        return logits.argmax(1)
-    return (logits[np.arange(len(logits)), tasks] > 0).astype(np.int64)
-
-
-def _predict(method: Method, samples: Samples, kind: Kind) -> Outputs:
+def _predict(method: Method, samples: Samples, scenario: Scenario) -> Outputs:
     prediction = method.predict(samples.inputs())
     logits = prediction.logits.float().cpu().numpy()
     tensors = {**prediction.extras, "concepts": prediction.concepts, "embeddings": prediction.embeddings}
     return {
         **{name: tensor.float().cpu().numpy() for name, tensor in tensors.items() if tensor is not None},
         "ids": samples.ids,
-        "predictions": decide(logits, samples.tasks, kind),
+        "predictions": scenario.decide(logits, samples.tasks),
         "finite": np.isfinite(logits).all(1),
     }

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.torch import load, save
+from safetensors.torch import load
 
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from trainables.likeness import concept_likeness
 from trainables.method import Method, Vocabulary
 from trainables.plan import Job
-from trainables.registry import BUILT_IN, build_method, load_state, plain_state
+from trainables.registry import BUILT_IN, build_method
+from trainables.state import WEIGHTS, load_state, state_files
 from trainables.stream import Stream
 
-FORMAT = 1
+FORMAT = 2
 CARD = "model.json"
-WEIGHTS = "model.safetensors"
 _VOCABULARY = "vocabulary:"
 _VOCABULARY_TENSORS = ("table", "class_text", "concept_text")
 
@@ -39,10 +39,8 @@ def model_files(method: Method, job: Job, stream: Stream, concepts: np.ndarray |
     if concepts is not None and not names:
         names = [f"c{index}" for index in range(concepts.shape[1])]
         likeness = concept_likeness(concepts, stream.held_out("val").concepts, job.stream.true_concepts)
-    tensors = plain_state(method)
-    for name in _VOCABULARY_TENSORS:
-        if (tensor := getattr(vocabulary, name)) is not None:
-            tensors[_VOCABULARY + name] = tensor.cpu().clone()
+    known = {_VOCABULARY + name: getattr(vocabulary, name) for name in _VOCABULARY_TENSORS}
+    files = state_files(method, {name: tensor for name, tensor in known.items() if tensor is not None})
     # A built-in method is stored by its short name, which outlives any move of its module.
     short_names = {target: name for name, target in BUILT_IN.items()}
     card = {
@@ -57,8 +55,9 @@ def model_files(method: Method, job: Job, stream: Stream, concepts: np.ndarray |
         "concept_names": names,
         "concept_likeness": likeness,
         "true_concepts": job.stream.true_concepts,
+        "artefacts": list(method.artefacts),
     }
-    return {CARD: json.dumps(card, indent=2).encode(), WEIGHTS: save(tensors)}
+    return {CARD: json.dumps(card, indent=2).encode(), **files}
 
 
 def read_model(folder: Folder) -> SavedModel:
@@ -74,9 +73,7 @@ def read_model(folder: Folder) -> SavedModel:
         shapes = {kind: tuple(shape) for kind, shape in card["shapes"].items()}
         method = build_method(card["method"], card["config"], shapes, seed=0)
         method.grow(vocabulary)
-        load_state(method, tensors)
+        load_state(method, tensors, card["artefacts"] if card["format"] > 1 else (), folder.read)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-        raise UserError(
-            f"{folder} is no whole model ({error!r}). Copy both {CARD} and {WEIGHTS} again."
-        ) from None
+        raise UserError(f"{folder} is no whole model ({error!r}). Copy the whole folder again.") from None
     return SavedModel(method.eval(), vocabulary, card)

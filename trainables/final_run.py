@@ -18,7 +18,7 @@ class FinalRun(TrialRun):
     """`trainables.outputs` describes the files that it stores."""
 
     def observe(self, method: Method, step: int) -> float:
-        samples = self.held_out()
+        samples, read = self.held_out(), set().union(*self.team.collect(self.stream.earlier_read(step)))
         snapshot = self.snapshot(method, samples)
         if "embeddings" in snapshot["val"]:
             own = {split: held.tasks == self.stream.last_task(step) for split, held in samples.items()}
@@ -29,7 +29,9 @@ class FinalRun(TrialRun):
                 outputs["untrained_embeddings"] = untrained[split]["embeddings"]
         self.store(snapshot_name(step), snapshot)
         seen = len(self.stream.task(step, self.job.seed, everything=True).train)
-        self.record.setdefault("memory", []).append({"remembered": method.remembered(), "seen": seen})
+        self.record.setdefault("memory", []).append(
+            {"remembered": method.remembered(), "read": len(read), "seen": seen}
+        )
         if step == self.job.stream.steps - 1 and self.job.illustrated and self.team.leads:
             self.store(
                 "thumbnails", {"scored": thumbnails(self.job.stream, self.shown(snapshot, samples["scored"]))}
@@ -56,12 +58,18 @@ class FinalRun(TrialRun):
         }
         if (table := self.stream.vocabulary(job.stream.steps - 1).table) is not None:
             truth["classes"] = {"concepts": table.cpu().numpy().astype(np.int8)}
+            if job.stream.labelled_by_sample:
+                truth["scored"]["concept_labels"] = (
+                    samples["scored"].concept_labels(table).cpu().numpy().astype(np.int8)
+                )
             self.record["concepts_known"] = [
                 len(self.stream.vocabulary(z).concepts) for z in range(job.stream.steps)
             ]
             if self.team.leads and method.predict(samples["scored"][:1].inputs()).concepts is not None:
                 rng = random_stream(job.seed, "interventions")
-                self.record["interventions"] = intervention_curves(method, samples["scored"], table, rng)
+                self.record["interventions"] = intervention_curves(
+                    method, samples["scored"], table, job.stream.scenario, rng
+                )
         self.store("truth", truth)
         untrained = self.snapshot(self.untrained(job.seed), samples)
         for outputs in untrained.values():
@@ -78,14 +86,16 @@ class FinalRun(TrialRun):
     def snapshot(self, method: Method, samples: dict[str, Samples]) -> Snapshot:
         val = self.evaluate(method, samples["val"])
         scored = dict(val) if self.job.scored_on == "val" else self.evaluate(method, samples["scored"])
-        if self.job.stream.kind == "classes" and "concepts" in val:  # Thousands a sample: keep them small.
+        if (
+            self.job.stream.scenario.outputs_grow and "concepts" in val
+        ):  # Thousands a sample: keep them small.
             del val["concepts"]
             scored["concepts"] = scored["concepts"].clip(-6e4, 6e4).astype(np.float16)
         return {"val": val, "scored": scored}
 
     def shown(self, snapshot: Snapshot, scored: Samples) -> set[int]:
         """The ids of one image of each class, or of those at both ends of each discovered concept."""
-        if self.job.stream.kind == "classes":
+        if self.job.stream.scenario.outputs_grow:
             return set(scored.ids[np.unique(scored.labels, return_index=True)[1]].tolist())
         if "concepts" not in snapshot["scored"]:
             return set()
@@ -94,7 +104,7 @@ class FinalRun(TrialRun):
     def untrained(self, seed: int) -> Method:
         """A model that is ready for its first task, but has an output for every task."""
         method = self.new_method(seed)
-        for step in range(self.job.stream.steps if self.job.stream.kind == "classes" else 1):
+        for step in range(self.job.stream.steps if self.job.stream.scenario.outputs_grow else 1):
             torch.manual_seed(derive_seed(seed, "torch", step))
             method.grow(self.stream.vocabulary(step))
             method.to(self.stream.device).eval()

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from trainables.method import Method
-from trainables.metrics.accuracy import task_accuracies
 from trainables.samples import Samples
+from trainables.scenarios import Scenario
 
 _SHARES = (0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1)
 _OTHER_HEADS = ("plain_means", "taught_probe", "probe")
@@ -17,7 +17,7 @@ ORDERS = ("random", "uncertain")
 
 @torch.no_grad()
 def intervention_curves(
-    method: Method, samples: Samples, table: Tensor, rng: np.random.Generator
+    method: Method, samples: Samples, table: Tensor, scenario: Scenario, rng: np.random.Generator
 ) -> dict[str, Any]:
     """`counts` of concepts corrected, and `curves[head][order]`: the mean accuracy over tasks at each count.
 
@@ -28,7 +28,7 @@ def intervention_curves(
     predicted: dict[tuple[str, str, int], list[np.ndarray]] = {}
     for chunk in samples.chunks(method.chunk):
         predict = method.predictor(chunk.inputs())
-        concepts, truth = predict(None).concepts, table[torch.from_numpy(chunk.labels)]
+        concepts, truth = predict(None).concepts, chunk.concept_labels(table)
         assert concepts is not None
         priorities = torch.from_numpy(rng.random(tuple(concepts.shape))).to(concepts.device), concepts.abs()
         for order, priority in zip(ORDERS, priorities, strict=True):
@@ -37,9 +37,10 @@ def intervention_curves(
                 prediction = predict(truth.masked_fill(turn >= count, torch.nan))
                 others = {head: prediction.extras[head] for head in _OTHER_HEADS if head in prediction.extras}
                 for head, logits in {"model": prediction.logits, **others}.items():
-                    predicted.setdefault((head, order, count), []).append(logits.argmax(1).cpu().numpy())
+                    decided = scenario.decide(logits.float().cpu().numpy(), chunk.tasks)
+                    predicted.setdefault((head, order, count), []).append(decided)
     curves: dict[str, dict[str, list[float]]] = {}
     for (head, order, _), parts in predicted.items():
-        accuracies = task_accuracies(np.concatenate(parts), samples.labels, samples.tasks, "classes")
+        accuracies = scenario.accuracies(np.concatenate(parts), samples.labels, samples.tasks)
         curves.setdefault(head, {}).setdefault(order, []).append(float(np.mean(accuracies)))
     return {"counts": counts, "curves": curves}

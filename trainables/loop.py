@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from datagen.keys import derive_seed, random_stream
-from trainables.adam import Adam, Moments
 from trainables.method import Method, Phase, Step
 from trainables.samples import Samples
 from trainables.stream import Stream
@@ -29,7 +28,7 @@ class Learner:
     seed: int
     done: int = 0
     """The number of finished tasks."""
-    moments: dict[str, Moments] = field(default_factory=dict)
+    moments: dict[str, dict[str, Tensor]] = field(default_factory=dict)
     """Adam's state by parameter name, from the phases that keep it."""
 
 
@@ -68,19 +67,19 @@ def _run_phase(
 ) -> list[float]:
     method, parameters = learner.method, list(phase.parameters)
     names: dict[Tensor, str] = {parameter: name for name, parameter in method.named_parameters()}
-    optimizer = Adam(parameters, phase.weight_decay)
+    optimizer = torch.optim.Adam(parameters, phase.lr, weight_decay=phase.weight_decay, fused=True)
     for parameter in parameters if phase.keep_optimizer else []:
         moments = learner.moments.get(names[parameter])
         if moments and moments["exp_avg"].shape == parameter.shape:
             optimizer.state[parameter] = {key: value.to(parameter.device) for key, value in moments.items()}
     means = []
     for epoch in range(phase.epochs):
-        lr, losses = learning_rate(phase, epoch), []
+        optimizer.param_groups[0]["lr"], losses = learning_rate(phase, epoch), []
         for samples in phase.batches(rng):
             if not method.training:
                 method.train()
             losses.append(backpropagate(phase, parameters, samples, rng, team, precision))
-            optimizer.step(lr)
+            optimizer.step()
             if phase.after_step:
                 phase.after_step()
         method.eval()

@@ -130,7 +130,7 @@ class Prediction:
 class Method(nn.Module):
     """A continual learner. For each task, the loop calls `grow`, `begin_task`, the phases and `end_task`.
 
-    Keep all that must survive from one task to the next in parameters and buffers. They may change size.
+    Keep all that must survive from one task to the next in parameters, buffers and `artefacts`. They may grow.
     A checkpoint is restored by construction, `grow` with each vocabulary so far, and loading that state.
     Draw random numbers from torch, `task.random` or `step.rng`: all are seeded from the run and the task.
     """
@@ -144,6 +144,8 @@ class Method(nn.Module):
         """`shapes` gives each input's shape for one image, and under `text` that of a text embedding."""
         super().__init__()
         self.config = config
+        self.artefacts: dict[str, str] = {}
+        """Texts by file name, such as a rule. They are kept like buffers, and saved beside the weights."""
 
     @classmethod
     def needs(cls, config: Any) -> Needs:

@@ -3,7 +3,8 @@
 Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. The splits are `val` and
 `scored`, which is the test split unless the run was scored on validation data.
 
-    truth        ids, tasks, labels and true concepts; `classes.concepts` is the [classes, concepts] table
+    truth        ids, tasks, labels and true concepts; `classes.concepts` is the [classes, concepts] table, and
+                 `scored.concept_labels` replaces its rows where samples have labels of their own
     untrained    the outputs of the model before training
     after-NNNN   the outputs after that task, on the samples of all tasks, the later ones too
     analysed     the extras after `Method.analyse`, where the method has one

@@ -9,6 +9,7 @@ import numpy as np
 from datagen.source import Kind
 from datagen.storage.folder import Folder
 from datagen.store import Shard
+from trainables.scenarios import SCENARIOS, Scenario
 
 VERSION = 1
 """Part of every trial's and final run's key. Raise it when the loop gives other numbers."""
@@ -47,6 +48,12 @@ class StreamPlan:
     """For a method that is given the whole vocabulary: the concepts of the tasks that a trial lacks."""
     text: Folder | None = None
     """The embeddings of class and concept names."""
+    labelled_by_sample: bool = False
+    """Whether a sample's true concepts are also its labels for the known concepts of the same names."""
+
+    @property
+    def scenario(self) -> Scenario:
+        return SCENARIOS[self.kind]
 
     @property
     def steps(self) -> int:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch import Tensor, nn
 
 from datagen import plugins
 from datagen.errors import UserError
@@ -22,6 +21,7 @@ BUILT_IN = {
     "ncm": "trainables.baselines.ncm:NearestClassMean",
     "ridge": "trainables.baselines.ridge:Ridge",
 }
+"""Each class has a `version`. Raise it when the same config gives other numbers, or when a default changes."""
 
 
 def locate_method(name: str) -> str:
@@ -36,6 +36,12 @@ def method_class(name: str) -> type[Method]:
     return found
 
 
+def method_code(cls: type[Method]) -> list[int | str]:
+    """What stands for a method's code in keys: the `version` of each built-in class, and a hash of a user's own."""
+    versions = [vars(base).get("version") for base in cls.__mro__ if plugins.is_ours(base.__module__)]
+    return [*filter(None, versions), *([] if plugins.is_ours(cls.__module__) else [plugins.source_hash(cls)])]
+
+
 def build_method(
     name: str, config: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]], seed: int
 ) -> Method:
@@ -43,22 +49,3 @@ def build_method(
     cls = method_class(name)
     torch.manual_seed(derive_seed(seed, "init"))
     return cls(cls.Config.model_validate(config), shapes)
-
-
-def load_state(method: nn.Module, state: Mapping[str, Tensor]) -> None:
-    """`load_state_dict`, for parameters and buffers that may have grown."""
-    for name, tensor in method.state_dict(keep_vars=True).items():
-        if name in state and tensor.shape != state[name].shape:
-            tensor.data = tensor.data.new_empty(state[name].shape)
-    method.load_state_dict(state)
-
-
-def plain_state(method: nn.Module) -> dict[str, Tensor]:
-    """The state as safetensors takes it: on the CPU, contiguous, and with no memory shared."""
-    state, seen = {}, set()
-    for name, tensor in method.state_dict().items():
-        tensor = tensor.detach().cpu().contiguous()
-        address = tensor.untyped_storage().data_ptr()
-        state[name] = tensor.clone() if address in seen else tensor
-        seen.add(address)
-    return state

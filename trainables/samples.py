@@ -1,7 +1,7 @@
 """Sets of samples: their annotations in memory, and their features on disk."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -18,12 +18,27 @@ UNKNOWN = -1
 
 
 @dataclass(frozen=True)
+class OwnConcepts:
+    """The concept labels that the samples of one split have of their own."""
+
+    ids: np.ndarray
+    """[n] Sorted."""
+    values: np.ndarray
+    """[n, R]"""
+    columns: np.ndarray
+    """[R] Where each concept stands in the vocabulary, once that holds it."""
+
+
+@dataclass(frozen=True)
 class FeatureSource:
     """The kinds of feature that a method asked for, and the device that it wants them on."""
 
     reader: FeatureReader
     shapes: Shapes
     device: torch.device
+    own_concepts: OwnConcepts | None = None
+    read: set[int] = field(default_factory=set)
+    """The ids whose features have been read. Past data is counted from it."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +67,21 @@ class Samples:
     def inputs(self, views: np.ndarray | None = None) -> Inputs:
         """Read the features of all these samples, as float32. For many samples, use `chunks`."""
         inputs = {}
+        self.source.read.update(self.ids.tolist())
         for kind, (shape, dtype) in self.source.shapes.items():
             values = torch.empty((len(self), *shape), dtype=getattr(torch, dtype))
             self.source.reader.read(kind, self.ids, values.numpy(), views)
             inputs[kind] = values.to(self.source.device).float()
         return inputs
+
+    def concept_labels(self, table: Tensor) -> Tensor:
+        """[n, C] Each sample's row of `Vocabulary.table`, or its own labels where the data set has them."""
+        labels = table[torch.from_numpy(self.labels)]
+        if own := self.source.own_concepts:
+            known = own.columns < table.shape[1]
+            values = own.values[np.searchsorted(own.ids, self.ids)][:, known]
+            labels[:, torch.from_numpy(own.columns[known])] = torch.from_numpy(values).to(labels)
+        return labels
 
     def chunks(self, size: int = 256) -> Iterator["Samples"]:
         """Runs of at most `size` samples, in order."""

@@ -14,7 +14,7 @@ from datagen.store import StoredData
 from datagen.text_features import read_texts
 from trainables.method import Needs, Task, Vocabulary
 from trainables.plan import HeldOut, StreamPlan, concept_table
-from trainables.samples import UNKNOWN, FeatureSource, Samples
+from trainables.samples import UNKNOWN, FeatureSource, OwnConcepts, Samples
 
 
 class Stream:
@@ -26,17 +26,6 @@ class Stream:
         self.device = torch.device(device)
         self._splits: dict[Split, Samples] = {}
         self._supervised: dict[Split, np.ndarray] = {}
-        shards = [shard for task in plan.tasks for group in task for shard in group.shards]
-        shapes = {kind: plan.shapes[kind] for kind in needs.inputs}
-        # A reader a split, so that what a method is handed cannot reach the test features.
-        self._sources = {
-            split: FeatureSource(
-                FeatureReader(plan.features, [shard for shard in shards if shard.split == split]),
-                shapes,
-                self.device,
-            )
-            for split in {shard.split for shard in shards}
-        }
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -59,6 +48,7 @@ class Stream:
         train, val = self._split("train"), self._split("val")
         if not self.needs.true_concepts:
             train, val = train.without_concepts(), val.without_concepts()
+        train.source.read.clear()
         supervised = self._supervised["train"]
         train = replace(train, labels=np.where(supervised, train.labels, UNKNOWN))
         first, last = 0 if joint else step, self.last_task(step)
@@ -74,57 +64,58 @@ class Stream:
             random=partial(random_stream, seed, "method", step),
         )
 
+    def earlier_read(self, step: int) -> set[int]:
+        """The training samples of the tasks before `step` whose features were read since `task` was last called."""
+        train = self._split("train")
+        return train.source.read.intersection(train.ids[train.tasks < step].tolist())
+
     def held_out(self, split: HeldOut, step: int | None = None) -> Samples:
         """The samples of `split`, of the tasks seen after `step` or of all."""
         samples = self._split(split)
         return samples if step is None else samples[samples.tasks <= self.last_task(step)]
 
     def vocabulary(self, step: int) -> Vocabulary:
-        if self.plan.kind == "binary":
-            return Vocabulary("binary", tuple(task[0].name for task in self.plan.tasks))
-        classes = [group for task in self.plan.tasks[: self.last_task(step) + 1] for group in task]
-        names = tuple(group.name for group in classes)
-        if not self.needs.concepts:
-            return Vocabulary("classes", names)
-        concepts = self.plan.concepts(self.last_task(step), everything=self.needs.all_concepts)
-        table = torch.from_numpy(concept_table(classes, concepts)).float().to(self.device)
+        plan, last = self.plan, self.last_task(step)
+        groups = plan.scenario.outputs(plan.tasks, last)
+        names = tuple(group.name for group in groups)
+        if not (self.needs.concepts and plan.scenario.outputs_grow):
+            return Vocabulary(plan.kind, names)
+        concepts = plan.concepts(last, everything=self.needs.all_concepts)
+        table = torch.from_numpy(concept_table(groups, concepts)).float().to(self.device)
         if not self.needs.text:
-            return Vocabulary("classes", names, concepts, table)
-        assert self.plan.text is not None
-        texts = (
-            torch.from_numpy(read_texts(self.plan.text, part)).to(self.device) for part in (names, concepts)
-        )
-        return Vocabulary("classes", names, concepts, table, *texts)
+            return Vocabulary(plan.kind, names, concepts, table)
+        assert plan.text is not None
+        texts = (torch.from_numpy(read_texts(plan.text, part)).to(self.device) for part in (names, concepts))
+        return Vocabulary(plan.kind, names, concepts, table, *texts)
 
     def _split(self, split: Split) -> Samples:
-        if split not in self._sources:
-            raise LookupError(f"this run was given no {split} split")
         if split not in self._splits:
             self._load(split)
         return self._splits[split]
 
     def _load(self, split: Split) -> None:
-        data = StoredData(self.plan.data)
-        groups = [(index, group) for index, task in enumerate(self.plan.tasks) for group in task]
-        parts: dict[str, list[np.ndarray]] = {
-            "id": [],
-            "task": [],
-            "label": [],
-            "concepts": [],
-            "supervised": [],
-        }
-        for position, (index, group) in enumerate(groups):
-            for shard in group.shards:
-                if shard.split == split:
-                    table = data.read(shard, ["id", "label", "supervised", "concepts"])
-                    table["task"] = [index] * shard.rows
-                    if self.plan.kind == "classes":
-                        table["label"] = [position] * shard.rows
-                    for name, values in table.items():
-                        parts[name].append(np.array(values, np.int8 if name == "concepts" else None))
-        ids, tasks, labels, concepts, supervised = (np.concatenate(part) for part in parts.values())
-        self._splits[split] = Samples(ids, tasks, labels, concepts, self._sources[split])
-        self._supervised[split] = supervised
+        plan, shards, parts = self.plan, [], []
+        groups = [(task, group) for task, members in enumerate(plan.tasks) for group in members]
+        for output, (task, group) in enumerate(groups):
+            for shard in (shard for shard in group.shards if shard.split == split):
+                table = StoredData(plan.data).read(shard, ["id", "label", "concepts", "supervised"])
+                labels = plan.scenario.labels(np.array(table["label"]), output)
+                concepts = np.array(table["concepts"], np.int8)
+                parts.append((table["id"], [task] * shard.rows, labels, concepts, table["supervised"]))
+                shards.append(shard)
+        if not shards:
+            raise LookupError(f"this run was given no {split} split")
+        ids, tasks, labels, concepts, self._supervised[split] = map(np.concatenate, zip(*parts, strict=True))
+        # A source a split, so that what a method is handed cannot reach the test features or labels.
+        shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
+        own = self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
+        source = FeatureSource(FeatureReader(plan.features, shards), shapes, self.device, own)
+        self._splits[split] = Samples(ids, tasks, labels, concepts, source)
+
+    def _own_concepts(self, ids: np.ndarray, values: np.ndarray) -> OwnConcepts:
+        names, order = self.plan.concepts(len(self.plan.tasks), everything=True), np.argsort(ids)
+        columns = [names.index(name) if name in names else len(names) for name in self.plan.true_concepts]
+        return OwnConcepts(ids[order], values[order], np.array(columns, np.int64))
 
 
 def _recall(by_id: Samples, ids: np.ndarray) -> Samples:

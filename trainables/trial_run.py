@@ -12,7 +12,6 @@ from trainables.curves import write_curves
 from trainables.evaluation import Outputs, evaluate
 from trainables.loop import DivergedError, Learner, run_tasks
 from trainables.method import Method
-from trainables.metrics.accuracy import task_accuracies
 from trainables.plan import Job
 from trainables.registry import build_method, method_class
 from trainables.samples import Samples
@@ -87,11 +86,11 @@ class TrialRun:
         return self.mean_accuracy(self.evaluate(method, samples), samples, step)
 
     def evaluate(self, method: Method, samples: Samples) -> Outputs:
-        return evaluate(method, samples, self.job.stream.kind, self.team)
+        return evaluate(method, samples, self.job.stream.scenario, self.team)
 
     def mean_accuracy(self, outputs: Outputs, samples: Samples, step: int) -> float:
-        accuracies = task_accuracies(
-            outputs["predictions"], samples.labels, samples.tasks, self.job.stream.kind
+        accuracies = self.job.stream.scenario.accuracies(
+            outputs["predictions"], samples.labels, samples.tasks
         )
         return float(np.mean(accuracies[: self.stream.last_task(step) + 1]))
 

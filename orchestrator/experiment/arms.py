@@ -1,7 +1,7 @@
-"""An arm whose every value has been checked, against the schema and against its method."""
+"""An experiment's arms, with every value checked against the schema and against the method."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
@@ -11,7 +11,8 @@ from pydantic import BaseModel, ValidationError
 from datagen.errors import UserError, suggest
 from datagen.plugins import installed
 from orchestrator.experiment.dotted import flatten, leaves, nest
-from orchestrator.experiment.layers import Draft
+from orchestrator.experiment.files import Setting, find_experiment, read_lineage
+from orchestrator.experiment.layers import Draft, apply, apply_smoke, drafts_of, repeats
 from orchestrator.experiment.schema import Arm, Range
 from orchestrator.search.space import Axis, Choices, Interval, Space
 from trainables.method import Method, Needs
@@ -43,6 +44,35 @@ class CheckedArm:
         except ValidationError as error:
             return error.errors()[0]["msg"].removeprefix("Value error, ")
         return None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    description: str
+    arms: list[CheckedArm]
+
+
+def load_experiment(
+    name: str, *, smoke: bool = False, overrides: Sequence[Setting] = (), only: Sequence[str] = ()
+) -> Experiment:
+    """A built-in experiment or a YAML file, with the arms in `only` or with all."""
+    files = read_lineage(find_experiment(name))
+    file, drafts = files[-1], drafts_of(files)
+    if smoke:
+        apply_smoke(files, drafts)
+    apply(overrides, drafts)
+    repeated = {repeat.name: (name, repeat) for name, draft in drafts.items() for repeat in repeats(draft)}
+    for arm in only:
+        if arm not in drafts and arm not in repeated:
+            raise UserError(f"{file.path.stem} has no arm {arm!r}. {suggest(arm, {**drafts, **repeated})}")
+    arms = [
+        check(draft) for name, (family, draft) in repeated.items() if not only or {name, family} & set(only)
+    ]
+    arms = [arm for arm in arms if only or not arm.spec.skip]
+    if not arms:
+        raise UserError(f"{file.path}: every arm has `skip: true`. Name one with --arm.")
+    return Experiment(file.path.stem, file.description, arms)
 
 
 def check(draft: Draft) -> CheckedArm:

@@ -1,19 +1,26 @@
-"""Settings laid over one another: extended files, the file, `smoke`, the command line. The last one wins."""
+"""Settings laid over one another: extended files, the file, `smoke`, flags, `vary`. The last one wins."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from datagen.errors import UserError, suggest
 from orchestrator.experiment.dotted import leaves
-from orchestrator.experiment.files import ExperimentFile, Setting
-from orchestrator.experiment.schema import Arm
+from orchestrator.experiment.files import ExperimentFile, Setting, override
+from orchestrator.experiment.schema import Arm, Data
+from orchestrator.experiment.sources import keys_read_by
 from trainables.registry import method_class
+
+MAX_ARMS = 1000
 
 _OPEN_SECTIONS = ("fixed", "space")
 _FILE_KEYS = ("arms", "description", "extend", "only", "smoke")
 _OPTIONS = "data.options."
+_DECIDING = ("method", "data.source")
+"""These decide which other keys an arm has, so they are applied first."""
 _ARM_KEYS = [key for key in leaves(Arm) if key not in _OPEN_SECTIONS]
 
 
@@ -40,28 +47,38 @@ class Draft:
         except UserError as error:
             raise UserError(f"{method.origin}: {error}") from None
 
+    @property
+    def source(self) -> str:
+        return str(self.settings["data.source"].value) if "data.source" in self.settings else Data().source
+
+    def has(self, key: str) -> bool:
+        """Whether the arm's source or method reads `key`, or any key within it. Other keys are every arm's."""
+        section, _, inner = key.partition(".")
+        if section == "data" and inner:
+            is_key = key in _ARM_KEYS or f"{key}.".startswith(_OPTIONS)
+            return is_key and inner.partition(".")[0] in keys_read_by(self.source)
+        known = self.method_keys() if section in _OPEN_SECTIONS else _ARM_KEYS
+        return any(f"{name}.".startswith(f"{inner if section in _OPEN_SECTIONS else key}.") for name in known)
+
     def take(self, setting: Setting) -> bool:
         """Apply `setting` if the arm has its key. A fixed value ends any search or study of that key."""
         if setting.key.startswith("vary."):
             key = setting.key.removeprefix("vary.").removeprefix("fixed.")
-            if has_key := any(
-                f"{known}.".startswith(f"{key}.") for known in (*_ARM_KEYS, *self.method_keys())
-            ) or key.startswith(_OPTIONS):
+            if has_key := self.has(key) or self.has(f"fixed.{key}"):
                 self.varied[key] = setting
             return has_key
         self.varied.pop(setting.key.removeprefix("fixed."), None)
         if setting.key in _ARM_KEYS or setting.key.startswith(_OPTIONS):
-            self.settings[setting.key] = setting
-            if setting.key == "method":  # Another method drops the values that it has no key for.
-                kept = {
-                    *_ARM_KEYS,
-                    *(f"{part}.{key}" for part in _OPEN_SECTIONS for key in self.method_keys()),
-                }
+            if setting.key in _DECIDING:  # Another method or source drops the values that it has no key for.
+                self.settings[setting.key] = setting
+                kind = ("data.",) if setting.key == "data.source" else ("fixed.", "space.")
                 self.settings = {
-                    key: value
-                    for key, value in self.settings.items()
-                    if key in kept or key.startswith(_OPTIONS)
+                    k: s for k, s in self.settings.items() if not k.startswith(kind) or self.has(k)
                 }
+            elif self.has(setting.key):
+                self.settings[setting.key] = setting
+            else:  # A key at its default asks for nothing that the source would ignore.
+                return setting.key in _ARM_KEYS and setting.value == leaves(Arm)[setting.key].default
             return True
         section, _, key = setting.key.partition(".")
         if section not in _OPEN_SECTIONS:
@@ -90,13 +107,10 @@ def drafts_of(files: Sequence[ExperimentFile]) -> dict[str, Draft]:
             earlier = [] if name in drafts else inherited
             draft = drafts.setdefault(name, Draft(name, file.places.get(name, "")))
             own = file.arms.get(name, [])
-            # The method comes first, since it decides which other keys the arm has.
-            for setting in [s for s in (*earlier, *file.shared, *own) if s.key == "method"][-1:]:
+            deciding = {s.key: s for s in (*earlier, *file.shared, *own) if s.key in _DECIDING}
+            for setting in (*deciding.values(), *(s for s in earlier if s.key not in _DECIDING)):
                 draft.take(setting)
-            for setting in earlier:
-                if setting.key != "method":
-                    draft.take(setting)
-            used |= {s.key for s in _in_order(file.shared) if s.key == "method" or draft.take(s)}
+            used |= {s.key for s in _in_order(file.shared) if s.key in _DECIDING or draft.take(s)}
             apply(own, {name: draft})
         for setting in file.shared if drafts else []:
             if setting.key not in used:
@@ -136,17 +150,24 @@ def apply(settings: Iterable[Setting], drafts: dict[str, Draft]) -> None:
 
 
 def _in_order(settings: Iterable[Setting]) -> list[Setting]:
-    """The method first. A space last, so that a fixed value beside it is only where its search starts."""
+    """The deciding keys first. A space last, so that a fixed value beside it is only where its search starts."""
 
     def rank(setting: Setting) -> int:
-        parts = setting.key.split(".")
-        return 1 if {"space", "vary"} & set(parts) else -1 if parts[-1] == "method" else 0
+        if {"space", "vary"} & set(setting.key.split(".")):
+            return 1
+        return -any(f".{setting.key}".endswith(f".{key}") for key in _DECIDING)
 
     return sorted(settings, key=rank)
 
 
 def _unknown(setting: Setting, drafts: Iterable[Draft], *others: str) -> UserError:
     setting = replace(setting, key=setting.key.removeprefix("vary."))
+    if setting.key.startswith(_OPTIONS) or (setting.key.startswith("data.") and setting.key in _ARM_KEYS):
+        source = next(iter(drafts)).source
+        return UserError(
+            f"{setting.origin}: the source `{source}` does not read `{setting.key}`. Remove it. The keys of `data` "
+            f"that it reads are: {', '.join(sorted(keys_read_by(source) & set(Data.model_fields)))}."
+        )
     section, _, key = setting.key.partition(".")
     known = list(dict.fromkeys(key for draft in drafts for key in draft.method_keys()))
     if section not in _OPEN_SECTIONS or not key:
@@ -159,3 +180,30 @@ def _unknown(setting: Setting, drafts: Iterable[Draft], *others: str) -> UserErr
     elif "." not in key:
         known = list(dict.fromkeys([*(name.partition(".")[0] for name in known), *_OPEN_SECTIONS, "vary"]))
     return UserError(f"{setting.origin}: there is no key `{key}`. {suggest(key, known)}")
+
+
+def repeats(draft: Draft) -> Iterator[Draft]:
+    """An arm for each combination of the varied values, or `draft` itself if it varies nothing."""
+    count = 1
+    for key, setting in draft.varied.items():
+        if not isinstance(setting.value, list) or not setting.value:
+            raise UserError(f"{setting.origin}: give `vary.{key}` a list of values, such as [50, 200].")
+        if len({_shown(value) for value in setting.value}) < len(setting.value):
+            raise UserError(f"{setting.origin}: `vary.{key}` repeats a value. Give each once.")
+        if (count := count * len(setting.value)) > MAX_ARMS:
+            raise UserError(
+                f"{setting.origin}: `vary` would make more than {MAX_ARMS:,} arms. Give fewer values."
+            )
+    for values in itertools.product(*(setting.value for setting in draft.varied.values())):
+        chosen = dict(zip(draft.varied, values, strict=True))
+        name = " ".join([draft.name, *(f"{key}={_shown(value)}" for key, value in chosen.items())])
+        varied = {"family": draft.name, "values": chosen} if chosen else None
+        repeat = replace(draft, name=name, settings=dict(draft.settings), varied={}, repeat_of=varied)
+        for key, value in chosen.items():
+            given = draft.varied[key]
+            apply(override(key, value, given.origin, given.folder), {name: repeat})
+        yield repeat
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)

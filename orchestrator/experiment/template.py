@@ -11,12 +11,12 @@ from pydantic.fields import FieldInfo
 
 from datagen.errors import UserError
 from datagen.textfiles import parse_value
-from orchestrator.experiment.arms import CheckedArm
+from orchestrator.experiment.arms import CheckedArm, load_experiment
 from orchestrator.experiment.dotted import flatten, leaves
 from orchestrator.experiment.editor_schema import SHIPPED
 from orchestrator.experiment.files import built_in_experiments, find_experiment
-from orchestrator.experiment.loading import load_experiment
 from orchestrator.experiment.schema import Arm
+from orchestrator.experiment.sources import keys_read_by
 
 _NOT_OFFERED = ("method", "fixed", "space", "paper.", "note", "skip", "data.options")
 
@@ -49,6 +49,8 @@ def _lines(path: Path, parent: str, arms: list[CheckedArm]) -> Iterator[str]:
     values = [flatten(arm.spec.model_dump(mode="json")) for arm in arms]
     unused = ("concepts.", "text") if not any(arm.needs.concepts for arm in arms) else ()
     fields = {key: field for key, field in leaves(Arm).items() if not key.startswith(_NOT_OFFERED + unused)}
+    read = {f"data.{key}" for arm in arms for key in keys_read_by(arm.spec.data.source)}
+    fields = {key: field for key, field in fields.items() if key in read or not key.startswith("data.")}
     common = {key: values[0][key] for key in fields if all(other[key] == values[0][key] for other in values)}
     yield from _offers(common, fields, "")
     yield "\n# To drop an arm, add `skip: true` to it. To add one, give it a name and a `method`.\narms:"

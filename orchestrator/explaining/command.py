@@ -9,6 +9,7 @@ from orchestrator.explaining.model import Model, final_models, load_model, open_
 from orchestrator.explaining.sheet import heatmap_sheet
 from orchestrator.explaining.text import describe, shown_concepts
 from orchestrator.run_folder import RECORD, RunFolder
+from trainables.scenarios import SCENARIOS
 
 _HEATMAPS = 6
 
@@ -30,9 +31,10 @@ def explain_image(
     explanation = model.explain(picture, output=output, interventions=interventions)
     before = model.explain(picture, output=output) if interventions else None
     print(f"{model.card['experiment']}, {model.card['arm']}, seed {model.card['seed']}\n")
-    print("\n".join(describe(explanation, before, model.card["kind"] == "binary", top)))
+    has_classes = SCENARIOS[model.card["kind"]].outputs_grow
+    print("\n".join(describe(explanation, before, not has_classes, top)))
     if out is None:
-        if model.card["kind"] == "classes" and model.concepts:
+        if has_classes and model.concepts:
             print("\n--heatmaps FILE.png shows where these concepts look.")
         return
     names = [state.name for state in shown_concepts(explanation, min(top, _HEATMAPS))]

@@ -20,6 +20,7 @@ from datagen.storage.folder import Folder
 from orchestrator.run_folder import RunFolder
 from trainables.export import CARD, read_model
 from trainables.samples import Inputs
+from trainables.scenarios import SCENARIOS
 
 Picture = str | Path | Image.Image
 
@@ -56,7 +57,7 @@ class Explanation:
 
 
 class Model:
-    """`outputs` names its classes or tasks, and `concepts` its concepts. Make one with `load_model`."""
+    """`outputs` names its classes or tasks, `concepts` its concepts, and `artefacts` holds its texts by name."""
 
     def __init__(self, folder: Folder) -> None:
         self._saved = read_model(folder)
@@ -64,6 +65,8 @@ class Model:
         self.card = self._saved.card
         self.outputs: list[str] = list(self.card["outputs"])
         self.concepts: list[str] = list(self.card["concept_names"])
+        self.artefacts: dict[str, str] = dict(self._saved.method.artefacts)
+        self._scenario = SCENARIOS[self.card["kind"]]
 
     def predict(self, images: Sequence[Picture]) -> np.ndarray:
         """[images, outputs] The probability of each class, or of a yes to each task."""
@@ -72,7 +75,7 @@ class Model:
         for start in range(0, len(images), size):
             with torch.no_grad():
                 logits = self._saved.method.predict(self._inputs(images[start : start + size])).logits
-            rows.append(self._probabilities(logits).numpy())
+            rows.append(self._scenario.probabilities(logits).numpy())
         return np.concatenate(rows)
 
     @torch.no_grad()
@@ -92,9 +95,7 @@ class Model:
         inputs = self._inputs([image])
         prediction = method.predict(inputs, chosen)
         if index is None:
-            index = (
-                int(prediction.logits.argmax()) if self.card["kind"] == "classes" else len(self.outputs) - 1
-            )
+            index = self._scenario.explained(prediction.logits[0])
         logit, probabilities = prediction.logits[0, index].item(), self._named(prediction.logits)
         shares = method.concept_shares(inputs, index, chosen) if self.concepts else None
         likeness = self.card["concept_likeness"] or [""] * len(self.concepts)
@@ -111,7 +112,7 @@ class Model:
         probe = prediction.extras.get("taught_probe")
         return Explanation(
             output=self.outputs[index],
-            probability=self._probabilities(prediction.logits)[0, index].item(),
+            probability=self._scenario.probabilities(prediction.logits)[0, index].item(),
             logit=logit,
             bias=None if shares is None else logit - shares.sum().item(),
             concepts=states,
@@ -166,15 +167,12 @@ class Model:
             row[0, _position(name, self.concepts, "concept")] = value
         return row if values else None
 
-    def _probabilities(self, logits: Tensor) -> Tensor:
-        return logits.softmax(1) if self.card["kind"] == "classes" else logits.sigmoid()
-
     def _named(self, logits: Tensor) -> dict[str, float]:
         """Two tasks may have one name, so a repeat gets its number."""
         names = [
             name if name not in self.outputs[:i] else f"{name} ({i})" for i, name in enumerate(self.outputs)
         ]
-        return dict(zip(names, self._probabilities(logits)[0].tolist(), strict=True))
+        return dict(zip(names, self._scenario.probabilities(logits)[0].tolist(), strict=True))
 
 
 def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
@@ -197,16 +195,12 @@ def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
 
 def final_models(run: RunFolder) -> dict[str, dict[int, Folder]]:
     """The model folders of a run, by arm and seed."""
-    seeds = {name: run.arm(name).finished_seeds() for name in run.record()["arms"]}
-    models = {
-        name: {
-            seed: result.folder / "model"
-            for seed, result in results.items()
-            if f"model/{CARD}" in result.files()
-        }
-        for name, results in seeds.items()
+    models = {name: arm.models() for name, arm in run.arms().items()}
+    return {
+        name: {seed: result.folder / "model" for seed, result in found.items()}
+        for name, found in models.items()
+        if found
     }
-    return {name: found for name, found in models.items() if found}
 
 
 def open_image(image: Picture) -> Image.Image:

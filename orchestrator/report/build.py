@@ -1,6 +1,5 @@
 """Writing a report, unless the one in the folder shows the same."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +15,8 @@ from orchestrator.run_folder import RECORD, RunFolder
 
 PAGE = "report.html"
 _MANIFEST = ".report.json"
+VERSION = 2
+"""Raise this when the same results are drawn differently: stored reports are then written again."""
 
 
 def report_runs(paths: Sequence[str | Path], out: str | Path | None = None) -> tuple[Study, Folder]:
@@ -60,13 +61,9 @@ def write_report(study: Study, folder: Folder, *, force: bool = False) -> bool:
 
 
 def _key(study: Study) -> str:
-    """All that a report shows, and the code that draws it. Its own time is not shown."""
+    """All that a report shows. Its own time is not shown."""
     shown = {
         label: {**run, "timings": {**run["timings"], "report": None}} for label, run in study.runs.items()
     }
     pictured = [study.first_seed(name).entries() for name in study.scored]
-    sources = sorted(
-        path for path in Path(__file__).parent.rglob("*") if path.suffix in (".py", ".html", ".css")
-    )
-    code = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sources]
-    return content_key(shown, list(study.arms), pictured, code)
+    return content_key(VERSION, shown, list(study.arms), pictured)

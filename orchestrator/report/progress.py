@@ -25,7 +25,9 @@ def describe_progress(run: RunFolder) -> Iterator[str]:
         yield f"\nIt stopped with: {status['failure']}"
     for name, arm in record["arms"].items():
         yield ""
-        yield from _arm(name, arm, run.arm(name))
+        yield from _arm(name, arm, run.arm(name, arm))
+        if new := record["replacements"].get(name):
+            yield from _arm("to be replaced by", new, run.arm(name, new))
 
 
 def _ending(stages: dict[str, dict[str, Any]]) -> str:

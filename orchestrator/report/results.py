@@ -1,6 +1,7 @@
 """`results.json` and `trials.parquet`."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -31,7 +32,10 @@ def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, A
     }
 
 
-def write_results(run: RunFolder) -> dict[str, Any]:
+def write_results(run: RunFolder, rescore: Sequence[str] = ()) -> dict[str, Any]:
+    """The arms in `rescore` have their metrics computed again."""
+    for name in rescore:
+        run.arms()[name].folder.delete("metrics")
     results = collect_results(run, keep_scores=True)
     archive_results(run, keep_unless=results)
     run.folder.write_json(RESULTS, results)
@@ -59,11 +63,11 @@ def archive_results(run: RunFolder, keep_unless: dict[str, Any]) -> None:
 
 
 def _arm_results(run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bool) -> dict[str, Any]:
-    folder, spec = run.arm(name), arm["spec"]
+    folder, spec = run.arm(name, arm), arm["spec"]
     search, final = folder.read_search() or {}, folder.read_final() or {}
-    current = (
-        bool(final) and final["search"] == search.get("key") and final["config"] == search["best_config"]
-    )
+    # A key that is newer than the final runs may have joined the best config.
+    current = bool(final) and final["config"].items() <= (search.get("best_config") or {}).items()
+    current = current and final["search"] == search.get("key")
     seeds, failed = [], []
     for seed, result in folder.finished_seeds().items() if current else []:
         meta = result.meta()

@@ -47,14 +47,12 @@ class Study:
 def study_of(runs: Sequence[tuple[RunFolder, dict[str, Any]]]) -> Study:
     if len(runs) == 1:
         ((run, results),) = runs
-        return Study(
-            {results["experiment"]: results}, results, {name: run.arm(name) for name in results["arms"]}
-        )
+        return Study({results["experiment"]: results}, results, run.arms())
     labelled = dict(zip(_labels([str(run.folder) for run, _ in runs]), runs, strict=True))
     arms, folders = {}, {}
     for label, (run, results) in labelled.items():
-        for name, arm in results["arms"].items():
-            arms[f"{label}/{name}"], folders[f"{label}/{name}"] = _within(label, arm), run.arm(name)
+        arms.update({f"{label}/{name}": _within(label, arm) for name, arm in results["arms"].items()})
+        folders.update({f"{label}/{name}": folder for name, folder in run.arms().items()})
     merged = {"experiment": " and ".join(labelled), "arms": arms, "comparisons": comparisons(arms)}
     return Study({label: results for label, (_, results) in labelled.items()}, merged, folders)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import Any
 
-from datagen.keys import content_key, derive_seed
+from datagen.keys import derive_seed
 from datagen.storage.result import Result
 from orchestrator.plan import ArmPlan
 from orchestrator.run_folder import ArmFolder
@@ -58,7 +58,7 @@ class ArmSearch:
         self.plan, self.folder = plan, folder
         arm, stored = plan.arm, folder.read_search()
         self.budget = (
-            max(plan.trials, stored["budget"]) if stored and stored["key"] == plan.key else plan.trials
+            max(plan.trials, stored["budget"]) if stored and stored["key"] == folder.key else plan.trials
         )
         self.stream = plan.stream.for_search(plan.search_tasks, all_concepts=arm.needs.all_concepts)
         self.trials: list[Trial] = []
@@ -93,7 +93,7 @@ class ArmSearch:
         best = self.best()
         self.folder.write_search(
             {
-                "key": self.plan.key,
+                "key": self.folder.key,
                 "budget": self.budget,
                 "finished": not self._wave,
                 "tasks": len(self.stream.tasks),
@@ -116,9 +116,7 @@ class ArmSearch:
         jobs = []
         for repeat in range(self.plan.arm.spec.search.seeds):
             seed = derive_seed(self.plan.arm.spec.seed, "search", repeat)
-            folder = self.folder.trials / content_key(self.plan.key, config, seed)
-            curves = (
-                self.folder.trials / "curves" / (f"trial-{len(self.trials)}" + f"-{repeat}" * bool(repeat))
-            )
+            folder = self.folder.trials / self.folder.trial_key(config, seed)
+            curves = self.folder.trial_curves / (f"trial-{len(self.trials)}" + f"-{repeat}" * bool(repeat))
             jobs.append(self.plan.job(label, config, self.stream, seed, folder, floors=floors, curves=curves))
         return Trial(label, config, jobs)

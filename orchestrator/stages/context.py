@@ -10,15 +10,14 @@ from datagen.storage.result import Result
 from orchestrator.compute import Compute
 from orchestrator.monitor import Monitor
 from orchestrator.plan import ArmPlan
-from orchestrator.run_folder import RunFolder
+from orchestrator.run_folder import ArmFolder
 from trainables.plan import HeldOut, Job
 
 
 @dataclass(frozen=True)
 class Sweep:
-    name: str
     plans: list[ArmPlan]
-    run: RunFolder
+    arms: dict[str, ArmFolder]
     compute: Compute
     monitor: Monitor
     scored_on: HeldOut

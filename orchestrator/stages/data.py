@@ -7,13 +7,14 @@ from tempfile import TemporaryDirectory
 from datagen.concepts.files import write_concepts
 from datagen.kandy.source import KandySource
 from datagen.photos.download import Download
-from datagen.photos.sources import KINDS, pending_download
+from datagen.photos.sources import pending_download
 from datagen.storage.folder import Folder
 from orchestrator.compute import Compute
+from orchestrator.data_set import DataSet
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.locations import downloads_folder
 from orchestrator.monitor import Monitor
-from orchestrator.plan import ArmPlan, DataSet
+from orchestrator.plan import ArmPlan
 from orchestrator.stages.concepts import Extraction
 from orchestrator.stages.context import Sweep, holding
 
@@ -27,14 +28,19 @@ def extractions(plans: Sequence[ArmPlan]) -> list[Extraction]:
     return list({origin.key: origin for origin in origins if isinstance(origin, Extraction)}.values())
 
 
-def pending_downloads(arms: Sequence[CheckedArm], cache: Folder) -> list[Download]:
-    """The data sets that must be fetched before they can even be described."""
-    wanted = {(arm.spec.data.source, arm.spec.data.path) for arm in arms if arm.spec.data.source in KINDS}
-    found = (pending_download(kind, path, downloads_folder(cache)) for kind, path in sorted(wanted, key=str))
-    return [download for download in found if download]
+def download(
+    arms: Sequence[CheckedArm], cache: Folder, monitor: Monitor, dry_run: bool = False
+) -> Download | None:
+    """Fetch the data sets that cannot be described before that. A dry run returns the first instead."""
+    for arm in arms:
+        if pending := pending_download(arm.spec.data.source, arm.spec.data.path, downloads_folder(cache)):
+            if dry_run:
+                return pending
+            _fetch(pending, monitor)
+    return None
 
 
-def fetch(download: Download, monitor: Monitor) -> None:
+def _fetch(download: Download, monitor: Monitor) -> None:
     received: list[int] = [0]
     with (
         monitor.stage("download"),
@@ -56,19 +62,18 @@ def run(sweep: Sweep) -> None:
     for extraction in extractions(sweep.plans):
         extraction.run(sweep.compute, sweep.monitor, redo="data" in sweep.redo)
     for plan in sweep.plans:
-        if plan.concepts:  # For the user to read and edit: `--concepts` takes this file.
+        if plan.concepts and sweep.arms:  # For the user to read and edit: `--concepts` takes this file.
             with TemporaryDirectory() as scratch:
                 write_concepts(file := Path(scratch) / "concepts.json", plan.concepts.lists)
-                sweep.run.arm(plan.arm.name).folder.write(file.name, file.read_bytes())
+                sweep.arms[plan.arm.name].folder.write(file.name, file.read_bytes())
 
 
 def store(data: DataSet, compute: Compute, monitor: Monitor, redo: bool = False) -> None:
     if not (redo or data.missing_groups()):
         return
     with holding(data.stored.folder, monitor):
-        if redo:
-            data.stored.folder.clear()
-        if not (missing := data.missing_groups()):
+        total = len(data.description.groups)
+        if not (missing := list(range(total)) if redo else data.missing_groups()):
             return
         compute.connect()
         from datagen.pipelines import write_groups
@@ -76,9 +81,7 @@ def store(data: DataSet, compute: Compute, monitor: Monitor, redo: bool = False)
 
         # A generator carries all that it needs. Any other source may read files that only this node has.
         node = None if compute.capacity.nodes == 1 or isinstance(data.source, KandySource) else this_node()
-        total = len(data.description.groups)
         finished: list[int] = []
-        unit = "tasks" if data.description.kind == "binary" else "classes"
-        with monitor.tracking(unit, total, lambda: total - len(missing) + len(finished)):
+        with monitor.tracking(data.scenario.groups, total, lambda: total - len(missing) + len(finished)):
             for group in write_groups(compute.name, data.source, data.stored, missing, node):
                 finished.append(group)

@@ -34,8 +34,6 @@ def run(sweep: Sweep) -> None:
             with ExitStack() as locks:
                 for features in sets:  # In order of key, so two sweeps cannot wait for each other.
                     locks.enter_context(holding(features.folder, sweep.monitor))
-                    if "features" in sweep.redo:
-                        features.folder.clear()
                 _fill(plans[0], sets, sweep)
     for text in text_sets(sweep.plans):
         if "features" in sweep.redo or not Result(text.folder).is_complete():
@@ -51,7 +49,7 @@ def _embed_texts(text: TextSet, sweep: Sweep) -> None:
 
     texts = text.texts()
     with sweep.monitor.tracking(f"names, {text.model.name}", len(texts), lambda: 0):
-        write_text_features(sweep.name, text.folder, texts, text.model, text.aligned)
+        write_text_features(sweep.compute.name, text.folder, texts, text.model, text.aligned)
 
 
 def _download(model: ModelRef, sweep: Sweep) -> None:
@@ -62,7 +60,8 @@ def _download(model: ModelRef, sweep: Sweep) -> None:
 
 def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
     shards = [shard for group in plan.data.shards for shard in group]
-    lacking = {features.key: set(features.missing(shards)) for features in sets}
+    redo = "features" in sweep.redo  # Each shard stays as it is until its new features are there.
+    lacking = {features.key: set(shards if redo else features.missing(shards)) for features in sets}
     if not any(lacking.values()):
         return
     _download(plan.model, sweep)
@@ -77,5 +76,7 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
     finished = [shard for shard in shards if not work[shard]]
     total = sum(shard.rows for shard in shards)
     with sweep.monitor.tracking(f"images, {plan.model.name}", total, lambda: sum(s.rows for s in finished)):
-        for shard in write_features(sweep.name, {s: needed for s, needed in work.items() if needed}, pool):
+        for shard in write_features(
+            sweep.compute.name, {s: needed for s, needed in work.items() if needed}, pool
+        ):
             finished.append(shard)

@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass
 from functools import partial
 
-from datagen.keys import content_key, derive_seed
+from datagen.keys import derive_seed
 from datagen.storage.result import Result
 from orchestrator.plan import ArmPlan
 from orchestrator.stages.context import JobCounter, Sweep
@@ -41,12 +41,12 @@ def run(sweep: Sweep) -> None:
 
 def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
     """The arm's final runs, which are entered into `final.json`."""
-    folder, spec = sweep.run.arm(plan.arm.name), plan.arm.spec
+    folder, spec = sweep.arms[plan.arm.name], plan.arm.spec
     config = (folder.read_search() or {}).get("best_config")
     if config is None:
-        folder.folder.delete("final.json")
+        folder.folder.delete(folder.final_file)
         return []
-    key = content_key(plan.key, config, sweep.scored_on)
+    key = folder.final_key(config, sweep.scored_on)
     kept = (
         max(folder.finished_seeds(), default=-1) + 1 if (folder.read_final() or {}).get("key") == key else 0
     )
@@ -54,11 +54,11 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
         sweep.monitor.say(f"{plan.arm.name} keeps the {kept} seeds that it was given before.")
     names = [f"{seed}-{key}" for seed in range(max(kept, spec.seeds))]
     folder.write_final(
-        {"key": key, "search": plan.key, "config": config, "scored_on": sweep.scored_on, "seeds": names}
+        {"key": key, "search": folder.key, "config": config, "scored_on": sweep.scored_on, "seeds": names}
     )
     stream = plan.stream if sweep.scored_on == "test" else plan.stream.without_test()
     card = {
-        "experiment": sweep.name,
+        "experiment": sweep.compute.name,
         "arm": plan.arm.name,
         "backbone": spec.backbone.model_dump(mode="json"),
         "revision": plan.model.revision,
@@ -74,7 +74,7 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
             derive_seed(spec.seed, "final", seed),
             folder.seeds / name,
             scored_on=sweep.scored_on,
-            curves=folder.seeds / "curves" / f"seed-{seed}",
+            curves=folder.seed_curves / f"seed-{seed}",
             illustrated=seed == 0,
             card={**card, "seed": seed},
         )
@@ -91,7 +91,7 @@ def _train_all(bundles: list[list[_Seed]], resources: Resources, slots: int, swe
 
     def fit(bundle: list[_Seed]) -> None:
         try:
-            failure = train(_name(sweep.name, bundle), [seed.job for seed in bundle], resources)
+            failure = train(_name(sweep.compute.name, bundle), [seed.job for seed in bundle], resources)
             endings.put(failure.error() if failure else None)
         except BaseException as error:
             endings.put(error)

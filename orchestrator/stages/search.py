@@ -7,7 +7,7 @@ from trainables.plan import Resources
 
 
 def run(sweep: Sweep) -> None:
-    searches = [ArmSearch(plan, sweep.run.arm(plan.arm.name)) for plan in sweep.plans]
+    searches = [ArmSearch(plan, sweep.arms[plan.arm.name]) for plan in sweep.plans]
     groups: dict[tuple[Resources, bool], list[ArmSearch]] = {}
     for search in searches:
         plan = search.plan
@@ -46,5 +46,7 @@ def _tune(
     unit = "long trials" if nested else "trials"
     with sweep.monitor.tracking(unit, sum(search.budget for search in group), trials_done):
         tune_searches(
-            f"{sweep.name}-search", unfinished, Placement(resources, nested, sweep.compute.slots(resources))
+            f"{sweep.compute.name}-search",
+            unfinished,
+            Placement(resources, nested, sweep.compute.slots(resources)),
         )

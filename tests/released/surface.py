@@ -9,9 +9,9 @@ from pathlib import Path
 from typer.main import get_command
 
 from orchestrator.cli import app
+from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import built_in_experiments
-from orchestrator.experiment.loading import load_experiment
 from orchestrator.experiment.schema import Arm
 from trainables.registry import BUILT_IN, method_class
 

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -17,17 +15,6 @@ ARMS = {
     "kandy": ["ridge", "own", "cem"],
     "photos": ["mc2", "mc2-plus", "cbm", "label-free-cbm", "labo", "ncm", "ridge"],
 }
-
-
-@pytest.fixture
-def study(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).with_name("format1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "replay_mlp", raising=False)
-    yield tmp_path
-    sys.modules.pop("replay_mlp", None)
 
 
 def stored(name):

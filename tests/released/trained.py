@@ -57,7 +57,7 @@ CASES = {
 
 
 def versions(case):
-    return {"loop": VERSION, "method": getattr(method_class(CASES[case][0]), "_version", 1)}
+    return {"loop": VERSION, "method": method_class(CASES[case][0]).version}
 
 
 def numbers(case, folder):

@@ -57,7 +57,7 @@ class Bottleneck(Method):
 
     def analyse(self, everything: Task) -> None:
         self.levels.fit(
-            (self.scores(chunk.inputs()), self.table[torch.from_numpy(chunk.labels)])
+            (self.scores(chunk.inputs()), chunk.concept_labels(self.table))
             for chunk in everything.train.chunks()
         )
 

@@ -33,6 +33,7 @@ class CBM(Bottleneck):
     """Features are centred and divided by one number, both from the first experience, to condition the fit."""
 
     Config = CBMConfig
+    version = 1
     config: CBMConfig
     centre: Tensor
     spread: Tensor
@@ -88,7 +89,7 @@ class CBM(Bottleneck):
 
     def _concept_loss(self, step: Step, scores: Tensor | None = None) -> Tensor:
         scores = self.scores(step.inputs) if scores is None else scores
-        return step.gather(weighted_bce(scores, self.table[step.local(step.labels)])).mean()
+        return step.gather(weighted_bce(scores, step.local(step.samples.concept_labels(self.table)))).mean()
 
     def _class_loss(self, step: Step, scores: Tensor | None = None) -> Tensor:
         scores = self.scores(step.inputs).detach() if scores is None else scores

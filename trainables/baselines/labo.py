@@ -23,6 +23,7 @@ class LaBo(AlignedBottleneck):
     """A class's logit is a weighted mean of image-text similarities. The weights start from its own concepts."""
 
     Config = LaBoConfig
+    version = 1
 
     def __init__(self, config: LaBoConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)

@@ -19,6 +19,7 @@ class NearestClassMean(Method):
     """A logit is x·m - |m|² / 2, which ranks the class means m by their distance from x."""
 
     Config = NCMConfig
+    version = 1
     kinds = ("classes",)
     config: NCMConfig
     sums: Tensor

@@ -28,6 +28,7 @@ class Ridge(Method):
     """
 
     Config = RidgeConfig
+    version = 1
     config: RidgeConfig
     weight: Tensor
     bias: Tensor

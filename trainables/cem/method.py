@@ -34,6 +34,7 @@ class CEM(Method):
     """Each batch holds new samples and then replayed ones. A replayed sample trains its own task's output."""
 
     Config = CEMConfig
+    version = 1
     kinds = ("binary",)
     chunk = 128
     config: CEMConfig

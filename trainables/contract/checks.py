@@ -142,7 +142,7 @@ def _resumes_to_the_same_bytes(subject: _Subject) -> str | None:
 
 def _predicts_the_same_when_saved(subject: _Subject) -> str | None:
     stored = read_snapshot(subject.result, snapshot_name(subject.job.stream.steps - 1))["scored"]
-    outputs = evaluate(subject.saved(), subject.stream.held_out("val"), subject.kind)
+    outputs = evaluate(subject.saved(), subject.stream.held_out("val"), subject.job.stream.scenario)
     same = [
         np.allclose(outputs[key], stored[key], rtol=2e-3, atol=2e-3)
         for key in ("predictions", "concepts")

@@ -23,6 +23,7 @@ class MC2(Method):
     """Classes and concepts enter as text embeddings, so new ones add no parameter."""
 
     Config = MC2Config
+    version = 1
     kinds = ("classes",)
     chunk = 32
     config: MC2Config
@@ -94,17 +95,14 @@ class MC2(Method):
                 neurons.append(self._neurons(embeddings))
                 totals.add_(members.T @ embeddings.sum(1))
                 counts.add_(members.sum(0))
-                yield embeddings, members @ self.table
+                yield embeddings, chunk.concept_labels(self.table)
 
         self.means.fit(embedded())
-        self.levels.fit(
-            (neurons[rows], self.table[torch.from_numpy(train.labels[rows])]) for rows in neurons.slices()
-        )
+        self.levels.fit((neurons[rows], train[rows].concept_labels(self.table)) for rows in neurons.slices())
         fitting = neurons, train.labels, classes, self.config.probe
         self.probe.fit(*fitting, everything.random("probe"))
-        self.taught_probe.fit(
-            *fitting, everything.random("probe"), partial(self._corrected, everything.random("corrections"))
-        )
+        corrected = partial(self._corrected, train, everything.random("corrections"))
+        self.taught_probe.fit(*fitting, everything.random("probe"), corrected)
         targets = self.means.active, self.means.inactive
         if self.config.interventions == "calibrated":
             seen = counts > 0
@@ -166,25 +164,27 @@ class MC2(Method):
     def _neurons(self, embeddings: Tensor) -> Tensor:
         return self.neuron(embeddings).squeeze(-1)
 
-    def _corrected(self, rng: np.random.Generator, neurons: Tensor, labels: Tensor) -> Tensor:
-        """`neurons` [n, C], with a random share of each row set to its class's concepts."""
+    def _corrected(
+        self, train: Samples, rng: np.random.Generator, neurons: Tensor, rows: np.ndarray
+    ) -> Tensor:
+        """`neurons` [n, C], of those `rows` of `train`, with a random share of each set to its labels."""
         kept = torch.from_numpy(rng.random(tuple(neurons.shape)) < rng.random((len(neurons), 1)))
-        return self.levels.apply_to(
-            neurons, self.table[labels].masked_fill(kept.to(neurons.device), torch.nan)
-        )
+        labels = train[rows].concept_labels(self.table)
+        return self.levels.apply_to(neurons, labels.masked_fill(kept.to(neurons.device), torch.nan))
 
-    def sample_losses(self, inputs: Inputs, labels: Tensor) -> Tensor:
-        """[n, 2] Each image's cross-entropy plus weighted grounding loss, and its WBCE."""
+    def sample_losses(self, inputs: Inputs, labels: Tensor, active: Tensor) -> Tensor:
+        """[n, 2] Each image's cross-entropy plus weighted grounding loss, and its WBCE with the labels `active`."""
         weights, embeddings = self.config.loss, self.embed(inputs)
         loss = cross_entropy((embeddings.sum(1) @ self._classes().T).float(), labels, reduction="none")
         if weights.grounding:
             drift = grounding_loss(embeddings, self._anchors(), self.grounding.weight, self.grounding.bias)
             loss = loss + weights.grounding * drift
-        concepts = weighted_bce(self._neurons(embeddings), self.table[labels], weights.reduction)
+        concepts = weighted_bce(self._neurons(embeddings), active, weights.reduction)
         return torch.stack([loss, concepts], dim=1)
 
     def _loss(self, task: int, step: Step) -> Tensor:
-        loss, concepts = step.gather(self.sample_losses(step.inputs, step.local(step.labels))).unbind(1)
+        labels = map(step.local, (step.labels, step.samples.concept_labels(self.table)))
+        loss, concepts = step.gather(self.sample_losses(step.inputs, *labels)).unbind(1)
         if not self.config.replay.concepts:
             concepts = concepts[step.tasks >= task]
         return loss.mean() + self.config.loss.concepts * concepts.mean()

@@ -32,6 +32,7 @@ class MC2Plus(Method):
     """A class's logit is the log-likelihood of its list of concepts, up to a term and a factor that all share."""
 
     Config = MC2PlusConfig
+    version = 1
     kinds = ("classes",)
     config: MC2PlusConfig
     table: Tensor

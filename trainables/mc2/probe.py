@@ -39,11 +39,11 @@ class LinearProbe(nn.Module):
         classes: int,
         config: Probe,
         rng: np.random.Generator,
-        correct: Callable[[Tensor, Tensor], Tensor] | None = None,
+        correct: Callable[[Tensor, np.ndarray], Tensor] | None = None,
     ) -> None:
         """Train from zero on standardised neurons, so that a few epochs suffice whatever their offset and scale.
 
-        With `correct`, from neurons and class labels to neurons, it also learns from each batch so corrected.
+        With `correct`, from neurons and their rows to neurons, it also learns from each batch so corrected.
         """
         mean, spread = neurons.statistics()
         weight = mean.new_zeros((classes, len(mean)), requires_grad=True)
@@ -60,7 +60,7 @@ class LinearProbe(nn.Module):
                 batch, truth = neurons[rows], torch.from_numpy(labels[rows]).to(mean.device)
                 loss = cross_entropy(linear((batch - mean) / spread, weight, bias), truth)
                 if correct:
-                    logits = linear((correct(batch, truth) - mean) / spread, weight, bias)
+                    logits = linear((correct(batch, rows) - mean) / spread, weight, bias)
                     loss = loss + _CORRECTED_WEIGHT * cross_entropy(logits, truth)
                 loss.backward()
                 optimizer.step()

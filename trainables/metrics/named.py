@@ -35,7 +35,7 @@ def score_named(
     if "classes" not in truth or untrained["scored"]["concepts"].shape[1] != known[-1]:
         return sheet.leave_out(METRICS, Undefined("the method's concepts are not those of the classes"))
     tasks = truth["scored"]["tasks"]
-    true = truth["classes"]["concepts"][truth["scored"]["labels"]]
+    true = truth["scored"].get("concept_labels", truth["classes"]["concepts"][truth["scored"]["labels"]])
     first = int(tasks.max()) + 1 - len(known)
     sources = {"": logits_after, UNTRAINED: lambda step: untrained["scored"]["concepts"]}
     areas = {suffix: np.full((2, len(known), known[-1]), np.nan) for suffix in sources}

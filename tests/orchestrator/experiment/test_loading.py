@@ -3,9 +3,9 @@ import sys
 import pytest
 
 from datagen.errors import UserError
+from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.dotted import flatten, nest
 from orchestrator.experiment.files import read_overrides
-from orchestrator.experiment.loading import load_experiment
 from orchestrator.search.space import Choices, Interval
 
 BASE = """\

@@ -8,9 +8,9 @@ import pytest
 
 from datagen.errors import UserError
 from datagen.textfiles import read_yaml
+from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.editor_schema import SHIPPED, editor_schema
 from orchestrator.experiment.files import built_in_experiments, read_overrides
-from orchestrator.experiment.loading import load_experiment
 from orchestrator.experiment.template import write_template
 from tests.commands import ROOT
 

@@ -1,0 +1,130 @@
+"""How a stream's tasks, labels and evaluation relate. A data set's `kind` names its scenario."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from datagen.errors import UserError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Group = TypeVar("Group")
+
+
+class Scenario(ABC):
+    """A data set comes in groups, and a task of the stream is one or more of them. Each group gets an output."""
+
+    summary: str
+    groups: str
+    """What a group is called, in the plural."""
+    step: tuple[str, int]
+    """What a task is called, and the number of the first."""
+    outputs_grow: bool
+    """Whether an output appears only with its task. Its group then has a list of concepts, which arrive with it."""
+
+    @abstractmethod
+    def tasks(self, order: list[int], experiences: int | None) -> list[list[int]]:
+        """The groups of each task, from all groups in the order of learning."""
+
+    def outputs(self, tasks: Sequence[Sequence[Group]], last: int) -> list[Group]:
+        """The groups that have an output once task `last` has come."""
+        return [group for task in (tasks[: last + 1] if self.outputs_grow else tasks) for group in task]
+
+    @abstractmethod
+    def labels(self, stored: np.ndarray, output: int) -> np.ndarray:
+        """What a method is to predict for the samples of one group, which has that output."""
+
+    @abstractmethod
+    def decide(self, logits: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        """[n] The predicted labels, from logits [n, outputs]."""
+
+    @abstractmethod
+    def accuracies(self, predictions: np.ndarray, labels: np.ndarray, tasks: np.ndarray) -> list[float]:
+        """For tasks 0 to the last present."""
+
+    @abstractmethod
+    def before_forgetting(self, accuracies: np.ndarray) -> np.ndarray:
+        """[j] What each task's last accuracy is compared with, from the accuracies [z, j] after earlier tasks."""
+
+    @abstractmethod
+    def probabilities(self, logits: "Tensor") -> "Tensor":
+        """[n, outputs]"""
+
+    @abstractmethod
+    def explained(self, logits: "Tensor") -> int:
+        """The output to explain when none is asked for, from one image's logits."""
+
+
+class BinaryTasks(Scenario):
+    """Each task asks yes or no, and is scored by balanced accuracy. A sample's task is known at test time."""
+
+    summary, groups, step, outputs_grow = "binary tasks, such as KANDY's", "tasks", ("task", 0), False
+
+    def tasks(self, order: list[int], experiences: int | None) -> list[list[int]]:
+        if experiences is not None:
+            raise UserError(
+                "`data.experiences` divides classes, and this data set has binary tasks. Remove it."
+            )
+        return [[group] for group in order]
+
+    def labels(self, stored: np.ndarray, output: int) -> np.ndarray:
+        return stored
+
+    def decide(self, logits: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        return (logits[np.arange(len(logits)), tasks] > 0).astype(np.int64)
+
+    def accuracies(self, predictions: np.ndarray, labels: np.ndarray, tasks: np.ndarray) -> list[float]:
+        cells, size = 2 * tasks + labels, 2 * (int(tasks.max()) + 1)
+        hits, counts = (
+            np.bincount(cells, each, size).reshape(-1, 2) for each in (predictions == labels, None)
+        )
+        return ((hits / counts.clip(min=1)).sum(1) / (counts > 0).sum(1)).tolist()
+
+    def before_forgetting(self, accuracies: np.ndarray) -> np.ndarray:
+        return np.nanmax(accuracies, axis=0)
+
+    def probabilities(self, logits: "Tensor") -> "Tensor":
+        return logits.sigmoid()
+
+    def explained(self, logits: "Tensor") -> int:
+        return len(logits) - 1
+
+
+class GrowingClasses(Scenario):
+    """Class-incremental: each experience brings new classes, and a prediction chooses among all so far."""
+
+    summary = "classes, such as folders of photographs"
+    groups, step, outputs_grow = "classes", ("experience", 1), True
+
+    def tasks(self, order: list[int], experiences: int | None) -> list[list[int]]:
+        experiences = experiences or max(1, min(5, len(order) // 2))
+        if experiences > len(order):
+            raise UserError(
+                f"`data.experiences` is {experiences}, and there are {len(order)} classes. Lower it."
+            )
+        return [part.tolist() for part in np.array_split(order, experiences)]
+
+    def labels(self, stored: np.ndarray, output: int) -> np.ndarray:
+        return np.full_like(stored, output)
+
+    def decide(self, logits: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        return logits.argmax(1)
+
+    def accuracies(self, predictions: np.ndarray, labels: np.ndarray, tasks: np.ndarray) -> list[float]:
+        return (np.bincount(tasks, predictions == labels) / np.bincount(tasks)).tolist()
+
+    def before_forgetting(self, accuracies: np.ndarray) -> np.ndarray:
+        """The accuracy when learned, as in MC²'s AF."""
+        return accuracies.diagonal()
+
+    def probabilities(self, logits: "Tensor") -> "Tensor":
+        return logits.softmax(1)
+
+    def explained(self, logits: "Tensor") -> int:
+        return int(logits.argmax())
+
+
+SCENARIOS: dict[str, Scenario] = {"binary": BinaryTasks(), "classes": GrowingClasses()}
