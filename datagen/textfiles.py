@@ -1,6 +1,5 @@
 """Readers for text, YAML, JSON and CSV files as people write them. Every failure is a `UserError`."""
 
-import codecs
 import csv
 import io
 import json
@@ -22,12 +21,6 @@ MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
 """Values in a YAML file, with aliases expanded."""
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CONSTANTS: dict[str, Any] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -55,13 +48,10 @@ def read_text(path: str | Path) -> str:
         raise UserError(f"{path} cannot be read ({error}). Check the path and its permissions.") from None
     if len(raw) > MAX_BYTES:
         raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MB. Check that it is the right file.")
-    encoding = next((name for mark, name in _BOMS if raw.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in raw[:2]:
-        encoding = "utf-16-le" if raw[0] else "utf-16-be"
     try:
-        text = raw.decode(encoding)
+        text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(
             f"{path}, line {line}: this is not UTF-8 or UTF-16. Save the file as UTF-8."
         ) from None
@@ -204,9 +194,7 @@ class _Composer:
                 self.anchors[event.anchor] = _Node(key, at)
             value = self.node(next(self.events), depth + 1)
             if key == "<<" and not event.style:
-                for base in (
-                    [child for _, child in value.children.values()] if value.value is list else [value]
-                ):
+                for _, base in value.children.values() if value.value is list else [(at, value)]:
                     if base.value is not dict:
                         raise self.error(at, "`<<` merges maps only. Write `<<: *anchor`.")
                     merged |= {name: entry for name, entry in base.children.items() if name not in merged}

@@ -40,13 +40,8 @@ def appearance(scene: Scene, config: Config, rng: Random) -> Hashable:
     """Equal for scenes that look the same, such as one object alone in a row and alone in a stack."""
     if any(isinstance(part, Node) and part.operator == "random" for part in walk(scene)):
         return scene
-    return tuple(
-        sorted(((round(x), round(y), leaf) for leaf, x, y in place(scene, config, rng)), key=_centre)
-    )
-
-
-def _centre(spot: tuple[int, int, Leaf]) -> tuple[int, int]:
-    return spot[:2]
+    spots = [(round(x), round(y), leaf) for leaf, x, y in place(scene, config, rng)]
+    return tuple(sorted(spots, key=lambda spot: spot[:2]))
 
 
 def _place(scene: Scene, box: Box, config: Config, rng: Random) -> list[Placed]:
