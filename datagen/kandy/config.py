@@ -1,14 +1,16 @@
 """The canvas, palette, noise and background knowledge, as a config file sets them."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Any
 
 from PIL import ImageColor
+from pydantic import SkipValidation
+from pydantic_core import core_schema as core
 
-from datagen.kandy.fields import Field
+from datagen.kandy.fields import Field, Keys, Share, Text, must_be, whole
 from datagen.kandy.scene import SHAPES
 from datagen.textfiles import read_text, read_yaml
 
@@ -17,7 +19,6 @@ MAX_NAMES = 64
 """Colours, and sizes, in one config."""
 
 RGB = tuple[int, int, int]
-_Value = TypeVar("_Value")
 
 _COLORS = {
     "red": (255, 0, 0),
@@ -29,22 +30,32 @@ _COLORS = {
 }
 
 
+def _rgb(color: object) -> tuple[int, ...]:
+    return tuple(min(part, 255) for part in ImageColor.getrgb(str(color))[:3])
+
+
+_Color = Annotated[RGB, must_be('a colour in quotes, such as "#ff0000"', _rgb)]
+_Size = Annotated[int, whole(1, MAX_CANVAS)]
+_SIDES = core.tuple_schema([core.int_schema(ge=8, le=MAX_CANVAS)] * 2)
+_Canvas = Annotated[tuple[int, int], must_be(f"[width, height], each from 8 to {MAX_CANVAS:,}", _SIDES)]
+
+
 @dataclass(frozen=True)
-class Config:
+class Config(Keys):
     """Fields carry the names of the file's keys. Lengths are in pixels."""
 
-    seed: int = 0
+    seed: Annotated[int, whole(0, 2**63)] = 0
     """Added to the data set's seed."""
-    canvas_size: tuple[int, int] = (224, 224)
-    padding: int = 3
-    bg_color: RGB = (127, 127, 127)
-    colors: dict[str, RGB] = field(default_factory=_COLORS.copy)
-    sizes: dict[str, int] = field(default_factory=lambda: {"small": 10, "large": 25})
-    size_noise: int = 2
-    h_sigma: float = 0.01
-    s_sigma: float = 0.2
-    v_sigma: float = 0.2
-    background_knowledge: str | None = None
+    canvas_size: _Canvas = (224, 224)
+    padding: Annotated[int, whole(0, MAX_CANVAS)] = 3
+    bg_color: _Color = (127, 127, 127)
+    colors: SkipValidation[dict[str, RGB]] = field(default_factory=_COLORS.copy)
+    sizes: SkipValidation[dict[str, int]] = field(default_factory=lambda: {"small": 10, "large": 25})
+    size_noise: Annotated[int, whole(0, MAX_CANVAS)] = 2
+    h_sigma: Share = 0.01
+    s_sigma: Share = 0.2
+    v_sigma: Share = 0.2
+    background_knowledge: Text | None = None
     """Prolog text that replaces the built-in vocabulary."""
 
     @property
@@ -57,20 +68,12 @@ def read_config(path: str | Path) -> tuple[Config, list[str]]:
     """The config in a file, and warnings about it."""
     document = read_yaml(path)
     root = Field(document, {} if document.data is None else document.data)
-    root.check_keys((), [option.name for option in fields(Config)])
-    base = Config()
-    background, warnings = _background(root.get("background_knowledge"))
-    config = Config(
-        seed=root.get("seed", base.seed).integer(0, 2**63),
-        canvas_size=_canvas(root.get("canvas_size", list(base.canvas_size))),
-        padding=root.get("padding", base.padding).integer(0, MAX_CANVAS),
-        bg_color=_color(root.get("bg_color")) if "bg_color" in root.value else base.bg_color,
-        colors=_named(root.get("colors"), _color) if "colors" in root.value else base.colors,
-        sizes=_named(root.get("sizes", base.sizes), lambda size: size.integer(1, MAX_CANVAS)),
-        size_noise=root.get("size_noise", base.size_noise).integer(0, MAX_CANVAS),
-        h_sigma=root.get("h_sigma", base.h_sigma).number(0, 1),
-        s_sigma=root.get("s_sigma", base.s_sigma).number(0, 1),
-        v_sigma=root.get("v_sigma", base.v_sigma).number(0, 1),
+    config = root.read(Config)
+    background, warnings = _background(document.path.parent, config.background_knowledge)
+    config = replace(
+        config,
+        colors=_named(root.get("colors"), _Color) if "colors" in root.value else config.colors,
+        sizes=_named(root.get("sizes"), _Size) if "sizes" in root.value else config.sizes,
         background_knowledge=background,
     )
     if max(config.sizes.values()) + 2 * config.padding > min(config.canvas_size):
@@ -80,24 +83,9 @@ def read_config(path: str | Path) -> tuple[Config, list[str]]:
     return config, warnings
 
 
-def _canvas(size: Field) -> tuple[int, int]:
-    if not isinstance(size.value, list) or len(size.value) != 2:
-        raise size.expected("[width, height]")
-    width, height = (side.integer(8, MAX_CANVAS) for side in size.entries())
-    return width, height
-
-
-def _color(color: Field) -> RGB:
-    try:
-        red, green, blue, *_ = (min(part, 255) for part in ImageColor.getrgb(str(color.value)))
-    except ValueError:
-        raise color.expected('a colour in quotes, such as "#ff0000"') from None
-    return red, green, blue
-
-
-def _named(table: Field, read: Callable[[Field], _Value]) -> dict[str, _Value]:
+def _named(table: Field, kind: Any) -> dict[str, Any]:
     """Names with values, from a map or from a list of maps."""
-    named: dict[str, _Value] = {}
+    named: dict[str, Any] = {}
     for entry in [table] if isinstance(table.value, dict) else table.entries():
         if not isinstance(entry.value, dict):
             raise entry.expected("`name: value`")
@@ -107,20 +95,17 @@ def _named(table: Field, read: Callable[[Field], _Value]) -> dict[str, _Value]:
                 raise entry.get(key).error(f"{key!r} is not a name. Use letters, digits, - and _.")
             if name in named:
                 raise entry.get(key).error(f"duplicate name {key!r}. Remove one.")
-            named[name] = read(entry.get(key))
+            named[name] = entry.get(key).read(kind)
     if not 1 <= len(named) <= MAX_NAMES:
         raise table.expected(f"a list of 1 to {MAX_NAMES} names with values")
     return named
 
 
-def _background(name: Field) -> tuple[str | None, list[str]]:
-    if name.value is None:
+def _background(folder: Path, name: str | None) -> tuple[str | None, list[str]]:
+    if name is None:
         return None, []
-    path = name.document.path.parent / name.text()
-    try:
-        exists = path.is_file()
-    except OSError:
-        exists = False
-    if not exists:
-        return None, [f"The background knowledge {path} is absent, so the built-in vocabulary is used."]
-    return read_text(path), []
+    path = folder / name
+    with suppress(OSError):
+        if path.is_file():
+            return read_text(path), []
+    return None, [f"The background knowledge {path} is absent, so the built-in vocabulary is used."]

@@ -1,11 +1,12 @@
 """Reads a curriculum file into checked tasks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Annotated, Any
 
 from datagen.errors import UserError, suggest
 from datagen.kandy.config import Config
-from datagen.kandy.fields import Field
+from datagen.kandy.fields import Field, Flag, Keys, Share, Text, whole
 from datagen.kandy.template import Template, parse_template
 from datagen.source import Split
 from datagen.textfiles import read_yaml
@@ -15,26 +16,38 @@ MAX_SAMPLES = 1_000_000
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("curricula").glob("*.yml"))}
 
-_REQUIRED = ("name", "samples", "train_split", "val_split", "positive_set", "negative_set")
-_OPTIONAL = ("positive_rule", "noisy_color", "noisy_size", "gamma", "beta", "line_concepts")
+
+@dataclass(frozen=True, kw_only=True)
+class _Settings:
+    """What a task takes from its file as it stands."""
+
+    name: Text
+    positive_rule: Text | None = None
+    noisy_color: Flag = False
+    noisy_size: Flag = False
+    gamma: Share = 1.0
+    beta: Share = 1.0
+    line_concepts: Flag = False
+    """If any task sets this, the whole curriculum carries the count and alignment concepts."""
 
 
 @dataclass(frozen=True)
-class Task:
-    """One binary task. Its `repr` holds all that decides its samples."""
+class _Written(_Settings, Keys):
+    samples: Annotated[int, whole(1, MAX_SAMPLES)]
+    train_split: Share
+    val_split: Share
+    positive_set: Any
+    negative_set: Any
 
-    name: str
+
+@dataclass(frozen=True)
+class Task(_Settings):
+    """One binary task. The fields that it is compared by go into the fingerprint."""
+
     sizes: dict[Split, int]
     positive_set: tuple[Template, ...]
     negative_set: tuple[Template, ...]
-    positive_rule: str | None
-    noisy_color: bool
-    noisy_size: bool
-    gamma: float
-    beta: float
-    line_concepts: bool
-    """If any task sets this, the whole curriculum carries the count and alignment concepts."""
-    where: str = field(repr=False)
+    where: str = field(compare=False)
 
 
 def find_curriculum(name: str) -> Path:
@@ -64,31 +77,20 @@ def read_curriculum(path: Path, config: Config) -> list[Task]:
 
 
 def _task(entry: Field, config: Config) -> Task:
-    entry.check_keys(_REQUIRED, _OPTIONAL)
-    rule = entry.get("positive_rule")
+    written = entry.read(_Written)
+    if written.train_split + written.val_split > 1 + 1e-9:
+        raise entry.get("val_split").error("train_split and val_split add up to over 1. Lower one.")
+    train = round(written.samples * written.train_split)
+    val = min(round(written.samples * written.val_split), written.samples - train)
+    settings = {option.name: getattr(written, option.name) for option in fields(_Settings)}
+    settings["positive_rule"] = (written.positive_rule or "").strip() or None
     return Task(
-        name=entry.get("name").text(),
-        sizes=_sizes(entry),
+        sizes={"train": train, "val": val, "test": written.samples - train - val},
         positive_set=_templates(entry.get("positive_set"), config),
         negative_set=_templates(entry.get("negative_set"), config),
-        positive_rule=None if rule.value is None else rule.text().strip() or None,
-        noisy_color=entry.get("noisy_color", False).flag(),
-        noisy_size=entry.get("noisy_size", False).flag(),
-        gamma=entry.get("gamma", 1).number(0, 1),
-        beta=entry.get("beta", 1).number(0, 1),
-        line_concepts=entry.get("line_concepts", False).flag(),
         where=entry.where,
+        **settings,
     )
-
-
-def _sizes(entry: Field) -> dict[Split, int]:
-    samples = entry.get("samples").integer(1, MAX_SAMPLES)
-    train_share, val_share = (entry.get(key).number(0, 1) for key in ("train_split", "val_split"))
-    if train_share + val_share > 1 + 1e-9:
-        raise entry.get("val_split").error("train_split and val_split add up to over 1. Lower one.")
-    train = round(samples * train_share)
-    val = min(round(samples * val_share), samples - train)
-    return {"train": train, "val": val, "test": samples - train - val}
 
 
 def _templates(templates: Field, config: Config) -> tuple[Template, ...]:

@@ -1,11 +1,41 @@
-"""Typed access to the values of a YAML file, with errors that name the line."""
+"""Checks the values of a YAML file with pydantic, and words its errors with the file and line."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cache, reduce
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError
+from pydantic_core import core_schema as core
 
 from datagen.errors import UserError, suggest
-from datagen.textfiles import Document, parse_flag
+from datagen.textfiles import Document
+
+_adapter = cache(TypeAdapter)
+
+
+def must_be(what: str, *steps: core.CoreSchema | Callable[[Any], Any]) -> GetPydanticSchema:
+    """Annotates a value that goes through `steps` in turn. `what` describes it if one of them refuses."""
+    chain = [core.no_info_plain_validator_function(step) if callable(step) else step for step in steps]
+    schema = core.custom_error_schema(core.chain_schema(chain), "must_be", custom_error_message=what)
+    return GetPydanticSchema(lambda *_: schema)
+
+
+def whole(low: int, high: int) -> GetPydanticSchema:
+    """Annotates a whole number in a closed range. `2.0` is one, and `true` is not."""
+    number = core.union_schema([core.int_schema(strict=True), core.float_schema(strict=True)])
+    return must_be(f"a whole number from {low:,} to {high:,}", number, core.int_schema(ge=low, le=high))
+
+
+Flag = Annotated[bool, must_be("true or false", core.bool_schema())]
+Share = Annotated[float, must_be("a number from 0 to 1", core.float_schema(strict=True, ge=0, le=1))]
+Text = Annotated[str, must_be("text", core.is_instance_schema((str, int, float)), str)]
+
+
+class Keys:
+    """The base of a dataclass whose fields are all the keys that a map may have."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid")
 
 
 @dataclass(frozen=True)
@@ -33,54 +63,33 @@ class Field:
         found = "empty" if self.value is None else f"{self.value!r:.60}"
         return self.error(f"{name} must be {what}, not {found}.")
 
-    def get(self, key: str, default: Any = None) -> "Field":
-        """A value of this map."""
-        return Field(self.document, self.value.get(key, default), (*self.keys, key))
+    def get(self, key: str | int) -> "Field":
+        """A value of this map or list. An absent key gives an empty one."""
+        if isinstance(self.value, str):  # A lone word may stand for a list of one.
+            return self
+        value = self.value.get(key) if isinstance(self.value, dict) else self.value[key]
+        return Field(self.document, value, (*self.keys, key))
 
     def entries(self) -> list["Field"]:
         """The entries of this list."""
         if not isinstance(self.value, list):
             raise self.expected("a list")
-        return [Field(self.document, value, (*self.keys, index)) for index, value in enumerate(self.value)]
+        return [self.get(index) for index in range(len(self.value))]
 
-    def check_keys(self, required: Collection[str], optional: Collection[str] = ()) -> None:
-        """Refuses anything but a map with all required keys and no unknown one."""
-        known = [*required, *optional]
-        if not isinstance(self.value, dict):
-            raise self.expected(f"a map with the keys {', '.join(required or optional)}")
-        for key in self.value:
-            if key not in known:
-                raise self.get(key).error(f"unknown key {key!r}. {suggest(key, known)}")
-        for key in required:
-            if key not in self.value:
-                raise self.error(f"the key {key!r} is missing. Add it.")
-
-    def integer(self, low: int, high: int) -> int:
-        """A whole number in a closed range."""
-        if type(self.value) not in (int, float) or not low <= self.value <= high or self.value % 1:
-            raise self.expected(f"a whole number from {low:,} to {high:,}")
-        return int(self.value)
-
-    def number(self, low: float, high: float) -> float:
-        """A number in a closed range."""
-        if type(self.value) not in (int, float) or not low <= self.value <= high:
-            raise self.expected(f"a number from {low} to {high}")
-        return float(self.value)
-
-    def flag(self) -> bool:
-        """True or false, also in the spellings of YAML 1.1."""
-        word = str(self.value).lower()
-        return word == "on" if word in ("on", "off") else parse_flag(word, self.where)
-
-    def text(self) -> str:
-        """Text, or a number as text."""
-        if self.value is None or isinstance(self.value, list | dict):
-            raise self.expected("text")
-        return str(self.value)
-
-    def choice(self, options: Collection[str]) -> str:
-        """One of the lower-case `options`, written in any case."""
-        word = self.text().strip().lower()
-        if word not in options:
-            raise self.error(f"unknown value {word!r}. {suggest(word, options)}")
-        return word
+    def read(self, kind: Any) -> Any:
+        """This value as `kind`: an annotated type, or a dataclass that derives from `Keys`."""
+        try:
+            return _adapter(kind).validate_python(self.value)
+        except ValidationError as error:
+            # A misspelt key is also a missing one, and the spelling is what needs mending.
+            first = min(error.errors(), key=lambda one: one["type"] != "unexpected_keyword_argument")
+        at = reduce(Field.get, first["loc"], self)
+        match first["type"]:
+            case "unexpected_keyword_argument":
+                known = [field.name for field in fields(kind)]
+                raise at.error(f"unknown key {at.keys[-1]!r}. {suggest(str(at.keys[-1]), known)}")
+            case "missing":
+                raise at.error(f"the key {at.keys[-1]!r} is missing. Add it.")
+            case "dataclass_type":
+                raise at.expected(f"a map with the keys {', '.join(field.name for field in fields(kind))}")
+        raise at.expected("a list" if first["type"] == "tuple_type" else first["msg"])

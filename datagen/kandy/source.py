@@ -9,15 +9,15 @@ from pathlib import Path
 from random import Random
 
 from datagen.errors import UserError
-from datagen.kandy import prolog
+from datagen.kandy import format1, prolog
 from datagen.kandy.concepts import concept_names, true_concepts
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.curriculum import MAX_SAMPLES, Task, find_curriculum, read_curriculum
 from datagen.kandy.drawing import draw_png
-from datagen.kandy.rules import background_knowledge
+from datagen.kandy.fingerprint import fingerprint
 from datagen.kandy.sampling import draw_task, probe_task
 from datagen.kandy.scene import to_plain
-from datagen.keys import content_key, derive_seed
+from datagen.keys import derive_seed
 from datagen.source import Description, Group, Sample, Split
 
 GENERATOR_VERSION = 1
@@ -79,17 +79,21 @@ class KandySource:
     def describe(self) -> Description:
         """Reads and checks the files. Needs no Prolog."""
         plan = self._plan
-        content = [repr(plan.tasks), repr(plan.config), background_knowledge(plan.config), plan.lines]
         width, height = plan.config.canvas_size
         return Description(
             kind="binary",
-            fingerprint=content_key("kandy", GENERATOR_VERSION, self.seed, content),
+            fingerprint=fingerprint(GENERATOR_VERSION, self.seed, plan.tasks, plan.config, plan.lines),
             groups=[task.name for task in plan.tasks],
             images=sum(sum(task.sizes.values()) for task in plan.tasks),
             concepts=concept_names(plan.config, lines=plan.lines),
             image_bytes=500 + width * height // 50,
             notes=list(plan.warnings),
         )
+
+    def format1_fingerprint(self) -> str | None:
+        """The fingerprint that release 0.1.0 gave this data, or `None` if it could not have generated it."""
+        plan = self._plan
+        return format1.fingerprint(GENERATOR_VERSION, self.seed, plan.tasks, plan.config, plan.lines)
 
     def check(self) -> None:
         """Raises `UserError` for a missing SWI-Prolog, or a rule that is unsafe, broken or never met."""

@@ -1,12 +1,16 @@
 """Parses the templates of a curriculum, so that mistakes show before anything is drawn."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, make_dataclass
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+from pydantic_core import core_schema as core
 
 from datagen.errors import suggest
 from datagen.kandy.config import Config
-from datagen.kandy.fields import Field
-from datagen.kandy.scene import DIAGONALS, LINES, OPERATORS, QUADRANTS
+from datagen.kandy.fields import Field, Keys, Text, must_be, whole
+from datagen.kandy.scene import DIAGONALS, LINES, OPERATORS, QUADRANTS, Leaf
 
 MAX_LIST = 1000
 """Entries in any list while a template expands."""
@@ -22,20 +26,40 @@ LAYOUTS: dict[str, tuple[str, ...]] = {
     "quadrant_or_center": (*QUADRANTS, "in"),
 }
 SET_OPERATORS = ("union", "intersection", "difference", "symmetric_difference")
-_EITHER_STEP: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("sample", "pick", "first", "last", "repeat", "shift"), ("n",)),
-    **dict.fromkeys(("permute", "random_shift", "mirror", "palindrome"), ()),
-    "random_repeat": ("min", "max"),
-    "store": ("alias",),
+
+
+def _one_of(*words: str) -> Any:
+    word = core.str_schema(strip_whitespace=True, to_lower=True)
+    return Annotated[str, must_be(f"one of {', '.join(words)}", word, core.literal_schema([*words]))]
+
+
+_Count = Annotated[int, whole(0, MAX_LIST)]
+_Offset = Annotated[int, whole(-MAX_LIST, MAX_LIST)]
+_Key: Any = _one_of("n", *Leaf._fields)
+_Keys = Annotated[tuple[_Key, ...], BeforeValidator(lambda keys: [keys] if isinstance(keys, str) else keys)]
+_EITHER_STEP: dict[str, dict[str, Any]] = {
+    **{name: {"n": _Count} for name in ("sample", "pick", "first", "last", "repeat")},
+    **{name: {} for name in ("permute", "random_shift", "mirror", "palindrome")},
+    "shift": {"n": _Offset},
+    "random_repeat": {"min": _Count, "max": _Count},
+    "store": {"alias": Text},
 }
-_PARAMETERS: dict[str, tuple[str, ...]] = {
+_PARAMETERS: dict[str, dict[str, Any]] = {
     **_EITHER_STEP,
     **{f"{name}_before": parameters for name, parameters in _EITHER_STEP.items()},
-    **dict.fromkeys(SET_OPERATORS, ()),
-    "sort": ("order", "keys"),
-    "argsort": ("idx",),
-    "recall": ("alias",),
+    **{name: {} for name in SET_OPERATORS},
+    "sort": {"order": _one_of("asc", "desc"), "keys": _Keys},
+    "argsort": {"idx": tuple[_Offset, ...]},
+    "recall": {"alias": Text},
 }
+_WrittenLeaf = make_dataclass("Leaf", [(name, Text | None, None) for name in Leaf._fields], bases=(Keys,))
+
+
+@cache
+def _body(operator: str) -> type:
+    """The map that an operator takes."""
+    keys = _PARAMETERS[operator] | ({} if operator == "recall" else {"list": Any})
+    return make_dataclass(operator, keys.items(), bases=(Keys,))
 
 
 @dataclass(frozen=True)
@@ -63,8 +87,7 @@ class ListOperation:
     before: bool
     parameters: dict[str, Any]
     children: tuple["Template", ...]
-    where: str = field(repr=False)
-    """Left out of `repr`, which goes into the fingerprint."""
+    where: str = field(compare=False)
 
 
 Template = OpenLeaf | OpenNode | ListOperation
@@ -82,7 +105,7 @@ class _Parser:
 
     def template(self, entry: Field) -> Template:
         if isinstance(entry.value, dict) and any(key in self.attributes for key in entry.value):
-            entry.check_keys((), self.attributes)
+            entry.read(_WrittenLeaf)
             return OpenLeaf(tuple(self.options(entry.get(key), key) for key in self.attributes))
         if not isinstance(entry.value, dict) or len(entry.value) != 1:
             raise entry.expected("{shape, color, size}, or one operator with its list indented below it")
@@ -103,7 +126,7 @@ class _Parser:
             return None
         known = self.attributes[key]
         allowed: set[str] = set()
-        for word in (part.strip() for part in attribute.text().lower().split("|")):
+        for word in (part.strip() for part in str(attribute.value).lower().split("|")):
             value = word if word in known else word.removeprefix("not_")
             if value not in known:
                 raise attribute.error(f"unknown {key} {value!r}. {suggest(value, known)}")
@@ -114,15 +137,10 @@ class _Parser:
 
     def operation(self, written: str, body: Field) -> ListOperation:
         name, keys = written.removesuffix("_before"), _PARAMETERS[written]
-        if name == "recall":
-            body.check_keys(keys)
-            children: tuple[Template, ...] = ()
-        elif keys or (isinstance(body.value, dict) and "list" in body.value):
-            body.check_keys((*keys, "list"))
-            children = self.children(body.get("list"))
-        else:
-            children = self.children(body)
-        parameters = {key: self.parameter(name, key, body.get(key)) for key in keys}
+        is_map = keys or (isinstance(body.value, dict) and "list" in body.value)
+        given = body.read(_body(written)) if is_map else None
+        parameters = {key: getattr(given, key) for key in keys}
+        children = () if name == "recall" else self.children(body.get("list") if is_map else body)
         if name == "random_repeat" and parameters["min"] > parameters["max"]:
             raise body.error("'min' is above 'max'. Swap them.")
         if name == "store":
@@ -131,16 +149,3 @@ class _Parser:
             hint = suggest(alias, self.aliases) if self.aliases else "Add a `store` or `store_before`."
             raise body.error(f"{alias!r} is recalled before this template stores it. {hint}")
         return ListOperation(name, name != written or name in SET_OPERATORS, parameters, children, body.where)
-
-    def parameter(self, name: str, key: str, value: Field) -> Any:
-        match key:
-            case "alias":
-                return value.text()
-            case "order":
-                return value.choice(("asc", "desc"))
-            case "keys":
-                entries = [value] if isinstance(value.value, str) else value.entries()
-                return tuple(entry.choice(("n", *self.attributes)) for entry in entries)
-            case "idx":
-                return tuple(entry.integer(-MAX_LIST, MAX_LIST) for entry in value.entries())
-        return value.integer(-MAX_LIST if name == "shift" else 0, MAX_LIST)

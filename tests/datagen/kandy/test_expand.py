@@ -14,7 +14,7 @@ from datagen.kandy.config import Config
 from datagen.kandy.expand import Expander
 from datagen.kandy.fields import Field
 from datagen.kandy.layout import place
-from datagen.kandy.scene import Leaf, leaves
+from datagen.kandy.scene import leaves
 from datagen.kandy.template import parse_template
 from datagen.textfiles import Document, parse_value
 
@@ -81,6 +81,7 @@ def test_inner_operators_of_one_step_run_first():
 
 def test_sorting():
     assert colors(f"sort: {{order: asc, keys: [color], list: [{B}, {R}, {G}]}}") == {"rgb"}
+    assert colors(f"sort: {{order: DESC, keys: Color, list: {RGB}}}") == {"bgr"}
     mixed = "[{color: red, size: large}, {color: green, size: small}, {color: blue, size: large}]"
     assert colors(f"sort: {{order: desc, keys: [size, color], list: {mixed}}}") == {"brg"}
     assert colors(f"sort: {{order: asc, keys: [n], list: [{{in: [{R}, {G}]}}, {{in: [{B}]}}]}}") == {"brg"}
@@ -136,6 +137,12 @@ def test_open_operators(name, expected):
         (f"random_repeat: {{min: 3, max: 2, list: {RGB}}}", "'min' is above 'max'"),
         (f"pick: {{n: 4, list: {RGB}}}", "needs 4 of 3 entries"),
         (f"argsort: {{idx: [3], list: {RGB}}}", "index outside"),
+        (f"sort: {{order: up, keys: n, list: {RGB}}}", "'order' must be one of asc, desc, not 'up'"),
+        (f"sort: {{order: asc, keys: hue, list: {RGB}}}", "'keys' must be one of n, shape, color, size"),
+        (f"argsort: {{idx: 1, list: {RGB}}}", "'idx' must be a list"),
+        (f"argsort: {{idx: [0, a], list: {RGB}}}", "each entry of 'idx' must be a whole number"),
+        (f"repeat: {RGB}", "'repeat' must be a map with the keys n, list"),
+        ("{color: [red]}", "'color' must be text"),
         ("recall: {alias: a}", "recalled before"),
         (f"intersection: [{R}, {B}]", "leaves no color"),
         (f"union: [{{in: [{R}]}}]", "objects only"),
@@ -199,6 +206,6 @@ templates = st.recursive(
 def test_any_template_gives_a_scene_or_a_user_error(entries):
     with contextlib.suppress(UserError):
         for scene in scenes({"grid": entries}, 3):
-            for leaf, _, _ in place(scene, Config(), Random(0)):
-                assert isinstance(leaf, Leaf)
-                assert leaf.shape in ("circle", "triangle", "square")
+            placed = place(scene, Config(), Random(0))
+            assert [leaf for leaf, _, _ in placed] == leaves(scene)
+            assert all(0 <= x <= 224 and 0 <= y <= 224 for _, x, y in placed)

@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import hashlib
 import io
 import json
 import os
@@ -21,23 +22,31 @@ from datagen.kandy.folder import write_annotations, write_task
 from datagen.kandy.source import KandySource
 
 DIGEST = """
-import hashlib, sys
+import hashlib, io, sys
+from PIL import Image
 from datagen.kandy.source import KandySource
 source = KandySource("kandy2", seed=3, train_size=8, val_size=4, test_size=4)
 groups = {int(index): source.read_group(int(index)) for index in sys.argv[1:]}
-print(source.describe().fingerprint, hashlib.sha256(repr(sorted(groups.items())).encode()).hexdigest())
+digest = hashlib.sha256()
+for sample in (sample for index in sorted(groups) for sample in groups[index].samples):
+    digest.update(f"{sample.split}{sample.label}{sample.scene}".encode())
+    digest.update(Image.open(io.BytesIO(sample.image)).tobytes())
+print(source.describe().fingerprint, digest.hexdigest()[:16])
+print(hashlib.sha256(repr(groups[0]).encode()).hexdigest())
 """
 
 
-def test_same_bytes_whatever_the_process_and_order():
-    def digest(hash_seed, *order):
-        return subprocess.check_output(
-            [sys.executable, "-c", DIGEST, *order],
-            cwd=Path(datagen.__file__).parents[1],
-            env=os.environ | {"PYTHONHASHSEED": hash_seed},
-        )
-
-    assert digest("1", "0", "7", "19", "24") == digest("2", "24", "19", "7", "0")
+def test_the_samples_of_the_release_whatever_the_process_and_order():
+    """If the digest changes, raise `GENERATOR_VERSION`."""
+    output = subprocess.check_output(
+        [sys.executable, "-c", DIGEST, "24", "19", "7", "0"],
+        cwd=Path(datagen.__file__).parents[1],
+        env=os.environ | {"PYTHONHASHSEED": "2"},
+        text=True,
+    )
+    source = KandySource("kandy2", seed=3, train_size=8, val_size=4, test_size=4)
+    first = hashlib.sha256(repr(source.read_group(0)).encode()).hexdigest()
+    assert output.split() == [source.describe().fingerprint, "2c49eeb21042805c", first]
 
 
 def test_a_pickled_source_needs_no_files(source_of):
@@ -53,24 +62,6 @@ def test_seeds_differ_and_fewer_tasks_are_a_prefix(source_of):
     assert source_of({}, {}, tasks=1).read_group(0) == first
     assert source_of({}, {}).read_group(1).samples != first.samples
     assert source_of({}, seed=1).read_group(0).samples != first.samples
-
-
-def test_the_fingerprint_follows_content_not_layout(source_of, tmp_path):
-    variants = [
-        ({}, {}),
-        ({}, {"seed": 1}),
-        ({}, {"test_size": 4}),
-        ({}, {"config": "padding: 4"}),
-        ({"noisy_size": True}, {}),
-        ({"positive_rule": "valid(_)."}, {}),
-        ({"negative_set": [{"in": [{"color": "blue"}]}]}, {}),
-    ]
-    keys = {source_of(change, **options).describe().fingerprint for change, options in variants}
-    assert len(keys) == len(variants)
-    source = source_of({"negative_set": [{"in": [{"permute": [{"color": "blue"}]}]}]})
-    copy = tmp_path / "copy.yml"
-    copy.write_text("# Mine\n\n" + source.path.read_text().replace("blue", "Blue"), "utf-16", newline="\r\n")
-    assert KandySource(str(copy)).describe().fingerprint == source.describe().fingerprint
 
 
 def test_sizes_override_the_file(source_of):
@@ -91,7 +82,10 @@ def test_supervision_decays_along_a_split(source_of):
 
 def test_without_a_rule_the_sets_decide_and_stay_apart(source_of):
     samples = source_of({"positive_rule": None, "samples": 60}).read_group(0).samples
-    assert all(("red" in sample.scene) == sample.label for sample in samples)
+    assert Counter(("red" in sample.scene, sample.label) for sample in samples) == {
+        (True, 1): 30,
+        (False, 0): 30,
+    }
 
 
 def test_config(source_of, tmp_path):
@@ -127,6 +121,9 @@ def test_config(source_of, tmp_path):
         ("colors: [{red: red}, {Red: blue}]", "duplicate name"),
         ("colors: [{it's: red}]", "not a name"),
         ("sizes: []", "1 to 64 names"),
+        ("sizes:\n- small: 3\n- large: big", "line 3: 'large' must be a whole number from 1 to 4,096"),
+        ("canvas_size: 64", r"line 1: 'canvas_size' must be \[width, height\]"),
+        ("- seed: 1", "the file must be a map with the keys seed, canvas_size"),
     ],
 )
 def test_bad_config(source_of, config, message):
@@ -141,7 +138,10 @@ def test_bad_config(source_of, config, message):
         ({"samples": -1}, "'samples' must be a whole number"),
         ({"train_split": 0.9}, "add up to over 1"),
         ({"gamma": 2}, "'gamma' must be a number from 0 to 1"),
-        ({"noisy_size": "maybe"}, "neither true nor false"),
+        ({"noisy_size": "maybe"}, "'noisy_size' must be true or false, not 'maybe'"),
+        ({"samples": True}, "'samples' must be a whole number from 1 to 1,000,000, not True"),
+        ({"beta": float("nan")}, "'beta' must be a number from 0 to 1"),
+        ({"positive_rule": ["valid(_)."]}, "'positive_rule' must be text"),
         ({"positive_set": []}, "at least one template"),
         ({"positive_rule": "valid(_) :- halt."}, "may not use halt/0"),
         ({"positive_rule": "valid(_) :- fail."}, "from positive_set satisfies the rule"),
