@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from functools import cache
 from typing import NamedTuple
+from unittest.mock import patch
 
 import pytest
 
@@ -167,9 +168,14 @@ every_task = pytest.mark.parametrize(
 )
 
 
+source = cache(KandySource)
+
+
 @cache
 def group(name, index):
-    return KandySource(name).read_group(index)
+    """Without the images, which take most of the time and decide no label."""
+    with patch("datagen.kandy.source.draw_png", lambda *_, **__: b""):
+        return source(name).read_group(index)
 
 
 def views(name, index, label):
@@ -237,7 +243,7 @@ def test_both_sides_of_a_disjunction_occur_alone():
 
 
 def test_the_ten_traffic_lights_are_redrawn_with_a_note():
-    lights = [sample for sample in group("kandy1", 19).samples if sample.label]
+    lights = [sample for sample in source("kandy1").read_group(19).samples if sample.label]
     assert Counter(split for split, _ in {(s.split, s.scene) for s in lights})["train"] == 5
     assert len({sample.scene for sample in lights}) == 10
     assert len({sample.image for sample in lights}) == 50

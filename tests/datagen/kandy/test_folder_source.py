@@ -1,3 +1,4 @@
+import ast
 import os
 import re
 import shutil
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from datagen.errors import UserError
 from datagen.kandy.folder_source import KandyFolder
 from datagen.kandy.preview import contact_sheet
-from datagen.kandy.scene import Leaf, Node
+from datagen.kandy.scene import Leaf, Node, to_plain
 from datagen.kandy.symbols import parse_symbol
 from tests.kandy_folders import CURRICULUM, write_kandy_folder
 
@@ -75,7 +76,7 @@ def test_tables_as_people_save_them(original, folder, change, encoding):
         ('"0/0001.png"', '"0/absent.png"', "absent.png"),
         ('"0/0001.png",0', '"0/0001.png",first', "line 3: `task_id`"),
         ('"0/0001.png",0', '"0/0001.png",7', "no row for task 7"),
-        ('"symbol"', '"scene"', "symbol"),
+        ('"symbol"', '"scene"', "line 1: the header needs a column 'symbol'"),
     ],
 )
 def test_a_bad_row_is_named(folder, old, new, message):
@@ -110,7 +111,7 @@ def test_a_scene_is_parsed_and_never_evaluated(tmp_path):
 )
 def test_any_symbol_gives_a_scene_or_a_clear_error(text):
     with suppress(UserError):
-        assert isinstance(parse_symbol(text, "here"), Leaf | Node)
+        assert to_plain(parse_symbol(text, "here")) == ast.literal_eval(text.replace("np.str_", "").strip())
 
 
 @pytest.mark.skipif(not os.environ.get("ORCHESTRATOR_TEST_DATA"), reason="needs real data")
@@ -118,6 +119,7 @@ def test_the_public_generators_folder(tmp_path):
     source = KandyFolder(str(Path(os.environ["ORCHESTRATOR_TEST_DATA"]) / "kandy-folder"), tmp_path)
     names, first = source.describe().concepts, next(iter(source.read_group(0).samples))
     assert len(source.describe().groups) == 3
+    assert source.describe().fingerprint == "b47acf82efb9cfbf"  # As the release computed it.
     assert {name for name, on in zip(names, first.concepts, strict=True) if on} == {
         "triangle",
         "blue",
