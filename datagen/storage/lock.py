@@ -5,14 +5,13 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from datagen.errors import UserError
 from datagen.storage import lease
 from datagen.storage.filesystems import explaining_full_disk
 from datagen.storage.folder import LOCK_NAME, Folder
-
-_descriptors: set[int] = set()
 
 
 class InUseError(UserError):
@@ -42,7 +41,7 @@ def hold(folder: Folder, *, wait: bool, on_wait: Callable[[], None] | None = Non
         waiting()
 
     if folder.is_local:
-        with _flock(folder.local_path / LOCK_NAME, in_use):
+        with _flock(folder, in_use):
             yield
         return
     with lease.leased(folder / LOCK_NAME, on_alive=in_use, on_silent=waiting) as lost:
@@ -61,70 +60,36 @@ def is_held(folder: Folder) -> bool:
     """
     if not folder.is_local:
         return lease.is_alive(folder / LOCK_NAME)
+    # filelock can only ask by taking the lock. A shared one is told from a holder's, and creates no file.
     try:
-        with _opened(folder.local_path / LOCK_NAME, os.O_RDONLY) as descriptor:
-            return not _try_lock(descriptor, fcntl.LOCK_SH)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-
-
-@contextmanager
-def _flock(path: Path, in_use: Callable[[], None]) -> Iterator[None]:
-    while True:
-        with explaining_full_disk(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        with _opened(path, os.O_RDWR | os.O_CREAT) as descriptor:
-            if not _try_lock(descriptor, fcntl.LOCK_EX):
-                if _try_lock(descriptor, fcntl.LOCK_SH):  # Only `is_held` was in the way.
-                    fcntl.flock(descriptor, fcntl.LOCK_UN)
-                    time.sleep(0.001)
-                    continue
-                in_use()
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            # A holder removes the file as it leaves, and a lock on a removed file excludes nobody.
-            if not _is_at(path, descriptor):
-                continue
-            try:
-                yield
-            finally:
-                if descriptor in _descriptors and _is_at(path, descriptor):
-                    with suppress(OSError):
-                        path.unlink()
-            return
-
-
-@contextmanager
-def _opened(path: Path, flags: int) -> Iterator[int]:
-    with explaining_full_disk(path):
-        descriptor = os.open(path, flags, 0o666)
-    _descriptors.add(descriptor)
-    try:
-        yield descriptor
-    finally:
-        if descriptor in _descriptors:
-            _descriptors.remove(descriptor)
-            os.close(descriptor)
-
-
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        with (folder.local_path / LOCK_NAME).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_UN)  # Closing would leave it to a child that was forked just now.
     except BlockingIOError:
-        return False
-    return True
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return False
 
 
-def _is_at(path: Path, descriptor: int) -> bool:
+@contextmanager
+def _flock(folder: Folder, in_use: Callable[[], None]) -> Iterator[None]:
+    path = folder.local_path / LOCK_NAME
+    lock = FileLock(path, fallback_to_soft=False)  # The soft lock goes by process id.
+    with explaining_full_disk(path):
+        while not lock.is_locked:  # Each try makes the folder anew; a blocking one fails if it is removed.
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                if is_held(folder):  # Otherwise only another `is_held` was in the way.
+                    in_use()
+                    time.sleep(0.05)
+    locked_file = path.stat()
     try:
-        return os.path.samestat(path.stat(), os.fstat(descriptor))
-    except FileNotFoundError:
-        return False
-
-
-def _close_in_child() -> None:
-    """A forked child shares its parent's locks, and would keep them after the parent's death."""
-    while _descriptors:
-        os.close(_descriptors.pop())
-
-
-os.register_at_fork(after_in_child=_close_in_child)
+        yield
+    finally:
+        with suppress(OSError):
+            # A forked child does not have the lock, and a folder that was made anew has another's.
+            if lock.is_locked and os.path.samestat(path.stat(), locked_file):
+                path.unlink()
+        lock.release()

@@ -21,6 +21,15 @@ with hold(Folder(sys.argv[1]), wait=False):
     sys.stdin.read()
     os._exit(0)
 """
+FORKER = """
+import os, sys
+from datagen.storage.folder import Folder
+from datagen.storage.lock import hold, is_held
+with hold(Folder(sys.argv[1]), wait=False):
+    if os.fork():
+        os.wait()
+        print(is_held(Folder(sys.argv[1])))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -85,6 +94,34 @@ def test_a_killed_holder_frees_the_folder_though_its_child_lives(folder, monkeyp
         assert not is_held(folder)
         with hold(folder, wait=False):
             pass
+
+
+def test_neither_asking_nor_holding_leaves_a_file(local):
+    assert not is_held(local) and not local.exists()
+    with hold(local, wait=False):
+        pass
+    assert not is_held(local) and list(local.local_path.iterdir()) == []
+
+
+def test_a_forked_child_that_leaves_the_block_frees_nothing(local):
+    command = [sys.executable, "-c", FORKER, str(local)]
+    done = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("True\n", "")
+
+
+def test_a_waiter_enters_a_folder_that_its_holder_removed(local):
+    waiting = threading.Event()
+
+    def wait():
+        with hold(local, wait=True, on_wait=waiting.set):
+            return is_held(local)
+
+    with ThreadPoolExecutor(1) as pool, hold(local, wait=False):
+        waiter = pool.submit(wait)
+        assert waiting.wait(60)
+        time.sleep(0.1)
+        local.delete()
+    assert waiter.result()
 
 
 def test_asking_never_makes_a_hold_fail(local):
