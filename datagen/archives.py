@@ -1,18 +1,13 @@
 """Unpacking tar and zip files that nobody vouches for: plain files and folders only, inside one folder."""
 
 import lzma
-import shutil
 import stat
 import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import IO
 
 from datagen.errors import UserError
 from datagen.storage.filesystems import explaining_full_disk
@@ -35,13 +30,33 @@ _BROKEN = (
 )
 
 
-@dataclass(frozen=True)
-class _Member:
-    name: str
-    size: int
-    is_folder: bool
-    is_plain: bool
-    open: Callable[[], IO[bytes] | None]
+@dataclass
+class _Gate:
+    """Sees each member first. The libraries set no limits, and mend or let through what is refused here."""
+
+    archive: Path
+    max_bytes: int
+    max_members: int
+    bytes: int = 0
+    members: int = 0
+
+    def admit(self, name: str, size: int, is_plain: bool) -> str:
+        """The member's path within the folder, or a `UserError`."""
+        archive, mend = self.archive, "If you trust it, unpack it yourself and name the folder."
+        self.members += 1
+        self.bytes += size
+        if self.members > self.max_members:
+            raise UserError(f"{archive} has more than {self.max_members:,} members. {mend}")
+        if self.bytes > self.max_bytes:
+            raise UserError(f"{archive} unpacks to more than {self.max_bytes:,} bytes. {mend}")
+        if not is_plain:
+            raise UserError(f"{archive}: {name!r} is a link or a special file. {mend}")
+        path = PureWindowsPath(name)  # It takes both kinds of slash, and knows drives.
+        if path.anchor or ".." in path.parts:
+            raise UserError(f"{archive}: {name!r} would lie outside the folder. Pack it with relative paths.")
+        if len(path.parts) > MAX_DEPTH:
+            raise UserError(f"{archive}: {name[:80]!r} lies more than {MAX_DEPTH} folders deep. Flatten it.")
+        return path.as_posix() + ("/" if name.endswith(("/", "\\")) else "")
 
 
 class _BoundedHeader(tarfile.TarInfo):
@@ -71,7 +86,7 @@ def extract(
             with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unpacking-") as scratch:
                 staged = Path(scratch, "content")
                 staged.mkdir()
-                _unpack(archive, staged, max_bytes, max_members)
+                _unpack(archive, staged, _Gate(archive, max_bytes, max_members))
                 staged.rename(target)
     except _BROKEN as error:
         reason = str(error).partition("\n")[0]
@@ -81,56 +96,24 @@ def extract(
         ) from error
 
 
-def _unpack(archive: Path, folder: Path, max_bytes: int, max_members: int) -> None:
-    total = 0
-    mend = "If you trust it, unpack it yourself and name the folder."
-    with _members(archive) as members:
-        for count, member in enumerate(members, 1):
-            total += member.size
-            if count > max_members:
-                raise UserError(f"{archive} has more than {max_members:,} members. {mend}")
-            if total > max_bytes:
-                raise UserError(f"{archive} unpacks to more than {max_bytes:,} bytes. {mend}")
-            if not member.is_plain:
-                raise UserError(f"{archive}: {member.name!r} is a link or a special file. {mend}")
-            path = folder.joinpath(*_parts(archive, member.name))
-            if member.is_folder:
-                path.mkdir(parents=True, exist_ok=True)
-            elif content := member.open():  # Both libraries stop reading at the member's stated size.
-                with content:
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    with path.open("wb") as file:
-                        shutil.copyfileobj(content, file)
-
-
-def _parts(archive: Path, name: str) -> tuple[str, ...]:
-    path = PureWindowsPath(name)  # It takes both kinds of slash, and knows drives.
-    if path.anchor or ".." in path.parts:
-        raise UserError(f"{archive}: {name!r} would lie outside the folder. Pack it with relative paths.")
-    if len(path.parts) > MAX_DEPTH:
-        raise UserError(f"{archive}: {name[:80]!r} lies more than {MAX_DEPTH} folders deep. Flatten it.")
-    return path.parts
-
-
-@contextmanager
-def _members(archive: Path) -> Iterator[Iterator[_Member]]:
+def _unpack(archive: Path, folder: Path, gate: _Gate) -> None:
     # By its start, since `is_zipfile` also takes a tar whose last member is a zip.
     with archive.open("rb") as file:
         is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
     if is_zip:
         with zipfile.ZipFile(archive) as zipped:
-            yield (_zip_member(zipped, info) for info in zipped.infolist())
-    else:
-        with tarfile.open(archive, tarinfo=_BoundedHeader) as tar:
-            yield (_tar_member(tar, info) for info in tar)
-
-
-def _zip_member(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> _Member:
-    is_plain = stat.S_IFMT(info.external_attr >> 16) in (0, stat.S_IFREG, stat.S_IFDIR)
-    is_folder = info.filename.endswith(("/", "\\"))
-    return _Member(info.filename, info.file_size, is_folder, is_plain, partial(zipped.open, info))
-
-
-def _tar_member(tar: tarfile.TarFile, info: tarfile.TarInfo) -> _Member:
-    is_plain = (info.isreg() or info.isdir()) and info.size >= 0
-    return _Member(info.name, info.size, info.isdir(), is_plain, partial(tar.extractfile, info))
+            for info in zipped.infolist():
+                is_plain = stat.S_IFMT(info.external_attr >> 16) in (0, stat.S_IFREG, stat.S_IFDIR)
+                info.filename = gate.admit(info.filename, info.file_size, is_plain)
+                zipped.extract(info, folder)
+        return
+    with tarfile.open(archive, tarinfo=_BoundedHeader) as tar:
+        # A second guard, where Python has it (from 3.11.4; Debian 12 has 3.11.2).
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)
+        for member in tar:
+            is_plain = (member.isreg() or member.isdir()) and member.size >= 0
+            # A sparse file's pieces are written in full, whatever size it states.
+            pieces: list = list(member.sparse or ())
+            size = max(member.size, sum(abs(length) for _, length in pieces))
+            member.name = gate.admit(member.name, size, is_plain)
+            tar.extract(member, folder, set_attrs=False)

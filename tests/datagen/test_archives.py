@@ -81,6 +81,17 @@ def test_limits(tmp_path, pack):
     unpack(tmp_path, data, max_bytes=300, max_members=3)
 
 
+def test_a_sparse_file_counts_as_all_its_pieces(tmp_path):
+    info = tarfile.TarInfo("holes")
+    info.size, info.pax_headers = 512, {"GNU.sparse.map": "0,512", "GNU.sparse.size": "1"}
+    assert_refused(tmp_path, info.tobuf() + bytes(2048), "more than 299 bytes", max_bytes=299)
+
+
+def test_empty_folders_arrive(tmp_path):
+    unpack(tmp_path, zip_of({"./": b"", "a/": b"", "b\\": b""}))
+    assert sorted(path.name for path in (tmp_path / "out").iterdir() if path.is_dir()) == ["a", "b"]
+
+
 def test_a_huge_header_is_not_read(tmp_path):
     assert_refused(tmp_path, tar_of({"a" * 2**21: b""}), "impossible size")
 
@@ -102,3 +113,6 @@ def test_damage_gives_a_result_or_a_clear_error(pack, at, cut, patch):
             unpack(Path(folder), data[:at] + patch + data[at + (cut if cut % 2 else len(patch)) :])
         except UserError as error:
             assert folder in str(error)
+            assert [path.name for path in Path(folder).iterdir()] == ["archive"]
+        else:
+            assert sorted(path.name for path in Path(folder).iterdir()) == ["archive", "out"]
