@@ -1,13 +1,13 @@
 """A backbone named `package.module:Name`. `encoders.UserEncoder` gives the contract."""
 
 import hashlib
-import importlib
 import re
 import sys
 from pathlib import Path
 
-from datagen.errors import UserError, suggest
+from datagen.errors import UserError
 from datagen.keys import content_key
+from datagen.plugins import load
 
 
 def is_class_name(name: str) -> bool:
@@ -17,20 +17,9 @@ def is_class_name(name: str) -> bool:
 
 def import_class(name: str) -> type:
     """Import `package.module:Name`, or raise `UserError`."""
-    module_name, class_name = name.split(":")
-    try:
-        module = importlib.import_module(module_name)
-    except Exception as error:
-        raise UserError(
-            f"Cannot import the backbone {name!r} ({type(error).__name__}: {error}). The module must be "
-            "installed or on PYTHONPATH, and `import` must succeed."
-        ) from error
-    classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}
-    if class_name not in classes:
-        raise UserError(
-            f"The module {module_name!r} has no class {class_name!r}. {suggest(class_name, classes)}"
-        )
-    return classes[class_name]
+    if not isinstance(found := load(name), type):
+        raise UserError(f"The backbone {name!r} is not a class. Name a subclass of torch.nn.Module.")
+    return found
 
 
 def source_revision(name: str) -> str:

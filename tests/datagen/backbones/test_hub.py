@@ -8,6 +8,7 @@ from huggingface_hub import constants
 
 from datagen.backbones.hub import ModelRef, fetch, resolve
 from datagen.errors import UserError
+from datagen.keys import content_key
 
 COMMIT = "ab" * 20
 SMALL = {"config.json": b"{}", "tokenizer.json": b"{ }"}
@@ -115,7 +116,8 @@ def test_a_missing_shard_is_fetched():
         ("lab/outage", "Check the network"),
         ("lab/empty", "needs config.json and weights"),
         ("./no/such/folder", "not a folder"),
-        ("no_such_module:Net", "PYTHONPATH"),
+        ("no_such_module:Net", "beside the experiment file, or install it"),
+        ("json:loads", "not a class"),
         ("json:JSONDecodr", "Did you mean 'JSONDecoder'"),
     ],
 )
@@ -136,6 +138,10 @@ def test_a_folder_revision_follows_the_model_files(tmp_path):
     (tmp_path / "model.safetensors").write_text("one")
     ref = resolve(str(tmp_path))
     assert ref.cached and fetch(ref) == tmp_path
+    files = {"config.json": b"{}", "model.safetensors": b"one"}
+    assert ref.revision == content_key(
+        {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    )
     (tmp_path / "README.md").write_text("notes")
     assert resolve(str(tmp_path)) == ref
     (tmp_path / "model.safetensors").write_text("two")
@@ -147,5 +153,6 @@ def test_a_class_revision_follows_the_file_that_defines_it(tmp_path, monkeypatch
     (tmp_path / "net_exports.py").write_text("from net_source import Net")
     (tmp_path / "net_source.py").write_text("class Net: pass")
     before = resolve("net_exports:Net").revision
+    assert before == content_key([hashlib.sha256(b"class Net: pass").hexdigest()])
     (tmp_path / "net_source.py").write_text("class Net: size = 3")
     assert resolve("net_exports:Net").revision != before
