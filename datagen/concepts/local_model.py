@@ -40,7 +40,7 @@ class LocalModel:
 
     def __init__(self, model: ModelRef, max_tokens: int, device: str = "cpu") -> None:
         import torch
-        from transformers import AutoModelForCausalLM
+        from transformers import AutoModelForCausalLM, GenerationConfig
 
         check_generates(model)
         folder = fetch(model)
@@ -61,9 +61,10 @@ class LocalModel:
         self.name, self.max_tokens, self.device = model.name, max_tokens, device
         ends = self.model.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id}
-        accepts = inspect.signature(self.model.forward).parameters
-        self._options = {"logits_to_keep": 1} if "logits_to_keep" in accepts else {}
+        # A model's own settings, such as sampling or a repetition penalty, would change the answers.
+        self.model.generation_config = GenerationConfig(max_new_tokens=max_tokens)
         # transformers renamed the argument, and the output's field, within version 5.
+        accepts = inspect.signature(self.model.forward).parameters
         self._cache_name = "cache" if "cache" in accepts else "past_key_values"
 
     def encode(self, question: Question) -> list[int]:
@@ -78,63 +79,37 @@ class LocalModel:
         return self.tokenizer.encode(text + _OPENING, add_special_tokens=False)
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
-        """Answer one batch. A question leaves the batch as soon as its list is over."""
+        """Answer one batch. It ends as soon as every list is over."""
         import torch
 
         prompts = [self.encode(question) for question in questions]
-        self._check_length(max(map(len, prompts)))
-        written: list[list[int]] = [[] for _ in prompts]
-        answers: dict[int, Answer] = {}
-        rows = list(range(len(prompts)))
-        with torch.inference_mode():
-            tokens, mask, cache = self._read_shared_start(prompts)
-            while rows:
-                chosen, cache = self._step(tokens, mask, cache)
-                for row, token in zip(rows, chosen.tolist(), strict=True):
-                    written[row].append(token)
-                    if answer := self._finished(written[row]):
-                        answers[row] = answer
-                going = [place for place, row in enumerate(rows) if row not in answers]
-                if 0 < len(going) < len(rows):
-                    cache.reorder_cache(torch.tensor(going, device=self.device))
-                rows, tokens = [rows[place] for place in going], chosen[going, None]
-                mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
-        return [answers[row] for row in range(len(prompts))]
-
-    def _read_shared_start(self, prompts: list[list[int]]) -> tuple[Any, Any, Any]:
-        """Run the tokens that all prompts open with once, and copy their keys and values to every row.
-
-        Returns the other tokens [rows, longest], padded on the left, the mask over all, and the cache.
-        """
-        import torch
-
-        limit = min(map(len, prompts)) - 1
+        longest, limit = max(map(len, prompts)), min(map(len, prompts)) - 1
+        self._check_length(longest)
         shared = next((at for at in range(limit) if len({prompt[at] for prompt in prompts}) > 1), limit)
-        cache = None
-        if shared:
-            start = torch.tensor([prompts[0][:shared]], device=self.device)
-            _, cache = self._step(start, torch.ones_like(start), None)
-            cache.reorder_cache(torch.zeros(len(prompts), dtype=torch.long, device=self.device))
-        longest = max(map(len, prompts))
-        tokens = [[0] * (longest - len(prompt)) + prompt[shared:] for prompt in prompts]
-        mask = [
-            [1] * shared + [0] * (longest - len(prompt)) + [1] * (len(prompt) - shared) for prompt in prompts
-        ]
-        return torch.tensor(tokens, device=self.device), torch.tensor(mask, device=self.device), cache
+        # The padding follows the shared start, which so has the same place in every row.
+        rows = [prompt[:shared] + [-1] * (longest - len(prompt)) + prompt[shared:] for prompt in prompts]
+        tokens = torch.tensor(rows, device=self.device)
+        answers: dict[int, Answer] = {}
 
-    def _step(self, tokens: Any, mask: Any, cache: Any) -> tuple[Any, Any]:
-        """The likeliest next token of each row, and the cache with `tokens` in it."""
-        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-        output = self.model(
-            input_ids=tokens,
-            attention_mask=mask,
-            position_ids=positions,
-            use_cache=True,
-            **{self._cache_name: cache, **self._options},
-        )
+        def over(so_far: Any, *_: Any, **__: Any) -> Any:
+            for row, written in enumerate(so_far[:, longest:].tolist()):
+                if row not in answers and (answer := self._finished(written)):
+                    answers[row] = answer
+            return torch.tensor([row in answers for row in range(len(rows))], device=self.device)
+
+        with torch.inference_mode():
+            cache = {self._cache_name: self._read_once(tokens[:, :shared])} if shared else {}
+            mask = (tokens >= 0).long()
+            self.model.generate(tokens * mask, attention_mask=mask, stopping_criteria=[over], **cache)
+        return [answers[row] for row in range(len(rows))]
+
+    def _read_once(self, start: Any) -> Any:
+        """The attention cache for `start` [rows, tokens]. The rows are alike, so one is run and copied."""
+        output = self.model(input_ids=start[:1], use_cache=True)
         if (cache := getattr(output, self._cache_name, None)) is None:
             raise UserError(f"{self.name!r} keeps no attention cache. Serve it, and give its `endpoint`.")
-        return output.logits[:, -1].argmax(-1), cache
+        cache.reorder_cache(start.new_zeros(len(start)))
+        return cache
 
     def _finished(self, tokens: list[int]) -> Answer | None:
         # Decoding the opening with the rest keeps the space that some tokenizers strip from a first word.

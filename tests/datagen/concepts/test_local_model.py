@@ -15,6 +15,15 @@ QUESTIONS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """As in an actor. More threads only slow a model this small down."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     return resolve(str(tiny_causal_lm(tmp_path_factory.mktemp("lm"))))
@@ -29,14 +38,24 @@ def test_a_batch_on_a_shared_cache_equals_transformers_one_by_one(tmp_path, chat
         tokens = local.model.generate(prompt, do_sample=False, max_new_tokens=40)[0, prompt.shape[1] - 1 :]
         expected = local.tokenizer.decode(tokens, skip_special_tokens=True)
         assert expected == answer.text if answer.truncated else expected.startswith(answer.text + "\n")
-    # Some rows left the batch early, and others went on without them.
+    # Some lists ended early, and others went on.
     assert len({len(answer.text) for answer in answers}) > 2
     assert len({answer.text for answer in answers}) == 5
     assert local.answer(QUESTIONS[:1]) == answers[:1]
 
 
+def test_a_models_own_generation_settings_change_no_answer(tiny, tmp_path):
+    settings = '{"eos_token_id": 2, "do_sample": true, "repetition_penalty": 5.0, "num_beams": 2}'
+    (tiny_causal_lm(tmp_path) / "generation_config.json").write_text(settings)
+    assert LocalModel(resolve(str(tmp_path)), 20).answer(QUESTIONS) == LocalModel(tiny, 20).answer(QUESTIONS)
+
+
 def test_an_answer_that_runs_out_of_tokens_says_so(tiny):
-    assert any(answer.truncated for answer in LocalModel(tiny, 2).answer(QUESTIONS))
+    short, long = (LocalModel(tiny, tokens).answer(QUESTIONS) for tokens in (2, 96))
+    assert all(
+        cut.truncated and whole.text.startswith(cut.text) for cut, whole in zip(short, long, strict=True)
+    )
+    assert not all(answer.truncated for answer in long)
 
 
 def test_batches_keep_to_one_topic():
@@ -46,10 +65,9 @@ def test_batches_keep_to_one_topic():
 
 
 def test_a_cached_answer_stays(tiny, tmp_path):
-    cache, threads = AnswerCache(Folder(tmp_path)), torch.get_num_threads()
+    cache = AnswerCache(Folder(tmp_path))
     cache.put(QUESTIONS[0], Answer("- horns"))
     AskLocalModel([QUESTIONS], cache, tiny, 96, "cpu")(0)
-    torch.set_num_threads(threads)
     assert cache.get(QUESTIONS[0]) == Answer("- horns")
     assert cache.missing(QUESTIONS) == []
 
