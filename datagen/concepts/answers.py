@@ -96,9 +96,13 @@ class AnswerCache:
         """How many have a file, from one listing."""
         return len(set(self.folder.names()).intersection(map(_file, questions)))
 
-    def forget(self, questions: Iterable[Question]) -> None:
+    def take(self, newer: "AnswerCache", questions: Iterable[Question]) -> None:
+        """Replace these answers by those of `newer`, and forget the ones that it lacks."""
         for question in questions:
-            self.folder.delete(_file(question))
+            if answer := newer.get(question):
+                self.put(question, answer)
+            else:
+                self.folder.delete(_file(question))
 
 
 def _file(question: Question) -> str:

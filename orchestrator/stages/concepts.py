@@ -10,6 +10,7 @@ import psutil
 from datagen import text_encoders
 from datagen.backbones.hub import ModelRef, fetch, resolve
 from datagen.concepts import answers, filters
+from datagen.concepts.answers import AnswerCache
 from datagen.concepts.endpoint import chat_url, read_key
 from datagen.concepts.files import ConceptLists
 from datagen.concepts.local_model import batches, check_generates
@@ -49,8 +50,9 @@ class Extraction:
             [filters.VERSION, spec.max_length, spec.class_similarity, spec.concept_similarity],
             [text_encoders.VERSION, self._filter.revision],
         )
-        self._answers = answers.AnswerCache(cache / "answers" / answers_key)
+        self._answers = AnswerCache(cache / "answers" / answers_key)
         self._result = Result(cache / "concepts" / self.key)
+        self._redone = Result(self._result.folder / "redo")
 
     @property
     def models(self) -> dict[str, str]:
@@ -75,7 +77,11 @@ class Extraction:
         return 0 if self.stored() else len(self._answers.missing(self._questions))
 
     def run(self, compute: Compute, monitor: Monitor, redo: bool = False) -> ConceptLists:
-        """Do what the cache lacks, or with `redo` everything. Call it within a stage of `monitor`."""
+        """Do what the cache lacks, or with `redo` everything. Call it within a stage of `monitor`.
+
+        A redo works beside the old lists and answers, and replaces them once the new lists are whole.
+        If it stops while asking, the next redo goes on from there.
+        """
         if not redo and (lists := self.stored()):
             return lists
         # The lock is on the answers, which extractions with other classes or filters share.
@@ -83,45 +89,59 @@ class Extraction:
         with hold(
             folder, wait=True, on_wait=lambda: monitor.say(f"Waiting for another run to fill {folder}.")
         ):
-            if redo:
-                self._result.discard()
-                self._answers.forget(self._questions)
-            if lists := self.stored():
+            if not redo and (lists := self.stored()):
                 return lists
-            if missing := self._answers.missing(self._questions):
-                self._ask(missing, compute, monitor)
+            self._publish()  # A redo may have been killed just before its end.
+            cache = AnswerCache(folder / f"redo-{self.key}") if redo else self._answers
+            if missing := cache.missing(self._questions):
+                self._ask(missing, cache, compute, monitor)
             model = _for_workers(self._filter, monitor)
-            work = FilterAnswers(self.experiences, self._answers, self.spec, model, self._result)
-            with monitor.tracking("filter passes", 1, lambda: 0):
-                _on_actors(compute, "filters", work, items=1)
+            result = self._redone if redo else self._result
+            work = FilterAnswers(self.experiences, cache, self.spec, model, result)
+            try:
+                with monitor.tracking("filter passes", 1, lambda: 0):
+                    _on_actors(compute, "filters", work, items=1)
+                if redo:
+                    self._answers.take(cache, self._questions)
+                    self._publish()
+            finally:
+                if redo:  # Answers that the filters refuse must not be resumed.
+                    cache.folder.delete()
             return self._read()
+
+    def _publish(self) -> None:
+        """Put a redo's whole lists in place of the old ones. Until that is done, `_read` takes its copy."""
+        if self._redone.is_complete(deep=True):
+            self._result.write({LISTS: self._redone.read(LISTS)}, {})
+            self._redone.discard()
 
     def _read(self) -> ConceptLists:
         local = Path(self.spec.model).expanduser()
         name = local.resolve().name if self._model and local.is_dir() else self.spec.model
-        return ConceptLists(json.loads(self._result.read(LISTS)), f"Concepts: model-labelled by {name}.")
+        result = self._redone if self._redone.is_complete(deep=True) else self._result
+        return ConceptLists(json.loads(result.read(LISTS)), f"Concepts: model-labelled by {name}.")
 
-    def _ask(self, missing: Sequence[Question], compute: Compute, monitor: Monitor) -> None:
+    def _ask(
+        self, missing: Sequence[Question], cache: AnswerCache, compute: Compute, monitor: Monitor
+    ) -> None:
         work: AskLocalModel | AskEndpoint
         if self._model:
             model = _for_workers(self._model, monitor)
             check_generates(model)
             wanted, gpus = set(missing), compute.capacity.gpus
             lacking = [batch for batch in batches(self._questions) if wanted.intersection(batch)]
-            work = AskLocalModel(
-                lacking, self._answers, model, self.spec.max_tokens, "cuda" if gpus else "cpu"
-            )
+            work = AskLocalModel(lacking, cache, model, self.spec.max_tokens, "cuda" if gpus else "cpu")
             actors = gpus or _cpu_actors(model, compute)
         else:
             size = 16 * self.spec.concurrency
             runs = [missing[start : start + size] for start in range(0, len(missing), size)]
-            work = AskEndpoint(runs, self._answers, self.spec, read_key(self.spec.key_variable))
+            work = AskEndpoint(runs, cache, self.spec, read_key(self.spec.key_variable))
             actors, gpus = 1, 0
         compute.connect()
         unit = f"prompts, {self.spec.model}"
-        with monitor.tracking(unit, len(self._questions), lambda: self._answers.count(self._questions)):
+        with monitor.tracking(unit, len(self._questions), lambda: cache.count(self._questions)):
             _on_actors(compute, "concepts", work, len(work.batches), actors, gpus=min(gpus, 1))
-        if silent := self._answers.missing(missing):
+        if silent := cache.missing(missing):
             monitor.say(
                 f"The model gave no list for {len(silent)} of {len(self._questions)} prompts, "
                 f"such as the {silent[0].topic} of {silent[0].name!r}."

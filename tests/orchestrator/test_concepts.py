@@ -2,13 +2,16 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import torch
 
 from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from orchestrator.concepts import concepts
+from orchestrator.monitor import Monitor
 from orchestrator.stages.concepts import Extraction
 from tests.commands import environment
 from tests.llm_server import Reply, llm_server
@@ -95,10 +98,65 @@ def test_a_local_model_through_ray_data(home, ran):
     written = json.loads((home / "local.json").read_text())
     assert written.pop("_origin") == "Concepts: model-labelled by tiny-lm."
     assert list(written) == ["bear", "Oak_tree"] and all(written.values())
+    assert written["bear"] != written["Oak_tree"]
     same = extraction(home, class_similarity=1, concept_similarity=1)
     assert (same.stored().by_class, same.unanswered(), same.downloads) == (written, 0, [])
     grown = extraction(home, [["bear"], ["Oak_tree", "bee"]])
     assert (grown.stored(), grown.unanswered()) == (None, 3)
+
+
+@pytest.fixture
+def redoing(home, tmp_path, monkeypatch):
+    """A stored extraction of "fur" for one class, with the actors' work done in this process."""
+    monkeypatch.setattr("orchestrator.stages.concepts._on_actors", lambda _, step, work, *a, **k: work(0))
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    with llm_server(*[Reply("- fur")] * 3, respond=lambda _: Reply("- claws")) as server:
+
+        def make(**changes):
+            settings = {"filter_model": str(home / "tiny-bert"), "class_similarity": 1, "concurrency": 1}
+            spec = Concepts(endpoint=server.url, model="parrot", **settings | changes)
+            return Extraction(spec, [["bear"]], Folder(tmp_path))
+
+        def run(redo=False, **changes):
+            monitor = Monitor(quiet=True)
+            with monitor.stage("concepts"):
+                lists = make(**changes).run(SimpleNamespace(connect=lambda: None), monitor, redo)
+            return lists.by_class["bear"]
+
+        assert run() == ["fur"]
+        reader = make()
+        yield SimpleNamespace(server=server, run=run, stored=lambda: reader.stored().by_class["bear"])
+
+
+def test_a_failed_redo_keeps_the_old_lists_and_answers_and_is_resumed(redoing):
+    redoing.server.script = [Reply("- claws"), Reply(status=401)]
+    with pytest.raises(UserError, match="401"):
+        redoing.run(redo=True)
+    assert redoing.stored() == redoing.run() == redoing.run(max_length=20) == ["fur"]
+    assert redoing.run(redo=True) == redoing.stored() == redoing.run(max_length=21) == ["claws"]
+    assert len(redoing.server.requests) == 3 + 2 + 2
+
+
+def test_a_redo_that_the_filters_refuse_keeps_the_old_lists_and_is_not_resumed(redoing):
+    redoing.server.script = [Reply("- a bear")] * 3
+    with pytest.raises(UserError, match="has no concept"):
+        redoing.run(redo=True)
+    assert redoing.stored() == ["fur"]
+    assert redoing.run(redo=True) == ["claws"]
+
+
+def test_whole_lists_are_stored_at_every_moment_of_a_redo(redoing, monkeypatch):
+    """What is stored after each change to the cache is what a kill at that moment would leave."""
+    seen = []
+
+    def watched(change):
+        return lambda *arguments: (change(*arguments), seen.append(redoing.stored()))[0]
+
+    monkeypatch.setattr(Folder, "write", watched(Folder.write))
+    monkeypatch.setattr(Folder, "delete", watched(Folder.delete))
+    redoing.run(redo=True)
+    old = seen.count(["fur"])
+    assert 3 <= old < len(seen) and seen[old:] == [["claws"]] * (len(seen) - old)
 
 
 def test_the_key_covers_what_changes_the_result_and_no_more(home, tmp_path):
