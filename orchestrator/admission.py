@@ -11,7 +11,7 @@ from orchestrator.run_folder import FORMAT, RECORD, STAGES, ArmFolder, Entry, Ru
 
 _OWN_FILES = {RECORD, "arms", "logs", "status.json", "results.json", "trials.parquet", "history"}
 _FIRST_STAGE = {"data.content": "data", "backbone": "features", "precision": "features"}
-"""The first stage that a key, or its section, changes. Any other leaves the images and their features as they are."""
+"""The first stage that a key, or its section, changes. Any other leaves images and features alone."""
 _REDONE = {
     "data": "--redo data will write the data, concepts and features in the cache again.",
     "features": "--redo features will write the features in the cache again.",

@@ -35,9 +35,10 @@ def concepts(
     from datagen.concepts.files import check_format, read_classes, write_concepts
     from datagen.storage.folder import Folder
     from orchestrator.compute import Compute
+    from orchestrator.extraction import Extraction
     from orchestrator.locations import default_cache
     from orchestrator.monitor import Monitor
-    from orchestrator.stages.concepts import Extraction
+    from orchestrator.stages.concepts import extract
 
     out, cache_folder = out.expanduser(), Folder(cache or default_cache())
     check_format(out)
@@ -48,7 +49,7 @@ def concepts(
     Folder(out.parent).check_writable("--out")
     monitor = Monitor()
     with Compute(address, "concepts", monitor.say) as compute, monitor.stage("concepts"):
-        lists = extraction.run(compute, monitor, redo)
+        lists = extract(extraction, compute, monitor, redo)
     _check_free(out, overwrite)
     write_concepts(out, lists)
     count = len({text for texts in lists.by_class.values() for text in texts})

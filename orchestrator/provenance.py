@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.cluster.capacity import Capacity
+from orchestrator.extraction import Extraction
 from orchestrator.plan import ArmPlan
-from orchestrator.stages.concepts import Extraction
 
 _PACKAGES = (
     "concept-orchestrator",

@@ -10,7 +10,7 @@ from datagen.concepts.spec import Concepts
 from datagen.keys import content_key, random_stream
 from datagen.source import Description
 from datagen.storage.folder import Folder
-from orchestrator.stages.concepts import Extraction
+from orchestrator.extraction import Extraction
 
 
 @dataclass(frozen=True)

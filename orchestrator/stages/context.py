@@ -27,7 +27,7 @@ class Sweep:
 
 def holding(entry: Folder, monitor: Monitor) -> AbstractContextManager[None]:
     """The lock on a cache entry, which is waited for while another sweep fills it."""
-    return hold(entry, wait=True, on_wait=lambda: monitor.say(f"Waiting for another sweep to fill {entry}."))
+    return hold(entry, wait=True, on_wait=lambda: monitor.say(f"Waiting for another run to fill {entry}."))
 
 
 class JobCounter:

@@ -12,10 +12,11 @@ from datagen.storage.folder import Folder
 from orchestrator.compute import Compute
 from orchestrator.data_set import DataSet
 from orchestrator.experiment.arms import CheckedArm
+from orchestrator.extraction import Extraction
 from orchestrator.locations import downloads_folder
 from orchestrator.monitor import Monitor
 from orchestrator.plan import ArmPlan
-from orchestrator.stages.concepts import Extraction
+from orchestrator.stages.concepts import extract
 from orchestrator.stages.context import Sweep, holding
 
 
@@ -60,7 +61,7 @@ def run(sweep: Sweep) -> None:
     for data in data_sets(sweep.plans):
         store(data, sweep.compute, sweep.monitor, redo="data" in sweep.redo)
     for extraction in extractions(sweep.plans):
-        extraction.run(sweep.compute, sweep.monitor, redo="data" in sweep.redo)
+        extract(extraction, sweep.compute, sweep.monitor, redo="data" in sweep.redo)
     for plan in sweep.plans:
         if plan.concepts and sweep.arms:  # For the user to read and edit: `--concepts` takes this file.
             with TemporaryDirectory() as scratch:

@@ -11,8 +11,9 @@ from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from orchestrator.concepts import concepts
+from orchestrator.extraction import Extraction
 from orchestrator.monitor import Monitor
-from orchestrator.stages.concepts import Extraction
+from orchestrator.stages.concepts import extract
 from tests.commands import environment
 from tests.llm_server import Reply, llm_server
 from tests.tiny_text_models import tiny_bert, tiny_causal_lm
@@ -120,7 +121,7 @@ def redoing(home, tmp_path, monkeypatch):
         def run(redo=False, **changes):
             monitor = Monitor(quiet=True)
             with monitor.stage("concepts"):
-                lists = make(**changes).run(SimpleNamespace(connect=lambda: None), monitor, redo)
+                lists = extract(make(**changes), SimpleNamespace(connect=lambda: None), monitor, redo)
             return lists.by_class["bear"]
 
         assert run() == ["fur"]

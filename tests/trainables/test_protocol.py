@@ -107,7 +107,13 @@ def test_a_samples_own_concept_labels_replace_those_of_its_class(classes, by_sam
 
 @pytest.mark.parametrize(
     ("method", "config"),
-    [("cbm", {"epochs": 10, "lr": 0.02}), ("mc2", {"width": 16, "heads": 2, "epochs": 15, "lr": 0.01})],
+    [
+        ("cbm", {"epochs": 10, "lr": 0.02}),
+        (
+            "mc2",
+            {"width": 16, "heads": 2, "epochs": 30, "lr": 0.01, "loss": {"grounding": 0, "concepts": 20}},
+        ),
+    ],
 )
 def test_a_method_learns_and_is_scored_on_the_samples_labels(classes, tmp_path, method, config):
     write_texts(text := Folder(tmp_path / "text"), NAMES, np.eye(len(NAMES)))
