@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from datagen.backbones.hub import ModelRef, fetch, read_json
+from datagen.backbones.loading import check_trained, explained, quiet_transformers
 from datagen.errors import UserError
 
 VERSION = 1
@@ -68,24 +69,11 @@ def embed_texts(
 @contextmanager
 def loading(role: str, name: str) -> Iterator[None]:
     """Keep transformers quiet while it loads a model, and turn its failure into a `UserError`."""
-    from transformers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
+    with (
+        quiet_transformers(),
+        explained(f"Cannot load the {role} {name!r}", "Check that its files are whole."),
+    ):
         yield
-    except (UserError, MemoryError):
-        raise
-    except Exception as error:
-        reason = f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"Cannot load the {role} {name!r} ({reason}). Check that its files are whole."
-        ) from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
 
 
 def load_tokenizer(name: str, folder: Path) -> Any:
@@ -134,13 +122,10 @@ def _load(name: str, folder: Path, aligned: bool) -> tuple[Any, str, Any, Any]:
     kind = whole.config.model_type
     tower = whole.text_model if kind in _TOWER_WIDTHS else whole
     projection = whole.text_projection if aligned else torch.nn.Identity()
-    used = {id(parameter) for part in (tower, projection) for parameter in part.parameters()}
-    for key, parameter in whole.named_parameters():
-        if key in report["missing_keys"] and id(parameter) in used and "pooler." not in key:
-            raise UserError(
-                f"The weights of the text encoder {name!r} lack {key!r}, which would stay random. "
-                "Choose a model whose weights match its config."
-            )
+    missing = [key for key in report["missing_keys"] if "pooler." not in key]
+    check_trained(
+        f"the text encoder {name!r}", whole, missing, [*tower.parameters(), *projection.parameters()]
+    )
     return tokenizer, kind, tower.eval(), projection
 
 

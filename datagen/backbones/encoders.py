@@ -1,8 +1,8 @@
 """One interface over timm models, transformers models and a user's own module."""
 
 import inspect
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,11 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from datagen.backbones.activations import Activations, Layer
+from datagen.backbones.activations import Activations, Layer, select
 from datagen.backbones.hub import ModelRef, fetch, read_json
 from datagen.backbones.images import Preprocessing
+from datagen.backbones.loading import check_trained, explained, quiet_transformers
+from datagen.backbones.spec import Backbone
 from datagen.backbones.user_class import import_class, is_class_name
 from datagen.errors import UserError
 
@@ -54,6 +56,16 @@ class Encoder(nn.Module):
                 hooks.enter_context(stage.register_forward_hook(partial(keep, tap)))
             activations.last, activations.pooled = self._run(images)
         return activations
+
+    def features(self, specs: Sequence[Backbone], images: Tensor) -> list[dict[str, Tensor]]:
+        """What each spec selects from one pass over normalised `images`."""
+        taps = {tap for spec in specs for tap in spec.taps}
+        activations = self(images, taps, any(not spec.taps for spec in specs))
+        features = [select(spec, activations) for spec in specs]
+        for spec, row in zip(specs, features, strict=True):
+            if spec.aligned and self.projection is not None:
+                row["pooled"] = self.projection(row["pooled"]).float()
+        return features
 
     def _run(self, images: Tensor) -> tuple[Layer, Tensor]:
         raise NotImplementedError
@@ -107,14 +119,7 @@ class TransformersEncoder(Encoder):
         # ViT's dense pooler is untrained in most checkpoints; the class token is the usual feature.
         if hasattr(getattr(self.model, "pooler", None), "dense"):
             self.model.pooler = None
-        used = {id(parameter) for parameter in self.parameters()}
-        if untrained := [
-            key for key, value in whole.named_parameters() if key in missing and id(value) in used
-        ]:
-            raise UserError(
-                f"The weights of the backbone {name!r} lack {untrained[0]!r}, which would stay random. "
-                "Choose a model whose weights match its config."
-            )
+        check_trained(f"the backbone {name!r}", whole, missing, self.parameters())
 
         config = self.model.config
         self.preprocessing = _read_processor(folder, size, getattr(config, "image_size", DEFAULT_SIZE))
@@ -195,29 +200,17 @@ class UserEncoder(Encoder):
 
 def load_encoder(name: str, revision: str, size: int | None, *, weights: bool = True) -> Encoder:
     """The frozen model on the CPU; without `weights`, on the meta device unless it is a user's class."""
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            encoder: Encoder
-            if is_class_name(name):
-                encoder = UserEncoder(name, size)
-            else:
-                folder = fetch(ModelRef(name, revision, False, None), weights=weights)
-                is_timm = "architecture" in read_json(folder / "config.json")
-                encoder = (TimmEncoder if is_timm else TransformersEncoder)(name, folder, size, weights)
-    except (UserError, MemoryError):
-        raise
-    except Exception as error:
-        raise UserError(
-            f"Cannot load the backbone {name!r} ({first_line(error)}). Check `name` and `size`, and that the "
-            "model's files are whole."
-        ) from error
+    mend = "Check `name` and `size`, and that the model's files are whole."
+    with explained(f"Cannot load the backbone {name!r}", mend), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        encoder: Encoder
+        if is_class_name(name):
+            encoder = UserEncoder(name, size)
+        else:
+            folder = fetch(ModelRef(name, revision, False, None), weights=weights)
+            is_timm = "architecture" in read_json(folder / "config.json")
+            encoder = (TimmEncoder if is_timm else TransformersEncoder)(name, folder, size, weights)
     return encoder.eval().requires_grad_(False)
-
-
-def first_line(error: Exception) -> str:
-    """A library's exception, short enough for a message."""
-    return f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
 
 
 def _check_patches(name: str, size: int, patch: int | tuple[int, ...] | None) -> None:
@@ -233,7 +226,7 @@ def _load_transformers(name: str, folder: Path, weights: bool) -> tuple[Any, set
     """The model, and the names of the parameters that its checkpoint lacks."""
     from transformers import AutoConfig, AutoModel
 
-    with _quiet_transformers():
+    with quiet_transformers():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         tower = getattr(config, "vision_config", None) or getattr(config, "image_config", None) or config
         # A masked autoencoder drops and shuffles patches at random, even in eval mode.
@@ -249,21 +242,6 @@ def _load_transformers(name: str, folder: Path, weights: bool) -> tuple[Any, set
             folder, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
         )
     return model, set(report["missing_keys"])
-
-
-@contextmanager
-def _quiet_transformers() -> Iterator[None]:
-    from transformers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
 
 
 def _read_processor(folder: Path, size: int | None, fallback_size: Any) -> Preprocessing:

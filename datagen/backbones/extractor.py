@@ -1,25 +1,17 @@
 """Images to features, for several specs from one forward pass of a frozen model."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from datagen.backbones.activations import select
-from datagen.backbones.encoders import (
-    DEFAULT_SIZE,
-    Encoder,
-    TimmEncoder,
-    UserEncoder,
-    first_line,
-    load_encoder,
-)
+from datagen.backbones.encoders import DEFAULT_SIZE, Encoder, TimmEncoder, UserEncoder, load_encoder
 from datagen.backbones.fusion import fuse_resnet
 from datagen.backbones.grad_cam import grad_cam
 from datagen.backbones.images import Preprocessing
+from datagen.backbones.loading import explained
 from datagen.backbones.precision import Precision
 from datagen.backbones.spec import PIXELS, Backbone
 from datagen.errors import UserError
@@ -77,9 +69,9 @@ class Extractor:
             return [{"pixels": self._resize(images)} for _ in self.specs]
         runs = []
         for start in range(0, len(images), self._batch):
-            with self._inference():
-                features = _features(
-                    self._encoder, self.specs, self._input(images[start : start + self._batch])
+            with torch.inference_mode(), torch.autocast(self._device.type, torch.bfloat16, self._bfloat16):
+                features = self._encoder.features(
+                    self.specs, self._input(images[start : start + self._batch])
                 )
             runs.append([{key: value.cpu().numpy() for key, value in row.items()} for row in features])
         return [
@@ -108,14 +100,6 @@ class Extractor:
     def _input(self, images: Sequence[Image.Image]) -> Tensor:
         batch = torch.from_numpy(self.preprocessing.normalise(self._resize(images)))
         return batch.to(self._device).contiguous(memory_format=self._layout)
-
-    @contextmanager
-    def _inference(self) -> Iterator[None]:
-        with (
-            torch.inference_mode(),
-            torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16),
-        ):
-            yield
 
 
 def preprocessing_of(spec: Backbone, revision: str) -> Preprocessing:
@@ -150,16 +134,6 @@ def output_shapes(spec: Backbone, revision: str) -> dict[str, tuple[tuple[int, .
     return {k: (tuple(v.shape[1:]), str(v.dtype).removeprefix("torch.")) for k, v in features.items()}
 
 
-def _features(encoder: Encoder, specs: Sequence[Backbone], images: Tensor) -> list[dict[str, Tensor]]:
-    taps = {tap for spec in specs for tap in spec.taps}
-    activations = encoder(images, taps, any(not spec.taps for spec in specs))
-    features = [select(spec, activations) for spec in specs]
-    for spec, row in zip(specs, features, strict=True):
-        if spec.aligned and encoder.projection is not None:
-            row["pooled"] = encoder.projection(row["pooled"]).float()
-    return features
-
-
 def _probe(encoder: Encoder, specs: Sequence[Backbone], device: str) -> list[dict[str, Tensor]]:
     """The features of one blank image, or a `UserError` that names the field at fault."""
     name, size = specs[0].name, encoder.preprocessing.size
@@ -168,17 +142,11 @@ def _probe(encoder: Encoder, specs: Sequence[Backbone], device: str) -> list[dic
             f"`aligned`: {name!r} has no image-text space. Choose a CLIP or FLAVA model of transformers, "
             "such as 'openai/clip-vit-base-patch16', or remove `aligned`."
         )
-    try:
-        with torch.no_grad():
-            highest, depth = max(max(spec.taps, default=0) for spec in specs), encoder.depth
-            if highest > depth:
-                mend = f"Give taps from 1 to {depth}." if depth else "Remove `taps`."
-                raise UserError(f"`taps` has {highest}, but {name!r} has {depth} stages or blocks. {mend}")
-            return _features(encoder, specs, torch.zeros(1, 3, size, size, device=device))
-    except (UserError, MemoryError):
-        raise
-    except Exception as error:
-        raise UserError(
-            f"The backbone {name!r} fails on an RGB image of `size` {size} ({first_line(error)}). Give a "
-            "`size` that it takes, or the `name` of another image encoder."
-        ) from error
+    problem = f"The backbone {name!r} fails on an RGB image of `size` {size}"
+    advice = "Give a `size` that it takes, or the `name` of another image encoder."
+    with explained(problem, advice), torch.no_grad():
+        highest, depth = max(max(spec.taps, default=0) for spec in specs), encoder.depth
+        if highest > depth:
+            mend = f"Give taps from 1 to {depth}." if depth else "Remove `taps`."
+            raise UserError(f"`taps` has {highest}, but {name!r} has {depth} stages or blocks. {mend}")
+        return encoder.features(specs, torch.zeros(1, 3, size, size, device=device))

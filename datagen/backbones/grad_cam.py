@@ -1,6 +1,7 @@
 """Grad-CAM (Selvaraju et al. 2017) through a frozen backbone."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from datagen.backbones.activations import select
 from datagen.backbones.encoders import Encoder
 from datagen.backbones.spec import Backbone
 
@@ -28,19 +28,11 @@ def grad_cam(
     def keep(_module: nn.Module, _inputs: Any, output: Any) -> None:
         outputs.append((output if isinstance(output, Tensor) else output[0]).requires_grad_())
 
-    # These go first, so that a tap's own hook copies a tensor that has a gradient.
-    hooks = [
-        encoder.model.get_submodule(path).register_forward_hook(keep, prepend=True) for path in stages[-2:]
-    ]
-    try:
-        with torch.enable_grad():
-            pooled = select(spec, encoder(pixels, spec.taps, not spec.taps))["pooled"]
-            scores = score(
-                encoder.projection(pooled) if spec.aligned and encoder.projection else pooled
-            ).unbind()
-    finally:
-        for hook in hooks:
-            hook.remove()
+    with ExitStack() as hooks, torch.enable_grad():
+        # These go first, so that a tap's own hook copies a tensor that has a gradient.
+        for path in stages[-2:]:
+            hooks.enter_context(encoder.model.get_submodule(path).register_forward_hook(keep, prepend=True))
+        scores = score(encoder.features([spec], pixels)[0]["pooled"]).unbind()
     for output in reversed(outputs):
         gradients = [torch.autograd.grad(one, output, retain_graph=True)[0] for one in scores]
         weights = torch.cat([encoder.as_layer(gradient).grid.mean((2, 3)) for gradient in gradients])

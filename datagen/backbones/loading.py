@@ -1,0 +1,45 @@
+"""What image, text and language models share when they are loaded. Importing this does not import torch."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from datagen.errors import UserError
+
+
+@contextmanager
+def explained(problem: str, mend: str) -> Iterator[None]:
+    """Turn a library's exception into a `UserError` that quotes its first line."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(f"{problem} ({type(error).__name__}: {reason}). {mend}") from error
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def check_trained(what: str, whole: Any, missing: Collection[str], used: Iterable[Any]) -> None:
+    """Refuse the model `whole` if its checkpoint is `missing` one of the `used` parameters."""
+    needed = set(map(id, used))
+    for key, parameter in whole.named_parameters():
+        if key in missing and id(parameter) in needed:
+            raise UserError(
+                f"The weights of {what} lack {key!r}, which would stay random. "
+                "Choose a model whose weights match its config."
+            )
