@@ -11,7 +11,7 @@ from PIL import Image
 
 from datagen.errors import UserError
 from datagen.names import display_name, name_key
-from datagen.photos.layout import Catalogue, Photo, Pools, Published
+from datagen.photos.layout import Catalogue, Layout, Photo, Pools, Published
 from datagen.photos.listing import locate
 from datagen.photos.safe_pickle import read_pickle, text
 from datagen.source import Split
@@ -30,7 +30,7 @@ class _Batch:
     labels: np.ndarray
 
 
-class Cifar:
+class Cifar(Layout):
     """File names are not unique, so a photograph's path is its file and row, such as `train/17`."""
 
     def __init__(self, path: Path) -> None:
@@ -57,9 +57,6 @@ class Cifar:
                 for row in np.flatnonzero(batch.labels == index)
             ]
         return pools
-
-    def where(self, index: int) -> str:
-        return str(self.root)
 
     def load(self, photo: Photo) -> bytes:
         split, row = photo.path.split("/")

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path, PurePosixPath
 
 from datagen.errors import UserError
 from datagen.names import display_name, name_key
 from datagen.photos.digests import hash_photos
 from datagen.photos.image_files import load_image
-from datagen.photos.layout import Catalogue, Photo, Pools, Published
+from datagen.photos.layout import Catalogue, Layout, Photo, Pools, Published
 from datagen.photos.listing import locate
 from datagen.source import Split
 from datagen.textfiles import read_text
@@ -18,7 +19,7 @@ _SPLITS: dict[str, Split] = {"1": "train", "0": "test"}
 _MEND = "Restore the file from CUB_200_2011.tgz."
 
 
-class Cub:
+class Cub(Layout):
     """A class has the attributes that more than `threshold` percent of its annotations give it."""
 
     def __init__(self, path: Path, memos: Path, threshold: float) -> None:
@@ -34,11 +35,7 @@ class Cub:
         concepts = self._concepts()
         percentages = self._percentages(len(concepts), max(classes))
         class_concepts = {
-            name: [
-                concept
-                for concept, share in zip(concepts, percentages[id_ - 1], strict=True)
-                if share > threshold
-            ]
+            name: list(compress(concepts, (share > threshold for share in percentages[id_ - 1])))
             for id_, name in classes.items()
         }
         notes = [f"A class has the attributes above {threshold:g}%, not 0%."] if threshold else []
@@ -49,9 +46,6 @@ class Cub:
             split: hash_photos(self.root, paths, self.memos, f"{split} {index}")
             for split, paths in self.paths[index].items()
         }
-
-    def where(self, index: int) -> str:
-        return str(self.root)
 
     def load(self, photo: Photo) -> bytes:
         return load_image(self.root / photo.path)

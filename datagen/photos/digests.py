@@ -4,7 +4,6 @@ import hashlib
 import json
 import stat
 import time
-import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 from datagen.errors import UserError
 from datagen.keys import content_key
 from datagen.photos.layout import Photo
+from datagen.storage.folder import Folder
 
 _SETTLED_NS = 2 * 10**9
 """A younger file is not remembered: a coarse clock could give its next change the same time."""
@@ -40,8 +40,19 @@ def hash_photos(root: Path, paths: Iterable[str], memos: Path, batch: str) -> li
             settled[stamp] = digest
         photos.append(Photo(name, digest, status.st_size))
     if settled != known:
-        _remember(memo, settled)
+        with suppress(OSError, UserError):  # Without a memo the next run is only slower.
+            Folder(memos).write(memo.name, json.dumps(settled).encode())
     return photos
+
+
+def read_at_most(path: Path, limit: int, mend: str) -> bytes:
+    """The file's bytes. One of more than `limit` is refused unread."""
+    try:
+        if path.stat().st_size > limit:
+            raise UserError(f"{path} is larger than {limit >> 20} MB. {mend}")
+        return path.read_bytes()
+    except OSError as error:
+        raise unreadable(path, error) from error
 
 
 def unreadable(path: Path, error: Exception) -> UserError:
@@ -55,14 +66,3 @@ def _recall(memo: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         return {}
     return known if isinstance(known, dict) else {}
-
-
-def _remember(memo: Path, digests: dict[str, str]) -> None:
-    with suppress(OSError):  # Without a memo the next run is only slower.
-        memo.parent.mkdir(parents=True, exist_ok=True)
-        draft = memo.with_suffix(f".{uuid.uuid4().hex}")
-        try:
-            draft.write_text(json.dumps(digests))
-            draft.replace(memo)
-        finally:
-            draft.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from PIL import Image
 
 from datagen.backbones.images import decode
 from datagen.errors import UserError
-from datagen.photos.digests import unreadable
+from datagen.photos.digests import read_at_most
 
 MAX_SHORT_SIDE = 384
 MAX_FILE_BYTES = 512 * 2**20
@@ -18,12 +18,7 @@ _MAX_JPEG_SIDE = 65_500
 
 def load_image(path: Path) -> bytes:
     """A small image as it is, and a large one upright and shrunk. Either is decoded, to check it."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UserError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB. Scale it down or remove it.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise unreadable(path, error) from error
+    data = read_at_most(path, MAX_FILE_BYTES, "Scale it down or remove it.")
     try:
         image = decode(data)
     except UserError as error:

@@ -1,6 +1,7 @@
 """What a reader knows about photographs on disk, before any are chosen."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from datagen.source import Split
@@ -41,6 +42,7 @@ class Catalogue:
 class Layout(Protocol):
     """One data set on disk. Construction checks the layout, and raises `UserError` for a wrong one."""
 
+    root: Path
     catalogue: Catalogue
 
     def photos(self, index: int) -> Pools:
@@ -48,6 +50,7 @@ class Layout(Protocol):
 
     def where(self, index: int) -> str:
         """The path to name in an error about one class."""
+        return str(self.root)
 
     def load(self, photo: Photo) -> bytes:
         """The encoded image to store."""

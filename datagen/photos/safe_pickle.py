@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from datagen.errors import UserError
-from datagen.photos.digests import unreadable
+from datagen.photos.digests import read_at_most
 
 MAX_BYTES = 2**30
 _MEND = "Use the files of the data set's official Python version."
@@ -19,12 +19,7 @@ _MEND = "Use the files of the data set's official Python version."
 
 def read_pickle(path: Path) -> dict[str, Any]:
     """The dictionary in a pickle from Python 2 or 3, with its keys as text."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MB. {_MEND}")
-        data = path.read_bytes()
-    except OSError as error:
-        raise unreadable(path, error) from error
+    data = read_at_most(path, MAX_BYTES, _MEND)
     try:
         # The unpickler allocates whatever lengths and memo positions the file claims, so check them first.
         for opcode, argument, _ in pickletools.genops(data):

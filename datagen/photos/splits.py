@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from itertools import groupby
 
 from datagen.errors import UserError
 from datagen.photos.layout import Photo, Pools
@@ -58,9 +57,7 @@ class Division:
 
 def _hold_out(ranked: list[Photo], count: int) -> tuple[list[Photo], list[Photo]]:
     """The first `count` photographs, at least one, with all their copies; and the rest."""
-    taken = 0
-    for _, copies in groupby(ranked, key=lambda photo: photo.digest):
-        taken += len(list(copies))
-        if taken >= count:
-            break
+    taken = max(count, 1)
+    while taken < len(ranked) and ranked[taken].digest == ranked[taken - 1].digest:
+        taken += 1
     return ranked[:taken], ranked[taken:]
