@@ -66,13 +66,9 @@ def quiet_ray(logs: Path | None) -> Iterator[None]:
 @contextmanager
 def _no_native_output() -> Iterator[None]:
     """Drop what is written to the two standard descriptors: the C++ core announces its log level there."""
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            for descriptor in saved:
-                os.dup2(nowhere.fileno(), descriptor)
+    with Path(os.devnull).open("wb") as nowhere, ExitStack() as stack:
+        for descriptor in (1, 2):
+            stack.callback(os.close, copy := os.dup(descriptor))
+            stack.callback(os.dup2, copy, descriptor)
+            os.dup2(nowhere.fileno(), descriptor)
         yield
-    finally:
-        for descriptor, copy in saved.items():
-            os.dup2(copy, descriptor)
-            os.close(copy)

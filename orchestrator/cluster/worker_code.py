@@ -2,6 +2,7 @@
 
 import site
 import sys
+from itertools import accumulate
 from pathlib import Path
 
 from datagen.plugins import USER_FOLDERS
@@ -33,9 +34,5 @@ def _is_installed(folder: Path) -> bool:
 
 
 def _is_small(path: Path) -> bool:
-    total = 0
-    for file in path.rglob("*") if path.is_dir() else [path]:
-        total += file.stat().st_size if file.is_file() else 0
-        if total > _LARGEST_UPLOAD_BYTES:
-            return False
-    return True
+    files = filter(Path.is_file, path.rglob("*") if path.is_dir() else [path])
+    return all(total <= _LARGEST_UPLOAD_BYTES for total in accumulate(file.stat().st_size for file in files))

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from orchestrator.report.canvas import GREY, label, new_axes, picture
 from orchestrator.report.page import Block, Fold, Picture, Pictures
-from orchestrator.report.plots import COLOURS
+from orchestrator.report.plots import colour
 from orchestrator.report.sections.varied import shown
 from orchestrator.report.study import Study
 from orchestrator.report.text_table import Number, TextTable, number
@@ -69,9 +69,7 @@ def _figure(name: str, keys: dict[str, Groups]) -> Picture:
         rows = y + np.arange(len(groups))
         for row, scores in zip(rows, groups.values(), strict=True):
             axes.plot(scores, [row] * len(scores), "|", color=GREY, ms=8)
-        axes.plot(
-            [fmean(s) for s in groups.values()], rows, "o-", color=COLOURS[style % len(COLOURS)], ms=5, lw=1
-        )
+        axes.plot([fmean(s) for s in groups.values()], rows, "o-", color=colour(style), ms=5, lw=1)
         places += rows.tolist()
         names += [label(f"{key} = {value}", 36) for value in groups]
         y += len(groups) + 0.6
