@@ -3,15 +3,27 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
+import torch
+from sklearn.metrics import balanced_accuracy_score
 
 from datagen.errors import UserError
+from datagen.keys import derive_seed
+from datagen.plugins import search_also
+from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.files import read_overrides
 from orchestrator.single_run import train_once
 from tests.commands import ROOT, run_command
 from tests.photo_experiment import CLASSES, write_photos
+from tests.streams import build_stream
 from tests.tiny_models import tiny_timm
 from tests.without_ray import fill_cache, plans
+from trainables.loop import Learner, backpropagate, run_tasks
+from trainables.method import Needs
+from trainables.registry import build_method
+from trainables.stream import Stream
+from trainables.team import Team
 
 OWN_PARTS = """
 import io, torch
@@ -33,6 +45,11 @@ class MeanColour(torch.nn.Module):
     size = 8
     def forward(self, images):
         return images.mean((2, 3))
+
+class Redness(torch.nn.Module):
+    size = 224
+    def forward(self, images):
+        return (images[:, :1] - images[:, 1:2] - images[:, 2:]).amax((2, 3)) - 3
 """
 
 
@@ -46,11 +63,30 @@ def examples(tmp_path_factory):
 
 def train(examples, experiment, arm, *overrides, smoke=False):
     overrides = f"backbone={examples / 'model'}", *overrides
-    fill_cache(plans(examples / experiment, examples / "cache", *overrides, only=[arm], smoke=smoke)[0])
+    plan = fill_cache(
+        plans(examples / experiment, examples / "cache", *overrides, only=[arm], smoke=smoke)[0]
+    )
     train_once(str(examples / experiment), arm, read_overrides(overrides), str(examples / "cache"), smoke)
+    return plan
+
+
+def train_again(plan, name):
+    """The model that `train` made, and the lines that it must print, with scikit-learn's accuracy."""
+    stream, seed, lines = Stream(plan.stream, Needs()), derive_seed(plan.arm.spec.seed, "search", 0), []
+    method, val = build_method(name, nest(plan.arm.defaults), stream.shapes, seed), stream.held_out("val")
+
+    def report(learner, _):
+        yes = (method.predict(val.inputs()).logits > 0).numpy()
+        each = [balanced_accuracy_score(val.labels[val.tasks == t], yes[val.tasks == t, t]) for t in range(3)]
+        lines.append(f"task {learner.done} of 3: validation accuracy {np.mean(each[: learner.done]):.3f}")
+        return True
+
+    run_tasks(stream, lambda: Learner(method, seed), report)
+    return method, lines
 
 
 def test_own_classes_reach_the_workers_and_an_edit_voids_their_trials(examples, tmp_path):
+    examples = shutil.copytree(examples, tmp_path / "edited examples")
     (examples / "own.yaml").write_text(
         "extend: own-method.yaml\nonly: [replay-mlp]\nbackbone: own_parts:MeanColour\nepochs: 60\n"
         "search.trials: 2\ndata: {source: 'own_parts:Greys', tasks: 2, options: {count: 6}}\n"
@@ -69,13 +105,37 @@ def test_own_classes_reach_the_workers_and_an_edit_voids_their_trials(examples, 
 
 
 def test_the_example_method_trains_on_the_example_curriculum(examples, capsys):
-    train(examples, "own-method.yaml", "replay-mlp", smoke=True)
-    assert "task 3 of 3: validation accuracy" in capsys.readouterr().out
+    easy = "backbone=own_parts:Redness", "lr=0.05", "epochs=60"
+    plan = train(examples, "own-method.yaml", "replay-mlp", *easy, smoke=True)
+    printed = capsys.readouterr().out.splitlines()
+    assert printed == train_again(plan, "replay_mlp:ReplayMLP")[1]
+    assert printed[0].endswith("1.000")  # The first task is to find a red object.
+
+
+def test_the_example_method_replays_what_it_kept_through_each_tasks_own_output(examples, tmp_path):
+    search_also([examples])
+    stream, rng = Stream(build_stream(tmp_path, tasks=2), Needs()), np.random.default_rng(0)
+    method = build_method("replay_mlp:ReplayMLP", {"keep": 3}, stream.shapes, 0)
+    method.grow(stream.vocabulary(0))
+    method.end_task(stream.task(0, 0))
+    (phase,) = method.begin_task(stream.task(1, 0))
+    (batch,) = phase.batches(rng)
+    assert (np.bincount(batch.tasks).tolist(), len(set(batch.ids)), method.remembered()) == ([3, 16], 19, 3)
+
+    first, first_bias, second, second_bias = method.parameters()
+    errors = []
+    for x, task, label in zip(batch.inputs()["pooled"], batch.tasks, batch.labels, strict=True):
+        yes = torch.sigmoid(second[task] @ (first @ x + first_bias).clamp(min=0) + second_bias[task]).item()
+        errors.append(-np.log(yes if label else 1 - yes))
+    loss = backpropagate(phase, list(phase.parameters), batch, rng, Team())
+    assert loss.item() == pytest.approx(np.mean(errors), rel=1e-5)
 
 
 def test_the_buffer_study(examples, capsys):
-    train(examples, "buffer-size.yaml", "cem buffer.size=8", smoke=True)
-    assert "task 3 of 3" in capsys.readouterr().out
+    easy = "backbone=own_parts:Redness", "lr=0.05"
+    plan = train(examples, "buffer-size.yaml", "cem buffer.size=8", *easy, smoke=True)
+    method, lines = train_again(plan, "cem")
+    assert (capsys.readouterr().out.splitlines(), method.remembered()) == (lines, 8)
     with pytest.raises(UserError, match=r"Name one arm.*cem buffer\.size=0"):
         train_once(str(examples / "buffer-size.yaml"), None, [], str(examples / "cache"), True)
 
