@@ -12,6 +12,7 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import masked_crc32c
 
 from datagen.storage.folder import Folder
+from orchestrator.report.progress import describe_progress
 from orchestrator.run_folder import RunFolder
 from tests.commands import command_line, environment, run_command
 from tests.s3_server import s3_server
@@ -38,6 +39,10 @@ class Fickle(CEM):
         if Team.current().rank == 1 and ENDED == [0, 1, 2, 0, 1]:
             raise UserError("The second worker gives up in the second seed.")
 """
+
+
+def status(run):
+    return "\n".join(describe_progress(run))
 
 
 def listening(driver):
@@ -69,13 +74,13 @@ def sweep(tmp_path_factory):
             while driver.poll() is None and time.monotonic() < deadline:
                 seen.sockets |= listening(driver)
                 if seen.running is None and "features: done" in (home / "errors").read_text():
-                    seen.running = run_command("status", seen.run.folder).stdout
+                    seen.running = status(seen.run)
                 time.sleep(2)
         finally:
             with suppress(psutil.Error):
                 driver.kill()
         seen.code, seen.errors = driver.wait(), (home / "errors").read_text()
-        seen.stopped = run_command("status", seen.run.folder).stdout
+        seen.stopped = status(seen.run)
         seen.first = seen.run.arm("cem").finished_seeds()[0].meta() if "1 of 2" in seen.stopped else None
         seen.resumed = run_command("sweep", "pair.yaml", cwd=home, **places)
         yield seen
