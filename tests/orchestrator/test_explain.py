@@ -76,6 +76,8 @@ def test_the_command_draws_attention_beside_grad_cam(photo_sweep, apple, tmp_pat
     assert all(
         text in done.stdout for text in ("Before:", "After:", "by probe:", "on*", "a=b", "the other 8")
     )
+    after = load_model(photo_sweep.out).explain(apple, interventions={"a=b": 1})
+    assert f"After:      {after.output} {after.probabilities[after.output]:.1%}" in done.stdout
     with Image.open(tmp_path / "maps.png") as sheet:
         assert (sheet.width // 192, sheet.height // 192) == (4, 2)
 

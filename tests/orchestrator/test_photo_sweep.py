@@ -23,6 +23,8 @@ def test_every_arm_learns_and_says_what_its_buffer_holds(photo_sweep):
     arms = photo_sweep.results["arms"]
     for arm in arms.values():
         assert arm["search"]["tasks"] == 2
+        (seed,) = arm["seeds"]
+        assert arm["summary"]["avg_accuracy"]["mean"] == pytest.approx(sum(seed["accuracy_matrix"][-1]) / 3)
         assert arm["summary"]["avg_accuracy"]["mean"] > 1 / 3
     assert arms["ncm"]["summary"]["avg_accuracy"]["mean"] == 1
     assert arms["mc2"]["summary"]["probe_accuracy"]["mean"] > 1 / 3

@@ -218,7 +218,10 @@ def test_unsupervised_labels_change_nothing(tmp_path, method):
 
 def test_a_task_without_any_label_is_passed_through(tmp_path):
     plan = build_stream(tmp_path, tasks=2, unsupervised=16)
-    assert run(final(plan, tmp_path / "run"))[0].meta()["status"] == "completed"
+    result = run(final(plan, tmp_path / "run"))[0]
+    assert (result.meta()["status"], np.sum(result.meta()["losses"])) == ("completed", 0)
+    untrained, last = (read_snapshot(result, name)["scored"] for name in ("untrained", "after-0001"))
+    np.testing.assert_array_equal(last["concepts"], untrained["concepts"])
 
 
 @pytest.mark.parametrize("method", ["cem", "ridge"])

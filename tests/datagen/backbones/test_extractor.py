@@ -158,7 +158,8 @@ def test_bfloat16_is_near_float32(names, key):
     images, _ = pictures(32, 2)
     [half] = Extractor([Backbone(name=names[key])], "", precision="bfloat16")(images)
     assert half["pooled"].dtype == np.float32
-    np.testing.assert_allclose(half["pooled"], extract(names[key], images)["pooled"], atol=0.1, rtol=0.05)
+    full = extract(names[key], images)["pooled"]
+    assert 1e-4 < np.linalg.norm(half["pooled"] - full) / np.linalg.norm(full) < 0.03
 
 
 @pytest.mark.parametrize(

@@ -48,9 +48,17 @@ def test_decode_applies_exif_rotation():
     assert (upright.size, upright.getpixel((1, 0))) == ((2, 4), (255, 0, 0))
 
 
-@pytest.mark.parametrize("data", [b"", b"text", encode(Image.effect_noise((64, 64), 50))[:500]], ids=range(3))
-def test_corrupt_data(data):
-    with pytest.raises(UserError, match="remove it"):
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "not an image"),
+        (b"text", "not an image"),
+        (encode(Image.effect_noise((64, 64), 50))[:500], "corrupt"),
+    ],
+    ids=["empty", "text", "cut short"],
+)
+def test_corrupt_data(data, cause):
+    with pytest.raises(UserError, match=f"{cause}.*remove it"):
         decode(data)
 
 

@@ -14,6 +14,7 @@ from PIL import Image
 
 from datagen.backbones.images import decode
 from datagen.errors import UserError
+from datagen.photos import image_files
 from datagen.photos.image_files import load_image
 
 
@@ -121,10 +122,22 @@ def test_the_fingerprint_follows_content_and_files_are_hashed_once(build, monkey
         assert fingerprint(root) == first
     assert len({first, fingerprint(root, seed=1), fingerprint(root, classes=1)}) == 3
     build.image(root / "cat/0.png")
-    assert fingerprint(root) != first
+    assert (changed := fingerprint(root)) != first
     for memo in (build.root / "downloads").rglob("*.json"):
         memo.write_text("{")
-    assert fingerprint(root) != first
+    assert fingerprint(root) == changed
+    shutil.rmtree(build.root / "downloads")
+    (build.root / "downloads").write_text("a file, so no memo can be kept")
+    assert fingerprint(root) == changed
+
+
+def test_a_file_beyond_the_limit_is_refused(build, monkeypatch):
+    path = build.image("a.png")
+    monkeypatch.setattr(image_files, "MAX_FILE_BYTES", path.stat().st_size)
+    assert load_image(path) == path.read_bytes()
+    monkeypatch.setattr(image_files, "MAX_FILE_BYTES", path.stat().st_size - 1)
+    with pytest.raises(UserError, match=r"a\.png is larger than"):
+        load_image(path)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 import csv
 import json
 import shutil
+import statistics
 import subprocess
 import sys
 
 import pytest
+from matplotlib.figure import Figure
 
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
@@ -52,6 +54,18 @@ def test_results_have_every_metric_with_its_twin(binary_run):
     assert arm["summary"]["concept_recovery"]["mean"] > 0.5
     assert len(results["comparisons"]) == 6
     assert results["arms"][CHINESE]["varied"] == {"family": MATH, "values": {"alpha": 10}}
+
+
+def test_the_tables_hold_the_means_and_differences_of_the_seeds(binary_run):
+    arms = results_of(binary_run)["arms"]
+    seeds = {name: [seed["metrics"]["concept_recovery"] for seed in arms[name]["seeds"]] for name in arms}
+    rows = [row for row in table(binary_run, "metrics") if row["metric"] == "concept_recovery"]
+    for row, name in zip(rows[:2], (SCRIPT, SYMBOLS), strict=True):
+        expected = statistics.mean(seeds[name]), statistics.stdev(seeds[name])
+        assert (row["arm"], float(row["mean"]), float(row["mean std"])) == pytest.approx((name, *expected))
+    (row,) = table(binary_run, "differences-concept_recovery")
+    difference = statistics.mean(seeds[row["arm"]]) - statistics.mean(seeds[row["minus"]])
+    assert float(row["difference"]) == pytest.approx(difference) != 0
 
 
 def test_tables_and_figures_are_files(binary_run, class_run):
@@ -134,7 +148,8 @@ def test_a_run_in_progress_gets_a_partial_report(copy, missing):
     assert (copy / "results.json").read_bytes() == before
 
 
-def test_runs_side_by_side(class_run, copy, tmp_path):
+def test_runs_side_by_side(class_run, copy, tmp_path, monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)  # Slow, and `class_run` has saved the same.
     report_runs([class_run, copy], tmp_path / "both")
     assert [row["arm"] for row in table(tmp_path / "both", "results")] == ["classes/mc2", "copy/mc2"]
     (row,) = table(tmp_path / "both", "differences-avg_accuracy")

@@ -7,7 +7,6 @@ import statistics
 import pytest
 
 from tests.kandy_folders import write_kandy_folder
-from tests.tiny_models import tiny_timm
 from tests.without_ray import plans, scores, search
 
 TPE = "search.sampler=tpe", "search.trials=9", "search.wave=3", "space.lr={low: 1e-4, high: 0.1, log: true}"
@@ -17,14 +16,13 @@ TPE = "search.sampler=tpe", "search.trials=9", "search.wave=3", "space.lr={low: 
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("waves")
     write_kandy_folder(home / "set")
-    tiny_timm(home / "model")
     return home
 
 
 def plan(home, *overrides, data="set", arm="resnet50-continual"):
     usual = (
         f"data.path={home / data}",
-        f"backbone={home / 'model'}",
+        "backbone=scripts.small_backbone:SmallBackbone",
         "search.tasks=2",
         "epochs=3",
         "concepts=4",
@@ -68,6 +66,7 @@ def test_the_order_of_finishing_changes_nothing(home, tmp_path):
     assert [trial.status for trial in forwards.trials[:6]] == ["completed"] * 3 + [
         "pruned" if trial.curve[1] < floor else "completed" for trial in forwards.trials[3:6]
     ]
+    assert "pruned" in [trial.status for trial in forwards.trials]
 
 
 def test_more_trials_extend_a_search(home, tmp_path):
@@ -82,4 +81,5 @@ def test_a_trials_score_is_the_mean_over_its_seeds(home, tmp_path):
     (trial,) = finished.trials
     each = [job.folder.read_json("manifest.json")["meta"]["val_accuracy"][-1] for job in trial.jobs]
     assert len({job.seed for job in trial.jobs}) == 3
+    assert len(set(each)) > 1
     assert trial.score == pytest.approx(sum(each) / 3)

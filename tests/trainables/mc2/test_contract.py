@@ -43,8 +43,31 @@ def classes(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def few(tmp_path_factory):
+    """For tests in which nothing has to be learned well."""
+    return named_stream(tmp_path_factory.mktemp("few"), noise=50.0, sizes=(10, 3, 3))
+
+
+@pytest.fixture(scope="module")
 def model(classes):
     return cache(lambda arm: trained(classes, *ARMS[arm]))
+
+
+@pytest.fixture(scope="module")
+def brief_model(few):
+    """The method after one epoch a task, and the sizes of its outputs, concepts and buffer after each."""
+
+    @cache
+    def train(arm):
+        inputs, sizes = untrained(few, *brief(arm))[1].held_out("val")[:1].inputs(), []
+
+        def note(method):
+            prediction = method.predict(inputs)
+            sizes.append((prediction.logits.shape[1], prediction.concepts.shape[1], len(method.buffer.ids)))
+
+        return trained(few, *brief(arm), note)[0], sizes
+
+    return train
 
 
 def brief(arm):
@@ -58,8 +81,8 @@ def test_it_learns_the_stream(model, arm):
 
 
 @pytest.mark.parametrize("arm", ARMS)
-def test_a_resumed_run_and_the_saved_model_give_the_same_outputs(classes, tmp_path, arm):
-    whole, resumed = (build_job(classes, tmp_path / name, *brief(arm), scored_on="test") for name in "ab")
+def test_a_resumed_run_and_the_saved_model_give_the_same_outputs(few, tmp_path, arm):
+    whole, resumed = (build_job(few, tmp_path / name, *brief(arm), scored_on="test") for name in "ab")
 
     def interrupt(status):
         if status["done"] == 2:
@@ -73,7 +96,7 @@ def test_a_resumed_run_and_the_saved_model_give_the_same_outputs(classes, tmp_pa
     assert [name for name in first.files() if first.read(name) != second.read(name)] == []
 
     stored = read_snapshot(first, "after-0002")["scored"]
-    inputs = untrained(classes, *brief(arm))[1].held_out("test").inputs()
+    inputs = untrained(few, *brief(arm))[1].held_out("test").inputs()
     with torch.no_grad():
         prediction = read_model(whole.folder / "model").method.predict(inputs)
     assert np.array_equal(prediction.logits.argmax(1), stored["predictions"])
@@ -91,16 +114,9 @@ def test_a_resumed_run_and_the_saved_model_give_the_same_outputs(classes, tmp_pa
 
 
 @pytest.mark.parametrize("arm", WITH_CONCEPTS)
-def test_it_knows_no_later_class_and_only_iciap_knows_later_concepts(classes, arm):
-    inputs, seen = untrained(classes, *brief(arm))[1].held_out("val").inputs(), []
-
-    def note(method):
-        prediction = method.predict(inputs)
-        seen.append((prediction.logits.shape[1], prediction.concepts.shape[1], len(method.buffer.ids)))
-
-    trained(classes, *brief(arm), note)
+def test_it_knows_no_later_class_and_only_iciap_knows_later_concepts(brief_model, arm):
     concepts = (8, 8, 8) if arm == "iciap" else (4, 6, 8)
-    assert seen == list(zip((2, 4, 6), concepts, (48, 96, 144), strict=True))
+    assert brief_model(arm)[1] == list(zip((2, 4, 6), concepts, (20, 40, 60), strict=True))
 
 
 @pytest.mark.parametrize("arm", WITH_CONCEPTS)
@@ -129,6 +145,7 @@ def test_shares_add_up_to_the_logit_and_only_set_concepts_change(model, arm):
     for shares, setting in (plain, None), (changed, interventions):
         assert torch.allclose(shares.sum(1) + bias, method.predict(inputs, setting).logits[:, 3], atol=1e-4)
     assert torch.equal(plain[interventions.isnan()], changed[interventions.isnan()])
+    assert not torch.allclose(plain, changed)
 
 
 @pytest.mark.parametrize("arm", ["mc2-linear", "cbm-joint"])
@@ -140,9 +157,12 @@ def test_interventions_before_analysis_are_refused(classes, arm):
 
 
 @pytest.mark.parametrize("arm", WITH_CONCEPTS)
-def test_it_trains_under_bfloat16_autocast(classes, arm):
-    method, stream = trained(classes, *brief(arm), precision="bfloat16")
-    assert method.predict(stream.held_out("test").inputs()).logits.isfinite().all()
+def test_it_trains_under_bfloat16_autocast(few, brief_model, arm):
+    method, stream = trained(few, *brief(arm), precision="bfloat16")
+    inputs = stream.held_out("test").inputs()
+    half, full = (each.predict(inputs).logits for each in (method, brief_model(arm)[0]))
+    assert (half - full).norm() < 0.1 * full.norm()
+    assert torch.equal(half, full) == (arm in ("labo", "label-free-cbm"))  # Their cosines stay in float32.
 
 
 @pytest.mark.parametrize("arm", WITH_CONCEPTS)

@@ -17,7 +17,12 @@ BRIEF = {**SMALL_MC2, "attention": "linear", "epochs": 1}
 
 @pytest.fixture(scope="module")
 def classes(tmp_path_factory):
-    return named_stream(tmp_path_factory.mktemp("classes"))
+    return named_stream(tmp_path_factory.mktemp("classes"), sizes=(8, 4, 4))
+
+
+@pytest.fixture(scope="module")
+def model(classes):
+    return trained(classes, "mc2", BRIEF)
 
 
 def test_the_parameter_count_never_changes(classes):
@@ -79,8 +84,8 @@ def test_a_plain_intervention_moves_a_concept_to_its_mean(classes):
     assert torch.allclose(method.concept_shares(inputs, 0, interventions)[:, even], expected, atol=1e-5)
 
 
-def test_with_all_of_a_classs_concepts_set_the_logits_are_its_images_mean(classes):
-    method, stream = trained(classes, "mc2", BRIEF)
+def test_with_all_of_a_classs_concepts_set_the_logits_are_its_images_mean(model):
+    method, stream = model
     train = stream.task(2, 0, everything=True).train
     logits = method.predict(train.inputs()).logits
     expected = torch.stack([logits[train.labels == label].mean(0) for label in range(6)])
@@ -88,14 +93,18 @@ def test_with_all_of_a_classs_concepts_set_the_logits_are_its_images_mean(classe
     assert torch.allclose(corrected, expected, atol=1e-3)
 
 
-def test_the_encoder_runs_once_for_many_interventions(classes):
-    (method, stream), calls = trained(classes, "mc2", BRIEF), []
+def test_the_encoder_runs_once_for_many_interventions(model):
+    (method, stream), calls = model, []
     method.encoder.register_forward_hook(lambda *_: calls.append(1))
     inputs = stream.held_out("val")[:2].inputs()
     predict = method.predictor(inputs)
-    for interventions in (None, torch.ones(2, 8), torch.zeros(2, 8)):
-        assert predict(interventions).extras["probe"].shape == (2, 6)
+    settings = (None, torch.ones(2, 8), torch.zeros(2, 8))
+    shared = [predict(setting) for setting in settings]
     assert calls == [1]
+    for prediction, setting in zip(shared, settings, strict=True):
+        alone = method.predict(inputs, setting)
+        torch.testing.assert_close((prediction.logits, prediction.extras), (alone.logits, alone.extras))
+    assert not torch.allclose(shared[1].extras["probe"], shared[2].extras["probe"])
     assert method.attention_maps(inputs).shape == (2, 8, 4)
 
 
