@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from trainables.loop import Learner, run_tasks
-from trainables.plan import Job
-from trainables.registry import build_method, method_class
-from trainables.stream import Stream
+from trainables.jobs.job import Job
+from trainables.jobs.registry import build_method, method_class
+from trainables.training.loop import Learner, run_tasks
+from trainables.training.stream import Stream
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.timing import cpu_seconds
-from datagen.backbones.hub import fetch, resolve
+from datagen.features.backbones.hub import fetch, resolve
 
 BACKBONE = "timm/resnet50.a1_in1k"
 IMAGES_IN_A_RUN = 171_670

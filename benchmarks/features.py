@@ -14,14 +14,14 @@ import torch
 
 from benchmarks.baseline import BACKBONE, BATCH, bare_loop
 from benchmarks.timing import cpu_seconds
-from datagen.backbones.extractor import Extractor
-from datagen.backbones.hub import resolve
-from datagen.backbones.precision import Precision, best_precision
-from datagen.backbones.spec import Backbone
-from datagen.features import FeatureSet, write_shard
+from datagen.features.backbones.extractor import Extractor
+from datagen.features.backbones.hub import resolve
+from datagen.features.backbones.precision import Precision, best_precision
+from datagen.features.backbones.spec import Backbone
+from datagen.features.cache import FeatureSet, write_shard
 from datagen.kandy.source import KandySource
+from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
-from datagen.store import StoredData
 
 IMAGES = 96
 POOLED, MULTISCALE = Backbone(name=BACKBONE), Backbone(name=BACKBONE, taps=(1, 2, 3), pool=("max",))

@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from datagen.kandy.source import KandySource
+from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
-from datagen.store import StoredData
-from orchestrator.compute import Compute
+from orchestrator.cluster.compute import Compute
 
 
 def family_seconds() -> float:

@@ -16,11 +16,11 @@ from benchmarks.bare_runs import bare_run
 from benchmarks.cost import measure_sweep
 from benchmarks.timing import cpu_seconds
 from datagen.storage.folder import Folder
-from orchestrator.run_folder import ArmFolder
+from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.search.waves import ArmSearch
-from orchestrator.single_run import ready_arm
-from trainables.plan import Job, Resources
-from trainables.runs import run_job
+from orchestrator.sweeping.training import ready_arm
+from trainables.jobs.entry import run_job
+from trainables.jobs.job import Job, Resources
 
 ARM, FEW, MANY = "resnet50-continual", 2, 12
 

@@ -7,15 +7,15 @@ from typing import Any, cast
 
 import ray
 
-from datagen.backbones.hub import ModelRef
-from datagen.backbones.precision import Precision
 from datagen.errors import UserError
-from datagen.features import FeatureSet, write_shard
+from datagen.features.backbones.hub import ModelRef
+from datagen.features.backbones.precision import Precision
+from datagen.features.cache import FeatureSet, write_shard
+from datagen.features.text_encoders import embed_texts
+from datagen.features.texts import write_texts
 from datagen.source import Source
+from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
-from datagen.store import Shard, StoredData
-from datagen.text_encoders import embed_texts
-from datagen.text_features import write_texts
 
 Row = dict[str, Any]
 
@@ -64,7 +64,7 @@ class EmbedImages:
         if sets != self.sets:
             import torch
 
-            from datagen.backbones.extractor import Extractor
+            from datagen.features.backbones.extractor import Extractor
 
             torch.set_num_threads(1)
             backbones, first = [features.backbone for features in sets], sets[0]

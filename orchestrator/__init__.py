@@ -10,10 +10,10 @@ _PUBLIC = {
     "Explanation": "orchestrator.explaining.model",
     "Model": "orchestrator.explaining.model",
     "load_model": "orchestrator.explaining.model",
-    "Run": "orchestrator.run",
+    "Run": "orchestrator.report.reading",
     "UserError": "datagen.errors",
-    "load_run": "orchestrator.run",
-    "run_sweep": "orchestrator.runner",
+    "load_run": "orchestrator.report.reading",
+    "run_sweep": "orchestrator.sweeping.runner",
 }
 __all__ = ["Explanation", "Model", "Run", "UserError", "load_model", "load_run", "run_sweep"]
 

@@ -34,10 +34,10 @@ def concepts(
     """Ask a language model for the concepts of each class."""
     from datagen.concepts.files import check_format, read_classes, write_concepts
     from datagen.storage.folder import Folder
-    from orchestrator.compute import Compute
-    from orchestrator.extraction import Extraction
-    from orchestrator.locations import default_cache
-    from orchestrator.monitor import Monitor
+    from orchestrator.cluster.compute import Compute
+    from orchestrator.plan.extraction import Extraction
+    from orchestrator.run_folder.locations import default_cache
+    from orchestrator.run_folder.monitor import Monitor
     from orchestrator.stages.concepts import extract
 
     out, cache_folder = out.expanduser(), Folder(cache or default_cache())

@@ -31,7 +31,7 @@ def generate(
     if out is None:
         raise UserError("Give --out a folder for the images, or --preview for a contact sheet.")
     from datagen.kandy.source import KandySource
-    from orchestrator.kandy_export import export_folder
+    from orchestrator.sweeping.kandy_export import export_folder
 
     images = export_folder(KandySource(curriculum, seed=seed, config=config), out, cache, address)
     print(f"{images:,} images are in {out}; stats.txt describes them.")

@@ -67,7 +67,7 @@ def sweep(
             "Name an experiment, such as kandy2, or a YAML file. `--list` shows the built-in ones."
         )
     from orchestrator.report.summary import print_table, results_table
-    from orchestrator.runner import run_sweep
+    from orchestrator.sweeping.runner import run_sweep
 
     run = run_sweep(
         experiment,

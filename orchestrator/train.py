@@ -20,7 +20,7 @@ def train(
 ) -> None:
     """Train an arm's fixed values once, in this process and on validation data, so that a debugger works."""
     from orchestrator.experiment.files import flag_settings, read_overrides
-    from orchestrator.single_run import train_once
+    from orchestrator.sweeping.training import train_once
 
     settings = flag_settings(data=data, concepts=concepts) + read_overrides(overrides or ())
     train_once(experiment, arm, settings, cache, smoke)

@@ -1,4 +1,11 @@
+import os
+import pickle
+
+# The suite runs in as many processes as there are cores, and threads beyond that only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import pytest
+from filelock import FileLock
 from hypothesis.internal.conjecture import providers
 
 from tests.commands import FinishedSweep, run_command
@@ -7,13 +14,26 @@ from tests.commands import FinishedSweep, run_command
 providers._get_local_constants = lambda: providers._local_constants
 
 
+def once(factory, name, make):
+    """`make(folder)` in the first test process that asks. The others get its result."""
+    base = factory.getbasetemp()
+    home = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{home}.lock"):
+        if not (kept := home.with_suffix(".pickle")).exists():
+            home.mkdir(exist_ok=True)
+            kept.write_bytes(pickle.dumps(make(home)))
+        return pickle.loads(kept.read_bytes())
+
+
 @pytest.fixture(scope="session")
 def smoke(tmp_path_factory):
     """`sweep kandy2 --smoke` from nothing, in a folder outside the checkout. Tests must not change it."""
-    home = tmp_path_factory.mktemp("smoke") / "a földer"
-    home.mkdir()
-    output = run_command("sweep", "kandy2", "--smoke", "--cache", "cache", cwd=home)
-    return FinishedSweep(home / "runs" / "kandy2-smoke", home / "cache", output)
+
+    def make(home):
+        output = run_command("sweep", "kandy2", "--smoke", "--cache", "cache", cwd=home)
+        return FinishedSweep(home / "runs" / "kandy2-smoke", home / "cache", output)
+
+    return once(tmp_path_factory, "a földer", make)
 
 
 @pytest.fixture(scope="session")
@@ -21,6 +41,10 @@ def photo_sweep(tmp_path_factory):
     """MC², two baselines and class means on six classes of coloured squares, with tiny encoders."""
     from tests.photo_experiment import write_photo_experiment
 
-    home = tmp_path_factory.mktemp("photos")
-    output = run_command("sweep", write_photo_experiment(home), "--out", "run", "--cache", "cache", cwd=home)
-    return FinishedSweep(home / "run", home / "cache", output)
+    def make(home):
+        output = run_command(
+            "sweep", write_photo_experiment(home), "--out", "run", "--cache", "cache", cwd=home
+        )
+        return FinishedSweep(home / "run", home / "cache", output)
+
+    return once(tmp_path_factory, "photo-sweep", make)

@@ -13,14 +13,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from datagen.backbones.spec import Backbone
-from datagen.features import FeatureSet, write_shard
+from datagen.features.backbones.spec import Backbone
+from datagen.features.cache import FeatureSet, write_shard
+from datagen.features.reader import Shapes
 from datagen.keys import content_key
 from datagen.source import SPLITS, Description, Group, Kind, Sample
+from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
-from datagen.store import StoredData
-from trainables.plan import GroupPlan, Job, Shapes, StreamPlan
-from trainables.registry import locate_method
+from trainables.jobs.job import Job
+from trainables.jobs.registry import locate_method
+from trainables.training.stream_plan import GroupPlan, StreamPlan
 
 SIDE = 4
 SHAPES: Shapes = {

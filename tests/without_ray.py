@@ -4,16 +4,16 @@ import sys
 from functools import cache
 from types import SimpleNamespace
 
-from datagen.backbones.extractor import Extractor
-from datagen.features import write_shard
+from datagen.features.backbones.extractor import Extractor
+from datagen.features.cache import write_shard
 from datagen.storage.folder import Folder
-from orchestrator.compute import Compute
+from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import read_overrides
-from orchestrator.planning import plan_arms
-from orchestrator.run_folder import ArmFolder
+from orchestrator.plan.planner import plan_arms
+from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.search.waves import ArmSearch
-from trainables.runs import run_job
+from trainables.jobs.entry import run_job
 
 
 def plans(experiment, folder, *overrides, only=(), smoke=False):

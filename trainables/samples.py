@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datagen.feature_reader import FeatureReader
-from trainables.plan import Shapes
+from datagen.features.reader import FeatureReader, Shapes
 
 Inputs = dict[str, Tensor]
 """Features by kind: `pooled` [n, d], `tokens` [n, t, d], or `pixels` [n, 3, h, w] from 0 to 255."""

@@ -12,9 +12,9 @@ from typing import Any
 import yaml
 
 from datagen.errors import UserError, suggest
-from datagen.names import name_key
+from datagen.files.names import name_key
+from datagen.files.text import read_json, read_table, read_text, read_yaml
 from datagen.storage.folder import Folder
-from datagen.textfiles import read_json, read_table, read_text, read_yaml
 
 ORIGIN = "_origin"
 """The key, or the column of a table, that records who made the lists."""

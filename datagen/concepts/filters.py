@@ -8,7 +8,7 @@ import numpy as np
 
 from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
-from datagen.names import display_name, name_key
+from datagen.files.names import display_name, name_key
 
 VERSION = 1
 """Part of an extraction's key. Raise it when the same answers give other concepts."""

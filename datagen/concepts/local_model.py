@@ -4,11 +4,11 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from datagen.backbones.hub import ModelRef, fetch, read_json
 from datagen.concepts.answers import Answer, finished_list
 from datagen.concepts.prompts import Question
 from datagen.errors import UserError
-from datagen.text_encoders import load_tokenizer, loading
+from datagen.features.backbones.hub import ModelRef, fetch, read_json
+from datagen.features.text_encoders import load_tokenizer, loading
 
 BATCH = 16
 _OPENING = "-"

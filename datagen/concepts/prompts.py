@@ -7,8 +7,8 @@ and no example is a class of CIFAR-100, CUB or ImageNet-100.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from datagen.files.names import display_name
 from datagen.keys import content_key
-from datagen.names import display_name
 
 Message = dict[str, str]
 

@@ -7,15 +7,15 @@ from functools import cached_property, partial
 
 from pydantic import SecretStr
 
-from datagen.backbones.hub import ModelRef
 from datagen.concepts.answers import AnswerCache
 from datagen.concepts.endpoint import Endpoint
 from datagen.concepts.filters import filter_concepts
 from datagen.concepts.local_model import LocalModel
 from datagen.concepts.prompts import Question, questions_about
 from datagen.concepts.spec import Concepts
+from datagen.features.backbones.hub import ModelRef
+from datagen.features.text_encoders import embed_texts
 from datagen.storage.result import Result
-from datagen.text_encoders import embed_texts
 
 LISTS = "concepts.json"
 

@@ -10,9 +10,9 @@ from PIL import ImageColor
 from pydantic import SkipValidation
 from pydantic_core import core_schema as core
 
+from datagen.files.text import read_text, read_yaml
 from datagen.kandy.fields import Field, Keys, Share, Text, must_be, whole
 from datagen.kandy.scene import SHAPES
-from datagen.textfiles import read_text, read_yaml
 
 MAX_CANVAS = 4096
 MAX_NAMES = 64

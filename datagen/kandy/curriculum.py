@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from datagen.errors import UserError, suggest
+from datagen.files.text import read_yaml
 from datagen.kandy.config import Config
 from datagen.kandy.fields import Field, Flag, Keys, Share, Text, whole
 from datagen.kandy.template import Template, parse_template
 from datagen.source import Split
-from datagen.textfiles import read_yaml
 
 MAX_SAMPLES = 1_000_000
 """Samples in one task."""

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError
 from pydantic_core import core_schema as core
 
 from datagen.errors import UserError, suggest
-from datagen.textfiles import Document
+from datagen.files.text import Document
 
 _adapter = cache(TypeAdapter)
 

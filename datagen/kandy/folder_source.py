@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from datagen.archives import extract
-from datagen.backbones.images import decode
 from datagen.errors import UserError
+from datagen.files.archives import extract
+from datagen.files.digests import hash_photos, unreadable
+from datagen.files.images import decode
+from datagen.files.text import Row, parse_flag, read_table
 from datagen.kandy.concepts import concept_names, true_concepts
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.folder import COLUMNS
 from datagen.kandy.scene import Scene, leaves, to_plain
 from datagen.kandy.symbols import parse_symbol
 from datagen.keys import content_key
-from datagen.photos.digests import hash_photos, unreadable
 from datagen.source import SPLITS, Description, Group, Sample, Split
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
-from datagen.textfiles import Row, parse_flag, read_table
 
 VERSION = 1
 _ANNOTATIONS = "annotations.csv"

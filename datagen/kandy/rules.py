@@ -5,9 +5,9 @@ from itertools import product
 from pathlib import Path
 
 from datagen.errors import UserError, suggest
-from datagen.kandy import prolog
 from datagen.kandy.config import Config
 from datagen.kandy.scene import Leaf, Scene, to_prolog
+from datagen.prolog import engine as prolog
 
 DEADLINE_SECONDS = 20.0
 """For one batch of scenes."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 
 from datagen.errors import UserError
-from datagen.kandy import format1, prolog
+from datagen.kandy import format1
 from datagen.kandy.concepts import concept_names, true_concepts
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.curriculum import MAX_SAMPLES, Task, find_curriculum, read_curriculum
@@ -18,6 +18,7 @@ from datagen.kandy.fingerprint import fingerprint
 from datagen.kandy.sampling import draw_task, probe_task
 from datagen.kandy.scene import to_plain
 from datagen.keys import derive_seed
+from datagen.prolog import engine as prolog
 from datagen.source import Description, Group, Sample, Split
 
 GENERATOR_VERSION = 1

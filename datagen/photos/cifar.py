@@ -10,8 +10,9 @@ import numpy as np
 from PIL import Image
 
 from datagen.errors import UserError
-from datagen.names import display_name, name_key
-from datagen.photos.layout import Catalogue, Layout, Photo, Pools, Published
+from datagen.files.digests import Photo
+from datagen.files.names import display_name, name_key
+from datagen.photos.layout import Catalogue, Layout, Pools, Published
 from datagen.photos.listing import locate
 from datagen.photos.safe_pickle import read_pickle, text
 from datagen.source import Split

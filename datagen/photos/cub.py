@@ -6,13 +6,13 @@ from itertools import compress
 from pathlib import Path, PurePosixPath
 
 from datagen.errors import UserError
-from datagen.names import display_name, name_key
-from datagen.photos.digests import hash_photos
+from datagen.files.digests import Photo, hash_photos
+from datagen.files.names import display_name, name_key
+from datagen.files.text import read_text
 from datagen.photos.image_files import load_image
-from datagen.photos.layout import Catalogue, Layout, Photo, Pools, Published
+from datagen.photos.layout import Catalogue, Layout, Pools, Published
 from datagen.photos.listing import locate
 from datagen.source import Split
-from datagen.textfiles import read_text
 
 _PUBLISHED = Published("CUB-200-2011", classes=200, train=5_994, test=5_794)
 _SPLITS: dict[str, Split] = {"1": "train", "0": "test"}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import httpx
 
-from datagen.archives import extract
 from datagen.errors import UserError
+from datagen.files.archives import extract
 from datagen.storage.filesystems import explaining_full_disk
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold

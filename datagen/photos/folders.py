@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from datagen.errors import UserError, suggest
-from datagen.names import display_name, name_key
-from datagen.photos.digests import hash_photos
+from datagen.files.digests import Photo, hash_photos
+from datagen.files.names import display_name, name_key
 from datagen.photos.image_files import load_image
-from datagen.photos.layout import Catalogue, Photo, Pools
+from datagen.photos.layout import Catalogue, Pools
 from datagen.photos.listing import IMAGE_SUFFIXES, images_in, images_under, printable, subfolders
 from datagen.photos.wordnet import english_names
 from datagen.source import Split

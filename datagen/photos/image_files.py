@@ -5,9 +5,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from datagen.backbones.images import decode
 from datagen.errors import UserError
-from datagen.photos.digests import read_at_most
+from datagen.files.digests import read_at_most
+from datagen.files.images import decode
 
 MAX_SHORT_SIDE = 384
 MAX_FILE_BYTES = 512 * 2**20

@@ -4,17 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from datagen.files.digests import Photo
 from datagen.source import Split
-
-
-@dataclass(frozen=True)
-class Photo:
-    path: str
-    """Relative to the data set's folder, with forward slashes."""
-    digest: str
-    """A hash of the content."""
-    size: int
-
 
 Pools = dict[Split, list[Photo]]
 

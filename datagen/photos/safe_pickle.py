@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from datagen.errors import UserError
-from datagen.photos.digests import read_at_most
+from datagen.files.digests import read_at_most
 
 MAX_BYTES = 2**30
 _MEND = "Use the files of the data set's official Python version."

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from datagen.errors import UserError, suggest
+from datagen.files.digests import unreadable
 from datagen.keys import content_key
 from datagen.photos.cifar import Cifar
 from datagen.photos.cub import Cub
-from datagen.photos.digests import unreadable
 from datagen.photos.download import Download
 from datagen.photos.folders import open_folder
 from datagen.photos.image_files import MAX_SHORT_SIDE, SHRUNK_BYTES

@@ -4,7 +4,8 @@ import hashlib
 from dataclasses import dataclass
 
 from datagen.errors import UserError
-from datagen.photos.layout import Photo, Pools
+from datagen.files.digests import Photo
+from datagen.photos.layout import Pools
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from datagen.errors import UserError
-from datagen.names import name_key
+from datagen.files.names import name_key
 
 _CLEARER = {
     "n01494475": "hammerhead shark",

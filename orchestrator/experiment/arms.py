@@ -14,9 +14,9 @@ from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.files import Setting, find_experiment, read_lineage
 from orchestrator.experiment.layers import Draft, apply, apply_smoke, drafts_of, repeats
 from orchestrator.experiment.schema import Arm, Range
-from orchestrator.search.space import Axis, Choices, Interval, Space
+from orchestrator.experiment.space import Axis, Choices, Interval, Space
+from trainables.jobs.registry import method_class
 from trainables.method import Method, Needs
-from trainables.registry import method_class
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import search_spaces
 from datagen.errors import UserError, suggest
+from datagen.files.text import Document, parse_value, read_yaml
 from datagen.plugins import search_also
-from datagen.textfiles import Document, parse_value, read_yaml
 
 _SUFFIXES = (".yaml", ".yml")
 _PATH_KEYS = (

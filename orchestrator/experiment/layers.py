@@ -12,7 +12,7 @@ from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import ExperimentFile, Setting, override
 from orchestrator.experiment.schema import Arm, Data
 from orchestrator.experiment.sources import keys_read_by
-from trainables.registry import method_class
+from trainables.jobs.registry import method_class
 
 MAX_ARMS = 1000
 
@@ -130,6 +130,8 @@ def apply_smoke(files: Sequence[ExperimentFile], drafts: dict[str, Draft]) -> No
             with suppress(UserError):
                 apply([setting], drafts)
     apply(files[-1].smoke, drafts)
+    for draft in drafts.values():  # Numbers at toy size are not to be compared with published ones.
+        draft.settings = {key: value for key, value in draft.settings.items() if not key.startswith("paper.")}
 
 
 def apply(settings: Iterable[Setting], drafts: dict[str, Draft]) -> None:

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
-from datagen.backbones.spec import Backbone
 from datagen.concepts.spec import Concepts
+from datagen.features.backbones.spec import Backbone
 
 
 class Section(BaseModel):

@@ -8,8 +8,8 @@ from datagen.storage.folder import Folder
 from orchestrator.explaining.model import Model, final_models, load_model, open_image
 from orchestrator.explaining.sheet import heatmap_sheet
 from orchestrator.explaining.text import describe, shown_concepts
-from orchestrator.run_folder import RECORD, RunFolder
-from trainables.scenarios import SCENARIOS
+from orchestrator.run_folder.layout import RECORD, RunFolder
+from trainables.training.scenarios import SCENARIOS
 
 _HEATMAPS = 6
 

@@ -11,16 +11,16 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from datagen.backbones.extractor import Extractor
-from datagen.backbones.hub import check_revision
-from datagen.backbones.images import Preprocessing, decode, to_rgb
-from datagen.backbones.spec import Backbone
 from datagen.errors import UserError, suggest
+from datagen.features.backbones.extractor import Extractor
+from datagen.features.backbones.hub import check_revision
+from datagen.features.backbones.spec import Backbone
+from datagen.files.images import Preprocessing, decode, to_rgb
 from datagen.storage.folder import Folder
-from orchestrator.run_folder import RunFolder
-from trainables.export import CARD, read_model
+from orchestrator.run_folder.layout import RunFolder
+from trainables.jobs.export import CARD, read_model
 from trainables.samples import Inputs
-from trainables.scenarios import SCENARIOS
+from trainables.training.scenarios import SCENARIOS
 
 Picture = str | Path | Image.Image
 

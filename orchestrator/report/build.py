@@ -8,10 +8,10 @@ from datagen.keys import content_key
 from datagen.storage.folder import Folder
 from datagen.storage.lock import is_held
 from datagen.storage.result import DamagedResultError, Result
-from orchestrator.locations import default_runs
 from orchestrator.report.results import collect_results, write_results
 from orchestrator.report.study import Study, study_of
-from orchestrator.run_folder import RECORD, RunFolder
+from orchestrator.run_folder.layout import RECORD, RunFolder
+from orchestrator.run_folder.locations import default_runs
 
 PAGE = "report.html"
 _MANIFEST = ".report.json"

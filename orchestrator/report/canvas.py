@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from orchestrator.report.page import Picture
-from orchestrator.run_folder import safe_name
+from orchestrator.run_folder.layout import safe_name
 
 INK, GREY = "#1f2933", "#8793a1"
 _CJK_FONTS = (

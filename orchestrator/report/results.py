@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from datagen.keys import content_key
 from orchestrator.report.over_seeds import above_untrained, comparisons, summary
 from orchestrator.report.scores import seed_scores
-from orchestrator.run_folder import RunFolder
+from orchestrator.run_folder.layout import RunFolder
 
 FORMAT = 1
 RESULTS = "results.json"

@@ -5,7 +5,7 @@ from typing import Any
 
 from datagen.keys import content_key
 from datagen.storage.result import Result
-from orchestrator.run_folder import ArmFolder
+from orchestrator.run_folder.layout import ArmFolder
 from trainables.metrics import scoring
 
 

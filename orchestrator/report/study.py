@@ -6,7 +6,7 @@ from typing import Any
 
 from datagen.storage.result import Result
 from orchestrator.report.over_seeds import comparisons
-from orchestrator.run_folder import ArmFolder, RunFolder
+from orchestrator.run_folder.layout import ArmFolder, RunFolder
 
 Arms = dict[str, dict[str, Any]]
 

@@ -8,7 +8,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import TrialState
 
 from datagen.keys import content_key, derive_seed
-from orchestrator.search.space import Axis, Choices, Space
+from orchestrator.experiment.space import Axis, Choices, Space
 
 _RANDOM_TRIALS = 6
 _REPEATS_ALLOWED = 20

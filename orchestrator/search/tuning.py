@@ -10,8 +10,8 @@ from ray import tune
 from ray._raylet import setproctitle  # type: ignore[attr-defined]
 from ray.tune.search import Searcher
 
-from trainables import launcher
-from trainables.plan import Job, Resources
+from trainables.jobs import launcher
+from trainables.jobs.job import Job, Resources
 
 if TYPE_CHECKING:
     from orchestrator.search.waves import ArmSearch

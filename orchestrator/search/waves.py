@@ -6,10 +6,10 @@ from typing import Any
 
 from datagen.keys import derive_seed
 from datagen.storage.result import Result
-from orchestrator.plan import ArmPlan
-from orchestrator.run_folder import ArmFolder
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.search.proposals import Proposer
-from trainables.plan import Job
+from trainables.jobs.job import Job
 
 
 @dataclass

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import psutil
 
-from datagen.backbones.hub import ModelRef, fetch
 from datagen.concepts.answers import AnswerCache
 from datagen.concepts.endpoint import read_key
 from datagen.concepts.files import ConceptLists
 from datagen.concepts.local_model import batches, check_generates
 from datagen.concepts.prompts import Question
 from datagen.concepts.workers import LISTS, AskEndpoint, AskLocalModel, FilterAnswers
-from orchestrator.compute import Compute
-from orchestrator.extraction import Extraction
-from orchestrator.monitor import Monitor
+from datagen.features.backbones.hub import ModelRef, fetch
+from orchestrator.cluster.compute import Compute
+from orchestrator.plan.extraction import Extraction
+from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.context import holding
 
 _ACTOR_BYTES = 2**30

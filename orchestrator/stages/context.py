@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from datagen.storage.result import Result
-from orchestrator.compute import Compute
-from orchestrator.monitor import Monitor
-from orchestrator.plan import ArmPlan
-from orchestrator.run_folder import ArmFolder
-from trainables.plan import HeldOut, Job
+from orchestrator.cluster.compute import Compute
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.run_folder.layout import ArmFolder
+from orchestrator.run_folder.monitor import Monitor
+from trainables.jobs.job import Job
+from trainables.training.stream_plan import HeldOut
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from datagen.kandy.source import KandySource
 from datagen.photos.download import Download
 from datagen.photos.sources import pending_download
 from datagen.storage.folder import Folder
-from orchestrator.compute import Compute
-from orchestrator.data_set import DataSet
+from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import CheckedArm
-from orchestrator.extraction import Extraction
-from orchestrator.locations import downloads_folder
-from orchestrator.monitor import Monitor
-from orchestrator.plan import ArmPlan
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.data_set import DataSet
+from orchestrator.plan.extraction import Extraction
+from orchestrator.run_folder.locations import downloads_folder
+from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.concepts import extract
 from orchestrator.stages.context import Sweep, holding
 

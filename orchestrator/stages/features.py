@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from datagen.backbones.hub import ModelRef, fetch
-from datagen.backbones.spec import PIXELS
-from datagen.features import FeatureSet
+from datagen.features.backbones.hub import ModelRef, fetch
+from datagen.features.backbones.spec import PIXELS
+from datagen.features.cache import FeatureSet
 from datagen.storage.result import Result
-from orchestrator.plan import ArmPlan
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.vocabulary import TextSet
 from orchestrator.stages.context import Sweep, holding
-from orchestrator.vocabulary import TextSet
 
 
 def passes(plans: Sequence[ArmPlan]) -> list[list[ArmPlan]]:

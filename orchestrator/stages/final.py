@@ -7,9 +7,9 @@ from functools import partial
 
 from datagen.keys import derive_seed
 from datagen.storage.result import Result
-from orchestrator.plan import ArmPlan
+from orchestrator.plan.arm import ArmPlan
 from orchestrator.stages.context import JobCounter, Sweep
-from trainables.plan import Job, Resources
+from trainables.jobs.job import Job, Resources
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
 
 def _train_all(bundles: list[list[_Seed]], resources: Resources, slots: int, sweep: Sweep) -> None:
     """One Train run for each bundle, `slots` at a time. The first error ends them all."""
-    from trainables.launcher import train
+    from trainables.jobs.launcher import train
 
     waiting = iter(bundles)
     endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()

@@ -3,7 +3,7 @@
 from datagen.errors import UserError
 from orchestrator.search.waves import ArmSearch
 from orchestrator.stages.context import JobCounter, Sweep
-from trainables.plan import Resources
+from trainables.jobs.job import Resources
 
 
 def run(sweep: Sweep) -> None:

@@ -11,8 +11,8 @@ from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from orchestrator.concepts import concepts
-from orchestrator.extraction import Extraction
-from orchestrator.monitor import Monitor
+from orchestrator.plan.extraction import Extraction
+from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.concepts import extract
 from tests.commands import environment
 from tests.llm_server import Reply, llm_server
@@ -195,7 +195,7 @@ def test_the_key_covers_what_changes_the_result_and_no_more(home, tmp_path):
 )
 def test_mistakes_are_refused_before_ray_starts(home, monkeypatch, options, message):
     monkeypatch.chdir(home)
-    monkeypatch.setattr("orchestrator.compute.Compute", None)
+    monkeypatch.setattr("orchestrator.cluster.compute.Compute", None)
     usual = {"classes": Path("classes.txt"), "out": Path("new.json"), "model": "tiny-lm", "cache": "cache"}
     with pytest.raises(UserError, match=message):
         concepts(**usual | {"settings": ["filter_model=tiny-bert"]} | options)

@@ -6,7 +6,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from orchestrator.cli import app
-from orchestrator.compute import Compute
+from orchestrator.cluster.compute import Compute
 from tests.commands import run_command
 
 CURRICULUM = """

@@ -6,9 +6,9 @@ import pytest
 
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
-from orchestrator.monitor import STATUS
-from orchestrator.report.progress import describe_progress
-from orchestrator.run_folder import RunFolder
+from orchestrator.run_folder.layout import RunFolder
+from orchestrator.run_folder.monitor import STATUS
+from orchestrator.sweeping.progress import describe_progress
 from tests.commands import run_command
 
 ARM = "resnet50-continual"
@@ -51,9 +51,9 @@ def test_a_sweep_that_was_told_to_stop_says_where(run):
 
 
 def test_a_failed_trial_comes_with_its_cause(run):
-    search = run.arm(ARM).read_search()
+    search = run.arms()[ARM].read_search()
     search["trials"][1].update(status="failed", val_accuracy=None, cause="Diverged: the loss was nan.")
-    run.arm(ARM).write_search(search)
+    run.arms()[ARM].write_search(search)
     (line,) = (line for line in shown(run).splitlines() if "failed trial" in line)
     assert "triplet.margin=" in line
     assert line.endswith("Diverged: the loss was nan.")

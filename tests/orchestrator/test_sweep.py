@@ -42,8 +42,7 @@ def stored_results(folder):
 
 def test_the_smoke_sweep_prints_a_table_and_no_noise(smoke):
     assert all(arm in smoke.output.stdout for arm in ARMS)
-    assert "0.74 ± 0.02 *" in smoke.output.stdout
-    assert "on other data" in smoke.output.stdout
+    assert "paper" not in smoke.output.stdout
     starts = (
         "Ray dashboard: http://127.0.0.1:",
         "Downloading",

@@ -12,8 +12,8 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import masked_crc32c
 
 from datagen.storage.folder import Folder
-from orchestrator.report.progress import describe_progress
-from orchestrator.run_folder import RunFolder
+from orchestrator.run_folder.layout import RunFolder
+from orchestrator.sweeping.progress import describe_progress
 from tests.commands import command_line, environment, run_command
 from tests.s3_server import s3_server
 
@@ -29,7 +29,7 @@ arms:
 METHOD = """
 from datagen.errors import UserError
 from trainables.cem.method import CEM
-from trainables.team import Team
+from trainables.training.team import Team
 
 ENDED = []
 
@@ -81,7 +81,7 @@ def sweep(tmp_path_factory):
                 driver.kill()
         seen.code, seen.errors = driver.wait(), (home / "errors").read_text()
         seen.stopped = status(seen.run)
-        seen.first = seen.run.arm("cem").finished_seeds()[0].meta() if "1 of 2" in seen.stopped else None
+        seen.first = seen.run.arms()["cem"].finished_seeds()[0].meta() if "1 of 2" in seen.stopped else None
         seen.resumed = run_command("sweep", "pair.yaml", cwd=home, **places)
         yield seen
 
@@ -107,7 +107,7 @@ def test_status_follows_the_sweep(sweep):
 
 def test_one_worker_finishes_what_two_began(sweep):
     assert all(f"{stage}: reused" in sweep.resumed.stderr for stage in ("data", "features", "search"))
-    assert sweep.run.arm("cem").finished_seeds()[0].meta() == sweep.first
+    assert sweep.run.arms()["cem"].finished_seeds()[0].meta() == sweep.first
     arm = sweep.run.folder.read_json("results.json")["arms"]["cem"]
     assert [len(seed["accuracy_matrix"]) for seed in arm["seeds"]] == [3, 3]
 
@@ -123,7 +123,7 @@ def events(data):
 
 
 def test_tensorboard_has_every_point_of_an_interrupted_run_once(sweep):
-    arm = sweep.run.arm("cem")
+    arm = sweep.run.arms()["cem"]
     folder, record = arm.seeds / "curves" / "seed-1", arm.finished_seeds()[1].meta()
     points = [event for name in folder.names() for event in events(folder.read(name))]
     losses = [loss for task in record["losses"] for loss in task]

@@ -13,7 +13,7 @@ from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import built_in_experiments
 from orchestrator.experiment.schema import Arm
-from trainables.registry import BUILT_IN, method_class
+from trainables.jobs.registry import BUILT_IN, method_class
 
 PINS = Path(__file__).with_name("surface.txt")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from datagen.storage.folder import Folder
 from orchestrator import run_sweep
-from orchestrator.run_folder import ArmFolder
+from orchestrator.run_folder.layout import ArmFolder
 from tests.commands import ROOT, environment
 from tests.without_ray import plans
 

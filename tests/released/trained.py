@@ -12,10 +12,9 @@ import torch
 
 from datagen.storage.folder import Folder
 from trainables.contract.toy import toy_stream
-from trainables.loop import Learner, run_tasks
-from trainables.plan import VERSION
-from trainables.registry import build_method, method_class
-from trainables.stream import Stream
+from trainables.jobs.registry import build_method, method_class
+from trainables.training.loop import VERSION, Learner, run_tasks
+from trainables.training.stream import Stream
 
 PINS = Path(__file__).with_name("trained.json")
 _CEM = {"concepts": 4, "embedding": 3, "epochs": 2, "batch_size": 8, "buffer": {"size": 12, "batch": 6}}

@@ -8,10 +8,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from trainables.exemplars import Budget, Exemplars, replay_batches
-from trainables.mc2.disk_rows import DiskRows
-from trainables.mc2.interventions import ConceptLevels
 from trainables.method import Method, MethodConfig, Phase, Prediction, Step, Task, Vocabulary
+from trainables.parts.corrections import ConceptLevels
+from trainables.parts.disk_rows import DiskRows
+from trainables.parts.exemplars import Budget, Exemplars, replay_batches
 from trainables.samples import Inputs, Samples
 
 

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
 from trainables.baselines.bottleneck import Bottleneck, BottleneckConfig, grown
-from trainables.concept_losses import weighted_bce
 from trainables.method import MethodConfig, Needs, Phase, Step, Task, Vocabulary
+from trainables.parts.concept_losses import weighted_bce
 from trainables.samples import Inputs, Samples
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, one_hot, softshrink
 
-from trainables.mc2.disk_rows import DiskRows
+from trainables.parts.disk_rows import DiskRows
 
 
 def fit_elastic_net(

@@ -10,8 +10,8 @@ from torch.nn.functional import linear, normalize
 from trainables.baselines.aligned import AlignedBottleneck
 from trainables.baselines.bottleneck import BottleneckConfig, grown
 from trainables.baselines.elastic_net import fit_elastic_net
-from trainables.concept_losses import cubed_cosine
 from trainables.method import MethodConfig, Phase, Step, Task, Vocabulary
+from trainables.parts.concept_losses import cubed_cosine
 from trainables.samples import Inputs, Samples
 
 

@@ -7,10 +7,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from trainables.class_sums import ClassSums
 from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
+from trainables.parts.class_sums import ClassSums
+from trainables.parts.scaling import damped_scale
 from trainables.samples import Inputs, Samples
-from trainables.scaling import damped_scale
 
 
 class RidgeConfig(MethodConfig):

@@ -16,9 +16,9 @@ from trainables.cem.config import CEMConfig
 from trainables.cem.losses import hamming_triplet_loss, mine_buffer, semi_hard_triplet_loss
 from trainables.cem.model import ConceptEmbeddingHead
 from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
-from trainables.replay import BalancedReservoir, balanced_batches, spread_over
+from trainables.parts.replay import BalancedReservoir, balanced_batches, spread_over
+from trainables.parts.scaling import Standardiser
 from trainables.samples import Inputs, Samples
-from trainables.scaling import Standardiser
 
 
 @dataclass(frozen=True)

@@ -16,17 +16,17 @@ from datagen.source import Kind
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from trainables.contract.toy import toy_stream
-from trainables.evaluation import evaluate
-from trainables.export import read_model
-from trainables.loop import Learner, run_tasks
+from trainables.jobs.entry import run_job
+from trainables.jobs.export import read_model
+from trainables.jobs.job import Job, Resources
+from trainables.jobs.registry import build_method, locate_method, method_class
 from trainables.method import Method
-from trainables.outputs import read_snapshot, snapshot_name
-from trainables.plan import Job, Resources
-from trainables.registry import build_method, locate_method, method_class
-from trainables.runs import run_job
+from trainables.metrics.outputs import read_snapshot, snapshot_name
 from trainables.samples import Inputs
-from trainables.stream import Stream
-from trainables.team import Team
+from trainables.training.evaluation import evaluate
+from trainables.training.loop import Learner, run_tasks
+from trainables.training.stream import Stream
+from trainables.training.team import Team
 
 
 class ContractError(AssertionError):

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datagen.features import npy_files, shard_result
+from datagen.features.cache import npy_files, shard_result
+from datagen.features.reader import Shapes
+from datagen.features.texts import write_texts
 from datagen.keys import random_stream
 from datagen.source import Description, Group, Kind, Sample, Split
+from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
-from datagen.store import StoredData
-from datagen.text_features import write_texts
-from trainables.plan import GroupPlan, Shapes, StreamPlan
+from trainables.training.stream_plan import GroupPlan, StreamPlan
 
 TASKS = 3
 _CLASSES_A_TASK, _WIDTH = 2, 16

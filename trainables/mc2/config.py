@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from trainables.concept_losses import Reduction
-from trainables.exemplars import Budget
 from trainables.method import MethodConfig
+from trainables.parts.concept_losses import Reduction
+from trainables.parts.exemplars import Budget
 
 
 class Loss(MethodConfig):

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
 
-from trainables.concept_losses import grounding_loss, weighted_bce
-from trainables.exemplars import Exemplars, replay_batches
 from trainables.mc2.config import MC2Config
-from trainables.mc2.disk_rows import DiskRows
 from trainables.mc2.encoder import MultimodalEncoder
-from trainables.mc2.interventions import ConceptLevels, ConceptMeans, ConceptTargets, calibrated
 from trainables.mc2.probe import LinearProbe
 from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
+from trainables.parts.concept_losses import grounding_loss, weighted_bce
+from trainables.parts.corrections import ConceptLevels, ConceptMeans, ConceptTargets, calibrated
+from trainables.parts.disk_rows import DiskRows
+from trainables.parts.exemplars import Exemplars, replay_batches
 from trainables.samples import Inputs, Samples
 
 

@@ -9,8 +9,8 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from trainables.class_sums import ClassSums
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.parts.class_sums import ClassSums
 from trainables.samples import Inputs
 
 CERTAIN = math.log(1e6)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
 from trainables.mc2.config import Probe
-from trainables.mc2.disk_rows import DiskRows
+from trainables.parts.disk_rows import DiskRows
 
 _CORRECTED_WEIGHT = 0.3
 

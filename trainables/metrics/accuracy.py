@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from trainables.metrics.sheet import ONE_STEP, Value
-from trainables.scenarios import Scenario
+from trainables.training.scenarios import Scenario
 
 AccuracyMatrix = Sequence[Sequence[float | None]]
 """`matrix[z][j]` is the accuracy on task j after training task z, and None for j > z. One row when joint."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from trainables.metrics.alignment import Points, alignment_scores, clustered_rows, clustered_steps
 from trainables.metrics.correlation import correlation_scores, mcc, varying
+from trainables.metrics.outputs import Snapshot
 from trainables.metrics.recovery import UNMATCHED, Recovery, mean_fall, recover, taught
 from trainables.metrics.sheet import (
     NO_CONCEPTS,
@@ -18,7 +19,6 @@ from trainables.metrics.sheet import (
     Undefined,
     Value,
 )
-from trainables.outputs import Snapshot
 
 _PUBLISHED = ("tas_published", "gcas_published")
 _RECOVERY = ("concept_recovery", "concept_recovery_untaught", "concept_forgetting")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from trainables.metrics.auc import auc_by_column
+from trainables.metrics.outputs import Snapshot
 from trainables.metrics.recovery import mean_fall
 from trainables.metrics.sheet import (
     NO_CONCEPTS,
@@ -16,7 +17,6 @@ from trainables.metrics.sheet import (
     Undefined,
     Value,
 )
-from trainables.outputs import Snapshot
 
 METRICS = ("concept_auc", "concept_forgetting", "concept_auc_unseen")
 _NONE_SHARED = Undefined("no known concept is both present and absent among the classes not yet seen")

@@ -14,9 +14,9 @@ from trainables.metrics.accuracy import (
 )
 from trainables.metrics.discovered import score_discovered
 from trainables.metrics.named import score_named
+from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
 from trainables.metrics.sheet import ONE_STEP, Sheet, Undefined
-from trainables.outputs import read_snapshot, snapshot_file, snapshot_name
-from trainables.scenarios import SCENARIOS, Scenario
+from trainables.training.scenarios import SCENARIOS, Scenario
 
 VERSION = 1
 """Raise this when a metric or a key changes: stored scores are then computed again."""

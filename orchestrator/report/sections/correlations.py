@@ -9,7 +9,7 @@ from orchestrator.report.page import Block, Fold, Picture, Pictures
 from orchestrator.report.plots import heatmap
 from orchestrator.report.study import Study
 from trainables.metrics.correlation import mcc, varying
-from trainables.outputs import read_snapshot
+from trainables.metrics.outputs import read_snapshot
 
 _DISCOVERED = ("discovered concept", None)
 

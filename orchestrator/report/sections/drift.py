@@ -10,7 +10,7 @@ from orchestrator.report.page import Block, Fold, Picture, Pictures
 from orchestrator.report.plots import heatmap, mean_and_spread
 from orchestrator.report.sections.stream import curves
 from orchestrator.report.study import Study
-from trainables.outputs import read_snapshot, snapshot_name
+from trainables.metrics.outputs import read_snapshot, snapshot_name
 
 
 def blocks(study: Study) -> list[Block]:

@@ -11,7 +11,7 @@ from orchestrator.report.page import Block, Cards, ClassCard, ConceptCard, Fold
 from orchestrator.report.study import Study
 from trainables.metrics.auc import auc_matrix
 from trainables.metrics.correlation import varying
-from trainables.outputs import read_snapshot, snapshot_file, snapshot_name
+from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
 
 _IMAGES, _TOP_CONCEPTS, _CARDS_IN_VIEW = 6, 5, 6
 _LEADS = {

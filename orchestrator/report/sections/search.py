@@ -12,7 +12,7 @@ from orchestrator.report.plots import colour
 from orchestrator.report.sections.varied import shown
 from orchestrator.report.study import Study
 from orchestrator.report.text_table import Number, TextTable, number
-from orchestrator.run_folder import safe_name
+from orchestrator.run_folder.layout import safe_name
 
 Groups = dict[str, list[float]]
 """Validation accuracies by a key's value, or range of values."""

@@ -11,6 +11,7 @@ from orchestrator.report.plots import Line, heatmap, line_plot, mean_and_spread
 from orchestrator.report.study import Arms, Study
 from orchestrator.report.text_table import TextTable, number
 from trainables.metrics.sheet import UNTRAINED
+from trainables.training.scenarios import SCENARIOS
 
 _DRAWN = (
     *("avg_accuracy", "avg_forgetting", "concept_recovery", "concept_auc", "concept_auc_unseen"),
@@ -31,7 +32,7 @@ def blocks(study: Study) -> list[Block]:
         found.append(
             Pictures([figure for metric in _DRAWN if (figure := curves(study, arms, metric, suffix))])
         )
-        if next(iter(arms.values()))["kind"] == "classes":
+        if SCENARIOS[next(iter(arms.values()))["kind"]].outputs_grow:
             found += _per_experience(arms, suffix)
         else:
             found.append(Fold("The tasks", [_tasks(arms, suffix)]))
@@ -41,7 +42,7 @@ def blocks(study: Study) -> list[Block]:
 
 def counting(arm: dict[str, Any]) -> tuple[str, int]:
     """What the arm's paper calls a task, and the number of the first."""
-    return ("task", 0) if arm["kind"] == "binary" else ("experience", 1)
+    return SCENARIOS[arm["kind"]].step
 
 
 def curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | None:

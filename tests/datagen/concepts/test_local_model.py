@@ -1,12 +1,12 @@
 import pytest
 import torch
 
-from datagen.backbones.hub import resolve
 from datagen.concepts.answers import Answer, AnswerCache
 from datagen.concepts.local_model import LocalModel, batches
 from datagen.concepts.prompts import Question, questions_about
 from datagen.concepts.workers import AskLocalModel
 from datagen.errors import UserError
+from datagen.features.backbones.hub import resolve
 from datagen.storage.folder import Folder
 from tests.tiny_text_models import tiny_bert, tiny_causal_lm
 

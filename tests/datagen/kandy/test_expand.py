@@ -10,13 +10,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from datagen.errors import UserError
+from datagen.files.text import Document, parse_value
 from datagen.kandy.config import Config
 from datagen.kandy.expand import Expander
 from datagen.kandy.fields import Field
 from datagen.kandy.layout import place
 from datagen.kandy.scene import leaves
 from datagen.kandy.template import parse_template
-from datagen.textfiles import Document, parse_value
 
 R, G, B = "{color: red}", "{color: green}", "{color: blue}"
 RGB = f"[{R}, {G}, {B}]"

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from datagen.kandy import fingerprint, format1, prolog, source
+from datagen.kandy import fingerprint, format1, source
 from datagen.kandy.config import Config
 from datagen.kandy.curriculum import Task
 from datagen.kandy.prolog_text import without_layout
 from datagen.kandy.rules import background_knowledge
 from datagen.kandy.source import KandySource
 from datagen.kandy.template import ListOperation, OpenLeaf, OpenNode
+from datagen.prolog import engine as prolog
 from tests.kandy_folders import CURRICULUM
 
 SMALL = {"seed": 3, "tasks": 4, "train_size": 8, "val_size": 4, "test_size": 0}

@@ -9,10 +9,11 @@ import pytest
 
 import datagen
 from datagen.errors import UserError
-from datagen.kandy import prolog, rules
+from datagen.kandy import rules
 from datagen.kandy.config import Config
 from datagen.kandy.rules import Rule
 from datagen.kandy.scene import Leaf, Node
+from datagen.prolog import engine as prolog
 
 RED, BLUE = Leaf("circle", "red", "small"), Leaf("square", "blue", "large")
 SCENE = Node("grid", (RED, Node("stack", (BLUE, BLUE))))

@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from datagen.backbones.images import decode
 from datagen.errors import UserError
+from datagen.files.images import decode
 from datagen.photos import image_files
 from datagen.photos.image_files import load_image
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datagen.errors import UserError
-from datagen.photos.layout import Photo
+from datagen.files.digests import Photo
 from datagen.photos.splits import Division
 
 

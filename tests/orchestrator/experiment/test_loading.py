@@ -6,7 +6,7 @@ from datagen.errors import UserError
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.dotted import flatten, nest
 from orchestrator.experiment.files import read_overrides
-from orchestrator.search.space import Choices, Interval
+from orchestrator.experiment.space import Choices, Interval
 
 BASE = """\
 backbone: timm/resnet18
@@ -225,3 +225,34 @@ def test_what_is_missing_is_named(load, text, options, message):
 def test_dotted_keys_go_both_ways():
     tree, flat = {"a": {"b": {"c": 1}, "d": [2]}, "e": {}}, {"a.b.c": 1, "a.d": [2], "e": {}}
     assert (flatten(tree), nest(flat)) == (flat, tree)
+
+
+@pytest.mark.parametrize(
+    ("experiment", "setting"),
+    [
+        ("kandy2", "data.classes=3"),
+        ("kandy2", "data.options.x=1"),
+        ("cifar100", "data.tasks=2"),
+        ("cifar100", "data.test_fraction=0.5"),
+        ("photos", "vary.data.attribute_threshold=[1, 2]"),
+    ],
+)
+def test_a_data_key_that_the_source_ignores_is_an_error(experiment, setting):
+    key = setting.removeprefix("vary.").partition("=")[0]
+    with pytest.raises(UserError, match=f"--set .*: the source `.*` does not read `{key}`. Remove it"):
+        arms_of(experiment, setting)
+
+
+def test_a_data_key_goes_to_the_arms_whose_source_reads_it(tmp_path):
+    (tmp_path / "mixed.yaml").write_text(
+        "extend: kandy2\nonly: [resnet50-ridge]\ndata.classes: 4\n"
+        "arms: {photos: {method: ncm, data.source: folder}}\n"
+    )
+    scenes, photos = (arm.spec.data for arm in arms_of(tmp_path / "mixed.yaml", smoke=True).values())
+    assert (scenes.curriculum, scenes.tasks, scenes.classes) == ("kandy2", 3, None)
+    assert (photos.curriculum, photos.tasks, photos.classes) == (None, None, 4)
+
+
+def test_the_papers_figures_are_not_for_a_smoke_run():
+    assert arms_of("kandy2")["resnet50-continual"].spec.paper.avg_accuracy == 0.74
+    assert arms_of("kandy2", smoke=True)["resnet50-continual"].spec.paper is None

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from datagen.errors import UserError
-from datagen.textfiles import read_yaml
+from datagen.files.text import read_yaml
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.editor_schema import SHIPPED, editor_schema
 from orchestrator.experiment.files import built_in_experiments, read_overrides

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from datagen.features.texts import write_texts
 from datagen.storage.folder import Folder
-from datagen.text_features import write_texts
-from orchestrator.run_folder import STAGES, RunFolder
+from orchestrator.run_folder.layout import STAGES, RunFolder
 from tests.streams import build_job, build_stream
-from trainables.plan import Resources
-from trainables.runs import run_job
+from trainables.jobs.entry import run_job
+from trainables.jobs.job import Resources
 
 SCRIPT, SYMBOLS, FORMULA, CHINESE, MATH = HOSTILE = (
     "<script>",
@@ -54,7 +54,7 @@ def new_run(path, experiment):
 
 
 def add_arm(run, name, plan, method, seeds, config=None, **more):
-    record, folder = run.record(), run.arm(name)
+    record = run.record()
     spec = {
         "method": method,
         "backbone": {"name": "patterns"},
@@ -62,6 +62,7 @@ def add_arm(run, name, plan, method, seeds, config=None, **more):
     }
     record["arms"][name] = {
         "identity": {"search.tasks": 2},
+        "stored": {"key": "k", "keyed": []},
         "spec": {**spec, "seeds": seeds, "paper": {"source": f"{SCRIPT}\n{SYMBOLS}", "avg_accuracy": 0.74}},
         "space": {"lr": [0.1, 0.01]} if name == SCRIPT else {},
         "kind": plan.kind,
@@ -71,6 +72,7 @@ def add_arm(run, name, plan, method, seeds, config=None, **more):
         **more,
     }
     run.write_record(record)
+    folder = run.arms()[name]
     trials = [
         {"config": {"lr": lr}, "status": status, "val_accuracy": score, "cause": cause, "seconds": 1.0}
         for lr, status, score, cause in [

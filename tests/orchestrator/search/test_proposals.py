@@ -3,8 +3,8 @@ from statistics import median
 
 import pytest
 
+from orchestrator.experiment.space import Choices, Interval, Space
 from orchestrator.search.proposals import Proposer
-from orchestrator.search.space import Choices, Interval, Space
 
 LINE = Space({"x": Interval(0, 1, False, False)})
 

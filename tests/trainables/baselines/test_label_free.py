@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy
 
 from tests.trainables.mc2.class_streams import named_stream, untrained
 from trainables.baselines.elastic_net import fit_elastic_net
-from trainables.mc2.disk_rows import DiskRows
+from trainables.parts.disk_rows import DiskRows
 
 
 def test_the_elastic_net_meets_the_conditions_for_a_minimum():

@@ -10,10 +10,10 @@ import torch
 from trainables.cem.cnn import rotate_and_crop
 from trainables.cem.method import CEM
 from trainables.cem.model import ConceptEmbeddingHead
-from trainables.loop import backpropagate
-from trainables.registry import build_method
-from trainables.stream import Stream
-from trainables.team import Team
+from trainables.jobs.registry import build_method
+from trainables.training.loop import backpropagate
+from trainables.training.stream import Stream
+from trainables.training.team import Team
 
 
 def test_the_head_by_hand():

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from datagen.features.texts import write_texts
 from datagen.storage.folder import Folder
-from datagen.text_features import write_texts
 from tests.streams import build_stream
-from trainables.loop import Learner, run_tasks
+from trainables.jobs.registry import build_method, method_class
 from trainables.method import Needs
-from trainables.registry import build_method, method_class
-from trainables.stream import Stream
+from trainables.training.loop import Learner, run_tasks
+from trainables.training.stream import Stream
 
 SMALL_MC2 = {"width": 16, "heads": 2, "epochs": 8, "batch_size": 16, "lr": 0.01, "final_lr": 0.003}
 

@@ -3,7 +3,7 @@ from math import log
 import pytest
 import torch
 
-from trainables.concept_losses import cubed_cosine, grounding_loss, weighted_bce
+from trainables.parts.concept_losses import cubed_cosine, grounding_loss, weighted_bce
 
 
 def test_weighted_bce_by_hand():

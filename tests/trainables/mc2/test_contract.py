@@ -17,12 +17,12 @@ from tests.trainables.mc2.class_streams import (
     trained,
     untrained,
 )
-from trainables.export import read_model
-from trainables.loop import backpropagate
-from trainables.outputs import read_snapshot
-from trainables.plan import Resources
-from trainables.runs import run_job
-from trainables.team import Team
+from trainables.jobs.entry import run_job
+from trainables.jobs.export import read_model
+from trainables.jobs.job import Resources
+from trainables.metrics.outputs import read_snapshot
+from trainables.training.loop import backpropagate
+from trainables.training.team import Team
 
 CBM = {"epochs": 8, "batch_size": 16, "lr": 0.02}
 WITH_CONCEPTS = {

@@ -5,12 +5,12 @@ from pydantic import ValidationError
 from torch.nn.functional import cosine_similarity, cross_entropy, softplus
 
 from tests.trainables.mc2.class_streams import SMALL_MC2, named_stream, trained, untrained
-from trainables.loop import backpropagate
 from trainables.mc2.config import MC2Config, Probe
-from trainables.mc2.disk_rows import DiskRows
-from trainables.mc2.interventions import ConceptLevels, ConceptMeans
 from trainables.mc2.probe import LinearProbe
-from trainables.team import Team
+from trainables.parts.corrections import ConceptLevels, ConceptMeans
+from trainables.parts.disk_rows import DiskRows
+from trainables.training.loop import backpropagate
+from trainables.training.team import Team
 
 BRIEF = {**SMALL_MC2, "attention": "linear", "epochs": 1}
 

@@ -9,6 +9,7 @@ import pytest
 from trainables.metrics.accuracy import average_forgetting
 from trainables.metrics.alignment import Points, alignment_scores
 from trainables.metrics.correlation import correlation_scores, mcc
+from trainables.training.scenarios import SCENARIOS
 
 GOLDEN = json.loads((Path(__file__).parents[2] / "golden" / "concept-metrics.json").read_text())
 
@@ -41,6 +42,6 @@ def test_scores_of_the_mcc(case, name):
 
 def test_forgetting():
     golden = GOLDEN["forgetting"]
-    assert average_forgetting(golden["accuracy_matrix"], "binary") == pytest.approx(
+    assert average_forgetting(golden["accuracy_matrix"], SCENARIOS["binary"]) == pytest.approx(
         golden["avg_forgetting"], abs=1e-6
     )

@@ -7,8 +7,8 @@ import pytest
 
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
+from trainables.metrics.outputs import encode_snapshot, snapshot_file, snapshot_name
 from trainables.metrics.scoring import score_run
-from trainables.outputs import encode_snapshot, snapshot_file, snapshot_name
 
 
 def scored(tmp_path, kind, truth, untrained, steps, table=None, **meta):

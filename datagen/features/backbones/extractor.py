@@ -1,0 +1,152 @@
+"""Images to features, for several specs from one forward pass of a frozen model."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from datagen.errors import UserError
+from datagen.features.backbones.encoders import DEFAULT_SIZE, Encoder, TimmEncoder, UserEncoder, load_encoder
+from datagen.features.backbones.fusion import fuse_resnet
+from datagen.features.backbones.grad_cam import grad_cam
+from datagen.features.backbones.loading import explained
+from datagen.features.backbones.precision import Precision
+from datagen.features.backbones.spec import PIXELS, Backbone
+from datagen.files.images import Preprocessing
+
+_ACCELERATOR_BATCH = 64
+_CPU_BATCH = {"float32": 2, "bfloat16": 8}
+"""Small, so that activations stay in the processor's cache."""
+
+
+class Extractor:
+    """A frozen backbone. All `specs` share a name and a size; none changes the bytes of another.
+
+    Construction raises `UserError` for a spec that the model cannot serve. `optimise=False` runs the
+    library's model as it is, which gives the same features to within rounding.
+    """
+
+    preprocessing: Preprocessing
+
+    def __init__(
+        self,
+        specs: Sequence[Backbone],
+        revision: str,
+        *,
+        precision: Precision = "float32",
+        device: str = "cpu",
+        optimise: bool = True,
+    ) -> None:
+        if len({(spec.name, spec.size) for spec in specs}) != 1:
+            raise ValueError("an extractor takes one or more specs with the same name and size")
+        self.specs = tuple(specs)
+        self._device, self._bfloat16 = torch.device(device), precision == "bfloat16"
+        self._batch = _CPU_BATCH[precision] if self._device.type == "cpu" else _ACCELERATOR_BATCH
+        self._layout = torch.contiguous_format
+        self._encoder: Encoder | None = None
+        name, size = specs[0].name, specs[0].size
+        if name == PIXELS:
+            self.preprocessing = Preprocessing(size or DEFAULT_SIZE)
+            return
+        self._encoder = load_encoder(name, revision, size)
+        self.preprocessing = self._encoder.preprocessing
+        _probe(self._encoder, specs, "cpu")
+        # A user's module may call `view`, which fails on channels-last tensors.
+        if optimise and not isinstance(self._encoder, UserEncoder):
+            self._optimise(self._encoder)
+        self._encoder.to(self._device)
+
+    def __call__(self, images: Sequence[Image.Image]) -> list[dict[str, np.ndarray]]:
+        """For each spec, `pooled` float32 [n, d] and, if asked, `tokens` float16 [n, t, d].
+
+        For `pixels` there is only `pixels`, uint8 [n, 3, size, size].
+        """
+        if not images:
+            return [{k: v[:0] for k, v in row.items()} for row in self([Image.new("RGB", (1, 1))])]
+        if self._encoder is None:
+            return [{"pixels": self._resize(images)} for _ in self.specs]
+        runs = []
+        for start in range(0, len(images), self._batch):
+            with torch.inference_mode(), torch.autocast(self._device.type, torch.bfloat16, self._bfloat16):
+                features = self._encoder.features(
+                    self.specs, self._input(images[start : start + self._batch])
+                )
+            runs.append([{key: value.cpu().numpy() for key, value in row.items()} for row in features])
+        return [
+            {key: np.concatenate([row[key] for row in rows]) for key in rows[0]}
+            for rows in zip(*runs, strict=True)
+        ]
+
+    def grad_cam(self, image: Image.Image, score: Callable[[Tensor], Tensor]) -> np.ndarray | None:
+        """`grad_cam.grad_cam` for the first spec. It needs `optimise=False`, on the CPU."""
+        return grad_cam(self._encoder, self.specs[0], image, score) if self._encoder else None
+
+    def _optimise(self, encoder: Encoder) -> None:
+        if isinstance(encoder, TimmEncoder):
+            fuse_resnet(encoder.model, self._device)
+        self._layout = torch.channels_last
+        for module in encoder.modules():
+            if isinstance(module, nn.Conv2d):
+                module.weight.data = module.weight.data.contiguous(memory_format=self._layout)
+            # Autocast would convert frozen weights again for every batch.
+            if self._bfloat16 and type(module) in (nn.Conv2d, nn.Linear):
+                module.bfloat16()
+
+    def _resize(self, images: Sequence[Image.Image]) -> np.ndarray:
+        return np.ascontiguousarray(np.stack([self.preprocessing.resize(image) for image in images]))
+
+    def _input(self, images: Sequence[Image.Image]) -> Tensor:
+        batch = torch.from_numpy(self.preprocessing.normalise(self._resize(images)))
+        return batch.to(self._device).contiguous(memory_format=self._layout)
+
+
+def preprocessing_of(spec: Backbone, revision: str) -> Preprocessing:
+    """From the model's config alone."""
+    if spec.name == PIXELS:
+        return Preprocessing(spec.size or DEFAULT_SIZE)
+    return load_encoder(spec.name, revision, spec.size, weights=False).preprocessing
+
+
+def output_shapes(spec: Backbone, revision: str) -> dict[str, tuple[tuple[int, ...], str]]:
+    """The shape for one image, and the dtype, of each array that an `Extractor` gives for `spec`.
+
+    It needs the model's config but not its weights, and raises the same `UserError` for a bad spec.
+    """
+    if spec.name == PIXELS:
+        size = spec.size or DEFAULT_SIZE
+        return {"pixels": ((3, size, size), "uint8")}
+    encoder = load_encoder(spec.name, revision, spec.size, weights=False)
+    if isinstance(encoder, UserEncoder):
+        [features] = _probe(encoder, [spec], "cpu")
+    else:
+        try:
+            [features] = _probe(encoder, [spec], "meta")
+        except UserError as error:
+            if error.__cause__ is None:
+                raise
+            # The meta device lacks some operators and checks, so only a real pass can blame the spec.
+            encoder.to_empty(device="cpu")
+            for tensor in (*encoder.parameters(), *encoder.buffers()):
+                tensor.zero_()
+            [features] = _probe(encoder, [spec], "cpu")
+    return {k: (tuple(v.shape[1:]), str(v.dtype).removeprefix("torch.")) for k, v in features.items()}
+
+
+def _probe(encoder: Encoder, specs: Sequence[Backbone], device: str) -> list[dict[str, Tensor]]:
+    """The features of one blank image, or a `UserError` that names the field at fault."""
+    name, size = specs[0].name, encoder.preprocessing.size
+    if encoder.projection is None and any(spec.aligned for spec in specs):
+        raise UserError(
+            f"`aligned`: {name!r} has no image-text space. Choose a CLIP or FLAVA model of transformers, "
+            "such as 'openai/clip-vit-base-patch16', or remove `aligned`."
+        )
+    problem = f"The backbone {name!r} fails on an RGB image of `size` {size}"
+    advice = "Give a `size` that it takes, or the `name` of another image encoder."
+    with explained(problem, advice), torch.no_grad():
+        highest, depth = max(max(spec.taps, default=0) for spec in specs), encoder.depth
+        if highest > depth:
+            mend = f"Give taps from 1 to {depth}." if depth else "Remove `taps`."
+            raise UserError(f"`taps` has {highest}, but {name!r} has {depth} stages or blocks. {mend}")
+        return encoder.features(specs, torch.zeros(1, 3, size, size, device=device))

@@ -1,0 +1,243 @@
+"""Find a model's revision and files: in the Hugging Face cache, on the hub or in a local folder."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+from datagen.errors import UserError, suggest
+from datagen.features.backbones.spec import PIXELS
+from datagen.features.backbones.user_class import is_class_name, source_revision
+from datagen.keys import content_key
+
+_TIMEOUT_SECONDS = 10
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_WEIGHTS = (("model.safetensors", "model-*.safetensors"), ("pytorch_model.bin", "pytorch_model-*.bin"))
+"""The name of a single file and of its shards, for each format in order of preference."""
+_CONFIGS = ("config.json", "preprocessor_config.json", "processor_config.json")
+_TOKENIZERS = ("tokenizer.json", "vocab.*", "*.model")
+_EXTRAS = (
+    "tokenizer_config.json",
+    "merges.txt",
+    "*tokens*.json",
+    "chat_template.*",
+    "generation_config.json",
+)
+
+
+@dataclass(frozen=True)
+class ModelRef:
+    """One exact version of a model."""
+
+    name: str
+    revision: str
+    """A commit on the hub, or a hash of a folder's files or of a class's source."""
+    cached: bool
+    """Whether it can be loaded without a download."""
+    download_bytes: int | None
+    """What `fetch` will download: 0 when cached, None when the hub does not say."""
+
+
+def resolve(name: str) -> ModelRef:
+    """Pin `name` to a revision without downloading it. The hub is asked only if the cache lacks the model."""
+    if name == PIXELS:
+        return ModelRef(name, PIXELS, True, 0)
+    if folder := _local_folder(name):
+        return ModelRef(name, _folder_revision(folder), True, 0)
+    if is_class_name(name):
+        return ModelRef(name, source_revision(name), True, 0)
+    if snapshot := next(filter(_is_complete, _snapshots(name)), None):
+        return ModelRef(name, snapshot.name, True, 0)
+    revision, sizes = _ask_hub(name, None)
+    missing = [
+        sizes[file] for file in _needed(name, sizes) if not (_snapshot(name, revision) / file).exists()
+    ]
+    return ModelRef(name, revision, not missing, None if None in missing else sum(filter(None, missing)))
+
+
+def check_revision(name: str, revision: str) -> None:
+    """Refuse a local model or class that has changed. A model on the hub is fetched by its revision."""
+    if (_local_folder(name) or is_class_name(name)) and resolve(name).revision != revision:
+        raise UserError(
+            f"The backbone {name} has changed since this model was trained. Restore it, or train again."
+        )
+
+
+def fetch(ref: ModelRef, *, weights: bool = True) -> Path:
+    """The folder with the model's config, tokenizer and weights, downloading what is missing but no code.
+
+    With `weights=False`, only the config files are sure to be there.
+    """
+    if folder := _local_folder(ref.name):
+        return folder
+    if ref.name == PIXELS or is_class_name(ref.name):
+        raise UserError(f"{ref.name!r} has no model files. Give a Hugging Face name or a model folder.")
+    snapshot = _snapshot(ref.name, ref.revision)
+    if _is_complete(snapshot) or (not weights and _is_described(snapshot)):
+        return snapshot
+
+    from huggingface_hub import hf_hub_download
+
+    revision, sizes = _ask_hub(ref.name, ref.revision)
+    with _explained(ref.name):
+        for file in _needed(ref.name, sizes):
+            if weights or file in _CONFIGS:
+                hf_hub_download(ref.name, file, revision=revision)
+    return _snapshot(ref.name, revision)
+
+
+def read_json(path: Path) -> dict:
+    """One of a model's JSON files, or an empty dictionary if the model has no such file."""
+    try:
+        content = json.loads(path.read_bytes()) if path.exists() else {}
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot read {path} ({error}). Save or download the model again.") from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path} does not hold a JSON object. Save or download the model again.")
+    return content
+
+
+def _local_folder(name: str) -> Path | None:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return folder.absolute()
+    if _HUB_NAME.fullmatch(name) or is_class_name(name) or name == PIXELS:
+        return None
+    raise UserError(
+        f"The model {name!r} is not a folder. Give a folder with config.json and the weights, a Hugging Face "
+        "name such as 'timm/resnet50.a1_in1k', or 'package.module:Name'."
+    )
+
+
+def _folder_revision(folder: Path) -> str:
+    digests = {}
+    try:
+        for file in _needed(str(folder), _files_in(folder)):
+            with (folder / file).open("rb") as stream:
+                digests[file] = hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise UserError(f"Cannot read the model in {folder} ({error}). Check its permissions.") from error
+    return content_key(digests)
+
+
+def _files_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.glob("*") if path.is_file()]
+
+
+def _matching(files: Iterable[str], *patterns: str) -> list[str]:
+    return sorted(file for file in files if "/" not in file and any(fnmatch(file, p) for p in patterns))
+
+
+def _needed(name: str, available: Iterable[str]) -> list[str]:
+    """The files to load, with the weights last: a snapshot that has those is then whole."""
+    files = list(available)
+    if "config.json" in files:
+        small = _matching(files, *_TOKENIZERS, *_EXTRAS, *_CONFIGS[1:])
+        for single, shards in _WEIGHTS:
+            if single in files:
+                return [*small, "config.json", single]
+            if f"{single}.index.json" in files:
+                return [*small, "config.json", f"{single}.index.json", *_matching(files, shards)]
+    raise UserError(
+        f"The model {name!r} needs config.json and weights (model.safetensors or pytorch_model.bin), but "
+        "lacks one of them. Choose a model saved by timm or by transformers' `save_pretrained`."
+    )
+
+
+def _repository(name: str) -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
+
+
+def _snapshot(name: str, revision: str) -> Path:
+    return _repository(name) / "snapshots" / revision
+
+
+def _snapshots(name: str) -> list[Path]:
+    """The main branch first, then newest first: a download by commit does not record the branch."""
+    main = _repository(name) / "refs" / "main"
+    head = main.read_text().strip() if main.is_file() else None
+    snapshots = _repository(name).glob("snapshots/*")
+    return sorted(snapshots, key=lambda path: (path.name != head, -path.stat().st_mtime))
+
+
+def _is_described(snapshot: Path) -> bool:
+    """Whether the config is there, with what says how to prepare the input.
+
+    transformers caches a model without its processor or tokenizer. timm keeps everything in the config.
+    """
+    files = _files_in(snapshot)
+    return "config.json" in files and (
+        bool(_matching(files, *_CONFIGS[1:], *_TOKENIZERS))
+        or "architecture" in read_json(snapshot / "config.json")
+    )
+
+
+def _is_complete(snapshot: Path) -> bool:
+    def has_weights(single: str) -> bool:
+        shards = read_json(snapshot / f"{single}.index.json").get("weight_map", {}).values()
+        return all((snapshot / file).is_file() for file in set(shards) or {single})
+
+    return _is_described(snapshot) and any(has_weights(single) for single, _ in _WEIGHTS)
+
+
+def _ask_hub(name: str, revision: str | None) -> tuple[str, dict[str, int | None]]:
+    """The commit, and the size of each of its files."""
+    from huggingface_hub import HfApi, constants
+
+    # The variable is read on import, which may have happened already.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    with _explained(name):
+        api = HfApi()
+        info = api.model_info(name, revision=revision, files_metadata=True, timeout=_TIMEOUT_SECONDS)
+        if info.gated:
+            api.auth_check(name)
+    if not _COMMIT.fullmatch(info.sha or ""):
+        raise UserError(f"The hub gave no revision for the model {name!r}. Check HF_ENDPOINT.")
+    return str(info.sha), {file.rfilename: file.size for file in info.siblings or ()}
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """Turn a failed request into a `UserError`."""
+    from huggingface_hub import errors
+
+    folder_mend = "or give a local model folder in place of the name"
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise UserError(
+            f"The model {name!r} is gated. Accept its terms on its Hugging Face page, then run "
+            "`hf auth login` or set HF_TOKEN."
+        ) from error
+    except errors.OfflineModeIsEnabled as error:
+        raise UserError(
+            f"The model {name!r} is not in the Hugging Face cache, and HF_HUB_OFFLINE forbids a download. "
+            f"Unset it, {folder_mend}.{_nearest_cached(name)}"
+        ) from error
+    except Exception as error:  # The HTTP library, and so its exceptions, differ between releases.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+            raise UserError(
+                f"The model {name!r} is no folder, and the Hugging Face hub does not have it or refuses it. "
+                "Check the name (timm's begin with 'timm/'); for a private model, run `hf auth login`."
+                + _nearest_cached(name)
+            ) from error
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise UserError(
+            f"Cannot download the model {name!r} ({reason}). Check the network, and that the Hugging Face "
+            f"cache (HF_HOME) is writable and has room, {folder_mend}.{_nearest_cached(name)}"
+        ) from error
+
+
+def _nearest_cached(name: str) -> str:
+    folders = _repository(name).parent.glob("models--*")
+    names = {folder.name.removeprefix("models--").replace("--", "/") for folder in folders} - {name}
+    sentence = suggest(name, sorted(names))
+    return f" {sentence}" if sentence.startswith("Did") else ""

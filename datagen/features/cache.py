@@ -1,0 +1,89 @@
+"""Frozen features in the cache: one array for each shard of the data set and each kind of feature."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL.Image import Image
+
+from datagen.errors import UserError
+from datagen.features.backbones import spec
+from datagen.features.backbones.spec import Backbone
+from datagen.files.images import augment, decode
+from datagen.keys import content_key, random_stream
+from datagen.storage.data_set import Shard, StoredData
+from datagen.storage.folder import Folder
+from datagen.storage.result import Result
+
+VERSION = 1
+_IMAGES_IN_MEMORY = 64
+
+Extract = Callable[[Sequence[Image]], list[dict[str, np.ndarray]]]
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """One data set through one backbone. Each array has the shape [views, rows, ...]; view 0 is unchanged."""
+
+    cache: Folder
+    data: Folder
+    backbone: Backbone
+    revision: str
+    precision: str
+
+    @property
+    def key(self) -> str:
+        backbone = self.backbone.model_dump(mode="json", exclude_defaults=True)
+        return content_key(VERSION, spec.VERSION, self.data.name, backbone, self.revision, self.precision)
+
+    @property
+    def folder(self) -> Folder:
+        return self.cache / "features" / self.key
+
+    def missing(self, shards: Sequence[Shard]) -> list[Shard]:
+        folder = self.folder
+        return [shard for shard in shards if not shard_result(folder, shard).is_complete()]
+
+
+def shard_result(features: Folder, shard: Shard) -> Result:
+    return Result(features / f"{shard.group:04d}-{shard.name}")
+
+
+def write_shard(sets: Sequence[FeatureSet], shard: Shard, extract: Extract) -> None:
+    """Embed one shard for all `sets`, which share a model and its views. No label is read."""
+    table = StoredData(sets[0].data).read(shard, ["id", "image", "scene"])
+    views = 1 + (sets[0].backbone.views if shard.split == "train" else 0)
+    arrays: list[dict[str, np.ndarray]] = [{} for _ in sets]
+    for start in range(0, shard.rows, _IMAGES_IN_MEMORY):
+        rows = slice(start, start + _IMAGES_IN_MEMORY)
+        images = [_decode(*pair) for pair in zip(table["image"][rows], table["scene"][rows], strict=True)]
+        for view in range(views):
+            shown = [
+                augment(image, random_stream(0, "view", view, sample)) if view else image
+                for image, sample in zip(images, table["id"][rows], strict=True)
+            ]
+            for stored, features in zip(arrays, extract(shown), strict=True):
+                for kind, values in features.items():
+                    if kind not in stored:
+                        stored[kind] = np.empty((views, shard.rows, *values.shape[1:]), values.dtype)
+                    stored[kind][view, rows] = values
+    for feature_set, stored in zip(sets, arrays, strict=True):
+        shard_result(feature_set.folder, shard).write(npy_files(stored), {})
+
+
+def npy_files(arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
+    """Each array as the bytes of `<name>.npy`."""
+    files = {}
+    for name, array in arrays.items():
+        buffer = io.BytesIO()
+        np.save(buffer, array, allow_pickle=False)
+        files[f"{name}.npy"] = buffer.getvalue()
+    return files
+
+
+def _decode(data: bytes, origin: str) -> Image:
+    try:
+        return decode(data)
+    except UserError as error:
+        raise UserError(f"{origin}: {error}") from None

@@ -1,0 +1,1 @@
+"""Users' files: text, tables, archives, images and names."""

@@ -1,0 +1,77 @@
+"""Content hashes of files, remembered by path, size and time of change."""
+
+import hashlib
+import json
+import stat
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from datagen.errors import UserError
+from datagen.keys import content_key
+from datagen.storage.folder import Folder
+
+_SETTLED_NS = 2 * 10**9
+"""A younger file is not remembered: a coarse clock could give its next change the same time."""
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: str
+    """Relative to the data set's folder, with forward slashes."""
+    digest: str
+    """A hash of the content."""
+    size: int
+
+
+def hash_photos(root: Path, paths: Iterable[str], memos: Path, batch: str) -> list[Photo]:
+    """The files at `paths` under `root`. Each `batch` has its own memo, so one class is quick to look up."""
+    memo = memos / f"{content_key(str(root.resolve()), batch)}.json"
+    known, settled = _recall(memo), {}
+    photos = []
+    for name in paths:
+        path = root / name
+        try:
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise UserError(f"{path} is not a file. Put the image there.")
+            stamp = f"{status.st_size} {status.st_mtime_ns} {name}"
+            digest = known.get(stamp)
+            if not isinstance(digest, str):
+                with path.open("rb") as file:
+                    digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        except (OSError, ValueError) as error:
+            raise unreadable(path, error) from error
+        if time.time_ns() - status.st_mtime_ns > _SETTLED_NS:
+            settled[stamp] = digest
+        photos.append(Photo(name, digest, status.st_size))
+    if settled != known:
+        with suppress(OSError, UserError):  # Without a memo the next run is only slower.
+            Folder(memos).write(memo.name, json.dumps(settled).encode())
+    return photos
+
+
+def read_at_most(path: Path, limit: int, mend: str) -> bytes:
+    """The file's bytes. One of more than `limit` is refused unread."""
+    try:
+        if path.stat().st_size > limit:
+            raise UserError(f"{path} is larger than {limit >> 20} MB. {mend}")
+        return path.read_bytes()
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: Path, error: Exception) -> UserError:
+    reason = getattr(error, "strerror", None) or error
+    return UserError(f"{path} cannot be read ({reason}). Restore it, or check its permissions.")
+
+
+def _recall(memo: Path) -> dict[str, Any]:
+    try:
+        known = json.loads(memo.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return known if isinstance(known, dict) else {}

@@ -1,0 +1,1 @@
+"""The sandboxed Prolog engine."""

@@ -1,0 +1,184 @@
+"""What each arm reads, runs on and is stored under. All of it is settled before any long work."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from datagen.errors import UserError
+from datagen.features import cache as features
+from datagen.features import text_encoders
+from datagen.features import texts as text_features
+from datagen.features.backbones import spec as backbones
+from datagen.features.backbones.hub import ModelRef
+from datagen.features.cache import FeatureSet
+from datagen.features.reader import Shapes
+from datagen.keys import content_key
+from datagen.plugins import is_ours
+from datagen.source import SPLITS
+from datagen.storage.folder import Folder
+from orchestrator.experiment.arms import CheckedArm
+from orchestrator.experiment.dotted import flatten, leaves, nest
+from orchestrator.experiment.schema import Arm
+from orchestrator.plan.data_set import DataSet
+from orchestrator.plan.vocabulary import ConceptSource, TextSet
+from orchestrator.run_folder.layout import Entry
+from orchestrator.run_folder.migrations import format1_code, format1_hash
+from trainables.jobs.job import Job, Resources
+from trainables.jobs.registry import locate_method, method_code
+from trainables.training.loop import VERSION
+from trainables.training.stream_plan import GroupPlan, StreamPlan
+
+_TPE_TRIALS = 16
+
+
+@dataclass(frozen=True)
+class ArmPlan:
+    experiment: str
+    arm: CheckedArm
+    data: DataSet
+    tasks: list[list[int]]
+    """The groups of each task, in the order of learning."""
+    model: ModelRef
+    features: FeatureSet
+    shapes: Shapes
+    preprocessing: dict[str, Any]
+    resources: Resources
+    concepts: ConceptSource | None = None
+    text: TextSet | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.experiment}/{self.arm.name}"
+
+    @property
+    def models(self) -> list[ModelRef]:
+        return [self.model, *([self.text.model] if self.text else [])]
+
+    @property
+    def joint(self) -> bool:
+        return self.arm.spec.setting == "joint"
+
+    @property
+    def search_tasks(self) -> int:
+        wanted = self.arm.spec.search.tasks or -(-len(self.tasks) // 3)
+        return len(self.tasks) if self.joint else min(wanted, len(self.tasks))
+
+    @property
+    def trials(self) -> int:
+        size, asked = self.arm.space.size, self.arm.spec.search.trials
+        wanted = asked or (size if self.arm.sampler == "grid" else None) or _TPE_TRIALS
+        return min(wanted, size or wanted)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All that a user can change and that changes a number, by dotted key. More seeds or trials do not."""
+        arm, spec = self.arm, self.arm.spec
+        search = spec.search.model_dump(exclude={"trials", "sampler", "tasks"})
+        identity = {
+            "method": spec.method,
+            "setting": spec.setting,
+            "seed": spec.seed,
+            **flatten({"data": spec.data.model_dump(mode="json", exclude={"path", "curriculum", "config"})}),
+            "data.content": self.data.key,
+            **flatten({"backbone": spec.backbone.model_dump(mode="json"), "fixed": arm.defaults}),
+            "backbone.revision": self.model.revision,
+            **({"concepts": self.concepts.key} if self.concepts else {}),
+            **({"text": spec.text, "text.revision": self.text.model.revision} if self.text else {}),
+            "precision": self.features.precision,
+            **{f"space.{key}": axis for key, axis in arm.space.describe().items()},
+            **flatten({"search": {**search, "sampler": arm.sampler, "tasks": self.search_tasks}}),
+        }
+        return json.loads(json.dumps(identity))
+
+    @cached_property
+    def usual(self) -> dict[str, Any]:
+        """The default of each key that has one."""
+        fields = {
+            **leaves(Arm),
+            **{f"fixed.{key}": field for key, field in leaves(self.arm.method.Config).items()},
+        }
+        return {
+            key: to_jsonable_python(field.get_default(call_default_factory=True))
+            for key, field in fields.items()
+            if key in self.identity and not field.is_required()
+        }
+
+    @cached_property
+    def code(self) -> dict[str, Any]:
+        """All else that changes a number: the versions of the code, and the precision that it trains in."""
+        return {
+            "loop": VERSION,
+            "method": method_code(self.arm.method),
+            "features": [features.VERSION, backbones.VERSION],
+            "text": [text_features.VERSION, text_encoders.VERSION] if self.text else None,
+            "precision": self.resources.precision,
+        }
+
+    @cached_property
+    def key(self) -> str:
+        """Values at their defaults are left out, so that a release can add a key without changing this one."""
+        chosen = {
+            key: value for key, value in self.identity.items() if (key, value) not in self.usual.items()
+        }
+        return content_key(chosen, self.code)
+
+    def describe(self) -> Entry:
+        """What a run folder records about the arm."""
+        arm, description = self.arm, self.data.description
+        return {
+            "identity": self.identity,
+            "code": self.code,
+            "spec": arm.spec.model_dump(mode="json"),
+            "space": arm.space.describe(),
+            "varied": arm.varied,
+            "kind": description.kind,
+            "tasks": [[description.groups[group] for group in groups] for groups in self.tasks],
+            "true_concepts": description.concepts,
+        }
+
+    def adopt_format1(self, entry: Entry, key: str, precision: str) -> None:
+        """Say in today's terms what the `entry` of format 1 was run with. Its results lie under `key`."""
+        identity, entry["stored"]["key"] = entry["identity"], key
+        entry["code"] = format1_code(precision, "text" in identity)
+        if not is_ours(
+            self.arm.method.__module__
+        ):  # Only the key itself tells whether it has been edited since.
+            inputs = replace(self.features, data=self.data.format1.folder).key, self.text and self.text.key
+            same = key == content_key(identity, (1, format1_hash(self.arm.method), *inputs), precision)
+            entry["code"]["method"] = self.code["method"] if same else None
+        if identity["data.content"] == self.data.format1.key:
+            identity["data.content"] = self.data.key
+
+    @cached_property
+    def stream(self) -> StreamPlan:
+        """The whole stream, once the data stage is done."""
+        description = self.data.description
+        for name, shards in zip(description.groups, self.data.shards, strict=True):
+            for split in SPLITS:
+                if not any(shard.split == split for shard in shards):
+                    raise UserError(f"{name!r} has no {split} sample. Give it more samples, or other splits.")
+        lists = self.concepts.lists.by_class if self.concepts else {}
+        groups = [
+            GroupPlan(name, tuple(shards), tuple(lists.get(name, ())))
+            for name, shards in zip(description.groups, self.data.shards, strict=True)
+        ]
+        return StreamPlan(
+            description.kind,
+            self.data.stored.folder,
+            self.features.folder,
+            self.shapes,
+            tasks=tuple(tuple(groups[group] for group in task) for task in self.tasks),
+            joint=self.joint,
+            true_concepts=tuple(description.concepts),
+            given_concepts=self.concepts.upfront if self.concepts else (),
+            text=self.text.folder if self.text else None,
+            labelled_by_sample=description.labelled_by_sample,
+        )
+
+    def job(
+        self, label: str, config: dict[str, Any], stream: StreamPlan, seed: int, folder: Folder, **more: Any
+    ) -> Job:
+        return Job(label, locate_method(self.arm.spec.method), nest(config), stream, seed, folder, **more)

@@ -1,0 +1,104 @@
+"""The data set that an arm's `data` section names: its source, its place in the cache and its order."""
+
+import inspect
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from datagen.errors import UserError
+from datagen.kandy.concepts import LINE_CONCEPTS
+from datagen.kandy.folder_source import KandyFolder
+from datagen.kandy.source import KandySource
+from datagen.keys import content_key, random_stream
+from datagen.photos.sources import KINDS, photo_source
+from datagen.plugins import is_ours, source_hash
+from datagen.source import SPLITS, Description, Source
+from datagen.storage.data_set import Shard, StoredData
+from datagen.storage.folder import Folder
+from orchestrator.experiment.schema import Data
+from orchestrator.experiment.sources import SIZES, own_source
+from orchestrator.run_folder.migrations import format1_hash
+from trainables.training.scenarios import SCENARIOS
+
+
+class DataSet:
+    """Arms with the same data share one. `key` names its content, and `stored` is where the cache holds it."""
+
+    def __init__(self, source: Source, cache: Folder) -> None:
+        self.source, self.description = source, source.describe()
+        if not isinstance(self.description, Description) or not self.description.groups:
+            raise UserError(
+                f"`describe` of {type(source).__name__} must return a datagen.Description with groups."
+            )
+        self.scenario = SCENARIOS[self.description.kind]
+        today = before = self.description.fingerprint
+        if isinstance(source, KandySource):
+            before = source.format1_fingerprint() or today
+        elif not is_ours(type(source).__module__):  # An edit to a user's source makes its data anew.
+            today, before = (
+                content_key(today, hashed(type(source))) for hashed in (source_hash, format1_hash)
+            )
+        if self.description.labelled_by_sample:
+            today = before = content_key(today, "labelled by sample")
+        forms = (replace(self.description, fingerprint=fingerprint) for fingerprint in (today, before))
+        new, self.format1 = (StoredData.in_cache(cache, form) for form in forms)
+        self.key, self.stored = new.key, self.format1 if self.format1.folder.exists() else new
+
+    def missing_groups(self) -> list[int]:
+        return self.stored.missing_groups(len(self.description.groups))
+
+    @cached_property
+    def shards(self) -> list[list[Shard]]:
+        """Each group's shards, once the data stage is done."""
+        return [self.stored.shards(group) for group in range(len(self.description.groups))]
+
+    def notes(self) -> list[str]:
+        return [note for group in range(len(self.description.groups)) for note in self.stored.notes(group)]
+
+    def tasks(self, data: Data) -> list[list[int]]:
+        """The groups of each task, in the order of learning."""
+        order = list(range(count := len(self.description.groups)))
+        if isinstance(data.order, list):
+            if sorted(data.order) != order:
+                raise UserError(
+                    f"`data.order` must list each number from 0 to {count - 1} once, or be a seed."
+                )
+            order = data.order
+        elif data.order != "given":
+            order = random_stream(data.order, "order").permutation(count).tolist()
+        return self.scenario.tasks(order, data.experiences)
+
+
+def source_of(data: Data, downloads: Path) -> Source:
+    if data.source in KINDS:
+        keys = SIZES | {"classes", "val_fraction", "test_fraction", "attribute_threshold"}
+        return photo_source(data.source, data.path, downloads=downloads, **data.model_dump(include=keys))
+    return _kandy(data, downloads) if data.source == "kandy" else _own(data)
+
+
+def _kandy(data: Data, downloads: Path) -> Source:
+    """`path` may be existing data, or a curriculum to draw."""
+    is_curriculum = (data.path or "").lower().endswith((".yml", ".yaml"))
+    curriculum = data.path if is_curriculum else data.curriculum
+    if data.path and not is_curriculum:
+        if data.seed:
+            raise UserError(f"`data.seed` draws scenes, and {data.path} holds finished ones. Remove the key.")
+        lines = bool(curriculum) and LINE_CONCEPTS[0] in KandySource(str(curriculum)).describe().concepts
+        sizes = {split: getattr(data, f"{split}_size") for split in SPLITS}
+        return KandyFolder(data.path, downloads, lines, data.config, data.tasks, sizes)
+    if curriculum is None:
+        raise UserError(
+            "`data.curriculum` is missing. Give kandy1, kandy2 or a curriculum file, or give --data."
+        )
+    return KandySource(curriculum, config=data.config, tasks=data.tasks, **data.model_dump(include=SIZES))
+
+
+def _own(data: Data) -> Source:
+    """The constructor gets `options`, and those other keys of `data` that it names."""
+    signature = inspect.signature(cls := own_source(data.source))
+    named = data.model_dump(include=set(signature.parameters) - {"source", "options"}, exclude_none=True)
+    try:
+        signature.bind(**{**named, **data.options})
+    except TypeError as error:
+        raise UserError(f"`data.options` does not fit {data.source}{signature}: {error}.") from None
+    return cls(**{**named, **data.options})

@@ -1,0 +1,138 @@
+"""From checked arms to plans: this is where data sets, models and hardware are looked at, and refused."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from functools import cache, partial
+from typing import Any
+
+from datagen.errors import UserError
+from datagen.features.backbones import spec as backbones
+from datagen.features.backbones.hub import ModelRef, resolve
+from datagen.features.backbones.spec import PIXELS, Backbone
+from datagen.features.cache import FeatureSet
+from datagen.features.reader import Shapes
+from datagen.features.text_encoders import text_width
+from datagen.keys import content_key
+from datagen.storage.folder import Folder
+from orchestrator.cluster.compute import Compute
+from orchestrator.experiment.arms import CheckedArm, Experiment
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.data_set import DataSet, source_of
+from orchestrator.plan.vocabulary import ConceptSource, TextSet, concept_source
+from orchestrator.run_folder.locations import downloads_folder
+from trainables.jobs.job import Resources
+from trainables.training.scenarios import SCENARIOS
+
+_SMALL_HEAD_GPUS = 0.25
+_INPUT_MENDS = {
+    "pooled": "a backbone's features. Name a model in `backbone`",
+    "tokens": "patch tokens. Set `backbone.tokens`, to `all` or to the side of a grid",
+    "pixels": f"the images themselves. Set `backbone: {PIXELS}`",
+}
+
+
+def plan_arms(
+    experiment: Experiment, cache_folder: Folder, compute: Compute, precisions: Mapping[str, str]
+) -> list[ArmPlan]:
+    """`precisions` are those that the run folder recorded by arm, which `auto` keeps on other hardware."""
+    data_sets: dict[str, DataSet] = {}
+    concept_sources: dict[str, ConceptSource] = {}
+    resolve_once = cache(resolve)
+
+    def plan(arm: CheckedArm) -> ArmPlan:
+        spec = arm.spec
+        if (options := spec.data.model_dump_json()) not in data_sets:
+            data_sets[options] = DataSet(source_of(spec.data, downloads_folder(cache_folder)), cache_folder)
+        data, precision = data_sets[options], None if spec.precision == "auto" else spec.precision
+        chosen = precision or precisions.get(arm.name) or compute.precision
+        resources, model = _resources(arm, compute, chosen), resolve_once(spec.backbone.name)
+        shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
+        _check_fit(arm, data, shapes)
+        features = FeatureSet(cache_folder, data.stored.folder, spec.backbone, model.revision, chosen)
+        tasks, concepts, text = data.tasks(spec.data), None, None
+        if arm.needs.concepts:
+            if (key := options + spec.concepts.model_dump_json()) not in concept_sources:
+                concept_sources[key] = concept_source(spec.concepts, data.description, tasks, cache_folder)
+            concepts = concept_sources[key]
+        if concepts and arm.needs.text:
+            classes = tuple(data.description.groups)
+            text = TextSet(cache_folder, resolve_once(spec.text), arm.needs.aligned, classes, concepts)
+            shapes["text"] = (_text_width(text),), "float32"
+        inputs = model, features, shapes, preprocessing
+        return ArmPlan(experiment.name, arm, data, tasks, *inputs, resources, concepts, text)
+
+    return [plan(arm) for arm in experiment.arms]
+
+
+def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
+    spec, capacity = arm.spec, compute.capacity
+    alone = spec.workers > 1 or arm.needs.long_runs  # NCCL takes one process for each GPU.
+    gpus = (
+        spec.gpus if spec.gpus is not None else 0 if not capacity.gpus else 1 if alone else _SMALL_HEAD_GPUS
+    )
+    place = "this machine" if compute.embedded else "the cluster"
+    if spec.workers > capacity.cpus:
+        raise UserError(
+            f"The arm {arm.name} asks for {spec.workers} workers, and {place} has {capacity.cpus} CPUs. "
+            f"Give --workers {capacity.cpus} or fewer, or a larger cluster with --address."
+        )
+    if spec.workers * gpus > capacity.gpus:
+        raise UserError(
+            f"The arm {arm.name} asks for {spec.workers} workers with {gpus:g} GPU each, and {place} has "
+            f"{capacity.gpus} GPUs. Lower --workers, or train on CPUs with --set gpus=0."
+        )
+    if spec.workers > 1 and 0 < gpus < 1:
+        raise UserError(
+            f"The arm {arm.name} has several workers, which cannot share a GPU. Use --set gpus=1."
+        )
+    cpus = min(spec.cpus, capacity.cpus // spec.workers)
+    return Resources(spec.workers, cpus, gpus, precision if gpus else "float32")
+
+
+def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tuple[Shapes, dict[str, Any]]:
+    """The shapes of a backbone's features, and its preprocessing."""
+
+    def find() -> dict[str, Any]:
+        from datagen.features.backbones.extractor import output_shapes, preprocessing_of
+
+        preprocessing = asdict(preprocessing_of(backbone, model.revision))
+        return {"shapes": output_shapes(backbone, model.revision), "preprocessing": preprocessing}
+
+    settings = backbone.model_dump(mode="json", exclude_defaults=True)
+    found = _remembered(cache_folder, content_key("image", backbones.VERSION, settings, model.revision), find)
+    shapes = {kind: (tuple(shape), dtype) for kind, (shape, dtype) in found["shapes"].items()}
+    return shapes, found["preprocessing"]
+
+
+def _text_width(text: TextSet) -> int:
+    find = partial(text_width, text.model.name, text.model.revision, aligned=text.aligned)
+    return _remembered(text.cache, content_key("width", text.model.revision, text.aligned), find)
+
+
+def _remembered(cache_folder: Folder, key: str, find: Callable[[], Any]) -> Any:
+    """Facts about a model are cached, since finding them imports its library, which takes seconds."""
+    name = f"shapes/{key}.json"
+    try:
+        return cache_folder.read_json(name)
+    except (OSError, ValueError):
+        found = find()
+    if cache_folder.exists():
+        cache_folder.write_json(name, found)
+    return found
+
+
+def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
+    start, description = f"The arm {arm.name} uses {arm.spec.method}, which", data.description
+    if description.kind not in arm.method.kinds:
+        wanted = SCENARIOS[arm.method.kinds[0]].summary
+        raise UserError(f"{start} learns {wanted}. Change its `method` or its `data`.")
+    for kind in arm.needs.inputs:
+        if kind not in shapes:
+            raise UserError(f"{start} reads {_INPUT_MENDS.get(kind, f'{kind!r}, which no backbone gives')}.")
+    if arm.needs.aligned and not (arm.spec.backbone.aligned and arm.spec.backbone.name == arm.spec.text):
+        raise UserError(
+            f"{start} compares images with texts. Give `backbone.name` and `text` the same CLIP or FLAVA model, "
+            "and set `backbone.aligned: true`."
+        )
+    if arm.needs.true_concepts and not description.concepts:
+        raise UserError(f"{start} is given true concepts, and this data set has none. Leave the arm out.")

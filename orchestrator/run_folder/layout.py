@@ -1,0 +1,125 @@
+"""The layout of a run folder.
+
+    run.json                       the experiment, each arm's entry, timings and provenance
+    arms/<arm>/search.json         the trials so far and the best config
+    arms/<arm>/final.json          which folder holds each seed of that config
+    arms/<arm>/trials/<key>/       one result for each trial and seed
+    arms/<arm>/seeds/<seed>-<key>/ one result for each final run: outputs, model and checkpoints
+    results.json, trials.parquet   derived from the above; replaced results move to history/
+
+The JSON files name the folders, so a run opens without working out any key again. An arm's entry names its JSON
+files: a replacement writes `search-1.json` and `final-1.json` beside the old ones, and waits under `replacements`
+in `run.json` until it is whole. One write of that file then puts it in their place.
+"""
+
+import re
+from typing import Any
+
+from datagen.errors import UserError
+from datagen.keys import content_key
+from datagen.storage.folder import Folder
+from datagen.storage.result import Result
+from orchestrator.run_folder.migrations import upgrade_record
+
+FORMAT = 2
+STAGES = ("data", "features", "search", "final", "report")
+RECORD = "run.json"
+
+Entry = dict[str, Any]
+"""An arm in `run.json`. Its `stored` says where its results are: see `ArmFolder`."""
+
+
+def safe_name(name: str) -> str:
+    """`name` where it is a fine folder name on any system; otherwise something like it that is."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,79}", name):
+        return name
+    return f"{re.sub(r'[^a-z0-9]+', '-', name.lower()).strip('-')[:60] or 'arm'}-{content_key(name)[:6]}"
+
+
+class ArmFolder:
+    """One generation of an arm's results.
+
+    `key` stands for the arm in the keys of its runs, beside the config's values of `keyed`. `search` and `final`
+    are the generations in which those stages last began anew.
+    """
+
+    def __init__(self, folder: Folder, key: str, keyed: list[str], search: int = 0, final: int = 0) -> None:
+        self.folder, self.key, self._keyed = folder, key, keyed
+        self.trials, self.seeds = folder / "trials", folder / "seeds"
+        first, second = (f"-{number}" if number else "" for number in (search, final))
+        self.search_file, self.final_file = f"search{first}.json", f"final{second}.json"
+        self.trial_curves, self.seed_curves = self.trials / f"curves{first}", self.seeds / f"curves{second}"
+        self._retake = [final] if final > search else []
+
+    def trial_key(self, config: dict[str, Any], seed: int) -> str:
+        return content_key(self.key, {key: config[key] for key in self._keyed}, seed)
+
+    def final_key(self, config: dict[str, Any], scored_on: str) -> str:
+        return content_key(self.key, {key: config[key] for key in self._keyed}, scored_on, *self._retake)
+
+    def read_search(self) -> dict[str, Any] | None:
+        return _read(self.folder, self.search_file)
+
+    def write_search(self, search: dict[str, Any]) -> None:
+        self.folder.write_json(self.search_file, search)
+
+    def read_final(self) -> dict[str, Any] | None:
+        return _read(self.folder, self.final_file)
+
+    def write_final(self, final: dict[str, Any]) -> None:
+        self.folder.write_json(self.final_file, final)
+
+    def finished_seeds(self) -> dict[int, Result]:
+        """The stored final runs of the current best config."""
+        names = (self.read_final() or {}).get("seeds", [])
+        results = {seed: Result(self.seeds / name) for seed, name in enumerate(names)}
+        return {seed: result for seed, result in results.items() if result.is_complete()}
+
+    def models(self) -> dict[int, Result]:
+        """The finished seeds that did not diverge."""
+        return {
+            seed: run for seed, run in self.finished_seeds().items() if run.meta()["status"] == "completed"
+        }
+
+
+class RunFolder:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+
+    def read_record(self) -> dict[str, Any] | None:
+        record = _read(self.folder, RECORD)
+        if record is not None and not (isinstance(record.get("format"), int) and "arms" in record):
+            raise UserError(f"{self.folder / RECORD} was not written by a sweep. Use another folder.")
+        if record and record["format"] > FORMAT:
+            raise UserError(
+                f"{self.folder} has format {record['format']}. Upgrade concept-orchestrator to open it."
+            )
+        return upgrade_record(record) if record and record["format"] == 1 else record
+
+    def record(self) -> dict[str, Any]:
+        if (record := self.read_record()) is None:
+            raise UserError(f"{self.folder} is no run: it has no {RECORD}. Give the --out folder of a sweep.")
+        return record
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        self.folder.write_json(RECORD, record)
+
+    def arm(self, name: str, entry: Entry) -> ArmFolder:
+        return ArmFolder(self.folder / "arms" / safe_name(name), **entry["stored"])
+
+    def arms(self) -> dict[str, ArmFolder]:
+        return {name: self.arm(name, entry) for name, entry in self.record()["arms"].items()}
+
+
+def _read(folder: Folder, name: str) -> dict[str, Any] | None:
+    try:
+        content = folder.read_json(name)
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        content = None
+    if not isinstance(content, dict):
+        raise UserError(
+            f"{folder / name} is damaged. Delete it and run the sweep again: finished work is kept."
+        )
+    return content

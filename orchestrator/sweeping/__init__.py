@@ -1,0 +1,1 @@
+"""A sweep from its options to its results: admission, the forecast, the five stages in order, and its progress."""

@@ -1,0 +1,177 @@
+"""Entering a sweep's arms into a run folder. New ones extend it; changed ones are refused, or replace the old."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from datagen.errors import UserError
+from datagen.keys import content_key
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.run_folder.layout import FORMAT, RECORD, STAGES, ArmFolder, Entry, RunFolder
+
+_OWN_FILES = {RECORD, "arms", "logs", "status.json", "results.json", "trials.parquet", "history"}
+_FIRST_STAGE = {"data.content": "data", "backbone": "features", "precision": "features"}
+"""The first stage that a key, or its section, changes. Any other leaves images and features alone."""
+_REDONE = {
+    "data": "--redo data will write the data, concepts and features in the cache again.",
+    "features": "--redo features will write the features in the cache again.",
+    "report": "--redo report will replace the metrics and the report. Trials and models stay.",
+}
+
+
+class Admission:
+    """The arms of one sweep in a run folder's record. Nothing is written before `save`."""
+
+    def __init__(self, run: RunFolder, experiment: str, redo: str | None) -> None:
+        self.run, self.redo = run, redo
+        self.record = run.read_record() or self._new_record(experiment)
+        if self.record["experiment"] != experiment:
+            raise UserError(
+                f"{run.folder} holds a run of {self.record['experiment']}. Give --out another folder."
+            )
+        self.entries: dict[str, Entry] = {}
+        """What the sweep works on: each arm's entry, or its replacement."""
+        self.notices = [_REDONE[redo]] if redo in _REDONE else []
+
+    @property
+    def folders(self) -> dict[str, ArmFolder]:
+        return {name: self.run.arm(name, entry) for name, entry in self.entries.items()}
+
+    def precisions(self) -> dict[str, str]:
+        """Each arm's recorded precision, which `auto` keeps on other hardware."""
+        entries = {**self.record["arms"], **self.record["replacements"]}
+        return {name: entry["identity"]["precision"] for name, entry in entries.items()}
+
+    def take_notices(self) -> list[str]:
+        """What the user has not been told yet."""
+        notices, self.notices = list(dict.fromkeys(self.notices)), []
+        return notices
+
+    def is_replacing(self, name: str) -> bool:
+        return self.entries[name] is not self.record["arms"][name]
+
+    def admit(self, plan: ArmPlan) -> None:
+        name, arms, waiting = plan.arm.name, self.record["arms"], self.record["replacements"]
+        old, begun = arms.get(name), waiting.get(name)
+        entry: Entry
+        if old is None or not self.run.arm(name, old).trials.names():
+            entry = arms[name] = {"stored": {"key": plan.key, "keyed": list(plan.arm.space.axes)}}
+        elif begun and self._continues(begun, plan):
+            entry = begun
+            self.notices.append(
+                f"The replacement of {name} goes on. Its old results stay until that is whole."
+            )
+        else:
+            entry = self._replacement(plan, old, begun) or old
+            if entry is not old:
+                waiting[name] = entry
+        self.entries[name] = entry
+        entry.update(plan.describe(), notes=entry.get("notes", []))
+        if plan.search_tasks < (asked := plan.arm.spec.search.tasks or 0):
+            self.notices.append(
+                f"The data has {len(plan.tasks)} tasks, so the search uses those, not {asked}."
+            )
+
+    def save(self) -> None:
+        self.run.write_record(self.record)
+
+    def settle(self, stage: str) -> None:
+        """After `stage`: put each replacement that is whole in place, and only then remove what it replaces."""
+        for name in filter(self.is_replacing, self.entries):
+            old, new = (self.run.arm(name, side[name]) for side in (self.record["arms"], self.entries))
+            searched = (new.read_search() or {}).get("best_config") is not None
+            if (stage == "search" and searched and not old.models()) or (stage == "final" and new.models()):
+                self.record["arms"][name] = entry = self.record["replacements"].pop(name)
+                replaced = entry.pop("replaces")["paths"]
+                self.save()
+                for path in replaced:
+                    old.folder.delete(path)
+            elif stage == "final":
+                self.notices.append(f"The new runs of {name} all failed, so its old results stay.")
+
+    def _new_record(self, experiment: str) -> dict[str, Any]:
+        folder = self.run.folder
+        foreign = [name for name in folder.names() if name not in _OWN_FILES and not name.startswith(".")]
+        if not folder.exists("arms") and (foreign or folder.exists("results.json")):
+            raise UserError(f"{folder} holds other files, and no run. Give --out a new or empty folder.")
+        timings = dict.fromkeys(STAGES, 0.0)
+        return {
+            "format": FORMAT,
+            "experiment": experiment,
+            "arms": {},
+            "replacements": {},
+            "timings": timings,
+        }
+
+    @property
+    def _first_redone(self) -> str | None:
+        """The first redone stage that stores in the run folder."""
+        return self.redo and max(self.redo, "search", key=STAGES.index)
+
+    def _continues(self, begun: Entry, plan: ArmPlan) -> bool:
+        same = begun["code"] == plan.code and not _changed_keys(begun, plan)
+        return same and self._first_redone in (None, begun["replaces"]["from"])
+
+    def _replacement(self, plan: ArmPlan, old: Entry, begun: Entry | None) -> Entry | None:
+        """The entry that is to replace `old`, if `redo` or new code asks for one."""
+        name, first = plan.arm.name, self._first_redone
+        if old["code"] is None:
+            precision = self.record["provenance"]["arms"][name]["precision"]["training"]
+            plan.adopt_format1(old, (self.run.arm(name, old).read_search() or {}).get("key", ""), precision)
+        self._refuse_changes(plan, old)
+        if first == "report" or (first is None and old["code"] == plan.code):
+            return None
+
+        folder, number = self.run.arm(name, old), 1 + (begun or old)["stored"].get("final", 0)
+        stored, paths = {**old["stored"], "final": number}, [folder.final_file]
+        if first != "final":
+            key = content_key(plan.key, number) if first else plan.key
+            stored.update(key=key, keyed=list(plan.arm.space.axes), search=number)
+            paths.append(folder.search_file)
+        if first is None:
+            self.notices.append(
+                f"The code of {name} has changed, so it runs again. Earlier results stay in history/."
+            )
+        else:
+            parts = ("seeds", "metrics", *["trials"] * (first == "search"))
+            paths += [f"{part}/{inner}" for part in parts for inner in (folder.folder / part).names()]
+            trials = f"{len((folder.read_search() or {}).get('trials', []))} trials and " * (
+                first == "search"
+            )
+            self.notices.append(
+                f"--redo {self.redo} will replace the {trials}{len(folder.models())} final models of {name}, "
+                "once the new ones are whole."
+            )
+        return {"stored": stored, "replaces": {"from": first or "search", "paths": paths}}
+
+    def _refuse_changes(self, plan: ArmPlan, old: Entry) -> None:
+        keys = _changed_keys(old, plan)
+        found = list(_in_words(keys, {**plan.usual, **old["identity"]}, plan.identity))
+        if self.redo and old["code"] != plan.code and not found:
+            found = ["its code is new"]
+        stages = [_FIRST_STAGE.get(key) or _FIRST_STAGE.get(key.partition(".")[0], "search") for key in keys]
+        needed = min(stages, key=STAGES.index, default="search")
+        if found and (self.redo is None or STAGES.index(self.redo) > STAGES.index(needed)):
+            too_late = f" That reaches further back than --redo {self.redo}." if self.redo else ""
+            raise UserError(
+                f"{self.run.folder} holds results of the arm {plan.arm.name}, which has changed: "
+                f"{'; '.join(found)}.{too_late} Give --out another folder to keep them, "
+                f"or --redo {needed} to replace them."
+            )
+
+
+def _changed_keys(entry: Entry, plan: ArmPlan) -> list[str]:
+    """A key that the entry lacks is newer than it, and was at its default. One that the plan lacks is gone."""
+    before, now = {**plan.usual, **entry["identity"]}, plan.identity
+    open_ended = ("space.", "data.options.")
+    keys = [key for key in {**before, **now} if key.startswith(open_ended) or (key in before and key in now)]
+    return [key for key in keys if before.get(key) != now.get(key)]
+
+
+def _in_words(keys: list[str], before: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+    def shown(value: Any) -> str:
+        return "not set" if value is None else json.dumps(value, ensure_ascii=False)
+
+    # A new name or option brings new content with it, which is not worth a mention.
+    for key in [key for key in keys if not key.endswith((".content", ".revision"))] or keys:
+        yield f"`{key}` was {shown(before.get(key))} and is now {shown(now.get(key))}"

@@ -1,0 +1,39 @@
+"""A curriculum through the data stage, and out of the cache into the public folder format."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from datagen.errors import UserError
+from datagen.kandy.folder import write_annotations, write_task
+from datagen.kandy.source import KandySource
+from datagen.storage.folder import Folder
+from orchestrator.cluster.compute import Compute
+from orchestrator.plan.data_set import DataSet
+from orchestrator.run_folder.locations import default_cache
+from orchestrator.run_folder.monitor import Monitor
+from orchestrator.stages.data import store
+
+
+def export_folder(source: KandySource, out: Path, cache: str | None, address: str | None) -> int:
+    """Returns the number of images."""
+    cache_folder = Folder(cache or default_cache())
+    data = DataSet(source, cache_folder)
+    description = data.description
+    if Folder(out).names():
+        raise UserError(f"{out} is not empty. Give --out a new folder, or delete this one.")
+    if data.missing_groups():
+        source.check()
+    cache_folder.check_writable("--cache")
+    Folder(out).check_writable("--out")
+    monitor = Monitor()
+    for note in description.notes:
+        monitor.say(note)
+    with Compute(address, "generate", monitor.say) as compute, monitor.stage("data"):
+        store(data, compute, monitor)
+    annotations = []
+    for task in range(len(description.groups)):
+        samples = data.stored.samples(task)
+        write_task(out, task, samples)
+        annotations.append([replace(sample, image=b"") for sample in samples])
+    write_annotations(out, annotations, description.groups, data.notes())
+    return sum(map(len, annotations))

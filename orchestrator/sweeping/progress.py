@@ -1,0 +1,70 @@
+"""How far a sweep has come, from its run folder alone."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from datagen.storage.lock import is_held
+from orchestrator.run_folder.layout import STAGES, ArmFolder, RunFolder
+from orchestrator.run_folder.monitor import STATUS, duration, share
+
+
+def describe_progress(run: RunFolder) -> Iterator[str]:
+    running = is_held(run.folder)
+    if running and run.read_record() is None:
+        yield f"{run.folder}: starting"
+        return
+    record = run.record()
+    try:
+        status = run.folder.read_json(STATUS)
+    except (FileNotFoundError, ValueError):
+        status = {"stages": {}, "failure": None}
+    yield f"{record['experiment']}: {'running' if running else _ending(status['stages'])}"
+    for stage in STAGES:
+        yield f"  {stage:<9} {_stage(status['stages'].get(stage), running)}"
+    if status["failure"]:
+        yield f"\nIt stopped with: {status['failure']}"
+    for name, arm in record["arms"].items():
+        yield ""
+        yield from _arm(name, arm, run.arm(name, arm))
+        if new := record["replacements"].get(name):
+            yield from _arm("to be replaced by", new, run.arm(name, new))
+
+
+def _ending(stages: dict[str, dict[str, Any]]) -> str:
+    if not stages or any(stage["state"] != "done" for stage in stages.values()):
+        return "stopped; the same command resumes it"
+    return "finished" if STAGES[-1] in stages else f"stopped after {list(stages)[-1]}"
+
+
+def _stage(state: dict[str, Any] | None, running: bool) -> str:
+    if state is None:
+        return "not begun"
+    if state["state"] == "done":
+        return f"done in {duration(state['seconds'])}" if state["worked"] else "reused"
+    parts = ["interrupted" if state["state"] == "running" and not running else state["state"]]
+    if "total" in state:
+        parts.append(share(state["done"], state["total"], state["unit"]))
+    if parts[0] == "running":
+        left = state.get("seconds_left")
+        parts.append("time left not yet known" if left is None else f"{duration(left)} left")
+    return ", ".join(parts)
+
+
+def _arm(name: str, arm: dict[str, Any], folder: ArmFolder) -> Iterator[str]:
+    search, seeds = folder.read_search() or {"trials": [], "budget": 0}, folder.finished_seeds()
+    trials = search["trials"]
+    yield f"{name}: {len(trials)} of {search['budget'] or '?'} trials, {len(seeds)} of {arm['spec']['seeds']} seeds"
+    if completed := [trial for trial in trials if trial["val_accuracy"] is not None]:
+        best = max(completed, key=lambda trial: trial["val_accuracy"])
+        yield f"  best trial: validation accuracy {best['val_accuracy']:.3f}{_values(best, arm)}"
+    for trial in trials:
+        if trial["status"] == "failed":
+            yield f"  failed trial{_values(trial, arm)}. {trial['cause']}"
+    for seed, result in seeds.items():
+        if cause := result.meta().get("cause"):
+            yield f"  failed seed {seed}. {cause}"
+
+
+def _values(trial: dict[str, Any], arm: dict[str, Any]) -> str:
+    searched = ", ".join(f"{key}={trial['config'].get(key)}" for key in arm["space"])
+    return f" with {searched}" if searched else ""

@@ -1,0 +1,73 @@
+"""What a result was made with."""
+
+import json
+import platform
+import subprocess
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from orchestrator.cluster.capacity import Capacity
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.extraction import Extraction
+
+_PACKAGES = (
+    "concept-orchestrator",
+    "torch",
+    "ray",
+    "optuna",
+    "timm",
+    "transformers",
+    "numpy",
+    "pillow",
+    "pyswip",
+)
+
+
+def provenance(capacity: Capacity) -> dict[str, Any]:
+    """Today's code and hardware."""
+    return {
+        "packages": {"python": platform.python_version(), **{name: _version(name) for name in _PACKAGES}},
+        "commit": _commit(),
+        "hardware": {"platform": platform.platform(), "processor": _processor(), **asdict(capacity)},
+    }
+
+
+def arm_provenance(plan: ArmPlan) -> dict[str, Any]:
+    """The data, and the revision of each model, that the arm's numbers depend on."""
+    models = {model.name: model.revision for model in plan.models}
+    if plan.concepts and isinstance(plan.concepts.origin, Extraction):
+        models.update(plan.concepts.origin.models)
+    resources = asdict(plan.resources)
+    precision = {"features": plan.features.precision, "training": resources.pop("precision")}
+    return {"data": plan.data.stored.key, "models": models, "precision": precision, "resources": resources}
+
+
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _commit() -> str | None:
+    """The checkout's commit, marked if files differ from it, or the commit that pip installed."""
+    root = Path(__file__).parents[2]
+    try:
+        if (root / ".git").exists():
+            command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            return subprocess.run(
+                command, cwd=root, capture_output=True, text=True, check=True
+            ).stdout.strip()
+        origin = metadata.distribution("concept-orchestrator").read_text("direct_url.json")
+        return json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
+    except (OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError):
+        return None
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.processor())

@@ -1,0 +1,63 @@
+"""One config in this process. Ray is used only if the cache lacks the data or the features."""
+
+from collections.abc import Sequence
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from datagen.errors import UserError
+from datagen.keys import derive_seed
+from datagen.storage.folder import Folder
+from datagen.storage.result import Result
+from orchestrator.cluster.compute import Compute
+from orchestrator.experiment.arms import load_experiment
+from orchestrator.experiment.files import Setting, override
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.planner import plan_arms
+from orchestrator.run_folder.layout import safe_name
+from orchestrator.run_folder.locations import default_cache
+from orchestrator.run_folder.monitor import Monitor
+from orchestrator.stages import data, features
+from orchestrator.stages.context import Sweep
+from trainables.jobs.entry import run_job
+
+
+def train_once(
+    experiment: str, arm: str | None, settings: Sequence[Setting], cache: str | None, smoke: bool
+) -> None:
+    """Print the validation accuracy after each task of the whole stream. Nothing is kept but the cache."""
+    plan = ready_arm(experiment, arm, settings, cache, smoke)
+    seed = derive_seed(plan.arm.spec.seed, "search", 0)
+    with TemporaryDirectory() as scratch:
+        job = plan.job(plan.label, plan.arm.defaults, plan.stream.without_test(), seed, Folder(scratch))
+        run_job(job, plan.resources, _show, "cuda" if plan.resources.gpus else "cpu")
+        if cause := Result(job.folder).meta().get("cause"):
+            raise UserError(f"{cause} Try a lower `lr`.")
+
+
+def ready_arm(
+    experiment: str,
+    arm: str | None,
+    settings: Sequence[Setting] = (),
+    cache: str | None = None,
+    smoke: bool = False,
+) -> ArmPlan:
+    """The plan of one arm on one worker, with its data and features in the cache, and Ray ended."""
+    settings = [*settings, *override("workers", 1, "train")]
+    loaded = load_experiment(experiment, smoke=smoke, overrides=settings, only=[arm] if arm else ())
+    if len(loaded.arms) > 1:
+        raise UserError(f"Name one arm with --arm: {', '.join(repr(each.name) for each in loaded.arms)}.")
+    cache_folder, monitor = Folder(cache) if cache else default_cache(), Monitor()
+    cache_folder.check_writable("--cache")
+    with Compute("local", safe_name(loaded.name), monitor.say) as compute:
+        data.download(loaded.arms, cache_folder, monitor)
+        (plan,) = plans = plan_arms(loaded, cache_folder, compute, {})
+        data.check_sources(plans, redo=False)
+        sweep = Sweep(plans, {}, compute, monitor, "val", redo=())
+        for name, stage in (("data", data.run), ("features", features.run)):
+            with monitor.stage(name):
+                stage(sweep)
+    return plan
+
+
+def _show(status: dict[str, Any]) -> None:
+    print("task {done} of {of}: validation accuracy {val_accuracy:.3f}".format(**status), flush=True)

@@ -1,0 +1,79 @@
+"""A final model as safetensors and JSON, complete without its run folder."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.torch import load
+
+from datagen.errors import UserError
+from datagen.storage.folder import Folder
+from trainables.jobs.job import Job
+from trainables.jobs.likeness import concept_likeness
+from trainables.jobs.registry import BUILT_IN, build_method
+from trainables.jobs.state import WEIGHTS, load_state, state_files
+from trainables.method import Method, Vocabulary
+from trainables.training.stream import Stream
+
+FORMAT = 2
+CARD = "model.json"
+_VOCABULARY = "vocabulary:"
+_VOCABULARY_TENSORS = ("table", "class_text", "concept_text")
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model as it was after its last task."""
+
+    method: Method
+    vocabulary: Vocabulary
+    card: dict[str, Any]
+
+
+def model_files(method: Method, job: Job, stream: Stream, concepts: np.ndarray | None) -> dict[str, bytes]:
+    """`concepts` [validation samples, C] are the method's concept logits, if it has any."""
+    vocabulary = stream.vocabulary(job.stream.steps - 1)
+    names, likeness = list(vocabulary.concepts), []
+    if concepts is not None and not names:
+        names = [f"c{index}" for index in range(concepts.shape[1])]
+        likeness = concept_likeness(concepts, stream.held_out("val").concepts, job.stream.true_concepts)
+    known = {_VOCABULARY + name: getattr(vocabulary, name) for name in _VOCABULARY_TENSORS}
+    files = state_files(method, {name: tensor for name, tensor in known.items() if tensor is not None})
+    # A built-in method is stored by its short name, which outlives any move of its module.
+    short_names = {target: name for name, target in BUILT_IN.items()}
+    card = {
+        "format": FORMAT,
+        **job.card,
+        "method": short_names.get(job.method, job.method),
+        "config": job.config,
+        "shapes": stream.shapes,
+        "kind": vocabulary.kind,
+        "outputs": vocabulary.outputs,
+        "concepts": vocabulary.concepts,
+        "concept_names": names,
+        "concept_likeness": likeness,
+        "true_concepts": job.stream.true_concepts,
+        "artefacts": list(method.artefacts),
+    }
+    return {CARD: json.dumps(card, indent=2).encode(), **files}
+
+
+def read_model(folder: Folder) -> SavedModel:
+    try:
+        card = folder.read_json(CARD)
+        if card["format"] > FORMAT:
+            raise UserError(
+                f"{folder / CARD} has format {card['format']}. Upgrade concept-orchestrator to read it."
+            )
+        tensors = load(folder.read(WEIGHTS))
+        known = {name: tensors.pop(_VOCABULARY + name, None) for name in _VOCABULARY_TENSORS}
+        vocabulary = Vocabulary(card["kind"], tuple(card["outputs"]), tuple(card["concepts"]), **known)
+        shapes = {kind: tuple(shape) for kind, shape in card["shapes"].items()}
+        method = build_method(card["method"], card["config"], shapes, seed=0)
+        method.grow(vocabulary)
+        load_state(method, tensors, card["artefacts"] if card["format"] > 1 else (), folder.read)
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise UserError(f"{folder} is no whole model ({error!r}). Copy the whole folder again.") from None
+    return SavedModel(method.eval(), vocabulary, card)

@@ -1,0 +1,125 @@
+"""A final run: a trial that also stores its outputs and its model. Only this reads test labels."""
+
+import numpy as np
+import torch
+
+from datagen.keys import derive_seed, random_stream
+from trainables.jobs.export import model_files
+from trainables.jobs.interventions import intervention_curves
+from trainables.jobs.thumbnails import extremes, thumbnails
+from trainables.jobs.trial import TrialRun
+from trainables.method import Method
+from trainables.metrics.outputs import Snapshot, encode_snapshot, snapshot_file, snapshot_name
+from trainables.samples import Samples
+from trainables.training.loop import Learner
+
+
+class FinalRun(TrialRun):
+    """`trainables.metrics.outputs` describes the files that it stores."""
+
+    def observe(self, method: Method, step: int) -> float:
+        samples, read = self.held_out(), set().union(*self.team.collect(self.stream.earlier_read(step)))
+        snapshot = self.snapshot(method, samples)
+        if "embeddings" in snapshot["val"]:
+            own = {split: held.tasks == self.stream.last_task(step) for split, held in samples.items()}
+            head = self.untrained(derive_seed(self.job.seed, "untrained", step))
+            untrained = self.snapshot(head, {split: held[own[split]] for split, held in samples.items()})
+            for split, outputs in snapshot.items():
+                outputs["embeddings"] = outputs["embeddings"][own[split]]
+                outputs["untrained_embeddings"] = untrained[split]["embeddings"]
+        self.store(snapshot_name(step), snapshot)
+        seen = len(self.stream.task(step, self.job.seed, everything=True).train)
+        self.record.setdefault("memory", []).append(
+            {"remembered": method.remembered(), "read": len(read), "seen": seen}
+        )
+        if step == self.job.stream.steps - 1 and self.job.illustrated and self.team.leads:
+            self.store(
+                "thumbnails", {"scored": thumbnails(self.job.stream, self.shown(snapshot, samples["scored"]))}
+            )
+        return self.mean_accuracy(snapshot["val"], samples["val"], step)
+
+    def finish(self, learner: Learner) -> None:
+        job, method, samples = self.job, learner.method, self.held_out()
+        self.record.update(
+            kind=job.stream.kind,
+            joint=job.stream.joint,
+            scored_on=job.scored_on,
+            state_bytes=sum(tensor.nbytes for tensor in method.state_dict().values()),
+            sample_bytes=self.stream.sample_bytes,
+        )
+        if type(method).analyse is not Method.analyse:
+            torch.manual_seed(derive_seed(job.seed, "analyse"))
+            with torch.no_grad():
+                method.analyse(self.stream.task(job.stream.steps - 1, job.seed, everything=True))
+            self.store("analysed", {"scored": _extras(self.evaluate(method, samples["scored"]))})
+        truth = {
+            split: {"ids": held.ids, "tasks": held.tasks, "labels": held.labels, "concepts": held.concepts}
+            for split, held in samples.items()
+        }
+        if (table := self.stream.vocabulary(job.stream.steps - 1).table) is not None:
+            truth["classes"] = {"concepts": table.cpu().numpy().astype(np.int8)}
+            if job.stream.labelled_by_sample:
+                truth["scored"]["concept_labels"] = (
+                    samples["scored"].concept_labels(table).cpu().numpy().astype(np.int8)
+                )
+            self.record["concepts_known"] = [
+                len(self.stream.vocabulary(z).concepts) for z in range(job.stream.steps)
+            ]
+            if self.team.leads and method.predict(samples["scored"][:1].inputs()).concepts is not None:
+                rng = random_stream(job.seed, "interventions")
+                self.record["interventions"] = intervention_curves(
+                    method, samples["scored"], table, job.stream.scenario, rng
+                )
+        self.store("truth", truth)
+        untrained = self.snapshot(self.untrained(job.seed), samples)
+        for outputs in untrained.values():
+            outputs.pop("embeddings", None)
+        self.store("untrained", untrained)
+        discovered = self.evaluate(method, samples["val"]).get("concepts") if table is None else None
+        for name, data in model_files(method, job, self.stream, discovered).items():
+            self.put(f"model/{name}", data)
+
+    def held_out(self) -> dict[str, Samples]:
+        assert self.job.scored_on
+        return {"val": self.stream.held_out("val"), "scored": self.stream.held_out(self.job.scored_on)}
+
+    def snapshot(self, method: Method, samples: dict[str, Samples]) -> Snapshot:
+        val = self.evaluate(method, samples["val"])
+        scored = dict(val) if self.job.scored_on == "val" else self.evaluate(method, samples["scored"])
+        if (
+            self.job.stream.scenario.outputs_grow and "concepts" in val
+        ):  # Thousands a sample: keep them small.
+            del val["concepts"]
+            scored["concepts"] = scored["concepts"].clip(-6e4, 6e4).astype(np.float16)
+        return {"val": val, "scored": scored}
+
+    def shown(self, snapshot: Snapshot, scored: Samples) -> set[int]:
+        """The ids of one image of each class, or of those at both ends of each discovered concept."""
+        if self.job.stream.scenario.outputs_grow:
+            return set(scored.ids[np.unique(scored.labels, return_index=True)[1]].tolist())
+        if "concepts" not in snapshot["scored"]:
+            return set()
+        return set(scored.ids[np.ravel(extremes(snapshot["scored"]["concepts"]))].tolist())
+
+    def untrained(self, seed: int) -> Method:
+        """A model that is ready for its first task, but has an output for every task."""
+        method = self.new_method(seed)
+        for step in range(self.job.stream.steps if self.job.stream.scenario.outputs_grow else 1):
+            torch.manual_seed(derive_seed(seed, "torch", step))
+            method.grow(self.stream.vocabulary(step))
+            method.to(self.stream.device).eval()
+            if step == 0:
+                method.begin_task(self.stream.task(0, seed))
+        return method
+
+    def store(self, name: str, snapshot: Snapshot) -> None:
+        self.put(snapshot_file(name), encode_snapshot(snapshot))
+
+    def put(self, name: str, data: bytes) -> None:
+        if self.team.leads:
+            self.record["files"][name] = self.result.put(name, data)
+
+
+def _extras(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """What `analyse` may change."""
+    return {name: values for name, values in outputs.items() if name not in ("concepts", "embeddings")}

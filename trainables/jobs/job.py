@@ -1,0 +1,42 @@
+"""Plain descriptions of a run and of what it runs on. They travel to the workers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from datagen.storage.folder import Folder
+from trainables.training.stream_plan import HeldOut, StreamPlan
+
+
+@dataclass(frozen=True)
+class Job:
+    """One training run: a method with one config and one seed, on one stream."""
+
+    label: str
+    """A name for logs and the dashboard."""
+    method: str
+    """`package.module:Name`."""
+    config: dict[str, Any]
+    stream: StreamPlan
+    seed: int
+    folder: Folder
+    """Where checkpoints and the result go. A job whose result is there is not run again."""
+    scored_on: HeldOut | None = None
+    """The split that a final run is scored on. None for a trial."""
+    floors: tuple[float | None, ...] = ()
+    """A trial is pruned when its validation accuracy after task i is under `floors[i]`."""
+    curves: Folder | None = None
+    """Where TensorBoard's files go."""
+    illustrated: bool = False
+    """Whether a final run keeps thumbnails for the report."""
+    card: dict[str, Any] = field(default_factory=dict)
+    """What a final model must know about its inputs to be used outside the run folder."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a job runs on: `workers` data-parallel processes, each with `cpus` threads and `gpus`."""
+
+    workers: int = 1
+    cpus: int = 1
+    gpus: float = 0
+    precision: str = "float32"

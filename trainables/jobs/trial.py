@@ -1,0 +1,98 @@
+"""A job from its last checkpoint to its stored result, scored on validation data."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from datagen.storage.result import Result
+from trainables.jobs.checkpoints import Checkpoints
+from trainables.jobs.curves import write_curves
+from trainables.jobs.job import Job
+from trainables.jobs.registry import build_method, method_class
+from trainables.method import Method
+from trainables.samples import Samples
+from trainables.training.evaluation import Outputs, evaluate
+from trainables.training.loop import DivergedError, Learner, run_tasks
+from trainables.training.stream import Stream
+from trainables.training.team import Team
+
+Progress = Callable[[dict[str, Any]], None]
+
+
+class TrialRun:
+    """Its result is `status`, `val_accuracy` after each task, `losses`, `seconds` and any `cause`."""
+
+    def __init__(self, job: Job, team: Team, progress: Progress | None, device: str) -> None:
+        self.job, self.team, self.progress = job, team, progress
+        cls = method_class(job.method)
+        self.stream = Stream(job.stream, cls.needs(cls.Config.model_validate(job.config)), device)
+        self.result = Result(job.folder)
+        self.checkpoints = Checkpoints(job.folder / "checkpoints")
+        self.record: dict[str, Any] = {"val_accuracy": [], "losses": [], "seconds": 0.0, "files": {}}
+        self.clock = time.monotonic()
+
+    def run(self, precision: str) -> None:
+        try:
+            learner = run_tasks(self.stream, self.load, self.report, self.team, precision)
+            ending = {"status": "completed" if learner.done == self.job.stream.steps else "pruned"}
+            self.finish(learner)
+        except DivergedError as error:
+            ending = {"status": "failed", "cause": f"Diverged: {error}."}
+        if self.team.leads:
+            self.result.commit(self.record.pop("files"), {**self.record, **ending})
+            self.job.folder.delete("progress.json")
+            if not self.job.scored_on:
+                self.checkpoints.folder.delete()
+
+    def new_method(self, seed: int) -> Method:
+        return build_method(self.job.method, self.job.config, self.stream.shapes, seed)
+
+    def load(self) -> Learner:
+        learner = Learner(self.new_method(self.job.seed), self.job.seed)
+        newest = self.team.leads and self.checkpoints.newest_intact(lambda r: self.result.holds(r["files"]))
+        if done := self.team.agree(newest):
+            self.record = self.checkpoints.restore(learner, self.stream, done)
+            self.team.agree(None)  # No checkpoint is removed before all have loaded it.
+        return learner
+
+    def report(self, learner: Learner, losses: list[float]) -> bool:
+        step, last = learner.done - 1, learner.done == self.job.stream.steps
+        accuracy = self.observe(learner.method, step)
+        self.record["val_accuracy"].append(accuracy)
+        self.record["losses"].append(losses)
+        self.record["seconds"] += time.monotonic() - self.clock
+        self.clock = time.monotonic()
+        floor = self.job.floors[step] if step < len(self.job.floors) else None
+        if not last and floor is not None and accuracy < floor:
+            return False
+        status = {"label": self.job.label, "done": learner.done, "of": self.job.stream.steps}
+        status["val_accuracy"] = accuracy
+        if self.team.leads:
+            if self.job.curves:  # Before the checkpoint, after which this task never comes again.
+                write_curves(self.job.curves, self.record["val_accuracy"], self.record["losses"])
+            if self.job.scored_on or not last:
+                self.checkpoints.save(learner, self.record)
+            self.job.folder.write_json("progress.json", status)
+        self.team.agree(None)  # No worker reports a task before it is stored.
+        if self.progress:
+            self.progress(status)
+        return True
+
+    def observe(self, method: Method, step: int) -> float:
+        """The mean validation accuracy over the tasks seen."""
+        samples = self.stream.held_out("val", step)
+        return self.mean_accuracy(self.evaluate(method, samples), samples, step)
+
+    def evaluate(self, method: Method, samples: Samples) -> Outputs:
+        return evaluate(method, samples, self.job.stream.scenario, self.team)
+
+    def mean_accuracy(self, outputs: Outputs, samples: Samples, step: int) -> float:
+        accuracies = self.job.stream.scenario.accuracies(
+            outputs["predictions"], samples.labels, samples.tasks
+        )
+        return float(np.mean(accuracies[: self.stream.last_task(step) + 1]))
+
+    def finish(self, learner: Learner) -> None:
+        """Store what the finished run leaves."""

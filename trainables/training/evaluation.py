@@ -1,0 +1,38 @@
+"""A model's outputs on held-out samples. The model sees their features and nothing else."""
+
+import numpy as np
+import torch
+
+from trainables.method import Method
+from trainables.samples import Samples
+from trainables.training.loop import DivergedError
+from trainables.training.scenarios import Scenario
+from trainables.training.team import Team
+
+Outputs = dict[str, np.ndarray]
+"""By sample: `ids`, `predictions`, and whichever of `concepts`, `embeddings` and extras the method gives."""
+
+
+@torch.no_grad()
+def evaluate(method: Method, samples: Samples, scenario: Scenario, team: Team = Team()) -> Outputs:  # noqa: B008
+    """Predict in fixed chunks, which the workers share between them."""
+    method.eval()
+    chunks = list(samples.chunks(method.chunk))
+    by_rank = team.collect([_predict(method, chunk, scenario) for chunk in chunks[team.rank :: team.size]])
+    parts = [by_rank[index % team.size][index // team.size] for index in range(len(chunks))]
+    outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if not outputs.pop("finite").all():
+        raise DivergedError("the model's outputs are not finite")
+    return outputs
+
+
+def _predict(method: Method, samples: Samples, scenario: Scenario) -> Outputs:
+    prediction = method.predict(samples.inputs())
+    logits = prediction.logits.float().cpu().numpy()
+    tensors = {**prediction.extras, "concepts": prediction.concepts, "embeddings": prediction.embeddings}
+    return {
+        **{name: tensor.float().cpu().numpy() for name, tensor in tensors.items() if tensor is not None},
+        "ids": samples.ids,
+        "predictions": scenario.decide(logits, samples.tasks),
+        "finite": np.isfinite(logits).all(1),
+    }

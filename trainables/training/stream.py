@@ -1,0 +1,126 @@
+"""The data of one run, opened from its plan."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from datagen.features.reader import FeatureReader
+from datagen.features.texts import read_texts
+from datagen.keys import random_stream
+from datagen.source import Split
+from datagen.storage.data_set import StoredData
+from trainables.method import Needs, Task, Vocabulary
+from trainables.samples import UNKNOWN, FeatureSource, OwnConcepts, Samples
+from trainables.training.stream_plan import HeldOut, StreamPlan, concept_table
+
+
+class Stream:
+    """Hands a method one task at a time, and the loop the held-out samples that the plan lists."""
+
+    def __init__(self, plan: StreamPlan, needs: Needs, device: torch.device | str = "cpu") -> None:
+        self.plan = plan
+        self.needs = needs
+        self.device = torch.device(device)
+        self._splits: dict[Split, Samples] = {}
+        self._supervised: dict[Split, np.ndarray] = {}
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """What a method's constructor takes."""
+        return {kind: self.plan.shapes[kind][0] for kind in (*self.needs.inputs, *["text"] * self.needs.text)}
+
+    @property
+    def sample_bytes(self) -> int:
+        """The size of the features that the method reads for one image."""
+        shapes = (self.plan.shapes[kind] for kind in self.needs.inputs)
+        return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes)
+
+    def last_task(self, step: int) -> int:
+        """The last task that the learner has seen after `step`."""
+        return len(self.plan.tasks) - 1 if self.plan.joint else step
+
+    def task(self, step: int, seed: int, *, everything: bool = False) -> Task:
+        """The data of `step`, or with `everything`, of all the tasks seen by then."""
+        joint = self.plan.joint or everything
+        train, val = self._split("train"), self._split("val")
+        if not self.needs.true_concepts:
+            train, val = train.without_concepts(), val.without_concepts()
+        train.source.read.clear()
+        supervised = self._supervised["train"]
+        train = replace(train, labels=np.where(supervised, train.labels, UNKNOWN))
+        first, last = 0 if joint else step, self.last_task(step)
+        current = (first <= train.tasks) & (train.tasks <= last)
+        seen = train[train.tasks <= last]
+        return Task(
+            index=step,
+            joint=joint,
+            train=train[current & supervised],
+            val=val[(first <= val.tasks) & (val.tasks <= last)],
+            unlabelled=train[current & ~supervised],
+            recall=partial(_recall, seen[np.argsort(seen.ids)]),
+            random=partial(random_stream, seed, "method", step),
+        )
+
+    def earlier_read(self, step: int) -> set[int]:
+        """The training samples of the tasks before `step` whose features were read since `task` was last called."""
+        train = self._split("train")
+        return train.source.read.intersection(train.ids[train.tasks < step].tolist())
+
+    def held_out(self, split: HeldOut, step: int | None = None) -> Samples:
+        """The samples of `split`, of the tasks seen after `step` or of all."""
+        samples = self._split(split)
+        return samples if step is None else samples[samples.tasks <= self.last_task(step)]
+
+    def vocabulary(self, step: int) -> Vocabulary:
+        plan, last = self.plan, self.last_task(step)
+        groups = plan.scenario.outputs(plan.tasks, last)
+        names = tuple(group.name for group in groups)
+        if not (self.needs.concepts and plan.scenario.outputs_grow):
+            return Vocabulary(plan.kind, names)
+        concepts = plan.concepts(last, everything=self.needs.all_concepts)
+        table = torch.from_numpy(concept_table(groups, concepts)).float().to(self.device)
+        if not self.needs.text:
+            return Vocabulary(plan.kind, names, concepts, table)
+        assert plan.text is not None
+        texts = (torch.from_numpy(read_texts(plan.text, part)).to(self.device) for part in (names, concepts))
+        return Vocabulary(plan.kind, names, concepts, table, *texts)
+
+    def _split(self, split: Split) -> Samples:
+        if split not in self._splits:
+            self._load(split)
+        return self._splits[split]
+
+    def _load(self, split: Split) -> None:
+        plan, shards, parts = self.plan, [], []
+        groups = [(task, group) for task, members in enumerate(plan.tasks) for group in members]
+        for output, (task, group) in enumerate(groups):
+            for shard in (shard for shard in group.shards if shard.split == split):
+                table = StoredData(plan.data).read(shard, ["id", "label", "concepts", "supervised"])
+                labels = plan.scenario.labels(np.array(table["label"]), output)
+                concepts = np.array(table["concepts"], np.int8)
+                parts.append((table["id"], [task] * shard.rows, labels, concepts, table["supervised"]))
+                shards.append(shard)
+        if not shards:
+            raise LookupError(f"this run was given no {split} split")
+        ids, tasks, labels, concepts, self._supervised[split] = map(np.concatenate, zip(*parts, strict=True))
+        # A source a split, so that what a method is handed cannot reach the test features or labels.
+        shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
+        own = self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
+        source = FeatureSource(FeatureReader(plan.features, shards), shapes, self.device, own)
+        self._splits[split] = Samples(ids, tasks, labels, concepts, source)
+
+    def _own_concepts(self, ids: np.ndarray, values: np.ndarray) -> OwnConcepts:
+        names, order = self.plan.concepts(len(self.plan.tasks), everything=True), np.argsort(ids)
+        columns = [names.index(name) if name in names else len(names) for name in self.plan.true_concepts]
+        return OwnConcepts(ids[order], values[order], np.array(columns, np.int64))
+
+
+def _recall(by_id: Samples, ids: np.ndarray) -> Samples:
+    ids = np.asarray(ids, np.int64)
+    found = by_id[np.searchsorted(by_id.ids, ids).clip(max=len(by_id) - 1)]
+    if (found.ids != ids).any():
+        raise LookupError(f"sample {ids[found.ids != ids][0]} is no training sample of a task seen so far")
+    return found

@@ -1,0 +1,84 @@
+"""A plain description of the data that a run may see. It travels to the workers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from datagen.features.reader import Shapes
+from datagen.source import Kind
+from datagen.storage.data_set import Shard
+from datagen.storage.folder import Folder
+from trainables.training.scenarios import SCENARIOS, Scenario
+
+HeldOut = Literal["val", "test"]
+
+
+@dataclass(frozen=True)
+class GroupPlan:
+    """One binary task or one class."""
+
+    name: str
+    shards: tuple[Shard, ...]
+    concepts: tuple[str, ...] = ()
+    """The concepts that the class has."""
+
+
+@dataclass(frozen=True)
+class StreamPlan:
+    """The files of a stream of tasks. A run can read these and no others."""
+
+    kind: Kind
+    data: Folder
+    features: Folder
+    shapes: Shapes
+    tasks: tuple[tuple[GroupPlan, ...], ...]
+    """In the order of learning: one group for a binary task, several for an experience of classes."""
+    joint: bool = False
+    true_concepts: tuple[str, ...] = ()
+    given_concepts: tuple[str, ...] = ()
+    """Concepts that are known from the start, before any class has them."""
+    later_concepts: tuple[str, ...] = ()
+    """For a method that is given the whole vocabulary: the concepts of the tasks that a trial lacks."""
+    text: Folder | None = None
+    """The embeddings of class and concept names."""
+    labelled_by_sample: bool = False
+    """Whether a sample's true concepts are also its labels for the known concepts of the same names."""
+
+    @property
+    def scenario(self) -> Scenario:
+        return SCENARIOS[self.kind]
+
+    @property
+    def steps(self) -> int:
+        """How many times the learner is given new data."""
+        return 1 if self.joint else len(self.tasks)
+
+    def concepts(self, task: int, *, everything: bool = False) -> tuple[str, ...]:
+        """The concepts known after `task`, in the order of their arrival; with `everything`, all there are."""
+        known = [name for groups in self.tasks[: task + 1] for group in groups for name in group.concepts]
+        later = [name for groups in self.tasks for group in groups for name in group.concepts]
+        upfront = [*later, *self.later_concepts] if everything else []
+        return tuple(dict.fromkeys([*self.given_concepts, *known, *upfront]))
+
+    def without_test(self) -> "StreamPlan":
+        def strip(group: GroupPlan) -> GroupPlan:
+            return replace(group, shards=tuple(shard for shard in group.shards if shard.split != "test"))
+
+        return replace(self, tasks=tuple(tuple(map(strip, task)) for task in self.tasks))
+
+    def for_search(self, tasks: int, *, all_concepts: bool = False) -> "StreamPlan":
+        """What a trial is given: no test split and, when continual, only the first `tasks`."""
+        later = self.concepts(len(self.tasks)) if all_concepts else ()
+        kept = self.tasks if self.joint else self.tasks[:tasks]
+        return replace(self, tasks=kept, later_concepts=later).without_test()
+
+
+def concept_table(classes: Sequence[GroupPlan], concepts: Sequence[str]) -> np.ndarray:
+    """[classes, concepts] True where the class has the concept."""
+    column = {name: position for position, name in enumerate(concepts)}
+    table = np.zeros((len(classes), len(concepts)), bool)
+    for row, group in enumerate(classes):
+        table[row, [column[name] for name in group.concepts]] = True
+    return table
