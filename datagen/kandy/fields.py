@@ -1,5 +1,6 @@
 """Checks the values of a YAML file with pydantic, and words its errors with the file and line."""
 
+from contextlib import suppress
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache, reduce
@@ -9,7 +10,7 @@ from pydantic import ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError
 from pydantic_core import core_schema as core
 
 from datagen.errors import UserError, suggest
-from datagen.files.text import Document
+from datagen.files.text import Document, parse_flag
 
 _adapter = cache(TypeAdapter)
 
@@ -27,7 +28,14 @@ def whole(low: int, high: int) -> GetPydanticSchema:
     return must_be(f"a whole number from {low:,} to {high:,}", number, core.int_schema(ge=low, le=high))
 
 
-Flag = Annotated[bool, must_be("true or false", core.bool_schema())]
+def _flag(value: object) -> bool:
+    """As in a table's cell, or in the spellings of YAML 1.1."""
+    with suppress(UserError):
+        return parse_flag(str(value))
+    return _adapter(bool).validate_python(value)
+
+
+Flag = Annotated[bool, must_be("true or false", _flag)]
 Share = Annotated[float, must_be("a number from 0 to 1", core.float_schema(strict=True, ge=0, le=1))]
 Text = Annotated[str, must_be("text", core.is_instance_schema((str, int, float)), str)]
 

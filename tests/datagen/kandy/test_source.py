@@ -155,6 +155,14 @@ def test_errors_name_the_task_and_line(source_of, change, message, monkeypatch):
         source_of({}, {"name": "second", **change}).check()
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [("1.0", True), ("0.0", False), ("1,0", True), (1.0, True), (0, False), ("On", True), ("no", False)],
+)
+def test_a_flag_has_many_spellings(source_of, written, meant):
+    assert source_of({"noisy_size": written}).describe() == source_of({"noisy_size": meant}).describe()
+
+
 def test_bad_arguments():
     with pytest.raises(UserError, match=r"Did you mean 'kandy[12]'"):
         KandySource("kandy")
