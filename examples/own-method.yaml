@@ -1,4 +1,4 @@
-description: A method of your own beside the CEM, on a curriculum of your own
+description: A method of your own beside a Concept Embedding Model, on a curriculum of your own
 extend: kandy2
 only: [resnet50-continual-plain]
 

@@ -1,6 +1,6 @@
 # Put class folders in my-photos/ beside this file, or give --data. Without `concepts.file`, a language model
 # proposes the concepts.
-description: Your photographs in three experiences, with a CBM beside class means
+description: Your photographs in three experiences, with a concept bottleneck model beside class means
 extend: photos
 only: [cbm-joint, ncm]
 

@@ -1,0 +1,104 @@
+"""docs/tutorial.md, followed as a reader follows it: save its files, type its commands, and compare the output."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from PIL import Image
+
+from tests.commands import ROOT, environment
+
+PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+FILES = dict(re.findall(r"as `([\w.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.S))
+STEPS = [
+    step.partition("\n")[::2]
+    for block in re.findall(r"```console\n(.*?)```", PAGE, re.S)
+    for step in re.split(r"^\$ ", block, flags=re.M)[1:]
+]
+"""Each command, with the output that the page shows."""
+
+
+def shows(shown, printed):
+    """Whether `printed` is `shown`, spacing apart. `…` is any part of a line or, alone, any number of lines."""
+
+    def lines(text):
+        return [" ".join(line.split()) + "\n" for line in text.splitlines() if line.strip()]
+
+    parts = ["(.*\n)*" if line == "…\n" else re.escape(line).replace("…", ".*") for line in lines(shown)]
+    return re.fullmatch("".join(parts), "".join(lines(printed))) is not None
+
+
+def programs(folder):
+    """What activating `.venv` puts on the PATH, for the Python that runs the tests."""
+    scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
+    module, function = scripts["orchestrator"].split(":")
+    entry = f"-c 'from {module} import {function}; {function}()'"
+    for name, arguments in {"python": "", "orchestrator": entry}.items():
+        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {arguments} "$@"\n')
+        (folder / name).chmod(0o755)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return tmp_path_factory.mktemp("first-study")
+
+
+@pytest.fixture(scope="module")
+def done(smoke, study, tmp_path_factory):
+    """Each command's process. The cache is warm, so only the search and the final runs are new work."""
+    variables = environment(
+        PATH=f"{programs(tmp_path_factory.mktemp('bin'))}{os.pathsep}{os.environ['PATH']}",
+        ORCHESTRATOR_CACHE=str(shutil.copytree(smoke.cache, tmp_path_factory.mktemp("copy") / "cache")),
+        ORCHESTRATOR_RUNS="",
+    )
+    for name, text in FILES.items():
+        (study / name).write_text(text, encoding="utf-8")
+    processes, status = {}, 0
+    for command, _ in STEPS:
+        processes[command] = subprocess.run(
+            ["sh", "-c", f"(exit {status}); {command}"],  # As in one shell, `$?` is the last command's.
+            cwd=study,
+            env=variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=900,
+        )
+        status = processes[command].returncode
+    return processes
+
+
+def test_no_block_but_the_set_up_is_left_out():
+    languages = re.findall(r"^```(\w+)", PAGE, re.M)
+    assert [language for language in languages if language != "console"] == ["sh", "yaml", "python"]
+    assert list(FILES) == ["first.yaml", "look.py"]
+
+
+@pytest.mark.parametrize("command, shown", STEPS, ids=[command for command, _ in STEPS])
+def test_a_command_prints_what_the_page_shows(done, command, shown):
+    assert shows(shown, done[command].stdout), done[command].stdout
+    assert done[command].returncode == (2 if "--set epochs" in command else 0)
+
+
+def test_the_run_holds_what_the_page_says(done, study):
+    run = study / "runs" / "first-smoke"
+    cem = json.loads((run / "results.json").read_text())["arms"]["cem"]
+    assert sorted(trial["config"]["lr"] for trial in cem["search"]["trials"]) == [1e-3, 1e-2]
+    assert [len(seed["accuracy_matrix"]) for seed in cem["seeds"]] == [3, 3]
+    assert cem["best_config"]["epochs"] == 10
+    assert cem["seeds"][0]["memory"]["buffer_share"] > 0
+    assert "ridge" in (run / "report.html").read_text(encoding="utf-8")
+    with Image.open(study / "kandy2-preview.png") as sheet:
+        assert sheet.convert("RGB").getcolors(8) is None  # More than a blank page's colours.
+
+
+def test_the_shares_add_up_to_the_logit(done):
+    logit, total = (float(line.split()[-1]) for line in done["python look.py"].stdout.splitlines()[-2:])
+    assert total == pytest.approx(logit, abs=0.011)
