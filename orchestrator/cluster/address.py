@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -78,12 +79,10 @@ def _problem(target: str) -> str | None:
 
 
 def _split(target: str) -> tuple[str, int] | None:
-    try:
+    with suppress(ValueError):
         parts = urlsplit(f"//{target}")
         if parts.hostname and parts.port and not parts.path and parts.hostname.encode("idna"):
             return parts.hostname, parts.port
-    except ValueError:
-        pass
     return None
 
 

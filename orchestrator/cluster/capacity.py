@@ -84,10 +84,8 @@ def cgroup_cpus(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/p
     quotas = [float("inf")]
     for group in groups:
         legacy = root / "cpu" / group
-        words = _text(root / group / "cpu.max").split() or [
-            _text(legacy / "cpu.cfs_quota_us"),
-            _text(legacy / "cpu.cfs_period_us"),
-        ]
+        words = _text(root / group / "cpu.max").split()
+        words = words or [_text(legacy / "cpu.cfs_quota_us"), _text(legacy / "cpu.cfs_period_us")]
         if len(words) == 2 and all(word.isdigit() for word in words):
             quotas.append(int(words[0]) / int(words[1]))
     return min(quotas)

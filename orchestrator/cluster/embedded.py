@@ -1,10 +1,14 @@
-"""A private Ray on this machine, which listens on loopback only and sends nothing anywhere."""
+"""A private Ray on this machine: it listens on loopback only, sends nothing, and ends with the driver."""
 
 import os
 import secrets
+import signal
 import site
+import subprocess
 import sys
 import tempfile
+import threading
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -15,7 +19,6 @@ from unittest.mock import patch
 from datagen.errors import UserError
 from orchestrator.cluster.address import ray_temp_root
 from orchestrator.cluster.capacity import local_capacity
-from orchestrator.cluster.processes import keeping_process_group, supervised
 
 # Despite its name, this binds every service to loopback on Linux too.
 LOOPBACK_VARIABLE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
@@ -30,6 +33,7 @@ _SYSTEM_CONFIG = {
     "enable_worker_prestart": False,
     "prestart_worker_first_driver": False,
 }
+_MARK = "ORCHESTRATOR_EMBEDDED_RAY"
 
 
 def token_path() -> Path | None:
@@ -48,11 +52,8 @@ def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -
     cpus = local_capacity().cpus
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     store_bytes = max(_STORE_BYTES, min(cpus * _STORE_BYTES_PER_CPU, memory // 8))
-    worker_vars = {
-        "HOME": str(Path.home()),
-        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-        **env_vars,
-    }
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    worker_vars = {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": loopback, **env_vars}
     temp_root = ray_temp_root().absolute()
     if len(os.fsencode(temp_root)) > _LONGEST_TEMP_ROOT or not _can_write(temp_root):
         temp_root = Path(f"/tmp/ray-{os.getuid()}")
@@ -74,9 +75,9 @@ def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-home-"))
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}\n")
 
-        marks = stack.enter_context(supervised())
+        marks = stack.enter_context(_supervised())
         with (
-            keeping_process_group(),
+            _keeping_process_group(),
             patch.object(parameter, "RayParams", lean_node),
             _variables(HOME=home, PYTHONUSERBASE=site.getuserbase(), **marks),
         ):
@@ -130,3 +131,52 @@ def _create_token(path: Path) -> None:
             f"Cannot keep Ray's access token at {path}: {error.strerror}. "
             "Set RAY_AUTH_TOKEN_PATH to a file in a folder that you can write to."
         ) from error
+
+
+@contextmanager
+def _supervised() -> Iterator[dict[str, str]]:
+    """Yield the variables to start Ray with. Whatever inherits them ends with the block, or the driver."""
+    import ray
+
+    # isort: split
+    import psutil  # After Ray, which brings its own copy.
+
+    mark = uuid.uuid4().hex
+    watchdog = subprocess.Popen(
+        [sys.executable, "-P", Path(__file__).with_name("watchdog.py"), str(os.getpid()), _MARK, mark],
+        env={**os.environ, "PYTHONPATH": str(Path(psutil.__file__).parents[1])},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        # Without SPT_NOENV, a process that sets its title overwrites the environment that others can see.
+        yield {_MARK: mark, "SPT_NOENV": "1"}
+    finally:
+        with _uninterrupted():
+            try:
+                ray.shutdown()
+            finally:
+                watchdog.communicate(b"\n")
+
+
+@contextmanager
+def _keeping_process_group() -> Iterator[None]:
+    """On macOS, `ray.init` moves the driver out of the group that the terminal sends Ctrl-C to."""
+    group = os.getpgrp()
+    try:
+        yield
+    finally:
+        if os.getpgrp() != group:
+            with suppress(OSError):
+                os.setpgid(0, group)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN) or signal.SIG_DFL)
+        yield

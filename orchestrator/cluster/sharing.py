@@ -71,8 +71,7 @@ def _answer(question: Callable[[], bool]) -> bool:
 
 
 def _is_network_mount(path: Path) -> bool:
-    mounts = [
-        mount for mount in psutil.disk_partitions(all=True) if path.resolve().is_relative_to(mount.mountpoint)
-    ]
+    real = path.resolve()
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if real.is_relative_to(mount.mountpoint)]
     nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
     return nearest is not None and nearest.fstype.startswith(_NETWORK_FILE_SYSTEMS)

@@ -4,20 +4,22 @@ import json
 import logging
 import os
 import signal
+import site
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from datagen.errors import UserError
+from datagen.plugins import USER_FOLDERS
 from orchestrator.cluster.address import check_reachable, resolve_address
 from orchestrator.cluster.capacity import ray_is_running, will_embed
 from orchestrator.cluster.embedded import LOOPBACK_VARIABLE, embedded_ray, token_path
 from orchestrator.cluster.quiet import quiet_ray
-from orchestrator.cluster.worker_code import import_paths, modules_to_upload
 
 # For the driver and every worker.
 _SETTINGS = {
@@ -35,6 +37,9 @@ _SETTINGS = {
 # Where the driver's storage is, for a cluster's workers. Credentials stay out: the dashboard shows these.
 _PASSED_ON = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 _LOOPBACK_ONLY = "false"  # Ray reads it as it does "0", which tells our setting from the user's.
+_PACKAGES = ("orchestrator", "trainables", "datagen", "search_spaces")
+_CHECKOUT = Path(__file__).resolve().parents[2]
+_LARGEST_UPLOAD_BYTES = 20 << 20
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ def ray_session(
     if target:
         check_reachable(target, address)
     prepare_environment(target or "local")
-    import ray
+    import ray.job_config
 
     with ExitStack() as stack:
         stack.enter_context(quiet_ray(logs))
@@ -81,12 +86,12 @@ def ray_session(
             if on_main_thread:
                 before = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
                 stack.callback(signal.signal, signal.SIGTERM, before)
-            options = _init_options(name)
-            stack.enter_context(
-                _joined(target, options)
-                if target
-                else embedded_ray(dashboard=dashboard, env_vars=_SETTINGS, **options)
-            )
+            job = ray.job_config.JobConfig(metadata={"job_name": name}, _py_driver_sys_path=_import_paths())
+            options: dict[str, Any] = {"namespace": name, "job_config": job, "log_to_driver": False}
+            if target:
+                stack.enter_context(_joined(target, options))
+            else:
+                stack.enter_context(embedded_ray(dashboard=dashboard, env_vars=_SETTINGS, **options))
             if on_main_thread:  # Ray's own handler prints a native stack trace first.
                 signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         if node := ray._private.worker.global_worker.node:
@@ -97,16 +102,6 @@ def ray_session(
             dashboard_url=(url if "://" in url else f"http://{url}") if url else None,
             token_path=token if token and token.exists() else None,
         )
-
-
-def _init_options(name: str) -> dict[str, Any]:
-    from ray.job_config import JobConfig
-
-    return {
-        "namespace": name,
-        "job_config": JobConfig(metadata={"job_name": name}, _py_driver_sys_path=import_paths()),
-        "log_to_driver": False,
-    }
 
 
 @contextmanager
@@ -123,7 +118,7 @@ def _joined(target: str, options: dict[str, Any]) -> Iterator[None]:
     taken = job.get("env_vars") or {}
     wanted = {**_SETTINGS, **{name: os.environ[name] for name in _PASSED_ON if name in os.environ}}
     runtime_env: dict[str, Any] = {"env_vars": {k: v for k, v in wanted.items() if k not in taken}}
-    if not (job.get("working_dir") or job.get("py_modules")) and (modules := modules_to_upload()):
+    if not (job.get("working_dir") or job.get("py_modules")) and (modules := _modules_to_upload()):
         runtime_env["py_modules"] = modules
     try:
         try:
@@ -141,3 +136,29 @@ def _joined(target: str, options: dict[str, Any]) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def _import_paths() -> list[str]:
+    """The driver's import folders beyond its Python installation, for workers that share its disk."""
+    folders = [Path(entry).resolve() for entry in (*sys.path, str(_CHECKOUT))]
+    return list(dict.fromkeys(str(folder) for folder in folders if not _is_installed(folder)))
+
+
+def _modules_to_upload() -> list[str]:
+    """What other nodes may lack: this project's checkout, and the modules here or beside the experiment."""
+    found = {} if _is_installed(_CHECKOUT) else {name: _CHECKOUT / name for name in _PACKAGES}
+    for folder in reversed([*USER_FOLDERS, Path.cwd()]):
+        for path in sorted([*folder.glob("*.py"), *(init.parent for init in folder.glob("*/__init__.py"))]):
+            if path.stem.isidentifier() and path.stem not in _PACKAGES and _is_small(path):
+                found[path.stem] = path
+    return [str(path) for path in found.values() if path.exists()]
+
+
+def _is_installed(folder: Path) -> bool:
+    libraries = [*site.getsitepackages(), site.getusersitepackages(), f"{sys.base_prefix}/lib"]
+    return any(folder.is_relative_to(Path(library).resolve()) for library in libraries)
+
+
+def _is_small(path: Path) -> bool:
+    files = filter(Path.is_file, path.rglob("*") if path.is_dir() else [path])
+    return all(total <= _LARGEST_UPLOAD_BYTES for total in accumulate(file.stat().st_size for file in files))
