@@ -16,7 +16,7 @@ from benchmarks.baseline import BACKBONE, BATCH, bare_loop
 from benchmarks.timing import cpu_seconds
 from datagen.features.backbones.extractor import Extractor
 from datagen.features.backbones.hub import resolve
-from datagen.features.backbones.precision import Precision, best_precision
+from datagen.features.backbones.loading import Precision, best_precision
 from datagen.features.backbones.spec import Backbone
 from datagen.features.cache import FeatureSet, write_shard
 from datagen.kandy.source import KandySource

@@ -9,7 +9,7 @@ import ray
 
 from datagen.errors import UserError
 from datagen.features.backbones.hub import ModelRef
-from datagen.features.backbones.precision import Precision
+from datagen.features.backbones.loading import Precision
 from datagen.features.cache import FeatureSet, write_shard
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import write_texts
@@ -18,6 +18,7 @@ from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 
 Row = dict[str, Any]
+Work = Callable[[int], object]
 
 
 @dataclass(frozen=True)
@@ -37,40 +38,35 @@ def write_groups(
     """
 
     def write_group(row: Row) -> Row:
-        return _attempt(row, lambda: data.write_group(source, groups[row["item"]]))
+        return _attempt(row, lambda item: data.write_group(source, groups[item]))
 
-    pinned = {
-        "num_cpus": 0,
-        "label_selector": node,
-        "compute": ray.data.TaskPoolStrategy(size=os.cpu_count()),
-    }
-    dataset = _items(len(groups)).map(write_group, **(pinned if node else {"num_cpus": 1}))
+    options: dict[str, Any] = {"num_cpus": 1}
+    if node:
+        tasks = ray.data.TaskPoolStrategy(size=os.cpu_count())
+        options = {"num_cpus": 0, "label_selector": node, "compute": tasks}
+    dataset = _items(len(groups)).map(write_group, **options)
     for item in _finished(f"{name}-data", dataset):
         yield groups[item]
 
 
 class EmbedImages:
-    """An actor that holds one backbone, and embeds a shard for every feature set that lacks it."""
+    """An actor's work. It holds one backbone, and embeds a shard for every feature set that lacks it."""
 
     def __init__(self, work: Sequence[tuple[Shard, Sequence[FeatureSet]]], device: str) -> None:
         self.work, self.device = work, device
         self.sets: Sequence[FeatureSet] = ()
         self.extractor: Any = None
 
-    def __call__(self, row: Row) -> Row:
-        return _attempt(row, lambda: self._embed(*self.work[row["item"]]))
-
-    def _embed(self, shard: Shard, sets: Sequence[FeatureSet]) -> None:
+    def __call__(self, item: int) -> None:
+        shard, sets = self.work[item]
         if sets != self.sets:
             import torch
 
             from datagen.features.backbones.extractor import Extractor
 
             torch.set_num_threads(1)
-            backbones, first = [features.backbone for features in sets], sets[0]
-            self.extractor = Extractor(
-                backbones, first.revision, precision=cast(Precision, first.precision), device=self.device
-            )
+            backbones, precision = [one.backbone for one in sets], cast(Precision, sets[0].precision)
+            self.extractor = Extractor(backbones, sets[0].revision, precision=precision, device=self.device)
             self.sets = sets
         write_shard(sets, shard, self.extractor)
 
@@ -79,8 +75,8 @@ def write_features(name: str, lacking: Mapping[Shard, Sequence[FeatureSet]], poo
     """Embed each shard in one forward pass for all the sets that lack it, and yield it when finished."""
     # Shards that the same sets lack stay together, with the small ones last so that actors end together.
     work = sorted(lacking.items(), key=lambda item: ([features.key for features in item[1]], -item[0].rows))
-    arguments = (work, "cuda" if pool.gpus else "cpu")
-    for item in map_on_actors(f"{name}-features", EmbedImages, arguments, len(work), pool):
+    embed = EmbedImages(work, "cuda" if pool.gpus else "cpu")
+    for item in _map_on_actors(f"{name}-features", embed, len(work), pool):
         yield work[item][0]
 
 
@@ -89,22 +85,26 @@ def write_text_features(
 ) -> None:
     """Embed a vocabulary, which is small enough for one CPU."""
 
-    class EmbedTexts:
-        def __call__(self, row: Row) -> Row:
-            return _attempt(
-                row,
-                lambda: write_texts(
-                    folder, texts, embed_texts(model.name, model.revision, texts, aligned=aligned)
-                ),
-            )
+    def embed(_: int) -> None:
+        write_texts(folder, texts, embed_texts(model.name, model.revision, texts, aligned=aligned))
 
-    list(map_on_actors(f"{name}-texts", EmbedTexts, (), 1, Pool(1)))
+    call_on_actors(f"{name}-texts", embed, 1, Pool(1))
 
 
-def map_on_actors(
-    name: str, actor: type, arguments: tuple[Any, ...], items: int, pool: Pool
-) -> Iterator[int]:
-    """Call `actor(*arguments)` with the row `{"item": i}` for each item, and yield `i` as it is finished."""
+def call_on_actors(name: str, work: Work, items: int, pool: Pool) -> None:
+    """Call `work(i)` for each item. Each actor has a copy of `work`, which may keep a model between calls."""
+    list(_map_on_actors(name, work, items, pool))
+
+
+class CallWork:
+    def __init__(self, work: Work) -> None:
+        self.work = work
+
+    def __call__(self, row: Row) -> Row:
+        return _attempt(row, self.work)
+
+
+def _map_on_actors(name: str, work: Work, items: int, pool: Pool) -> Iterator[int]:
     size = min(pool.size, items)
     free = ray.cluster_resources()
     present = int(free.get("GPU", 0) / pool.gpus if pool.gpus else free.get("CPU", 0))
@@ -114,24 +114,9 @@ def map_on_actors(
     # An actor takes one item at a time, so the pool must grow when all are busy, not when items queue up.
     ray.data.DataContext.get_current().autoscaling_config.actor_pool_util_upscaling_threshold = 1.0
     dataset = _items(items).map(
-        actor, fn_constructor_args=arguments, compute=strategy, num_cpus=1, num_gpus=pool.gpus or None
+        CallWork, fn_constructor_args=(work,), compute=strategy, num_cpus=1, num_gpus=pool.gpus or None
     )
     yield from _finished(name, dataset)
-
-
-class CallWork:
-    """An actor that calls `work` with each item's number. `work` may keep a model between calls."""
-
-    def __init__(self, work: Callable[[int], object]) -> None:
-        self.work = work
-
-    def __call__(self, row: Row) -> Row:
-        return _attempt(row, lambda: self.work(int(row["item"])))
-
-
-def call_on_actors(name: str, work: Callable[[int], object], items: int, pool: Pool) -> None:
-    """Call `work(i)` for each item, with a copy of `work` in each actor."""
-    list(map_on_actors(name, CallWork, (work,), items, pool))
 
 
 def _items(count: int) -> Any:
@@ -139,10 +124,10 @@ def _items(count: int) -> Any:
     return ray.data.from_items([{"item": item} for item in range(count)], override_num_blocks=count)
 
 
-def _attempt(row: Row, work: Callable[[], object]) -> Row:
+def _attempt(row: Row, work: Work) -> Row:
     """Do `work`, and carry a user's mistake back as data, without Ray's traceback around it."""
     try:
-        work()
+        work(int(row["item"]))
     except UserError as error:
         return {"item": row["item"], "mistake": str(error)}
     return {"item": row["item"], "mistake": ""}

@@ -40,10 +40,8 @@ def locate(name: str, built_in: Mapping[str, str], kind: str) -> str:
         return name
     if name in (others := installed(kind)):
         return others[name]
-    raise UserError(
-        f"There is no {kind} {name!r}. {suggest(name, [*built_in, *others])} "
-        "Name your own as package.module:Name."
-    )
+    hint = suggest(name, [*built_in, *others])
+    raise UserError(f"There is no {kind} {name!r}. {hint} Name your own as package.module:Name.")
 
 
 def load(target: str) -> Any:
@@ -52,20 +50,15 @@ def load(target: str) -> Any:
     try:
         module = importlib.import_module(module_name)
     except SyntaxError as error:
-        raise UserError(
-            f"{error.filename}, line {error.lineno}: {error.msg}. Mend it and run again."
-        ) from None
+        where = f"{error.filename}, line {error.lineno}"
+        raise UserError(f"{where}: {error.msg}. Mend it and run again.") from None
     except Exception as error:
-        if lines := [
-            frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"
-        ]:
-            raise UserError(
-                f"Cannot import {target!r}. {lines[0].filename}, line {lines[0].lineno}: "
-                f"{type(error).__name__}: {error}. Mend it and run again."
-            ) from None
-        raise UserError(
-            f"Cannot import {target!r}: {error}. Put the module beside the experiment file, or install it."
-        ) from None
+        for frame in traceback.extract_tb(error.__traceback__):
+            if frame.name == "<module>":
+                cause = f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}"
+                raise UserError(f"Cannot import {target!r}. {cause}. Mend it and run again.") from None
+        mend = "Put the module beside the experiment file, or install it."
+        raise UserError(f"Cannot import {target!r}: {error}. {mend}") from None
     if not hasattr(module, name):
         classes = [key for key, value in vars(module).items() if inspect.isclass(value)]
         raise UserError(f"The module {module_name!r} has no {name!r}. {suggest(name, classes)}")

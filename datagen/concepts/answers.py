@@ -29,8 +29,7 @@ class Answer:
     @property
     def concepts(self) -> list[str]:
         """The items of the list in lower case, without repeats, explanations or an item that was cut off."""
-        text = _THOUGHT.sub("", self.text)
-        lines = text.split("\n")
+        lines = _THOUGHT.sub("", self.text).split("\n")
         bulleted = any(map(_BULLET.match, lines))
         if self.truncated:
             lines.pop()
@@ -88,9 +87,7 @@ class AnswerCache:
 
     def missing(self, questions: Iterable[Question]) -> list[Question]:
         present = set(self.folder.names())
-        return [
-            question for question in questions if _file(question) not in present or not self.get(question)
-        ]
+        return [one for one in questions if _file(one) not in present or not self.get(one)]
 
     def count(self, questions: Iterable[Question]) -> int:
         """How many have a file, from one listing."""

@@ -6,14 +6,16 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from typing import Any
 
 import httpx
 from pydantic import SecretStr
 
-from datagen.concepts.answers import MAX_CONCEPTS, Answer
+from datagen.concepts.answers import MAX_CONCEPTS, Answer, AnswerCache
 from datagen.concepts.prompts import Question
 from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
@@ -22,6 +24,7 @@ from datagen.keys import random_stream
 LONGEST_WAIT = 600
 """Seconds. A server that asks for a longer pause ends the extraction, which can be resumed."""
 
+Keep = Callable[[Question, Answer], None]
 _ROUTE = "/chat/completions"
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 1.0, 30.0
 _ASKS = 3
@@ -89,30 +92,26 @@ class Endpoint:
         self._limit_field = "max_tokens"
         self._sampling = {"temperature": 0}
 
-    def answer(self, questions: Sequence[Question], keep: Callable[[Question, Answer], None]) -> None:
+    def answer(self, questions: Sequence[Question], keep: Keep) -> None:
         """Hand each answer to `keep` as it comes. The first lasting failure ends all with a `UserError`."""
         try:
             asyncio.run(self._answer_all(questions, keep))
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
 
-    async def _answer_all(
-        self, questions: Sequence[Question], keep: Callable[[Question, Answer], None]
-    ) -> None:
+    async def _answer_all(self, questions: Sequence[Question], keep: Keep) -> None:
         waiting = iter(questions)
 
-        async def work(client: httpx.AsyncClient) -> None:
+        async def work() -> None:
             for question in waiting:
                 keep(question, await self._ask(client, question))
 
         headers = {"Authorization": f"Bearer {self._key.get_secret_value()}"} if self._key else {}
         limits = httpx.Limits(max_connections=self.spec.concurrency)
-        async with (
-            httpx.AsyncClient(headers=headers, limits=limits, timeout=None) as client,
-            asyncio.TaskGroup() as group,
-        ):
+        client = httpx.AsyncClient(headers=headers, limits=limits, timeout=None)
+        async with client, asyncio.TaskGroup() as group:
             for _ in range(self.spec.concurrency):
-                group.create_task(work(client))
+                group.create_task(work())
 
     async def _ask(self, client: httpx.AsyncClient, question: Question) -> Answer:
         """Ask again after an empty answer, and with more room after a truncated one; keep the fullest."""
@@ -165,11 +164,9 @@ class Endpoint:
     async def _post(self, client: httpx.AsyncClient, body: dict[str, Any]) -> tuple[httpx.Response, str]:
         """The time-out covers the whole exchange; httpx's own would start again with every byte."""
         received = bytearray()
+        request = client.stream("POST", self.url, json=body)
         try:
-            async with (
-                asyncio.timeout(self.spec.timeout),
-                client.stream("POST", self.url, json=body) as response,
-            ):
+            async with asyncio.timeout(self.spec.timeout), request as response:
                 async for chunk in response.aiter_bytes():
                     received += chunk
                     if len(received) > _MAX_BYTES:
@@ -189,13 +186,11 @@ class Endpoint:
         self._paused_until = max(self._paused_until, self._clock() + seconds)
 
     def _refusal(self, status: int, text: str) -> UserError:
-        variable = self.spec.key_variable
+        name = self.spec.key_variable
         if status in (401, 403):  # The reply is left out, since servers quote parts of the key.
             if self._key:
-                return UserError(f"{self.url} refuses the key in {variable} (HTTP {status}). Check the key.")
-            return UserError(
-                f"{self.url} needs a key (HTTP {status}). Set the environment variable {variable}."
-            )
+                return UserError(f"{self.url} refuses the key in {name} (HTTP {status}). Check the key.")
+            return UserError(f"{self.url} needs a key (HTTP {status}). Set the environment variable {name}.")
         if 300 <= status < 400:
             return UserError(f"{self.url} redirects (HTTP {status}). Give the final address as `endpoint`.")
         return UserError(
@@ -223,3 +218,20 @@ def _read_answer(text: str) -> Answer:
         return Answer(content.replace("\r\n", "\n"), choice.get("finish_reason") == "length")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _Passing("the reply is not a chat completion") from None
+
+
+@dataclass
+class AskEndpoint:
+    """Puts one batch to the server. A single actor does, so its limit on requests is the cluster's."""
+
+    batches: Sequence[Sequence[Question]]
+    cache: AnswerCache
+    spec: Concepts
+    key: SecretStr | None
+
+    @cached_property
+    def _client(self) -> Endpoint:
+        return Endpoint(self.spec, self.key)
+
+    def __call__(self, item: int) -> None:
+        self._client.answer(self.cache.missing(self.batches[item]), self.cache.put)

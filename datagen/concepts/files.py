@@ -88,11 +88,9 @@ def read_classes(path: str | Path) -> list[str]:
         raise UserError(f"{path} has no classes. Give one name a line, or a folder with a folder per class.")
     seen: dict[str, str] = {}
     for name in names:
-        if (key := name_key(name)) in seen:
-            raise UserError(
-                f"{path} has one class twice, as {seen[key]!r} and {name!r}. Remove or rename one."
-            )
-        seen[key] = name
+        if first := seen.get(name_key(name)):
+            raise UserError(f"{path} has one class twice, as {first!r} and {name!r}. Remove or rename one.")
+        seen[name_key(name)] = name
     return names
 
 
@@ -123,9 +121,8 @@ def _table(lists: ConceptLists, delimiter: str) -> str:
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     writer.writerow(("class", "concept", ORIGIN))
     # Every row has the origin, so that it outlives the deletion of any.
-    writer.writerows(
-        (name, one, lists.origin) for name, concepts in lists.by_class.items() for one in concepts
-    )
+    for name, concepts in lists.by_class.items():
+        writer.writerows((name, concept, lists.origin) for concept in concepts)
     return text.getvalue()
 
 

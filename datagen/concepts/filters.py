@@ -1,18 +1,28 @@
 """The filters of Label-Free CBM (Oikarinen et al., 2023), applied one experience at a time."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
+from datagen.concepts.answers import AnswerCache
+from datagen.concepts.prompts import questions_about
 from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
+from datagen.features.backbones.hub import ModelRef
+from datagen.features.text_encoders import embed_texts
 from datagen.files.names import display_name, name_key
+from datagen.storage.result import Result
 
 VERSION = 1
 """Part of an extraction's key. Raise it when the same answers give other concepts."""
 
+LISTS = "concepts.json"
 _ARTICLE = re.compile(r"^(?:an?|the) ")
 
 
@@ -27,9 +37,7 @@ def filter_concepts(
     Long concepts go, and so do those close to the name of a class so far. One that is close to a concept
     already kept is replaced by it, so the class keeps the meaning and the vocabulary does not grow.
     """
-    short = {
-        name: [text for text in texts if len(text) <= spec.max_length] for name, texts in proposed.items()
-    }
+    short = {name: [t for t in texts if len(t) <= spec.max_length] for name, texts in proposed.items()}
     names = [display_name(name) for experience in experiences for name in experience]
     texts = list(dict.fromkeys([*names, *(text for concepts in short.values() for text in concepts)]))
     space = _Space(texts, embed(texts))
@@ -75,26 +83,43 @@ class _Space:
 def _class_names(texts: Sequence[str], classes: Sequence[str], space: _Space, above: float) -> set[str]:
     """The texts that are a class's name, with or without an article, or are close to one."""
     keys = set(map(name_key, classes))
-    close = [(row > above).any() for row in space.cosines(texts, classes)]
-    return {
-        text
-        for text, near in zip(texts, close, strict=True)
-        if near or name_key(_ARTICLE.sub("", text)) in keys
-    }
+    close = compress(texts, map(np.any, space.cosines(texts, classes) > above))
+    return {*close, *(text for text in texts if name_key(_ARTICLE.sub("", text)) in keys)}
 
 
 def _check_none_empty(kept: Mapping[str, Sequence[str]], proposed: Mapping[str, Sequence[str]]) -> None:
     if not (empty := [name for name, concepts in kept.items() if not concepts]):
         return
     others = ", ".join(map(repr, empty[1:10])) + (f" and {len(empty) - 10} more" if empty[10:] else "")
+    cause = "The model answered with no list. Run the command again, raise `max_tokens`"
     if offered := proposed[empty[0]]:
-        cause = (
-            f"The filters dropped all that the model proposed, such as {offered[0]!r}. "
-            "Raise `max_length` or `class_similarity`"
-        )
-    else:
-        cause = "The model answered with no list. Run the command again, raise `max_tokens`"
+        cause = f"The filters dropped all that the model proposed, such as {offered[0]!r}. "
+        cause += "Raise `max_length` or `class_similarity`"
     raise UserError(
         f"The class {empty[0]!r} has no concept{f' (nor has {others})' if others else ''}. "
         f"{cause}, choose another model, or give a concept file."
     )
+
+
+@dataclass
+class FilterAnswers:
+    """An actor's work. It turns the cached answers into each class's concepts."""
+
+    experiences: Sequence[Sequence[str]]
+    cache: AnswerCache
+    spec: Concepts
+    model: ModelRef
+    result: Result
+
+    def __call__(self, item: int) -> None:
+        import torch
+
+        torch.set_num_threads(1)
+        proposed = {name: self._proposed(name) for experience in self.experiences for name in experience}
+        embed = partial(embed_texts, self.model.name, self.model.revision)
+        kept = filter_concepts(proposed, self.experiences, embed, self.spec)
+        self.result.write({LISTS: json.dumps(kept).encode()}, {})
+
+    def _proposed(self, name: str) -> list[str]:
+        answers = filter(None, map(self.cache.get, questions_about([name])))
+        return list(dict.fromkeys(text for answer in answers for text in answer.concepts))

@@ -2,9 +2,11 @@
 
 import inspect
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from datagen.concepts.answers import Answer, finished_list
+from datagen.concepts.answers import Answer, AnswerCache, finished_list
 from datagen.concepts.prompts import Question
 from datagen.errors import UserError
 from datagen.features.backbones.hub import ModelRef, fetch, read_json
@@ -46,11 +48,9 @@ class LocalModel:
         folder = fetch(model)
         with loading("language model", model.name):
             self.tokenizer = load_tokenizer(model.name, folder)
+            dtype = torch.float32 if device == "cpu" else "auto"
             loaded, report = AutoModelForCausalLM.from_pretrained(
-                folder,
-                dtype=torch.float32 if device == "cpu" else "auto",
-                trust_remote_code=False,
-                output_loading_info=True,
+                folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
             )
         if report["missing_keys"]:
             raise UserError(
@@ -128,3 +128,27 @@ class LocalModel:
                 f"{self.name!r} takes {limit} tokens, but a prompt has {prompt} and its answer up to "
                 f"{self.max_tokens}. Lower `max_tokens`, shorten the class names, or choose another model."
             )
+
+
+@dataclass
+class AskLocalModel:
+    """An actor's work. It answers a batch whole, even if part is cached, so a resumed run computes the same."""
+
+    batches: Sequence[Sequence[Question]]
+    cache: AnswerCache
+    model: ModelRef
+    max_tokens: int
+    device: str
+
+    @cached_property
+    def _loaded(self) -> LocalModel:
+        import torch
+
+        torch.set_num_threads(1)
+        return LocalModel(self.model, self.max_tokens, self.device)
+
+    def __call__(self, item: int) -> None:
+        batch = self.batches[item]
+        for question, answer in zip(batch, self._loaded.answer(batch), strict=True):
+            if not self.cache.get(question):
+                self.cache.put(question, answer)

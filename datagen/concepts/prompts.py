@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from datagen.files.names import display_name
 from datagen.keys import content_key
 
-Message = dict[str, str]
-
 TOPICS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
     "features": (
         "{name}: what does it look like? List its visible parts, colors and shape.",
@@ -51,7 +49,7 @@ class Question:
     name: str
 
     @property
-    def messages(self) -> list[Message]:
+    def messages(self) -> list[dict[str, str]]:
         """The examples as earlier turns of a chat, then the question."""
         template, examples = TOPICS[self.topic]
         turns = []

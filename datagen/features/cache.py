@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from PIL.Image import Image
 
-from datagen.errors import UserError
 from datagen.features.backbones import spec
 from datagen.features.backbones.spec import Backbone
 from datagen.files.images import augment, decode
@@ -57,7 +56,7 @@ def write_shard(sets: Sequence[FeatureSet], shard: Shard, extract: Extract) -> N
     arrays: list[dict[str, np.ndarray]] = [{} for _ in sets]
     for start in range(0, shard.rows, _IMAGES_IN_MEMORY):
         rows = slice(start, start + _IMAGES_IN_MEMORY)
-        images = [_decode(*pair) for pair in zip(table["image"][rows], table["scene"][rows], strict=True)]
+        images = [decode(*pair) for pair in zip(table["image"][rows], table["scene"][rows], strict=True)]
         for view in range(views):
             shown = [
                 augment(image, random_stream(0, "view", view, sample)) if view else image
@@ -80,10 +79,3 @@ def npy_files(arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
         np.save(buffer, array, allow_pickle=False)
         files[f"{name}.npy"] = buffer.getvalue()
     return files
-
-
-def _decode(data: bytes, origin: str) -> Image:
-    try:
-        return decode(data)
-    except UserError as error:
-        raise UserError(f"{origin}: {error}") from None

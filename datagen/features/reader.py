@@ -59,9 +59,8 @@ class FeatureReader:
         for target, shard, row, view in zip(out, shards.tolist(), rows.tolist(), chosen, strict=True):
             file = self._layouts.get((kind, shard)) or self._locate(kind, shard)
             if (file.dtype, file.shape) != form:
-                raise ValueError(
-                    f"{file.path} holds rows of {file.dtype} {file.shape}, not {form[0]} {form[1]}"
-                )
+                held = f"{file.dtype} {file.shape}"
+                raise ValueError(f"{file.path} holds rows of {held}, not {form[0]} {form[1]}")
             offset = file.start + (view % file.views * file.rows + row) * target.nbytes
             if os.preadv(self._descriptor(file.path), [target], offset) != target.nbytes:
                 raise DamagedResultError(f"{file.path} is cut short. Run again with --redo features.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,11 @@ def text_width(name: str, revision: str, *, aligned: bool = False) -> int:
         return int(config.get("hidden_size") or config["dim"])
     if aligned:
         return int(config.get("projection_dim", default))
-    return int(
-        (config.get("text_config_dict") or config.get("text_config") or {}).get("hidden_size", default)
-    )
+    tower = config.get("text_config_dict") or config.get("text_config") or {}
+    return int(tower.get("hidden_size", default))
 
 
-def embed_texts(
-    name: str, revision: str, texts: Sequence[str], *, aligned: bool = False, device: str = "cpu"
-) -> np.ndarray:
+def embed_texts(name: str, revision: str, texts: Sequence[str], *, aligned: bool = False) -> np.ndarray:
     """[texts, width] float32, not normalised. With `aligned`, projected into the image-text space.
 
     CLIP gives its end token, FLAVA its class token, and a BERT-like model the mean of its tokens.
@@ -46,33 +44,24 @@ def embed_texts(
 
     folder = fetch(ModelRef(name, revision, False, None))
     tokenizer, kind, tower, projection = _load(name, folder, aligned)
-    tower.to(device)
-    projection.to(device)
     # RoBERTa's first two positions are reserved, which only its tokenizer knows.
     longest = min(tokenizer.model_max_length, getattr(tower.config, "max_position_embeddings", 512))
+    tokenize = partial(tokenizer, padding=True, truncation=True, max_length=longest, return_tensors="pt")
     order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
     with torch.inference_mode():
         for start in range(0, len(order), _BATCH):
             rows = order[start : start + _BATCH]
-            batch = tokenizer(
-                [texts[row] for row in rows],
-                padding=True,
-                truncation=True,
-                max_length=longest,
-                return_tensors="pt",
-            ).to(device)
+            batch = tokenize([texts[row] for row in rows])
             output = tower(input_ids=batch["input_ids"], attention_mask=batch["attention_mask"])
-            vectors[rows] = projection(_pool(kind, output, batch["attention_mask"])).cpu().numpy()
+            vectors[rows] = projection(_pool(kind, output, batch["attention_mask"])).numpy()
     return vectors
 
 
 @contextmanager
 def loading(role: str, name: str) -> Iterator[None]:
     """Keep transformers quiet while it loads a model, and turn its failure into a `UserError`."""
-    with (
-        quiet_transformers(),
-        explained(f"Cannot load the {role} {name!r}", "Check that its files are whole."),
-    ):
+    mend = "Check that its files are whole."
+    with quiet_transformers(), explained(f"Cannot load the {role} {name!r}", mend):
         yield
 
 
@@ -123,9 +112,8 @@ def _load(name: str, folder: Path, aligned: bool) -> tuple[Any, str, Any, Any]:
     tower = whole.text_model if kind in _TOWER_WIDTHS else whole
     projection = whole.text_projection if aligned else torch.nn.Identity()
     missing = [key for key in report["missing_keys"] if "pooler." not in key]
-    check_trained(
-        f"the text encoder {name!r}", whole, missing, [*tower.parameters(), *projection.parameters()]
-    )
+    used = [*tower.parameters(), *projection.parameters()]
+    check_trained(f"the text encoder {name!r}", whole, missing, used)
     return tokenizer, kind, tower.eval(), projection
 
 

@@ -18,16 +18,7 @@ MAX_MEMBERS = 1_000_000
 MAX_DEPTH = 64
 """Levels of folders."""
 _MAX_HEADER_BYTES = 2**20
-_BROKEN = (
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    OSError,
-    ValueError,
-    RuntimeError,  # An encrypted zip, or an unknown compression.
-)
+_BROKEN = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
 
 
 @dataclass
@@ -35,8 +26,6 @@ class _Gate:
     """Sees each member first. The libraries set no limits, and mend or let through what is refused here."""
 
     archive: Path
-    max_bytes: int
-    max_members: int
     bytes: int = 0
     members: int = 0
 
@@ -45,10 +34,10 @@ class _Gate:
         archive, mend = self.archive, "If you trust it, unpack it yourself and name the folder."
         self.members += 1
         self.bytes += size
-        if self.members > self.max_members:
-            raise UserError(f"{archive} has more than {self.max_members:,} members. {mend}")
-        if self.bytes > self.max_bytes:
-            raise UserError(f"{archive} unpacks to more than {self.max_bytes:,} bytes. {mend}")
+        if self.members > MAX_MEMBERS:
+            raise UserError(f"{archive} has more than {MAX_MEMBERS:,} members. {mend}")
+        if self.bytes > MAX_BYTES:
+            raise UserError(f"{archive} unpacks to more than {MAX_BYTES:,} bytes. {mend}")
         if not is_plain:
             raise UserError(f"{archive}: {name!r} is a link or a special file. {mend}")
         path = PureWindowsPath(name)  # It takes both kinds of slash, and knows drives.
@@ -68,9 +57,7 @@ class _BoundedHeader(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
-def extract(
-    archive: Path, target: Path, *, max_bytes: int = MAX_BYTES, max_members: int = MAX_MEMBERS
-) -> None:
+def extract(archive: Path, target: Path) -> None:
     """Unpack `archive` as the folder `target`, which must be absent or empty.
 
     The folder appears whole or not at all. Permissions and owners are not restored. Raises `UserError` for
@@ -86,9 +73,9 @@ def extract(
             with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unpacking-") as scratch:
                 staged = Path(scratch, "content")
                 staged.mkdir()
-                _unpack(archive, staged, _Gate(archive, max_bytes, max_members))
+                _unpack(archive, staged)
                 staged.rename(target)
-    except _BROKEN as error:
+    except (*_BROKEN, RuntimeError) as error:  # The last is an encrypted zip, or an unknown compression.
         reason = str(error).partition("\n")[0]
         raise UserError(
             f"{archive} cannot be unpacked into {target} ({reason}). "
@@ -96,7 +83,8 @@ def extract(
         ) from error
 
 
-def _unpack(archive: Path, folder: Path, gate: _Gate) -> None:
+def _unpack(archive: Path, folder: Path) -> None:
+    gate = _Gate(archive)
     # By its start, since `is_zipfile` also takes a tar whose last member is a zip.
     with archive.open("rb") as file:
         is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")

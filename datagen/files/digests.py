@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from datagen.errors import UserError
 from datagen.keys import content_key
@@ -30,8 +29,9 @@ class Photo:
 def hash_photos(root: Path, paths: Iterable[str], memos: Path, batch: str) -> list[Photo]:
     """The files at `paths` under `root`. Each `batch` has its own memo, so one class is quick to look up."""
     memo = memos / f"{content_key(str(root.resolve()), batch)}.json"
-    known, settled = _recall(memo), {}
-    photos = []
+    known, settled, photos = {}, {}, []
+    with suppress(OSError, ValueError, TypeError):
+        known = {**json.loads(memo.read_bytes())}
     for name in paths:
         path = root / name
         try:
@@ -67,11 +67,3 @@ def read_at_most(path: Path, limit: int, mend: str) -> bytes:
 def unreadable(path: Path, error: Exception) -> UserError:
     reason = getattr(error, "strerror", None) or error
     return UserError(f"{path} cannot be read ({reason}). Restore it, or check its permissions.")
-
-
-def _recall(memo: Path) -> dict[str, Any]:
-    try:
-        known = json.loads(memo.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return known if isinstance(known, dict) else {}

@@ -3,6 +3,7 @@
 import io
 import math
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,11 +41,8 @@ class Preprocessing:
         """The largest central square as uint8 [3, size, size]. A square image loses no border."""
         side = min(image.size)
         left, top = (image.width - side) / 2, (image.height - side) / 2
-        square = to_rgb(image).resize(
-            (self.size, self.size),
-            Image.Resampling[self.interpolation.upper()],
-            box=(left, top, left + side, top + side),
-        )
+        resample = Image.Resampling[self.interpolation.upper()]
+        square = to_rgb(image).resize((self.size, self.size), resample, (left, top, left + side, top + side))
         return np.asarray(square).transpose(2, 0, 1)
 
     def normalise(self, pixels: np.ndarray) -> np.ndarray:
@@ -53,25 +51,26 @@ class Preprocessing:
         return (pixels.astype(np.float32) / 255 - mean) / std
 
 
-def decode(data: bytes) -> Image.Image:
-    """An upright RGB image, with white behind anything transparent. Raises `UserError` for bad data."""
-    too_large = f"The image has more than {MAX_PIXELS:,} pixels. Scale it down or remove it."
+def decode(data: bytes, origin: object = "") -> Image.Image:
+    """An upright RGB image, with white behind anything transparent. Bad data is a `UserError` at `origin`."""
+    where = f"{origin}: " if origin else ""
+    too_large = f"{where}The image has more than {MAX_PIXELS:,} pixels. Scale it down or remove it."
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        with warnings.catch_warnings(action="ignore"):
+            image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise UserError(too_large)
             image.load()
-            return to_rgb(_upright(image))
+            with suppress(Exception):  # Broken metadata raises many types, and leaves the pixels usable.
+                image = ImageOps.exif_transpose(image)
+            return to_rgb(image)
     except Image.DecompressionBombError as error:
         raise UserError(too_large) from error
     except UnidentifiedImageError as error:
-        raise UserError(
-            f"The data is not an image in a known format ({', '.join(_FORMATS)}). Convert it or remove it."
-        ) from error
+        problem = f"The data is not an image in a known format ({', '.join(_FORMATS)})"
+        raise UserError(f"{where}{problem}. Convert it or remove it.") from error
     except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise UserError(f"The image is corrupt ({error}). Replace it or remove it.") from error
+        raise UserError(f"{where}The image is corrupt ({error}). Replace it or remove it.") from error
 
 
 def augment(image: Image.Image, rng: np.random.Generator) -> Image.Image:
@@ -88,13 +87,6 @@ def augment(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     left, top = rng.uniform(0, image.width - width), rng.uniform(0, image.height - height)
     rotated = image.rotate(degrees, Image.Resampling.BILINEAR, fillcolor=image.getpixel((0, 0)))
     return rotated.resize(image.size, Image.Resampling.BILINEAR, box=(left, top, left + width, top + height))
-
-
-def _upright(image: Image.Image) -> Image.Image:
-    try:
-        return ImageOps.exif_transpose(image)
-    except Exception:  # Pillow raises many types for broken metadata, which leaves the pixels usable.
-        return image
 
 
 def to_rgb(image: Image.Image) -> Image.Image:

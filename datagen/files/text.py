@@ -52,9 +52,8 @@ def read_text(path: str | Path) -> str:
         text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(
-            f"{path}, line {line}: this is not UTF-8 or UTF-16. Save the file as UTF-8."
-        ) from None
+        problem = "this is not UTF-8 or UTF-16"
+        raise UserError(f"{path}, line {line}: {problem}. Save the file as UTF-8.") from None
     if "\0" in text:
         raise UserError(f"{path} is not a text file. Save it as UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -86,14 +85,13 @@ class Document:
 
     data: Any
     path: Path
-    _root: _Node | None = field(default=None, repr=False, compare=False)
+    _root: _Node = field(default_factory=lambda: _Node(None, 1), repr=False, compare=False)
 
     def where(self, *keys: str | int) -> str:
         """`file, line N` for the value at `keys`, or for the nearest enclosing value that exists."""
-        node = self._root
-        line = node.line if node else 1
+        line, node = self._root.line, self._root
         for key in keys:
-            if node is None or key not in node.children:
+            if key not in node.children:
                 break
             line, node = node.children[key]
         return f"{self.path}, line {line}"
@@ -126,7 +124,7 @@ class _Composer:
     def error(self, line: int, problem: str) -> UserError:
         return UserError(f"{self.name}, line {line}: {problem}")
 
-    def document(self) -> _Node | None:
+    def document(self) -> _Node:
         root = None
         try:
             for event in self.events:
@@ -145,7 +143,7 @@ class _Composer:
         except (yaml.YAMLError, ValueError) as error:
             problem = str(error).partition("\n")[0]
             raise UserError(f"{self.name}: invalid YAML: {problem}. Remove that character.") from None
-        return root
+        return root or _Node(None, 1)
 
     def node(self, event: Any, depth: int) -> _Node:
         line = event.start_mark.line + 1
@@ -211,13 +209,12 @@ def read_yaml(path: str | Path, *, strings: bool = False) -> Document:
     Map keys are always strings; with `strings`, so is every other scalar.
     """
     root = _Composer(read_text(path), str(path), strings).document()
-    return Document(root.plain() if root else None, Path(path), root)
+    return Document(root.plain(), Path(path), root)
 
 
 def parse_value(text: str) -> Any:
     """One YAML 1.2 value from a command line, such as `1e-3`, `true` or `[1, 2]`."""
-    root = _Composer(text, f"the value {text!r}", strings=False).document()
-    return root.plain() if root else None
+    return _Composer(text, f"the value {text!r}", strings=False).document().plain()
 
 
 def read_json(path: str | Path) -> Any:
@@ -297,9 +294,8 @@ def _find_header(text: str, required: list[str], path: str | Path) -> tuple[str,
             candidates.append(((found, is_wide, -line, len(names)), delimiter, line, names))
     if not candidates:
         list(_records(text, ",", path))  # Raises if an open quote hid the rows.
-        raise UserError(
-            f"{path} is empty. It needs a header row with: {', '.join(required) or 'its columns'}."
-        )
+        columns = ", ".join(required) or "its columns"
+        raise UserError(f"{path} is empty. It needs a header row with: {columns}.")
     _, delimiter, line, names = max(candidates)
     for name in required:
         if name not in names:

@@ -12,7 +12,7 @@ from pydantic_core import core_schema as core
 
 from datagen.files.text import read_text, read_yaml
 from datagen.kandy.fields import Field, Keys, Share, Text, must_be, whole
-from datagen.kandy.scene import SHAPES
+from datagen.kandy.scene import SHAPES, Attributes
 
 MAX_CANVAS = 4096
 MAX_NAMES = 64
@@ -59,7 +59,7 @@ class Config(Keys):
     """Prolog text that replaces the built-in vocabulary."""
 
     @property
-    def attributes(self) -> dict[str, tuple[str, ...]]:
+    def attributes(self) -> Attributes:
         """The values of each attribute of an object, in sorting order."""
         return {"shape": SHAPES, "color": tuple(self.colors), "size": tuple(self.sizes)}
 

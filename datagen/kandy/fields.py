@@ -1,7 +1,7 @@
 """Checks the values of a YAML file with pydantic, and words its errors with the file and line."""
 
-from contextlib import suppress
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cache, reduce
 from typing import Annotated, Any

@@ -1,15 +1,21 @@
-"""Writes the folder format of the public KANDY generator."""
+"""The folder format of the public KANDY generator: writing it, and parsing its scenes."""
 
+import ast
 import csv
 import json
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from datagen.errors import UserError
+from datagen.kandy.scene import Leaf, Node, Scene
 from datagen.source import SPLITS, Sample
 
 COLUMNS = ("filename", "task_id", "label", "supervised", "symbol")
+_MAX_CHARACTERS = 200_000
+_MAX_DEPTH = 32
+_EXAMPLE = "{'stack': [{'shape': 'circle', 'color': 'red', 'size': 'small'}]}"
 
 
 def write_task(out: Path, index: int, samples: Iterable[Sample]) -> None:
@@ -31,21 +37,12 @@ def write_annotations(
             with (out / split / "annotations.csv").open("w", encoding="utf-8", newline="") as file:
                 table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
                 table.writerow(COLUMNS)
-                table.writerows(
-                    (
-                        filename,
-                        index,
-                        int(sample.label),
-                        int(sample.supervised),
-                        repr(json.loads(sample.scene)),
-                    )
-                    for index, samples in enumerate(tasks)
-                    for filename, sample in _filenames(index, samples)
-                    if sample.split == split
-                )
-        (out / "stats.txt").write_text(
-            "\n".join([*_statistics(tasks, names), *notes]) + "\n", encoding="utf-8"
-        )
+                for index, samples in enumerate(tasks):
+                    for filename, sample in _filenames(index, (s for s in samples if s.split == split)):
+                        symbol = repr(json.loads(sample.scene))
+                        table.writerow((filename, index, int(sample.label), int(sample.supervised), symbol))
+        lines = [*_statistics(tasks, names), *notes]
+        (out / "stats.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 def _filenames(index: int, samples: Iterable[Sample]) -> Iterator[tuple[str, Sample]]:
@@ -70,3 +67,37 @@ def _writing(out: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UserError(f"Cannot write to {out} ({error.strerror}). Choose another folder.") from None
+
+
+def parse_symbol(text: str, where: str) -> Scene:
+    """The `symbol` column: a scene as a Python literal, parsed and never evaluated. `where` opens an error."""
+    try:
+        if len(text) > _MAX_CHARACTERS:
+            raise ValueError(f"it is longer than {_MAX_CHARACTERS:,} characters")
+        with warnings.catch_warnings(action="ignore"):
+            return _scene(ast.parse(text.strip(), mode="eval").body, _MAX_DEPTH)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        cause = error.msg if isinstance(error, SyntaxError) else str(error) or "it is nested too deeply"
+        raise UserError(f"{where}: `symbol` is no scene ({cause}). Write it as {_EXAMPLE}.") from None
+
+
+def _scene(node: ast.expr, depth: int) -> Scene:
+    if not depth:
+        raise ValueError(f"it is nested more than {_MAX_DEPTH} deep")
+    if not isinstance(node, ast.Dict):
+        raise ValueError("a map was expected")
+    fields = {_word(key): value for key, value in zip(node.keys, node.values, strict=True)}
+    if set(Leaf._fields) <= set(fields):
+        return Leaf(*(_word(fields[name]) for name in Leaf._fields))
+    if len(fields) != 1 or not isinstance(children := next(iter(fields.values())), ast.List):
+        raise ValueError("a map has `shape`, `color` and `size`, or one operator with a list")
+    return Node(next(iter(fields)), tuple(_scene(child, depth - 1) for child in children.elts))
+
+
+def _word(node: ast.expr | None) -> str:
+    """A string, which the public generator writes as `np.str_('red')` under NumPy 2."""
+    if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "str_" and len(node.args) == 1:
+        node = node.args[0]
+    if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+        raise ValueError("a name in quotes was expected")
+    return node.value.strip().lower()

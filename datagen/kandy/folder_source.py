@@ -13,11 +13,9 @@ from datagen.files.archives import extract
 from datagen.files.digests import hash_photos, unreadable
 from datagen.files.images import decode
 from datagen.files.text import Row, parse_flag, read_table
-from datagen.kandy.concepts import concept_names, true_concepts
 from datagen.kandy.config import Config, read_config
-from datagen.kandy.folder import COLUMNS
-from datagen.kandy.scene import Scene, leaves, to_plain
-from datagen.kandy.symbols import parse_symbol
+from datagen.kandy.folder import COLUMNS, parse_symbol
+from datagen.kandy.scene import Attributes, Scene, concept_names, leaves, to_plain, true_concepts
 from datagen.keys import content_key
 from datagen.source import SPLITS, Description, Group, Sample, Split
 from datagen.storage.folder import Folder
@@ -52,40 +50,21 @@ class KandyFolder:
     sizes: Mapping[Split, int | None] | None = None
 
     def describe(self) -> Description:
-        content, total, size = [], 0, 0
+        content, sizes, memos = [], [], self.scratch / "digests"
         for task, entries in self._entries.items():
-            files = hash_photos(
-                self._root, [entry.file for entry in entries], self.scratch / "digests", str(task)
-            )
-            rows = [
-                (e.split, file.digest, e.label, e.supervised, e.scene)
-                for e, file in zip(entries, files, strict=True)
-            ]
+            files = hash_photos(self._root, [entry.file for entry in entries], memos, str(task))
+            pairs = zip(entries, files, strict=True)
+            rows = [(e.split, file.digest, e.label, e.supervised, e.scene) for e, file in pairs]
             content.append((task, content_key(rows)))
-            total, size = total + len(files), size + sum(file.size for file in files)
-        names = concept_names(self._config, lines=self.lines)
+            sizes += [file.size for file in files]
+        names = concept_names(self._attributes, lines=self.lines)
         notes = [f"The scenes are read from {Path(self.path).name}."]
-        used = {
-            value
-            for entries in self._entries.values()
-            for e in entries
-            for leaf in leaves(e.scene)
-            for value in leaf
-        }
-        if unknown := sorted(used - set(names)):
-            notes.append(
-                f"These are not among the true concepts: {', '.join(unknown)}. Give `data.config` to add them."
-            )
+        objects = {leaf for entries in self._entries.values() for e in entries for leaf in leaves(e.scene)}
+        if unknown := ", ".join(sorted({value for leaf in objects for value in leaf} - set(names))):
+            notes.append(f"These are not among the true concepts: {unknown}. Give `data.config` to add them.")
+        key, image_bytes = content_key("kandy-folder", VERSION, content, names), sum(sizes) // len(sizes)
         groups = [f"task {task}" for task in self._entries]
-        return Description(
-            "binary",
-            content_key("kandy-folder", VERSION, content, names),
-            groups,
-            total,
-            names,
-            image_bytes=size // total,
-            notes=notes,
-        )
+        return Description("binary", key, groups, len(sizes), names, image_bytes=image_bytes, notes=notes)
 
     def read_group(self, index: int) -> Group:
         return Group(self._sample(entry) for entry in list(self._entries.values())[index])
@@ -93,19 +72,16 @@ class KandyFolder:
     def _sample(self, entry: _Entry) -> Sample:
         path = self._root / entry.file
         try:
-            decode(image := path.read_bytes())
+            decode(image := path.read_bytes(), path)
         except OSError as error:
             raise unreadable(path, error) from None
-        except UserError as error:
-            raise UserError(f"{path}: {error}") from None
-        concepts = true_concepts(entry.scene, self._config, lines=self.lines)
-        return Sample(
-            entry.split, image, entry.label, entry.supervised, json.dumps(to_plain(entry.scene)), concepts
-        )
+        symbol = json.dumps(to_plain(entry.scene))
+        concepts = true_concepts(entry.scene, self._attributes, lines=self.lines)
+        return Sample(entry.split, image, entry.label, entry.supervised, symbol, concepts)
 
     @cached_property
-    def _config(self) -> Config:
-        return read_config(self.config)[0] if self.config else Config()
+    def _attributes(self) -> Attributes:
+        return (read_config(self.config)[0] if self.config else Config()).attributes
 
     @cached_property
     def _root(self) -> Path:
@@ -116,14 +92,12 @@ class KandyFolder:
         for depth in range(_DEEPEST + 1):
             found = [file.parents[1] for file in sorted(top.glob("*/" * depth + f"train/{_ANNOTATIONS}"))]
             if len(found) > 1:
-                raise UserError(
-                    f"{top} holds several data sets. Give --data one of them, such as {found[0]}."
-                )
+                mend = f"Give --data one of them, such as {found[0]}."
+                raise UserError(f"{top} holds several data sets. {mend}")
             if found:
                 return found[0]
-        raise UserError(
-            f"{self.path} has no train/{_ANNOTATIONS}. Give --data the folder with train, val and test."
-        )
+        mend = "Give --data the folder with train, val and test."
+        raise UserError(f"{self.path} has no train/{_ANNOTATIONS}. {mend}")
 
     def _unpacked(self, archive: Path) -> Path:
         try:
@@ -145,15 +119,14 @@ class KandyFolder:
                 tasks.setdefault(task, {name: [] for name in SPLITS})[split].append(entry)
         if not tasks:
             raise UserError(f"{self._root / 'train' / _ANNOTATIONS} lists no image. Add a row for each.")
-        kept = dict(sorted(tasks.items())[: self.tasks])
-        for task, splits in kept.items():
-            for split in (split for split in SPLITS if not splits[split]):
-                raise UserError(f"{self._root / split / _ANNOTATIONS} has no row for task {task}. Add some.")
-        caps = self.sizes or {}
-        return {
-            task: [e for split in SPLITS for e in _capped(splits[split], caps.get(split))]
-            for task, splits in kept.items()
-        }
+        kept: dict[int, list[_Entry]] = {}
+        for task in sorted(tasks)[: self.tasks]:
+            for split, entries in tasks[task].items():
+                if not entries:
+                    table = self._root / split / _ANNOTATIONS
+                    raise UserError(f"{table} has no row for task {task}. Add some.")
+                kept.setdefault(task, []).extend(_capped(entries, (self.sizes or {}).get(split)))
+        return kept
 
     def _read(self, split: Split) -> Iterator[tuple[int, _Entry]]:
         table = self._root / split / _ANNOTATIONS
@@ -161,10 +134,8 @@ class KandyFolder:
         for row in read_table(table, [column for column in COLUMNS if column != "supervised"]):
             where = f"{table}, line {row.line}"
             task, entry = _entry(row, split, where)
-            if lines.setdefault(entry.file, row.line) != row.line:
-                raise UserError(
-                    f"{where}: line {lines[entry.file]} has the same `filename`. Keep one of them."
-                )
+            if (first := lines.setdefault(entry.file, row.line)) != row.line:
+                raise UserError(f"{where}: line {first} has the same `filename`. Keep one of them.")
             yield task, entry
 
 
@@ -177,9 +148,8 @@ def _entry(row: Row, split: Split, where: str) -> tuple[int, _Entry]:
         raise UserError(f"{where}: `task_id` is {cells['task_id']!r}. Give a whole number from 0.")
     label = parse_flag(cells["label"], f"{where}, `label`")
     supervised = parse_flag(cells.get("supervised", "1"), f"{where}, `supervised`")
-    return int(task[1]), _Entry(
-        split, f"{split}/{name.as_posix()}", int(label), supervised, parse_symbol(cells["symbol"], where)
-    )
+    scene = parse_symbol(cells["symbol"], where)
+    return int(task[1]), _Entry(split, f"{split}/{name.as_posix()}", int(label), supervised, scene)
 
 
 def _capped(entries: list[_Entry], size: int | None) -> list[_Entry]:

@@ -95,9 +95,8 @@ def _scatter(children: tuple[Scene, ...], box: Box, config: Config, rng: Random)
 
 def _bounds(group: list[Placed], config: Config) -> Box:
     """The box around objects at their largest, with half the padding on each side."""
-    spots = [
-        (x, y, (config.sizes[leaf.size] + config.size_noise + config.padding) / 2) for leaf, x, y in group
-    ]
+    margin = config.size_noise + config.padding
+    spots = [(x, y, (config.sizes[leaf.size] + margin) / 2) for leaf, x, y in group]
     left, right = min(x - reach for x, _, reach in spots), max(x + reach for x, _, reach in spots)
     top, bottom = min(y - reach for _, y, reach in spots), max(y + reach for _, y, reach in spots)
     return Box((left + right) / 2, (top + bottom) / 2, right - left, bottom - top)
@@ -113,10 +112,7 @@ def _free_spots(bounds: list[Box], area: Box, config: Config, rng: Random) -> li
         for _ in range(_TRIES):
             x = coordinate(area.x, area.width, width, config.canvas_size[0])
             y = coordinate(area.y, area.height, height, config.canvas_size[1])
-            if all(
-                2 * abs(x - other.x) >= width + other.width or 2 * abs(y - other.y) >= height + other.height
-                for other in taken
-            ):
+            if all(2 * abs(x - tx) >= width + w or 2 * abs(y - ty) >= height + h for tx, ty, w, h in taken):
                 taken.append(Box(x, y, width, height))
                 break
         else:

@@ -26,15 +26,8 @@ def contact_sheet(
     curriculum: str, *, seed: int = 0, config: str | None = None, per_label: int = 4
 ) -> Image.Image:
     """It draws only the scenes that it shows, of at most the first 200 tasks."""
-    source = KandySource(
-        curriculum,
-        seed=seed,
-        config=config,
-        tasks=_MAX_TASKS,
-        train_size=2 * per_label,
-        val_size=2,
-        test_size=2,
-    )
+    sizes = {"train_size": 2 * per_label, "val_size": 2, "test_size": 2}
+    source = KandySource(curriculum, seed=seed, config=config, tasks=_MAX_TASKS, **sizes)
     names = source.describe().groups
     source.check()
     across, down = _TILE + _GAP, _TILE + _CAPTION + _GAP
@@ -50,7 +43,6 @@ def contact_sheet(
                 tile = Image.open(io.BytesIO(sample.image)).convert("RGB")
                 tile.thumbnail((_TILE, _TILE), Image.Resampling.LANCZOS)
                 sheet.paste(tile, (left, top))
-                pen.rectangle(
-                    (left, top, left + tile.width - 1, top + tile.height - 1), outline=_FRAMES[label], width=2
-                )
+                frame = (left, top, left + tile.width - 1, top + tile.height - 1)
+                pen.rectangle(frame, outline=_FRAMES[label], width=2)
     return sheet

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Hashable
-from dataclasses import dataclass
 from random import Random
 
 from datagen.errors import UserError
@@ -23,20 +22,13 @@ FIRST_SCENE_SECONDS = 8.0
 """The clock only ever ends a search with an error, so it never changes the data."""
 
 _CLASS_NAMES = ("negative", "positive")
+Splits = dict[Split, list[tuple[Scene, int]]]
 
 
-@dataclass(frozen=True)
-class Draw:
-    """The labelled scenes of each split, in order."""
-
-    splits: dict[Split, list[tuple[Scene, int]]]
-    notes: list[str]
-
-
-def draw_task(task: Task, config: Config, seed: int) -> Draw:
-    """All scenes of a task. A class with too few distinct scenes repeats them inside each split."""
+def draw_task(task: Task, config: Config, seed: int) -> tuple[Splits, list[str]]:
+    """Each split's labelled scenes, and notes. A class with too few distinct ones repeats them in each split."""
     rng = Random(derive_seed(seed, "splits"))
-    splits: dict[Split, list[tuple[Scene, int]]] = {split: [] for split in SPLITS}
+    splits: Splits = {split: [] for split in SPLITS}
     notes = []
     taken: set[Hashable] = set()
     for label in (1, 0):
@@ -56,7 +48,7 @@ def draw_task(task: Task, config: Config, seed: int) -> Draw:
             splits[split] += [(own[index % share], label) for index in range(quotas[split])]
     for scenes in splits.values():
         rng.shuffle(scenes)
-    return Draw(splits, notes)
+    return splits, notes
 
 
 def probe_task(task: Task, config: Config, seed: int) -> None:

@@ -1,4 +1,4 @@
-"""A scene is a tree: objects at the leaves, operators that place them at the nodes."""
+"""A scene is a tree of objects and the operators that place them. Its true concepts are for evaluation."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ DIAGONALS = ("diag_ul_lr", "diag_ll_ur")
 LINES = VERTICALS + HORIZONTALS + DIAGONALS
 QUADRANTS = ("quadrant_ul", "quadrant_ur", "quadrant_ll", "quadrant_lr")
 OPERATORS = (*LINES, "grid", "in", *QUADRANTS, "random")
+LINE_CONCEPTS = ("one", "few", "many", "diagonal", "horizontal", "vertical")
 
 
 class Leaf(NamedTuple):
@@ -29,6 +30,7 @@ class Node(NamedTuple):
 
 
 Scene = Leaf | Node
+Attributes = dict[str, tuple[str, ...]]
 
 
 def walk(scene: Scene) -> Iterator[Scene]:
@@ -56,3 +58,23 @@ def to_prolog(scene: Scene) -> str:
     if isinstance(scene, Leaf):
         return f"'{'_'.join(scene)}'"
     return f"{scene.operator}([{','.join(map(to_prolog, scene.children))}])"
+
+
+def concept_names(attributes: Attributes, *, lines: bool) -> list[str]:
+    """The count and alignment concepts if `lines`, then every shape, colour and size."""
+    values = [value for known in attributes.values() for value in known]
+    return [*LINE_CONCEPTS, *values] if lines else values
+
+
+def true_concepts(scene: Scene, attributes: Attributes, *, lines: bool) -> tuple[int, ...]:
+    """0 or 1 for each of `concept_names`. They never reach training. An alignment needs two children."""
+    objects = leaves(scene)
+    flags = []
+    if lines:
+        seen = {part.operator for part in walk(scene) if isinstance(part, Node) and len(part.children) > 1}
+        flags += [len(objects) == 1, 2 <= len(objects) <= 3, len(objects) > 3]
+        flags += [not seen.isdisjoint(kind) for kind in (DIAGONALS, HORIZONTALS, VERTICALS)]
+    for attribute, known in attributes.items():
+        present = {getattr(leaf, attribute) for leaf in objects}
+        flags += [value in present for value in known]
+    return tuple(map(int, flags))

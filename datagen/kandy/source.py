@@ -3,23 +3,21 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
 from datagen.errors import UserError
-from datagen.kandy import format1
-from datagen.kandy.concepts import concept_names, true_concepts
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.curriculum import MAX_SAMPLES, Task, find_curriculum, read_curriculum
 from datagen.kandy.drawing import draw_png
-from datagen.kandy.fingerprint import fingerprint
+from datagen.kandy.fingerprint import fingerprint, format1_key
 from datagen.kandy.sampling import draw_task, probe_task
-from datagen.kandy.scene import to_plain
+from datagen.kandy.scene import concept_names, to_plain, true_concepts
 from datagen.keys import derive_seed
 from datagen.prolog import engine as prolog
-from datagen.source import Description, Group, Sample, Split
+from datagen.source import SPLITS, Description, Group, Sample
 
 GENERATOR_VERSION = 1
 """Raise this with any change of code that changes a sample."""
@@ -33,39 +31,32 @@ class _Plan:
     warnings: list[str]
 
 
+@dataclass(eq=False)
 class KandySource:
     """Generates the tasks of a curriculum.
 
     The files are read on first use and then travel with the pickled source, so workers draw what `describe`
     saw and need no access to them.
-
-    Args:
-        curriculum: `kandy1`, `kandy2` or the path of a curriculum file.
-        seed: With the files and sizes, it decides every byte.
-        config: The path of a config file.
-        tasks: Keep only this many tasks from the start.
-        train_size: Samples in every task's training split, in place of the file's. Likewise the other two.
     """
 
-    def __init__(
-        self,
-        curriculum: str,
-        *,
-        seed: int = 0,
-        config: str | None = None,
-        tasks: int | None = None,
-        train_size: int | None = None,
-        val_size: int | None = None,
-        test_size: int | None = None,
-    ) -> None:
-        sizes: dict[Split, int | None] = {"train": train_size, "val": val_size, "test": test_size}
-        self.path = find_curriculum(str(curriculum))
-        self.config_path = None if config is None else Path(config).expanduser().absolute()
-        self.seed = seed
-        self.tasks = tasks
-        self.sizes = {split: size for split, size in sizes.items() if size is not None}
-        if tasks is not None and tasks < 1:
-            raise UserError(f"tasks is {tasks}. Keep at least 1.")
+    curriculum: str
+    """`kandy1`, `kandy2` or the path of a curriculum file."""
+    _: KW_ONLY
+    seed: int = 0
+    """With the files and sizes, it decides every byte."""
+    config: str | None = None
+    """The path of a config file."""
+    tasks: int | None = None
+    """Keep only this many tasks from the start."""
+    train_size: int | None = None
+    """Samples in every task's training split, in place of the file's. Likewise the other two."""
+    val_size: int | None = None
+    test_size: int | None = None
+
+    def __post_init__(self) -> None:
+        self.path = find_curriculum(str(self.curriculum))
+        self.config_path = None if self.config is None else Path(self.config).expanduser().absolute()
+        self.sizes = {split: size for split in SPLITS if (size := getattr(self, f"{split}_size")) is not None}
         for split, size in self.sizes.items():
             if not 0 <= size <= MAX_SAMPLES:
                 raise UserError(f"{split}_size is {size}. Choose from 0 to {MAX_SAMPLES:,}.")
@@ -86,7 +77,7 @@ class KandySource:
             fingerprint=fingerprint(GENERATOR_VERSION, self.seed, plan.tasks, plan.config, plan.lines),
             groups=[task.name for task in plan.tasks],
             images=sum(sum(task.sizes.values()) for task in plan.tasks),
-            concepts=concept_names(plan.config, lines=plan.lines),
+            concepts=concept_names(plan.config.attributes, lines=plan.lines),
             image_bytes=500 + width * height // 50,
             notes=list(plan.warnings),
         )
@@ -94,7 +85,7 @@ class KandySource:
     def format1_fingerprint(self) -> str | None:
         """The fingerprint that release 0.1.0 gave this data, or `None` if it could not have generated it."""
         plan = self._plan
-        return format1.fingerprint(GENERATOR_VERSION, self.seed, plan.tasks, plan.config, plan.lines)
+        return format1_key(GENERATOR_VERSION, self.seed, plan.tasks, plan.config, plan.lines)
 
     def check(self) -> None:
         """Raises `UserError` for a missing SWI-Prolog, or a rule that is unsafe, broken or never met."""
@@ -109,28 +100,20 @@ class KandySource:
         plan = self._plan
         task, config, seed = plan.tasks[index], plan.config, self._seed(index)
         self._start_prolog([task])
+        draw = partial(draw_png, noisy_color=task.noisy_color, noisy_size=task.noisy_size)
         samples = []
         with self._blame(index):
-            draw = draw_task(task, config, seed)
-            for split, scenes in draw.splits.items():
+            splits, notes = draw_task(task, config, seed)
+            for split, scenes in splits.items():
                 noise, supervision = (Random(derive_seed(seed, use, split)) for use in ("noise", "labels"))
                 for position, (scene, label) in enumerate(scenes):
                     progress = position / max(len(scenes) - 1, 1)
                     chance = task.gamma ** (1 - progress) * task.beta**progress
-                    image = draw_png(
-                        scene, config, noise, noisy_color=task.noisy_color, noisy_size=task.noisy_size
-                    )
-                    samples.append(
-                        Sample(
-                            split=split,
-                            image=image,
-                            label=label,
-                            supervised=supervision.random() < chance,
-                            scene=json.dumps(to_plain(scene)),
-                            concepts=true_concepts(scene, config, lines=plan.lines),
-                        )
-                    )
-        return Group(samples, [f"Task {index} ({task.name}): {note}" for note in draw.notes])
+                    image, supervised = draw(scene, config, noise), supervision.random() < chance
+                    symbol = json.dumps(to_plain(scene))
+                    concepts = true_concepts(scene, config.attributes, lines=plan.lines)
+                    samples.append(Sample(split, image, label, supervised, symbol, concepts))
+        return Group(samples, [f"Task {index} ({task.name}): {note}" for note in notes])
 
     def _seed(self, index: int) -> int:
         return derive_seed(self.seed + self._plan.config.seed, "kandy", index)

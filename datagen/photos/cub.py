@@ -1,21 +1,20 @@
 """CUB-200-2011 in its official layout, with its attributes as concepts."""
 
 import re
-from collections.abc import Iterator
 from itertools import compress
 from pathlib import Path, PurePosixPath
 
 from datagen.errors import UserError
-from datagen.files.digests import Photo, hash_photos
+from datagen.files.digests import hash_photos
 from datagen.files.names import display_name, name_key
 from datagen.files.text import read_text
-from datagen.photos.image_files import load_image
-from datagen.photos.layout import Catalogue, Layout, Pools, Published
+from datagen.photos.layout import Layout, Pools, Published
 from datagen.photos.listing import locate
 from datagen.source import Split
 
 _PUBLISHED = Published("CUB-200-2011", classes=200, train=5_994, test=5_794)
 _SPLITS: dict[str, Split] = {"1": "train", "0": "test"}
+_EXPECTED = "CUB: the folder CUB_200_2011, with images/, images.txt, classes.txt and attributes/"
 _MEND = "Restore the file from CUB_200_2011.tgz."
 
 
@@ -23,23 +22,19 @@ class Cub(Layout):
     """A class has the attributes that more than `threshold` percent of its annotations give it."""
 
     def __init__(self, path: Path, memos: Path, threshold: float) -> None:
-        self.root = locate(
-            path,
-            lambda folder: (folder / "images.txt").is_file(),
-            "CUB: the folder CUB_200_2011, with images/, images.txt, classes.txt and attributes/",
-        )
+        self.root = locate(path, lambda folder: (folder / "images.txt").is_file(), _EXPECTED)
         self.memos = memos
         classes = {id_: display_name(name) for id_, name in _numbered(self.root / "classes.txt").items()}
-        _check_distinct(list(classes.values()), self.root / "classes.txt")
+        self.classes, self.published = list(classes.values()), _PUBLISHED
+        _check_distinct(self.classes, self.root / "classes.txt")
         self.paths = self._image_paths(list(classes))
-        concepts = self._concepts()
+        self.all_concepts = concepts = self._concepts()
         percentages = self._percentages(len(concepts), max(classes))
-        class_concepts = {
+        self.class_concepts = {
             name: list(compress(concepts, (share > threshold for share in percentages[id_ - 1])))
             for id_, name in classes.items()
         }
-        notes = [f"A class has the attributes above {threshold:g}%, not 0%."] if threshold else []
-        self.catalogue = Catalogue(list(classes.values()), _PUBLISHED, class_concepts, concepts, notes)
+        self.notes = [f"A class has the attributes above {threshold:g}%, not 0%."] if threshold else []
 
     def photos(self, index: int) -> Pools:
         return {
@@ -47,13 +42,9 @@ class Cub(Layout):
             for split, paths in self.paths[index].items()
         }
 
-    def load(self, photo: Photo) -> bytes:
-        return load_image(self.root / photo.path)
-
     def _image_paths(self, class_ids: list[int]) -> list[dict[Split, list[str]]]:
-        images, labels, splits = (
-            self.root / name for name in ("images.txt", "image_class_labels.txt", "train_test_split.txt")
-        )
+        names = ("images.txt", "image_class_labels.txt", "train_test_split.txt")
+        images, labels, splits = (self.root / name for name in names)
         label_of, split_of = _numbered(labels), _numbered(splits)
         paths: dict[str, dict[Split, list[str]]] = {str(id_): {"train": [], "test": []} for id_ in class_ids}
         for id_, name in _numbered(images).items():
@@ -68,14 +59,9 @@ class Cub(Layout):
         return list(paths.values())
 
     def _concepts(self) -> list[str]:
-        folders = (
-            self.root / "attributes",
-            self.root,
-            self.root.absolute().parent,
-            self.root.resolve().parent,
-        )
-        for path in (folder / "attributes.txt" for folder in folders):
-            if path.is_file():
+        parents = (self.root.absolute().parent, self.root.resolve().parent)
+        for folder in (self.root / "attributes", self.root, *parents):
+            if (path := folder / "attributes.txt").is_file():
                 concepts = [_readable(name) for name in _numbered(path).values()]
                 _check_distinct(concepts, path)
                 return concepts
@@ -102,10 +88,8 @@ def _readable(attribute: str) -> str:
     return " ".join(attribute.removeprefix("has_").replace("::", ": ").replace("_", " ").split())
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            yield number, line.strip()
+def _lines(path: Path) -> list[tuple[int, str]]:
+    return [(n, line.strip()) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
 
 
 def _numbered(path: Path) -> dict[int, str]:

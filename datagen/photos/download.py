@@ -15,7 +15,7 @@ from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 
 _ATTEMPTS = 3
-_BY_HAND = "or download and unpack it yourself and give its folder as --data"
+_MEND = "Run the same command again, or download and unpack it yourself and give its folder as --data."
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,8 @@ class Download:
             with explaining_full_disk(work), hold(Folder(work), wait=True):
                 if self.folder.is_dir():
                     return
-                for leftover in work.glob("*/"):  # From a process killed while unpacking.
-                    if leftover.is_dir():
-                        shutil.rmtree(leftover)
+                for leftover in filter(Path.is_dir, work.iterdir()):  # From a process killed while unpacking.
+                    shutil.rmtree(leftover)
                 archive = work / "archive"
                 archive.touch()
                 self._complete(archive, progress)
@@ -71,9 +70,8 @@ class Download:
         """Fetch the rest of the archive. Returns whether bytes from before were kept."""
         done = archive.stat().st_size
         headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
-        with httpx.stream(
-            "GET", self.url, headers=headers, timeout=self.timeout, follow_redirects=True
-        ) as reply:
+        request = httpx.stream("GET", self.url, headers=headers, timeout=self.timeout, follow_redirects=True)
+        with request as reply:
             if done and reply.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
                 return True
             if not reply.is_success:
@@ -91,11 +89,8 @@ class Download:
 
     def _is_intact(self, archive: Path) -> bool:
         with archive.open("rb") as file:
-            return (
-                hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest() == self.md5
-            )
+            digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
+        return digest.hexdigest() == self.md5
 
     def _failed(self, reason: str) -> UserError:
-        return UserError(
-            f"Cannot download {self.name} from {self.url}: {reason}. Run the same command again, {_BY_HAND}."
-        )
+        return UserError(f"Cannot download {self.name} from {self.url}: {reason}. {_MEND}")

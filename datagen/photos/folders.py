@@ -1,14 +1,13 @@
-"""A folder of class folders, with or without splits."""
+"""A folder of class folders, with or without splits. ImageNet-100 is one."""
 
 from pathlib import Path
 
 from datagen.errors import UserError, suggest
-from datagen.files.digests import Photo, hash_photos
+from datagen.files.digests import hash_photos
 from datagen.files.names import display_name, name_key
-from datagen.photos.image_files import load_image
-from datagen.photos.layout import Catalogue, Pools
-from datagen.photos.listing import IMAGE_SUFFIXES, images_in, images_under, printable, subfolders
-from datagen.photos.wordnet import english_names
+from datagen.photos.layout import Layout, Pools, Published
+from datagen.photos.listing import IMAGE_SUFFIXES, images_in, images_under, locate, printable, subfolders
+from datagen.photos.wordnet import english_names, imagenet100_ids, is_wordnet_id
 from datagen.source import Split
 
 _SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
@@ -16,9 +15,12 @@ _SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
     "val": ("val", "valid", "validation"),
     "test": ("test", "testing"),
 }
+# A class has up to 1,300 training images. Only a clearly smaller total is called a subset.
+_IMAGENET = Published("ImageNet-100", classes=100, train=125_000, test=5_000)
+_EXPECTED = "ImageNet: train/ and val/, each with folders named by WordNet id, such as train/n01440764/"
 
 
-class ClassFolders:
+class ClassFolders(Layout):
     """Each class as one folder in every split. Folders are matched across splits by `name_key`."""
 
     def __init__(self, root: Path, splits: dict[Split, Path], classes: list[Path], memos: Path) -> None:
@@ -30,7 +32,7 @@ class ClassFolders:
                 if _key(train) not in found:
                     raise _missing_class(train, parent)
                 folders[split] = found[_key(train)]
-        self.catalogue = Catalogue(english_names([display_name(printable(path.name)) for path in classes]))
+        self.classes = english_names([display_name(printable(path.name)) for path in classes])
 
     def photos(self, index: int) -> Pools:
         pools: Pools = {}
@@ -38,25 +40,22 @@ class ClassFolders:
             paths = [path.relative_to(self.root).as_posix() for path in images_under(folder)]
             if not paths:
                 raise UserError(
-                    f"The class {self.catalogue.classes[index]!r} has no images in {folder}. "
+                    f"The class {self.classes[index]!r} has no images in {folder}. "
                     f"Add some ({', '.join(IMAGE_SUFFIXES)}), or remove the folder."
                 )
             pools[split] = hash_photos(self.root, paths, self.memos, f"{split} {folder.name}")
         return pools
 
-    def where(self, index: int) -> str:
-        return str(self.folders[index]["train"])
-
-    def load(self, photo: Photo) -> bytes:
-        return load_image(self.root / photo.path)
+    def where(self, index: int) -> Path:
+        return self.folders[index]["train"]
 
 
 def open_folder(path: Path, memos: Path) -> ClassFolders:
     """`CLASS/`, or `train/CLASS/` with `val/`, `test/` or both. Without `test/`, `val/` is the test split."""
     root = path
-    if len(inside := subfolders(path)) == 1 and subfolders(inside[0]) and not split_folders(path):
+    if len(inside := subfolders(path)) == 1 and subfolders(inside[0]) and not _split_folders(path):
         root = inside[0]
-    splits = split_folders(root) or {"train": root}
+    splits = _split_folders(root) or {"train": root}
     if "val" in splits and "test" not in splits:
         splits["test"] = splits.pop("val")
     classes = subfolders(splits["train"])
@@ -66,7 +65,7 @@ def open_folder(path: Path, memos: Path) -> ClassFolders:
             "images in a folder of its own, as in photos/cat/1.jpg or photos/train/cat/1.jpg."
         )
     for folder in classes:
-        if len(split_folders(folder)) > 1:
+        if len(_split_folders(folder)) > 1:
             raise UserError(f"{folder} is a data set with splits, not a class. Give --data that folder.")
     known = _by_key(classes)
     for parent in splits.values():
@@ -76,7 +75,7 @@ def open_folder(path: Path, memos: Path) -> ClassFolders:
     return ClassFolders(root, splits, classes, memos)
 
 
-def split_folders(root: Path) -> dict[Split, Path]:
+def _split_folders(root: Path) -> dict[Split, Path]:
     """The folder of each split, or nothing where `root` has none: `train` may also be a class of vehicle."""
     inside = subfolders(root)
     splits: dict[Split, Path] = {}
@@ -120,3 +119,22 @@ def _missing_class(folder: Path, parent: Path) -> UserError:
         f"{parent} has no folder for the class {folder.name!r} of {folder.parent}. "
         f"Every split needs every class: add or rename a folder. {suggest(folder.name, names)}"
     )
+
+
+def open_imagenet(path: Path, memos: Path) -> ClassFolders:
+    """The first 100 sorted WordNet ids among the classes in `path`, with the official `val/` as the test split."""
+    root = locate(path, lambda folder: bool(_wordnet_classes(folder)), _EXPECTED)
+    splits, classes = _split_folders(root), _wordnet_classes(root)[: _IMAGENET.classes]
+    test = splits.get("val") or splits.get("test")
+    if test is None:
+        raise UserError(f"{root} has no val/ folder. Add it: the layout is that of {_EXPECTED}.")
+    layout = ClassFolders(root, {"train": splits["train"], "test": test}, classes, memos)
+    layout.published = _IMAGENET
+    if others := {folder.name for folder in classes} - set(imagenet100_ids()):
+        layout.notes = [f"Classes outside the paper's ImageNet-100, the first 100 sorted ids: {len(others)}."]
+    return layout
+
+
+def _wordnet_classes(root: Path) -> list[Path]:
+    train = _split_folders(root).get("train")
+    return [folder for folder in subfolders(train) if is_wordnet_id(folder.name)] if train else []

@@ -1,13 +1,22 @@
-"""What a reader knows about photographs on disk, before any are chosen."""
+"""What a reader knows about photographs on disk before any are chosen, and the bytes that it stores."""
 
-from dataclasses import dataclass, field
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
-from datagen.files.digests import Photo
+from PIL import Image
+
+from datagen.files.digests import Photo, read_at_most
+from datagen.files.images import decode
 from datagen.source import Split
 
 Pools = dict[Split, list[Photo]]
+MAX_SHORT_SIDE = 384
+MAX_FILE_BYTES = 512 * 2**20
+SHRUNK_BYTES = 120_000
+"""The rough size of a shrunk photograph."""
+_MAX_JPEG_SIDE = 65_500
 
 
 @dataclass(frozen=True)
@@ -20,28 +29,39 @@ class Published:
     test: int
 
 
-@dataclass(frozen=True)
-class Catalogue:
+class Layout:
+    """One data set on disk. Construction checks the layout, and raises `UserError` for a wrong one."""
+
+    root: Path
     classes: list[str]
     """Display names, in label order."""
     published: Published | None = None
     class_concepts: dict[str, list[str]] | None = None
     all_concepts: list[str] | None = None
-    notes: list[str] = field(default_factory=list)
-
-
-class Layout(Protocol):
-    """One data set on disk. Construction checks the layout, and raises `UserError` for a wrong one."""
-
-    root: Path
-    catalogue: Catalogue
+    notes: Sequence[str] = ()
 
     def photos(self, index: int) -> Pools:
         """One class's photographs, under only those splits that the data set itself has."""
+        raise NotImplementedError
 
-    def where(self, index: int) -> str:
+    def where(self, index: int) -> Path:
         """The path to name in an error about one class."""
-        return str(self.root)
+        return self.root
 
     def load(self, photo: Photo) -> bytes:
         """The encoded image to store."""
+        return load_image(self.root / photo.path)
+
+
+def load_image(path: Path) -> bytes:
+    """A small image as it is, and a large one upright and shrunk. Either is decoded, to check it."""
+    data = read_at_most(path, MAX_FILE_BYTES, "Scale it down or remove it.")
+    image = decode(data, path)
+    scale = MAX_SHORT_SIDE / min(image.size)
+    if scale >= 1:
+        return data
+    image = image.resize((round(image.width * scale), round(image.height * scale)), Image.Resampling.LANCZOS)
+    image.info.clear()
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG" if max(image.size) <= _MAX_JPEG_SIDE else "PNG", quality=95, subsampling=0)
+    return encoded.getvalue()

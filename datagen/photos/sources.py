@@ -1,22 +1,20 @@
-"""Photographs as a `Source`: one group for each class."""
+"""Photographs as a `Source`: one group for each class, divided into train, validation and test."""
 
+import hashlib
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from datagen.errors import UserError, suggest
-from datagen.files.digests import unreadable
+from datagen.errors import UserError
+from datagen.files.digests import Photo, unreadable
 from datagen.keys import content_key
 from datagen.photos.cifar import Cifar
 from datagen.photos.cub import Cub
 from datagen.photos.download import Download
-from datagen.photos.folders import open_folder
-from datagen.photos.image_files import MAX_SHORT_SIDE, SHRUNK_BYTES
-from datagen.photos.imagenet import open_imagenet
-from datagen.photos.layout import Layout, Pools
+from datagen.photos.folders import open_folder, open_imagenet
+from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Layout, Pools, Published
 from datagen.photos.listing import printable
-from datagen.photos.notes import overlap_notes, subset_notes
-from datagen.photos.splits import Division
-from datagen.source import Description, Group, Sample, Source
+from datagen.source import Description, Group, Sample, Split
 
 VERSION = 1
 KINDS = ("cifar100", "cub200", "imagenet100", "folder")
@@ -38,43 +36,99 @@ OFFICIAL = {
 """The name, URL, size and MD5 checksum of each archive that can be downloaded."""
 
 
-@dataclass(frozen=True)
-class PhotoSource:
+@dataclass(kw_only=True)
+class Division:
+    """Divides a class by the seed and content alone. Sizes cap each class, after validation is held out.
+
+    A smaller cap keeps the start of a larger one.
+    """
+
+    train_size: int | None = None
+    val_size: int | None = None
+    test_size: int | None = None
+    val_fraction: float = 0.1
+    test_fraction: float = 0.2
+    seed: int = 0
+
+    def divide(self, pools: Pools, what: str) -> Pools:
+        """All three splits, with those that `pools` lacks held out of train. `what` names the class."""
+        for split, photos in pools.items():
+            if not photos:
+                raise UserError(f"{what} has no {split} images. Add some, or remove the class.")
+        splits = {split: sorted(photos, key=self._rank) for split, photos in pools.items()}
+        train = splits["train"]
+        if "test" not in splits:
+            splits["test"], train = _hold_out(train, round(self.test_fraction * len(train)))
+        if "val" not in splits:
+            splits["val"], train = _hold_out(train, self.val_size or round(self.val_fraction * len(train)))
+        if not train:
+            distinct = len({photo.digest for photo in pools["train"]})
+            held_out = " and ".join(split for split in ("val", "test") if split not in pools)
+            raise UserError(
+                f"{what} has too few images: {distinct} distinct, and none is left for training once "
+                f"{held_out} images are held out. Add images, remove the class, or hold out fewer "
+                "(val_size, val_fraction, test_fraction)."
+            )
+        return {
+            "train": train[: self.train_size],
+            "val": splits["val"][: self.val_size],
+            "test": splits["test"][: self.test_size],
+        }
+
+    def _rank(self, photo: Photo) -> tuple[bytes, str]:
+        return hashlib.sha256(f"{self.seed} {photo.digest}".encode()).digest(), photo.path
+
+
+def _hold_out(ranked: list[Photo], count: int) -> tuple[list[Photo], list[Photo]]:
+    """The first `count` photographs, at least one, with all their copies; and the rest."""
+    taken = max(count, 1)
+    while taken < len(ranked) and ranked[taken].digest == ranked[taken - 1].digest:
+        taken += 1
+    return ranked[:taken], ranked[taken:]
+
+
+@dataclass
+class PhotoSource(Division):
+    """The data set in `path`, or without one the download that `pending_download` offers to fetch first."""
+
     kind: str
-    path: Path
-    memos: Path
-    division: Division
-    classes: int | None
-    attribute_threshold: float
+    path: str | None
+    downloads: Path
+    classes: int | None = None
+    """Keep at most the first so many."""
+    attribute_threshold: float = 0.0
+    """A percentage, which concerns CUB alone."""
+
+    def __post_init__(self) -> None:
+        if self.path is None and self.kind not in OFFICIAL:
+            raise UserError(f"The data set {self.kind!r} cannot be downloaded. Give its folder with --data.")
+        folder = self.downloads / self.kind if self.path is None else Path(self.path).expanduser()
+        # Workers do not share the driver's working directory.
+        self.folder, self.memos = folder.absolute(), self.downloads.absolute() / "digests"
 
     def describe(self) -> Description:
         layout = self._open()
-        catalogue = layout.catalogue
-        names = catalogue.classes[: self.classes]
+        names = layout.classes[: self.classes]
         chosen = [self._choose(layout, index) for index in range(len(names))]
         content = [
-            content_key(
-                {split: [(printable(p.path), p.digest) for p in photos] for split, photos in pools.items()}
-            )
+            content_key({split: [(printable(p.path), p.digest) for p in pools[split]] for split in pools})
             for pools in chosen
         ]
         sizes = [min(p.size, SHRUNK_BYTES) for pools in chosen for photos in pools.values() for p in photos]
-        concepts = catalogue.class_concepts and {name: catalogue.class_concepts[name] for name in names}
+        concepts = layout.class_concepts and {name: layout.class_concepts[name] for name in names}
         for name, own in (concepts or {}).items():
             if not own:
-                raise UserError(
-                    f"The class {name!r} has no attribute above {self.attribute_threshold:g}%. "
-                    "Lower attribute_threshold."
-                )
+                problem = f"The class {name!r} has no attribute above {self.attribute_threshold:g}%"
+                raise UserError(f"{problem}. Lower attribute_threshold.")
         return Description(
             kind="classes",
             fingerprint=content_key("photos", VERSION, MAX_SHORT_SIDE, names, content, concepts),
             groups=names,
             images=len(sizes),
             class_concepts=concepts,
-            all_concepts=catalogue.all_concepts,
+            all_concepts=layout.all_concepts,
             image_bytes=sum(sizes) // len(sizes),
-            notes=[*subset_notes(catalogue.published, chosen), *catalogue.notes, *overlap_notes(chosen)],
+            notes=[*_subset_notes(layout.published, chosen), *layout.notes, *_overlap_notes(chosen)],
         )
 
     def read_group(self, index: int) -> Group:
@@ -86,57 +140,22 @@ class PhotoSource:
         )
 
     def _choose(self, layout: Layout, index: int) -> Pools:
-        what = f"The class {layout.catalogue.classes[index]!r} in {layout.where(index)}"
-        return self.division.divide(layout.photos(index), what)
+        what = f"The class {layout.classes[index]!r} in {layout.where(index)}"
+        return self.divide(layout.photos(index), what)
 
     def _open(self) -> Layout:
         try:
-            if not self.path.exists():
-                raise UserError(f"{self.path} does not exist. Give --data the data set's folder.")
-            if not self.path.is_dir():
-                raise UserError(f"{self.path} is a file. Give --data a folder; unpack an archive first.")
+            if not self.folder.exists():
+                raise UserError(f"{self.folder} does not exist. Give --data the data set's folder.")
+            if not self.folder.is_dir():
+                raise UserError(f"{self.folder} is a file. Give --data a folder; unpack an archive first.")
             if self.kind == "cifar100":
-                return Cifar(self.path)
+                return Cifar(self.folder)
             if self.kind == "cub200":
-                return Cub(self.path, self.memos, self.attribute_threshold)
-            return (open_imagenet if self.kind == "imagenet100" else open_folder)(self.path, self.memos)
+                return Cub(self.folder, self.memos, self.attribute_threshold)
+            return (open_imagenet if self.kind == "imagenet100" else open_folder)(self.folder, self.memos)
         except OSError as error:
-            raise unreadable(self.path, error) from error
-
-
-def photo_source(
-    kind: str,
-    path: str | None,
-    *,
-    downloads: Path,
-    classes: int | None = None,
-    train_size: int | None = None,
-    val_size: int | None = None,
-    test_size: int | None = None,
-    val_fraction: float = 0.1,
-    test_fraction: float = 0.2,
-    seed: int = 0,
-    attribute_threshold: float = 0.0,
-) -> Source:
-    """The data set in `path`, or without one the download that `pending_download` offers to fetch first.
-
-    `classes` keeps at most the first so many, and the sizes are caps for each class. Validation is held out of
-    train, before `train_size` applies. `attribute_threshold` is a percentage, and concerns CUB alone.
-    """
-    if kind not in KINDS:
-        raise UserError(f"{kind!r} is not a kind of photo data set. {suggest(kind, KINDS)}")
-    if classes is not None and classes < 1:
-        raise UserError(f"classes is {classes}. Make it 1 or more, or leave it out.")
-    if not 0 <= attribute_threshold < 100:
-        raise UserError(f"attribute_threshold is {attribute_threshold}. Make it a percentage below 100.")
-    if path is None and kind not in OFFICIAL:
-        raise UserError(f"The data set {kind!r} cannot be downloaded. Give its folder with --data.")
-    folder = downloads / kind if path is None else Path(path).expanduser()
-    division = Division(train_size, val_size, test_size, val_fraction, test_fraction, seed)
-    # Workers do not share the driver's working directory.
-    return PhotoSource(
-        kind, folder.absolute(), downloads.absolute() / "digests", division, classes, attribute_threshold
-    )
+            raise unreadable(self.folder, error) from error
 
 
 def pending_download(kind: str, path: str | None, downloads: Path) -> Download | None:
@@ -144,3 +163,35 @@ def pending_download(kind: str, path: str | None, downloads: Path) -> Download |
     if path is not None or kind not in OFFICIAL or (downloads / kind).is_dir():
         return None
     return Download(*OFFICIAL[kind], folder=downloads.absolute() / kind)
+
+
+def _subset_notes(published: Published | None, chosen: list[Pools]) -> list[str]:
+    """How the chosen photographs differ from a paper's."""
+    if published is None:
+        return []
+    train = sum(len(pools["train"]) + len(pools["val"]) for pools in chosen)
+    test = sum(len(pools["test"]) for pools in chosen)
+    if len(chosen) >= published.classes and train >= published.train and test >= published.test:
+        return []
+    classes = "1 class" if len(chosen) == 1 else f"{len(chosen)} classes"
+    sizes = f"{_span(chosen, 'train')} training and {_span(chosen, 'test')} test images each"
+    return [f"A subset of {published.title}: {classes}, {sizes}."]
+
+
+def _overlap_notes(chosen: list[Pools]) -> list[str]:
+    """Copies that dividing a class cannot keep together: across classes, or across the data's own splits."""
+    places: dict[str, dict[Split, str]] = defaultdict(dict)
+    for pools in chosen:
+        for split, photos in pools.items():
+            for photo in photos:
+                places[photo.digest].setdefault(split, photo.path)
+    shared = [list(paths.values()) for paths in places.values() if len(paths) > 1]
+    if not shared:
+        return []
+    first, second = shared[0][:2]
+    return [f"Images with a copy in another split: {len(shared)}, such as {first!r} and {second!r}."]
+
+
+def _span(chosen: list[Pools], split: Split) -> str:
+    sizes = [len(pools[split]) for pools in chosen]
+    return f"{min(sizes):,}" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"

@@ -21,16 +21,14 @@ VERSION = 1
 SHARD_ROWS = 256
 _IDS_PER_SPLIT = 10**7
 
-_SCHEMA = pa.schema(
-    {
-        "id": pa.int64(),
-        "image": pa.binary(),
-        "scene": pa.string(),
-        "label": pa.int64(),
-        "supervised": pa.bool_(),
-        "concepts": pa.list_(pa.int8()),
-    }
-)
+_COLUMNS = {
+    "id": pa.int64(),
+    "image": pa.binary(),
+    "scene": pa.string(),
+    "label": pa.int64(),
+    "supervised": pa.bool_(),
+    "concepts": pa.list_(pa.int8()),
+}
 
 
 @dataclass(frozen=True)
@@ -142,8 +140,8 @@ def _checked(sample: Sample, source: Source) -> Sample:
 
 
 def _to_parquet(samples: Sequence[Sample], first_id: int) -> bytes:
-    columns = {name: [getattr(sample, name) for sample in samples] for name in _SCHEMA.names[1:]}
-    table = pa.table({"id": range(first_id, first_id + len(samples)), **columns}, schema=_SCHEMA)
+    columns = {name: [getattr(sample, name) for sample in samples] for name in _COLUMNS if name != "id"}
+    table = pa.table({"id": range(first_id, first_id + len(samples)), **columns}, schema=pa.schema(_COLUMNS))
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="none", write_statistics=False, use_dictionary=False)
     return sink.getvalue().to_pybytes()

@@ -13,9 +13,8 @@ from urllib.parse import unquote
 from pyarrow import fs
 
 from datagen.errors import UserError
-from datagen.storage.filesystems import LOCAL, explaining_full_disk, s3
+from datagen.storage.filesystems import LOCAL, explaining_full_disk, local_copy, s3
 from datagen.storage.filesystems import DiskFullError as DiskFullError
-from datagen.storage.local_copy import local_copy
 
 LOCK_NAME = ".lock"
 _TEMPORARY_PREFIX = ".writing-"
@@ -108,12 +107,6 @@ class Folder:
     def exists(self, name: str = "") -> bool:
         return self._info(name).type != fs.FileType.NotFound
 
-    def size(self, name: str) -> int:
-        info = self._info(name)
-        if not info.is_file:
-            raise self._missing(name)
-        return info.size
-
     def names(self) -> list[str]:
         """The sorted direct children, without the lock and unfinished writes; [] if the folder is missing."""
         return sorted({info.base_name for info in self._children()})
@@ -178,9 +171,8 @@ class Folder:
                 cause = "it is a file, or lies under one"
             else:
                 cause = os.strerror(error.errno).lower() if error.errno else str(error)
-            raise UserError(
-                f"Cannot write to {self}: {cause}. Give {flag} a folder that you can write to."
-            ) from error
+            mend = f"Give {flag} a folder that you can write to."
+            raise UserError(f"Cannot write to {self}: {cause}. {mend}") from error
 
     def _uri_of(self, name: str) -> str:
         parts = [part for part in str(name).split("/") if part not in ("", ".")]
@@ -202,11 +194,8 @@ class Folder:
         return [info for info in found if info.type != fs.FileType.NotFound]
 
     def _children(self) -> list[fs.FileInfo]:
-        return [
-            info
-            for info in self._listing()
-            if info.base_name != LOCK_NAME and not info.base_name.startswith(_TEMPORARY_PREFIX)
-        ]
+        whole = (info for info in self._listing() if not info.base_name.startswith(_TEMPORARY_PREFIX))
+        return [info for info in whole if info.base_name != LOCK_NAME]
 
     def _send(self, path: str, data: bytes) -> None:
         with self.filesystem.open_output_stream(path, compression=None) as stream:

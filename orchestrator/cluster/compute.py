@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from datagen.features.backbones.precision import best_precision
+from datagen.features.backbones.loading import best_precision
 from orchestrator.cluster.capacity import Capacity, cluster_capacity, local_capacity, will_embed
 from orchestrator.cluster.start import prepare_environment, ray_session
 from trainables.jobs.job import Resources

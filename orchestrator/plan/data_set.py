@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from datagen.errors import UserError
-from datagen.kandy.concepts import LINE_CONCEPTS
 from datagen.kandy.folder_source import KandyFolder
+from datagen.kandy.scene import LINE_CONCEPTS
 from datagen.kandy.source import KandySource
 from datagen.keys import content_key, random_stream
-from datagen.photos.sources import KINDS, photo_source
+from datagen.photos.sources import KINDS, PhotoSource
 from datagen.plugins import is_ours, source_hash
 from datagen.source import SPLITS, Description, Source
 from datagen.storage.data_set import Shard, StoredData
@@ -72,7 +72,7 @@ class DataSet:
 def source_of(data: Data, downloads: Path) -> Source:
     if data.source in KINDS:
         keys = SIZES | {"classes", "val_fraction", "test_fraction", "attribute_threshold"}
-        return photo_source(data.source, data.path, downloads=downloads, **data.model_dump(include=keys))
+        return PhotoSource(data.source, data.path, downloads=downloads, **data.model_dump(include=keys))
     return _kandy(data, downloads) if data.source == "kandy" else _own(data)
 
 

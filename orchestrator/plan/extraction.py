@@ -7,10 +7,10 @@ from datagen.concepts import answers, filters
 from datagen.concepts.answers import AnswerCache
 from datagen.concepts.endpoint import chat_url
 from datagen.concepts.files import ConceptLists
+from datagen.concepts.filters import LISTS
 from datagen.concepts.local_model import check_generates
 from datagen.concepts.prompts import questions_about
 from datagen.concepts.spec import Concepts
-from datagen.concepts.workers import LISTS
 from datagen.features import text_encoders
 from datagen.features.backbones.hub import ModelRef, resolve
 from datagen.keys import content_key

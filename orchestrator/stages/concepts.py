@@ -7,11 +7,11 @@ from pathlib import Path
 import psutil
 
 from datagen.concepts.answers import AnswerCache
-from datagen.concepts.endpoint import read_key
+from datagen.concepts.endpoint import AskEndpoint, read_key
 from datagen.concepts.files import ConceptLists
-from datagen.concepts.local_model import batches, check_generates
+from datagen.concepts.filters import LISTS, FilterAnswers
+from datagen.concepts.local_model import AskLocalModel, batches, check_generates
 from datagen.concepts.prompts import Question
-from datagen.concepts.workers import LISTS, AskEndpoint, AskLocalModel, FilterAnswers
 from datagen.features.backbones.hub import ModelRef, fetch
 from orchestrator.cluster.compute import Compute
 from orchestrator.plan.extraction import Extraction

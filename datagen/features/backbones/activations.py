@@ -55,9 +55,8 @@ def select(spec: Backbone, activations: Activations) -> dict[str, Tensor]:
         assert activations.pooled is not None
         features = {"pooled": activations.pooled.float()}
     if spec.tokens:
-        features["tokens"] = _tokens(
-            spec, activations.taps[max(spec.taps)] if spec.taps else activations.last
-        )
+        layer = activations.taps[max(spec.taps)] if spec.taps else activations.last
+        features["tokens"] = _tokens(spec, layer)
     return features
 
 

@@ -13,10 +13,9 @@ from torch import Tensor, nn
 
 from datagen.errors import UserError
 from datagen.features.backbones.activations import Activations, Layer, select
-from datagen.features.backbones.hub import ModelRef, fetch, read_json
+from datagen.features.backbones.hub import ModelRef, fetch, import_class, is_class_name, read_json
 from datagen.features.backbones.loading import check_trained, explained, quiet_transformers
 from datagen.features.backbones.spec import Backbone
-from datagen.features.backbones.user_class import import_class, is_class_name
 from datagen.files.images import Preprocessing
 
 DEFAULT_SIZE = 224
@@ -179,17 +178,14 @@ class UserEncoder(Encoder):
 
     def forward(self, images: Tensor, taps: Collection[int], to_end: bool) -> Activations:
         maps, pooled = self._outputs(images)
-        return Activations(
-            {tap: Layer.of(maps[tap - 1]) for tap in taps}, Layer.of(maps[-1]) if maps else None, pooled
-        )
+        last = Layer.of(maps[-1]) if maps else None
+        return Activations({tap: Layer.of(maps[tap - 1]) for tap in taps}, last, pooled)
 
     def _outputs(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         result = self.model(images)
         outputs = list(result) if isinstance(result, list | tuple) else [result]
-        ranks = [
-            out.ndim if isinstance(out, Tensor) and out.shape[:1] == images.shape[:1] else 0
-            for out in outputs
-        ]
+        batch = images.shape[:1]
+        ranks = [out.ndim if isinstance(out, Tensor) and out.shape[:1] == batch else 0 for out in outputs]
         if not ranks or set(ranks[:-1]) - {4} or ranks[-1] not in (2, 4):
             raise UserError(
                 f"`forward` of the backbone {self._name!r} must return a tensor [n, d] or [n, d, h, w], or a "

@@ -1,6 +1,8 @@
 """Images to features, for several specs from one forward pass of a frozen model."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +12,7 @@ from torch import Tensor, nn
 from datagen.errors import UserError
 from datagen.features.backbones.encoders import DEFAULT_SIZE, Encoder, TimmEncoder, UserEncoder, load_encoder
 from datagen.features.backbones.fusion import fuse_resnet
-from datagen.features.backbones.grad_cam import grad_cam
-from datagen.features.backbones.loading import explained
-from datagen.features.backbones.precision import Precision
+from datagen.features.backbones.loading import Precision, explained
 from datagen.features.backbones.spec import PIXELS, Backbone
 from datagen.files.images import Preprocessing
 
@@ -27,8 +27,6 @@ class Extractor:
     Construction raises `UserError` for a spec that the model cannot serve. `optimise=False` runs the
     library's model as it is, which gives the same features to within rounding.
     """
-
-    preprocessing: Preprocessing
 
     def __init__(
         self,
@@ -70,18 +68,39 @@ class Extractor:
         runs = []
         for start in range(0, len(images), self._batch):
             with torch.inference_mode(), torch.autocast(self._device.type, torch.bfloat16, self._bfloat16):
-                features = self._encoder.features(
-                    self.specs, self._input(images[start : start + self._batch])
-                )
+                batch = self._input(images[start : start + self._batch])
+                features = self._encoder.features(self.specs, batch)
             runs.append([{key: value.cpu().numpy() for key, value in row.items()} for row in features])
-        return [
-            {key: np.concatenate([row[key] for row in rows]) for key in rows[0]}
-            for rows in zip(*runs, strict=True)
-        ]
+        by_spec = zip(*runs, strict=True)
+        return [{key: np.concatenate([row[key] for row in rows]) for key in rows[0]} for rows in by_spec]
 
     def grad_cam(self, image: Image.Image, score: Callable[[Tensor], Tensor]) -> np.ndarray | None:
-        """`grad_cam.grad_cam` for the first spec. It needs `optimise=False`, on the CPU."""
-        return grad_cam(self._encoder, self.specs[0], image, score) if self._encoder else None
+        """[k, h, w] Grad-CAM (Selvaraju et al. 2017) for the k numbers that `score` makes of `pooled` [1, d].
+
+        It uses the last stage whose places still affect the first spec's result: for a class token, the last
+        block but one. None if the model has no stages to look at. It needs `optimise=False`, on the CPU.
+        """
+        if (encoder := self._encoder) is None:
+            return None
+        pixels = torch.from_numpy(self.preprocessing.normalise(self.preprocessing.resize(image)[None]))
+        stages = getattr(encoder, "stages", [])[: max(self.specs[0].taps, default=None)]
+        outputs: list[Tensor] = []
+
+        def keep(_module: nn.Module, _inputs: Any, output: Any) -> None:
+            outputs.append((output if isinstance(output, Tensor) else output[0]).requires_grad_())
+
+        with ExitStack() as hooks, torch.enable_grad():
+            # These go first, so that a tap's own hook copies a tensor that has a gradient.
+            for stage in map(encoder.model.get_submodule, stages[-2:]):
+                hooks.enter_context(stage.register_forward_hook(keep, prepend=True))
+            scores = score(encoder.features(self.specs[:1], pixels)[0]["pooled"]).unbind()
+        for output in reversed(outputs):
+            gradients = [torch.autograd.grad(one, output, retain_graph=True)[0] for one in scores]
+            weights = torch.cat([encoder.as_layer(gradient).grid.mean((2, 3)) for gradient in gradients])
+            if weights.any():
+                grid = encoder.as_layer(output.detach()).grid[0]
+                return torch.einsum("kd,dhw->khw", weights, grid).relu().numpy()
+        return None
 
     def _optimise(self, encoder: Encoder) -> None:
         if isinstance(encoder, TimmEncoder):
@@ -118,19 +137,17 @@ def output_shapes(spec: Backbone, revision: str) -> dict[str, tuple[tuple[int, .
         size = spec.size or DEFAULT_SIZE
         return {"pixels": ((3, size, size), "uint8")}
     encoder = load_encoder(spec.name, revision, spec.size, weights=False)
-    if isinstance(encoder, UserEncoder):
+    is_real = isinstance(encoder, UserEncoder)
+    try:
+        [features] = _probe(encoder, [spec], "cpu" if is_real else "meta")
+    except UserError as error:
+        if is_real or error.__cause__ is None:
+            raise
+        # The meta device lacks some operators and checks, so only a real pass can blame the spec.
+        encoder.to_empty(device="cpu")
+        for tensor in (*encoder.parameters(), *encoder.buffers()):
+            tensor.zero_()
         [features] = _probe(encoder, [spec], "cpu")
-    else:
-        try:
-            [features] = _probe(encoder, [spec], "meta")
-        except UserError as error:
-            if error.__cause__ is None:
-                raise
-            # The meta device lacks some operators and checks, so only a real pass can blame the spec.
-            encoder.to_empty(device="cpu")
-            for tensor in (*encoder.parameters(), *encoder.buffers()):
-                tensor.zero_()
-            [features] = _probe(encoder, [spec], "cpu")
     return {k: (tuple(v.shape[1:]), str(v.dtype).removeprefix("torch.")) for k, v in features.items()}
 
 

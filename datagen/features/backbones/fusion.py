@@ -56,9 +56,8 @@ class FusedBlock(nn.Module):
         self.last = FusedConv(*pairs[-1], True, onednn)
         self.shortcut = nn.Identity() if downsample is None else downsample
         if downsample is not None and _is_plain(downsample[-2], downsample[-1]):
-            self.shortcut = nn.Sequential(
-                *downsample[:-2], FusedConv(downsample[-2], downsample[-1], False, onednn)
-            )
+            *pooling, conv, norm = downsample
+            self.shortcut = nn.Sequential(*pooling, FusedConv(conv, norm, False, onednn))
 
     def forward(self, x: Tensor) -> Tensor:
         """[n, c, h, w] to [n, d, h', w']."""
@@ -81,11 +80,9 @@ def fuse_resnet(model: Any, device: torch.device) -> None:
                 continue
             numbers = (1, 2, 3) if type(block) is Bottleneck else (1, 2)
             pairs = [(getattr(block, f"conv{n}"), getattr(block, f"bn{n}")) for n in numbers]
-            if (
-                all(_is_plain(*pair) for pair in pairs)
-                and all(type(getattr(block, f"act{n}")) is nn.ReLU for n in numbers)
-                and all(part is None or type(part) is nn.Identity for part in (block.se, block.aa))
-            ):
+            has_relus = all(type(getattr(block, f"act{n}")) is nn.ReLU for n in numbers)
+            is_bare = all(part is None or type(part) is nn.Identity for part in (block.se, block.aa))
+            if has_relus and is_bare and all(_is_plain(*pair) for pair in pairs):
                 stage[index] = FusedBlock(pairs, block.downsample, onednn)
 
 

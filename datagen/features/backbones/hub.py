@@ -1,8 +1,9 @@
-"""Find a model's revision and files: in the Hugging Face cache, on the hub or in a local folder."""
+"""Find a model's revision and files: in the Hugging Face cache, on the hub, in a folder or as a class."""
 
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,8 +12,8 @@ from pathlib import Path
 
 from datagen.errors import UserError, suggest
 from datagen.features.backbones.spec import PIXELS
-from datagen.features.backbones.user_class import is_class_name, source_revision
 from datagen.keys import content_key
+from datagen.plugins import load
 
 _TIMEOUT_SECONDS = 10
 _COMMIT = re.compile(r"[0-9a-f]{40}")
@@ -21,13 +22,8 @@ _WEIGHTS = (("model.safetensors", "model-*.safetensors"), ("pytorch_model.bin", 
 """The name of a single file and of its shards, for each format in order of preference."""
 _CONFIGS = ("config.json", "preprocessor_config.json", "processor_config.json")
 _TOKENIZERS = ("tokenizer.json", "vocab.*", "*.model")
-_EXTRAS = (
-    "tokenizer_config.json",
-    "merges.txt",
-    "*tokens*.json",
-    "chat_template.*",
-    "generation_config.json",
-)
+_SETTINGS = ("tokenizer_config.json", "generation_config.json", "chat_template.*")
+_EXTRAS = (*_SETTINGS, "merges.txt", "*tokens*.json")
 
 
 @dataclass(frozen=True)
@@ -50,13 +46,12 @@ def resolve(name: str) -> ModelRef:
     if folder := _local_folder(name):
         return ModelRef(name, _folder_revision(folder), True, 0)
     if is_class_name(name):
-        return ModelRef(name, source_revision(name), True, 0)
+        return ModelRef(name, _source_revision(name), True, 0)
     if snapshot := next(filter(_is_complete, _snapshots(name)), None):
         return ModelRef(name, snapshot.name, True, 0)
     revision, sizes = _ask_hub(name, None)
-    missing = [
-        sizes[file] for file in _needed(name, sizes) if not (_snapshot(name, revision) / file).exists()
-    ]
+    snapshot = _snapshot(name, revision)
+    missing = [sizes[file] for file in _needed(name, sizes) if not (snapshot / file).exists()]
     return ModelRef(name, revision, not missing, None if None in missing else sum(filter(None, missing)))
 
 
@@ -173,10 +168,8 @@ def _is_described(snapshot: Path) -> bool:
     transformers caches a model without its processor or tokenizer. timm keeps everything in the config.
     """
     files = _files_in(snapshot)
-    return "config.json" in files and (
-        bool(_matching(files, *_CONFIGS[1:], *_TOKENIZERS))
-        or "architecture" in read_json(snapshot / "config.json")
-    )
+    prepares = bool(_matching(files, *_CONFIGS[1:], *_TOKENIZERS))
+    return "config.json" in files and (prepares or "architecture" in read_json(snapshot / "config.json"))
 
 
 def _is_complete(snapshot: Path) -> bool:
@@ -241,3 +234,22 @@ def _nearest_cached(name: str) -> str:
     names = {folder.name.removeprefix("models--").replace("--", "/") for folder in folders} - {name}
     sentence = suggest(name, sorted(names))
     return f" {sentence}" if sentence.startswith("Did") else ""
+
+
+def is_class_name(name: str) -> bool:
+    """Whether `name` has the form `package.module:Name`. `encoders.UserEncoder` gives the contract."""
+    return re.fullmatch(r"\w+(\.\w+)*:\w+", name) is not None
+
+
+def import_class(name: str) -> type:
+    """Import `package.module:Name`, or raise `UserError`."""
+    if not isinstance(found := load(name), type):
+        raise UserError(f"The backbone {name!r} is not a class. Name a subclass of torch.nn.Module.")
+    return found
+
+
+def _source_revision(name: str) -> str:
+    """A hash of the files that define the class and its bases, other than torch's."""
+    modules = dict.fromkeys(base.__module__ for base in import_class(name).__mro__)
+    files = [getattr(sys.modules[m], "__file__", None) for m in modules if m.partition(".")[0] != "torch"]
+    return content_key([hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files if file])

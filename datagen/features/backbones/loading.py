@@ -1,10 +1,33 @@
 """What image, text and language models share when they are loaded. Importing this does not import torch."""
 
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
 
 from datagen.errors import UserError
+
+Precision = Literal["float32", "bfloat16"]
+
+_CPU_INFO = Path("/proc/cpuinfo")
+_BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+
+
+def best_precision(device: str) -> Precision:
+    """bfloat16 where `device` has instructions for it; emulated, it is several times slower than float32.
+
+    Only a CUDA device makes this import torch.
+    """
+    if device.startswith("cuda"):
+        import torch
+
+        native = torch.cuda.is_available() and torch.cuda.get_device_capability(device)[0] >= 8
+        return "bfloat16" if native else "float32"
+    with suppress(OSError), _CPU_INFO.open() as lines:
+        flags = next((line.split() for line in lines if line.startswith("flags")), [])
+        if device == "cpu" and _BFLOAT16_FLAGS.intersection(flags):
+            return "bfloat16"
+    return "float32"
 
 
 @contextmanager

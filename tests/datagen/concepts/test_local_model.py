@@ -2,9 +2,8 @@ import pytest
 import torch
 
 from datagen.concepts.answers import Answer, AnswerCache
-from datagen.concepts.local_model import LocalModel, batches
+from datagen.concepts.local_model import AskLocalModel, LocalModel, batches
 from datagen.concepts.prompts import Question, questions_about
-from datagen.concepts.workers import AskLocalModel
 from datagen.errors import UserError
 from datagen.features.backbones.hub import resolve
 from datagen.storage.folder import Folder

@@ -4,12 +4,14 @@ import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datagen.errors import UserError
+from datagen.files import archives
 from datagen.files.archives import extract
 
 
@@ -33,7 +35,8 @@ def zip_of(files):
 
 def unpack(folder, data, **limits):
     (folder / "archive").write_bytes(data)
-    extract(folder / "archive", folder / "out", **limits)
+    with patch.dict(vars(archives), {name.upper(): limit for name, limit in limits.items()}):
+        extract(folder / "archive", folder / "out")
 
 
 def assert_refused(folder, data, message, **limits):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from datagen.kandy import fingerprint, format1, source
+from datagen.kandy import fingerprint, source
 from datagen.kandy.config import Config
 from datagen.kandy.curriculum import Task
-from datagen.kandy.prolog_text import without_layout
+from datagen.kandy.fingerprint import without_layout
 from datagen.kandy.rules import background_knowledge
 from datagen.kandy.source import KandySource
 from datagen.kandy.template import ListOperation, OpenLeaf, OpenNode
@@ -143,8 +143,7 @@ def test_a_new_field_counts_only_away_from_its_default(source_of, part):
 
 def test_only_the_clauses_of_the_vocabulary_count(source_of, monkeypatch):
     def keys_with(text):
-        for module in (fingerprint, format1):
-            monkeypatch.setattr(module, "background_knowledge", lambda _: text)
+        monkeypatch.setattr(fingerprint, "background_knowledge", lambda _: text)
         return keys(source_of())
 
     vocabulary, before = background_knowledge(Config()), keys(source_of())

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datagen.errors import UserError
+from datagen.kandy.folder import parse_symbol
 from datagen.kandy.folder_source import KandyFolder
 from datagen.kandy.preview import contact_sheet
 from datagen.kandy.scene import Leaf, Node, to_plain
-from datagen.kandy.symbols import parse_symbol
 from tests.kandy_folders import CURRICULUM, write_kandy_folder
 
 

@@ -173,7 +173,7 @@ def test_the_process_is_reused_until_a_rule_outlasts_the_deadline(monkeypatch):
 
 def test_a_busy_process_dies_with_its_parent():
     script = (
-        "import os, threading; from datagen.kandy import prolog; prolog.start();"
+        "import os, threading; from datagen.prolog import engine as prolog; prolog.start();"
         "print(flush=True); input(); threading.Timer(0.2, os._exit, [0]).start();"
         "prolog.ask('repeat, fail', 60)"
     )

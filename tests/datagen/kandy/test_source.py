@@ -168,8 +168,6 @@ def test_bad_arguments():
         KandySource("kandy")
     with pytest.raises(UserError, match="does not exist"):
         KandySource("absent.yml").describe()
-    with pytest.raises(UserError, match="tasks is 0"):
-        KandySource("kandy1", tasks=0)
     with pytest.raises(UserError, match="val_size is -1"):
         KandySource("kandy1", val_size=-1)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from datagen.photos.sources import photo_source
+from datagen.photos.sources import PhotoSource
 
 
 class Builder:
@@ -55,7 +55,7 @@ class Builder:
         return folder
 
     def source(self, kind, path, **options):
-        return photo_source(kind, path and str(path), downloads=self.root / "downloads", **options)
+        return PhotoSource(kind, path and str(path), downloads=self.root / "downloads", **options)
 
     @staticmethod
     def scenes(source, index):

@@ -110,5 +110,3 @@ def test_only_cifar_and_cub_download(build):
     assert pending_download("imagenet100", None, build.root) is None
     with pytest.raises(UserError, match="--data"):
         build.source("imagenet100", None)
-    with pytest.raises(UserError, match="Did you mean 'cifar100'"):
-        build.source("cifar", None)

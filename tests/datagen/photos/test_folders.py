@@ -14,8 +14,8 @@ from PIL import Image
 
 from datagen.errors import UserError
 from datagen.files.images import decode
-from datagen.photos import image_files
-from datagen.photos.image_files import load_image
+from datagen.photos import layout
+from datagen.photos.layout import load_image
 
 
 def test_class_folders_among_strays(build):
@@ -133,9 +133,9 @@ def test_the_fingerprint_follows_content_and_files_are_hashed_once(build, monkey
 
 def test_a_file_beyond_the_limit_is_refused(build, monkeypatch):
     path = build.image("a.png")
-    monkeypatch.setattr(image_files, "MAX_FILE_BYTES", path.stat().st_size)
+    monkeypatch.setattr(layout, "MAX_FILE_BYTES", path.stat().st_size)
     assert load_image(path) == path.read_bytes()
-    monkeypatch.setattr(image_files, "MAX_FILE_BYTES", path.stat().st_size - 1)
+    monkeypatch.setattr(layout, "MAX_FILE_BYTES", path.stat().st_size - 1)
     with pytest.raises(UserError, match=r"a\.png is larger than"):
         load_image(path)
 

@@ -1,10 +1,12 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from datagen.errors import UserError
 from datagen.files.digests import Photo
-from datagen.photos.splits import Division
+from datagen.photos.sources import Division
+from orchestrator.experiment.schema import Data
 
 
 def photos(digests):
@@ -32,10 +34,12 @@ def test_a_cap_keeps_the_start_and_a_seed_changes_the_choice():
     assert Division(seed=1).divide(pools, "cat")["test"] != whole["test"]
 
 
-@pytest.mark.parametrize("options", [{"train_size": 0}, {"val_fraction": 1}, {"test_fraction": float("nan")}])
+@pytest.mark.parametrize(
+    "options", [{"train_size": 0}, {"tasks": 0}, {"val_fraction": 1}, {"test_fraction": float("nan")}]
+)
 def test_bad_options_are_named(options):
-    with pytest.raises(UserError, match=next(iter(options))):
-        Division(**options)
+    with pytest.raises(ValidationError, match=next(iter(options))):
+        Data(**options)
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)

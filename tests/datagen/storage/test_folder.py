@@ -19,7 +19,7 @@ def test_files_come_back_as_written(folder):
     assert {name: copy.read(name) for name in files} == files
     assert folder.names() == ["a", "empty", "plain.gz"]
     assert folder.sizes() == {"empty": 0, "plain.gz": 14}
-    assert (folder / "a").size("b é.bin") == 1000
+    assert (folder / "a").sizes()["b é.bin"] == 1000
     assert folder.exists() and folder.exists("a") and not folder.exists("b")
 
 
@@ -27,7 +27,7 @@ def test_a_missing_folder_is_empty(folder):
     assert not folder.exists()
     assert folder.names() == []
     folder.delete()
-    for ask in (folder.read, folder.size, folder.local_file):
+    for ask in (folder.read, folder.local_file):
         with pytest.raises(FileNotFoundError):
             ask("nothing")
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from datagen.features.backbones import precision
+from datagen.features.backbones import loading
 from datagen.features.backbones.spec import Backbone
 
 
@@ -48,14 +48,14 @@ def test_bad_spec_names_the_field(fields, named):
 def test_precision_follows_the_cpu_flags(flags, expected, tmp_path, monkeypatch):
     if flags:
         (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: {flags}\n")
-    monkeypatch.setattr(precision, "_CPU_INFO", tmp_path / "cpuinfo")
-    assert precision.best_precision("cpu") == expected
+    monkeypatch.setattr(loading, "_CPU_INFO", tmp_path / "cpuinfo")
+    assert loading.best_precision("cpu") == expected
 
 
 def test_planning_needs_no_torch(request):
     code = (
-        "import sys; from datagen.files import images; from datagen.features.backbones import hub, precision, spec;"
-        "precision.best_precision('cpu'); hub.resolve('pixels');"
+        "import sys; from datagen.files import images; from datagen.features.backbones import hub, loading, spec;"
+        "loading.best_precision('cpu'); hub.resolve('pixels');"
         "assert not {'torch', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=request.config.rootpath)
