@@ -72,6 +72,8 @@ class StoredData:
         A group that is stored already stays whole meanwhile, since the same key gives the same bytes.
         """
         result = self._group(group)
+        if not result.is_complete():
+            result.discard()
         entries: dict[str, FileEntry] = {}
         shards: list[Shard] = []
         waiting: dict[Split, list[Sample]] = {split: [] for split in SPLITS}

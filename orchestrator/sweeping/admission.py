@@ -53,9 +53,9 @@ class Admission:
     def admit(self, plan: ArmPlan) -> None:
         name, arms, waiting = plan.arm.name, self.record["arms"], self.record["replacements"]
         old, begun = arms.get(name), waiting.get(name)
-        entry: Entry
         if old is None or not self.run.arm(name, old).trials.names():
-            entry = arms[name] = {"stored": {"key": plan.key, "keyed": list(plan.arm.space.axes)}}
+            entry: Entry = {"stored": {"key": plan.key, "keyed": list(plan.arm.space.axes)}}
+            arms[name] = entry
         elif begun and self._continues(begun, plan):
             entry = begun
             self.notices.append(
