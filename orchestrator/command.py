@@ -21,9 +21,8 @@ def new_app(**options: Any) -> typer.Typer:
 
 
 def run_app(app: typer.Typer, name: str) -> None:
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # An ASCII terminal must not cost a finished sweep its table.
+    # An ASCII terminal must not cost a finished sweep its table.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name=name)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from datagen.errors import UserError
 from orchestrator.command import run_verb
@@ -11,6 +11,7 @@ _STAGES = "data, features, search, final or report"
 
 
 def sweep(
+    context: Context,
     experiment: Annotated[str | None, Argument(help="A built-in name, or a YAML file.")] = None,
     out: Annotated[
         str | None, Option(metavar="DIR", help="The run folder. [default: runs/EXPERIMENT]")
@@ -23,7 +24,7 @@ def sweep(
     concepts: Annotated[
         str | None, Option(metavar="FILE", help="Each class's concepts: JSON, YAML or CSV.")
     ] = None,
-    arm: Annotated[list[str] | None, Option(metavar="NAME", help="Only this arm. Repeatable.")] = None,
+    arms: Annotated[list[str] | None, Option("--arm", metavar="NAME", help="Only this arm. Repeatable.")] = None,
     overrides: Annotated[
         list[str] | None,
         Option(
@@ -69,24 +70,8 @@ def sweep(
     from orchestrator.report.summary import print_table, results_table
     from orchestrator.sweeping.runner import run_sweep
 
-    run = run_sweep(
-        experiment,
-        out=out,
-        cache=cache,
-        data=data,
-        concepts=concepts,
-        arms=arm or (),
-        overrides=overrides or (),
-        seeds=seeds,
-        trials=trials,
-        workers=workers,
-        address=address,
-        smoke=smoke,
-        until=until,
-        redo=redo,
-        evaluate_on=evaluate_on,
-        dry_run=dry_run,
-    )
+    # The flags have the names of `run_sweep`'s arguments.
+    run = run_sweep(**{name: value for name, value in context.params.items() if name != "list_experiments"})
     if run and until in ("final", "report"):
         print_table(results_table(run.results))
         print(f"\nThe results are in {run.path}" + ": open report.html" * (until == "report"))

@@ -40,6 +40,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(
-        import_module("trainables.contract.checks" if name == "check_method" else "trainables.method"), name
-    )
+    module = "contract.checks" if name == "check_method" else "method"
+    return getattr(import_module(f"trainables.{module}"), name)

@@ -61,7 +61,8 @@ class Samples:
         return Samples(self.ids[rows], self.tasks[rows], self.labels[rows], self.concepts[rows], self.source)
 
     def __add__(self, other: "Samples") -> "Samples":
-        return concatenate([self, other])
+        fields = ("ids", "tasks", "labels", "concepts")
+        return replace(self, **{f: np.concatenate([getattr(self, f), getattr(other, f)]) for f in fields})
 
     def inputs(self, views: np.ndarray | None = None) -> Inputs:
         """Read the features of all these samples, as float32. For many samples, use `chunks`."""
@@ -90,12 +91,3 @@ class Samples:
         return replace(self, concepts=self.concepts[:, :0])
 
 
-def concatenate(parts: Sequence[Samples]) -> Samples:
-    """All `parts` in order. There must be at least one."""
-    return Samples(
-        np.concatenate([part.ids for part in parts]),
-        np.concatenate([part.tasks for part in parts]),
-        np.concatenate([part.labels for part in parts]),
-        np.concatenate([part.concepts for part in parts]),
-        parts[0].source,
-    )

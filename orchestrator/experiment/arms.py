@@ -1,5 +1,6 @@
 """An experiment's arms, with every value checked against the schema and against the method."""
 
+from functools import partial
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -66,26 +67,19 @@ def load_experiment(
     for arm in only:
         if arm not in drafts and arm not in repeated:
             raise UserError(f"{file.path.stem} has no arm {arm!r}. {suggest(arm, {**drafts, **repeated})}")
-    arms = [
-        check(draft) for name, (family, draft) in repeated.items() if not only or {name, family} & set(only)
-    ]
-    arms = [arm for arm in arms if only or not arm.spec.skip]
+    asked = (draft for name, (family, draft) in repeated.items() if not only or {name, family} & set(only))
+    arms = [arm for arm in map(check, asked) if only or not arm.spec.skip]
     if not arms:
         raise UserError(f"{file.path}: every arm has `skip: true`. Name one with --arm.")
     return Experiment(file.path.stem, file.description, arms)
 
 
 def check(draft: Draft) -> CheckedArm:
-    def origin_in(section: str) -> Callable[[str], str]:
-        def origin(key: str) -> str:
-            full = section + key
-            near = (
-                s for k, s in reversed(draft.settings.items()) if f"{k}.".startswith(f"{full}.") or not key
-            )
-            found = next((s for s in near if s.key.startswith(section)), None)
-            return f"{found.origin if found else draft.origin} (arm {draft.name})"
-
-        return origin
+    def origin(section: str, key: str) -> str:
+        """Where the last setting at or within `key` was written."""
+        prefix = f"{section}{key}." if key else section
+        near = (s.origin for k, s in reversed(draft.settings.items()) if f"{k}.".startswith(prefix))
+        return f"{next(near, draft.origin)} (arm {draft.name})"
 
     values = {key: setting.value for key, setting in draft.settings.items()}
     fixed, axes = (
@@ -94,13 +88,13 @@ def check(draft: Draft) -> CheckedArm:
     )
     if isinstance(name := values.get("backbone.name"), str) and "/" not in name:
         values["backbone.name"] = installed("backbone").get(name, name)
-    spec = _validate(Arm, values, origin_in(""))
+    spec = _validate(Arm, values, partial(origin, ""))
     method = method_class(spec.method)
-    config = _validate(method.Config, fixed, origin_in("fixed."))
+    config = _validate(method.Config, fixed, partial(origin, "fixed."))
     defaults, needs = flatten(config.model_dump(mode="json")), method.needs(config)
 
     def axis_of(key: str, given: Any) -> Axis:
-        where = origin_in("space.")(key)
+        where = origin("space.", key)
 
         def checked(value: Any) -> Any:
             tried = _validate(method.Config, {**fixed, key: value}, lambda _: where)
@@ -110,12 +104,10 @@ def check(draft: Draft) -> CheckedArm:
 
         if isinstance(given, dict):
             bounds = _validate(Range, given, lambda _: f"{where}, in the range of `{key}`")
-            annotation = leaves(method.Config)[key].annotation
-            types = _types(annotation)
+            types = _types(leaves(method.Config)[key].annotation)
             if not types & {int, float}:
                 raise UserError(f"{where}: `{key}` is no number, so it has no range. Give a list of choices.")
-            whole = float not in types
-            return Interval(checked(bounds.low), checked(bounds.high), bounds.log, whole)
+            return Interval(checked(bounds.low), checked(bounds.high), bounds.log, whole=float not in types)
         if not isinstance(given, list) or not given:
             raise UserError(f"{where}: give `{key}` a list of choices, or a range with `low` and `high`.")
         choices = [checked(value) for value in given]
@@ -123,18 +115,10 @@ def check(draft: Draft) -> CheckedArm:
 
     space = Space({key: axis_of(key, given) for key, given in sorted(axes.items())})
     if spec.search.sampler == "grid" and not space.is_grid:
-        raise UserError(
-            f"{origin_in('')('search.sampler')}: a grid takes lists of choices. For a range, use `tpe`."
-        )
-    return CheckedArm(
-        draft.name,
-        spec.model_copy(update={"fixed": fixed, "space": axes}),
-        method,
-        defaults,
-        space,
-        needs,
-        draft.repeat_of,
-    )
+        where = origin("", "search.sampler")
+        raise UserError(f"{where}: a grid takes lists of choices. For a range, use `tpe`.")
+    spec = spec.model_copy(update={"fixed": fixed, "space": axes})
+    return CheckedArm(draft.name, spec, method, defaults, space, needs, draft.repeat_of)
 
 
 def _types(annotation: Any) -> set[Any]:

@@ -32,14 +32,9 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
 
 def leaves(model: type[BaseModel]) -> dict[str, FieldInfo]:
     """Every dotted key that `model` takes."""
-    return dict(_leaves(model, ""))
-
-
-def _leaves(model: type[BaseModel], prefix: str) -> Iterator[tuple[str, FieldInfo]]:
+    tree = {}
     for name, field in model.model_fields.items():
         options = (field.annotation, *get_args(field.annotation))
         section = next((o for o in options if isinstance(o, type) and issubclass(o, BaseModel)), None)
-        if section:
-            yield from _leaves(section, f"{prefix}{name}.")
-        else:
-            yield prefix + name, field
+        tree.update({f"{name}.{k}": f for k, f in leaves(section).items()} if section else {name: field})
+    return tree

@@ -1,5 +1,6 @@
 """The JSON Schema of experiment files, for editors. Run this module to write the shipped copy again."""
 
+from collections.abc import Iterator
 import json
 from pathlib import Path
 from typing import Any
@@ -25,20 +26,17 @@ def editor_schema() -> Schema:
         key: {"description": forms[0].get("description", ""), "anyOf": _distinct(forms)}
         for key, forms in by_key.items()
     }
-    fixed = {f"fixed.{key}": _reference(key) for key in methods}
+    bare = {key: {"$ref": f"#/definitions/methods/{key}"} for key in methods}
+    fixed = {f"fixed.{key}": reference for key, reference in bare.items()}
     space = {f"space.{key}": {"$ref": "#/definitions/axis"} for key in methods}
-    keys = _forms({**{key: _reference(key) for key in methods}, **own, **fixed, **space})
+    keys = _forms({**bare, **own, **fixed, **space})
     keys["backbone"] = {"anyOf": [own["backbone.name"], keys["backbone"]]}
     keys["vary"] = {
         "type": "object",
         "description": "For each key, values that each get an arm of their own.",
     }
     for section in ("fixed", "space"):
-        keys[section] = {
-            **keys[section],
-            "additionalProperties": True,
-            "description": Arm.model_fields[section].description,
-        }
+        keys[section].update(additionalProperties=True, description=Arm.model_fields[section].description)
     for key in ("data.options", "fixed", "space", "vary"):
         keys.setdefault(key, {"type": "object"})
     loose: dict[str, Any] = {r"^(fixed|space|vary|data\.options)\.": {}}
@@ -64,31 +62,20 @@ def editor_schema() -> Schema:
     }
 
 
-def _reference(key: str) -> Schema:
-    return {"$ref": f"#/definitions/methods/{key}"}
 
 
 def _leaves(model: type[BaseModel]) -> dict[str, Schema]:
     """The schema of each dotted key of `model`, without defaults, which depend on what a file extends."""
     whole = model.model_json_schema()
 
-    def walk(node: Schema, prefix: str) -> dict[str, Schema]:
-        found = {}
+    def walk(node: Schema, prefix: str) -> Iterator[tuple[str, Schema]]:
         for name, schema in node["properties"].items():
-            targets = [
-                whole["$defs"][part["$ref"].rpartition("/")[2]]
-                for part in (schema, *schema.get("anyOf", ()))
-                if "$ref" in part
-            ]
-            if targets:
-                found.update(walk(targets[0], f"{prefix}{name}."))
+            if references := [part["$ref"] for part in (schema, *schema.get("anyOf", ())) if "$ref" in part]:
+                yield from walk(whole["$defs"][references[0].rpartition("/")[2]], f"{prefix}{name}.")
             else:
-                found[prefix + name] = {
-                    key: value for key, value in schema.items() if key not in ("title", "default")
-                }
-        return found
+                yield prefix + name, {k: value for k, value in schema.items() if k not in ("title", "default")}
 
-    return walk(whole, "")
+    return dict(walk(whole, ""))
 
 
 def _distinct(forms: list[Schema]) -> list[Schema]:
@@ -101,17 +88,13 @@ def _forms(flat: dict[str, Schema]) -> dict[str, Schema]:
     forms = dict(flat)
     prefixes = {key.rsplit(".", depth)[0] for key in flat for depth in range(1, key.count(".") + 1)}
     for prefix in sorted(prefixes):
-        inner = {
-            key.removeprefix(f"{prefix}."): schema
-            for key, schema in flat.items()
-            if key.startswith(f"{prefix}.")
-        }
+        start = f"{prefix}."
+        inner = {key.removeprefix(start): schema for key, schema in flat.items() if key.startswith(start)}
         section = {"type": "object", "properties": _forms(inner), "additionalProperties": False}
         forms[prefix] = {"anyOf": [flat[prefix], section]} if prefix in flat else section
     return forms
 
 
 if __name__ == "__main__":
-    SHIPPED.write_text(
-        json.dumps(editor_schema(), separators=(",", ":"), ensure_ascii=False) + "\n", encoding="utf-8"
-    )
+    text = json.dumps(editor_schema(), separators=(",", ":"), ensure_ascii=False)
+    SHIPPED.write_text(text + "\n", encoding="utf-8")

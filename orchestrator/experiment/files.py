@@ -13,16 +13,8 @@ from datagen.files.text import Document, parse_value, read_yaml
 from datagen.plugins import search_also
 
 _SUFFIXES = (".yaml", ".yml")
-_PATH_KEYS = (
-    "data.path",
-    "data.curriculum",
-    "data.config",
-    "backbone.name",
-    "text",
-    "concepts.file",
-    "concepts.model",
-)
 _FILE_KEYS = ("data.path", "data.config", "concepts.file")
+_PATH_KEYS = (*_FILE_KEYS, "data.curriculum", "backbone.name", "text", "concepts.model")
 _MAY_BE_EMPTY = ("fixed", "space", "search", "data", "vary", "options", "data.options")
 _FLAGS = {
     "seeds": "seeds",
@@ -31,7 +23,6 @@ _FLAGS = {
     "data": "data.path",
     "concepts": "concepts.file",
 }
-_SHORT_FORMS = {"backbone": "backbone.name"}
 
 
 @dataclass(frozen=True)
@@ -47,9 +38,8 @@ class Setting:
 
     def assignment(self) -> str:
         """As `--set` takes it."""
-        plain = isinstance(self.value, str) and re.fullmatch(r"[A-Za-z/][\w/.:-]*", self.value)
-        is_text = plain and parse_value(self.value) == self.value
-        return f"{self.key}={self.value if is_text else json.dumps(self.value, default=str)}"
+        text = self.value if is_plain(self.value, r"[A-Za-z/][\w/.:-]*") else json.dumps(self.value, default=str)
+        return f"{self.key}={text}"
 
 
 @dataclass
@@ -68,6 +58,11 @@ class ExperimentFile:
     smoke: list[Setting] = field(default_factory=list)
 
 
+def is_plain(value: Any, pattern: str) -> bool:
+    """Whether `value` is text of this pattern, which YAML reads back without quotes."""
+    return isinstance(value, str) and bool(re.fullmatch(pattern, value)) and parse_value(value) == value
+
+
 def built_in_experiments() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(search_spaces.__file__).parent.glob("*.yaml"))}
 
@@ -81,10 +76,8 @@ def find_experiment(name: str, beside: Path = Path()) -> Path:
     if path.is_file():
         return path.absolute()
     if path.suffix in _SUFFIXES:
-        nearby = [file.name for file in path.parent.glob("*") if file.suffix in _SUFFIXES]
-        raise UserError(
-            f"The experiment file {path} does not exist. {suggest(path.name, [*nearby, *built_in])}"
-        )
+        known = [*(file.name for file in path.parent.glob("*") if file.suffix in _SUFFIXES), *built_in]
+        raise UserError(f"The experiment file {path} does not exist. {suggest(path.name, known)}")
     raise UserError(f"There is no experiment {name!r}. {suggest(name, built_in)} `--list` shows them all.")
 
 
@@ -92,27 +85,24 @@ def read_experiment(path: Path) -> ExperimentFile:
     document = read_yaml(path)
     content, shared = ExperimentFile(path), {}
     for key, value in _section(document, document.data).items():
+        where = document.where(key)
         if key == "description":
             content.description = str(value)
         elif key == "extend":
-            content.extend = Setting(key, str(value), document.where(key))
+            content.extend = Setting(key, str(value), where)
         elif key == "only":
             if not isinstance(value, list):
-                raise UserError(
-                    f"{document.where(key)}: `only` takes a list of arms, such as [first, second]."
-                )
-            content.only = Setting(key, [str(name) for name in value], document.where(key))
+                raise UserError(f"{where}: `only` takes a list of arms, such as [first, second].")
+            content.only = Setting(key, [str(name) for name in value], where)
         elif key == "smoke":
-            content.smoke = list(_settings(document, _section(document, value, key), (key,)))
+            content.smoke = _settings(document, value, key)
         elif key == "arms":
             for name, arm in _section(document, value, key).items():
-                content.arms[name] = list(
-                    _settings(document, _section(document, arm, key, name), (key, name))
-                )
+                content.arms[name] = _settings(document, arm, key, name)
                 content.places[name] = document.where(key, name)
         else:
             shared[key] = value
-    content.shared = list(_settings(document, shared, ()))
+    content.shared = _settings(document, shared)
     # So that `module:Name` finds a module beside the file, or in the working folder.
     search_also([Path.cwd()] if path in built_in_experiments().values() else [path.parent, Path.cwd()])
     return content
@@ -151,24 +141,17 @@ def read_overrides(assignments: Sequence[str]) -> list[Setting]:
 
 def override(key: str, value: Any, origin: str, folder: Path = Path()) -> list[Setting]:
     """The settings for one value that stands in no file of its own."""
-    return [
-        Setting(*_normalised(key, leaf, folder), origin, folder)
-        for key, _, leaf in _walk({key: value}, "", ())
-    ]
+    leaves = _walk({key: value}, "", ())
+    return [Setting(*_normalised(dotted, leaf, folder), origin, folder) for dotted, _, leaf in leaves]
 
 
 def flag_settings(**flags: Any) -> list[Setting]:
     """The settings of the flags that stand for a key. A flag that was not given is None."""
-    given = {
-        flag: str(value) if isinstance(value, Path) else value
-        for flag, value in flags.items()
-        if value is not None
-    }
-    return [
-        setting
-        for flag, value in given.items()
-        for setting in override(_FLAGS[flag], value, f"--{flag} {value}")
-    ]
+    settings = []
+    for flag, value in flags.items():
+        if value is not None:
+            settings += override(_FLAGS[flag], str(value) if isinstance(value, Path) else value, f"--{flag} {value}")
+    return settings
 
 
 def _section(document: Document, value: Any, *keys: str) -> dict[str, Any]:
@@ -178,17 +161,14 @@ def _section(document: Document, value: Any, *keys: str) -> dict[str, Any]:
     return value
 
 
-def _settings(document: Document, tree: dict[str, Any], at: tuple[str, ...]) -> Iterator[Setting]:
-    seen: dict[str, str] = {}
-    for dotted, keys, value in _walk(tree, "", at):
-        folder = Path(document.path).parent
+def _settings(document: Document, section: Any, *at: str) -> list[Setting]:
+    folder = Path(document.path).parent
+    found: dict[str, Setting] = {}
+    for dotted, keys, value in _walk(_section(document, section, *at), "", at):
         setting = Setting(*_normalised(dotted, value, folder), document.where(*keys), folder)
-        if setting.key in seen:
-            raise UserError(
-                f"{setting.origin}: `{setting.key}` is already set ({seen[setting.key]}). Keep one."
-            )
-        seen[setting.key] = setting.origin
-        yield setting
+        if (first := found.setdefault(setting.key, setting)) is not setting:
+            raise UserError(f"{setting.origin}: `{setting.key}` is already set ({first.origin}). Keep one.")
+    return list(found.values())
 
 
 def _walk(
@@ -208,9 +188,8 @@ def _normalised(key: str, value: Any, folder: Path) -> tuple[str, Any]:
     def names(short: str) -> bool:
         return key == short or (key.startswith("arms.") and key.endswith(f".{short}"))
 
-    for short, long in _SHORT_FORMS.items():
-        if names(short):
-            key = key.removesuffix(short) + long
+    if names("backbone"):
+        key += ".name"
     if isinstance(value, str) and any(map(names, _PATH_KEYS)):
         path = folder / Path(value).expanduser()
         is_name = not any(mark in value for mark in "./")

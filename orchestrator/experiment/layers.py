@@ -95,13 +95,11 @@ def drafts_of(files: Sequence[ExperimentFile]) -> dict[str, Draft]:
     drafts: dict[str, Draft] = {}
     inherited: list[Setting] = []
     for file in files:
-        if file.only:
-            for name in file.only.value:
+        if only := file.only:
+            for name in only.value:
                 if name not in drafts:
-                    raise UserError(
-                        f"{file.only.origin}: no arm {name!r} is inherited. {suggest(name, drafts)}"
-                    )
-            drafts = {name: draft for name, draft in drafts.items() if name in file.only.value}
+                    raise UserError(f"{only.origin}: no arm {name!r} is inherited. {suggest(name, drafts)}")
+            drafts = {name: draft for name, draft in drafts.items() if name in only.value}
         used: set[str] = set()
         for name in {**drafts, **file.arms}:
             earlier = [] if name in drafts else inherited
@@ -142,10 +140,8 @@ def apply(settings: Iterable[Setting], drafts: dict[str, Draft]) -> None:
             rest = setting.key.removeprefix("arms.")
             name = max((name for name in drafts if rest.startswith(f"{name}.")), key=len, default=None)
             if name is None:
-                asked = rest.partition(".")[0]
-                raise UserError(
-                    f"{setting.origin}: write arms.NAME.KEY with an arm's name. {suggest(asked, drafts)}"
-                )
+                hint = suggest(rest.partition(".")[0], drafts)
+                raise UserError(f"{setting.origin}: write arms.NAME.KEY with an arm's name. {hint}")
             setting, targets = replace(setting, key=rest.removeprefix(f"{name}.")), [drafts[name]]
         if not sum(draft.take(setting) for draft in targets):
             raise _unknown(setting, targets)
@@ -188,14 +184,13 @@ def repeats(draft: Draft) -> Iterator[Draft]:
     """An arm for each combination of the varied values, or `draft` itself if it varies nothing."""
     count = 1
     for key, setting in draft.varied.items():
-        if not isinstance(setting.value, list) or not setting.value:
-            raise UserError(f"{setting.origin}: give `vary.{key}` a list of values, such as [50, 200].")
-        if len({_shown(value) for value in setting.value}) < len(setting.value):
-            raise UserError(f"{setting.origin}: `vary.{key}` repeats a value. Give each once.")
-        if (count := count * len(setting.value)) > MAX_ARMS:
-            raise UserError(
-                f"{setting.origin}: `vary` would make more than {MAX_ARMS:,} arms. Give fewer values."
-            )
+        where, values = setting.origin, setting.value
+        if not isinstance(values, list) or not values:
+            raise UserError(f"{where}: give `vary.{key}` a list of values, such as [50, 200].")
+        if len(set(map(_shown, values))) < len(values):
+            raise UserError(f"{where}: `vary.{key}` repeats a value. Give each once.")
+        if (count := count * len(values)) > MAX_ARMS:
+            raise UserError(f"{where}: `vary` would make more than {MAX_ARMS:,} arms. Give fewer values.")
     for values in itertools.product(*(setting.value for setting in draft.varied.values())):
         chosen = dict(zip(draft.varied, values, strict=True))
         name = " ".join([draft.name, *(f"{key}={_shown(value)}" for key, value in chosen.items())])

@@ -20,12 +20,9 @@ BUILT_IN = {
 
 def keys_read_by(source: str) -> Set[str]:
     """A user's source reads `options`, and the keys that its constructor names."""
-    return BUILT_IN.get(source) or {
-        *_ALL,
-        "experiences",
-        "options",
-        *inspect.signature(own_source(source)).parameters,
-    }
+    if source in BUILT_IN:
+        return BUILT_IN[source]
+    return {*_ALL, "experiences", "options", *inspect.signature(own_source(source)).parameters}
 
 
 def own_source(name: str) -> type:

@@ -56,10 +56,8 @@ class Space:
 
     def describe(self) -> dict[str, Any]:
         """Plain data: a list for choices, and `low`, `high`, `log` and `whole` for an interval."""
-        return {
-            key: list(axis.values) if isinstance(axis, Choices) else asdict(axis)
-            for key, axis in self.axes.items()
-        }
+        axes = self.axes.items()
+        return {key: list(axis.values) if isinstance(axis, Choices) else asdict(axis) for key, axis in axes}
 
 
 def _count(axis: Axis) -> int | None:

@@ -1,5 +1,6 @@
 """A new experiment file that extends another, with every key as a comment to switch on."""
 
+from orchestrator.experiment.files import is_plain
 import json
 import os
 import re
@@ -27,9 +28,8 @@ def write_template(name: str, parent: str) -> Path:
     if path.exists():
         raise UserError(f"{path} exists. Choose another name, or delete it.")
     arms = load_experiment(parent).arms
-    target = (
-        parent if parent in built_in_experiments() else os.path.relpath(find_experiment(parent), path.parent)
-    )
+    is_built_in = parent in built_in_experiments()
+    target = parent if is_built_in else os.path.relpath(find_experiment(parent), path.parent)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         (path.parent / SHIPPED.name).write_bytes(SHIPPED.read_bytes())
@@ -52,35 +52,25 @@ def _lines(path: Path, parent: str, arms: list[CheckedArm]) -> Iterator[str]:
     read = {f"data.{key}" for arm in arms for key in keys_read_by(arm.spec.data.source)}
     fields = {key: field for key, field in fields.items() if key in read or not key.startswith("data.")}
     common = {key: values[0][key] for key in fields if all(other[key] == values[0][key] for other in values)}
-    yield from _offers(common, fields, "")
+    yield from _offers(common, fields, "# ")
     yield "\n# To drop an arm, add `skip: true` to it. To add one, give it a name and a `method`.\narms:"
-    families = {
-        (arm.varied or {}).get("family", arm.name): (arm, own) for arm, own in zip(arms, values, strict=True)
-    }
-    for name, (arm, own) in families.items():
+    families = {(arm.varied or {}).get("family", arm.name): position for position, arm in enumerate(arms)}
+    for name, position in families.items():
+        arm, own = arms[position], values[position]
         yield f"  {_yaml(name)}:\n    method: {_yaml(arm.spec.method)}"
         for key, axis in arm.spec.space.items():
             yield f"    # space.{key}: {_yaml(axis)}  # A list of choices, or {{low: ..., high: ..., log: true}}."
-        yield from _offers({key: own[key] for key in fields if key not in common}, fields, "    ")
-        unsearched = {
-            f"fixed.{key}": value for key, value in arm.defaults.items() if key not in arm.space.axes
-        }
-        yield from _offers(
-            unsearched, {f"fixed.{k}": field for k, field in leaves(arm.method.Config).items()}, "    "
-        )
+        yield from _offers({key: own[key] for key in fields if key not in common}, fields, "    # ")
+        unsearched = {key: value for key, value in arm.defaults.items() if key not in arm.space.axes}
+        yield from _offers(unsearched, leaves(arm.method.Config), "    # fixed.")
         yield "    # vary.data.seed: [0, 1, 2]  # Repeat the arm for each value of any key.\n"
 
 
-def _offers(values: Mapping[str, Any], fields: Mapping[str, FieldInfo], indent: str) -> Iterator[str]:
+def _offers(values: Mapping[str, Any], fields: Mapping[str, FieldInfo], prefix: str) -> Iterator[str]:
     for key, value in values.items():
         description = fields[key].description if key in fields else None
-        yield f"{indent}# {key}: {_yaml(value)}" + (f"  # {description}" if description else "")
+        yield f"{prefix}{key}: {_yaml(value)}" + (f"  # {description}" if description else "")
 
 
 def _yaml(value: Any) -> str:
-    is_plain = (
-        isinstance(value, str)
-        and re.fullmatch(r"[A-Za-z]([\w/. -]*\w)?", value)
-        and parse_value(value) == value
-    )
-    return value if is_plain else json.dumps(value, ensure_ascii=False)
+    return value if is_plain(value, r"[A-Za-z]([\w/. -]*\w)?") else json.dumps(value, ensure_ascii=False)

@@ -99,16 +99,12 @@ class Model:
         logit, probabilities = prediction.logits[0, index].item(), self._named(prediction.logits)
         shares = method.concept_shares(inputs, index, chosen) if self.concepts else None
         likeness = self.card["concept_likeness"] or [""] * len(self.concepts)
-        states = []
-        for column, name in enumerate(self.concepts if prediction.concepts is not None else []):
-            assert prediction.concepts is not None
-            own = prediction.concepts[0, column].sigmoid().item()
-            value = math.nan if chosen is None else chosen[0, column].item()
+        states, own = [], [] if prediction.concepts is None else prediction.concepts[0].sigmoid().tolist()
+        for column, (name, probability) in enumerate(zip(self.concepts, own, strict=False)):
+            is_set = chosen is not None and not chosen[0, column].isnan()
+            on = (chosen[0, column].item() if chosen is not None and is_set else probability) >= 0.5
             share = None if shares is None else shares[0, column].item()
-            is_set = not math.isnan(value)
-            states.append(
-                ConceptState(name, own, (value if is_set else own) >= 0.5, is_set, share, likeness[column])
-            )
+            states.append(ConceptState(name, probability, on, is_set, share, likeness[column]))
         probe = prediction.extras.get("taught_probe")
         return Explanation(
             output=self.outputs[index],
@@ -151,13 +147,9 @@ class Model:
         return extractor
 
     def _inputs(self, images: Sequence[Picture]) -> Inputs:
-        opened = [open_image(image) for image in images]
-        (features,) = self._extractor(opened)
-        return {
-            kind: torch.from_numpy(values).float()
-            for kind, values in features.items()
-            if kind in self.card["shapes"]
-        }
+        (features,) = self._extractor([open_image(image) for image in images])
+        wanted = (kind for kind in features if kind in self.card["shapes"])
+        return {kind: torch.from_numpy(features[kind]).float() for kind in wanted}
 
     def _interventions(self, values: Mapping[str, int]) -> Tensor | None:
         row = torch.full((1, len(self.concepts)), torch.nan)
@@ -186,21 +178,15 @@ def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
     arm = next(iter(models)) if arm is None else arm
     if arm not in models:
         raise UserError(f"{folder} has no final model of an arm {arm!r}. {suggest(arm, models)}")
-    if seed not in models[arm]:
-        raise UserError(
-            f"The arm {arm} has no model for seed {seed}. {suggest(str(seed), map(str, models[arm]))}"
-        )
-    return Model(models[arm][seed])
+    if seed not in (seeds := models[arm]):
+        raise UserError(f"The arm {arm} has no model for seed {seed}. {suggest(str(seed), map(str, seeds))}")
+    return Model(seeds[seed])
 
 
 def final_models(run: RunFolder) -> dict[str, dict[int, Folder]]:
     """The model folders of a run, by arm and seed."""
-    models = {name: arm.models() for name, arm in run.arms().items()}
-    return {
-        name: {seed: result.folder / "model" for seed, result in found.items()}
-        for name, found in models.items()
-        if found
-    }
+    found = ((name, arm.models()) for name, arm in run.arms().items())
+    return {name: {seed: each.folder / "model" for seed, each in seeds.items()} for name, seeds in found if seeds}
 
 
 def open_image(image: Picture) -> Image.Image:

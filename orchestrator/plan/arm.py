@@ -96,13 +96,10 @@ class ArmPlan:
     @cached_property
     def usual(self) -> dict[str, Any]:
         """The default of each key that has one."""
-        fields = {
-            **leaves(Arm),
-            **{f"fixed.{key}": field for key, field in leaves(self.arm.method.Config).items()},
-        }
+        own = {f"fixed.{key}": field for key, field in leaves(self.arm.method.Config).items()}
         return {
             key: to_jsonable_python(field.get_default(call_default_factory=True))
-            for key, field in fields.items()
+            for key, field in (leaves(Arm) | own).items()
             if key in self.identity and not field.is_required()
         }
 
@@ -120,9 +117,7 @@ class ArmPlan:
     @cached_property
     def key(self) -> str:
         """Values at their defaults are left out, so that a release can add a key without changing this one."""
-        chosen = {
-            key: value for key, value in self.identity.items() if (key, value) not in self.usual.items()
-        }
+        chosen = dict(item for item in self.identity.items() if item not in self.usual.items())
         return content_key(chosen, self.code)
 
     def describe(self) -> Entry:
@@ -143,9 +138,7 @@ class ArmPlan:
         """Say in today's terms what the `entry` of format 1 was run with. Its results lie under `key`."""
         identity, entry["stored"]["key"] = entry["identity"], key
         entry["code"] = format1_code(precision, "text" in identity)
-        if not is_ours(
-            self.arm.method.__module__
-        ):  # Only the key itself tells whether it has been edited since.
+        if not is_ours(self.arm.method.__module__):  # Only the key tells whether it has been edited since.
             inputs = replace(self.features, data=self.data.format1.folder).key, self.text and self.text.key
             same = key == content_key(identity, (1, format1_hash(self.arm.method), *inputs), precision)
             entry["code"]["method"] = self.code["method"] if same else None
@@ -156,15 +149,12 @@ class ArmPlan:
     def stream(self) -> StreamPlan:
         """The whole stream, once the data stage is done."""
         description = self.data.description
+        lists, groups = self.concepts.lists.by_class if self.concepts else {}, []
         for name, shards in zip(description.groups, self.data.shards, strict=True):
             for split in SPLITS:
                 if not any(shard.split == split for shard in shards):
                     raise UserError(f"{name!r} has no {split} sample. Give it more samples, or other splits.")
-        lists = self.concepts.lists.by_class if self.concepts else {}
-        groups = [
-            GroupPlan(name, tuple(shards), tuple(lists.get(name, ())))
-            for name, shards in zip(description.groups, self.data.shards, strict=True)
-        ]
+            groups.append(GroupPlan(name, tuple(shards), tuple(lists.get(name, ()))))
         return StreamPlan(
             description.kind,
             self.data.stored.folder,

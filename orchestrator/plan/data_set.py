@@ -25,19 +25,17 @@ class DataSet:
     """Arms with the same data share one. `key` names its content, and `stored` is where the cache holds it."""
 
     def __init__(self, source: Source, cache: Folder) -> None:
-        self.source, self.description = source, source.describe()
+        self.source, self.description, cls = source, source.describe(), type(source)
         if not isinstance(self.description, Description) or not self.description.groups:
             raise UserError(
-                f"`describe` of {type(source).__name__} must return a datagen.Description with groups."
+                f"`describe` of {cls.__name__} must return a datagen.Description with groups."
             )
         self.scenario = SCENARIOS[self.description.kind]
         today = before = self.description.fingerprint
         if isinstance(source, KandySource):
             before = source.format1_fingerprint() or today
-        elif not is_ours(type(source).__module__):  # An edit to a user's source makes its data anew.
-            today, before = (
-                content_key(today, hashed(type(source))) for hashed in (source_hash, format1_hash)
-            )
+        elif not is_ours(cls.__module__):  # An edit to a user's source makes its data anew.
+            today, before = content_key(today, source_hash(cls)), content_key(today, format1_hash(cls))
         if self.description.labelled_by_sample:
             today = before = content_key(today, "labelled by sample")
         forms = (replace(self.description, fingerprint=fingerprint) for fingerprint in (today, before))
@@ -52,17 +50,19 @@ class DataSet:
         """Each group's shards, once the data stage is done."""
         return [self.stored.shards(group) for group in range(len(self.description.groups))]
 
+    @property
+    def all_shards(self) -> list[Shard]:
+        return [shard for group in self.shards for shard in group]
+
     def notes(self) -> list[str]:
         return [note for group in range(len(self.description.groups)) for note in self.stored.notes(group)]
 
     def tasks(self, data: Data) -> list[list[int]]:
         """The groups of each task, in the order of learning."""
         order = list(range(count := len(self.description.groups)))
+        if isinstance(data.order, list) and sorted(data.order) != order:
+            raise UserError(f"`data.order` must list each number from 0 to {count - 1} once, or be a seed.")
         if isinstance(data.order, list):
-            if sorted(data.order) != order:
-                raise UserError(
-                    f"`data.order` must list each number from 0 to {count - 1} once, or be a seed."
-                )
             order = data.order
         elif data.order != "given":
             order = random_stream(data.order, "order").permutation(count).tolist()

@@ -67,9 +67,8 @@ def plan_arms(
 def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
     spec, capacity = arm.spec, compute.capacity
     alone = spec.workers > 1 or arm.needs.long_runs  # NCCL takes one process for each GPU.
-    gpus = (
-        spec.gpus if spec.gpus is not None else 0 if not capacity.gpus else 1 if alone else _SMALL_HEAD_GPUS
-    )
+    usual = (1 if alone else _SMALL_HEAD_GPUS) if capacity.gpus else 0
+    gpus = usual if spec.gpus is None else spec.gpus
     place = "this machine" if compute.embedded else "the cluster"
     if spec.workers > capacity.cpus:
         raise UserError(

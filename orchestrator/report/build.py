@@ -62,8 +62,6 @@ def write_report(study: Study, folder: Folder, *, force: bool = False) -> bool:
 
 def _key(study: Study) -> str:
     """All that a report shows. Its own time is not shown."""
-    shown = {
-        label: {**run, "timings": {**run["timings"], "report": None}} for label, run in study.runs.items()
-    }
+    shown = {name: run | {"timings": run["timings"] | {"report": None}} for name, run in study.runs.items()}
     pictured = [study.first_seed(name).entries() for name in study.scored]
     return content_key(VERSION, shown, list(study.arms), pictured)

@@ -63,10 +63,6 @@ Block = str | Code | TextTable | Pictures | Cards | Fold
 """A string is a paragraph."""
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    blocks: Sequence[Block]
 
 
 def leaves(blocks: Sequence[Block]) -> Iterator[Block]:

@@ -144,18 +144,15 @@ def heatmap(
     for axis, (title, names), turn in ((axes.xaxis, x, 90), (axes.yaxis, y, 0)):
         axis.set_label_text(title)
         if names is not None and len(names) <= _MOST_TICKS:
-            axis.set_ticks(
-                np.arange(len(names)) + first, [label(n, 22) for n in names], size=8, rotation=turn
-            )
+            ticks = [label(name, 22) for name in names]
+            axis.set_ticks(np.arange(len(names)) + first, ticks, size=8, rotation=turn)
         else:
             axis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     if rows <= 10 and columns <= 10:
-        for (row, column), value in np.ndenumerate(values):
-            if not np.isnan(value):
-                shade = "white" if np.mean(image.to_rgba(value)[:3]) < 0.48 else INK
-                axes.text(
-                    column + first, row + first, f"{value:z.2f}", ha="center", va="center", size=8, c=shade
-                )
+        for row, column in np.argwhere(~np.isnan(values)):
+            value = values[row, column]
+            shade = "white" if np.mean(image.to_rgba(value)[:3]) < 0.48 else INK
+            axes.text(column + first, row + first, f"{value:z.2f}", ha="center", va="center", size=8, c=shade)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     _colour_bar(axes, image.get_cmap(), limits)

@@ -7,46 +7,32 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from orchestrator.report.canvas import report_style
 from orchestrator.report.page import Pictures, Section, leaves
-from orchestrator.report.sections import (
-    comparisons,
-    concept_scores,
-    correlations,
-    drift,
-    gallery,
-    interventions,
-    overview,
-    reproduction,
-    search,
-    stream,
-    varied,
-)
+from orchestrator.report.sections import concepts, hyperparameters, interventions, reproduction, scores, stream
 from orchestrator.report.study import Study
 from orchestrator.report.table_files import as_csv, as_latex
 from orchestrator.report.text_table import TextTable
 
 _SECTIONS = {
-    "Results": overview,
-    "Differences": comparisons,
-    "Varied keys": varied,
-    "Concept scores": concept_scores,
-    "What the concepts mean": gallery,
-    "Interventions": interventions,
-    "Along the stream": stream,
-    "Concept drift": drift,
-    "Correlations": correlations,
-    "Search": search,
-    "Reproduce": reproduction,
+    "Results": scores.overview,
+    "Differences": scores.differences,
+    "Varied keys": hyperparameters.varied_keys,
+    "Concept scores": scores.concept_scores,
+    "What the concepts mean": concepts.gallery,
+    "Interventions": interventions.interventions,
+    "Along the stream": stream.along_the_stream,
+    "Concept drift": stream.drift,
+    "Correlations": concepts.correlations,
+    "Search": hyperparameters.search,
+    "Reproduce": reproduction.reproduction,
 }
 
 
 def render(study: Study) -> tuple[bytes, dict[str, bytes]]:
     """The page, and the other files by name. A section with nothing to show is left out."""
     with report_style():
-        sections = [
-            Section(title, blocks) for title, part in _SECTIONS.items() if (blocks := part.blocks(study))
-        ]
+        sections = {title: blocks for title, part in _SECTIONS.items() if (blocks := part(study))}
     files = {}
-    for block in (block for section in sections for block in leaves(section.blocks)):
+    for block in leaves([block for blocks in sections.values() for block in blocks]):
         if isinstance(block, TextTable):
             files[f"tables/{block.name}.csv"] = as_csv(block)
             files[f"tables/{block.name}.tex"] = as_latex(block)

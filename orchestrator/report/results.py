@@ -64,7 +64,7 @@ def archive_results(run: RunFolder, keep_unless: dict[str, Any]) -> None:
 
 def _arm_results(run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bool) -> dict[str, Any]:
     folder, spec = run.arm(name, arm), arm["spec"]
-    search, final = folder.read_search() or {}, folder.read_final() or {}
+    search, final = folder.read_search(), folder.read_final()
     # A key that is newer than the final runs may have joined the best config.
     current = bool(final) and final["config"].items() <= (search.get("best_config") or {}).items()
     current = current and final["search"] == search.get("key")

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.report.text_table import MISSING, Number, TextTable, filled_columns, number, summarised
+from orchestrator.report.text_table import MISSING, Number, TextTable, number, summarised
 from trainables.metrics.sheet import UNTRAINED
 
 _COLUMNS = {"accuracy": "avg_accuracy", "forgetting": "avg_forgetting", "probe": "probe_accuracy"}
@@ -34,16 +34,10 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
             published = Number(f"{published} *", published.value, published.std)
             notes.append(f"* {paper['source']}")
         share = arm["seeds"][0]["memory"]["buffer_share"] if arm["seeds"] else None
-        cells.append(
-            {
-                "arm": name,
-                **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()},
-                **_concept_cells(arm, compact),
-                "past data held": Number(MISSING if share is None else f"{share:.0%}", share),
-                "seeds": number(len(arm["seeds"]), digits=0),
-                "paper": published,
-            }
-        )
+        row = {"arm": name, **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()}}
+        row |= _concept_cells(arm, compact)
+        row["past data held"] = Number(MISSING if share is None else f"{share:.0%}", share)
+        cells.append({**row, "seeds": number(len(arm["seeds"]), digits=0), "paper": published})
         notes += arm["notes"]
         notes += [f"{name}, seed {seed['seed']}: {seed['cause']}" for seed in arm["failed_seeds"]]
         if not arm["finished"]:
@@ -60,7 +54,8 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
     split = "validation" if on_val and not on_test else "test"
     title = f"{results['experiment']}: {split} results, mean ± standard deviation over seeds"
     notes = sorted(dict.fromkeys(notes), key=lambda note: not note.startswith("*"))
-    return filled_columns("results", title, cells, notes)
+    header = [heading for heading in (cells[0] if cells else ()) if any(c[heading] != MISSING for c in cells)]
+    return TextTable("results", title, header, [[row[heading] for heading in header] for row in cells], notes)
 
 
 def _concept_cells(arm: dict[str, Any], compact: bool) -> dict[str, str]:

@@ -35,9 +35,8 @@ def as_csv(table: TextTable) -> bytes:
     columns: list[list[object]] = []
     for position, heading in enumerate(table.header):
         cells = [row[position] for row in table.rows]
-        columns.append(
-            [_no_formula(heading), *(c.value if isinstance(c, Number) else _no_formula(c) for c in cells)]
-        )
+        values = [cell.value if isinstance(cell, Number) else _no_formula(cell) for cell in cells]
+        columns.append([_no_formula(heading), *values])
         spreads = [cell.std if isinstance(cell, Number) else None for cell in cells]
         if any(spread is not None for spread in spreads):
             columns.append([_no_formula(f"{heading} std"), *spreads])
@@ -55,9 +54,8 @@ def as_latex(table: TextTable) -> bytes:
     """A `tabular` to `\\input`, which needs no package. The title and the notes are comments."""
 
     def line(cells: list[str]) -> str:
-        return (
-            " & ".join(_latex_number(c) if isinstance(c, Number) else latex_text(c) for c in cells) + r" \\"
-        )
+        texts = (latex_text(c).replace("-{}", "$-$") if isinstance(c, Number) else latex_text(c) for c in cells)
+        return " & ".join(texts) + r" \\"
 
     alignment = "".join("r" if table.numeric(column) else "l" for column in range(len(table.header)))
     body = [line(table.header), r"\hline", *map(line, table.rows)]
@@ -69,8 +67,6 @@ def as_latex(table: TextTable) -> bytes:
     return "\n".join([*lines, ""]).encode()
 
 
-def _latex_number(cell: Number) -> str:
-    return latex_text(cell).replace("-{}", "$-$")
 
 
 def latex_text(text: str) -> str:
@@ -81,9 +77,8 @@ def latex_text(text: str) -> str:
         if known:
             parts += [_latex_character(character) or "" for character in characters]
         else:
-            parts.append(
-                rf"\unicodetext{{{characters}}}{{{' '.join(f'U+{ord(c):04X}' for c in characters)}}}"
-            )
+            codes = " ".join(f"U+{ord(character):04X}" for character in characters)
+            parts.append(rf"\unicodetext{{{characters}}}{{{codes}}}")
     return "".join(parts)
 
 

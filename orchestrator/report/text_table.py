@@ -44,9 +44,3 @@ def summarised(arm: dict[str, Any], metric: str) -> Number:
     return number(entry.get("mean"), entry.get("std"), digits, entry.get("reason", ""))
 
 
-def filled_columns(name: str, title: str, rows: list[dict[str, str]], notes: list[str]) -> TextTable:
-    """The table of `rows`, without the columns that are missing throughout."""
-    header = [
-        heading for heading in (rows[0] if rows else ()) if any(row[heading] != MISSING for row in rows)
-    ]
-    return TextTable(name, title, header, [[row[heading] for heading in header] for row in rows], notes)

@@ -57,23 +57,25 @@ class ArmFolder:
     def final_key(self, config: dict[str, Any], scored_on: str) -> str:
         return content_key(self.key, {key: config[key] for key in self._keyed}, scored_on, *self._retake)
 
-    def read_search(self) -> dict[str, Any] | None:
-        return _read(self.folder, self.search_file)
+    def read_search(self) -> dict[str, Any]:
+        """Empty before the stage has begun, as is `read_final`."""
+        return _read(self.folder, self.search_file) or {}
 
     def write_search(self, search: dict[str, Any]) -> None:
         self.folder.write_json(self.search_file, search)
 
-    def read_final(self) -> dict[str, Any] | None:
-        return _read(self.folder, self.final_file)
+    def read_final(self) -> dict[str, Any]:
+        return _read(self.folder, self.final_file) or {}
 
     def write_final(self, final: dict[str, Any]) -> None:
         self.folder.write_json(self.final_file, final)
 
     def finished_seeds(self) -> dict[int, Result]:
         """The stored final runs of the current best config."""
-        names = (self.read_final() or {}).get("seeds", [])
+        names = self.read_final().get("seeds", [])
         results = {seed: Result(self.seeds / name) for seed, name in enumerate(names)}
-        return {seed: result for seed, result in results.items() if result.is_complete()}
+        finished = self.finished_seeds()
+        return {seed: run for seed, run in finished.items() if run.meta()["status"] == "completed"}
 
     def models(self) -> dict[int, Result]:
         """The finished seeds that did not diverge."""

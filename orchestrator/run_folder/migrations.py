@@ -35,6 +35,5 @@ def format1_hash(plugin: type) -> str:
     """What `source_hash` gave for a user's method or source. It covered the modules of our base class too."""
     ours = json.loads(Path(__file__).with_name("format1_code.json").read_bytes())
     bases = [ours.get(base.__name__, {}) for base in plugin.__mro__ if is_ours(base.__module__)]
-    return content_key(
-        {module: text for code in (*bases, source_code(plugin)) for module, text in code.items()}
-    )
+    modules = {module: text for code in (*bases, source_code(plugin)) for module, text in code.items()}
+    return content_key(modules)

@@ -133,8 +133,7 @@ class Monitor:
 
     def _publish(self) -> None:
         """Nothing depends on this file, so a failure to write it must not hide the sweep's own errors."""
+        status = {"stages": self.stages, "failure": self.failure, "time": time.time()}
         if self.folder:
             with self._writing, suppress(OSError, UserError):
-                self.folder.write_json(
-                    STATUS, {"stages": self.stages, "failure": self.failure, "time": time.time()}
-                )
+                self.folder.write_json(STATUS, status)

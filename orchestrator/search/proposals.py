@@ -1,5 +1,6 @@
 """Optuna, asked in waves and told in order, so that its proposals depend on the seed and the scores alone."""
 
+from optuna.samplers import TPESampler
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,9 +25,7 @@ class Proposer:
         self._grid = space.points(defaults)
         self._seen: set[str] = set()
         self._waiting: list[optuna.Trial] = []
-        tpe = optuna.samplers.TPESampler(
-            seed=derive_seed(seed, "tpe") % 2**32, n_startup_trials=_RANDOM_TRIALS
-        )
+        tpe = TPESampler(seed=derive_seed(seed, "tpe") % 2**32, n_startup_trials=_RANDOM_TRIALS)
         self._study = optuna.create_study(direction="maximize", sampler=tpe)
         if not self._is_grid:
             self._enqueue({key: defaults[key] for key, axis in space.axes.items() if defaults[key] in axis})

@@ -61,10 +61,8 @@ class Trial(tune.Trainable):
         place = order.placement
         setproctitle(f"ray::{order.label}")
         if place.nested:
-            failure = launcher.train(order.label, order.jobs, place.resources)
-        else:
-            failure = launcher.work(order.jobs, place.resources)
-        return {"done": True, "failure": failure}
+            return {"done": True, "failure": launcher.train(order.label, order.jobs, place.resources)}
+        return {"done": True, "failure": launcher.work(order.jobs, place.resources)}
 
 
 class _WaveSearcher(Searcher):
@@ -121,9 +119,7 @@ def _tuner(name: str, searches: Sequence["ArmSearch"], placement: Placement, scr
     resources = placement.resources
     held = {"cpu": 0, "memory": 1e6} if placement.nested else {"cpu": resources.cpus, "gpu": resources.gpus}
     return tune.Tuner(
-        type(
-            "TuneTrial", (tune.with_resources(Trial, held),), {}
-        ),  # The class name that the dashboard shows.
+        type("TuneTrial", (tune.with_resources(Trial, held),), {}),  # The dashboard shows this name.
         tune_config=tune.TuneConfig(
             search_alg=_WaveSearcher(searches, placement),
             num_samples=-1,

@@ -57,9 +57,7 @@ class ArmSearch:
     def __init__(self, plan: ArmPlan, folder: ArmFolder) -> None:
         self.plan, self.folder = plan, folder
         arm, stored = plan.arm, folder.read_search()
-        self.budget = (
-            max(plan.trials, stored["budget"]) if stored and stored["key"] == folder.key else plan.trials
-        )
+        self.budget = max(plan.trials, stored["budget"] if stored.get("key") == folder.key else 0)
         self.stream = plan.stream.for_search(plan.search_tasks, all_concepts=arm.needs.all_concepts)
         self.trials: list[Trial] = []
         self._wave: list[Trial] = []
@@ -91,16 +89,10 @@ class ArmSearch:
 
     def save(self) -> None:
         best = self.best()
-        self.folder.write_search(
-            {
-                "key": self.folder.key,
-                "budget": self.budget,
-                "finished": not self._wave,
-                "tasks": len(self.stream.tasks),
-                "trials": [trial.describe() for trial in self.trials if trial.status != "running"],
-                "best_config": best.config if best else None,
-            }
-        )
+        search = {"key": self.folder.key, "budget": self.budget, "finished": not self._wave}
+        trials = [trial.describe() for trial in self.trials if trial.status != "running"]
+        outcome = {"tasks": len(self.stream.tasks), "trials": trials, "best_config": best.config if best else None}
+        self.folder.write_search({**search, **outcome})
 
     def _floors(self) -> tuple[float | None, ...]:
         """The median of the completed trials after each task but the first, which says little."""

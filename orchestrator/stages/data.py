@@ -42,11 +42,8 @@ def download(
 
 
 def _fetch(download: Download, monitor: Monitor) -> None:
-    received: list[int] = [0]
-    with (
-        monitor.stage("download"),
-        monitor.tracking(f"MB of {download.name}", download.bytes / 1e6, lambda: received[0] / 1e6),
-    ):
+    received, unit = [0], f"MB of {download.name}"
+    with monitor.stage("download"), monitor.tracking(unit, download.bytes / 1e6, lambda: received[0] / 1e6):
         download.fetch(lambda total: received.__setitem__(0, total))
 
 

@@ -29,8 +29,7 @@ def text_sets(plans: Sequence[ArmPlan]) -> list[TextSet]:
 def run(sweep: Sweep) -> None:
     for plans in passes(sweep.plans):
         sets = [plan.features for plan in plans]
-        shards = [shard for group in plans[0].data.shards for shard in group]
-        if "features" in sweep.redo or any(features.missing(shards) for features in sets):
+        if "features" in sweep.redo or any(features.missing(plans[0].data.all_shards) for features in sets):
             with ExitStack() as locks:
                 for features in sets:  # In order of key, so two sweeps cannot wait for each other.
                     locks.enter_context(holding(features.folder, sweep.monitor))
@@ -59,7 +58,7 @@ def _download(model: ModelRef, sweep: Sweep) -> None:
 
 
 def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
-    shards = [shard for group in plan.data.shards for shard in group]
+    shards = plan.data.all_shards
     redo = "features" in sweep.redo  # Each shard stays as it is until its new features are there.
     lacking = {features.key: set(shards if redo else features.missing(shards)) for features in sets}
     if not any(lacking.values()):
@@ -72,11 +71,12 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
     on_gpus = capacity.gpus and plan.model.name != PIXELS
     # Two actors share each GPU, since decoding images on one CPU cannot keep it busy.
     pool = Pool(min(2 * capacity.gpus, capacity.cpus), 0.5) if on_gpus else Pool(capacity.cpus)
-    work = {shard: [features for features in sets if shard in lacking[features.key]] for shard in shards}
-    finished = [shard for shard in shards if not work[shard]]
+    needed = {shard: [features for features in sets if shard in lacking[features.key]] for shard in shards}
+    work = {shard: needed[shard] for shard in shards if needed[shard]}
+    finished = [shard for shard in shards if shard not in work]
     total = sum(shard.rows for shard in shards)
     with sweep.monitor.tracking(f"images, {plan.model.name}", total, lambda: sum(s.rows for s in finished)):
         for shard in write_features(
-            sweep.compute.name, {s: needed for s, needed in work.items() if needed}, pool
+            sweep.compute.name, work, pool
         ):
             finished.append(shard)

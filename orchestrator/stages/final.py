@@ -28,10 +28,8 @@ def run(sweep: Sweep) -> None:
         if not (seeds := [seed for seed in group if not Result(seed.job.folder).is_complete()]):
             continue
         sweep.compute.connect()
-        slots, done = (
-            sweep.compute.slots(resources),
-            partial(JobCounter().count, [seed.job for seed in group]),
-        )
+        slots = sweep.compute.slots(resources)
+        done = partial(JobCounter().count, [seed.job for seed in group])
         # Starting a Train run costs more than training a small head, so one run carries many.
         count = len(seeds) if long_runs else min(slots, len(seeds))
         # A bar for each group, since a long run says nothing about the time that short ones take.
@@ -42,14 +40,12 @@ def run(sweep: Sweep) -> None:
 def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
     """The arm's final runs, which are entered into `final.json`."""
     folder, spec = sweep.arms[plan.arm.name], plan.arm.spec
-    config = (folder.read_search() or {}).get("best_config")
+    config = folder.read_search().get("best_config")
     if config is None:
         folder.folder.delete(folder.final_file)
         return []
     key = folder.final_key(config, sweep.scored_on)
-    kept = (
-        max(folder.finished_seeds(), default=-1) + 1 if (folder.read_final() or {}).get("key") == key else 0
-    )
+    kept = max(folder.finished_seeds(), default=-1) + 1 if folder.read_final().get("key") == key else 0
     if kept > spec.seeds:
         sweep.monitor.say(f"{plan.arm.name} keeps the {kept} seeds that it was given before.")
     names = [f"{seed}-{key}" for seed in range(max(kept, spec.seeds))]

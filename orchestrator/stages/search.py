@@ -22,9 +22,8 @@ def run(sweep: Sweep) -> None:
             _tune(sweep, group, unfinished, resources, nested)
     for search in searches:
         if search.best() is None:
-            sweep.monitor.say(
-                f"Every trial of {search.plan.arm.name} failed. The first: {search.trials[0].cause}"
-            )
+            name, cause = search.plan.arm.name, search.trials[0].cause
+            sweep.monitor.say(f"Every trial of {name} failed. The first: {cause}")
     if all(search.best() is None for search in searches):
         raise UserError(
             "No trial completed, so there is nothing to test. Try a lower `lr`, with --redo search."
@@ -44,9 +43,6 @@ def _tune(
         return sum(counter.count(t.jobs) / len(t.jobs) if t.status == "running" else 1 for t in trials)
 
     unit = "long trials" if nested else "trials"
+    placement = Placement(resources, nested, sweep.compute.slots(resources))
     with sweep.monitor.tracking(unit, sum(search.budget for search in group), trials_done):
-        tune_searches(
-            f"{sweep.compute.name}-search",
-            unfinished,
-            Placement(resources, nested, sweep.compute.slots(resources)),
-        )
+        tune_searches(f"{sweep.compute.name}-search", unfinished, placement)

@@ -79,7 +79,7 @@ class Admission:
         """After `stage`: put each replacement that is whole in place, and only then remove what it replaces."""
         for name in filter(self.is_replacing, self.entries):
             old, new = (self.run.arm(name, side[name]) for side in (self.record["arms"], self.entries))
-            searched = (new.read_search() or {}).get("best_config") is not None
+            searched = new.read_search().get("best_config") is not None
             if (stage == "search" and searched and not old.models()) or (stage == "final" and new.models()):
                 self.record["arms"][name] = entry = self.record["replacements"].pop(name)
                 replaced = entry.pop("replaces")["paths"]
@@ -94,14 +94,8 @@ class Admission:
         foreign = [name for name in folder.names() if name not in _OWN_FILES and not name.startswith(".")]
         if not folder.exists("arms") and (foreign or folder.exists("results.json")):
             raise UserError(f"{folder} holds other files, and no run. Give --out a new or empty folder.")
-        timings = dict.fromkeys(STAGES, 0.0)
-        return {
-            "format": FORMAT,
-            "experiment": experiment,
-            "arms": {},
-            "replacements": {},
-            "timings": timings,
-        }
+        empty = {"arms": {}, "replacements": {}, "timings": dict.fromkeys(STAGES, 0.0)}
+        return {"format": FORMAT, "experiment": experiment, **empty}
 
     @property
     def _first_redone(self) -> str | None:
@@ -117,7 +111,7 @@ class Admission:
         name, first = plan.arm.name, self._first_redone
         if old["code"] is None:
             precision = self.record["provenance"]["arms"][name]["precision"]["training"]
-            plan.adopt_format1(old, (self.run.arm(name, old).read_search() or {}).get("key", ""), precision)
+            plan.adopt_format1(old, self.run.arm(name, old).read_search().get("key", ""), precision)
         self._refuse_changes(plan, old)
         if first == "report" or (first is None and old["code"] == plan.code):
             return None
@@ -135,9 +129,7 @@ class Admission:
         else:
             parts = ("seeds", "metrics", *["trials"] * (first == "search"))
             paths += [f"{part}/{inner}" for part in parts for inner in (folder.folder / part).names()]
-            trials = f"{len((folder.read_search() or {}).get('trials', []))} trials and " * (
-                first == "search"
-            )
+            trials = f"{len(folder.read_search().get('trials', []))} trials and " if first == "search" else ""
             self.notices.append(
                 f"--redo {self.redo} will replace the {trials}{len(folder.models())} final models of {name}, "
                 "once the new ones are whole."

@@ -61,48 +61,39 @@ def forecast(sweep: Sweep, out: Folder, cache: Folder, until: str) -> Forecast:
         description, groups = data.description, len(data.description.groups)
         missing = groups if "data" in redo else len(data.missing_groups())
         unit = data.scenario.groups
-        result.add(
-            "data", f"{description.images:,} images in {groups} {unit}: {_left(missing, groups, unit)}"
-        )
+        result.add("data", f"{description.images:,} images in {groups} {unit}: {_left(missing, groups, unit)}")
         result.disk[cache] += description.images * description.image_bytes * missing // groups
         if not missing:
             stored.add(data.stored.key)
     for extraction in extractions(plans):
         stored_lists = "data" not in redo and extraction.stored()
-        result.add(
-            "data",
-            "concepts: " + ("stored" if stored_lists else f"{extraction.unanswered()} questions to ask"),
-        )
+        state = "stored" if stored_lists else f"{extraction.unanswered()} questions to ask"
+        result.add("data", f"concepts: {state}")
         downloads += [] if stored_lists else extraction.downloads
     for group in passes(plans) if "features" in stages else []:
         first, images, most = group[0], group[0].data.description.images, 0
         for plan in group:
             missing = images
             if plan.data.stored.key in stored and "features" not in redo:
-                shards = [shard for shards in plan.data.shards for shard in shards]
-                missing = sum(shard.rows for shard in plan.features.missing(shards))
+                missing = sum(shard.rows for shard in plan.features.missing(plan.data.all_shards))
             row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in plan.shapes.values())
             result.disk[cache] += missing * row * (1 + plan.features.backbone.views)
             most = max(most, missing)
-        result.add(
-            "features", f"{first.model.name} in {first.features.precision}: {_left(most, images, 'images')}"
-        )
+        state = _left(most, images, "images")
+        result.add("features", f"{first.model.name} in {first.features.precision}: {state}")
         downloads += [first.model] if most else []
     for text_set in text_sets(plans) if "features" in stages else []:
         embedded = "features" not in redo and Result(text_set.folder).is_complete()
-        result.add(
-            "features", f"{text_set.model.name}: {'stored' if embedded else 'class and concept names to do'}"
-        )
+        state = "stored" if embedded else "class and concept names to do"
+        result.add("features", f"{text_set.model.name}: {state}")
         downloads += [] if embedded else [text_set.model]
     for model in dict.fromkeys(model for model in downloads if not model.cached):
-        result.add(
-            "download",
-            f"{model.name} ({decimal(model.download_bytes) if model.download_bytes else 'size unknown'})",
-        )
+        size = decimal(model.download_bytes) if model.download_bytes else "size unknown"
+        result.add("download", f"{model.name} ({size})")
     finals = []
     for plan in plans if "search" in stages else []:
         folder, seeds = sweep.arms[plan.arm.name], plan.arm.spec.seeds
-        search, final = folder.read_search() or {}, folder.read_final() or {}
+        search, final = folder.read_search(), folder.read_final()
         tried = len(search["trials"]) if search.get("key") == folder.key else 0
         trials = max(0, plan.trials - tried)
         text = f"{plan.arm.sampler} on {plan.search_tasks} tasks: {_left(trials, plan.trials, 'trials')}"
@@ -131,8 +122,5 @@ def _model_bytes(plan: ArmPlan) -> int:
 
 
 def _device(folder: Folder) -> int | None:
-    if not folder.is_local:
-        return None
-    return (
-        next(path for path in (folder.local_path, *folder.local_path.parents) if path.exists()).stat().st_dev
-    )
+    paths = (folder.local_path, *folder.local_path.parents) if folder.is_local else ()
+    return next((path.stat().st_dev for path in paths if path.exists()), None)

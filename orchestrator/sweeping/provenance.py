@@ -12,17 +12,8 @@ from orchestrator.cluster.capacity import Capacity
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.extraction import Extraction
 
-_PACKAGES = (
-    "concept-orchestrator",
-    "torch",
-    "ray",
-    "optuna",
-    "timm",
-    "transformers",
-    "numpy",
-    "pillow",
-    "pyswip",
-)
+_DISTRIBUTION = "concept-orchestrator"
+_PACKAGES = (_DISTRIBUTION, "torch", "ray", "optuna", "timm", "transformers", "numpy", "pillow", "pyswip")
 
 
 def provenance(capacity: Capacity) -> dict[str, Any]:
@@ -57,10 +48,8 @@ def _commit() -> str | None:
     try:
         if (root / ".git").exists():
             command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-            return subprocess.run(
-                command, cwd=root, capture_output=True, text=True, check=True
-            ).stdout.strip()
-        origin = metadata.distribution("concept-orchestrator").read_text("direct_url.json")
+            return subprocess.check_output(command, cwd=root, stderr=subprocess.DEVNULL, text=True).strip()
+        origin = metadata.distribution(_DISTRIBUTION).read_text("direct_url.json")
         return json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
     except (OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError):
         return None

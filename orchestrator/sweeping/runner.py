@@ -115,10 +115,8 @@ def _run_stages(sweep: Sweep, admission: Admission, until: str, command: str) ->
 
     def report(_: Sweep) -> None:
         redo = "report" in sweep.redo
-        study = study_of(
-            [(admission.run, write_results(admission.run, rescore=list(sweep.arms) if redo else []))]
-        )
-        if write_report(study, admission.run.folder, force=redo):
+        results = write_results(admission.run, rescore=list(sweep.arms) if redo else [])
+        if write_report(study_of([(admission.run, results)]), admission.run.folder, force=redo):
             monitor.worked()
 
     save()

@@ -56,10 +56,8 @@ class Bottleneck(Method):
         self.buffer.remember(task)
 
     def analyse(self, everything: Task) -> None:
-        self.levels.fit(
-            (self.scores(chunk.inputs()), chunk.concept_labels(self.table))
-            for chunk in everything.train.chunks()
-        )
+        chunks = everything.train.chunks()
+        self.levels.fit((self.scores(chunk.inputs()), chunk.concept_labels(self.table)) for chunk in chunks)
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return self.predictor(inputs)(interventions)

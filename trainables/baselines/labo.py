@@ -37,9 +37,8 @@ class LaBo(AlignedBottleneck):
         return [self.phase(task, [self.association], self._loss)]
 
     def end_task(self, task: Task) -> None:
-        self.centre, self.spread = self.tabulate(
-            task.train + self.buffer.recall(task), self.scores
-        ).statistics()
+        train = task.train + self.buffer.recall(task)
+        self.centre, self.spread = self.tabulate(train, self.scores).statistics()
         super().end_task(task)
 
     def scores(self, inputs: Inputs) -> Tensor:

@@ -60,9 +60,8 @@ class Ridge(Method):
         return Prediction(inputs["pooled"] @ self.weight.T + self.bias)
 
     def _scale(self, spread: Tensor) -> Tensor:
-        return (
-            damped_scale(spread, self.config.damping) if self.config.standardise else torch.ones_like(spread)
-        )
+        config = self.config
+        return damped_scale(spread, config.damping) if config.standardise else torch.ones_like(spread)
 
     def _fit_classes(self, statistics: ClassSums) -> tuple[Tensor, Tensor]:
         """The weight [K, d] and bias [K], for targets of 1 in the class and -1 outside it."""

@@ -33,9 +33,8 @@ class SmallCNN(nn.Module):
             return self.layers(images)
         count = len(step.samples)
         if augment:
-            images = rotate_and_crop(
-                images, step.local(_random_transforms(count, step.rng)).to(images.device)
-            )
+            transforms = step.local(_random_transforms(count, step.rng))
+            images = rotate_and_crop(images, transforms.to(images.device))
         kept = torch.from_numpy(step.rng.random((count, self.width), np.float32) >= _DROPOUT)
         return self.layers(images) * step.local(kept).to(images.device) / (1 - _DROPOUT)
 

@@ -1,7 +1,7 @@
 """A CEM that learns a stream of binary tasks with sample replay and concept replay (eq. 6)."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
-from trainables.cem import shaping
+from trainables.cem import losses
 from trainables.cem.cnn import SmallCNN
 from trainables.cem.config import CEMConfig
-from trainables.cem.losses import hamming_triplet_loss, mine_buffer, semi_hard_triplet_loss
 from trainables.cem.model import ConceptEmbeddingHead
 from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.parts.replay import BalancedReservoir, balanced_batches, spread_over
@@ -52,10 +51,8 @@ class CEM(Method):
 
     @classmethod
     def needs(cls, config: CEMConfig) -> Needs:
-        cnn = config.encoder == "cnn"
-        return Needs(
-            ("pixels" if cnn else "pooled",), true_concepts=config.shaping.supervised > 0, long_runs=cnn
-        )
+        cnn, supervised = config.encoder == "cnn", config.shaping.supervised > 0
+        return Needs(("pixels" if cnn else "pooled",), true_concepts=supervised, long_runs=cnn)
 
     def grow(self, vocabulary: Vocabulary) -> None:
         self.head.set_tasks(len(vocabulary.outputs))
@@ -72,17 +69,8 @@ class CEM(Method):
         before = self._outputs(held + task.train[~np.isin(task.train.ids, held.ids)]) if recalls else None
         batches, loss = partial(self._batches, task, held), partial(self._loss, task, held, before)
         final_lr = None if config.final_lr is None else min(config.final_lr, config.lr)
-        return [
-            Phase(
-                self.parameters(),
-                config.epochs,
-                config.lr,
-                batches,
-                loss,
-                final_lr=final_lr,
-                keep_optimizer=True,
-            )
-        ]
+        phase = Phase(self.parameters(), config.epochs, config.lr, batches, loss)
+        return [replace(phase, final_lr=final_lr, keep_optimizer=True)]
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return self.head(self._features(inputs), interventions)
@@ -125,50 +113,42 @@ class CEM(Method):
         own = logits.gather(1, step.tasks[:, None]).squeeze(1)
         errors = binary_cross_entropy_with_logits(own, step.labels.float(), reduction="none")
         if config.shaping.tied:
-            errors = errors + config.shaping.tied * shaping.tied_errors(concepts, step.tasks, step.labels)
+            errors = errors + config.shaping.tied * losses.tied_errors(concepts, step.tasks, step.labels)
         loss = errors[:new].mean()
         if new < len(errors):
             loss = loss + config.replay.weight * errors[new:].mean()
         if before:
             rows, earlier = (step.samples.ids[:, None] == before.ids).argmax(1), slice(task.index)
             if config.replay.logits and new < len(errors):
-                loss = loss + config.replay.logits * mse_loss(
-                    logits[new:, earlier], before.logits[rows[new:], earlier]
-                )
+                drift = mse_loss(logits[new:, earlier], before.logits[rows[new:], earlier])
+                loss = loss + config.replay.logits * drift
             if config.shaping.steady:
-                loss = loss + config.shaping.steady * mse_loss(
-                    concepts[:, earlier], before.concepts[rows, earlier]
-                )
-        return sum(
-            chain(self._triplet_terms(concepts, held, new, step), self._shaping_terms(concepts, step)), loss
-        )
+                drift = mse_loss(concepts[:, earlier], before.concepts[rows, earlier])
+                loss = loss + config.shaping.steady * drift
+        terms = chain(self._triplet_terms(concepts, held, new, step), self._shaping_terms(concepts, step))
+        return sum(terms, loss)
 
     def _triplet_terms(self, concepts: Tensor, held: Samples, new: int, step: Step) -> Iterator[Tensor]:
         if not (triplet := self.config.triplet).weight:
             return
         on, form = concepts.sigmoid(), (triplet.margin, triplet.reduction)
         if triplet.batch:
-            yield (
-                triplet.weight
-                / 2
-                * semi_hard_triplet_loss(on[:new], step.tasks[:new], step.labels[:new], *form)
-            )
+            within_batch = losses.semi_hard_triplet_loss(on[:new], step.tasks[:new], step.labels[:new], *form)
+            yield triplet.weight / 2 * within_batch
         if self._replays_concepts:
             classes = 2 * step.samples.tasks + step.samples.labels
-            rows = mine_buffer(classes, 2 * held.tasks + held.labels, step.rng)
+            rows = losses.mine_buffer(classes, 2 * held.tasks + held.labels, step.rng)
             anchors, positives, negatives = (torch.from_numpy(part) for part in rows)
             triplets = on[anchors], self.codes[positives].float(), self.codes[negatives].float()
-            yield triplet.weight / 2 * hamming_triplet_loss(*triplets, *form)
+            yield triplet.weight / 2 * losses.hamming_triplet_loss(*triplets, *form)
 
     def _shaping_terms(self, concepts: Tensor, step: Step) -> Iterator[Tensor]:
         weights = self.config.shaping
         if weights.binary:
-            yield weights.binary * shaping.indecision(concepts.sigmoid())
+            yield weights.binary * losses.indecision(concepts.sigmoid())
         if weights.sparse:
             yield weights.sparse * concepts.sigmoid().mean()
         if weights.decorrelated:
-            yield weights.decorrelated * shaping.redundancy(concepts)
+            yield weights.decorrelated * losses.redundancy(concepts)
         if weights.supervised:
-            yield weights.supervised * shaping.supervised_loss(
-                concepts, torch.from_numpy(step.samples.concepts)
-            )
+            yield weights.supervised * losses.supervised_loss(concepts, torch.from_numpy(step.samples.concepts))

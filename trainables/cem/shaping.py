@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 
+# The first paper lacks the losses below. Each has the weight 0 by default.
 def tied_errors(concepts: Tensor, tasks: Tensor, labels: Tensor) -> Tensor:
     """[n] The BCE between concept t of logits [n, C] and the label of a sample of task t.
 

@@ -102,33 +102,24 @@ def _predicts_before_training(subject: _Subject) -> str | None:
     prediction, rows = method.eval().predict(inputs), len(next(iter(inputs.values())))
     if prediction.logits.shape != (rows, len(vocabulary.outputs)):
         return f"After `grow`, logits must have the shape [images, outputs], not {list(prediction.logits.shape)}."
-    if (
-        vocabulary.concepts
-        and prediction.concepts is not None
-        and prediction.concepts.shape != (rows, len(vocabulary.concepts))
-    ):
-        return (
-            "Concept logits must have a row for each image, and a column for each of `vocabulary.concepts`."
-        )
+    concepts, names = prediction.concepts, vocabulary.concepts
+    if names and concepts is not None and concepts.shape != (rows, len(names)):
+        return "Concept logits must have a row for each image, and a column for each of `vocabulary.concepts`."
     return None
 
 
 def _learns_an_easy_task(subject: _Subject) -> str | None:
     record = subject.result.meta()
     if record["status"] != "completed" or record["val_accuracy"][0] < 0.75:
-        outcome = (
-            record.get("cause") or f"Its accuracy is {record['val_accuracy'][0]:.2f}, where chance is 0.5."
-        )
-        return f"{outcome} Check the loss, or give a config with more epochs or another rate."
+        cause = record.get("cause") or f"Its accuracy is {record['val_accuracy'][0]:.2f}, where chance is 0.5."
+        return f"{cause} Check the loss, or give a config with more epochs or another rate."
     return None
 
 
 def _is_a_function_of_its_seed(subject: _Subject) -> str | None:
-    return (
-        "Two runs differ. Draw from torch, `task.random` or `step.rng` only."
-        if subject.differs_when("again")
-        else None
-    )
+    if subject.differs_when("again"):
+        return "Two runs differ. Draw from torch, `task.random` or `step.rng` only."
+    return None
 
 
 def _resumes_to_the_same_bytes(subject: _Subject) -> str | None:
@@ -143,26 +134,18 @@ def _resumes_to_the_same_bytes(subject: _Subject) -> str | None:
 def _predicts_the_same_when_saved(subject: _Subject) -> str | None:
     stored = read_snapshot(subject.result, snapshot_name(subject.job.stream.steps - 1))["scored"]
     outputs = evaluate(subject.saved(), subject.stream.held_out("val"), subject.job.stream.scenario)
-    same = [
-        np.allclose(outputs[key], stored[key], rtol=2e-3, atol=2e-3)
-        for key in ("predictions", "concepts")
-        if key in stored
-    ]
-    return (
-        None
-        if all(same)
-        else "One `grow` with the last vocabulary, and then the state, must rebuild the model."
-    )
+    for key in ("predictions", "concepts"):
+        if key in stored and not np.allclose(outputs[key], stored[key], rtol=2e-3, atol=2e-3):
+            return "One `grow` with the last vocabulary, and then the state, must rebuild the model."
+    return None
 
 
 @torch.no_grad()
 def _predicts_each_image_alone(subject: _Subject) -> str | None:
     method, inputs = subject.saved(), subject.inputs
     state = {name: tensor.clone() for name, tensor in method.state_dict().items()}
-    together, alone = (
-        method.predict(inputs),
-        method.predict({kind: rows[:1] for kind, rows in inputs.items()}),
-    )
+    together = method.predict(inputs)
+    alone = method.predict({kind: rows[:1] for kind, rows in inputs.items()})
     unchanged = all(torch.equal(tensor, state[name]) for name, tensor in method.state_dict().items())
     if not (unchanged and _close(together.logits[:1], alone.logits)):
         return "`predict` learns from the images that it is scored on. It must use no statistic of its batch."
@@ -173,11 +156,10 @@ def _predicts_each_image_alone(subject: _Subject) -> str | None:
 def _keeps_concepts_that_are_not_set(subject: _Subject) -> str | None:
     method, inputs = subject.saved(), subject.inputs
     plain = method.predict(inputs)
-    if plain.concepts is None or _close(
-        method.predict(inputs, torch.full_like(plain.concepts, torch.nan)).logits, plain.logits
-    ):
-        return None
-    return "An intervention of NaN must leave its concept as it is."
+    unset = None if plain.concepts is None else torch.full_like(plain.concepts, torch.nan)
+    if unset is not None and not _close(method.predict(inputs, unset).logits, plain.logits):
+        return "An intervention of NaN must leave its concept as it is."
+    return None
 
 
 @dataclass(frozen=True)
@@ -207,9 +189,8 @@ def _gathers_for_several_workers(subject: _Subject) -> str | None:
 
     expected, mend = first_loss(Team()), "Pass all that comes from `step.inputs` through `step.gather`."
     try:
-        return (
-            None if np.allclose(first_loss(_Reversed()), expected, rtol=1e-2) else f"The loss changes. {mend}"
-        )
+        same = np.allclose(first_loss(_Reversed()), expected, rtol=1e-2)
+        return None if same else f"The loss changes. {mend}"
     except (RuntimeError, ValueError, IndexError) as error:
         return f"The loss raises '{error}'. {mend}"
 

@@ -34,53 +34,35 @@ class _Labels:
         raise NotImplementedError
 
     def read_group(self, index: int) -> Group:
-        labels = [
-            (split, row % 2 if self.kind == "binary" else index)
-            for split, size in _SIZES.items()
-            for row in range(size)
-        ]
+        rows = [(split, row) for split, size in _SIZES.items() for row in range(size)]
+        labels = [(split, row % 2 if self.kind == "binary" else index) for split, row in rows]
         return Group(Sample(split, b"-", label, concepts=(label % 2, index % 2)) for split, label in labels)
 
 
 def toy_stream(folder: Folder, kind: Kind) -> StreamPlan:
     """Each label has a direction of its own, which its images, its name and its own concept share."""
-    data, rng = StoredData(folder / "data"), random_stream(0, "toy")
+    data, features, rng = StoredData(folder / "data"), folder / "features", random_stream(0, "toy")
     directions = np.linalg.qr(rng.normal(size=(_WIDTH, _WIDTH)))[0] * 4
     per_task, groups = (1 if kind == "binary" else _CLASSES_A_TASK), []
     for index in range(TASKS * per_task):
         data.write_group(_Labels(kind), index)
         for shard in data.shards(index):
             labels = np.array(data.read(shard, ["label"])["label"])
-            pooled = directions[2 * index + labels if kind == "binary" else labels] + rng.normal(
-                0, 0.2, (shard.rows, _WIDTH)
-            )
-            arrays = {
-                "pooled": pooled,
-                "tokens": pooled[:, None] + rng.normal(0, 0.2, (shard.rows, *_SHAPES["tokens"][0])),
-                "pixels": np.broadcast_to(
-                    (128 + 40 * pooled).clip(0, 255)[:, None, None], (shard.rows, 3, 16, 16)
-                ),
-            }
-            files = npy_files(
-                {name: values[None].astype(_SHAPES[name][1], order="C") for name, values in arrays.items()}
-            )
-            shard_result(folder / "features", shard).write(files, {})
+            centres = directions[2 * index + labels if kind == "binary" else labels]
+            pooled = centres + rng.normal(0, 0.2, (shard.rows, _WIDTH))
+            tokens = pooled[:, None] + rng.normal(0, 0.2, (shard.rows, *_SHAPES["tokens"][0]))
+            pixels = np.broadcast_to((128 + 40 * pooled).clip(0, 255)[:, None, None], (shard.rows, 3, 16, 16))
+            arrays = {"pooled": pooled, "tokens": tokens, "pixels": pixels}
+            typed = {name: values[None].astype(_SHAPES[name][1], order="C") for name, values in arrays.items()}
+            shard_result(features, shard).write(npy_files(typed), {})
         concepts = (f"mark {index}", f"task {index // per_task}") if kind == "classes" else ()
         groups.append(GroupPlan(f"group {index}", tuple(data.shards(index)), concepts))
     texts: dict[str, list[int]] = {}
     for index, group in enumerate(groups):
         for text in (group.name, *group.concepts):
             texts.setdefault(text, []).append(index)
-    write_texts(
-        folder / "text", list(texts), np.stack([directions[members].mean(0) for members in texts.values()])
-    )
+    embeddings = np.stack([directions[members].mean(0) for members in texts.values()])
+    write_texts(folder / "text", list(texts), embeddings)
     tasks = tuple(tuple(groups[task * per_task : (task + 1) * per_task]) for task in range(TASKS))
-    return StreamPlan(
-        kind,
-        data.folder,
-        folder / "features",
-        _SHAPES,
-        tasks,
-        true_concepts=("odd", "odd group"),
-        text=folder / "text",
-    )
+    true = ("odd", "odd group")
+    return StreamPlan(kind, data.folder, features, _SHAPES, tasks, true_concepts=true, text=folder / "text")

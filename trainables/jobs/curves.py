@@ -16,17 +16,11 @@ def write_curves(folder: Folder, accuracies: Sequence[float], losses: Sequence[S
     task, epochs_before = len(accuracies) - 1, sum(map(len, losses[:-1]))
     points = [("val_accuracy", task, accuracies[-1])]
     points += [("loss", epoch, loss) for epoch, loss in enumerate(losses[-1], epochs_before)]
-    events = (
-        Event(
-            wall_time=time.time(),
-            step=step,
-            summary=Summary(value=[Summary.Value(tag=tag, simple_value=value)]),
-        )
-        for tag, step, value in points
-    )
-    folder.write(
-        f"events.out.tfevents.{task:010d}", b"".join(_record(event.SerializeToString()) for event in events)
-    )
+    records = []
+    for tag, step, value in points:
+        summary = Summary(value=[Summary.Value(tag=tag, simple_value=value)])
+        records.append(_record(Event(wall_time=time.time(), step=step, summary=summary).SerializeToString()))
+    folder.write(f"events.out.tfevents.{task:010d}", b"".join(records))
 
 
 def _record(data: bytes) -> bytes:

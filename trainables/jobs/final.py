@@ -6,7 +6,7 @@ import torch
 from datagen.keys import derive_seed, random_stream
 from trainables.jobs.export import model_files
 from trainables.jobs.interventions import intervention_curves
-from trainables.jobs.thumbnails import extremes, thumbnails
+from trainables.metrics.outputs import extremes
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method
 from trainables.metrics.outputs import Snapshot, encode_snapshot, snapshot_file, snapshot_name
@@ -29,47 +29,36 @@ class FinalRun(TrialRun):
                 outputs["untrained_embeddings"] = untrained[split]["embeddings"]
         self.store(snapshot_name(step), snapshot)
         seen = len(self.stream.task(step, self.job.seed, everything=True).train)
-        self.record.setdefault("memory", []).append(
-            {"remembered": method.remembered(), "read": len(read), "seen": seen}
-        )
+        memory = {"remembered": method.remembered(), "read": len(read), "seen": seen}
+        self.record.setdefault("memory", []).append(memory)
         if step == self.job.stream.steps - 1 and self.job.illustrated and self.team.leads:
-            self.store(
-                "thumbnails", {"scored": thumbnails(self.job.stream, self.shown(snapshot, samples["scored"]))}
-            )
+            shown = self.shown(snapshot, samples["scored"])
+            self.store("thumbnails", {"scored": _thumbnails(self.job.stream, shown)})
         return self.mean_accuracy(snapshot["val"], samples["val"], step)
 
     def finish(self, learner: Learner) -> None:
         job, method, samples = self.job, learner.method, self.held_out()
-        self.record.update(
-            kind=job.stream.kind,
-            joint=job.stream.joint,
-            scored_on=job.scored_on,
-            state_bytes=sum(tensor.nbytes for tensor in method.state_dict().values()),
-            sample_bytes=self.stream.sample_bytes,
-        )
+        plan, scored = job.stream, samples["scored"]
+        self.record.update(kind=plan.kind, joint=plan.joint, scored_on=job.scored_on)
+        state_bytes = sum(tensor.nbytes for tensor in method.state_dict().values())
+        self.record.update(state_bytes=state_bytes, sample_bytes=self.stream.sample_bytes)
         if type(method).analyse is not Method.analyse:
             torch.manual_seed(derive_seed(job.seed, "analyse"))
             with torch.no_grad():
-                method.analyse(self.stream.task(job.stream.steps - 1, job.seed, everything=True))
-            self.store("analysed", {"scored": _extras(self.evaluate(method, samples["scored"]))})
+                method.analyse(self.stream.task(plan.steps - 1, job.seed, everything=True))
+            self.store("analysed", {"scored": _extras(self.evaluate(method, scored))})
         truth = {
             split: {"ids": held.ids, "tasks": held.tasks, "labels": held.labels, "concepts": held.concepts}
             for split, held in samples.items()
         }
-        if (table := self.stream.vocabulary(job.stream.steps - 1).table) is not None:
+        if (table := self.stream.vocabulary(plan.steps - 1).table) is not None:
             truth["classes"] = {"concepts": table.cpu().numpy().astype(np.int8)}
-            if job.stream.labelled_by_sample:
-                truth["scored"]["concept_labels"] = (
-                    samples["scored"].concept_labels(table).cpu().numpy().astype(np.int8)
-                )
-            self.record["concepts_known"] = [
-                len(self.stream.vocabulary(z).concepts) for z in range(job.stream.steps)
-            ]
-            if self.team.leads and method.predict(samples["scored"][:1].inputs()).concepts is not None:
+            if plan.labelled_by_sample:
+                truth["scored"]["concept_labels"] = scored.concept_labels(table).cpu().numpy().astype(np.int8)
+            self.record["concepts_known"] = [len(self.stream.vocabulary(z).concepts) for z in range(plan.steps)]
+            if self.team.leads and method.predict(scored[:1].inputs()).concepts is not None:
                 rng = random_stream(job.seed, "interventions")
-                self.record["interventions"] = intervention_curves(
-                    method, samples["scored"], table, job.stream.scenario, rng
-                )
+                self.record["interventions"] = intervention_curves(method, scored, table, plan.scenario, rng)
         self.store("truth", truth)
         untrained = self.snapshot(self.untrained(job.seed), samples)
         for outputs in untrained.values():
@@ -86,16 +75,14 @@ class FinalRun(TrialRun):
     def snapshot(self, method: Method, samples: dict[str, Samples]) -> Snapshot:
         val = self.evaluate(method, samples["val"])
         scored = dict(val) if self.job.scored_on == "val" else self.evaluate(method, samples["scored"])
-        if (
-            self.job.stream.scenario.outputs_grow and "concepts" in val
-        ):  # Thousands a sample: keep them small.
+        if self.scenario.outputs_grow and "concepts" in val:  # Thousands a sample: keep few bytes.
             del val["concepts"]
             scored["concepts"] = scored["concepts"].clip(-6e4, 6e4).astype(np.float16)
         return {"val": val, "scored": scored}
 
     def shown(self, snapshot: Snapshot, scored: Samples) -> set[int]:
         """The ids of one image of each class, or of those at both ends of each discovered concept."""
-        if self.job.stream.scenario.outputs_grow:
+        if self.scenario.outputs_grow:
             return set(scored.ids[np.unique(scored.labels, return_index=True)[1]].tolist())
         if "concepts" not in snapshot["scored"]:
             return set()
@@ -104,7 +91,7 @@ class FinalRun(TrialRun):
     def untrained(self, seed: int) -> Method:
         """A model that is ready for its first task, but has an output for every task."""
         method = self.new_method(seed)
-        for step in range(self.job.stream.steps if self.job.stream.scenario.outputs_grow else 1):
+        for step in range(self.job.stream.steps if self.scenario.outputs_grow else 1):
             torch.manual_seed(derive_seed(seed, "torch", step))
             method.grow(self.stream.vocabulary(step))
             method.to(self.stream.device).eval()

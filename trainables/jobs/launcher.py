@@ -103,11 +103,8 @@ def _train_worker(config: dict[str, Any]) -> None:
 
     resources, rank = config["resources"], ray.train.get_context().get_world_rank()
     address, device = ray.util.get_node_ip_address(), _device(resources)
-    with (
-        process_group(rank, resources.workers, address, device, broadcast_from_rank_zero)
-        if resources.workers > 1
-        else nullcontext()
-    ):
+    joined = process_group(rank, resources.workers, address, device, broadcast_from_rank_zero)
+    with joined if resources.workers > 1 else nullcontext():
         if failure := work(config["jobs"], resources, report):
             raise failure.error()
 
@@ -119,10 +116,8 @@ def work(
     from trainables.jobs.entry import run_job
 
     def progress(status: dict[str, Any]) -> None:
-        print(
-            "{label}: task {done} of {of}, validation accuracy {val_accuracy:.3f}".format(**status),
-            flush=True,
-        )
+        line = "{label}: task {done} of {of}, validation accuracy {val_accuracy:.3f}"
+        print(line.format(**status), flush=True)
         if report:
             report(status)
 

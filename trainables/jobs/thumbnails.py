@@ -9,26 +9,20 @@ from datagen.files.images import decode
 from datagen.storage.data_set import StoredData
 from trainables.training.stream_plan import StreamPlan
 
-SHOWN = 6
-"""How many images are kept at each end of a concept."""
-_SIDE = 112
+_THUMBNAIL = 112
 
 
-def extremes(concepts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From logits [n, C], the rows [C, SHOWN] that switch each concept on most, and those that do least."""
-    order = np.argsort(concepts, axis=0, kind="stable").T
-    return order[:, ::-1][:, :SHOWN], order[:, :SHOWN]
 
 
-def thumbnails(plan: StreamPlan, ids: Collection[int]) -> dict[str, np.ndarray]:
-    """The bytes of a WebP image for each of `ids`, by id."""
+def _thumbnails(plan: StreamPlan, ids: Collection[int]) -> dict[str, np.ndarray]:
+    """The bytes of a small WebP image for each of `ids`, by id, so that a report needs no data set."""
     data, found = StoredData(plan.data), {}
     for shard in (shard for task in plan.tasks for group in task for shard in group.shards):
         if rows := [row for row in range(shard.rows) if shard.first_id + row in ids]:
             images = data.read(shard, ["image"])["image"]
             for row in rows:
                 image, file = decode(images[row]), io.BytesIO()
-                image.thumbnail((_SIDE, _SIDE))
+                image.thumbnail((_THUMBNAIL, _THUMBNAIL))
                 image.save(file, "WEBP", quality=85, method=2)
                 found[str(shard.first_id + row)] = np.frombuffer(file.getvalue(), np.uint8)
     return found

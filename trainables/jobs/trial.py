@@ -25,7 +25,7 @@ class TrialRun:
     """Its result is `status`, `val_accuracy` after each task, `losses`, `seconds` and any `cause`."""
 
     def __init__(self, job: Job, team: Team, progress: Progress | None, device: str) -> None:
-        self.job, self.team, self.progress = job, team, progress
+        self.job, self.team, self.progress, self.scenario = job, team, progress, job.stream.scenario
         cls = method_class(job.method)
         self.stream = Stream(job.stream, cls.needs(cls.Config.model_validate(job.config)), device)
         self.result = Result(job.folder)
@@ -86,12 +86,10 @@ class TrialRun:
         return self.mean_accuracy(self.evaluate(method, samples), samples, step)
 
     def evaluate(self, method: Method, samples: Samples) -> Outputs:
-        return evaluate(method, samples, self.job.stream.scenario, self.team)
+        return evaluate(method, samples, self.scenario, self.team)
 
     def mean_accuracy(self, outputs: Outputs, samples: Samples, step: int) -> float:
-        accuracies = self.job.stream.scenario.accuracies(
-            outputs["predictions"], samples.labels, samples.tasks
-        )
+        accuracies = self.scenario.accuracies(outputs["predictions"], samples.labels, samples.tasks)
         return float(np.mean(accuracies[: self.stream.last_task(step) + 1]))
 
     def finish(self, learner: Learner) -> None:

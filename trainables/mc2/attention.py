@@ -3,7 +3,7 @@
 A part is [n, tokens, width], or [1, tokens, width] when the whole batch shares it. A shared part is projected once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -69,9 +69,7 @@ class LinearAttention(Attention):
         heads, width = self.heads, self.out.in_features
         keys = [_feature_map(self.key(part)) for part in parts]
         totals = reduce(torch.add, [key.sum(1) for key in keys]).unflatten(1, (heads, -1))  # Σ φ(k)
-        moments = reduce(
-            torch.add, [key.mT @ part for key, part in zip(keys, parts, strict=True)]
-        )  # Σ φ(k) xᵀ
+        moments = reduce(torch.add, [k.mT @ part for k, part in zip(keys, parts, strict=True)])  # Σ φ(k) xᵀ
         value, out = self.value.weight.view(heads, -1, width), self.out.weight.view(width, heads, -1)
         memory = torch.einsum("nhkw,hvw->nhkv", moments.unflatten(1, (heads, -1)), value)
         memory = memory + totals[..., None] * self.value.bias.view(heads, 1, -1)  # Σ φ(k) vᵀ
@@ -107,5 +105,4 @@ class _FeatureMap(torch.autograd.Function):
         return context.saved_tensors[0].clamp(max=1).mul_(gradient)
 
 
-def _feature_map(projected: Tensor) -> Tensor:
-    return _FeatureMap.apply(projected)
+_feature_map: Callable[[Tensor], Tensor] = _FeatureMap.apply

@@ -23,9 +23,8 @@ class Layer(nn.Module):
         outputs = []
         for part, attended in zip(asking, self.attention(asking, parts), strict=True):
             tokens = self.norm1(attended + part).flatten(0, 1)  # On a matrix, the ReLU can work in place.
-            outputs.append(
-                self.norm2(tokens + self.linear2(self.linear1(tokens).relu_())).view(attended.shape)
-            )
+            fed = self.linear2(self.linear1(tokens).relu_())
+            outputs.append(self.norm2(tokens + fed).view(attended.shape))
         return outputs
 
 

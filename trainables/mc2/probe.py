@@ -50,9 +50,8 @@ class LinearProbe(nn.Module):
         bias = mean.new_zeros(classes, requires_grad=True)
         optimizer = torch.optim.Adam([weight, bias], config.lr)
         count = -(-len(labels) // config.batch_size)
-        batches = [
-            rows for _ in range(config.epochs) for rows in np.array_split(rng.permutation(len(labels)), count)
-        ]
+        orders = (rng.permutation(len(labels)) for _ in range(config.epochs))
+        batches = [rows for order in orders for rows in np.array_split(order, count)]
         with torch.enable_grad():
             for done, rows in enumerate(batches):
                 optimizer.param_groups[0]["lr"] = config.lr * (1 - done / len(batches))

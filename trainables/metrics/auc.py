@@ -29,6 +29,5 @@ def _ranks(scores: np.ndarray) -> np.ndarray:
 
 def _from_rank_sums(sums: np.ndarray, positives: np.ndarray, n: int) -> np.ndarray:
     pairs = positives * (n - positives)
-    return np.divide(
-        sums - positives * (positives + 1) / 2, pairs, out=np.full(sums.shape, np.nan), where=pairs > 0
-    )
+    wins = sums - positives * (positives + 1) / 2
+    return np.divide(wins, pairs, out=np.full(sums.shape, np.nan), where=pairs > 0)

@@ -17,9 +17,8 @@ def mcc(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     first, second, n = first.astype(float), second.astype(float), len(first)
     a, b = first.sum(0), second.sum(0)
     scale = np.sqrt(np.outer(a * (n - a), b * (n - b)))
-    return np.divide(
-        n * (first.T @ second) - np.outer(a, b), scale, out=np.zeros_like(scale), where=scale > 0
-    )
+    covariance = n * (first.T @ second) - np.outer(a, b)
+    return np.divide(covariance, scale, out=np.zeros_like(scale), where=scale > 0)
 
 
 def diagonalisation(matrix: np.ndarray) -> float:
@@ -34,9 +33,8 @@ def row_divergence(matrix: np.ndarray) -> float:
         totals = part.sum(1, keepdims=True)
         shares = np.divide(part, totals, out=np.zeros_like(part), where=totals > 0)
         ideal = np.eye(part.shape[1])[shares.argmax(1)] * (totals > 0)
-        return (
-            float(((shares - ideal) * np.log((shares + _EPSILON) / (ideal + _EPSILON))).sum()) / part.shape[1]
-        )
+        terms = (shares - ideal) * np.log((shares + _EPSILON) / (ideal + _EPSILON))
+        return float(terms.sum()) / part.shape[1]
 
     return from_one_hot(matrix.clip(min=0)) / 4 + from_one_hot((-matrix).clip(min=0)) / 2
 
@@ -45,15 +43,10 @@ def correlation_scores(logits: np.ndarray, true: np.ndarray) -> dict[str, Value]
     """From concept logits [n, C] and true concepts [n, R]."""
     on = logits > 0
     used = int(varying(on).sum())
-    scores: dict[str, Value] = {
-        "diag_s": diagonalisation(mcc(on, on))
-        if used > 1
-        else Undefined("fewer than two concepts ever switch")
-    }
+    diag_s = diagonalisation(mcc(on, on)) if used > 1 else Undefined("fewer than two concepts ever switch")
+    rows: Value = NO_TRUE_CONCEPTS if used else Undefined("no concept ever switches")
+    columns = rows
     if used and varying(true).any():
         matrix = mcc(on, true)
-        scores.update(jsd_r=row_divergence(matrix), jsd_c=row_divergence(matrix.T))
-    else:
-        why = NO_TRUE_CONCEPTS if used else Undefined("no concept ever switches")
-        scores.update(jsd_r=why, jsd_c=why)
-    return {**scores, "concepts_used": used}
+        rows, columns = row_divergence(matrix), row_divergence(matrix.T)
+    return {"diag_s": diag_s, "jsd_r": rows, "jsd_c": columns, "concepts_used": used}

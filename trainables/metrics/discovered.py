@@ -9,21 +9,13 @@ from trainables.metrics.alignment import Points, alignment_scores, clustered_row
 from trainables.metrics.correlation import correlation_scores, mcc, varying
 from trainables.metrics.outputs import Snapshot
 from trainables.metrics.recovery import UNMATCHED, Recovery, mean_fall, recover, taught
-from trainables.metrics.sheet import (
-    NO_CONCEPTS,
-    NO_TRUE_CONCEPTS,
-    NOT_FINITE,
-    ONE_STEP,
-    UNTRAINED,
-    Sheet,
-    Undefined,
-    Value,
-)
+from trainables.metrics.sheet import NO_TRUE_CONCEPTS, ONE_STEP, UNTRAINED, Sheet, Undefined, Value
+from trainables.metrics.sheet import NO_CONCEPTS, NOT_FINITE
 
 _PUBLISHED = ("tas_published", "gcas_published")
 _RECOVERY = ("concept_recovery", "concept_recovery_untaught", "concept_forgetting")
 METRICS = (*_RECOVERY, "tas", "gcas", "diag_s", "jsd_r", "jsd_c", "concepts_used", *_PUBLISHED)
-_SKIPPED = (Undefined("a long stream is not clustered after every task"),) * 2
+_SKIPPED: tuple[Value, ...] = (Undefined("a long stream is not clustered after every task"),) * 2
 _FIELDS = ("tasks", "labels", "concepts")
 
 
@@ -37,21 +29,19 @@ def score_discovered(
     last = int(truth["scored"]["tasks"].max())
     reached = range(last + 1 - len(steps), last + 1)
     splits = ("scored",) if scored_on == "val" else ("val", "scored")
-    trained = [snapshot["scored"]["concepts"] for snapshot in steps]
-
-    _recovery(sheet, truth, steps, splits, "")
-    _recovery(sheet, truth, [untrained] * len(steps), splits, UNTRAINED)
-    sheet.put_curves(_on_tasks_seen(truth, trained, reached))
-    sheet.put_curves(
-        _on_tasks_seen(truth, [untrained["scored"]["concepts"]] * len(steps), reached), UNTRAINED
-    )
+    models = {"": steps, UNTRAINED: [untrained] * len(steps)}
+    for suffix, snapshots in models.items():
+        _recovery(sheet, truth, snapshots, splits, suffix)
+    for suffix, snapshots in models.items():
+        logits = [snapshot["scored"]["concepts"] for snapshot in snapshots]
+        sheet.put_curves(_on_tasks_seen(truth, logits, reached), suffix)
     if "embeddings" in steps[-1]["scored"]:
         sheet.put_curves(_published(truth, steps, reached, splits, "embeddings"))
         sheet.put_curves(_published(truth, steps, reached, splits, "untrained_embeddings"), UNTRAINED)
     else:
         sheet.leave_out(_PUBLISHED, Undefined("the method has no concept embeddings"))
 
-    on, true = trained[-1] > 0, truth["scored"]["concepts"]
+    on, true = steps[-1]["scored"]["concepts"] > 0, truth["scored"]["concepts"]
     sheet.details["mcc"] = {
         "predicted_by_true": _rounded(mcc(on, true)),
         "predicted_by_predicted": _rounded(mcc(on, on)),
@@ -68,11 +58,9 @@ def _on_tasks_seen(truth: Snapshot, logits: Sequence[np.ndarray], reached: range
     scores, clustered = [], clustered_steps(len(reached))
     for step, (values, task) in enumerate(zip(logits, reached, strict=True)):
         seen, rows = tasks <= task, order[tasks[order] <= task]
-        tas, gcas = (
-            alignment_scores(shared or Points(values[rows]), tasks[rows], labels[rows], true[rows])
-            if step in clustered
-            else _SKIPPED
-        )
+        tas, gcas = _SKIPPED
+        if step in clustered:
+            tas, gcas = alignment_scores(shared or Points(values[rows]), tasks[rows], labels[rows], true[rows])
         scores.append({"tas": tas, "gcas": gcas, **correlation_scores(values[seen], true[seen])})
     return scores
 
@@ -83,20 +71,13 @@ def _published(
     """The protocol of the paper's code: each task's samples keep the embeddings they had when it was learned."""
     vectors = np.concatenate([snapshot[split][field] for snapshot in steps for split in splits])
     rows = clustered_rows(len(vectors))
-    tasks, labels, true = (
-        np.concatenate(
-            [truth[split][name][truth[split]["tasks"] == task] for task in reached for split in splits]
-        )[rows]
-        for name in _FIELDS
-    )
+    parts = [(truth[split], truth[split]["tasks"] == task) for task in reached for split in splits]
+    tasks, labels, true = (np.concatenate([part[f][own] for part, own in parts])[rows] for f in _FIELDS)
     points, scores, clustered = Points(vectors[rows]), [], clustered_steps(len(reached))
     for step, task in enumerate(reached):
-        n = int((tasks <= task).sum())
-        pair = (
-            alignment_scores(points, tasks[:n], labels[:n], true[:n], count_constant=True)
-            if step in clustered
-            else _SKIPPED
-        )
+        n, pair = int((tasks <= task).sum()), _SKIPPED
+        if step in clustered:
+            pair = alignment_scores(points, tasks[:n], labels[:n], true[:n], count_constant=True)
         scores.append(dict(zip(_PUBLISHED, pair, strict=True)))
     return scores
 
@@ -106,24 +87,17 @@ def _recovery(
 ) -> None:
     """Every step is scored on the samples of all tasks, so that a change comes from the model alone."""
 
-    def recovered(snapshot: Snapshot) -> Recovery:
-        return recover(
-            *(source[split]["concepts"] for split in ("val", "scored") for source in (snapshot, truth))
-        )
+    def recovered(step: Snapshot) -> Recovery:
+        return recover(*(side[split]["concepts"] for split in ("val", "scored") for side in (step, truth)))
 
-    found = (
-        [recovered(steps[0])] * len(steps) if steps[0] is steps[-1] else [recovered(step) for step in steps]
-    )
+    found = [recovered(steps[0])] * len(steps) if steps[0] is steps[-1] else list(map(recovered, steps))
     tasks, labels, true = (np.concatenate([truth[split][name] for split in splits]) for name in _FIELDS)
     is_taught, scores = taught(true, tasks, labels), np.stack([each.scores for each in found])
     usable = ~np.isnan(scores[-1])
 
     def means(chosen: np.ndarray) -> list[Value]:
-        if chosen.any():
-            return scores[:, chosen].mean(1).tolist()
-        return [
-            Undefined("every true concept is some task's label") if usable.any() else NO_TRUE_CONCEPTS
-        ] * len(steps)
+        why = Undefined("every true concept is some task's label") if usable.any() else NO_TRUE_CONCEPTS
+        return scores[:, chosen].mean(1).tolist() if chosen.any() else [why] * len(steps)
 
     falls = [mean_fall(scores[: step + 1]) for step in range(len(steps))]
     why = ONE_STEP if usable.any() else NO_TRUE_CONCEPTS

@@ -1,6 +1,6 @@
 """The metrics of concepts that classes are labelled with, after each experience."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -23,13 +23,9 @@ _NONE_SHARED = Undefined("no known concept is both present and absent among the 
 
 
 def score_named(
-    sheet: Sheet,
-    truth: Snapshot,
-    logits_after: Callable[[int], np.ndarray],
-    untrained: Snapshot,
-    known: Sequence[int],
+    sheet: Sheet, truth: Snapshot, steps: Iterable[Snapshot], untrained: Snapshot, known: Sequence[int]
 ) -> None:
-    """`logits_after(step)` is [n, known[step]]. Concepts may be thousands: one step is held at a time."""
+    """A step's logits are [n, known[step]]. Concepts may be thousands, so `steps` is read one at a time."""
     if "concepts" not in untrained["scored"]:
         return sheet.leave_out(METRICS, NO_CONCEPTS)
     if "classes" not in truth or untrained["scored"]["concepts"].shape[1] != known[-1]:
@@ -37,11 +33,11 @@ def score_named(
     tasks = truth["scored"]["tasks"]
     true = truth["scored"].get("concept_labels", truth["classes"]["concepts"][truth["scored"]["labels"]])
     first = int(tasks.max()) + 1 - len(known)
-    sources = {"": logits_after, UNTRAINED: lambda step: untrained["scored"]["concepts"]}
+    sources = {"": steps, UNTRAINED: [untrained] * len(known)}
     areas = {suffix: np.full((2, len(known), known[-1]), np.nan) for suffix in sources}
     for suffix, source in sources.items():
-        for step, count in enumerate(known):
-            logits, past = source(step)[:, :count], tasks <= first + step
+        for step, (count, snapshot) in enumerate(zip(known, source, strict=True)):
+            logits, past = snapshot["scored"]["concepts"][:, :count], tasks <= first + step
             if np.isnan(logits).any():
                 return sheet.leave_out(METRICS, NOT_FINITE)
             for side, rows in enumerate((past, ~past)):

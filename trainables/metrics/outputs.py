@@ -23,6 +23,7 @@ from safetensors.numpy import load, save
 
 from datagen.storage.result import Result
 
+_SHOWN = 6
 Snapshot = dict[str, dict[str, np.ndarray]]
 """Arrays by split and field."""
 
@@ -36,13 +37,14 @@ def snapshot_file(name: str) -> str:
 
 
 def encode_snapshot(snapshot: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
-    return save(
-        {
-            f"{split}.{field}": np.ascontiguousarray(array)
-            for split, fields in snapshot.items()
-            for field, array in fields.items()
-        }
-    )
+    arrays = {f"{split}.{name}": array for split, fields in snapshot.items() for name, array in fields.items()}
+    return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+
+def extremes(concepts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From logits [n, C], the rows [C, 6] that switch each concept on most, and least. These get thumbnails."""
+    order = np.argsort(concepts, axis=0, kind="stable").T
+    return order[:, ::-1][:, :_SHOWN], order[:, :_SHOWN]
 
 
 def read_snapshot(result: Result, name: str) -> Snapshot:

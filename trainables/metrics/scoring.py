@@ -40,21 +40,14 @@ def score_run(result: Result) -> dict[str, Any]:
     ]
     at_first = np.array(accuracies(untrained["scored"]["predictions"]))
     _score_accuracy(sheet, matrix, np.array(rows), at_first, scenario)
-    if snapshot_file("analysed") in result.files():
-        outputs = read_snapshot(result, "analysed")["scored"]
-        if "probe" in outputs:
-            sheet.put("probe_accuracy", average_accuracy([accuracies(outputs["probe"].argmax(1))]))
+    analysed = read_snapshot(result, "analysed")["scored"] if snapshot_file("analysed") in result.files() else {}
+    if "probe" in analysed:
+        sheet.put("probe_accuracy", average_accuracy([accuracies(analysed["probe"].argmax(1))]))
+    steps = (read_snapshot(result, name) for name in names)
     if not scenario.outputs_grow:
-        steps = [read_snapshot(result, name) for name in names]
-        score_discovered(sheet, truth, steps, untrained, meta["scored_on"])
+        score_discovered(sheet, truth, list(steps), untrained, meta["scored_on"])
     else:
-        score_named(
-            sheet,
-            truth,
-            lambda step: read_snapshot(result, names[step])["scored"]["concepts"],
-            untrained,
-            meta.get("concepts_known", []),
-        )
+        score_named(sheet, truth, steps, untrained, meta.get("concepts_known", []))
     return {
         "accuracy_matrix": matrix,
         "metrics": sheet.metrics,
@@ -88,10 +81,6 @@ def _memory(meta: dict[str, Any]) -> dict[str, Any]:
     """
     *earlier, last = meta["memory"]
     read = last.get("read", 0)
-    return {
-        "buffer_share": max(earlier[-1]["remembered"], read) / max(1, earlier[-1]["seen"])
-        if earlier
-        else None,
-        "state_bytes": meta["state_bytes"],
-        "buffer_bytes": max(last["remembered"], read) * meta["sample_bytes"],
-    }
+    share = max(earlier[-1]["remembered"], read) / max(1, earlier[-1]["seen"]) if earlier else None
+    held = max(last["remembered"], read) * meta["sample_bytes"]
+    return {"buffer_share": share, "state_bytes": meta["state_bytes"], "buffer_bytes": held}

@@ -130,7 +130,5 @@ def learning_rate(phase: Phase, epoch: int) -> float:
     """Cosine decay from `lr` in the first epoch to `final_lr` in the last."""
     if phase.final_lr is None or phase.epochs == 1:
         return phase.lr
-    return (
-        phase.final_lr
-        + (phase.lr - phase.final_lr) * (1 + math.cos(math.pi * epoch / (phase.epochs - 1))) / 2
-    )
+    cosine = math.cos(math.pi * epoch / (phase.epochs - 1))
+    return phase.final_lr + (phase.lr - phase.final_lr) * (1 + cosine) / 2

@@ -78,9 +78,8 @@ class BinaryTasks(Scenario):
 
     def accuracies(self, predictions: np.ndarray, labels: np.ndarray, tasks: np.ndarray) -> list[float]:
         cells, size = 2 * tasks + labels, 2 * (int(tasks.max()) + 1)
-        hits, counts = (
-            np.bincount(cells, each, size).reshape(-1, 2) for each in (predictions == labels, None)
-        )
+        hits = np.bincount(cells, predictions == labels, size).reshape(-1, 2)
+        counts = np.bincount(cells, minlength=size).reshape(-1, 2)
         return ((hits / counts.clip(min=1)).sum(1) / (counts > 0).sum(1)).tolist()
 
     def before_forgetting(self, accuracies: np.ndarray) -> np.ndarray:

@@ -21,9 +21,7 @@ class Stream:
     """Hands a method one task at a time, and the loop the held-out samples that the plan lists."""
 
     def __init__(self, plan: StreamPlan, needs: Needs, device: torch.device | str = "cpu") -> None:
-        self.plan = plan
-        self.needs = needs
-        self.device = torch.device(device)
+        self.plan, self.needs, self.device = plan, needs, torch.device(device)
         self._splits: dict[Split, Samples] = {}
         self._supervised: dict[Split, np.ndarray] = {}
 

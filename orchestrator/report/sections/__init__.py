@@ -1,1 +1,1 @@
-"""The sections of a report. Each has `blocks(study)`, which is empty when it has nothing to show."""
+"""The sections of a report. Each takes a study and gives its blocks: none, when it has nothing to show."""

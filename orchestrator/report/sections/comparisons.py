@@ -7,22 +7,22 @@ from orchestrator.report.page import Block, Fold
 from orchestrator.report.study import Study
 from orchestrator.report.text_table import TextTable, number
 
-DIFFERENCE_HEADER = ["difference", "95% from", "95% to", "seeds", "interval"]
+_DIFFERENCE_HEADER = ["difference", "95% from", "95% to", "seeds", "interval"]
 _METRICS = ("avg_accuracy", "avg_forgetting", "concept_recovery", "concept_auc", "tas")
 _ROWS_IN_VIEW = 15
 
 
-def blocks(study: Study) -> list[Block]:
+def differences(study: Study) -> list[Block]:
     folds: list[Block] = []
     for metric in _METRICS:
         rows = [
-            [pair["arm"], pair["versus"], *difference_cells(pair["metrics"][metric])]
+            [pair["arm"], pair["versus"], *_difference_cells(pair["metrics"][metric])]
             for pair in study.results["comparisons"]
             if metric in pair["metrics"]
         ]
         if rows:
             title = f"Differences in {TERMS[metric].title}"
-            table = TextTable(f"differences-{metric}", "", ["arm", "minus", *DIFFERENCE_HEADER], rows)
+            table = TextTable(f"differences-{metric}", "", ["arm", "minus", *_DIFFERENCE_HEADER], rows)
             folds.append(Fold(title, [table], open=not folds and len(rows) <= _ROWS_IN_VIEW))
     lead = (
         "Each difference is paired by seed, with Student's 95% interval. Where the interval includes zero, "
@@ -32,7 +32,7 @@ def blocks(study: Study) -> list[Block]:
     return [lead, *folds] if folds else []
 
 
-def difference_cells(entry: dict[str, Any]) -> list[str]:
+def _difference_cells(entry: dict[str, Any]) -> list[str]:
     low, high = entry["interval"] or (None, None)
     verdict = entry.get("reason") or ("includes zero" if entry["includes_zero"] else "excludes zero")
     return [number(entry["difference"]), number(low), number(high), number(entry["n"], digits=0), verdict]

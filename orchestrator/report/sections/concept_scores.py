@@ -6,7 +6,6 @@ from orchestrator.report.canvas import picture
 from orchestrator.report.glossary import TERMS
 from orchestrator.report.page import Block, Fold, Picture, Pictures
 from orchestrator.report.plots import dot_plot
-from orchestrator.report.sections.comparisons import DIFFERENCE_HEADER, difference_cells
 from orchestrator.report.study import Study
 from orchestrator.report.text_table import TextTable, summarised
 from trainables.metrics.sheet import UNTRAINED
@@ -17,32 +16,28 @@ _DRAWN = (
 )
 
 
-def blocks(study: Study) -> list[Block]:
+def concept_scores(study: Study) -> list[Block]:
+    """Each concept metric beside its value for an untrained head. With TAS, this is the first paper's Figure 2."""
     pictures = [figure for metric in _DRAWN if (figure := _figure(study, metric))]
     if not pictures:
         return []
     rows = [
-        [
-            *(name, TERMS[metric].title, summarised(arm, metric), summarised(arm, metric + UNTRAINED)),
-            *difference_cells(arm["above_untrained"][metric]),
-        ]
+        [name, TERMS[metric].title, *_with_twin(arm, metric), *_difference_cells(gain)]
         for metric in TERMS
         for name, arm in study.scored.items()
-        if metric in arm["above_untrained"]
+        if (gain := arm["above_untrained"].get(metric))
     ]
-    meanings = [
-        f"{term.title}: {term.meaning}"
-        for term in TERMS.values()
-        if any(row[1] == term.title for row in rows)
-    ]
-    header = ["arm", "metric", "trained", "untrained", *DIFFERENCE_HEADER]
+    shown = {row[1] for row in rows}
+    meanings = [f"{title}: {meaning}" for title, meaning in TERMS.values() if title in shown]
+    header = ["arm", "metric", "trained", "untrained", *_DIFFERENCE_HEADER]
+    table = TextTable("concepts", "", header, rows, meanings)
     return [
         "A head that was never trained already scores well on some of these. What training added is the "
         "distance from the hollow dot to the filled one. Each tick is a seed.",
         Pictures(pictures),
         Fold(
             "Trained minus untrained, for every concept metric",
-            [TextTable("concepts", "", header, rows, meanings)],
+            [table]
         ),
     ]
 

@@ -14,7 +14,8 @@ from trainables.metrics.outputs import read_snapshot
 _DISCOVERED = ("discovered concept", None)
 
 
-def blocks(study: Study) -> list[Block]:
+def correlations(study: Study) -> list[Block]:
+    """The MCC heatmaps of the first paper's Figures 4 to 7."""
     folds: list[Block] = []
     for suffix, arms in study.streams():
         having = {name: arm for name, arm in arms.items() if "mcc" in arm["seeds"][0]}

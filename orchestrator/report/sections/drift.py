@@ -8,15 +8,13 @@ from datagen.storage.result import Result
 from orchestrator.report.canvas import picture
 from orchestrator.report.page import Block, Fold, Picture, Pictures
 from orchestrator.report.plots import heatmap, mean_and_spread
-from orchestrator.report.sections.stream import curves
 from orchestrator.report.study import Study
 from trainables.metrics.outputs import read_snapshot, snapshot_name
 
 
-def blocks(study: Study) -> list[Block]:
-    falls = [
-        f for suffix, arms in study.streams() if (f := curves(study, arms, "concept_forgetting", suffix))
-    ]
+def drift(study: Study) -> list[Block]:
+    drawn = (_curves(study, arms, "concept_forgetting", suffix) for suffix, arms in study.streams())
+    falls = list(filter(None, drawn))
     folds: list[Block] = []
     for name, arm in study.scored.items():
         seed, pictures = arm["seeds"][0], []
@@ -60,15 +58,8 @@ def _switches(name: str, seed: dict[str, Any], result: Result) -> Picture:
 
 
 def _by_arrival(name: str, arm: dict[str, Any]) -> Picture:
-    values = mean_and_spread(
-        [seed["concept_auc_matrix"] for seed in arm["seeds"] if "concept_auc_matrix" in seed]
-    )[0]
-    lowest = 0.5 if not (values < 0.5).any() else 0.0
-    return picture(
-        heatmap(
-            values, ("concepts that came with experience", None), ("after experience", None), (lowest, 1), 1
-        ),
-        f"drift-auc-{name}",
-        "Concept AUC, by when the concepts arrived",
-        "On the images of the classes seen so far. Means over seeds.",
-    )
+    values, _ = mean_and_spread([s["concept_auc_matrix"] for s in arm["seeds"] if "concept_auc_matrix" in s])
+    limits = (0.0 if (values < 0.5).any() else 0.5, 1)
+    axes = heatmap(values, ("concepts that came with experience", None), ("after experience", None), limits, 1)
+    caption = "On the images of the classes seen so far. Means over seeds."
+    return picture(axes, f"drift-auc-{name}", "Concept AUC, by when the concepts arrived", caption)

@@ -1,5 +1,6 @@
 """The images behind each discovered concept, and the concepts behind each class."""
 
+from trainables.metrics.outputs import Snapshot, extremes
 import json
 from typing import Any
 
@@ -13,7 +14,7 @@ from trainables.metrics.auc import auc_matrix
 from trainables.metrics.correlation import varying
 from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
 
-_IMAGES, _TOP_CONCEPTS, _CARDS_IN_VIEW = 6, 5, 6
+_TOP_CONCEPTS, _CARDS_IN_VIEW = 5, 6
 _LEADS = {
     "binary": "No concept was given a name. Each is shown with the held-out images that switch it on most "
     "and least, and with the true concept that it follows best on validation data. The score is 2 AUC − 1 on "
@@ -24,27 +25,18 @@ _LEADS = {
 }
 
 
-def blocks(study: Study) -> list[Block]:
+def gallery(study: Study) -> list[Block]:
     found: list[Block] = []
-    for kind, metric, make in (
-        ("binary", "concepts_used", _concept_cards),
-        ("classes", "concept_auc", _class_cards),
-    ):
-        arms = {
-            name: arm
-            for name, arm in study.scored.items()
-            if arm["seeds"][0]["metrics"].get(metric) is not None
-        }
+    kinds = ("binary", "concepts_used", _concept_cards), ("classes", "concept_auc", _class_cards)
+    for kind, metric, make in kinds:
+        arms = {n: arm for n, arm in study.scored.items() if arm["seeds"][0]["metrics"].get(metric) is not None}
         found += [_LEADS[kind]] if arms else []
-        for place, name in enumerate(sorted(arms, key=lambda name: -_quality(arms[name]))):
-            cards = make(study.first_seed(name), arms[name])
-            first, rest = cards[:_CARDS_IN_VIEW], cards[_CARDS_IN_VIEW:]
-            inside: list[Block] = [
-                *_own_notes(arms[name], study),
-                Cards(first),
-                *([Fold(f"The other {len(rest)}", [Cards(rest)])] if rest else []),
-            ]
-            found.append(Fold(f"{name}, seed {arms[name]['seeds'][0]['seed']}", inside, open=place == 0))
+        for place, (name, arm) in enumerate(sorted(arms.items(), key=lambda item: -_quality(item[1]))):
+            cards = make(study.first_seed(name), arm)
+            inside: list[Block] = [*_own_notes(arm, study), Cards(cards[:_CARDS_IN_VIEW])]
+            if rest := cards[_CARDS_IN_VIEW:]:
+                inside.append(Fold(f"The other {len(rest)}", [Cards(rest)]))
+            found.append(Fold(f"{name}, seed {arm['seeds'][0]['seed']}", inside, open=place == 0))
     return found
 
 
@@ -58,38 +50,31 @@ def _quality(arm: dict[str, Any]) -> float:
     return arm["summary"].get("concept_recovery", arm["summary"].get("concept_auc"))["mean"] or 0.0
 
 
-def _thumbnails(result: Result) -> dict[int, bytes]:
-    if snapshot_file("thumbnails") not in result.files():
-        return {}
-    return {
-        int(key): data.tobytes()
-        for key, data in read_snapshot(result, "thumbnails").get("scored", {}).items()
-    }
+def _stored(result: Result, arm: dict[str, Any]) -> tuple[Snapshot, Snapshot, dict[int, bytes]]:
+    """The truth, the outputs after the last task, and the thumbnails by id."""
+    last = read_snapshot(result, snapshot_name(len(arm["seeds"][0]["accuracy_matrix"]) - 1))
+    kept = read_snapshot(result, "thumbnails") if snapshot_file("thumbnails") in result.files() else {}
+    images = {int(key): data.tobytes() for key, data in kept.get("scored", {}).items()}
+    return read_snapshot(result, "truth"), last, images
 
 
 def _concept_cards(result: Result, arm: dict[str, Any]) -> list[ConceptCard]:
-    seed, images = arm["seeds"][0], _thumbnails(result)
-    truth, last = (
-        read_snapshot(result, name) for name in ("truth", snapshot_name(len(seed["accuracy_matrix"]) - 1))
-    )
-    logits = last["scored"]["concepts"]
+    truth, last, images = _stored(result, arm)
+    logits, ids = last["scored"]["concepts"], truth["scored"]["ids"]
     usable = np.flatnonzero(varying(truth["val"]["concepts"]) & varying(truth["scored"]["concepts"]))
     val, test = (
         2 * auc_matrix(last[split]["concepts"], truth[split]["concepts"][:, usable]) - 1
         for split in ("val", "scored")
     )
     ranked = []
-    for concept, order in enumerate(np.argsort(logits, axis=0, kind="stable").T):
+    for concept, ends in enumerate(zip(*extremes(logits), strict=True)):
         match, score, best = None, 0.0, -1
         if val[concept].any():
             best = int(np.abs(val[concept]).argmax())
             sign = np.sign(val[concept, best])
             match = ("" if sign > 0 else "not ") + arm["true_concepts"][usable[best]]
             score = float(sign * test[concept, best])
-        most, least = (
-            [images[sample] for sample in truth["scored"]["ids"][rows[:_IMAGES]].tolist() if sample in images]
-            for rows in (order[::-1], order)
-        )
+        most, least = ([images[each] for each in ids[rows].tolist() if each in images] for rows in ends)
         detail = f"on for {(logits[:, concept] > 0).mean():.0%} of images"
         ranked.append((best, ConceptCard(f"c{concept}", match, score, detail, most, least)))
     ranked.sort(key=lambda entry: -entry[1].score)
@@ -99,16 +84,13 @@ def _concept_cards(result: Result, arm: dict[str, Any]) -> list[ConceptCard]:
 
 
 def _class_cards(result: Result, arm: dict[str, Any]) -> list[ClassCard]:
-    images, truth = _thumbnails(result), read_snapshot(result, "truth")
-    logits = read_snapshot(result, snapshot_name(len(arm["seeds"][0]["accuracy_matrix"]) - 1))["scored"][
-        "concepts"
-    ]
+    truth, last, images = _stored(result, arm)
     card, table = json.loads(result.read("model/model.json")), truth["classes"]["concepts"]
     cards = []
     for index, name in enumerate(card["outputs"]):
         rows = truth["scored"]["labels"] == index
         if rows.any():
-            means = expit(logits[rows].astype(np.float64)).mean(0)
+            means = expit(last["scored"]["concepts"][rows].astype(np.float64)).mean(0)
             top = np.argsort(-means, kind="stable")[:_TOP_CONCEPTS]
             concepts = [(card["concepts"][at], float(means[at]), bool(table[index, at])) for at in top]
             cards.append(ClassCard(name, images.get(int(truth["scored"]["ids"][rows][0])), concepts))

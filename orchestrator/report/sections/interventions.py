@@ -22,7 +22,7 @@ _WAYS = (
 )
 
 
-def blocks(study: Study) -> list[Block]:
+def interventions(study: Study) -> list[Block]:
     lines = {name: _lines(arm) for name, arm in study.scored.items() if "interventions" in arm["seeds"][0]}
     if not lines:
         return []

@@ -8,7 +8,7 @@ from orchestrator.report.text_table import TextTable, number, summarised
 from trainables.metrics.sheet import UNTRAINED
 
 
-def blocks(study: Study) -> list[Block]:
+def overview(study: Study) -> list[Block]:
     found: list[Block] = [results_table(study.results, compact=False)]
     if (published := _published(study)).rows:
         found.append(Fold("Beside the paper's figures", [published]))
@@ -22,40 +22,32 @@ def _published(study: Study) -> TextTable:
     for name, arm in study.scored.items():
         paper = arm["paper"] or {}
         for metric in (metric for metric in TERMS if paper.get(metric) is not None):
+            ours, untrained = _with_twin(arm, metric)
             theirs = number(paper[metric], paper.get(f"{metric}_std"), digits=2)
-            rows.append(
-                [
-                    name,
-                    TERMS[metric].title,
-                    summarised(arm, metric),
-                    theirs,
-                    summarised(arm, metric + UNTRAINED),
-                ]
-            )
+            rows.append([name, TERMS[metric].title, ours, theirs, untrained])
             notes.append(paper["source"])
     header = ["arm", "metric", "ours", "paper", "untrained"]
     return TextTable("paper", "Our figures and the paper's", header, rows, list(dict.fromkeys(notes)))
 
 
 def _everything(study: Study) -> TextTable:
-    rows = []
-    for name, arm in study.scored.items():
-        for metric in (metric for metric in arm["summary"] if not metric.endswith(UNTRAINED)):
-            reasons = [
-                prefix + reason
-                for seed in arm["seeds"]
-                for prefix, key in (("", metric), ("untrained: ", metric + UNTRAINED))
-                if (reason := seed["undefined"].get(key))
-                and not (prefix and reason == seed["undefined"].get(metric))
-            ]
-            rows.append(
-                [
-                    *(name, metric, summarised(arm, metric), summarised(arm, metric + UNTRAINED)),
-                    number(arm["summary"][metric]["n"], digits=0),
-                    "; ".join(dict.fromkeys(reasons)),
-                ]
-            )
-    header = ["arm", "metric", "mean", "untrained", "seeds", "undefined because"]
-    return TextTable(
-        "metrics", "Mean ± standard deviation over the seeds where a metric is defined", header, rows
-    )
+    rows = [
+        [name, metric, *_with_twin(arm, metric), number(entry["n"], digits=0), _why_undefined(arm, metric)]
+        for name, arm in study.scored.items()
+        for metric, entry in arm["summary"].items()
+        if not metric.endswith(UNTRAINED)
+    ]
+    title = "Mean ± standard deviation over the seeds where a metric is defined"
+    return TextTable("metrics", title, ["arm", "metric", "mean", "untrained", "seeds", "undefined because"], rows)
+
+
+def _why_undefined(arm: dict[str, Any], metric: str) -> str:
+    reasons = []
+    for seed in arm["seeds"]:
+        own, twin = seed["undefined"].get(metric), seed["undefined"].get(metric + UNTRAINED)
+        reasons += [own, f"untrained: {twin}" if twin and twin != own else None]
+    return "; ".join(dict.fromkeys(filter(None, reasons)))
+
+
+def _with_twin(arm: dict[str, Any], metric: str) -> tuple[str, str]:
+    return summarised(arm, metric), summarised(arm, metric + UNTRAINED)

@@ -8,7 +8,7 @@ from orchestrator.report.page import Block, Code, Fold
 from orchestrator.report.study import Study
 
 
-def blocks(study: Study) -> list[Block]:
+def reproduction(study: Study) -> list[Block]:
     if len(study.runs) == 1:
         return _of_run(next(iter(study.runs.values())))
     return [Fold(label, _of_run(run), open=True) for label, run in study.runs.items()]
@@ -39,9 +39,8 @@ def _listing(content: dict[str, Any]) -> Code:
             elif any(isinstance(inner, dict) for inner in value.values()):
                 yield from (f"{indent}{key}:", *lines(value, indent + "  "))
             else:
-                yield f"{indent}{key}: " + ", ".join(
-                    f"{name}={_exact(inner)}" for name, inner in value.items()
-                )
+                pairs = ", ".join(f"{name}={_exact(inner)}" for name, inner in value.items())
+                yield f"{indent}{key}: {pairs}"
 
     return Code("\n".join(lines(content, "")))
 

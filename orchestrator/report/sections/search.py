@@ -9,7 +9,6 @@ from matplotlib.ticker import MaxNLocator
 from orchestrator.report.canvas import GREY, label, new_axes, picture
 from orchestrator.report.page import Block, Fold, Picture, Pictures
 from orchestrator.report.plots import colour
-from orchestrator.report.sections.varied import shown
 from orchestrator.report.study import Study
 from orchestrator.report.text_table import Number, TextTable, number
 from orchestrator.run_folder.layout import safe_name
@@ -19,7 +18,7 @@ Groups = dict[str, list[float]]
 _MOST_VALUES, _RANGES = 6, 3
 
 
-def blocks(study: Study) -> list[Block]:
+def search(study: Study) -> list[Block]:
     folds: list[Block] = []
     for name, arm in study.arms.items():
         if trials := arm["search"]["trials"]:
@@ -58,7 +57,7 @@ def _groups(trials: list[tuple[Any, float]]) -> Groups:
             names.update({repr(float(value)): f"{part[0]:.3g} to {part[-1]:.3g}" for value in part})
     groups: Groups = {}
     for value, score in trials:
-        groups.setdefault(names[repr(float(value))] if names else shown(value), []).append(score)
+        groups.setdefault(names[repr(float(value))] if names else _shown(value), []).append(score)
     return groups
 
 
@@ -77,9 +76,8 @@ def _figure(name: str, keys: dict[str, Groups]) -> Picture:
     axes.set(xlabel="validation accuracy", ylim=(y - 1, -0.6))
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.grid(axis="x")
-    return picture(
-        axes, f"search-{name}", "Accuracy by hyperparameter", "Ticks are trials, and dots their means."
-    )
+    caption = "Ticks are trials, and dots their means."
+    return picture(axes, f"search-{name}", "Accuracy by hyperparameter", caption)
 
 
 def _effects(name: str, keys: dict[str, Groups]) -> TextTable:
@@ -87,9 +85,8 @@ def _effects(name: str, keys: dict[str, Groups]) -> TextTable:
         [key, number(effect(groups)), max(groups.items(), key=lambda group: fmean(group[1]))[0]]
         for key, groups in keys.items()
     ]
-    return TextTable(
-        safe_name(f"effects-{name}"), "What mattered", ["key", "effect", "best on average"], rows
-    )
+    header = ["key", "effect", "best on average"]
+    return TextTable(safe_name(f"effects-{name}"), "What mattered", header, rows)
 
 
 def _trials(name: str, arm: dict[str, Any]) -> TextTable:
@@ -110,4 +107,4 @@ def _trials(name: str, arm: dict[str, Any]) -> TextTable:
 
 
 def _value(value: Any) -> str:
-    return Number(shown(value), value) if type(value) in (int, float) else shown(value)
+    return Number(_shown(value), value) if type(value) in (int, float) else _shown(value)

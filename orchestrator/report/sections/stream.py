@@ -11,7 +11,7 @@ from orchestrator.report.plots import Line, heatmap, line_plot, mean_and_spread
 from orchestrator.report.study import Arms, Study
 from orchestrator.report.text_table import TextTable, number
 from trainables.metrics.sheet import UNTRAINED
-from trainables.training.scenarios import SCENARIOS
+from trainables.training.scenarios import SCENARIOS, Scenario
 
 _DRAWN = (
     *("avg_accuracy", "avg_forgetting", "concept_recovery", "concept_auc", "concept_auc_unseen"),
@@ -19,7 +19,7 @@ _DRAWN = (
 )
 
 
-def blocks(study: Study) -> list[Block]:
+def along_the_stream(study: Study) -> list[Block]:
     if not study.scored:
         return []
     found: list[Block] = [
@@ -29,10 +29,9 @@ def blocks(study: Study) -> list[Block]:
     matrices: list[Picture] = []
     for suffix, arms in study.streams():
         matrices += _matrices(arms, suffix)
-        found.append(
-            Pictures([figure for metric in _DRAWN if (figure := curves(study, arms, metric, suffix))])
-        )
-        if SCENARIOS[next(iter(arms.values()))["kind"]].outputs_grow:
+        figures = (_curves(study, arms, metric, suffix) for metric in _DRAWN)
+        found.append(Pictures(list(filter(None, figures))))
+        if _scenario(arms).outputs_grow:
             found += _per_experience(arms, suffix)
         else:
             found.append(Fold("The tasks", [_tasks(arms, suffix)]))
@@ -40,26 +39,21 @@ def blocks(study: Study) -> list[Block]:
     return [*found, Fold("Accuracy matrices", [lead, Pictures(matrices)], open=True)]
 
 
-def counting(arm: dict[str, Any]) -> tuple[str, int]:
-    """What the arm's paper calls a task, and the number of the first."""
-    return SCENARIOS[arm["kind"]].step
+def _scenario(arms: Arms) -> Scenario:
+    return SCENARIOS[next(iter(arms.values()))["kind"]]
 
 
-def curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | None:
+def _curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | None:
     lines = []
-    unit, first = counting(next(iter(arms.values())))
+    unit, first = _scenario(arms).step
     for name, arm in arms.items():
         trained, untrained = (
             [seed["curves"][key] for seed in arm["seeds"] if key in seed["curves"]]
             for key in (metric, metric + UNTRAINED)
         )
         if trained:
-            end = first + len(arm["tasks"])
-            lines.append(
-                Line(
-                    name, range(end - len(trained[0]), end), trained, list(study.arms).index(name), untrained
-                )
-            )
+            end, style = first + len(arm["tasks"]), list(study.arms).index(name)
+            lines.append(Line(name, range(end - len(trained[0]), end), trained, style, untrained))
     if not lines:
         return None
     title, meaning = TERMS[metric]
@@ -87,16 +81,12 @@ def _per_experience(arms: Arms, suffix: str) -> list[Block]:
             matrices = np.array([seed["accuracy_matrix"] for seed in arm["seeds"]], float)
             forgetting.append([name, *_cells((matrices.diagonal(0, 1, 2) - matrices[:, -1])[:, :-1])])
     header = ["arm", *(f"experience {step + 1}" for step in range(count))]
-    tables = [
-        TextTable(f"experience-accuracy{suffix}", "Average accuracy after each experience", header, accuracy),
-        TextTable(
-            f"experience-forgetting{suffix}",
-            "Forgetting of each experience: its accuracy when learned, minus its accuracy at the end",
-            header[:-1],
-            forgetting,
-        ),
-    ]
-    return [table for table in tables if table.rows]
+    after = "Average accuracy after each experience"
+    fall = "Forgetting of each experience: its accuracy when learned, minus its accuracy at the end"
+    tables: list[Block] = [TextTable(f"experience-accuracy{suffix}", after, header, accuracy)]
+    if forgetting:
+        tables.append(TextTable(f"experience-forgetting{suffix}", fall, header[:-1], forgetting))
+    return tables
 
 
 def _cells(seeds: Any) -> list[str]:
@@ -108,10 +98,8 @@ def _cells(seeds: Any) -> list[str]:
 
 def _matrices(arms: Arms, suffix: str) -> list[Picture]:
     """All on one colour scale. The joint arms, which have one row each, share a figure."""
-    unit, first = counting(next(iter(arms.values())))
-    means = {
-        name: mean_and_spread([s["accuracy_matrix"] for s in arm["seeds"]])[0] for name, arm in arms.items()
-    }
+    unit, first = _scenario(arms).step
+    means = {n: mean_and_spread([s["accuracy_matrix"] for s in arm["seeds"]])[0] for n, arm in arms.items()}
     limits = (min(0.5, np.floor(10 * min(np.nanmin(values) for values in means.values())) / 10), 1.0)
     joint = {name: means.pop(name)[0] for name, arm in arms.items() if arm["setting"] == "joint"}
     columns = (f"accuracy on {unit}", None)
