@@ -10,9 +10,9 @@ _PUBLIC = {
     "Explanation": "orchestrator.explaining.model",
     "Model": "orchestrator.explaining.model",
     "load_model": "orchestrator.explaining.model",
-    "Run": "orchestrator.report.reading",
+    "Run": "orchestrator.report.results",
     "UserError": "datagen.errors",
-    "load_run": "orchestrator.report.reading",
+    "load_run": "orchestrator.report.results",
     "run_sweep": "orchestrator.sweeping.runner",
 }
 __all__ = ["Explanation", "Model", "Run", "UserError", "load_model", "load_run", "run_sweep"]

@@ -35,8 +35,8 @@ def concepts(
     from datagen.concepts.files import check_format, read_classes, write_concepts
     from datagen.storage.folder import Folder
     from orchestrator.cluster.compute import Compute
-    from orchestrator.plan.extraction import Extraction
-    from orchestrator.run_folder.locations import default_cache
+    from orchestrator.plan.vocabulary import Extraction
+    from orchestrator.run_folder.layout import default_cache
     from orchestrator.run_folder.monitor import Monitor
     from orchestrator.stages.concepts import extract
 

@@ -24,7 +24,9 @@ def sweep(
     concepts: Annotated[
         str | None, Option(metavar="FILE", help="Each class's concepts: JSON, YAML or CSV.")
     ] = None,
-    arms: Annotated[list[str] | None, Option("--arm", metavar="NAME", help="Only this arm. Repeatable.")] = None,
+    arms: Annotated[
+        list[str] | None, Option("--arm", metavar="NAME", help="Only this arm. Repeatable.")
+    ] = None,
     overrides: Annotated[
         list[str] | None,
         Option(

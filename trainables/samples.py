@@ -1,6 +1,6 @@
 """Sets of samples: their annotations in memory, and their features on disk."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -89,5 +89,3 @@ class Samples:
 
     def without_concepts(self) -> "Samples":
         return replace(self, concepts=self.concepts[:, :0])
-
-

@@ -1,9 +1,9 @@
 """An experiment's arms, with every value checked against the schema and against the method."""
 
-from functools import partial
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 

@@ -1,6 +1,6 @@
 """Nested settings as flat maps with dotted keys, and back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, get_args
 
 from pydantic import BaseModel

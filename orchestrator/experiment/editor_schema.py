@@ -1,7 +1,7 @@
 """The JSON Schema of experiment files, for editors. Run this module to write the shipped copy again."""
 
-from collections.abc import Iterator
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +62,6 @@ def editor_schema() -> Schema:
     }
 
 
-
-
 def _leaves(model: type[BaseModel]) -> dict[str, Schema]:
     """The schema of each dotted key of `model`, without defaults, which depend on what a file extends."""
     whole = model.model_json_schema()
@@ -73,7 +71,10 @@ def _leaves(model: type[BaseModel]) -> dict[str, Schema]:
             if references := [part["$ref"] for part in (schema, *schema.get("anyOf", ())) if "$ref" in part]:
                 yield from walk(whole["$defs"][references[0].rpartition("/")[2]], f"{prefix}{name}.")
             else:
-                yield prefix + name, {k: value for k, value in schema.items() if k not in ("title", "default")}
+                yield (
+                    prefix + name,
+                    {k: value for k, value in schema.items() if k not in ("title", "default")},
+                )
 
     return dict(walk(whole, ""))
 

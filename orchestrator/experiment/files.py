@@ -38,7 +38,9 @@ class Setting:
 
     def assignment(self) -> str:
         """As `--set` takes it."""
-        text = self.value if is_plain(self.value, r"[A-Za-z/][\w/.:-]*") else json.dumps(self.value, default=str)
+        text = (
+            self.value if is_plain(self.value, r"[A-Za-z/][\w/.:-]*") else json.dumps(self.value, default=str)
+        )
         return f"{self.key}={text}"
 
 
@@ -150,7 +152,8 @@ def flag_settings(**flags: Any) -> list[Setting]:
     settings = []
     for flag, value in flags.items():
         if value is not None:
-            settings += override(_FLAGS[flag], str(value) if isinstance(value, Path) else value, f"--{flag} {value}")
+            plain = str(value) if isinstance(value, Path) else value
+            settings += override(_FLAGS[flag], plain, f"--{flag} {value}")
     return settings
 
 

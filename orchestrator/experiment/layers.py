@@ -10,8 +10,7 @@ from typing import Any
 from datagen.errors import UserError, suggest
 from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import ExperimentFile, Setting, override
-from orchestrator.experiment.schema import Arm, Data
-from orchestrator.experiment.sources import keys_read_by
+from orchestrator.experiment.schema import Arm, Data, keys_read_by
 from trainables.jobs.registry import method_class
 
 MAX_ARMS = 1000

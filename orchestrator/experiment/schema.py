@@ -1,11 +1,26 @@
-"""The keys of an experiment file. Any key of an arm may also stand at the top, where it is for all arms."""
+"""The keys of an experiment file, and which sources read them. An arm's key at the top is for all arms."""
 
+import inspect
+from collections.abc import Set
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from datagen.concepts.spec import Concepts
+from datagen.errors import UserError
 from datagen.features.backbones.spec import Backbone
+from datagen.plugins import load, locate
+
+SIZES = {"seed", "train_size", "val_size", "test_size"}
+_ALL = {"source", "order"}
+_PHOTOS = _ALL | SIZES | {"path", "experiences", "classes", "val_fraction"}
+_SOURCE_KEYS = {
+    "kandy": _ALL | SIZES | {"path", "curriculum", "config", "tasks"},
+    "cifar100": _PHOTOS,
+    "cub200": _PHOTOS | {"attribute_threshold"},
+    "imagenet100": _PHOTOS | {"test_fraction"},
+    "folder": _PHOTOS | {"test_fraction"},
+}
 
 
 class Section(BaseModel):
@@ -128,3 +143,17 @@ class Arm(Section):
     paper: Paper | None = None
     skip: bool = Field(False, description="Leave the arm out unless `--arm` names it.")
     note: str = Field("", description="A sentence to show under the results table.")
+
+
+def keys_read_by(source: str) -> Set[str]:
+    """A user's source reads `options`, and the keys that its constructor names."""
+    if source in _SOURCE_KEYS:
+        return _SOURCE_KEYS[source]
+    return {*_ALL, "experiences", "options", *inspect.signature(own_source(source)).parameters}
+
+
+def own_source(name: str) -> type:
+    cls = load(locate(name, dict.fromkeys(_SOURCE_KEYS, ""), "source"))
+    if not all(hasattr(cls, method) for method in ("describe", "read_group")):
+        raise UserError(f"{name!r} is no data source. Give it `describe` and `read_group`.")
+    return cls

@@ -1,9 +1,7 @@
 """A new experiment file that extends another, with every key as a comment to switch on."""
 
-from orchestrator.experiment.files import is_plain
 import json
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,13 +9,11 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from datagen.errors import UserError
-from datagen.files.text import parse_value
 from orchestrator.experiment.arms import CheckedArm, load_experiment
 from orchestrator.experiment.dotted import flatten, leaves
 from orchestrator.experiment.editor_schema import SHIPPED
-from orchestrator.experiment.files import built_in_experiments, find_experiment
-from orchestrator.experiment.schema import Arm
-from orchestrator.experiment.sources import keys_read_by
+from orchestrator.experiment.files import built_in_experiments, find_experiment, is_plain
+from orchestrator.experiment.schema import Arm, keys_read_by
 
 _NOT_OFFERED = ("method", "fixed", "space", "paper.", "note", "skip", "data.options")
 

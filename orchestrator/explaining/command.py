@@ -1,17 +1,24 @@
-"""The work of `orchestrator explain`."""
+"""The work of `orchestrator explain`, and an explanation as lines for a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
-from orchestrator.explaining.model import Model, final_models, load_model, open_image
+from orchestrator.explaining.model import (
+    ConceptState,
+    Explanation,
+    Model,
+    final_models,
+    load_model,
+    open_image,
+)
 from orchestrator.explaining.sheet import heatmap_sheet
-from orchestrator.explaining.text import describe, shown_concepts
 from orchestrator.run_folder.layout import RECORD, RunFolder
 from trainables.training.scenarios import SCENARIOS
 
 _HEATMAPS = 6
+_RUNNERS_UP = 3
 
 
 def explain_image(
@@ -80,3 +87,48 @@ def _baseline(run: str, model: Model, concepts: Sequence[str]) -> list[Model]:
 
 def _caption(model: Model) -> str:
     return f"{model.card['arm']}: {'attention' if model.card['method'] == 'mc2' else 'Grad-CAM'}"
+
+
+def shown_concepts(explanation: Explanation, count: int) -> list[ConceptState]:
+    """Those that were set, then the most probable, up to `count`."""
+    return sorted(explanation.concepts, key=lambda state: (not state.intervened, -state.probability))[:count]
+
+
+def describe(explanation: Explanation, before: Explanation | None, binary: bool, count: int) -> Iterator[str]:
+    """`before` is the explanation without interventions, where there are some."""
+    if binary:
+        yield "Task" + " " * 4 + ("before   after" if before else "   yes")
+        for number, (name, probability) in enumerate(explanation.probabilities.items()):
+            earlier = f"{before.probabilities[name]:>8.1%}" if before else ""
+            yield f"{number:>4}  {earlier}{probability:>8.1%}  {name}"
+    else:
+        for label, result in (("Before", before), ("After" if before else "Prediction", explanation)):
+            if result:
+                yield f"{label + ':':<12}{_best(result.probabilities)}"
+            if result and result.probe_probabilities:
+                yield f"{'  by probe:':<12}{_best(result.probe_probabilities)}"
+    if not explanation.concepts:
+        yield "\nThis method has no concepts."
+        return
+    on = sum(state.on for state in explanation.concepts)
+    total = len(explanation.concepts)
+    yield f"\n{explanation.output}: logit {explanation.logit:+.2f}; {on} of {total} concepts are on"
+    yield "state  probability   share  concept"
+    shown = shown_concepts(explanation, count)
+    for state in shown:
+        share = "" if state.share is None else f"{state.share:+.3f}"
+        word = ("on" if state.on else "off") + "*" * state.intervened
+        likeness = f" ({state.likeness})" if state.likeness else ""
+        yield f"{word:<5}{state.probability:>13.1%}{share:>8}  {state.name}{likeness}"
+    if explanation.bias is not None:
+        others = explanation.logit - explanation.bias - sum(state.share or 0 for state in shown)
+        if hidden := len(explanation.concepts) - len(shown):
+            yield f"{others:>+26.3f}  the other {hidden} (--top shows more)"
+        yield f"{explanation.bias:>+26.3f}  bias"
+    if before:
+        yield "* set by --intervene"
+
+
+def _best(probabilities: dict[str, float]) -> str:
+    ranked = sorted(probabilities.items(), key=lambda item: -item[1])[:_RUNNERS_UP]
+    return ", ".join(f"{name} {probability:.1%}" for name, probability in ranked)

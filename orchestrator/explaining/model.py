@@ -186,7 +186,9 @@ def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
 def final_models(run: RunFolder) -> dict[str, dict[int, Folder]]:
     """The model folders of a run, by arm and seed."""
     found = ((name, arm.models()) for name, arm in run.arms().items())
-    return {name: {seed: each.folder / "model" for seed, each in seeds.items()} for name, seeds in found if seeds}
+    return {
+        name: {seed: each.folder / "model" for seed, each in seeds.items()} for name, seeds in found if seeds
+    }
 
 
 def open_image(image: Picture) -> Image.Image:

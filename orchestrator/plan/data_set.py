@@ -15,8 +15,7 @@ from datagen.plugins import is_ours, source_hash
 from datagen.source import SPLITS, Description, Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
-from orchestrator.experiment.schema import Data
-from orchestrator.experiment.sources import SIZES, own_source
+from orchestrator.experiment.schema import SIZES, Data, own_source
 from orchestrator.run_folder.migrations import format1_hash
 from trainables.training.scenarios import SCENARIOS
 
@@ -27,9 +26,7 @@ class DataSet:
     def __init__(self, source: Source, cache: Folder) -> None:
         self.source, self.description, cls = source, source.describe(), type(source)
         if not isinstance(self.description, Description) or not self.description.groups:
-            raise UserError(
-                f"`describe` of {cls.__name__} must return a datagen.Description with groups."
-            )
+            raise UserError(f"`describe` of {cls.__name__} must return a datagen.Description with groups.")
         self.scenario = SCENARIOS[self.description.kind]
         today = before = self.description.fingerprint
         if isinstance(source, KandySource):

@@ -19,7 +19,7 @@ from orchestrator.experiment.arms import CheckedArm, Experiment
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.data_set import DataSet, source_of
 from orchestrator.plan.vocabulary import ConceptSource, TextSet, concept_source
-from orchestrator.run_folder.locations import downloads_folder
+from orchestrator.run_folder.layout import downloads_folder
 from trainables.jobs.job import Resources
 from trainables.training.scenarios import SCENARIOS
 

@@ -10,8 +10,7 @@ from datagen.storage.lock import is_held
 from datagen.storage.result import DamagedResultError, Result
 from orchestrator.report.results import collect_results, write_results
 from orchestrator.report.study import Study, study_of
-from orchestrator.run_folder.layout import RECORD, RunFolder
-from orchestrator.run_folder.locations import default_runs
+from orchestrator.run_folder.layout import RECORD, RunFolder, default_runs
 
 PAGE = "report.html"
 _MANIFEST = ".report.json"

@@ -44,7 +44,9 @@ def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -
 def above_untrained(seeds: Seeds) -> dict[str, Any]:
     """Each concept metric minus its untrained twin."""
     metrics = seeds[0]["metrics"] if seeds else ()
-    twins = {twin.removesuffix(UNTRAINED): _by_seed(seeds, twin) for twin in metrics if twin.endswith(UNTRAINED)}
+    twins = {
+        twin.removesuffix(UNTRAINED): _by_seed(seeds, twin) for twin in metrics if twin.endswith(UNTRAINED)
+    }
     found = {name: paired_difference(_by_seed(seeds, name), twin) for name, twin in twins.items()}
     return {name: entry for name, entry in found.items() if entry}
 

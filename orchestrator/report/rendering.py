@@ -6,11 +6,17 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from orchestrator.report.canvas import report_style
-from orchestrator.report.page import Pictures, Section, leaves
-from orchestrator.report.sections import concepts, hyperparameters, interventions, reproduction, scores, stream
+from orchestrator.report.page import Pictures, TextTable, leaves
+from orchestrator.report.sections import (
+    concepts,
+    hyperparameters,
+    interventions,
+    reproduction,
+    scores,
+    stream,
+)
 from orchestrator.report.study import Study
 from orchestrator.report.table_files import as_csv, as_latex
-from orchestrator.report.text_table import TextTable
 
 _SECTIONS = {
     "Results": scores.overview,

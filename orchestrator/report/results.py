@@ -1,19 +1,39 @@
-"""`results.json` and `trials.parquet`."""
+"""A run folder's results: `results.json`, `trials.parquet` and each seed's metrics in `arms/<arm>/metrics/`."""
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from datagen.keys import content_key
+from datagen.storage.folder import Folder
+from datagen.storage.result import Result
 from orchestrator.report.over_seeds import above_untrained, comparisons, summary
-from orchestrator.report.scores import seed_scores
-from orchestrator.run_folder.layout import RunFolder
+from orchestrator.run_folder.layout import ArmFolder, RunFolder
+from trainables.metrics import scoring
 
 FORMAT = 1
 RESULTS = "results.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A sweep's folder and its results."""
+
+    path: str
+    results: dict[str, Any]
+    """As in `results.json`. For a sweep that is under way, what has finished so far."""
+
+
+def load_run(path: str | Path) -> Run:
+    """Open the run folder at `path`, local or `s3://`. It starts no Ray and changes nothing."""
+    run = RunFolder(Folder(path))
+    return Run(str(run.folder), collect_results(run))
 
 
 def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, Any]:
@@ -125,3 +145,17 @@ def _trials_table(results: dict[str, Any]) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table(columns), sink)
     return sink.getvalue().to_pybytes()
+
+
+def seed_scores(arm: ArmFolder, result: Result, keep: bool) -> dict[str, Any]:
+    """The scores of `result`. They are stored only with `keep`, and a damaged copy is computed again."""
+    folder, name = arm.folder / "metrics", f"{result.folder.name}.json"
+    key = content_key(scoring.VERSION, result.entries(), result.meta())
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        stored = folder.read_json(name)
+        if stored["key"] == content_key(key, stored["scores"]):
+            return stored["scores"]
+    scores = scoring.score_run(result)
+    if keep:
+        folder.write_json(name, {"key": content_key(key, scores), "scores": scores})
+    return scores

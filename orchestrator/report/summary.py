@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.report.text_table import MISSING, Number, TextTable, number, summarised
+from orchestrator.report.page import MISSING, Number, TextTable, number, summarised
 from trainables.metrics.sheet import UNTRAINED
 
 _COLUMNS = {"accuracy": "avg_accuracy", "forgetting": "avg_forgetting", "probe": "probe_accuracy"}

@@ -5,7 +5,7 @@ import io
 import unicodedata
 from itertools import groupby
 
-from orchestrator.report.text_table import Number, TextTable
+from orchestrator.report.page import Number, TextTable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _LATEX = {
@@ -54,7 +54,9 @@ def as_latex(table: TextTable) -> bytes:
     """A `tabular` to `\\input`, which needs no package. The title and the notes are comments."""
 
     def line(cells: list[str]) -> str:
-        texts = (latex_text(c).replace("-{}", "$-$") if isinstance(c, Number) else latex_text(c) for c in cells)
+        texts = (
+            latex_text(c).replace("-{}", "$-$") if isinstance(c, Number) else latex_text(c) for c in cells
+        )
         return " & ".join(texts) + r" \\"
 
     alignment = "".join("r" if table.numeric(column) else "l" for column in range(len(table.header)))
@@ -65,8 +67,6 @@ def as_latex(table: TextTable) -> bytes:
         *(rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *body, r"\hline", r"\end{tabular}"),
     ]
     return "\n".join([*lines, ""]).encode()
-
-
 
 
 def latex_text(text: str) -> str:

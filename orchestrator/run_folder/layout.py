@@ -1,4 +1,4 @@
-"""The layout of a run folder.
+"""Where runs and the cache go when no flag says, and the layout of a run folder.
 
     run.json                       the experiment, each arm's entry, timings and provenance
     arms/<arm>/search.json         the trials so far and the best config
@@ -12,7 +12,10 @@ files: a replacement writes `search-1.json` and `final-1.json` beside the old on
 in `run.json` until it is whole. One write of that file then puts it in their place.
 """
 
+import os
 import re
+import sys
+from pathlib import Path
 from typing import Any
 
 from datagen.errors import UserError
@@ -74,14 +77,12 @@ class ArmFolder:
         """The stored final runs of the current best config."""
         names = self.read_final().get("seeds", [])
         results = {seed: Result(self.seeds / name) for seed, name in enumerate(names)}
-        finished = self.finished_seeds()
-        return {seed: run for seed, run in finished.items() if run.meta()["status"] == "completed"}
+        return {seed: result for seed, result in results.items() if result.is_complete()}
 
     def models(self) -> dict[int, Result]:
         """The finished seeds that did not diverge."""
-        return {
-            seed: run for seed, run in self.finished_seeds().items() if run.meta()["status"] == "completed"
-        }
+        finished = self.finished_seeds()
+        return {seed: run for seed, run in finished.items() if run.meta()["status"] == "completed"}
 
 
 class RunFolder:
@@ -125,3 +126,21 @@ def _read(folder: Folder, name: str) -> dict[str, Any] | None:
             f"{folder / name} is damaged. Delete it and run the sweep again: finished work is kept."
         )
     return content
+
+
+def default_runs() -> Folder:
+    return Folder(os.environ.get("ORCHESTRATOR_RUNS") or "runs")
+
+
+def default_cache() -> Folder:
+    return Folder(os.environ.get("ORCHESTRATOR_CACHE") or _user_cache())
+
+
+def downloads_folder(cache: Folder) -> Path:
+    """Where data sets are downloaded and unpacked, which must be a file system."""
+    return (cache.local_path if cache.is_local else _user_cache()) / "downloads"
+
+
+def _user_cache() -> Path:
+    usual = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
+    return Path(os.environ.get("XDG_CACHE_HOME") or usual) / "concept-orchestrator"

@@ -1,11 +1,11 @@
 """Optuna, asked in waves and told in order, so that its proposals depend on the seed and the scores alone."""
 
-from optuna.samplers import TPESampler
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.samplers import TPESampler
 from optuna.trial import TrialState
 
 from datagen.keys import content_key, derive_seed

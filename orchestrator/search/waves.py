@@ -91,7 +91,11 @@ class ArmSearch:
         best = self.best()
         search = {"key": self.folder.key, "budget": self.budget, "finished": not self._wave}
         trials = [trial.describe() for trial in self.trials if trial.status != "running"]
-        outcome = {"tasks": len(self.stream.tasks), "trials": trials, "best_config": best.config if best else None}
+        outcome = {
+            "tasks": len(self.stream.tasks),
+            "trials": trials,
+            "best_config": best.config if best else None,
+        }
         self.folder.write_search({**search, **outcome})
 
     def _floors(self) -> tuple[float | None, ...]:

@@ -14,7 +14,7 @@ from datagen.concepts.local_model import AskLocalModel, batches, check_generates
 from datagen.concepts.prompts import Question
 from datagen.features.backbones.hub import ModelRef, fetch
 from orchestrator.cluster.compute import Compute
-from orchestrator.plan.extraction import Extraction
+from orchestrator.plan.vocabulary import Extraction
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.context import holding
 

@@ -13,8 +13,8 @@ from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.data_set import DataSet
-from orchestrator.plan.extraction import Extraction
-from orchestrator.run_folder.locations import downloads_folder
+from orchestrator.plan.vocabulary import Extraction
+from orchestrator.run_folder.layout import downloads_folder
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.concepts import extract
 from orchestrator.stages.context import Sweep, holding

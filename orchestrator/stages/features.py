@@ -76,7 +76,5 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
     finished = [shard for shard in shards if shard not in work]
     total = sum(shard.rows for shard in shards)
     with sweep.monitor.tracking(f"images, {plan.model.name}", total, lambda: sum(s.rows for s in finished)):
-        for shard in write_features(
-            sweep.compute.name, work, pool
-        ):
+        for shard in write_features(sweep.compute.name, work, pool):
             finished.append(shard)

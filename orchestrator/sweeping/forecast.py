@@ -61,7 +61,9 @@ def forecast(sweep: Sweep, out: Folder, cache: Folder, until: str) -> Forecast:
         description, groups = data.description, len(data.description.groups)
         missing = groups if "data" in redo else len(data.missing_groups())
         unit = data.scenario.groups
-        result.add("data", f"{description.images:,} images in {groups} {unit}: {_left(missing, groups, unit)}")
+        result.add(
+            "data", f"{description.images:,} images in {groups} {unit}: {_left(missing, groups, unit)}"
+        )
         result.disk[cache] += description.images * description.image_bytes * missing // groups
         if not missing:
             stored.add(data.stored.key)

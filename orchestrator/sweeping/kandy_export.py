@@ -9,7 +9,7 @@ from datagen.kandy.source import KandySource
 from datagen.storage.folder import Folder
 from orchestrator.cluster.compute import Compute
 from orchestrator.plan.data_set import DataSet
-from orchestrator.run_folder.locations import default_cache
+from orchestrator.run_folder.layout import default_cache
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.data import store
 

@@ -1,4 +1,4 @@
-"""What a result was made with."""
+"""What a result was made with, and what its reader must be told."""
 
 import json
 import platform
@@ -10,7 +10,7 @@ from typing import Any
 
 from orchestrator.cluster.capacity import Capacity
 from orchestrator.plan.arm import ArmPlan
-from orchestrator.plan.extraction import Extraction
+from orchestrator.plan.vocabulary import Extraction
 
 _DISTRIBUTION = "concept-orchestrator"
 _PACKAGES = (_DISTRIBUTION, "torch", "ray", "optuna", "timm", "transformers", "numpy", "pillow", "pyswip")
@@ -60,3 +60,23 @@ def _processor() -> str:
     lines = info.read_text().splitlines() if info.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return next(names, platform.processor())
+
+
+def caveats(plan: ArmPlan) -> list[str]:
+    """Once the data stage is done. Arms that give the same sentence share one line under the table."""
+    arm, spec = plan.arm, plan.arm.spec
+    notes = list(plan.data.description.notes)
+    if plan.concepts:
+        notes.append(plan.concepts.lists.origin)
+    if spec.paper:
+        ours = {"image": spec.backbone.name, "text": spec.text if plan.text else None}
+        for kind, theirs in (("image", spec.paper.backbone), ("text", spec.paper.text)):
+            if theirs and ours[kind] and ours[kind] != theirs:
+                notes.append(f"The {kind} encoder is {ours[kind]}; the paper's is {theirs}.")
+    if arm.needs.all_concepts:
+        notes.append(f"{arm.name} is given the concepts of later classes from the start.")
+    if plan.concepts and plan.concepts.shuffle is not None:
+        notes.append(f"{arm.name} is a control: each class has the concepts of another.")
+    if arm.needs.true_concepts:
+        notes.append(f"{arm.name} is trained on the true concepts.")
+    return [*notes, *filter(None, [spec.note])]

@@ -14,19 +14,16 @@ from orchestrator.experiment.files import Setting, flag_settings, override, read
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.planner import plan_arms
 from orchestrator.report.build import write_report
-from orchestrator.report.reading import Run
-from orchestrator.report.results import write_results
+from orchestrator.report.results import Run, write_results
 from orchestrator.report.study import study_of
-from orchestrator.run_folder.layout import STAGES, RunFolder, safe_name
-from orchestrator.run_folder.locations import default_cache, default_runs
+from orchestrator.run_folder.layout import STAGES, RunFolder, default_cache, default_runs, safe_name
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages import data as data_stage
 from orchestrator.stages import features, final, search
 from orchestrator.stages.context import Sweep
 from orchestrator.sweeping.admission import Admission
-from orchestrator.sweeping.caveats import caveats
 from orchestrator.sweeping.forecast import forecast
-from orchestrator.sweeping.provenance import arm_provenance, provenance
+from orchestrator.sweeping.provenance import arm_provenance, caveats, provenance
 from trainables.training.stream_plan import HeldOut
 
 

@@ -13,8 +13,7 @@ from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import Setting, override
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.planner import plan_arms
-from orchestrator.run_folder.layout import safe_name
-from orchestrator.run_folder.locations import default_cache
+from orchestrator.run_folder.layout import default_cache, safe_name
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages import data, features
 from orchestrator.stages.context import Sweep

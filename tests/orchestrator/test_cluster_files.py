@@ -63,6 +63,6 @@ def test_the_set_up_gives_a_sweep_its_shared_folders(name, storage, tmp_path):
     for step in read(name)["setup_commands"][1:] * 2:
         subprocess.run(["bash", "-c", f"({step})"], env=env, check=True)  # Ray adds these brackets.
     assert len((tmp_path / ".bashrc").read_text().splitlines()) == 1
-    code = "from orchestrator.run_folder.locations import *; print(default_runs(), default_cache())"
+    code = "from orchestrator.run_folder.layout import *; print(default_runs(), default_cache())"
     command = ["bash", "-c", '. ~/.bashrc && "$0" -c "$1"', sys.executable, code]
     assert subprocess.check_output(command, env=env, text=True) == f"{storage}/runs {storage}/cache\n"

@@ -11,7 +11,7 @@ from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from orchestrator.concepts import concepts
-from orchestrator.plan.extraction import Extraction
+from orchestrator.plan.vocabulary import Extraction
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.concepts import extract
 from tests.commands import environment

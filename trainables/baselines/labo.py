@@ -7,8 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from trainables.baselines.aligned import AlignedBottleneck
-from trainables.baselines.bottleneck import BottleneckConfig, grown
+from trainables.baselines.bottleneck import AlignedBottleneck, BottleneckConfig, grown
 from trainables.method import Phase, Step, Task, Vocabulary
 from trainables.samples import Inputs
 

@@ -1,8 +1,9 @@
-"""The Hamming triplet loss (eq. 4 and 5), and its two ways of mining."""
+"""The Hamming triplet loss (eq. 4 and 5) with its two ways of mining, and the losses that shape concepts."""
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 _TRIPLETS_AT_ONCE = 2**22
 
@@ -54,3 +55,31 @@ def mine_buffer(
     usable = np.flatnonzero(counts.all(0))
     positives, negatives = starts[:, usable] + rng.integers(counts[:, usable])
     return usable, positives, negatives
+
+
+# The first paper lacks the losses below. Each has the weight 0 by default.
+def tied_errors(concepts: Tensor, tasks: Tensor, labels: Tensor) -> Tensor:
+    """[n] The BCE between concept t of logits [n, C] and the label of a sample of task t.
+
+    Tasks from C on have no concept of their own, and give 0: sharing one would ask it to mean two things.
+    """
+    count = concepts.shape[1]
+    own = concepts.gather(1, tasks.clamp(max=count - 1)[:, None]).squeeze(1)
+    return binary_cross_entropy_with_logits(own, labels.float(), reduction="none") * (tasks < count)
+
+
+def supervised_loss(concepts: Tensor, true: Tensor) -> Tensor:
+    """The BCE between logits [n, C] and 0/1 concepts [n, R], over the first min(C, R) of both."""
+    count = min(concepts.shape[1], true.shape[1])
+    return binary_cross_entropy_with_logits(concepts[:, :count], true[:, :count].to(concepts))
+
+
+def indecision(on: Tensor) -> Tensor:
+    """1 when all probabilities are 0.5, and 0 when all are 0 or 1."""
+    return (4 * on * (1 - on)).mean()
+
+
+def redundancy(concepts: Tensor) -> Tensor:
+    """The mean squared correlation between different columns of [n, C]."""
+    count, units = concepts.shape[1], normalize(concepts - concepts.mean(0), dim=0)
+    return torch.triu(units.T @ units, diagonal=1).square().sum() / max(1, count * (count - 1) // 2)

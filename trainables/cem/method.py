@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
 from trainables.cem import losses
-from trainables.cem.cnn import SmallCNN
 from trainables.cem.config import CEMConfig
-from trainables.cem.model import ConceptEmbeddingHead
+from trainables.cem.losses import hamming_triplet_loss, mine_buffer, semi_hard_triplet_loss
+from trainables.cem.model import ConceptEmbeddingHead, SmallCNN
 from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.parts.replay import BalancedReservoir, balanced_batches, spread_over
 from trainables.parts.scaling import Standardiser
@@ -133,14 +133,14 @@ class CEM(Method):
             return
         on, form = concepts.sigmoid(), (triplet.margin, triplet.reduction)
         if triplet.batch:
-            within_batch = losses.semi_hard_triplet_loss(on[:new], step.tasks[:new], step.labels[:new], *form)
+            within_batch = semi_hard_triplet_loss(on[:new], step.tasks[:new], step.labels[:new], *form)
             yield triplet.weight / 2 * within_batch
         if self._replays_concepts:
             classes = 2 * step.samples.tasks + step.samples.labels
-            rows = losses.mine_buffer(classes, 2 * held.tasks + held.labels, step.rng)
+            rows = mine_buffer(classes, 2 * held.tasks + held.labels, step.rng)
             anchors, positives, negatives = (torch.from_numpy(part) for part in rows)
             triplets = on[anchors], self.codes[positives].float(), self.codes[negatives].float()
-            yield triplet.weight / 2 * losses.hamming_triplet_loss(*triplets, *form)
+            yield triplet.weight / 2 * hamming_triplet_loss(*triplets, *form)
 
     def _shaping_terms(self, concepts: Tensor, step: Step) -> Iterator[Tensor]:
         weights = self.config.shaping
@@ -151,4 +151,6 @@ class CEM(Method):
         if weights.decorrelated:
             yield weights.decorrelated * losses.redundancy(concepts)
         if weights.supervised:
-            yield weights.supervised * losses.supervised_loss(concepts, torch.from_numpy(step.samples.concepts))
+            yield weights.supervised * losses.supervised_loss(
+                concepts, torch.from_numpy(step.samples.concepts)
+            )

@@ -1,10 +1,15 @@
-"""The CEM head (eq. 1 to 3; Espinosa Zarlenga et al. 2022)."""
+"""The CEM head (eq. 1 to 3; Espinosa Zarlenga et al. 2022), and the small CNN with its augmentation."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainables.method import Prediction
+from trainables.method import Prediction, Step
+
+_DROPOUT = 0.5
+_MAX_DEGREES = 20.0
+_MIN_AREA = 0.9
 
 
 class ConceptEmbeddingHead(nn.Module):
@@ -34,3 +39,44 @@ class ConceptEmbeddingHead(nn.Module):
         active, inactive = pairs.chunk(2, dim=2)
         mixed = torch.lerp(inactive, active, on.unsqueeze(2).to(pairs.dtype)).flatten(1)
         return Prediction(self.outputs(mixed), logits, mixed)
+
+
+class SmallCNN(nn.Module):
+    """64 5x5, 128 3x3 and 256 3x3 filters, pooled to 5x5, then a dense layer with dropout."""
+
+    width = 4096
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            *(nn.Conv2d(3, 64, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True)),
+            *(nn.Conv2d(64, 128, 3, stride=2, padding=1), nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True)),
+            *(nn.Conv2d(128, 256, 3, stride=2, padding=1), nn.ReLU(), nn.AdaptiveMaxPool2d(5)),
+            *(nn.Flatten(), nn.Linear(256 * 5 * 5, self.width), nn.ReLU()),
+        )
+
+    def forward(self, pixels: Tensor, step: Step | None = None, augment: bool = False) -> Tensor:
+        """From [n, 3, h, w] in 0 to 255 to [n, 4096]. A training `step` draws the noise for the whole batch."""
+        images = pixels / 127.5 - 1
+        if step is None:
+            return self.layers(images)
+        count = len(step.samples)
+        if augment:
+            transforms = step.local(_random_transforms(count, step.rng))
+            images = rotate_and_crop(images, transforms.to(images.device))
+        kept = torch.from_numpy(step.rng.random((count, self.width), np.float32) >= _DROPOUT)
+        return self.layers(images) * step.local(kept).to(images.device) / (1 - _DROPOUT)
+
+
+def rotate_and_crop(images: Tensor, transforms: Tensor) -> Tensor:
+    """Resample [n, 3, h, w] through affine `transforms` [n, 2, 3], continuing the border."""
+    grid = functional.affine_grid(transforms, list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid.to(images.dtype), padding_mode="border", align_corners=False)
+
+
+def _random_transforms(count: int, rng: np.random.Generator) -> Tensor:
+    angle = np.radians(rng.uniform(-_MAX_DEGREES, _MAX_DEGREES, count))
+    side = np.sqrt(rng.uniform(_MIN_AREA, 1, count))
+    across, down = rng.uniform(-1, 1, (2, count)) * (1 - side)
+    cos, sin = side * np.cos(angle), side * np.sin(angle)
+    return torch.from_numpy(np.stack([cos, -sin, across, sin, cos, down], 1).reshape(count, 2, 3)).float()

@@ -104,14 +104,18 @@ def _predicts_before_training(subject: _Subject) -> str | None:
         return f"After `grow`, logits must have the shape [images, outputs], not {list(prediction.logits.shape)}."
     concepts, names = prediction.concepts, vocabulary.concepts
     if names and concepts is not None and concepts.shape != (rows, len(names)):
-        return "Concept logits must have a row for each image, and a column for each of `vocabulary.concepts`."
+        return (
+            "Concept logits must have a row for each image, and a column for each of `vocabulary.concepts`."
+        )
     return None
 
 
 def _learns_an_easy_task(subject: _Subject) -> str | None:
     record = subject.result.meta()
     if record["status"] != "completed" or record["val_accuracy"][0] < 0.75:
-        cause = record.get("cause") or f"Its accuracy is {record['val_accuracy'][0]:.2f}, where chance is 0.5."
+        cause = (
+            record.get("cause") or f"Its accuracy is {record['val_accuracy'][0]:.2f}, where chance is 0.5."
+        )
         return f"{cause} Check the loss, or give a config with more epochs or another rate."
     return None
 

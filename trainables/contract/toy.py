@@ -53,7 +53,9 @@ def toy_stream(folder: Folder, kind: Kind) -> StreamPlan:
             tokens = pooled[:, None] + rng.normal(0, 0.2, (shard.rows, *_SHAPES["tokens"][0]))
             pixels = np.broadcast_to((128 + 40 * pooled).clip(0, 255)[:, None, None], (shard.rows, 3, 16, 16))
             arrays = {"pooled": pooled, "tokens": tokens, "pixels": pixels}
-            typed = {name: values[None].astype(_SHAPES[name][1], order="C") for name, values in arrays.items()}
+            typed = {
+                name: values[None].astype(_SHAPES[name][1], order="C") for name, values in arrays.items()
+            }
             shard_result(features, shard).write(npy_files(typed), {})
         concepts = (f"mark {index}", f"task {index // per_task}") if kind == "classes" else ()
         groups.append(GroupPlan(f"group {index}", tuple(data.shards(index)), concepts))

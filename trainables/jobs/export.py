@@ -1,6 +1,7 @@
 """A final model as safetensors and JSON, complete without its run folder."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,6 @@ from safetensors.torch import load
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from trainables.jobs.job import Job
-from trainables.jobs.likeness import concept_likeness
 from trainables.jobs.registry import BUILT_IN, build_method
 from trainables.jobs.state import WEIGHTS, load_state, state_files
 from trainables.method import Method, Vocabulary
@@ -21,6 +21,7 @@ FORMAT = 2
 CARD = "model.json"
 _VOCABULARY = "vocabulary:"
 _VOCABULARY_TENSORS = ("table", "class_text", "concept_text")
+_WEAKEST = 0.3
 
 
 @dataclass(frozen=True)
@@ -77,3 +78,20 @@ def read_model(folder: Folder) -> SavedModel:
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise UserError(f"{folder} is no whole model ({error!r}). Copy the whole folder again.") from None
     return SavedModel(method.eval(), vocabulary, card)
+
+
+def concept_likeness(logits: np.ndarray, truth: np.ndarray, names: Sequence[str]) -> list[str]:
+    """From logits [n, C] and true concepts [n, T], a phrase for each concept; empty where none is like it."""
+
+    def unit(columns: np.ndarray) -> np.ndarray:
+        centred = columns - columns.mean(0, dtype=np.float64)
+        return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+
+    if not len(names):
+        return [""] * logits.shape[1]
+    phrases = []
+    for row in unit(logits).T @ unit(truth):
+        best = int(np.abs(row).argmax())
+        phrase = f"{'like' if row[best] > 0 else 'unlike'} {names[best]}, r = {row[best]:.2f}"
+        phrases.append(phrase if abs(row[best]) >= _WEAKEST else "")
+    return phrases

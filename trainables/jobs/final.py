@@ -1,17 +1,24 @@
 """A final run: a trial that also stores its outputs and its model. Only this reads test labels."""
 
+import io
+from collections.abc import Collection
+
 import numpy as np
 import torch
 
+from datagen.files.images import decode
 from datagen.keys import derive_seed, random_stream
+from datagen.storage.data_set import StoredData
 from trainables.jobs.export import model_files
 from trainables.jobs.interventions import intervention_curves
-from trainables.metrics.outputs import extremes
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method
-from trainables.metrics.outputs import Snapshot, encode_snapshot, snapshot_file, snapshot_name
+from trainables.metrics.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
 from trainables.samples import Samples
 from trainables.training.loop import Learner
+from trainables.training.stream_plan import StreamPlan
+
+_THUMBNAIL = 112
 
 
 class FinalRun(TrialRun):
@@ -55,7 +62,9 @@ class FinalRun(TrialRun):
             truth["classes"] = {"concepts": table.cpu().numpy().astype(np.int8)}
             if plan.labelled_by_sample:
                 truth["scored"]["concept_labels"] = scored.concept_labels(table).cpu().numpy().astype(np.int8)
-            self.record["concepts_known"] = [len(self.stream.vocabulary(z).concepts) for z in range(plan.steps)]
+            self.record["concepts_known"] = [
+                len(self.stream.vocabulary(z).concepts) for z in range(plan.steps)
+            ]
             if self.team.leads and method.predict(scored[:1].inputs()).concepts is not None:
                 rng = random_stream(job.seed, "interventions")
                 self.record["interventions"] = intervention_curves(method, scored, table, plan.scenario, rng)
@@ -110,3 +119,17 @@ class FinalRun(TrialRun):
 def _extras(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """What `analyse` may change."""
     return {name: values for name, values in outputs.items() if name not in ("concepts", "embeddings")}
+
+
+def _thumbnails(plan: StreamPlan, ids: Collection[int]) -> dict[str, np.ndarray]:
+    """The bytes of a small WebP image for each of `ids`, by id, so that a report needs no data set."""
+    data, found = StoredData(plan.data), {}
+    for shard in (shard for task in plan.tasks for group in task for shard in group.shards):
+        if rows := [row for row in range(shard.rows) if shard.first_id + row in ids]:
+            images = data.read(shard, ["image"])["image"]
+            for row in rows:
+                image, file = decode(images[row]), io.BytesIO()
+                image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+                image.save(file, "WEBP", quality=85, method=2)
+                found[str(shard.first_id + row)] = np.frombuffer(file.getvalue(), np.uint8)
+    return found

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from datagen.storage.result import Result
-from trainables.jobs.checkpoints import Checkpoints
 from trainables.jobs.curves import write_curves
 from trainables.jobs.job import Job
 from trainables.jobs.registry import build_method, method_class
+from trainables.jobs.state import Checkpoints
 from trainables.method import Method
 from trainables.samples import Samples
 from trainables.training.evaluation import Outputs, evaluate

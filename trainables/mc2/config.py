@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from trainables.method import MethodConfig
 from trainables.parts.concept_losses import Reduction
-from trainables.parts.exemplars import Budget
+from trainables.parts.replay import Budget
 
 
 class Loss(MethodConfig):

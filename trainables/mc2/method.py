@@ -15,7 +15,7 @@ from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Voca
 from trainables.parts.concept_losses import grounding_loss, weighted_bce
 from trainables.parts.corrections import ConceptLevels, ConceptMeans, ConceptTargets, calibrated
 from trainables.parts.disk_rows import DiskRows
-from trainables.parts.exemplars import Exemplars, replay_batches
+from trainables.parts.replay import Exemplars, replay_batches
 from trainables.samples import Inputs, Samples
 
 

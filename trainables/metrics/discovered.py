@@ -9,8 +9,16 @@ from trainables.metrics.alignment import Points, alignment_scores, clustered_row
 from trainables.metrics.correlation import correlation_scores, mcc, varying
 from trainables.metrics.outputs import Snapshot
 from trainables.metrics.recovery import UNMATCHED, Recovery, mean_fall, recover, taught
-from trainables.metrics.sheet import NO_TRUE_CONCEPTS, ONE_STEP, UNTRAINED, Sheet, Undefined, Value
-from trainables.metrics.sheet import NO_CONCEPTS, NOT_FINITE
+from trainables.metrics.sheet import (
+    NO_CONCEPTS,
+    NO_TRUE_CONCEPTS,
+    NOT_FINITE,
+    ONE_STEP,
+    UNTRAINED,
+    Sheet,
+    Undefined,
+    Value,
+)
 
 _PUBLISHED = ("tas_published", "gcas_published")
 _RECOVERY = ("concept_recovery", "concept_recovery_untaught", "concept_forgetting")
@@ -60,7 +68,9 @@ def _on_tasks_seen(truth: Snapshot, logits: Sequence[np.ndarray], reached: range
         seen, rows = tasks <= task, order[tasks[order] <= task]
         tas, gcas = _SKIPPED
         if step in clustered:
-            tas, gcas = alignment_scores(shared or Points(values[rows]), tasks[rows], labels[rows], true[rows])
+            tas, gcas = alignment_scores(
+                shared or Points(values[rows]), tasks[rows], labels[rows], true[rows]
+            )
         scores.append({"tas": tas, "gcas": gcas, **correlation_scores(values[seen], true[seen])})
     return scores
 

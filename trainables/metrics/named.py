@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from trainables.metrics.auc import auc_by_column
 from trainables.metrics.outputs import Snapshot
-from trainables.metrics.recovery import mean_fall
+from trainables.metrics.recovery import auc_by_column, mean_fall
 from trainables.metrics.sheet import (
     NO_CONCEPTS,
     NO_TRUE_CONCEPTS,

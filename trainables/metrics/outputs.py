@@ -37,7 +37,9 @@ def snapshot_file(name: str) -> str:
 
 
 def encode_snapshot(snapshot: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
-    arrays = {f"{split}.{name}": array for split, fields in snapshot.items() for name, array in fields.items()}
+    arrays = {
+        f"{split}.{name}": array for split, fields in snapshot.items() for name, array in fields.items()
+    }
     return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
 

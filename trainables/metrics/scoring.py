@@ -1,25 +1,21 @@
 """All metrics of one final run, from its stored outputs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from datagen.storage.result import Result
-from trainables.metrics.accuracy import (
-    AccuracyMatrix,
-    average_accuracy,
-    average_forgetting,
-    backward_transfer,
-    forward_transfer,
-)
 from trainables.metrics.discovered import score_discovered
 from trainables.metrics.named import score_named
 from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
-from trainables.metrics.sheet import ONE_STEP, Sheet, Undefined
+from trainables.metrics.sheet import ONE_STEP, Sheet, Undefined, Value
 from trainables.training.scenarios import SCENARIOS, Scenario
 
 VERSION = 1
 """Raise this when a metric or a key changes: stored scores are then computed again."""
+AccuracyMatrix = Sequence[Sequence[float | None]]
+"""`matrix[z][j]` is the accuracy on task j after training task z, and None for j > z. One row when joint."""
 
 
 def score_run(result: Result) -> dict[str, Any]:
@@ -40,7 +36,9 @@ def score_run(result: Result) -> dict[str, Any]:
     ]
     at_first = np.array(accuracies(untrained["scored"]["predictions"]))
     _score_accuracy(sheet, matrix, np.array(rows), at_first, scenario)
-    analysed = read_snapshot(result, "analysed")["scored"] if snapshot_file("analysed") in result.files() else {}
+    analysed = (
+        read_snapshot(result, "analysed")["scored"] if snapshot_file("analysed") in result.files() else {}
+    )
     if "probe" in analysed:
         sheet.put("probe_accuracy", average_accuracy([accuracies(analysed["probe"].argmax(1))]))
     steps = (read_snapshot(result, name) for name in names)
@@ -84,3 +82,28 @@ def _memory(meta: dict[str, Any]) -> dict[str, Any]:
     share = max(earlier[-1]["remembered"], read) / max(1, earlier[-1]["seen"]) if earlier else None
     held = max(last["remembered"], read) * meta["sample_bytes"]
     return {"buffer_share": share, "state_bytes": meta["state_bytes"], "buffer_bytes": held}
+
+
+def average_accuracy(matrix: AccuracyMatrix) -> float:
+    """The mean over the tasks seen, after the last: MC²'s FAA."""
+    return float(np.mean([accuracy for accuracy in matrix[-1] if accuracy is not None]))
+
+
+def average_forgetting(matrix: AccuracyMatrix, scenario: Scenario) -> float | None:
+    """The mean fall over all tasks but the last; None for a single row."""
+    if len(matrix) < 2:
+        return None
+    rows = np.array(matrix, float)[:, : len(matrix) - 1]
+    return float(np.mean(scenario.before_forgetting(rows[:-1]) - rows[-1]))
+
+
+def backward_transfer(accuracies: np.ndarray) -> Value:
+    """The mean gain of an earlier task since it was learned, from the accuracy [z, j] on every task j after z."""
+    earlier = len(accuracies) - 1
+    return float(np.mean(accuracies[-1, :earlier] - accuracies.diagonal()[:earlier])) if earlier else ONE_STEP
+
+
+def forward_transfer(accuracies: np.ndarray, untrained: np.ndarray) -> Value:
+    """The mean gain of a task just before it is learned, over the untrained model's accuracy [j] on it."""
+    later = np.arange(1, len(accuracies))
+    return float(np.mean(accuracies[later - 1, later] - untrained[later])) if len(later) else ONE_STEP

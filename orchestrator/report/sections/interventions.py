@@ -3,10 +3,9 @@
 from typing import Any
 
 from orchestrator.report.canvas import picture
-from orchestrator.report.page import Block, Fold, Picture, Pictures
+from orchestrator.report.page import Block, Fold, Picture, Pictures, TextTable, number
 from orchestrator.report.plots import COLOURS, Line, line_plot, mean_and_spread
 from orchestrator.report.study import Study
-from orchestrator.report.text_table import TextTable, number
 
 _ORDERS = {"random": "random order", "uncertain": "most uncertain first"}
 _HEADS = {

@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from tests.trainables.mc2.class_streams import named_stream, untrained
-from trainables.baselines.elastic_net import fit_elastic_net
+from trainables.baselines.label_free import fit_elastic_net
 from trainables.parts.disk_rows import DiskRows
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from trainables.cem.cnn import rotate_and_crop
 from trainables.cem.method import CEM
-from trainables.cem.model import ConceptEmbeddingHead
+from trainables.cem.model import ConceptEmbeddingHead, rotate_and_crop
 from trainables.jobs.registry import build_method
 from trainables.training.loop import backpropagate
 from trainables.training.stream import Stream

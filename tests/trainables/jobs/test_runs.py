@@ -10,7 +10,7 @@ from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from tests.streams import build_job, build_stream
-from trainables.cem.cnn import SmallCNN
+from trainables.cem.model import SmallCNN
 from trainables.jobs.entry import run_job
 from trainables.jobs.export import read_model
 from trainables.jobs.job import Resources

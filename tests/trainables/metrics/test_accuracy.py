@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from trainables.metrics.accuracy import average_accuracy, average_forgetting
+from trainables.metrics.scoring import average_accuracy, average_forgetting
 from trainables.training.scenarios import SCENARIOS
 
 MATRIX = [[0.6, None, None], [0.9, 0.7, None], [0.5, 0.8, 0.2]]

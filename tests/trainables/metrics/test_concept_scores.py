@@ -5,9 +5,8 @@ import pytest
 from sklearn.metrics import homogeneity_score, roc_auc_score
 
 from trainables.metrics.alignment import Points, alignment_scores, homogeneity
-from trainables.metrics.auc import auc_by_column, auc_matrix
 from trainables.metrics.correlation import correlation_scores
-from trainables.metrics.recovery import UNMATCHED, mean_fall, recover, taught
+from trainables.metrics.recovery import UNMATCHED, auc_by_column, auc_matrix, mean_fall, recover, taught
 from trainables.metrics.sheet import Undefined
 
 

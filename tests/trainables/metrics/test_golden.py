@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from trainables.metrics.accuracy import average_forgetting
 from trainables.metrics.alignment import Points, alignment_scores
 from trainables.metrics.correlation import correlation_scores, mcc
+from trainables.metrics.scoring import average_forgetting
 from trainables.training.scenarios import SCENARIOS
 
 GOLDEN = json.loads((Path(__file__).parents[2] / "golden" / "concept-metrics.json").read_text())

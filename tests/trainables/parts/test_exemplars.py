@@ -3,7 +3,7 @@ import pytest
 
 from tests.streams import build_stream
 from trainables.method import Needs
-from trainables.parts.exemplars import Budget, Exemplars, replay_batches
+from trainables.parts.replay import Budget, Exemplars, replay_batches
 from trainables.training.stream import Stream
 
 

@@ -1,6 +1,5 @@
-"""The images behind each discovered concept, and the concepts behind each class."""
+"""What concepts mean: the images behind each, the concepts behind each class, and their correlations."""
 
-from trainables.metrics.outputs import Snapshot, extremes
 import json
 from typing import Any
 
@@ -8,11 +7,13 @@ import numpy as np
 from scipy.special import expit
 
 from datagen.storage.result import Result
-from orchestrator.report.page import Block, Cards, ClassCard, ConceptCard, Fold
+from orchestrator.report.canvas import picture
+from orchestrator.report.page import Block, Cards, ClassCard, ConceptCard, Fold, Picture, Pictures
+from orchestrator.report.plots import heatmap
 from orchestrator.report.study import Study
-from trainables.metrics.auc import auc_matrix
-from trainables.metrics.correlation import varying
-from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
+from trainables.metrics.correlation import mcc, varying
+from trainables.metrics.outputs import Snapshot, extremes, read_snapshot, snapshot_file, snapshot_name
+from trainables.metrics.recovery import auc_matrix
 
 _TOP_CONCEPTS, _CARDS_IN_VIEW = 5, 6
 _LEADS = {
@@ -23,13 +24,16 @@ _LEADS = {
     "over its held-out images. A concept in orange italics is not among those that the class was labelled "
     "with.",
 }
+_DISCOVERED = ("discovered concept", None)
 
 
 def gallery(study: Study) -> list[Block]:
     found: list[Block] = []
     kinds = ("binary", "concepts_used", _concept_cards), ("classes", "concept_auc", _class_cards)
     for kind, metric, make in kinds:
-        arms = {n: arm for n, arm in study.scored.items() if arm["seeds"][0]["metrics"].get(metric) is not None}
+        arms = {
+            n: arm for n, arm in study.scored.items() if arm["seeds"][0]["metrics"].get(metric) is not None
+        }
         found += [_LEADS[kind]] if arms else []
         for place, (name, arm) in enumerate(sorted(arms.items(), key=lambda item: -_quality(item[1]))):
             cards = make(study.first_seed(name), arm)
@@ -95,3 +99,42 @@ def _class_cards(result: Result, arm: dict[str, Any]) -> list[ClassCard]:
             concepts = [(card["concepts"][at], float(means[at]), bool(table[index, at])) for at in top]
             cards.append(ClassCard(name, images.get(int(truth["scored"]["ids"][rows][0])), concepts))
     return cards
+
+
+def correlations(study: Study) -> list[Block]:
+    """The MCC heatmaps of the first paper's Figures 4 to 7."""
+    folds: list[Block] = []
+    for suffix, arms in study.streams():
+        having = {name: arm for name, arm in arms.items() if "mcc" in arm["seeds"][0]}
+        for name, arm in having.items():
+            title = f"{name}, seed {arm['seeds'][0]['seed']}"
+            folds.append(Fold(title, [Pictures(_of_model(name, arm), wide=True)], open=not folds))
+        for name, arm in [(name, arm) for name, arm in having.items() if arm["true_concepts"]][:1]:
+            true = read_snapshot(study.first_seed(name), "truth")["scored"]["concepts"]
+            constant, axis = np.flatnonzero(~varying(true)).tolist(), ("", arm["true_concepts"])
+            axes = heatmap(_masked(mcc(true, true), constant, constant), axis, axis, (-1, 1))
+            figure = picture(axes, f"mcc-data{suffix}", "True concepts against each other")
+            folds.append(Fold("The data's own correlations", [Pictures([figure], wide=True)]))
+    lead = (
+        "Matthews correlations of concepts that are thresholded at 0.5, on all scored images after the last "
+        "task. Grey marks a concept that never switches, whose correlation is undefined."
+    )
+    return [lead, *folds] if folds else []
+
+
+def _of_model(name: str, arm: dict[str, Any]) -> list[Picture]:
+    stored = arm["seeds"][0]["mcc"]
+    idle = stored["constant_predicted"]
+    axes = heatmap(_masked(stored["predicted_by_predicted"], idle, idle), _DISCOVERED, _DISCOVERED, (-1, 1))
+    pictures = [picture(axes, f"mcc-self-{name}", "Discovered concepts against each other")]
+    if arm["true_concepts"]:
+        values = _masked(stored["predicted_by_true"], idle, stored["constant_true"])
+        axes = heatmap(values.T, _DISCOVERED, ("", arm["true_concepts"]), (-1, 1))
+        pictures.append(picture(axes, f"mcc-true-{name}", "Discovered against true concepts"))
+    return pictures
+
+
+def _masked(matrix: Any, rows: list[int], columns: list[int]) -> np.ndarray:
+    values = np.array(matrix, float)
+    values[rows] = values[:, columns] = np.nan
+    return values

@@ -1,0 +1,129 @@
+"""Scores after the last task: every arm's, the differences between arms, and trained against untrained."""
+
+from typing import Any
+
+from orchestrator.report.canvas import picture
+from orchestrator.report.glossary import TERMS
+from orchestrator.report.page import Block, Fold, Picture, Pictures, TextTable, number, summarised
+from orchestrator.report.plots import dot_plot
+from orchestrator.report.study import Study
+from orchestrator.report.summary import results_table
+from trainables.metrics.sheet import UNTRAINED
+
+_DIFFERENCE_HEADER = ["difference", "95% from", "95% to", "seeds", "interval"]
+_METRICS = ("avg_accuracy", "avg_forgetting", "concept_recovery", "concept_auc", "tas")
+_ROWS_IN_VIEW = 15
+_DRAWN = (
+    *("concept_recovery", "concept_recovery_untaught", "concept_auc", "concept_auc_unseen"),
+    *("tas", "tas_published", "gcas", "diag_s"),
+)
+
+
+def overview(study: Study) -> list[Block]:
+    found: list[Block] = [results_table(study.results, compact=False)]
+    if (published := _published(study)).rows:
+        found.append(Fold("Beside the paper's figures", [published]))
+    if study.scored:
+        found.append(Fold("Every metric, and why some are undefined", [_everything(study)]))
+    return found
+
+
+def _published(study: Study) -> TextTable:
+    rows, notes = [], []
+    for name, arm in study.scored.items():
+        paper = arm["paper"] or {}
+        for metric in (metric for metric in TERMS if paper.get(metric) is not None):
+            ours, untrained = _with_twin(arm, metric)
+            theirs = number(paper[metric], paper.get(f"{metric}_std"), digits=2)
+            rows.append([name, TERMS[metric].title, ours, theirs, untrained])
+            notes.append(paper["source"])
+    header = ["arm", "metric", "ours", "paper", "untrained"]
+    return TextTable("paper", "Our figures and the paper's", header, rows, list(dict.fromkeys(notes)))
+
+
+def _everything(study: Study) -> TextTable:
+    rows = [
+        [name, metric, *_with_twin(arm, metric), number(entry["n"], digits=0), _why_undefined(arm, metric)]
+        for name, arm in study.scored.items()
+        for metric, entry in arm["summary"].items()
+        if not metric.endswith(UNTRAINED)
+    ]
+    title = "Mean ± standard deviation over the seeds where a metric is defined"
+    return TextTable(
+        "metrics", title, ["arm", "metric", "mean", "untrained", "seeds", "undefined because"], rows
+    )
+
+
+def _why_undefined(arm: dict[str, Any], metric: str) -> str:
+    reasons = []
+    for seed in arm["seeds"]:
+        own, twin = seed["undefined"].get(metric), seed["undefined"].get(metric + UNTRAINED)
+        reasons += [own, f"untrained: {twin}" if twin and twin != own else None]
+    return "; ".join(dict.fromkeys(filter(None, reasons)))
+
+
+def _with_twin(arm: dict[str, Any], metric: str) -> tuple[str, str]:
+    return summarised(arm, metric), summarised(arm, metric + UNTRAINED)
+
+
+def differences(study: Study) -> list[Block]:
+    folds: list[Block] = []
+    for metric in _METRICS:
+        rows = [
+            [pair["arm"], pair["versus"], *_difference_cells(pair["metrics"][metric])]
+            for pair in study.results["comparisons"]
+            if metric in pair["metrics"]
+        ]
+        if rows:
+            title = f"Differences in {TERMS[metric].title}"
+            table = TextTable(f"differences-{metric}", "", ["arm", "minus", *_DIFFERENCE_HEADER], rows)
+            folds.append(Fold(title, [table], open=not folds and len(rows) <= _ROWS_IN_VIEW))
+    lead = (
+        "Each difference is paired by seed, with Student's 95% interval. Where the interval includes zero, "
+        "these seeds do not show which arm is better. The intervals cover the seeds' chance alone, not that "
+        "of the data, and are not corrected for the number of comparisons."
+    )
+    return [lead, *folds] if folds else []
+
+
+def _difference_cells(entry: dict[str, Any]) -> list[str]:
+    low, high = entry["interval"] or (None, None)
+    verdict = entry.get("reason") or ("includes zero" if entry["includes_zero"] else "excludes zero")
+    return [number(entry["difference"]), number(low), number(high), number(entry["n"], digits=0), verdict]
+
+
+def concept_scores(study: Study) -> list[Block]:
+    """Each concept metric beside its value for an untrained head. With TAS, this is the first paper's Figure 2."""
+    pictures = [figure for metric in _DRAWN if (figure := _figure(study, metric))]
+    if not pictures:
+        return []
+    rows = [
+        [name, TERMS[metric].title, *_with_twin(arm, metric), *_difference_cells(gain)]
+        for metric in TERMS
+        for name, arm in study.scored.items()
+        if (gain := arm["above_untrained"].get(metric))
+    ]
+    shown = {row[1] for row in rows}
+    meanings = [f"{title}: {meaning}" for title, meaning in TERMS.values() if title in shown]
+    header = ["arm", "metric", "trained", "untrained", *_DIFFERENCE_HEADER]
+    table = TextTable("concepts", "", header, rows, meanings)
+    return [
+        "A head that was never trained already scores well on some of these. What training added is the "
+        "distance from the hollow dot to the filled one. Each tick is a seed.",
+        Pictures(pictures),
+        Fold("Trained minus untrained, for every concept metric", [table]),
+    ]
+
+
+def _figure(study: Study, metric: str) -> Picture | None:
+    rows = {
+        name: (style, values, _values(arm, metric + UNTRAINED), (arm["paper"] or {}).get(metric))
+        for style, (name, arm) in enumerate(study.arms.items())
+        if (values := _values(arm, metric))
+    }
+    title, meaning = TERMS[metric]
+    return picture(dot_plot(rows, title), f"score-{metric}", title, meaning) if rows else None
+
+
+def _values(arm: dict[str, Any], metric: str) -> list[float]:
+    return [value for seed in arm["seeds"] if (value := seed["metrics"].get(metric)) is not None]
