@@ -16,7 +16,6 @@ from orchestrator.experiment.files import Setting, find_experiment, read_lineage
 from orchestrator.experiment.layers import Draft, apply, apply_smoke, drafts_of, repeats
 from orchestrator.experiment.schema import Arm, Range
 from orchestrator.experiment.space import Axis, Choices, Interval, Space
-from trainables.jobs.registry import method_class
 from trainables.method import Method, Needs
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -89,7 +88,7 @@ def check(draft: Draft) -> CheckedArm:
     if isinstance(name := values.get("backbone.name"), str) and "/" not in name:
         values["backbone.name"] = installed("backbone").get(name, name)
     spec = _validate(Arm, values, partial(origin, ""))
-    method = method_class(spec.method)
+    method = draft.method()
     config = _validate(method.Config, fixed, partial(origin, "fixed."))
     defaults, needs = flatten(config.model_dump(mode="json")), method.needs(config)
 

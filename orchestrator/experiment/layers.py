@@ -12,6 +12,7 @@ from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import ExperimentFile, Setting, override
 from orchestrator.experiment.schema import Arm, Data, keys_read_by
 from trainables.jobs.registry import method_class
+from trainables.method import Method
 
 MAX_ARMS = 1000
 
@@ -35,16 +36,19 @@ class Draft:
     repeat_of: dict[str, Any] | None = None
     """For one repeat of a varied arm: its `family`, and its `values`."""
 
-    def method_keys(self) -> list[str]:
+    def method(self) -> type[Method]:
         if "method" not in self.settings:
             raise UserError(
                 f"{self.origin}: the arm {self.name!r} has no `method`. Add one, such as `method: cem`."
             )
         method = self.settings["method"]
         try:
-            return list(leaves(method_class(str(method.value)).Config))
+            return method_class(str(method.value))
         except UserError as error:
             raise UserError(f"{method.origin}: {error}") from None
+
+    def method_keys(self) -> list[str]:
+        return list(leaves(self.method().Config))
 
     @property
     def source(self) -> str:
