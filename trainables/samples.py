@@ -62,7 +62,8 @@ class Samples:
 
     def __add__(self, other: "Samples") -> "Samples":
         fields = ("ids", "tasks", "labels", "concepts")
-        return replace(self, **{f: np.concatenate([getattr(self, f), getattr(other, f)]) for f in fields})
+        ids, tasks, labels, concepts = (np.concatenate([getattr(self, f), getattr(other, f)]) for f in fields)
+        return Samples(ids, tasks, labels, concepts, self.source)
 
     def inputs(self, views: np.ndarray | None = None) -> Inputs:
         """Read the features of all these samples, as float32. For many samples, use `chunks`."""
