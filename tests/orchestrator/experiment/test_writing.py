@@ -82,7 +82,7 @@ def test_vary_repeats_the_arms_that_have_the_key(tmp_path):
     [
         ("data.order", 3),
         ("data.test_size", 50),
-        ("data.experiences", 2),
+        ("data.tasks", 2),
         ("search.seeds", 3),
         ("backbone.name", "other"),
     ],
