@@ -127,7 +127,7 @@ def test_only_the_taught_probe_can_be_corrected_when_the_class_leaks_through_oth
     labels, table = np.arange(400) % 4, torch.eye(4, 8)
     neurons = DiskRows(400, 8, torch.device("cpu"))
     neurons.append(torch.cat([torch.zeros(400, 4), torch.eye(4)[labels]], dim=1))
-    for correct, expected in ((None, 0.25), (lambda _, truth: table[truth], 1)):
+    for correct, expected in ((None, 0.25), (lambda _, rows: table[labels[rows]], 1)):
         probe = LinearProbe()
         probe.fit(neurons, labels, 4, Probe(epochs=10, lr=0.05), np.random.default_rng(0), correct)
         assert probe(neurons[:4]).argmax(1).tolist() == [0, 1, 2, 3]
