@@ -4,7 +4,7 @@ import pickle
 # The suite runs in as many processes as there are cores, and threads beyond that only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Ray lowers its workers' priority, and the other test process would then starve them.
-os.environ.setdefault("RAY_worker_niceness", "0")  # noqa: SIM112
+os.environ.setdefault("RAY_worker_niceness", "0")
 
 import pytest
 from filelock import FileLock

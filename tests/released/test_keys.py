@@ -12,8 +12,8 @@ from orchestrator.run_folder.layout import ArmFolder
 from tests.commands import ROOT, environment
 from tests.without_ray import plans
 
-PINNED = {}
-PINNED_RUNS = ()
+PINNED = {"data": "7ebf12820a3ecc36", "features": "48ff99d515305698", "arm": "2665b6c79004f377"}
+PINNED_RUNS = ("83f119902a5d476e", "36b5e77291579a63")
 
 _RESUME = """
 import json, pytest, orchestrator, trainables
