@@ -1,16 +1,16 @@
 """The Ray Data pipelines. Each row is one unit of stored work, and rows that come back are finished."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import ray
 
 from datagen.errors import UserError
 from datagen.features.backbones.hub import ModelRef
-from datagen.features.backbones.loading import Precision
-from datagen.features.cache import FeatureSet, write_shard
+from datagen.features.cache import FeatureSet, open_extractor, write_shard
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import write_texts
 from datagen.source import Source
@@ -60,13 +60,11 @@ class EmbedImages:
     def __call__(self, item: int) -> None:
         shard, sets = self.work[item]
         if sets != self.sets:
-            import torch
-
-            from datagen.features.backbones.extractor import Extractor
-
-            torch.set_num_threads(1)
-            backbones, precision = [one.backbone for one in sets], cast(Precision, sets[0].precision)
-            self.extractor = Extractor(backbones, sets[0].revision, precision=precision, device=self.device)
+            first, backbones = sets[0], [one.backbone for one in sets]
+            options = {"precision": first.precision, "device": self.device}
+            self.extractor = open_extractor(backbones, first.revision, first.objects, **options)
+            if torch := sys.modules.get("torch"):
+                torch.set_num_threads(1)
             self.sets = sets
         write_shard(sets, shard, self.extractor)
 

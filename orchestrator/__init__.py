@@ -9,13 +9,14 @@ from typing import Any
 _PUBLIC = {
     "Explanation": "orchestrator.explaining.model",
     "Model": "orchestrator.explaining.model",
-    "load_model": "orchestrator.explaining.model",
+    "RuleModel": "orchestrator.explaining.rules",
+    "load_model": "orchestrator.explaining.loading",
     "Run": "orchestrator.report.results",
     "UserError": "datagen.errors",
     "load_run": "orchestrator.report.results",
     "run_sweep": "orchestrator.sweeping.runner",
 }
-__all__ = ["Explanation", "Model", "Run", "UserError", "load_model", "load_run", "run_sweep"]
+__all__ = ["Explanation", "Model", "RuleModel", "Run", "UserError", "load_model", "load_run", "run_sweep"]
 
 
 def __getattr__(name: str) -> Any:

@@ -27,11 +27,26 @@ def explain(
     heatmaps: Annotated[
         Path | None, Option(metavar="FILE", help="Draw where the first concepts look, as a PNG.")
     ] = None,
+    picture: Annotated[Path | None, Option(metavar="FILE", help="Rules: draw the objects, as a PNG.")] = None,
+    name: Annotated[
+        list[str] | None, Option(metavar="CONCEPT=NAME", help="Rules: name a concept. Repeatable.")
+    ] = None,
+    correct: Annotated[
+        list[str] | None, Option(metavar="OBJECT=CONCEPT", help="Rules: correct an object. Repeatable.")
+    ] = None,
+    rule: Annotated[
+        list[str] | None, Option(metavar="TASK=PROLOG", help="Rules: add a task, from text or a .pl file.")
+    ] = None,
+    save: Annotated[
+        str | None, Option(metavar="DIR", help="Rules: keep the model with those names and rules.")
+    ] = None,
 ) -> None:
     """Show a model's prediction for an image, its concepts, and each one's share of the logit."""
     from orchestrator.explaining.command import explain_image
+    from orchestrator.explaining.rule_command import RuleOptions
 
-    explain_image(run, image, arm, seed, output, intervene or (), top, heatmaps)
+    rules = RuleOptions(name or (), correct or (), rule or (), picture, save)
+    explain_image(run, image, arm, seed, output, intervene or (), top, heatmaps, rules)
 
 
 if __name__ == "__main__":

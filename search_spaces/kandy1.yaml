@@ -1,4 +1,4 @@
-description: A CEM on ResNet-50 features, on the 20 tasks of KANDY-1
+description: CEMs on ResNet-50 features, and rules on objects, on the 20 tasks of KANDY-1
 extend: kandy2
 
 data: {curriculum: kandy1}

@@ -1,5 +1,12 @@
 description: All of the first paper's Table 1 on KANDY-2, with the CNN and ViT; for a GPU
 extend: kandy2
+only:
+  - resnet50-continual
+  - resnet50-continual-plain
+  - resnet50-joint
+  - resnet50-joint-plain
+  - resnet50-ridge
+  - multiscale-continual
 
 arms:
   vit-continual:

@@ -1,4 +1,4 @@
-description: A CEM on ResNet-50 features, on the 26 tasks of KANDY-2
+description: CEMs on ResNet-50 features, and rules on objects, on the 26 tasks of KANDY-2
 
 data: {source: kandy, curriculum: kandy2}
 backbone: timm/resnet50.a1_in1k
@@ -68,6 +68,27 @@ arms:
     space:
       shaping.decorrelated: [0, 1]
     note: multiscale-continual trains its concept t on the label of task t, which is close to supervising it.
+
+  # Ours. Its values were chosen on the validation data of `data.seed: 1`.
+  objects-rules:
+    method: objects-rules
+    objects: {finder: plain}
+
+  # The control: a CEM that is given the same objects.
+  objects-cem:
+    method: cem
+    objects: {finder: plain}
+    fixed: {standardise: true, batch_size: 16, final_lr: 3e-5, replay.logits: 1, triplet.weight: 0}
+    space: {lr: [1e-3, 3e-3]}
+
+  # The other kind of view: a frozen backbone's features of each object alone.
+  objects-rules-crops:
+    method: objects-rules
+    objects: {finder: plain, crops: true, most: 8}
+    backbone: {name: timm/resnet18.a1_in1k, size: 32, taps: [1, 2]}
+    fixed: {views: crop}
+    seeds: 1
+    skip: true
 
 smoke:
   data: {tasks: 3, train_size: 16, val_size: 4, test_size: 4}

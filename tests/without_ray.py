@@ -5,7 +5,7 @@ from functools import cache
 from types import SimpleNamespace
 
 from datagen.features.backbones.extractor import Extractor
-from datagen.features.cache import write_shard
+from datagen.features.cache import open_extractor, write_shard
 from datagen.storage.folder import Folder
 from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import load_experiment
@@ -66,7 +66,9 @@ def stand_in_for_ray(monkeypatch, progress=None):
 
     @cache
     def extractor(sets):
-        return Extractor([each.backbone for each in sets], sets[0].revision, precision=sets[0].precision)
+        return open_extractor(
+            [each.backbone for each in sets], sets[0].revision, sets[0].objects, precision=sets[0].precision
+        )
 
     def tune(_sweep, _group, unfinished, resources, _nested):
         for each in unfinished:

@@ -24,7 +24,7 @@ class Needs:
     """What a method must be given."""
 
     inputs: tuple[str, ...] = ("pooled",)
-    """Any of `pooled`, `tokens` and `pixels`."""
+    """Any of `pooled`, `tokens`, `pixels` and `objects`."""
     concepts: bool = False
     """Each class's list of concepts."""
     all_concepts: bool = False

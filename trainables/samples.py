@@ -10,7 +10,8 @@ from torch import Tensor
 from datagen.features.reader import FeatureReader, Shapes
 
 Inputs = dict[str, Tensor]
-"""Features by kind: `pooled` [n, d], `tokens` [n, t, d], or `pixels` [n, 3, h, w] from 0 to 255."""
+"""Features by kind: `pooled` [n, d], `tokens` [n, t, d], `pixels` [n, 3, h, w] from 0 to 255,
+or `objects` [n, slots, columns]."""
 
 UNKNOWN = -1
 """The label of a sample whose label may not be trained on."""

@@ -3,13 +3,15 @@
 import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL.Image import Image
 
 from datagen.features.backbones import spec
 from datagen.features.backbones.spec import Backbone
-from datagen.files.images import augment, decode
+from datagen.features.objects.spec import Objects
+from datagen.files.images import ORIGIN, augment, decode
 from datagen.keys import content_key, random_stream
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
@@ -17,6 +19,7 @@ from datagen.storage.result import Result
 
 VERSION = 1
 _IMAGES_IN_MEMORY = 64
+
 
 Extract = Callable[[Sequence[Image]], list[dict[str, np.ndarray]]]
 
@@ -30,11 +33,17 @@ class FeatureSet:
     backbone: Backbone
     revision: str
     precision: str
+    objects: Objects | None = None
 
     @property
     def key(self) -> str:
         backbone = self.backbone.model_dump(mode="json", exclude_defaults=True)
-        return content_key(VERSION, spec.VERSION, self.data.name, backbone, self.revision, self.precision)
+        objects = (
+            [self.objects.model_dump(exclude_defaults=True), self.objects.code()] if self.objects else []
+        )
+        return content_key(
+            VERSION, spec.VERSION, self.data.name, backbone, self.revision, self.precision, *objects
+        )
 
     @property
     def folder(self) -> Folder:
@@ -49,6 +58,20 @@ def shard_result(features: Folder, shard: Shard) -> Result:
     return Result(features / f"{shard.group:04d}-{shard.name}")
 
 
+def open_extractor(
+    backbones: Sequence[Backbone], revision: str, objects: Objects | None, **options: Any
+) -> Extract:
+    """What gives the features of those backbones, or of the objects. `options` are an `Extractor`'s."""
+    from datagen.features.objects.extractor import ObjectExtractor
+
+    if objects and not objects.crops:
+        return ObjectExtractor(objects, None, 0)
+    from datagen.features.backbones.extractor import Extractor  # It imports torch.
+
+    extractor = Extractor(backbones, revision, **options)
+    return ObjectExtractor(objects, extractor, extractor([])[0]["pooled"].shape[1]) if objects else extractor
+
+
 def write_shard(sets: Sequence[FeatureSet], shard: Shard, extract: Extract) -> None:
     """Embed one shard for all `sets`, which share a model and its views. No label is read."""
     table = StoredData(sets[0].data).read(shard, ["id", "image", "scene"])
@@ -57,6 +80,8 @@ def write_shard(sets: Sequence[FeatureSet], shard: Shard, extract: Extract) -> N
     for start in range(0, shard.rows, _IMAGES_IN_MEMORY):
         rows = slice(start, start + _IMAGES_IN_MEMORY)
         images = [decode(*pair) for pair in zip(table["image"][rows], table["scene"][rows], strict=True)]
+        for image, origin in zip(images, table["scene"][rows], strict=True):
+            image.info[ORIGIN] = origin
         for view in range(views):
             shown = [
                 augment(image, random_stream(0, "view", view, sample)) if view else image

@@ -14,6 +14,9 @@ from datagen.errors import UserError
 MAX_PIXELS = 80_000_000
 """Larger images are refused before they are decoded: this many take 320 MB."""
 
+ORIGIN = "origin"
+"""The key in an image's `info` for where it came from, which opens the message of an error."""
+
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _MAX_DEGREES = 20.0
 _CROP_AREA = (0.9, 1.0)

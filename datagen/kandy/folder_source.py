@@ -85,10 +85,7 @@ class KandyFolder:
 
     @cached_property
     def _root(self) -> Path:
-        top = Path(self.path)
-        if not top.exists():
-            raise UserError(f"{top} does not exist. Give --data a KANDY folder or zip.")
-        top = self._unpacked(top) if top.is_file() else top
+        top = unpacked(Path(self.path), self.scratch)
         for depth in range(_DEEPEST + 1):
             found = [file.parents[1] for file in sorted(top.glob("*/" * depth + f"train/{_ANNOTATIONS}"))]
             if len(found) > 1:
@@ -96,19 +93,8 @@ class KandyFolder:
                 raise UserError(f"{top} holds several data sets. {mend}")
             if found:
                 return found[0]
-        mend = "Give --data the folder with train, val and test."
+        mend = "Give --data the folder with train, val and test, or one of TASK/true and TASK/false folders."
         raise UserError(f"{self.path} has no train/{_ANNOTATIONS}. {mend}")
-
-    def _unpacked(self, archive: Path) -> Path:
-        try:
-            with archive.open("rb") as file:
-                home = self.scratch / f"kandy-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
-        except OSError as error:
-            raise unreadable(archive, error) from None
-        with hold(Folder(home), wait=True):
-            if not (home / "content").is_dir():
-                extract(archive, home / "content")
-        return home / "content"
 
     @cached_property
     def _entries(self) -> dict[int, list[_Entry]]:
@@ -137,6 +123,23 @@ class KandyFolder:
             if (first := lines.setdefault(entry.file, row.line)) != row.line:
                 raise UserError(f"{where}: line {first} has the same `filename`. Keep one of them.")
             yield task, entry
+
+
+def unpacked(archive: Path, scratch: Path) -> Path:
+    """A folder itself, or the content of an archive."""
+    if not archive.exists():
+        raise UserError(f"{archive} does not exist. Give --data a KANDY folder or zip.")
+    if archive.is_dir():
+        return archive
+    try:
+        with archive.open("rb") as file:
+            home = scratch / f"kandy-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+    except OSError as error:
+        raise unreadable(archive, error) from None
+    with hold(Folder(home), wait=True):
+        if not (home / "content").is_dir():
+            extract(archive, home / "content")
+    return home / "content"
 
 
 def _entry(row: Row, split: Split, where: str) -> tuple[int, _Entry]:

@@ -1,28 +1,12 @@
-"""Asks Prolog whether scenes satisfy a task's rule, and words what it refuses."""
+"""A task's true rule, with its background knowledge."""
 
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from datagen.errors import UserError, suggest
 from datagen.kandy.config import Config
 from datagen.kandy.scene import Leaf, Scene, to_prolog
-from datagen.prolog import engine as prolog
-
-DEADLINE_SECONDS = 20.0
-"""For one batch of scenes."""
-
-_ENDLESS = "Look for recursion that never reaches a base case."
-_PROBLEMS = {
-    "no_valid": "the rule does not define valid/1. Add a clause `valid(C) :- ...`.",
-    "directive": "the directive `{0}` is refused. Keep only clauses.",
-    "head": "a rule cannot define {0}. Give each clause a plain head with a name of its own.",
-    "forbidden": "a rule may not use {0}. Keep to the vocabulary and to list and control predicates.",
-    "variable": "a rule may not call a goal that is held in a variable. Name the predicate.",
-    "endless": f"the rule does not finish on a scene. {_ENDLESS}",
-    "error": "the rule raised {0}. Check the arguments of its goals.",
-    "syntax": "syntax error in line {1} of the {0} ({2}). Check brackets, commas and the final full stop.",
-}
+from datagen.prolog.judging import verdicts
 
 
 def background_knowledge(config: Config) -> str:
@@ -40,19 +24,8 @@ class Rule:
         for values in product(*config.attributes.values()):
             leaf = Leaf(*values)
             facts.append(f"leaf_attributes({to_prolog(leaf)},'{leaf.shape}','{leaf.color}','{leaf.size}').")
-        self._program = ",".join(map(prolog.quote, (clauses, background_knowledge(config), " ".join(facts))))
+        self._program = clauses, background_knowledge(config), " ".join(facts)
 
     def holds(self, scenes: Sequence[Scene]) -> list[bool]:
         """Whether `valid/1` holds for each scene. Raises `UserError` for an unsafe or broken rule."""
-        terms = prolog.quote(f"[{','.join(map(to_prolog, scenes))}]")
-        try:
-            reply = prolog.ask(f"kandy_judge:judge({self._program},{terms},Reply)", DEADLINE_SECONDS)
-        except prolog.NoAnswerError as error:
-            raise UserError(f"Prolog {error} on the rule. {_ENDLESS}") from None
-        kind, *details = reply.split("\t")
-        if kind == "labels":
-            return [label == "1" for label in details]
-        if kind == "undefined":
-            hint = suggest(details[0], details[1:]) if details[1:] else "Call a predicate."
-            raise UserError(f"the rule calls {details[0]}, which is not defined. {hint}")
-        raise UserError(_PROBLEMS[kind].format(*details))
+        return verdicts(*self._program, map(to_prolog, scenes))

@@ -13,6 +13,7 @@ from datagen.kandy.config import Config, read_config
 from datagen.kandy.curriculum import MAX_SAMPLES, Task, find_curriculum, read_curriculum
 from datagen.kandy.drawing import draw_png
 from datagen.kandy.fingerprint import fingerprint, format1_key
+from datagen.kandy.rules import Rule
 from datagen.kandy.sampling import draw_task, probe_task
 from datagen.kandy.scene import concept_names, to_plain, true_concepts
 from datagen.keys import derive_seed
@@ -21,6 +22,7 @@ from datagen.source import SPLITS, Description, Group, Sample
 
 GENERATOR_VERSION = 1
 """Raise this with any change of code that changes a sample."""
+_FRESH_A_TASK, _FRESH_IN_ALL = 20, 1000
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,10 @@ class KandySource:
                 probe_task(task, plan.config, self._seed(index))
 
     def read_group(self, index: int) -> Group:
-        """The samples of one task: train, then val, then test."""
+        """The samples of one task: train, then val, then test. After the last task come the fresh scenes."""
         plan = self._plan
+        if index == len(plan.tasks):
+            return self._fresh_scenes()
         task, config, seed = plan.tasks[index], plan.config, self._seed(index)
         self._start_prolog([task])
         draw = partial(draw_png, noisy_color=task.noisy_color, noisy_size=task.noisy_size)
@@ -114,6 +118,40 @@ class KandySource:
                     concepts = true_concepts(scene, config.attributes, lines=plan.lines)
                     samples.append(Sample(split, image, label, supervised, symbol, concepts))
         return Group(samples, [f"Task {index} ({task.name}): {note}" for note in notes])
+
+    def rules(self) -> list[str | None]:
+        """Each task's true rule."""
+        return [task.positive_rule for task in self._plan.tasks]
+
+    def _fresh_scenes(self) -> Group:
+        """New scenes from every task's templates. In place of concepts, each has the verdict of each task's rule.
+
+        A task whose rule is missing, or fails on another's scenes, refuses them all.
+        """
+        plan, scenes, images, notes = self._plan, [], [], []
+        self._start_prolog(plan.tasks)
+        for index, task in enumerate(plan.tasks):
+            size = min(
+                _FRESH_A_TASK, _FRESH_IN_ALL // len(plan.tasks), task.sizes["val"] + task.sizes["test"]
+            )
+            seed = derive_seed(self._seed(index), "fresh")
+            few = replace(task, sizes={"train": 0, "val": max(2, size), "test": 0})
+            draw = partial(draw_png, noisy_color=task.noisy_color, noisy_size=task.noisy_size)
+            with self._blame(index):
+                own, noise = [scene for scene, _ in draw_task(few, plan.config, seed)[0]["val"]], Random(seed)
+                images += [draw(scene, plan.config, noise) for scene in own]
+            scenes += own
+        verdicts = []
+        for index, rule in enumerate(self.rules()):
+            try:
+                verdicts.append(Rule(rule, plan.config).holds(scenes) if rule else [False] * len(scenes))
+            except UserError as error:
+                verdicts.append([False] * len(scenes))
+                notes.append(f"Task {index} has no rule fidelity. On other tasks' scenes, {error}")
+        rows = zip(scenes, images, zip(*verdicts, strict=True), strict=True)
+        return Group(
+            [Sample("val", image, 0, True, json.dumps(to_plain(s)), own) for s, image, own in rows], notes
+        )
 
     def _seed(self, index: int) -> int:
         return derive_seed(self.seed + self._plan.config.seed, "kandy", index)

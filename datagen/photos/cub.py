@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 
 from datagen.errors import UserError
 from datagen.files.digests import hash_photos
+from datagen.files.listing import locate
 from datagen.files.names import display_name, name_key
 from datagen.files.text import read_text
 from datagen.photos.layout import Layout, Pools, Published
-from datagen.photos.listing import locate
 from datagen.source import Split
 
 _PUBLISHED = Published("CUB-200-2011", classes=200, train=5_994, test=5_794)

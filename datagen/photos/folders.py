@@ -4,9 +4,9 @@ from pathlib import Path
 
 from datagen.errors import UserError, suggest
 from datagen.files.digests import hash_photos
+from datagen.files.listing import IMAGE_SUFFIXES, images_in, images_under, locate, printable, subfolders
 from datagen.files.names import display_name, name_key
 from datagen.photos.layout import Layout, Pools, Published
-from datagen.photos.listing import IMAGE_SUFFIXES, images_in, images_under, locate, printable, subfolders
 from datagen.photos.wordnet import english_names, imagenet100_ids, is_wordnet_id
 from datagen.source import Split
 

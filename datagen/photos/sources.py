@@ -7,13 +7,13 @@ from pathlib import Path
 
 from datagen.errors import UserError
 from datagen.files.digests import Photo, unreadable
+from datagen.files.listing import printable
 from datagen.keys import content_key
 from datagen.photos.cifar import Cifar
 from datagen.photos.cub import Cub
 from datagen.photos.download import Download
 from datagen.photos.folders import open_folder, open_imagenet
 from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Layout, Pools, Published
-from datagen.photos.listing import printable
 from datagen.source import Description, Group, Sample, Split
 
 VERSION = 1

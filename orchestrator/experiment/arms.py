@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from datagen.errors import UserError, suggest
+from datagen.features.backbones.spec import PIXELS
 from datagen.plugins import installed
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.files import Setting, find_experiment, read_lineage
@@ -87,6 +88,9 @@ def check(draft: Draft) -> CheckedArm:
     )
     if isinstance(name := values.get("backbone.name"), str) and "/" not in name:
         values["backbone.name"] = installed("backbone").get(name, name)
+    if any(key.startswith("objects.") for key in values) and not values.get("objects.crops"):
+        values = {key: value for key, value in values.items() if not key.startswith("backbone.")}
+        values["backbone.name"] = PIXELS  # Only crops go through a backbone.
     spec = _validate(Arm, values, partial(origin, ""))
     method = draft.method()
     config = _validate(method.Config, fixed, partial(origin, "fixed."))

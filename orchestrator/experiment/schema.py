@@ -9,13 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
 from datagen.features.backbones.spec import Backbone
+from datagen.features.objects.spec import Objects
 from datagen.plugins import load, locate
 
 SIZES = {"seed", "train_size", "val_size", "test_size"}
 _ALL = {"source", "order"}
 _PHOTOS = _ALL | SIZES | {"path", "experiences", "classes", "val_fraction"}
 _SOURCE_KEYS = {
-    "kandy": _ALL | SIZES | {"path", "curriculum", "config", "tasks"},
+    "kandy": _ALL | SIZES | {"path", "curriculum", "config", "tasks", "flipped"},
     "cifar100": _PHOTOS,
     "cub200": _PHOTOS | {"attribute_threshold"},
     "imagenet100": _PHOTOS | {"test_fraction"},
@@ -48,6 +49,7 @@ class Data(Section):
     curriculum: str | None = Field(None, description="For `kandy`: `kandy1`, `kandy2` or a curriculum file.")
     config: str | None = Field(None, description="For `kandy`: a KANDY config file.")
     tasks: PositiveInt | None = Field(None, description="For `kandy`: keep only the first tasks.")
+    flipped: float = Field(0, ge=0, le=0.5, description="For `kandy`: the share of training labels to flip.")
     classes: Annotated[int, Field(ge=2)] | None = Field(
         None, description="For photographs: keep the first classes."
     )
@@ -116,6 +118,7 @@ class Arm(Section):
 
     method: str = Field(description="A built-in method, an entry point, or `package.module:Name`.")
     backbone: Backbone
+    objects: Objects | None = None
     setting: Literal["continual", "joint"] = Field(
         "continual", description="`joint` learns all tasks at once."
     )

@@ -5,14 +5,10 @@ from pathlib import Path
 
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
-from orchestrator.explaining.model import (
-    ConceptState,
-    Explanation,
-    Model,
-    final_models,
-    load_model,
-    open_image,
-)
+from orchestrator.explaining.loading import final_models, load_model
+from orchestrator.explaining.model import ConceptState, Explanation, Model, open_image
+from orchestrator.explaining.rule_command import RuleOptions, explain_by_rule
+from orchestrator.explaining.rules import RuleModel
 from orchestrator.explaining.sheet import heatmap_sheet
 from orchestrator.run_folder.layout import RECORD, RunFolder
 from trainables.training.scenarios import SCENARIOS
@@ -30,14 +26,22 @@ def explain_image(
     assignments: Sequence[str],
     top: int,
     out: Path | None,
+    rules: RuleOptions = RuleOptions(),  # noqa: B008 (frozen)
 ) -> None:
     picture, interventions = open_image(image), parse_interventions(assignments)
     if out and out.exists():
         raise UserError(f"{out} exists. Give --heatmaps a new file, or delete this one.")
     model = load_model(run, arm, seed)
+    title = f"{model.card['experiment']}, {model.card['arm']}, seed {model.card['seed']}\n"
+    if isinstance(model, RuleModel) and out is None:
+        return print("\n".join([title, *explain_by_rule(model, picture, output, interventions, rules)]))
+    if rules != RuleOptions():
+        raise UserError(
+            "--name, --correct, --rule, --picture and --save need an arm of `objects-rules`. Give --arm."
+        )
     explanation = model.explain(picture, output=output, interventions=interventions)
     before = model.explain(picture, output=output) if interventions else None
-    print(f"{model.card['experiment']}, {model.card['arm']}, seed {model.card['seed']}\n")
+    print(title)
     has_classes = SCENARIOS[model.card["kind"]].outputs_grow
     print("\n".join(describe(explanation, before, not has_classes, top)))
     if out is None:

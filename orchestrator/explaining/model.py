@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,13 +13,13 @@ from PIL import Image
 from torch import Tensor
 
 from datagen.errors import UserError, suggest
-from datagen.features.backbones.extractor import Extractor
 from datagen.features.backbones.hub import check_revision
 from datagen.features.backbones.spec import Backbone
+from datagen.features.cache import open_extractor
+from datagen.features.objects.spec import Objects
 from datagen.files.images import Preprocessing, decode, to_rgb
 from datagen.storage.folder import Folder
-from orchestrator.run_folder.layout import RunFolder
-from trainables.jobs.export import CARD, read_model
+from trainables.jobs.export import read_model
 from trainables.samples import Inputs
 from trainables.training.scenarios import SCENARIOS
 
@@ -63,7 +64,7 @@ class Model:
         self._saved = read_model(folder)
         self.path = str(folder)
         self.card = self._saved.card
-        self.outputs: list[str] = list(self.card["outputs"])
+        self.outputs: list[str] = [*self.card["outputs"], *self.card.get("added_outputs", ())]
         self.concepts: list[str] = list(self.card["concept_names"])
         self.artefacts: dict[str, str] = dict(self._saved.method.artefacts)
         self._scenario = SCENARIOS[self.card["kind"]]
@@ -90,9 +91,13 @@ class Model:
 
         `interventions` sets concepts, by name, to 0 or 1.
         """
-        method, chosen = self._saved.method, self._interventions(interventions or {})
-        index = None if output is None else _position(output, self.outputs, "output")
-        inputs = self._inputs([image])
+        return self._explain(self._inputs([image]), output, self._interventions(interventions or {}))
+
+    def _explain(self, inputs: Inputs, output: str | int | None, chosen: Tensor | None) -> Explanation:
+        method, index = (
+            self._saved.method,
+            None if output is None else position(output, self.outputs, "output"),
+        )
         prediction = method.predict(inputs, chosen)
         if index is None:
             index = self._scenario.explained(prediction.logits[0])
@@ -122,13 +127,13 @@ class Model:
         For MC² these are attention maps, and for other concepts in text, Grad-CAM.
         """
         method = self._saved.method
-        columns = [_position(name, self.concepts, "concept") for name in concepts]
+        columns = [position(name, self.concepts, "concept") for name in concepts]
         if callable(attention_maps := getattr(method, "attention_maps", None)):
             with torch.no_grad():
                 patches = attention_maps(self._inputs([image]))[0, columns, 1:]
             side = math.isqrt(patches.shape[1])
             return patches.view(len(columns), side, side).numpy()
-        if set(self.card["shapes"]) - {"text"} != {"pooled"} or not columns:
+        if set(self.card["shapes"]) - {"text"} != {"pooled"} or not columns or "objects" in self.card:
             return None
 
         def score(pooled: Tensor) -> Tensor:
@@ -139,11 +144,13 @@ class Model:
         return self._extractor.grad_cam(open_image(image), score)
 
     @cached_property
-    def _extractor(self) -> Extractor:
+    def _extractor(self) -> Any:
         backbone, revision = Backbone.model_validate(self.card["backbone"]), self.card["revision"]
         check_revision(backbone.name, revision)
-        extractor = Extractor([backbone], revision, optimise=False)
-        extractor.preprocessing = Preprocessing(**self.card["preprocessing"])
+        objects = Objects(**self.card["objects"]) if "objects" in self.card else None
+        extractor: Any = open_extractor([backbone], revision, objects, optimise=False)
+        if objects is None:
+            extractor.preprocessing = Preprocessing(**self.card["preprocessing"])
         return extractor
 
     def _inputs(self, images: Sequence[Picture]) -> Inputs:
@@ -156,7 +163,7 @@ class Model:
         for name, value in values.items():
             if value not in (0, 1):
                 raise UserError(f"The concept {name!r} cannot be set to {value!r}. Give 0 or 1.")
-            row[0, _position(name, self.concepts, "concept")] = value
+            row[0, position(name, self.concepts, "concept")] = value
         return row if values else None
 
     def _named(self, logits: Tensor) -> dict[str, float]:
@@ -165,30 +172,6 @@ class Model:
             name if name not in self.outputs[:i] else f"{name} ({i})" for i, name in enumerate(self.outputs)
         ]
         return dict(zip(names, self._scenario.probabilities(logits)[0].tolist(), strict=True))
-
-
-def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
-    """The final model of a run folder's `arm` (by default its first that has one), or a copied model folder."""
-    folder = Folder(run)
-    if folder.exists(CARD):
-        return Model(folder)
-    models = final_models(RunFolder(folder))
-    if not models:
-        raise UserError(f"{folder} has no final model yet. Let the sweep finish its `final` stage.")
-    arm = next(iter(models)) if arm is None else arm
-    if arm not in models:
-        raise UserError(f"{folder} has no final model of an arm {arm!r}. {suggest(arm, models)}")
-    if seed not in (seeds := models[arm]):
-        raise UserError(f"The arm {arm} has no model for seed {seed}. {suggest(str(seed), map(str, seeds))}")
-    return Model(seeds[seed])
-
-
-def final_models(run: RunFolder) -> dict[str, dict[int, Folder]]:
-    """The model folders of a run, by arm and seed."""
-    found = ((name, arm.models()) for name, arm in run.arms().items())
-    return {
-        name: {seed: each.folder / "model" for seed, each in seeds.items()} for name, seeds in found if seeds
-    }
 
 
 def open_image(image: Picture) -> Image.Image:
@@ -202,7 +185,7 @@ def open_image(image: Picture) -> Image.Image:
         raise UserError(f"{image}: {error}") from None
 
 
-def _position(name: str | int, names: Sequence[str], kind: str) -> int:
+def position(name: str | int, names: Sequence[str], kind: str) -> int:
     """By exact name, by a name that differs only in case, or by number."""
     if name in names:
         return names.index(name)

@@ -84,6 +84,7 @@ class ArmPlan:
             **flatten({"data": spec.data.model_dump(mode="json", exclude={"path", "curriculum", "config"})}),
             "data.content": self.data.key,
             **flatten({"backbone": spec.backbone.model_dump(mode="json"), "fixed": arm.defaults}),
+            **(flatten({"objects": spec.objects.model_dump()}) if spec.objects else {}),
             "backbone.revision": self.model.revision,
             **({"concepts": self.concepts.key} if self.concepts else {}),
             **({"text": spec.text, "text.revision": self.text.model.revision} if self.text else {}),
@@ -95,21 +96,22 @@ class ArmPlan:
 
     @cached_property
     def usual(self) -> dict[str, Any]:
-        """The default of each key that has one."""
+        """The default of each key that has one. To name a finder at all is a choice."""
         own = {f"fixed.{key}": field for key, field in leaves(self.arm.method.Config).items()}
         return {
             key: to_jsonable_python(field.get_default(call_default_factory=True))
             for key, field in (leaves(Arm) | own).items()
-            if key in self.identity and not field.is_required()
+            if key in self.identity and not field.is_required() and key != "objects.finder"
         }
 
     @cached_property
     def code(self) -> dict[str, Any]:
         """All else that changes a number: the versions of the code, and the precision that it trains in."""
+        objects = self.features.objects
         return {
             "loop": VERSION,
             "method": method_code(self.arm.method),
-            "features": [features.VERSION, backbones.VERSION],
+            "features": [features.VERSION, backbones.VERSION, *(objects.code() if objects else [])],
             "text": [text_features.VERSION, text_encoders.VERSION] if self.text else None,
             "precision": self.resources.precision,
         }
@@ -132,6 +134,7 @@ class ArmPlan:
             "kind": description.kind,
             "tasks": [[description.groups[group] for group in groups] for groups in self.tasks],
             "true_concepts": description.concepts,
+            "true_rules": [self.data.rules[group] for (group,) in self.tasks] if self.data.rules else None,
         }
 
     def adopt_format1(self, entry: Entry, key: str, precision: str) -> None:
@@ -150,7 +153,7 @@ class ArmPlan:
         """The whole stream, once the data stage is done."""
         description = self.data.description
         lists, groups = self.concepts.lists.by_class if self.concepts else {}, []
-        for name, shards in zip(description.groups, self.data.shards, strict=True):
+        for name, shards in zip(description.groups, self.data.shards, strict=False):
             for split in SPLITS:
                 if not any(shard.split == split for shard in shards):
                     raise UserError(f"{name!r} has no {split} sample. Give it more samples, or other splits.")
@@ -165,6 +168,7 @@ class ArmPlan:
             true_concepts=tuple(description.concepts),
             given_concepts=self.concepts.upfront if self.concepts else (),
             text=self.text.folder if self.text else None,
+            flipped=(self.arm.spec.data.flipped, self.arm.spec.data.seed),
             labelled_by_sample=description.labelled_by_sample,
         )
 

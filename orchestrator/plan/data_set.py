@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from datagen.errors import UserError
-from datagen.kandy.folder_source import KandyFolder
+from datagen.kandy.folder_source import KandyFolder, unpacked
+from datagen.kandy.patterns import PatternFolder, find_patterns
 from datagen.kandy.scene import LINE_CONCEPTS
 from datagen.kandy.source import KandySource
 from datagen.keys import content_key, random_stream
@@ -28,6 +29,8 @@ class DataSet:
         if not isinstance(self.description, Description) or not self.description.groups:
             raise UserError(f"`describe` of {cls.__name__} must return a datagen.Description with groups.")
         self.scenario = SCENARIOS[self.description.kind]
+        self.probed = False
+        """Whether the data and features stages also store fresh scenes, on which rules are compared."""
         today = before = self.description.fingerprint
         if isinstance(source, KandySource):
             before = source.format1_fingerprint() or today
@@ -39,20 +42,31 @@ class DataSet:
         new, self.format1 = (StoredData.in_cache(cache, form) for form in forms)
         self.key, self.stored = new.key, self.format1 if self.format1.folder.exists() else new
 
+    @cached_property
+    def rules(self) -> list[str | None]:
+        """Each group's true rule, where the data has any."""
+        rules = self.source.rules() if isinstance(self.source, KandySource) else []
+        return rules if any(rules) else []
+
+    @property
+    def groups(self) -> range:
+        """The groups to store: the tasks or classes, and then any fresh scenes."""
+        return range(len(self.description.groups) + (self.probed and bool(self.rules)))
+
     def missing_groups(self) -> list[int]:
-        return self.stored.missing_groups(len(self.description.groups))
+        return self.stored.missing_groups(len(self.groups))
 
     @cached_property
     def shards(self) -> list[list[Shard]]:
         """Each group's shards, once the data stage is done."""
-        return [self.stored.shards(group) for group in range(len(self.description.groups))]
+        return [self.stored.shards(group) for group in self.groups]
 
     @property
     def all_shards(self) -> list[Shard]:
         return [shard for group in self.shards for shard in group]
 
     def notes(self) -> list[str]:
-        return [note for group in range(len(self.description.groups)) for note in self.stored.notes(group)]
+        return [note for group in self.groups for note in self.stored.notes(group)]
 
     def tasks(self, data: Data) -> list[list[int]]:
         """The groups of each task, in the order of learning."""
@@ -78,10 +92,12 @@ def _kandy(data: Data, downloads: Path) -> Source:
     is_curriculum = (data.path or "").lower().endswith((".yml", ".yaml"))
     curriculum = data.path if is_curriculum else data.curriculum
     if data.path and not is_curriculum:
+        sizes = {split: getattr(data, f"{split}_size") for split in SPLITS}
+        if patterns := find_patterns(root := unpacked(Path(data.path), downloads)):
+            return PatternFolder(root, patterns, downloads, data.seed, data.tasks, sizes)
         if data.seed:
             raise UserError(f"`data.seed` draws scenes, and {data.path} holds finished ones. Remove the key.")
         lines = bool(curriculum) and LINE_CONCEPTS[0] in KandySource(str(curriculum)).describe().concepts
-        sizes = {split: getattr(data, f"{split}_size") for split in SPLITS}
         return KandyFolder(data.path, downloads, lines, data.config, data.tasks, sizes)
     if curriculum is None:
         raise UserError(

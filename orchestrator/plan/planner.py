@@ -10,6 +10,7 @@ from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef, resolve
 from datagen.features.backbones.spec import PIXELS, Backbone
 from datagen.features.cache import FeatureSet
+from datagen.features.objects.spec import Objects
 from datagen.features.reader import Shapes
 from datagen.features.text_encoders import text_width
 from datagen.keys import content_key
@@ -28,6 +29,7 @@ _INPUT_MENDS = {
     "pooled": "a backbone's features. Name a model in `backbone`",
     "tokens": "patch tokens. Set `backbone.tokens`, to `all` or to the side of a grid",
     "pixels": f"the images themselves. Set `backbone: {PIXELS}`",
+    "objects": "an image's objects. Set `objects.finder: plain`",
 }
 
 
@@ -47,8 +49,12 @@ def plan_arms(
         chosen = precision or precisions.get(arm.name) or compute.precision
         resources, model = _resources(arm, compute, chosen), resolve_once(spec.backbone.name)
         shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
+        if spec.objects:
+            shapes = _object_shapes(arm.name, spec.objects, shapes)
         _check_fit(arm, data, shapes)
-        features = FeatureSet(cache_folder, data.stored.folder, spec.backbone, model.revision, chosen)
+        features = FeatureSet(
+            cache_folder, data.stored.folder, spec.backbone, model.revision, chosen, spec.objects
+        )
         tasks, concepts, text = data.tasks(spec.data), None, None
         if arm.needs.concepts:
             if (key := options + spec.concepts.model_dump_json()) not in concept_sources:
@@ -101,6 +107,14 @@ def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tup
     found = _remembered(cache_folder, content_key("image", backbones.VERSION, settings, model.revision), find)
     shapes = {kind: (tuple(shape), dtype) for kind, (shape, dtype) in found["shapes"].items()}
     return shapes, found["preprocessing"]
+
+
+def _object_shapes(arm: str, objects: Objects, backbone: Shapes) -> Shapes:
+    from datagen.features.objects.extractor import object_shapes
+
+    if objects.crops and "pooled" not in backbone:
+        raise UserError(f"The arm {arm} has `objects.crops`, which needs a model. Name one in `backbone`.")
+    return object_shapes(objects, backbone["pooled"][0][0] if objects.crops else 0)
 
 
 def _text_width(text: TextSet) -> int:

@@ -10,6 +10,9 @@ class Term(NamedTuple):
 
 TERMS = {
     "avg_accuracy": Term("accuracy", "The mean accuracy over the tasks seen. Higher is better."),
+    "rule_fidelity": Term(
+        "rule fidelity", "Balanced accuracy against each task's true rule, on fresh scenes from all tasks."
+    ),
     "avg_forgetting": Term("forgetting", "The mean fall in accuracy on earlier tasks. Lower is better."),
     "backward_transfer": Term("backward transfer", "What earlier tasks have gained since they were learned."),
     "forward_transfer": Term(

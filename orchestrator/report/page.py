@@ -82,8 +82,26 @@ class ClassCard:
 
 
 @dataclass(frozen=True)
+class CropCard:
+    """A concept of objects."""
+
+    name: str
+    match: str | None
+    crops: Sequence[bytes]
+
+
+@dataclass(frozen=True)
+class RuleCard:
+    task: str
+    detail: str
+    english: str
+    prolog: str
+    true: str | None
+
+
+@dataclass(frozen=True)
 class Cards:
-    cards: Sequence[ConceptCard] | Sequence[ClassCard]
+    cards: Sequence[ConceptCard] | Sequence[ClassCard] | Sequence[CropCard] | Sequence[RuleCard]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from orchestrator.report.sections import (
     hyperparameters,
     interventions,
     reproduction,
+    rules,
     scores,
     stream,
 )
@@ -22,6 +23,7 @@ _SECTIONS = {
     "Results": scores.overview,
     "Differences": scores.differences,
     "Varied keys": hyperparameters.varied_keys,
+    "Rules": rules.rules,
     "Concept scores": scores.concept_scores,
     "What the concepts mean": concepts.gallery,
     "Interventions": interventions.interventions,

@@ -102,6 +102,7 @@ def _arm_results(run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bo
         "kind": arm["kind"],
         "tasks": arm["tasks"],
         "true_concepts": arm["true_concepts"],
+        "true_rules": arm.get("true_rules"),
         **({"varied": arm["varied"]} if arm.get("varied") else {}),
         "evaluated_on": final["scored_on"] if current else None,
         "finished": bool(search.get("finished"))

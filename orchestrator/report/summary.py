@@ -11,7 +11,12 @@ from rich.text import Text
 from orchestrator.report.page import MISSING, Number, TextTable, number, summarised
 from trainables.metrics.sheet import UNTRAINED
 
-_COLUMNS = {"accuracy": "avg_accuracy", "forgetting": "avg_forgetting", "probe": "probe_accuracy"}
+_COLUMNS = {
+    "accuracy": "avg_accuracy",
+    "rule fidelity": "rule_fidelity",
+    "forgetting": "avg_forgetting",
+    "probe": "probe_accuracy",
+}
 _CONCEPT_COLUMNS = {
     "concept recovery": "concept_recovery",
     "untaught recovery": "concept_recovery_untaught",

@@ -43,10 +43,20 @@ class ArmFolder:
     """One generation of an arm's results.
 
     `key` stands for the arm in the keys of its runs, beside the config's values of `keyed`. `search` and `final`
-    are the generations in which those stages last began anew.
+    are the generations in which those stages last began anew. With `probed`, final runs also answer for
+    the data's fresh scenes; those of format 1 did not.
     """
 
-    def __init__(self, folder: Folder, key: str, keyed: list[str], search: int = 0, final: int = 0) -> None:
+    def __init__(
+        self,
+        folder: Folder,
+        key: str,
+        keyed: list[str],
+        search: int = 0,
+        final: int = 0,
+        probed: bool = False,
+    ) -> None:
+        self.probed = probed
         self.folder, self.key, self._keyed = folder, key, keyed
         self.trials, self.seeds = folder / "trials", folder / "seeds"
         first, second = (f"-{number}" if number else "" for number in (search, final))

@@ -70,7 +70,7 @@ def store(data: DataSet, compute: Compute, monitor: Monitor, redo: bool = False)
     if not (redo or data.missing_groups()):
         return
     with holding(data.stored.folder, monitor):
-        total = len(data.description.groups)
+        total = len(data.groups)
         if not (missing := list(range(total)) if redo else data.missing_groups()):
             return
         compute.connect()

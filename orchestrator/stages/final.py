@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from datagen.keys import derive_seed
@@ -53,7 +53,10 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
         {"key": key, "search": folder.key, "config": config, "scored_on": sweep.scored_on, "seeds": names}
     )
     stream = plan.stream if sweep.scored_on == "test" else plan.stream.without_test()
+    if folder.probed and plan.data.rules:
+        stream = replace(stream, fresh=tuple(plan.data.shards[-1]))
     card = {
+        **({"objects": spec.objects.model_dump()} if spec.objects else {}),
         "experiment": sweep.compute.name,
         "arm": plan.arm.name,
         "backbone": spec.backbone.model_dump(mode="json"),

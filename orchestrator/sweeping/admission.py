@@ -10,7 +10,7 @@ from orchestrator.plan.arm import ArmPlan
 from orchestrator.run_folder.layout import FORMAT, RECORD, STAGES, ArmFolder, Entry, RunFolder
 
 _OWN_FILES = {RECORD, "arms", "logs", "status.json", "results.json", "trials.parquet", "history"}
-_FIRST_STAGE = {"data.content": "data", "backbone": "features", "precision": "features"}
+_FIRST_STAGE = {"data.content": "data", **dict.fromkeys(("backbone", "objects", "precision"), "features")}
 """The first stage that a key, or its section, changes. Any other leaves images and features alone."""
 _REDONE = {
     "data": "--redo data will write the data, concepts and features in the cache again.",
@@ -54,7 +54,7 @@ class Admission:
         name, arms, waiting = plan.arm.name, self.record["arms"], self.record["replacements"]
         old, begun = arms.get(name), waiting.get(name)
         if old is None or not self.run.arm(name, old).trials.names():
-            entry: Entry = {"stored": {"key": plan.key, "keyed": list(plan.arm.space.axes)}}
+            entry: Entry = {"stored": {"key": plan.key, "keyed": list(plan.arm.space.axes), "probed": True}}
             arms[name] = entry
         elif begun and self._continues(begun, plan):
             entry = begun
@@ -117,7 +117,7 @@ class Admission:
             return None
 
         folder, number = self.run.arm(name, old), 1 + (begun or old)["stored"].get("final", 0)
-        stored, paths = {**old["stored"], "final": number}, [folder.final_file]
+        stored, paths = {**old["stored"], "final": number, "probed": True}, [folder.final_file]
         if first != "final":
             key = content_key(plan.key, number) if first else plan.key
             stored.update(key=key, keyed=list(plan.arm.space.axes), search=number)
@@ -155,7 +155,7 @@ class Admission:
 def _changed_keys(entry: Entry, plan: ArmPlan) -> list[str]:
     """A key that the entry lacks is newer than it, and was at its default. One that the plan lacks is gone."""
     before, now = {**plan.usual, **entry["identity"]}, plan.identity
-    open_ended = ("space.", "data.options.")
+    open_ended = ("space.", "data.options.", "objects.")
     keys = [key for key in {**before, **now} if key.startswith(open_ended) or (key in before and key in now)]
     return [key for key in keys if before.get(key) != now.get(key)]
 

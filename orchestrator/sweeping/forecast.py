@@ -9,10 +9,12 @@ from rich.filesize import decimal
 
 from datagen.errors import UserError
 from datagen.features.backbones.hub import ModelRef
+from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator.experiment.dotted import nest
 from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.data_set import DataSet
 from orchestrator.run_folder.layout import STAGES
 from orchestrator.stages.context import Sweep
 from orchestrator.stages.data import data_sets, extractions
@@ -59,12 +61,15 @@ def forecast(sweep: Sweep, out: Folder, cache: Folder, until: str) -> Forecast:
     downloads: list[ModelRef] = []
     for data in data_sets(plans):
         description, groups = data.description, len(data.description.groups)
-        missing = groups if "data" in redo else len(data.missing_groups())
+        lacking = data.groups if "data" in redo else data.missing_groups()
+        missing = sum(group < groups for group in lacking)
         unit = data.scenario.groups
         result.add(
             "data", f"{description.images:,} images in {groups} {unit}: {_left(missing, groups, unit)}"
         )
         result.disk[cache] += description.images * description.image_bytes * missing // groups
+        if groups in lacking:
+            result.add("data", "fresh scenes, to compare rules on: to do")
         if not missing:
             stored.add(data.stored.key)
     for extraction in extractions(plans):
@@ -77,7 +82,7 @@ def forecast(sweep: Sweep, out: Folder, cache: Folder, until: str) -> Forecast:
         for plan in group:
             missing = images
             if plan.data.stored.key in stored and "features" not in redo:
-                missing = sum(shard.rows for shard in plan.features.missing(plan.data.all_shards))
+                missing = sum(shard.rows for shard in plan.features.missing(_stored_shards(plan.data)))
             row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in plan.shapes.values())
             result.disk[cache] += missing * row * (1 + plan.features.backbone.views)
             most = max(most, missing)
@@ -108,6 +113,11 @@ def forecast(sweep: Sweep, out: Folder, cache: Folder, until: str) -> Forecast:
     for text in finals:
         result.add("final", text)
     return result
+
+
+def _stored_shards(data: DataSet) -> list[Shard]:
+    """Without the fresh scenes, which are few."""
+    return [shard for group in range(len(data.description.groups)) for shard in data.stored.shards(group)]
 
 
 def _left(missing: int, total: int, unit: str) -> str:

@@ -77,6 +77,10 @@ def caveats(plan: ArmPlan) -> list[str]:
         notes.append(f"{arm.name} is given the concepts of later classes from the start.")
     if plan.concepts and plan.concepts.shuffle is not None:
         notes.append(f"{arm.name} is a control: each class has the concepts of another.")
+    if spec.objects:
+        notes.append("An arm on objects has an object finder: a strong prior, which the others lack.")
+    if spec.data.flipped:
+        notes.append(f"{spec.data.flipped:.0%} of the training labels are flipped.")
     if arm.needs.true_concepts:
         notes.append(f"{arm.name} is trained on the true concepts.")
     return [*notes, *filter(None, [spec.note])]

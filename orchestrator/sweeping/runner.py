@@ -79,9 +79,12 @@ def run_sweep(
             return None
         recorded = {} if "features" in redone else admission.precisions()
         plans = plan_arms(loaded, cache_folder, compute, recorded)
-        data_stage.check_sources(plans, "data" in redone)
         for plan in plans:
             admission.admit(plan)
+        probed = {plan.data.key for plan in plans if admission.entries[plan.arm.name]["stored"].get("probed")}
+        for plan in plans:
+            plan.data.probed = plan.data.key in probed
+        data_stage.check_sources(plans, "data" in redone)
         sweep = Sweep(plans, admission.folders, compute, monitor, cast(HeldOut, evaluate_on), redone)
         outlook = forecast(sweep, run.folder, cache_folder, until)
         if dry_run:

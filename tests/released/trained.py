@@ -33,6 +33,7 @@ CASES = {
         "binary",
         {**_CEM, "encoder": "cnn", "augment": True, "epochs": 1, "batch_size": 20, "lr": 1e-5},
     ),
+    "objects-rules": ("objects-rules", "binary", {}),
     "ridge binary": ("ridge", "binary", {}),
     "ridge classes": ("ridge", "classes", {"standardise": True}),
     "mc2 full": ("mc2", "classes", _MC2),
@@ -73,7 +74,7 @@ def numbers(case, folder):
         found = {"logits": plain.logits, **plain.extras}
         if plain.concepts is not None:
             corrections = torch.full_like(plain.concepts, torch.nan)
-            corrections[:, 0] = 1
+            corrections[:, -3 if name == "objects-rules" else 0] = 1
             found.update(concepts=plain.concepts, corrected=method.predict(inputs, corrections).logits)
     return {"losses": losses, **{key: values.flatten().tolist() for key, values in found.items()}}
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from datagen.features.cache import npy_files, shard_result
+from datagen.features.objects import rows
 from datagen.features.reader import Shapes
 from datagen.features.texts import write_texts
 from datagen.keys import random_stream
@@ -20,6 +21,7 @@ _SHAPES: Shapes = {
     "pooled": ((_WIDTH,), "float32"),
     "tokens": ((5, _WIDTH), "float16"),
     "pixels": ((3, 16, 16), "uint8"),
+    "objects": ((2, rows.CROP.start), "float16"),
     "text": ((_WIDTH,), "float32"),
 }
 
@@ -39,6 +41,14 @@ class _Labels:
         return Group(Sample(split, b"-", label, concepts=(label % 2, index % 2)) for split, label in labels)
 
 
+def _objects(labels: np.ndarray) -> np.ndarray:
+    """One object, whose colour is that of its label."""
+    objects = np.zeros((len(labels), *_SHAPES["objects"][0]))
+    objects[:, 0, [rows.PRESENT, rows.WHOLE]] = 1
+    objects[:, 0, rows.GEOMETRIC["colour"].start] = labels
+    return objects
+
+
 def toy_stream(folder: Folder, kind: Kind) -> StreamPlan:
     """Each label has a direction of its own, which its images, its name and its own concept share."""
     data, features, rng = StoredData(folder / "data"), folder / "features", random_stream(0, "toy")
@@ -52,7 +62,7 @@ def toy_stream(folder: Folder, kind: Kind) -> StreamPlan:
             pooled = centres + rng.normal(0, 0.2, (shard.rows, _WIDTH))
             tokens = pooled[:, None] + rng.normal(0, 0.2, (shard.rows, *_SHAPES["tokens"][0]))
             pixels = np.broadcast_to((128 + 40 * pooled).clip(0, 255)[:, None, None], (shard.rows, 3, 16, 16))
-            arrays = {"pooled": pooled, "tokens": tokens, "pixels": pixels}
+            arrays = {"pooled": pooled, "tokens": tokens, "pixels": pixels, "objects": _objects(labels)}
             typed = {
                 name: values[None].astype(_SHAPES[name][1], order="C") for name, values in arrays.items()
             }

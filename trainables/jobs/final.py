@@ -1,24 +1,18 @@
 """A final run: a trial that also stores its outputs and its model. Only this reads test labels."""
 
-import io
-from collections.abc import Collection
-
 import numpy as np
 import torch
 
-from datagen.files.images import decode
 from datagen.keys import derive_seed, random_stream
-from datagen.storage.data_set import StoredData
 from trainables.jobs.export import model_files
 from trainables.jobs.interventions import intervention_curves
+from trainables.jobs.pictures import crops, thumbnails
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method
 from trainables.metrics.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
+from trainables.rules.method import ObjectRules
 from trainables.samples import Samples
 from trainables.training.loop import Learner
-from trainables.training.stream_plan import StreamPlan
-
-_THUMBNAIL = 112
 
 
 class FinalRun(TrialRun):
@@ -40,7 +34,7 @@ class FinalRun(TrialRun):
         self.record.setdefault("memory", []).append(memory)
         if step == self.job.stream.steps - 1 and self.job.illustrated and self.team.leads:
             shown = self.shown(snapshot, samples["scored"])
-            self.store("thumbnails", {"scored": _thumbnails(self.job.stream, shown)})
+            self.store("thumbnails", {"scored": thumbnails(self.job.stream, shown)})
         return self.mean_accuracy(snapshot["val"], samples["val"], step)
 
     def finish(self, learner: Learner) -> None:
@@ -69,6 +63,15 @@ class FinalRun(TrialRun):
                 rng = random_stream(job.seed, "interventions")
                 self.record["interventions"] = intervention_curves(method, scored, table, plan.scenario, rng)
         self.store("truth", truth)
+        if plan.fresh and self.team.leads:
+            fresh, verdicts = self.stream.fresh()
+            with torch.no_grad():
+                logits = torch.cat(
+                    [method.predict(part.inputs()).logits for part in fresh.chunks(method.chunk)]
+                )
+            self.store("fresh", {"scored": {"answers": (logits > 0).cpu().numpy(), "verdicts": verdicts > 0}})
+        if isinstance(method, ObjectRules) and job.illustrated and self.team.leads:
+            self.store("crops", crops(plan, samples["val"], method))
         untrained = self.snapshot(self.untrained(job.seed), samples)
         for outputs in untrained.values():
             outputs.pop("embeddings", None)
@@ -119,17 +122,3 @@ class FinalRun(TrialRun):
 def _extras(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """What `analyse` may change."""
     return {name: values for name, values in outputs.items() if name not in ("concepts", "embeddings")}
-
-
-def _thumbnails(plan: StreamPlan, ids: Collection[int]) -> dict[str, np.ndarray]:
-    """The bytes of a small WebP image for each of `ids`, by id, so that a report needs no data set."""
-    data, found = StoredData(plan.data), {}
-    for shard in (shard for task in plan.tasks for group in task for shard in group.shards):
-        if rows := [row for row in range(shard.rows) if shard.first_id + row in ids]:
-            images = data.read(shard, ["image"])["image"]
-            for row in rows:
-                image, file = decode(images[row]), io.BytesIO()
-                image.thumbnail((_THUMBNAIL, _THUMBNAIL))
-                image.save(file, "WEBP", quality=85, method=2)
-                found[str(shard.first_id + row)] = np.frombuffer(file.getvalue(), np.uint8)
-    return found

@@ -15,6 +15,7 @@ BUILT_IN = {
     "cem": "trainables.cem.method:CEM",
     "mc2": "trainables.mc2.method:MC2",
     "mc2-plus": "trainables.mc2.plus:MC2Plus",
+    "objects-rules": "trainables.rules.method:ObjectRules",
     "cbm": "trainables.baselines.cbm:CBM",
     "label-free-cbm": "trainables.baselines.label_free:LabelFreeCBM",
     "labo": "trainables.baselines.labo:LaBo",

@@ -1,5 +1,6 @@
 """All metrics of one final run, from its stored outputs."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from trainables.metrics.named import score_named
 from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
 from trainables.metrics.sheet import ONE_STEP, Sheet, Undefined, Value
 from trainables.training.scenarios import SCENARIOS, Scenario
+
+_RULES = "model/artefacts/rules.json"
 
 VERSION = 1
 """Raise this when a metric or a key changes: stored scores are then computed again."""
@@ -41,6 +44,10 @@ def score_run(result: Result) -> dict[str, Any]:
     )
     if "probe" in analysed:
         sheet.put("probe_accuracy", average_accuracy([accuracies(analysed["probe"].argmax(1))]))
+    if snapshot_file("fresh") in result.files():
+        _score_fidelity(sheet, **read_snapshot(result, "fresh")["scored"])
+    if _RULES in result.files():
+        sheet.details["rules"] = json.loads(result.read(_RULES))
     steps = (read_snapshot(result, name) for name in names)
     if not scenario.outputs_grow:
         score_discovered(sheet, truth, list(steps), untrained, meta["scored_on"])
@@ -70,6 +77,19 @@ def _score_accuracy(
         sheet.put_curve("forward_transfer", [forward_transfer(rows[:end], untrained) for end in ends])
     else:
         sheet.put("forward_transfer", Undefined("a class has no output before it is learned"))
+
+
+def _score_fidelity(sheet: Sheet, answers: np.ndarray, verdicts: np.ndarray) -> None:
+    """Balanced accuracy against each task's true rule, on scenes [n, tasks] from the templates of all tasks."""
+    scores = [
+        float(said[true].mean() + (~said[~true]).mean()) / 2 if true.any() and not true.all() else None
+        for said, true in zip(answers.T, verdicts.T, strict=True)
+    ]
+    defined = [score for score in scores if score is not None]
+    sheet.put(
+        "rule_fidelity", float(np.mean(defined)) if defined else Undefined("no true rule divides the scenes")
+    )
+    sheet.details["rule_fidelities"] = scores
 
 
 def _memory(meta: dict[str, Any]) -> dict[str, Any]:

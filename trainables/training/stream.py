@@ -72,6 +72,15 @@ class Stream:
         samples = self._split(split)
         return samples if step is None else samples[samples.tasks <= self.last_task(step)]
 
+    def fresh(self) -> tuple[Samples, np.ndarray]:
+        """The plan's fresh scenes, and what each task's true rule says about them [n, tasks]."""
+        plan = self.plan
+        tables = [StoredData(plan.data).read(shard, ["id", "concepts"]) for shard in plan.fresh]
+        ids, verdicts = (np.concatenate([table[name] for table in tables]) for name in ("id", "concepts"))
+        source = replace(self._split("val").source, reader=FeatureReader(plan.features, plan.fresh))
+        samples = Samples(ids, np.zeros_like(ids), np.full_like(ids, UNKNOWN), verdicts[:, :0], source)
+        return samples, verdicts[:, [task[0].shards[0].group for task in plan.tasks]]
+
     def vocabulary(self, step: int) -> Vocabulary:
         plan, last = self.plan, self.last_task(step)
         groups = plan.scenario.outputs(plan.tasks, last)
@@ -98,6 +107,9 @@ class Stream:
             for shard in (shard for shard in group.shards if shard.split == split):
                 table = StoredData(plan.data).read(shard, ["id", "label", "concepts", "supervised"])
                 labels = plan.scenario.labels(np.array(table["label"]), output)
+                if split == "train" and plan.flipped[0]:
+                    order = random_stream(plan.flipped[1], "flipped", shard.first_id).permutation(shard.rows)
+                    labels[order[: round(plan.flipped[0] * shard.rows)]] ^= 1
                 concepts = np.array(table["concepts"], np.int8)
                 parts.append((table["id"], [task] * shard.rows, labels, concepts, table["supervised"]))
                 shards.append(shard)

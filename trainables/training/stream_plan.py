@@ -45,6 +45,10 @@ class StreamPlan:
     """The embeddings of class and concept names."""
     labelled_by_sample: bool = False
     """Whether a sample's true concepts are also its labels for the known concepts of the same names."""
+    flipped: tuple[float, int] = (0, 0)
+    """The share of binary training labels that are flipped, and the seed that chooses them."""
+    fresh: tuple[Shard, ...] = ()
+    """For a final run: scenes from every task's templates, with the verdict of each group's true rule."""
 
     @property
     def scenario(self) -> Scenario:

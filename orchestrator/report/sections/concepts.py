@@ -34,6 +34,9 @@ def gallery(study: Study) -> list[Block]:
         arms = {
             n: arm for n, arm in study.scored.items() if arm["seeds"][0]["metrics"].get(metric) is not None
         }
+        arms = {
+            name: arm for name, arm in arms.items() if "rules" not in arm["seeds"][0]
+        }  # Shown with their rules.
         found += [_LEADS[kind]] if arms else []
         for place, (name, arm) in enumerate(sorted(arms.items(), key=lambda item: -_quality(item[1]))):
             cards = make(study.first_seed(name), arm)

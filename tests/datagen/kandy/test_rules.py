@@ -9,7 +9,6 @@ import pytest
 
 import datagen
 from datagen.errors import UserError
-from datagen.kandy import rules
 from datagen.kandy.config import Config
 from datagen.kandy.rules import Rule
 from datagen.kandy.scene import Leaf, Node
@@ -165,7 +164,7 @@ def test_the_process_is_reused_until_a_rule_outlasts_the_deadline(monkeypatch):
     assert holds("valid(_).")
     assert workers() == before
     with monkeypatch.context() as patch, pytest.raises(UserError, match="no answer in"):
-        patch.setattr(rules, "DEADLINE_SECONDS", 0.5)
+        patch.setattr("datagen.prolog.judging.DEADLINE_SECONDS", 0.5)
         holds("spin :- spin. valid(_) :- catch(spin, _, true), spin.")
     assert workers() == []
     assert holds("valid(_).")

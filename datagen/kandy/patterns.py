@@ -1,0 +1,125 @@
+"""Binary tasks as folders of images: `TASK/SPLIT/true` and `false`, as Kandinsky patterns are published."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from datagen.errors import UserError
+from datagen.files.digests import Photo, hash_photos, unreadable
+from datagen.files.images import decode
+from datagen.files.listing import images_in, images_under, printable, subfolders
+from datagen.keys import content_key
+from datagen.source import SPLITS, Description, Group, Sample, Split
+
+VERSION = 1
+_LABELS = {"false": 0, "true": 1}
+_SPLITS: dict[str, Split] = {
+    "train": "train",
+    "test": "test",
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+}
+_HELD_OUT = 0.2
+"""The share of the training images that each missing split takes."""
+_DEEPEST = 4
+
+Patterns = dict[Path, dict[tuple[Split, int], Path]]
+"""By task, the folder of each split and label."""
+
+
+def find_patterns(root: Path) -> Patterns:
+    """Empty unless some folder is called `true` or `false`. The task's or the split's level may be absent."""
+    patterns: Patterns = {}
+    level = [root] if root.is_dir() else []
+    for _ in range(_DEEPEST):
+        level = [
+            inner for folder in level if folder.name.lower() not in _LABELS for inner in subfolders(folder)
+        ]
+        for folder in (folder for folder in level if folder.name.lower() in _LABELS):
+            split = _SPLITS.get(folder.parent.name.lower()) if folder.parent != root else None
+            own = patterns.setdefault(folder.parents[bool(split)], {})
+            if (first := own.setdefault((split or "train", _LABELS[folder.name.lower()]), folder)) != folder:
+                raise UserError(f"{first} and {folder} hold the same split and label. Merge them.")
+    return patterns
+
+
+@dataclass
+class PatternFolder:
+    """`sizes` caps each task's splits, half for each label. A missing split is taken from `train`, by `seed`."""
+
+    root: Path
+    patterns: Patterns
+    scratch: Path
+    seed: int
+    tasks: int | None
+    sizes: Mapping[Split, int | None]
+
+    def describe(self) -> Description:
+        files = [photo for own in self._chosen.values() for _, _, photo in own]
+        content = [
+            [(split, label, printable(p.path), p.digest) for split, label, p in own]
+            for own in self._chosen.values()
+        ]
+        notes = [f"The scenes are read from {printable(self.root.name)}."]
+        used = {folder for own in self.patterns.values() for folder in own.values()}
+        if stray := [path for path in images_under(self.root) if path.parent not in used]:
+            first = printable(str(min(stray).relative_to(self.root)))
+            notes.append(
+                f"{len(stray)} images lie in no `true` or `false` folder and are left out, such as {first}."
+            )
+        if any(len(self.patterns[task]) < 2 * len(SPLITS) for task in self._chosen):
+            notes.append(f"Each missing split takes {_HELD_OUT:.0%} of the training images.")
+        names = [printable(task.resolve().name) for task in self._chosen]
+        size = sum(photo.size for photo in files) // len(files)
+        return Description(
+            "binary",
+            content_key("patterns", VERSION, content),
+            names,
+            len(files),
+            image_bytes=size,
+            notes=notes,
+        )
+
+    def read_group(self, index: int) -> Group:
+        return Group(self._sample(*entry) for entry in list(self._chosen.values())[index])
+
+    def _sample(self, split: Split, label: int, photo: Photo) -> Sample:
+        try:
+            decode(image := (self.root / photo.path).read_bytes(), str(self.root / photo.path))
+        except OSError as error:
+            raise unreadable(self.root / photo.path, error) from None
+        return Sample(split, image, label, scene=printable(photo.path))
+
+    @cached_property
+    def _chosen(self) -> dict[Path, list[tuple[Split, int, Photo]]]:
+        return {
+            task: [
+                (split, label, photo)
+                for word, label in _LABELS.items()
+                for split, photos in self._splits(task, word).items()
+                for photo in photos
+            ]
+            for task in list(self.patterns)[: self.tasks]
+        }
+
+    def _splits(self, task: Path, word: str) -> dict[Split, list[Photo]]:
+        folders, label, pools = self.patterns[task], _LABELS[word], {}
+        for split in (
+            split for split in SPLITS if split == "train" or any(own == split for own, _ in folders)
+        ):
+            if not (folder := folders.get((split, label))) or not (images := images_in(folder)):
+                raise UserError(f"{task} has no `{word}` images for {split}. Give each split both labels.")
+            paths = [image.relative_to(self.root).as_posix() for image in images]
+            pools[split] = hash_photos(self.root, paths, self.scratch / "digests", printable(paths[0]))
+        if missing := [split for split in SPLITS if split not in pools]:
+            rest = sorted(pools["train"], key=lambda photo: content_key(self.seed, photo.digest))
+            if len(rest) <= len(missing):
+                raise UserError(
+                    f"{task} has {len(rest)} `{word}` images, too few to split. Give it {len(missing) + 1}."
+                )
+            share = max(1, round(_HELD_OUT * len(rest)))
+            for split in missing:
+                pools[split], rest = rest[:share], rest[share:]
+            pools["train"] = rest
+        caps = {split: size and max(1, (size + label) // 2) for split, size in self.sizes.items()}
+        return {split: photos[: caps.get(split)] for split, photos in pools.items()}

@@ -1,0 +1,77 @@
+"""`orchestrator explain` for a model of objects and rules."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from datagen.errors import UserError
+from datagen.files.text import read_text
+from orchestrator.explaining.rules import RuleModel
+
+
+@dataclass(frozen=True)
+class RuleOptions:
+    """The flags of these names."""
+
+    name: Sequence[str] = ()
+    correct: Sequence[str] = ()
+    rule: Sequence[str] = ()
+    picture: Path | None = None
+    save: str | None = None
+
+
+def explain_by_rule(
+    model: RuleModel,
+    image: Image.Image,
+    output: str | None,
+    interventions: Mapping[str, int],
+    options: RuleOptions,
+) -> Iterator[str]:
+    if options.picture and options.picture.exists():
+        raise UserError(f"{options.picture} exists. Give --picture a new file, or delete this one.")
+    for concept, name in _pairs("--name", "CONCEPT=NAME", options.name).items():
+        model.name_concept(concept, name)
+    for task, rule in _pairs("--rule", "TASK=PROLOG or TASK=FILE.pl", options.rule).items():
+        model.add_rule(task, read_text(Path(rule).expanduser()) if rule.endswith(".pl") else rule)
+    corrections = _pairs("--correct", "OBJECT=CONCEPT, with the object's number", options.correct)
+    if not all(number.isdecimal() for number in corrections):
+        raise UserError("--correct takes an object's number. Write it as 2=red.")
+    numbered = {int(number): concept for number, concept in corrections.items()}
+    found = model.explain(image, output=output, interventions=interventions, corrections=numbered)
+
+    yield "Task      yes"
+    yield from (f"{at:>4}  {p:>7.1%}  {name}" for at, (name, p) in enumerate(found.probabilities.items()))
+    yield f"\n{found.output}: {'yes' if found.logit > 0 else 'no'}\n{found.english}\n{found.prolog.strip()}\n"
+    likeness = {state.name: state.likeness.partition(",")[0] for state in found.concepts}
+    for each in found.objects:
+        concepts = (name + f" ({likeness[name]})" * bool(likeness[name]) for name in each.concepts.values())
+        yield f"{'*' if each.number in found.satisfying else ' '} object {each.number}: {', '.join(concepts)}"
+    if found.satisfying:
+        yield "* satisfies the rule"
+    if options.picture:
+        try:
+            found.draw(image).save(options.picture)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"Cannot write {options.picture} ({error}). Give a .png file in a folder that exists."
+            ) from None
+    yield (
+        f"\nThe picture is {options.picture}"
+        if options.picture
+        else "\n--picture FILE.png draws the objects."
+    )
+    if options.save:
+        model.save(options.save)
+        yield f"The model, with your names and rules, is in {options.save}"
+
+
+def _pairs(flag: str, form: str, assignments: Sequence[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for assignment in assignments:
+        key, _, value = (part.strip() for part in assignment.partition("="))
+        if not key or not value or key in pairs:
+            raise UserError(f"{flag} {assignment}: write it as {form}, once for each.")
+        pairs[key] = value
+    return pairs

@@ -1,0 +1,55 @@
+"""Each task's learned rule beside the true one, and the objects behind each concept."""
+
+import json
+import re
+from typing import Any
+
+from datagen.storage.result import Result
+from orchestrator.report.page import Block, Cards, CropCard, Fold, RuleCard
+from orchestrator.report.study import Study
+from trainables.metrics.outputs import read_snapshot, snapshot_file
+
+_LEAD = (
+    "Concepts are clusters of objects, and no label named them. A word in square brackets is the true concept that "
+    "one follows best on validation data. Fidelity is balanced accuracy against the true rule, on fresh scenes "
+    "from all tasks."
+)
+
+
+def rules(study: Study) -> list[Block]:
+    found: list[Block] = []
+    for name, arm in study.scored.items():
+        if "rules" in (seed := arm["seeds"][0]):
+            result = study.first_seed(name)
+            card = json.loads(result.read("model/model.json"))
+            phrases = zip(card["concept_names"], card["concept_likeness"], strict=False)
+            likeness = {
+                own: like[1] for own, phrase in phrases if (like := re.match(r"like (.*), r = ", phrase))
+            }
+            inside = [
+                Cards(_crop_cards(result, likeness)),
+                Cards([_rule_card(rule, arm, likeness) for rule in seed["rules"]]),
+            ]
+            found.append(Fold(f"{name}, seed {seed['seed']}", inside, open=not found))
+    return found and [_LEAD, *found]
+
+
+def _crop_cards(result: Result, likeness: dict[str, str]) -> list[CropCard]:
+    crops = read_snapshot(result, "crops") if snapshot_file("crops") in result.files() else {}
+    return [
+        CropCard(name, likeness.get(name), [own[number].tobytes() for number in sorted(own, key=int)])
+        for name, own in sorted(crops.items())
+    ]
+
+
+def _rule_card(rule: dict[str, Any], arm: dict[str, Any], likeness: dict[str, str]) -> RuleCard:
+    task, seed = rule["task"], arm["seeds"][0]
+    scores = {"accuracy": seed["accuracy_matrix"][-1], "fidelity": seed.get("rule_fidelities")}
+    detail = ", ".join(
+        f"{word} {own[task]:.2f}" for word, own in scores.items() if own and own[task] is not None
+    )
+    english = re.sub(
+        r"\w+_\d+", lambda own: own[0] + f" [{likeness.get(own[0])}]" * (own[0] in likeness), rule["english"]
+    )
+    true = arm["true_rules"][task] if arm["true_rules"] else None
+    return RuleCard(f"{task}. {arm['tasks'][task][0]}", detail, english, rule["prolog"], true)

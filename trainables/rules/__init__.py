@@ -1,0 +1,1 @@
+"""`objects-rules`: concepts from clustering objects, and for each task a short rule over them."""
