@@ -35,10 +35,11 @@ def shows(shown, printed):
 
 
 def programs(folder):
-    """What activating `.venv` puts on the PATH, for the Python that runs the tests."""
+    """What activating `.venv` puts on the PATH, for the Python that runs the tests. `smoke` has shown Ray at work."""
     scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
     module, function = scripts["orchestrator"].split(":")
-    entry = f"-c 'from {module} import {function}; {function}()'"
+    no_ray = "import pytest, tests.without_ray as t; t.stand_in_for_ray(pytest.MonkeyPatch())"
+    entry = shlex.join(["-c", f"{no_ray}; from {module} import {function}; {function}()"])
     for name, arguments in {"python": "", "orchestrator": entry}.items():
         (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {arguments} "$@"\n')
         (folder / name).chmod(0o755)

@@ -7,7 +7,8 @@ from datagen.storage.folder import Folder
 from orchestrator.explaining.model import Model
 from orchestrator.explaining.rules import RuleModel
 from orchestrator.run_folder.layout import RunFolder
-from trainables.jobs.export import CARD
+from trainables.jobs.export import CARD, read_model
+from trainables.rules.method import ObjectRules
 
 
 def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
@@ -35,5 +36,5 @@ def final_models(run: RunFolder) -> dict[str, dict[int, Folder]]:
 
 
 def _opened(folder: Folder) -> Model:
-    model = Model(folder)
-    return RuleModel(folder) if model.card["method"] == "objects-rules" else model
+    saved = read_model(folder)
+    return (RuleModel if isinstance(saved.method, ObjectRules) else Model)(folder, saved)

@@ -19,7 +19,7 @@ from datagen.features.cache import open_extractor
 from datagen.features.objects.spec import Objects
 from datagen.files.images import Preprocessing, decode, to_rgb
 from datagen.storage.folder import Folder
-from trainables.jobs.export import read_model
+from trainables.jobs.export import SavedModel, read_model
 from trainables.samples import Inputs
 from trainables.training.scenarios import SCENARIOS
 
@@ -60,8 +60,8 @@ class Explanation:
 class Model:
     """`outputs` names its classes or tasks, `concepts` its concepts, and `artefacts` holds its texts by name."""
 
-    def __init__(self, folder: Folder) -> None:
-        self._saved = read_model(folder)
+    def __init__(self, folder: Folder, saved: SavedModel | None = None) -> None:
+        self._saved = saved or read_model(folder)
         self.path = str(folder)
         self.card = self._saved.card
         self.outputs: list[str] = [*self.card["outputs"], *self.card.get("added_outputs", ())]

@@ -13,6 +13,7 @@ from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from orchestrator import UserError, load_run, run_sweep
 from tests.commands import environment, numbers, run_command
+from tests.without_ray import stand_in_for_ray
 
 ARMS = [
     "resnet50-continual",
@@ -107,7 +108,7 @@ def test_the_same_command_reuses_everything_offline_and_without_ray(smoke, copy)
 
 
 def test_fewer_arms_seeds_or_trials_lose_nothing(smoke, copy):
-    run = run_sweep(**copy, arms=["resnet50-joint"], seeds=1, trials=1)
+    run = run_sweep(**copy, arms=["resnet50-joint"], seeds=1, trials=1, until="final")
     assert numbers(run.results) == numbers(smoke.results)
 
 
@@ -128,10 +129,13 @@ def test_a_changed_arm_is_refused_by_field(copy, overrides, named):
     assert ((copy["out"] / "results.json").read_bytes(), stored_results(copy["out"])) == before
 
 
-def test_redo_replaces_one_arm_and_survives_a_diverged_trial(smoke, copy):
+def test_redo_replaces_one_arm_and_survives_a_diverged_trial(smoke, copy, monkeypatch):
+    stand_in_for_ray(monkeypatch)
     overrides = {"space.lr": [1e30, 0.001], "search.trials": 2, "fixed.lr": 1e30}
     arm = "resnet50-joint-plain"
-    run = run_sweep(**copy, arms=[arm], overrides=overrides, redo="search", seeds=1, evaluate_on="val")
+    run = run_sweep(
+        **copy, arms=[arm], overrides=overrides, redo="search", seeds=1, evaluate_on="val", until="final"
+    )
     redone = run.results["arms"][arm]
     diverged, fine = redone["search"]["trials"]
     assert (diverged["status"], diverged["val_accuracy"], fine["status"]) == ("failed", None, "completed")

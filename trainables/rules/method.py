@@ -18,7 +18,7 @@ from datagen.prolog.judging import verdicts
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
 from trainables.parts.replay import BalancedReservoir
 from trainables.rules.concepts import SURE, ObjectConcepts, perceived
-from trainables.rules.language import Term, Truth, from_json
+from trainables.rules.language import FALSE, TRUE, Term, Truth, from_json
 from trainables.rules.scenes import LAYOUTS, Scenes
 from trainables.rules.search import Effort, find_rule
 from trainables.rules.wording import Wording, atom
@@ -230,10 +230,8 @@ class ObjectRules(Method):
         wording, described = self.wording, []
         for rule in known["rules"]:
             term, counts = from_json(rule["term"]), {key: rule[key] for key in ("errors", "samples")}
-            fits = (
-                rule["errors"] <= self.config.rules.tolerance * rule["samples"]
-                and len(term) + (term[0] == "odd") > 1
-            )
+            few_errors = rule["errors"] <= self.config.rules.tolerance * rule["samples"]
+            fits = few_errors and term not in (TRUE, FALSE)
             doubt = (
                 ""
                 if fits

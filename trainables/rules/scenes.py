@@ -82,9 +82,8 @@ class Scenes:
         """The scenes `rows`, with each object's concept of `view` taken from a random object of any scene."""
         present, concepts = self.present[:, rows], self.concepts[..., rows]
         concepts[view][present] = rng.choice(self.concepts[view][self.present], present.sum())
-        return Scenes(
-            present, *(part[:, rows] for part in (self.slots, self.x, self.y, self.group)), concepts
-        )
+        slots, x, y, group = (part[:, rows] for part in (self.slots, self.x, self.y, self.group))
+        return Scenes(present, slots, x, y, group, concepts)
 
     def as_prolog(self, row: int, names: Sequence[Sequence[str]], views: Sequence[str]) -> str:
         """The facts of one scene: a list of `object(Number, X, Y, Group, [View-Concept, ...])`."""
