@@ -35,7 +35,7 @@ def shows(shown, printed):
 
 
 def programs(folder):
-    """What activating `.venv` puts on the PATH, for the Python that runs the tests. `smoke` has shown Ray at work."""
+    """What activating `.venv` puts on the PATH, for the Python that runs the tests. `smoke` covers Ray."""
     scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
     module, function = scripts["orchestrator"].split(":")
     no_ray = "import pytest, tests.without_ray as t; t.stand_in_for_ray(pytest.MonkeyPatch())"
