@@ -27,9 +27,9 @@ def find_clusters(points: np.ndarray, resolution: float) -> np.ndarray:
     centres = {piece: own.mean(0) for piece, own in members.items()}
     apart: set[tuple[int, int]] = set()
     while pairs := [pair for pair in combinations(members, 2) if pair not in apart]:
-        gaps = cdist(*[list(centres.values())] * 2)
+        gaps = cdist(*[list(centres.values())] * 2).tolist()
         place = {piece: position for position, piece in enumerate(centres)}
-        for first, second in sorted(pairs, key=lambda pair: gaps[place[pair[0]], place[pair[1]]]):
+        for first, second in sorted(pairs, key=lambda pair: gaps[place[pair[0]]][place[pair[1]]]):
             if _has_valley(members[first], members[second], resolution):
                 apart.add((first, second))
                 continue

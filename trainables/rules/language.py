@@ -8,8 +8,9 @@ Of a scene, or of a group within one:
     some_pair, each_paired (of two)   two_pairs (of two, of two)
     some_group, every_group (term)    groups_share (view)
 
-Of an object: has (view, concept). Of two: first, second (of an object); same (view); near (distance); above;
-beside. `and` and `not` serve on each level.
+Of an object: has (view, concept); place (as for `at`).
+Of two: first, second (of an object); same (view); near (distance); above; beside.
+`and` and `not` serve on each level.
 """
 
 from collections.abc import Mapping
@@ -44,6 +45,7 @@ class Truth:
 
     def __init__(self, scenes: Scenes, rules: Mapping[int, Term]) -> None:
         self.scenes, self.rules = scenes, rules
+        self._all = np.ones(len(scenes), bool)
         self._known: dict[tuple[str, Term], np.ndarray] = {}
 
     @cached_property
@@ -52,7 +54,7 @@ class Truth:
 
     def of_scenes(self, term: Term) -> np.ndarray:
         """[n]"""
-        return self._answer("scenes", term, np.ones(len(self.scenes), bool))
+        return self._answer("scenes", term, self._all)
 
     def of_objects(self, term: Term) -> np.ndarray:
         """[slots, n] False where there is no object."""
@@ -93,7 +95,7 @@ class Truth:
         return self.scenes.layouts[name]
 
     def _some(self, kind: Term) -> np.ndarray:
-        return self._at_least(1, kind)
+        return self.of_objects(kind).max(0)
 
     def _every(self, kind: Term) -> np.ndarray:
         return self.of_objects(kind).sum(0) == self.scenes.count
@@ -102,10 +104,7 @@ class Truth:
         return self.of_objects(kind).sum(0) >= count
 
     def _at(self, place: int, kind: Term) -> np.ndarray:
-        slots = np.arange(len(self.scenes.present))[:, None]
-        return (
-            self.of_objects(kind) & (slots == (place - 1 if place > 0 else self.scenes.count + place))
-        ).any(0)
+        return (self.of_objects(kind) & self.of_objects(("place", place))).max(0)
 
     def _alike(self, view: int) -> np.ndarray:
         return ~self._some_pair(("not", ("same", view)))
@@ -155,6 +154,10 @@ class Truth:
     def _has(self, view: int, concept: int) -> np.ndarray:
         return self.scenes.concepts[view] == concept
 
+    def _place(self, place: int) -> np.ndarray:
+        slots = np.arange(len(self.scenes.present))[:, None]
+        return slots == (place - 1 if place > 0 else self.scenes.count + place)
+
     def _first(self, kind: Term) -> np.ndarray:
         return self.of_objects(kind)[self.scenes.pairs.first]
 
@@ -191,7 +194,7 @@ def witnesses(truth: Truth, term: Term) -> set[int]:
         case ("some" | "at_least", *_, kind):
             chosen = truth.of_objects(kind)[:, 0]
         case ("at", place, _):
-            chosen = np.arange(len(chosen)) == (place - 1 if place > 0 else scenes.count[0] + place)
+            chosen = truth.of_objects(("place", place))[:, 0]
         case ("some_pair", relation):
             found = truth.of_pairs(relation)[:, 0]
             chosen = np.isin(np.arange(len(chosen)), [scenes.pairs.first[found], scenes.pairs.second[found]])

@@ -33,12 +33,13 @@ class Literals:
     @classmethod
     def of(cls, priced: Sequence[Priced], answer: Callable[[Term], np.ndarray]) -> "Literals":
         """Of those that say the same about these scenes, the shortest."""
-        kept: dict[bytes, tuple[Term, float, np.ndarray]] = {}
-        for term, bits in sorted(priced, key=lambda pair: pair[1]):
-            truth = answer(term)
-            kept.setdefault(np.packbits(truth).tobytes(), (term, bits, truth))
-        terms, lengths, truths = zip(*kept.values(), strict=True)
-        return cls(list(terms), np.array(lengths), np.array(truths))
+        ordered = sorted(priced, key=lambda pair: pair[1])
+        truths = np.array([answer(term) for term, _ in ordered])
+        firsts: dict[bytes, int] = {}
+        for at, packed in enumerate(np.packbits(truths.reshape(len(truths), -1), axis=1)):
+            firsts.setdefault(packed.tobytes(), at)
+        kept = list(firsts.values())
+        return cls([ordered[at][0] for at in kept], np.array([ordered[at][1] for at in kept]), truths[kept])
 
 
 def with_negations(priced: Sequence[Priced]) -> list[Priced]:

@@ -88,9 +88,9 @@ def _narrowed(
     accepted = truth.of_scenes(rule)
     if (count := int((positives := accepted & labels).sum())) == 0 or rule == TRUE or rule[0] == "or":
         return rule
-    shared = [
-        (term, own) for term, own in priced if term[0] != "not" and truth.of_scenes(term)[positives].all()
-    ]
+    plainly = [(term, own) for term, own in priced if term[0] != "not"]
+    holds = np.array([truth.of_scenes(term) for term, _ in plainly])
+    shared = [plainly[at] for at in np.flatnonzero(holds[:, positives].all(1))]
     rows = rng.choice(np.flatnonzero(positives), _REDRAWN)
     copies = [Truth(truth.scenes.redrawn(rows, view, rng), truth.rules) for view in range(len(sizes))]
 

@@ -1,7 +1,9 @@
 """Object finders. One takes an RGB image, and gives a map [h, w]: 0 for the background, and a number an object."""
 
+from functools import reduce
+
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 from scipy import ndimage
 
 from datagen.errors import UserError
@@ -21,10 +23,15 @@ class PlainBackground:
         pixels = np.asarray(image)
         border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
         background = np.median(border, axis=0).astype(np.int16)
-        distance = _distance(pixels, background)
+        # Most of a drawn scene is exactly the background, and Pillow finds the rest quickly.
+        blank = Image.new("RGB", image.size, tuple(background.tolist()))
+        difference = ImageChops.difference(image, blank)
+        left, top, right, bottom = difference.getbbox() or (0, 0, 1, 1)
+        distance = np.asarray(reduce(ImageChops.lighter, difference.crop((left, top, right, bottom)).split()))
         is_lossy = np.count_nonzero((distance > 0) & (distance <= _CONTRAST)) > _SPECK
         contrast = _LOSSY_CONTRAST if is_lossy else _CONTRAST
-        found = np.zeros(distance.shape, np.int32)
+        whole = np.zeros(pixels.shape[:2], np.int32)
+        pixels, found = pixels[top:bottom, left:right], whole[top:bottom, left:right]
         blobs, _ = ndimage.label(distance > contrast, _EIGHT_WAYS)
         count = explained = 0
         for number, box in enumerate(ndimage.find_objects(blobs), 1):
@@ -32,13 +39,13 @@ class PlainBackground:
             explained += flat
             for count, mask in enumerate(masks, count + 1):  # noqa: B020
                 found[box][mask] = count
-        plain, shapes = np.mean(distance <= 2 * _CONTRAST), np.count_nonzero(blobs)
-        if plain < _LEAST_BACKGROUND or (shapes > 0.02 * blobs.size and explained < 0.5 * shapes):
+        plain, shapes = 1 - np.count_nonzero(distance > 2 * _CONTRAST) / whole.size, np.count_nonzero(blobs)
+        if plain < _LEAST_BACKGROUND or (shapes > 0.02 * whole.size and explained < 0.5 * shapes):
             raise UserError(
                 "The finder `plain` needs flat shapes on a background of one colour, and this looks like a "
                 "photograph. Leave out the arms with `objects`, or give `objects.finder` one of your own."
             )
-        return found
+        return whole
 
 
 def _distance(pixels: np.ndarray, colour: np.ndarray) -> np.ndarray:
@@ -53,6 +60,9 @@ def _by_colour(
 
     A colour is an object's if it fills a block. Other pixels are edges, and go to the nearest colour.
     """
+    inside = pixels[blob]
+    if len(inside) >= _SPECK and (inside == inside[0]).all():
+        return [blob], len(inside)
     colours: list[np.ndarray] = []
     left, block = blob.copy(), 2 if contrast == _CONTRAST else 3
     flat, tolerance = 0, 0 if contrast == _CONTRAST else 2 * _CONTRAST

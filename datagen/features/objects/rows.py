@@ -38,10 +38,11 @@ def describe_objects(image: Image.Image, found: np.ndarray) -> tuple[np.ndarray,
         mask, (top, left), row = found[box] == number, (part.start for part in box), np.zeros(CROP.start)
         (height, width), (down, across) = mask.shape, (part.mean() + 0.5 for part in np.nonzero(mask))
         around = found[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1]
+        own = pixels[box][mask]
         row[PRESENT], row[WHOLE] = 1, np.all((around == 0) | (around == number))
         row[CENTRE] = np.rint(np.array([left + across, top + down]) * scale)
         row[BOX] = np.rint(np.array([left, top, left + width, top + height]) * scale)
-        row[GEOMETRIC["colour"]] = colour_view(np.median(pixels[box][mask], axis=0))
+        row[GEOMETRIC["colour"]] = colour_view(own[0] if (own == own[0]).all() else np.median(own, axis=0))
         row[GEOMETRIC["shape"]] = _shape_view(mask, across, down)
         row[GEOMETRIC["size"]] = np.log(max(height, width) + 10)  # A pixel more or less counts little.
         cells = Image.fromarray(mask.astype(np.float32)).resize((MASK_SIDE, MASK_SIDE), Image.Resampling.BOX)

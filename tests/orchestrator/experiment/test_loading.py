@@ -60,6 +60,8 @@ def test_the_built_in_experiments_are_the_papers_grids(curriculum, tasks, suffix
     ours = arms.pop("multiscale-continual")
     assert [ours.defaults[key] for key in ("concepts", "buffer.size", "shaping.supervised")] == [30, 200, 0]
     assert ours.spec.backbone.taps == (1, 2, 3)
+    on_objects = {name: arms.pop(name).spec.backbone.name for name in list(arms) if arms[name].spec.objects}
+    assert on_objects == ({} if suffix else {"objects-rules": "pixels", "objects-cem": "pixels"})
     expected = {f"{model}-{name}": size for model in models for name, size in RESNET.items()}
     assert {name: arm.space.size for name, arm in arms.items()} == expected
     for name, arm in arms.items():

@@ -73,7 +73,7 @@ def test_prolog_gives_every_kind_of_term_the_same_meaning():
     for at in rng.permutation(len(terms)):
         by_kind.setdefault(terms[at][0], []).append(terms[at])
     chosen = [term for own in by_kind.values() for term in own[:10]] + terms[-4:]
-    meanings = {name[1:] for name in vars(Truth) if name[0] == "_" and name[1] != "_"} - {"answer"}
+    meanings = {name[1:] for name in vars(Truth) if name[0] == "_" and name[1] != "_"} - {"answer", "place"}
     assert meanings <= set().union(*map(names_in, chosen))
 
     identities = [[f"c{view}{at}" for at in range(size)] for view, size in enumerate(SIZES)]
