@@ -2,11 +2,11 @@ description: objects-rules on KANDY-2 with wrong labels, few samples, another lo
 extend: kandy2
 only: [objects-rules-crops]
 
-seeds: 2
+seeds: 1
 search: {tasks: 2}
 
 arms:
-  objects-rules-crops: {skip: false, seeds: 1}
+  objects-rules-crops: {skip: false}
   flipped: &rules {method: objects-rules, objects.finder: plain, data.flipped: 0.1}
   few: {<<: *rules, data.flipped: 0, data.train_size: 16}
   other-look: {<<: *rules, data.flipped: 0, data.config: other-look.yml}
