@@ -188,7 +188,9 @@ def witnesses(truth: Truth, term: Term) -> set[int]:
     chosen = scenes.present[:, 0]
     match term:
         case ("and" | "or", *parts):
-            return set().union(*(witnesses(truth, part) for part in parts))
+            found = [witnesses(truth, part) for part in parts]
+            # A part that is about the whole scene, such as its count, would hide what the others point at.
+            return set().union(*[own for own in found if len(own) < scenes.count[0]]) or set().union(*found)
         case ("task", number):
             return witnesses(truth, truth.rules[number])
         case ("some" | "at_least", *_, kind):

@@ -143,7 +143,7 @@ def test_an_earlier_rule_is_reused_where_that_is_shorter():
 
 def test_the_objects_that_satisfy_a_rule():
     truth = truth_of([[(900, 0, 0, 0, 0), (100, 0, 1, 0, 1), (140, 0, 1, 1, 0)]])
-    assert witnesses(truth, ("some", RED)) == {0, 1}
+    assert witnesses(truth, ("some", RED)) == witnesses(truth, ("and", ("odd",), ("some", RED))) == {0, 1}
     assert witnesses(truth, ("and", ("at", -1, ROUND), ("not", ("odd",)))) == set()
     assert witnesses(truth, ("or", ("at", -1, ROUND), ("every", RED))) == {0}
     assert (
