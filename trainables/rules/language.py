@@ -188,9 +188,9 @@ def witnesses(truth: Truth, term: Term) -> set[int]:
     chosen = scenes.present[:, 0]
     match term:
         case ("and" | "or", *parts):
-            found = [witnesses(truth, part) for part in parts]
+            each = [witnesses(truth, part) for part in parts]
             # A part that is about the whole scene, such as its count, would hide what the others point at.
-            return set().union(*[own for own in found if len(own) < scenes.count[0]]) or set().union(*found)
+            return set().union(*[own for own in each if len(own) < scenes.count[0]]) or set().union(*each)
         case ("task", number):
             return witnesses(truth, truth.rules[number])
         case ("some" | "at_least", *_, kind):
