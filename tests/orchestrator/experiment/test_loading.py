@@ -72,6 +72,7 @@ def test_the_built_in_experiments_are_the_papers_grids(curriculum, tasks, suffix
         weights = [start[key] for key in ("replay.weight", "triplet.weight", "triplet.margin")]
         assert weights == [1, 0 if name.endswith("plain") else 1, 1]
     small = {"resnet50": "timm/resnet18.a1_in1k", "vit": "google/vit-base-patch16-224", "cnn": "pixels"}
+    small["objects"] = "pixels"
     for name, arm in arms_of(curriculum + suffix, smoke=True).items():
         assert arm.spec.backbone.name == small[name.replace("multiscale", "resnet50").split("-")[0]]
 
