@@ -16,7 +16,6 @@ from orchestrator.cli import app
 from tests.commands import ROOT
 from tests.scenes import picture
 from tests.without_ray import plans, stand_in_for_ray
-from trainables import check_method
 
 CURRICULUM = f"data.path={ROOT / 'examples' / 'curriculum.yml'}"
 RED, GREEN = (255, 0, 0), (0, 255, 0)
@@ -58,10 +57,6 @@ def model(home, arms):
 @pytest.fixture(scope="module")
 def stored(home, arms):
     return plans("scenes", home / "cache", CURRICULUM)[0].data.stored
-
-
-def test_it_passes_the_contract():
-    assert len(check_method("objects-rules")) == 8
 
 
 def test_it_learns_the_curriculums_own_rules_and_concepts(arms, model):

@@ -19,6 +19,7 @@ CONFIGS = {
     "label-free-cbm": {**QUICK, "elastic_net": {"iterations": 30}},
     "labo": QUICK,
     "ncm": {},
+    "objects-rules": {},
     "ridge": {},
 }
 
