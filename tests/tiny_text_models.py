@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from tests.tiny_models import tiny_clip, tiny_flava
+from tests.tiny_models import save_transformers, tiny_clip, tiny_flava
 
 _TOWER = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 _SPECIAL = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
@@ -103,3 +103,20 @@ def tiny_causal_lm(folder: Path, *, chat: bool = True) -> Path:
     model.lm_head.weight.data[[i for i in range(len(VOCABULARY)) if i not in spoken]] = 0
     model.save_pretrained(folder)
     return save_tokenizer(folder, wrap=False, chat_template=CHAT_TEMPLATE if chat else None)
+
+
+def tiny_pair(folder: Path, kind: str) -> Path:
+    """Another image-text model for 32 px, with a tokenizer. SigLIP's space is 16 wide, and the others' 12."""
+    import transformers
+
+    text, image = (
+        {**_TOWER, "vocab_size": 64, "max_position_embeddings": 40},
+        {**_TOWER, "image_size": 32, "patch_size": 8},
+    )
+    if kind == "dual":
+        towers = transformers.ViTConfig(**image), transformers.BertConfig(**text)
+        config = transformers.VisionTextDualEncoderConfig.from_vision_text_configs(*towers, projection_dim=12)
+    else:
+        more = {} if kind == "siglip" else {"projection_dim": 12}
+        config = transformers.AutoConfig.for_model(kind, text_config=text, vision_config=image, **more)
+    return save_tokenizer(save_transformers(folder, config))

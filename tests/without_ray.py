@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 from datagen.features.backbones.extractor import Extractor
 from datagen.features.cache import open_extractor, write_shard
+from datagen.features.text_encoders import embed_texts
+from datagen.features.texts import write_texts
 from datagen.storage.folder import Folder
 from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import load_experiment
@@ -81,9 +83,11 @@ def stand_in_for_ray(monkeypatch, progress=None):
         for seed in (seed for bundle in bundles for seed in bundle):
             run_job(seed.job, resources, progress)
 
-    pipelines = SimpleNamespace(
-        write_groups=write_groups, write_features=write_features, Pool=lambda *_: None
-    )
+    def write_text_features(_name, folder, texts, model, aligned):
+        write_texts(folder, texts, embed_texts(model.name, model.revision, texts, aligned=aligned))
+
+    stages = (write_groups, write_features, write_text_features)
+    pipelines = SimpleNamespace(**{work.__name__: work for work in stages}, Pool=lambda *_: None)
     monkeypatch.setitem(sys.modules, "datagen.pipelines", pipelines)
     monkeypatch.setattr(Compute, "connect", lambda _: None)
     monkeypatch.setattr("orchestrator.stages.search._tune", tune)

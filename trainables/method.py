@@ -177,6 +177,17 @@ class Method(nn.Module):
         """[n, concepts] Terms that add up to the logit of `output`, less a bias; None if it has no such form."""
         return None
 
+    def class_weights(self) -> Tensor | None:
+        """[outputs, concepts] What each concept weighs for each output; None if all count, in no such form."""
+        return None
+
+    def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor | None:
+        """[n, phrases] Logits for concepts outside the vocabulary, from their embeddings [phrases, text width].
+
+        None if the method can only tell the concepts that it has learned.
+        """
+        return None
+
     def remembered(self) -> int:
         """How many training samples are kept for replay, for the tables: by default, those in `buffer.ids`."""
         return len(getattr(getattr(self, "buffer", None), "ids", ()))

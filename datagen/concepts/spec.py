@@ -12,6 +12,8 @@ class Concepts(BaseModel):
 
     file: str | None = Field(None, min_length=1)
     """A JSON, YAML or CSV file with the concepts of each class. It is used as it is, and no model is asked."""
+    subset: str | list[str] | list[int] | None = Field(None, min_length=1)
+    """Keep only these concepts: a list, or a text file with one a line. Numbers count CUB's attributes from 1."""
     shuffle: int | None = Field(None, ge=0)
     """A seed with which to give every class the concepts of another, as a control."""
     model: str = Field(

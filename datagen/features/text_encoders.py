@@ -1,6 +1,6 @@
-"""Frozen text encoders: BERT and its kin, and the text towers of CLIP and FLAVA."""
+"""Frozen text encoders: BERT and its kin, and the text tower of any image-text model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,12 +17,14 @@ VERSION = 1
 
 _BATCH = 64
 _TOWER_WIDTHS = {"clip": 512, "flava": 768}
-"""The image-text models, each with the width that its config means where it gives none."""
+"""The image-text models whose text tower can also be used unprojected, each with its default width."""
 
 
 def text_width(name: str, revision: str, *, aligned: bool = False) -> int:
-    """The width of the vectors of `embed_texts`. It needs neither the weights nor torch."""
+    """The width of the vectors of `embed_texts`. It needs no weights."""
     config = _config(name, revision, aligned)
+    if _is_other_pair(config):
+        return _shared_width(name, fetch(ModelRef(name, revision, False, None), weights=False))
     if (default := _TOWER_WIDTHS.get(config["model_type"])) is None:
         return int(config.get("hidden_size") or config["dim"])
     if aligned:
@@ -34,7 +36,8 @@ def text_width(name: str, revision: str, *, aligned: bool = False) -> int:
 def embed_texts(name: str, revision: str, texts: Sequence[str], *, aligned: bool = False) -> np.ndarray:
     """[texts, width] float32, not normalised. With `aligned`, projected into the image-text space.
 
-    CLIP gives its end token, FLAVA its class token, and a BERT-like model the mean of its tokens.
+    CLIP gives its end token, FLAVA its class token, and a BERT-like model the mean of its tokens. Any other
+    image-text model, such as SigLIP, always gives its vector in the shared space.
     """
     vectors = np.empty((len(texts), text_width(name, revision, aligned=aligned)), np.float32)
     if not texts:
@@ -43,17 +46,12 @@ def embed_texts(name: str, revision: str, texts: Sequence[str], *, aligned: bool
     import torch
 
     folder = fetch(ModelRef(name, revision, False, None))
-    tokenizer, kind, tower, projection = _load(name, folder, aligned)
-    # RoBERTa's first two positions are reserved, which only its tokenizer knows.
-    longest = min(tokenizer.model_max_length, getattr(tower.config, "max_position_embeddings", 512))
-    tokenize = partial(tokenizer, padding=True, truncation=True, max_length=longest, return_tensors="pt")
+    embed = _load(name, folder, aligned)
     order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
     with torch.inference_mode():
         for start in range(0, len(order), _BATCH):
             rows = order[start : start + _BATCH]
-            batch = tokenize([texts[row] for row in rows])
-            output = tower(input_ids=batch["input_ids"], attention_mask=batch["attention_mask"])
-            vectors[rows] = projection(_pool(kind, output, batch["attention_mask"])).numpy()
+            vectors[rows] = embed([texts[row] for row in rows]).numpy()
     return vectors
 
 
@@ -79,24 +77,41 @@ def load_tokenizer(name: str, folder: Path) -> Any:
 def _config(name: str, revision: str, aligned: bool) -> dict[str, Any]:
     config = read_json(fetch(ModelRef(name, revision, False, None), weights=False) / "config.json")
     kind = config.get("model_type")
-    if kind in _TOWER_WIDTHS:
+    if kind in _TOWER_WIDTHS or _is_other_pair(config):
         return config
     has_width = "hidden_size" in config or "dim" in config
     if not (kind and has_width and "vocab_size" in config) or config.get("is_encoder_decoder"):
         raise UserError(
             f"{name!r} is not a text encoder that can be used here. Choose a BERT-like model such as "
-            "'google-bert/bert-base-uncased', CLIP or FLAVA."
+            "'google-bert/bert-base-uncased', or an image-text model such as SigLIP."
         )
     if aligned:
         raise UserError(
             f"The text encoder {name!r} shares no space with images, so it cannot be `aligned`. "
-            "Choose CLIP or FLAVA, such as 'openai/clip-vit-base-patch16'."
+            "Choose an image-text model, such as 'google/siglip-base-patch16-224'."
         )
     return config
 
 
-def _load(name: str, folder: Path, aligned: bool) -> tuple[Any, str, Any, Any]:
-    """The tokenizer, the model's type, its text tower and what follows the pooling."""
+def _is_other_pair(config: dict[str, Any]) -> bool:
+    return {"text_config", "vision_config"} <= config.keys() and config.get("model_type") not in _TOWER_WIDTHS
+
+
+def _shared_width(name: str, folder: Path) -> int:
+    from transformers import MODEL_MAPPING, AutoConfig
+
+    with loading("text encoder", name):
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        if not hasattr(MODEL_MAPPING.get(type(config), None), "get_text_features"):
+            raise UserError(
+                f"{name!r} gives no vector for a text. Choose a model with two towers, such as "
+                "'google/siglip-base-patch16-224'."
+            )
+    return getattr(config, "projection_dim", None) or config.text_config.projection_size
+
+
+def _load(name: str, folder: Path, aligned: bool) -> Callable[[list[str]], Any]:
+    """What gives the vectors of a batch of texts."""
     import torch
     from transformers import AutoModel
 
@@ -108,13 +123,30 @@ def _load(name: str, folder: Path, aligned: bool) -> tuple[Any, str, Any, Any]:
     tokenizer.padding_side = "right"
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
-    kind = whole.config.model_type
-    tower = whole.text_model if kind in _TOWER_WIDTHS else whole
-    projection = whole.text_projection if aligned else torch.nn.Identity()
+    kind, is_other_pair = whole.config.model_type, _is_other_pair(read_json(folder / "config.json"))
+    tower = whole.text_model if kind in _TOWER_WIDTHS or is_other_pair else whole
+    projection = getattr(whole, "text_projection", None) if aligned or is_other_pair else None
+    projection = projection or torch.nn.Identity()
     missing = [key for key in report["missing_keys"] if "pooler." not in key]
-    used = [*tower.parameters(), *projection.parameters()]
-    check_trained(f"the text encoder {name!r}", whole, missing, used)
-    return tokenizer, kind, tower.eval(), projection
+    check_trained(
+        f"the text encoder {name!r}", whole, missing, [*tower.parameters(), *projection.parameters()]
+    )
+    whole.eval()
+    # RoBERTa's first two positions are reserved, which only its tokenizer knows.
+    longest = min(tokenizer.model_max_length, getattr(tower.config, "max_position_embeddings", 512))
+    tokenize = partial(tokenizer, truncation=True, max_length=longest, return_tensors="pt")
+
+    def embed(texts: list[str]) -> Any:
+        if kind.startswith("siglip"):  # It was trained on unmasked padding, and reads the last position.
+            ids = tokenize(texts, padding="max_length")["input_ids"]
+            return whole.get_text_features(input_ids=ids).pooler_output
+        batch = tokenize(texts, padding=True, return_attention_mask=True)
+        given = {key: batch[key] for key in ("input_ids", "attention_mask")}
+        if is_other_pair:
+            return whole.get_text_features(**given).pooler_output
+        return projection(_pool(kind, tower(**given), given["attention_mask"]))
+
+    return embed
 
 
 def _pool(kind: str, output: Any, mask: Any) -> Any:

@@ -35,18 +35,35 @@ class Preprocessing:
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
     interpolation: str = "bicubic"
     """The lower-case name of one of Pillow's resampling filters."""
+    resized: int | None = None
+    """Resize the shorter side to this, and only then cut out the centre, as a model's own processor does."""
+    squashed: bool = False
+    """With `resized`: resize both sides to it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mean", tuple(map(float, self.mean)))
         object.__setattr__(self, "std", tuple(map(float, self.std)))
 
     def resize(self, image: Image.Image) -> np.ndarray:
-        """The largest central square as uint8 [3, size, size]. A square image loses no border."""
-        side = min(image.size)
-        left, top = (image.width - side) / 2, (image.height - side) / 2
+        """uint8 [3, size, size]"""
         resample = Image.Resampling[self.interpolation.upper()]
-        square = to_rgb(image).resize((self.size, self.size), resample, (left, top, left + side, top + side))
+        square = to_rgb(image).resize((self.size, self.size), resample, self.window(*image.size))
         return np.asarray(square).transpose(2, 0, 1)
+
+    def window(self, width: int, height: int) -> tuple[float, float, float, float]:
+        """The part of an image that the model sees. Without `resized`, the largest central square."""
+        if self.resized is None:
+            side = min(width, height)
+            left, top = (width - side) / 2, (height - side) / 2
+            return left, top, left + side, top + side
+
+        def span(length: int) -> tuple[float, float]:
+            scaled = self.resized if self.squashed else self.resized * length // min(width, height)
+            start = (scaled - self.size) // 2
+            return start * length / scaled, (start + self.size) * length / scaled
+
+        (left, right), (top, bottom) = span(width), span(height)
+        return left, top, right, bottom
 
     def normalise(self, pixels: np.ndarray) -> np.ndarray:
         """uint8 [..., 3, h, w] to float32 of the same shape."""

@@ -1,7 +1,8 @@
-"""Class names as people and data sets write them."""
+"""Names of classes and concepts as people and data sets write them."""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 # Digits after the dot make a decimal number, as in `2.5 inch`, unless the prefix is padded like `001.747`.
 _NUMBER_PREFIX = re.compile(r"^(?:[0-9]+\.(?![0-9])|[0-9]{3,}\.) ?(?=\S)")
@@ -17,3 +18,16 @@ def name_key(name: str) -> str:
     """Equal for names that differ only by case, underscores, spaces, a `001.` prefix or Unicode form."""
     plain = display_name(unicodedata.normalize("NFKC", name))
     return unicodedata.normalize("NFKC", plain.casefold()).replace(" ", "")
+
+
+def attribute_name(attribute: str) -> str:
+    """CUB's `has_bill_shape::dagger` is `bill shape: dagger`."""
+    return " ".join(attribute.removeprefix("has_").replace("::", ": ").replace("_", " ").split())
+
+
+def concept_groups(concepts: Sequence[str]) -> dict[str, list[int]]:
+    """The positions of the concepts that are named `group: value`, by group. Any other is a group of its own."""
+    groups: dict[str, list[int]] = {}
+    for position, concept in enumerate(concepts):
+        groups.setdefault(concept.partition(": ")[0], []).append(position)
+    return groups

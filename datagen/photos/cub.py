@@ -1,14 +1,19 @@
 """CUB-200-2011 in its official layout, with its attributes as concepts."""
 
 import re
+import warnings
+from functools import lru_cache
 from itertools import compress
 from pathlib import Path, PurePosixPath
+
+import numpy as np
 
 from datagen.errors import UserError
 from datagen.files.digests import hash_photos
 from datagen.files.listing import locate
-from datagen.files.names import display_name, name_key
+from datagen.files.names import attribute_name, display_name, name_key
 from datagen.files.text import read_text
+from datagen.photos.image_concepts import ImageConcepts, stamp
 from datagen.photos.layout import Layout, Pools, Published
 from datagen.source import Split
 
@@ -42,13 +47,18 @@ class Cub(Layout):
             for split, paths in self.paths[index].items()
         }
 
+    def image_concepts(self) -> ImageConcepts:
+        path = self.root / "attributes" / "image_attribute_labels.txt"
+        assert self.all_concepts
+        return _image_concepts(path, self.root / "images.txt", tuple(self.all_concepts), stamp(path))
+
     def _image_paths(self, class_ids: list[int]) -> list[dict[Split, list[str]]]:
         names = ("images.txt", "image_class_labels.txt", "train_test_split.txt")
         images, labels, splits = (self.root / name for name in names)
         label_of, split_of = _numbered(labels), _numbered(splits)
         paths: dict[str, dict[Split, list[str]]] = {str(id_): {"train": [], "test": []} for id_ in class_ids}
         for id_, name in _numbered(images).items():
-            relative = PurePosixPath(name.replace("\\", "/"))
+            relative = _posix(name)
             if relative.is_absolute() or ".." in relative.parts:
                 raise UserError(f"{images}: {name!r} lies outside images/. {_MEND}")
             if label_of.get(id_) not in paths:
@@ -62,7 +72,7 @@ class Cub(Layout):
         parents = (self.root.absolute().parent, self.root.resolve().parent)
         for folder in (self.root / "attributes", self.root, *parents):
             if (path := folder / "attributes.txt").is_file():
-                concepts = [_readable(name) for name in _numbered(path).values()]
+                concepts = [attribute_name(name) for name in _numbered(path).values()]
                 _check_distinct(concepts, path)
                 return concepts
         raise UserError(f"attributes.txt lies neither beside {self.root} nor in its attributes/. {_MEND}")
@@ -83,9 +93,32 @@ class Cub(Layout):
         return rows
 
 
-def _readable(attribute: str) -> str:
-    """`has_bill_shape::dagger` is `bill shape: dagger`."""
-    return " ".join(attribute.removeprefix("has_").replace("::", ": ").replace("_", " ").split())
+@lru_cache(1)  # It has 3.7 million lines, and is asked for once a class.
+def _image_concepts(path: Path, images: Path, concepts: tuple[str, ...], _stamp: object) -> ImageConcepts:
+    """Lines are `image attribute present certainty time`, and a few have a sixth column."""
+    names = _numbered(images)
+    lines = read_text(path).split("\n")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # An empty file is refused below.
+            image, attribute, present = np.loadtxt(lines, np.int64, usecols=(0, 1, 2), ndmin=2).T
+    except ValueError as error:
+        raise UserError(f"{path}: expected an image, an attribute, and 1 or 0 ({error}). {_MEND}") from None
+    wrong = ~np.isin(image, list(names)) | (attribute < 1) | (attribute > len(concepts)) | (present >> 1 != 0)
+    if wrong.any():
+        given = " ".join(str(column[wrong][0]) for column in (image, attribute, present))
+        raise UserError(f"{path}: '{given}' is not a known image and attribute, and 1 or 0. {_MEND}")
+    cells = np.searchsorted(list(names), image) * len(concepts) + attribute - 1
+    counts = np.bincount(cells, minlength=len(names) * len(concepts))
+    for cell in np.flatnonzero(counts != 1)[:1]:
+        pair = f"image {list(names)[cell // len(concepts)]} and attribute {cell % len(concepts) + 1}"
+        raise UserError(f"{path} has {counts[cell]} lines for {pair}, not one. {_MEND}")
+    values = present[np.argsort(cells)].reshape(len(names), -1).astype(np.int8)
+    paths = (f"images/{_posix(name)}" for name in names.values())
+    return ImageConcepts(path, list(concepts), dict(zip(paths, values, strict=True)))
+
+
+def _posix(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/"))
 
 
 def _lines(path: Path) -> list[tuple[int, str]]:

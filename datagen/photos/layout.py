@@ -7,8 +7,10 @@ from pathlib import Path
 
 from PIL import Image
 
+from datagen.errors import UserError
 from datagen.files.digests import Photo, read_at_most
 from datagen.files.images import decode
+from datagen.photos.image_concepts import ImageConcepts
 from datagen.source import Split
 
 Pools = dict[Split, list[Photo]]
@@ -43,6 +45,10 @@ class Layout:
     def photos(self, index: int) -> Pools:
         """One class's photographs, under only those splits that the data set itself has."""
         raise NotImplementedError
+
+    def image_concepts(self) -> ImageConcepts:
+        """The concept labels of each photograph, where the data set brings them."""
+        raise UserError("Only CUB labels each of its images. Give `data.image_concepts` the path of a table.")
 
     def where(self, index: int) -> Path:
         """The path to name in an error about one class."""

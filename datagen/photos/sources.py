@@ -3,7 +3,10 @@
 import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
 
 from datagen.errors import UserError
 from datagen.files.digests import Photo, unreadable
@@ -13,6 +16,7 @@ from datagen.photos.cifar import Cifar
 from datagen.photos.cub import Cub
 from datagen.photos.download import Download
 from datagen.photos.folders import open_folder, open_imagenet
+from datagen.photos.image_concepts import ImageConcepts, read_image_concepts
 from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Layout, Pools, Published
 from datagen.source import Description, Group, Sample, Split
 
@@ -97,7 +101,9 @@ class PhotoSource(Division):
     classes: int | None = None
     """Keep at most the first so many."""
     attribute_threshold: float = 0.0
-    """A percentage, which concerns CUB alone."""
+    """A class has the concepts of more than this percentage of its annotations."""
+    image_concepts: bool | str = False
+    """The path of a table, or true for the data set's own labels of each image."""
 
     def __post_init__(self) -> None:
         if self.path is None and self.kind not in OFFICIAL:
@@ -105,6 +111,15 @@ class PhotoSource(Division):
         folder = self.downloads / self.kind if self.path is None else Path(self.path).expanduser()
         # Workers do not share the driver's working directory.
         self.folder, self.memos = folder.absolute(), self.downloads.absolute() / "digests"
+        self.table = (
+            Path(self.image_concepts).expanduser().absolute()
+            if isinstance(self.image_concepts, str)
+            else None
+        )
+        if self.attribute_threshold and self.kind != "cub200" and not self.image_concepts:
+            raise UserError(
+                "`data.attribute_threshold` needs `data.image_concepts`. Give that, or remove it."
+            )
 
     def describe(self) -> Description:
         layout = self._open()
@@ -116,6 +131,16 @@ class PhotoSource(Division):
         ]
         sizes = [min(p.size, SHRUNK_BYTES) for pools in chosen for photos in pools.values() for p in photos]
         concepts = layout.class_concepts and {name: layout.class_concepts[name] for name in names}
+        labels, vocabulary, notes = self._labels(layout), layout.all_concepts, []
+        if labels:
+            own_labels = [
+                [labels.of(p.path).tobytes().hex() for photos in pools.values() for p in photos]
+                for pools in chosen
+            ]
+            content.append(content_key(labels.concepts, own_labels))
+        if labels and self.table:
+            vocabulary, notes = labels.concepts, _table_notes(labels, layout)
+            concepts = {name: self._usual(labels, pools) for name, pools in zip(names, chosen, strict=True)}
         for name, own in (concepts or {}).items():
             if not own:
                 problem = f"The class {name!r} has no attribute above {self.attribute_threshold:g}%"
@@ -126,18 +151,34 @@ class PhotoSource(Division):
             groups=names,
             images=len(sizes),
             class_concepts=concepts,
-            all_concepts=layout.all_concepts,
+            concepts=labels.concepts if labels else [],
+            labelled_by_sample=bool(labels),
+            all_concepts=vocabulary,
             image_bytes=sum(sizes) // len(sizes),
-            notes=[*_subset_notes(layout.published, chosen), *layout.notes, *_overlap_notes(chosen)],
+            notes=[*_subset_notes(layout.published, chosen), *layout.notes, *notes, *_overlap_notes(chosen)],
         )
 
     def read_group(self, index: int) -> Group:
         layout = self._open()
+        labels = self._labels(layout)
+
+        def sample(split: Split, photo: Photo) -> Sample:
+            concepts = tuple(labels.of(photo.path).tolist()) if labels else ()
+            return Sample(split, layout.load(photo), index, scene=printable(photo.path), concepts=concepts)
+
         return Group(
-            Sample(split, layout.load(photo), index, scene=printable(photo.path))
-            for split, photos in self._choose(layout, index).items()
-            for photo in photos
+            sample(split, p) for split, photos in self._choose(layout, index).items() for p in photos
         )
+
+    def _labels(self, layout: Layout) -> ImageConcepts | None:
+        if self.table:
+            return read_image_concepts(self.table)
+        return layout.image_concepts() if self.image_concepts else None
+
+    def _usual(self, labels: ImageConcepts, pools: Pools) -> list[str]:
+        """A class's list, from its training images alone."""
+        shares = 100 * np.mean([labels.of(photo.path) for photo in pools["train"]], axis=0)
+        return list(compress(labels.concepts, shares > self.attribute_threshold))
 
     def _choose(self, layout: Layout, index: int) -> Pools:
         what = f"The class {layout.classes[index]!r} in {layout.where(index)}"
@@ -176,6 +217,13 @@ def _subset_notes(published: Published | None, chosen: list[Pools]) -> list[str]
     classes = "1 class" if len(chosen) == 1 else f"{len(chosen)} classes"
     sizes = f"{_span(chosen, 'train')} training and {_span(chosen, 'test')} test images each"
     return [f"A subset of {published.title}: {classes}, {sizes}."]
+
+
+def _table_notes(labels: ImageConcepts, layout: Layout) -> list[str]:
+    pools = (layout.photos(index) for index in range(len(layout.classes)))
+    idle = labels.unmatched(photo.path for each in pools for photos in each.values() for photo in photos)
+    note = f"Files in {labels.path.name} that the data set lacks: {len(idle)}"
+    return [*labels.notes, *(f"{note}, such as {first!r}." for first in idle[:1])]
 
 
 def _overlap_notes(chosen: list[Pools]) -> list[str]:

@@ -13,7 +13,7 @@ from datagen.files.text import Document, parse_value, read_yaml
 from datagen.plugins import search_also
 
 _SUFFIXES = (".yaml", ".yml")
-_FILE_KEYS = ("data.path", "data.config", "concepts.file")
+_FILE_KEYS = ("data.path", "data.config", "data.image_concepts", "concepts.file", "concepts.subset")
 _PATH_KEYS = (*_FILE_KEYS, "data.curriculum", "backbone.name", "text", "concepts.model")
 _MAY_BE_EMPTY = ("fixed", "space", "search", "data", "vary", "options", "data.options")
 _FLAGS = {

@@ -10,17 +10,21 @@ from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
 from datagen.features.backbones.spec import Backbone
 from datagen.features.objects.spec import Objects
+from datagen.features.texts import Prompts
 from datagen.plugins import load, locate
 
 SIZES = {"seed", "train_size", "val_size", "test_size"}
 _ALL = {"source", "order"}
-_PHOTOS = _ALL | SIZES | {"path", "experiences", "classes", "val_fraction"}
+PROTOCOL = {"first", "step", "reorder", "shots", "shots_in"}
+"""With `experiences` and `order`, these make a stream of stored classes. No source sees them."""
+_PHOTOS = _ALL | SIZES | PROTOCOL | {"path", "experiences", "classes", "val_fraction"}
+_LABELLED = {"attribute_threshold", "image_concepts"}
 _SOURCE_KEYS = {
     "kandy": _ALL | SIZES | {"path", "curriculum", "config", "tasks", "flipped"},
     "cifar100": _PHOTOS,
-    "cub200": _PHOTOS | {"attribute_threshold"},
-    "imagenet100": _PHOTOS | {"test_fraction"},
-    "folder": _PHOTOS | {"test_fraction"},
+    "cub200": _PHOTOS | _LABELLED,
+    "imagenet100": _PHOTOS | _LABELLED | {"test_fraction"},
+    "folder": _PHOTOS | _LABELLED | {"test_fraction"},
 }
 
 
@@ -37,9 +41,12 @@ class Data(Section):
     )
     path: str | None = Field(None, description="The data set on disk, as `--data` gives it.")
     seed: NonNegativeInt = Field(0, description="The seed that draws the scenes, or splits the photographs.")
-    order: Literal["given"] | NonNegativeInt | list[int] = Field(
+    order: Literal["given", "pycil"] | NonNegativeInt | list[int] | list[str] = Field(
         "given",
-        description="The order of tasks or classes: `given`, a seed to shuffle with, or their numbers.",
+        description="The order of tasks or classes: `given`, `pycil`, a seed, or their numbers or names.",
+    )
+    reorder: bool = Field(
+        False, description="For photographs: every seed but the first has an order of its own."
     )
     train_size: Annotated[int, Field(ge=2)] | None = Field(
         None, description="Training samples a task or class."
@@ -53,18 +60,46 @@ class Data(Section):
     classes: Annotated[int, Field(ge=2)] | None = Field(
         None, description="For photographs: keep the first classes."
     )
-    experiences: PositiveInt | None = Field(
+    experiences: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] | None = Field(
         None,
-        description="For photographs: how many parts the classes arrive in. The default is 5, if they suffice.",
+        description="For photographs: how many parts the classes arrive in (5, if they suffice), or each one's size.",
+    )
+    first: NonNegativeInt | None = Field(
+        None, description="With `step`: the classes of the first experience, the 50 of B50 Inc10."
+    )
+    step: PositiveInt | None = Field(
+        None, description="In place of `experiences`: the classes of each, the 10 of B50 Inc10."
+    )
+    shots: PositiveInt | None = Field(
+        None, description="For photographs: train on so many images a class, drawn anew for each seed."
+    )
+    shots_in: Literal["later", "all"] = Field(
+        "later", description="Whether `shots` holds after the first experience, or in all."
     )
     val_fraction: float = Field(0.1, gt=0, lt=1, description="For photographs: the share of train held out.")
     test_fraction: float = Field(
         0.2, gt=0, lt=1, description="For a folder without splits: the share for test."
     )
     attribute_threshold: float = Field(
-        0, ge=0, lt=100, description="For `cub200`: a class has the attributes above this percentage."
+        0,
+        ge=0,
+        lt=100,
+        description="For `cub200` or `image_concepts`: a class has those above this percentage.",
+    )
+    image_concepts: bool | Annotated[str, Field(min_length=1)] = Field(
+        False, description="A table of each image's concepts, or `true` for CUB's own labels of each image."
     )
     options: dict[str, Any] = Field({}, description="For a source of your own: its constructor's keywords.")
+
+    @model_validator(mode="after")
+    def _check_protocol(self) -> Self:
+        if self.step and self.experiences:
+            raise ValueError("`step` and `experiences` both divide the classes. Set one of them to null")
+        if self.first is not None and not self.step:
+            raise ValueError("`first` needs `step`, the size of the later experiences")
+        if self.shots_in == "all" and not self.shots:
+            raise ValueError("`shots_in` needs `shots`, the number of images a class")
+        return self
 
 
 class Search(Section):
@@ -104,6 +139,8 @@ class Paper(Section):
     source: str = Field(description="The paper and table, and how its data or models differ.")
     avg_accuracy: float | None = Field(None, ge=0, le=1)
     avg_accuracy_std: float | None = Field(None, ge=0)
+    last_accuracy: float | None = Field(None, ge=0, le=1)
+    avg_incremental_accuracy: float | None = Field(None, ge=0, le=1)
     avg_forgetting: float | None = None
     tas_published: float | None = Field(None, ge=0, le=1)
     probe_accuracy: float | None = Field(None, ge=0, le=1)
@@ -126,6 +163,7 @@ class Arm(Section):
     text: str = Field(
         "google-bert/bert-base-uncased", description="The text encoder, for a method that reads text."
     )
+    prompts: Prompts = Prompts()
     concepts: Concepts = Concepts()
     fixed: dict[str, Any] = Field({}, description="Values of the method's keys.")
     space: dict[str, Any] = Field({}, description="For each searched key, a list of choices or a range.")
@@ -152,7 +190,7 @@ def keys_read_by(source: str) -> Set[str]:
     """A user's source reads `options`, and the keys that its constructor names."""
     if source in _SOURCE_KEYS:
         return _SOURCE_KEYS[source]
-    return {*_ALL, "experiences", "options", *inspect.signature(own_source(source)).parameters}
+    return {*_ALL, *PROTOCOL, "experiences", "options", *inspect.signature(own_source(source)).parameters}
 
 
 def own_source(name: str) -> type:

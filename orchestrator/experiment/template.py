@@ -43,7 +43,7 @@ def _lines(path: Path, parent: str, arms: list[CheckedArm]) -> Iterator[str]:
     yield f"extend: {_yaml(parent)}"
     yield "\n# These are for all arms. Each may also stand under one arm."
     values = [flatten(arm.spec.model_dump(mode="json")) for arm in arms]
-    unused = ("concepts.", "text") if not any(arm.needs.concepts for arm in arms) else ()
+    unused = ("concepts.", "text", "prompts.") if not any(arm.needs.concepts for arm in arms) else ()
     fields = {key: field for key, field in leaves(Arm).items() if not key.startswith(_NOT_OFFERED + unused)}
     read = {f"data.{key}" for arm in arms for key in keys_read_by(arm.spec.data.source)}
     fields = {key: field for key, field in fields.items() if key in read or not key.startswith("data.")}

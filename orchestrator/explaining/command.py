@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from datagen.errors import UserError
+from datagen.files.images import Preprocessing
 from datagen.storage.folder import Folder
 from orchestrator.explaining.loading import final_models, load_model
 from orchestrator.explaining.model import ConceptState, Explanation, Model, open_image
@@ -56,7 +58,8 @@ def explain_image(
             f"The arm {model.card['arm']} has no heatmaps. Choose an arm with concepts and a backbone."
         )
     try:
-        heatmap_sheet(picture, names, rows).save(out)
+        window = Preprocessing(**model.card["preprocessing"]).window(*picture.size)
+        heatmap_sheet(picture, window, names, rows).save(out)
     except (OSError, ValueError) as error:
         raise UserError(
             f"Cannot write {out} ({error}). Give --heatmaps a .png file in a folder that exists."
@@ -64,14 +67,14 @@ def explain_image(
     print(f"\nThe heatmaps are in {out}")
 
 
-def parse_interventions(assignments: Sequence[str]) -> dict[str, int]:
+def parse_interventions(assignments: Sequence[str]) -> dict[str, Any]:
     """A concept's name may itself hold `=`, so the last one counts."""
-    values = {}
+    values: dict[str, int | str] = {}
     for assignment in assignments:
         name, equals, value = assignment.rpartition("=")
-        if not equals or value.strip() not in ("0", "1"):
-            raise UserError(f"--intervene {assignment}: write it as CONCEPT=0 or CONCEPT=1.")
-        values[name] = int(value)
+        if not equals or not (value := value.strip()):
+            raise UserError(f"--intervene {assignment}: write it as CONCEPT=0 or CONCEPT=1, or GROUP=VALUE.")
+        values[name] = int(value) if value in ("0", "1") else value
     return values
 
 
@@ -94,8 +97,9 @@ def _caption(model: Model) -> str:
 
 
 def shown_concepts(explanation: Explanation, count: int) -> list[ConceptState]:
-    """Those that were set, then the most probable, up to `count`."""
-    return sorted(explanation.concepts, key=lambda state: (not state.intervened, -state.probability))[:count]
+    """Those that were set, then the most probable of those that count for the output, up to `count`."""
+    states = (state for state in explanation.concepts if state.intervened or state.weight != 0)
+    return sorted(states, key=lambda state: (not state.intervened, -state.probability))[:count]
 
 
 def describe(explanation: Explanation, before: Explanation | None, binary: bool, count: int) -> Iterator[str]:
@@ -116,19 +120,26 @@ def describe(explanation: Explanation, before: Explanation | None, binary: bool,
         return
     on = sum(state.on for state in explanation.concepts)
     total = len(explanation.concepts)
-    yield f"\n{explanation.output}: logit {explanation.logit:+.2f}; {on} of {total} concepts are on"
-    yield "state  probability   share  concept"
+    counting = shown_concepts(explanation, total)
+    used = sum(state.weight != 0 for state in counting)
+    summary = (
+        f"{on} of {total} concepts are on" if used == total else f"{used} of {total} concepts count for it"
+    )
+    yield f"\n{explanation.output}: logit {explanation.logit:+.2f}; {summary}"
+    pad = 8 * (explanation.concepts[0].weight is not None)
+    yield f"state  probability{'  weight'[:pad]}   share  concept"
     shown = shown_concepts(explanation, count)
     for state in shown:
         share = "" if state.share is None else f"{state.share:+.3f}"
         word = ("on" if state.on else "off") + "*" * state.intervened
         likeness = f" ({state.likeness})" if state.likeness else ""
-        yield f"{word:<5}{state.probability:>13.1%}{share:>8}  {state.name}{likeness}"
+        weight = "" if state.weight is None else f"{state.weight:>8.2f}"
+        yield f"{word:<5}{state.probability:>13.1%}{weight}{share:>8}  {state.name}{likeness}"
     if explanation.bias is not None:
         others = explanation.logit - explanation.bias - sum(state.share or 0 for state in shown)
-        if hidden := len(explanation.concepts) - len(shown):
-            yield f"{others:>+26.3f}  the other {hidden} (--top shows more)"
-        yield f"{explanation.bias:>+26.3f}  bias"
+        if hidden := len(counting) - len(shown):
+            yield f"{others:>+{26 + pad}.3f}  the other {hidden} (--top shows more)"
+        yield f"{explanation.bias:>+{26 + pad}.3f}  bias"
     if before:
         yield "* set by --intervene"
 

@@ -18,6 +18,7 @@ from datagen.features.backbones.spec import Backbone
 from datagen.features.cache import open_extractor
 from datagen.features.objects.spec import Objects
 from datagen.files.images import Preprocessing, decode, to_rgb
+from datagen.files.names import concept_groups
 from datagen.storage.folder import Folder
 from trainables.jobs.export import SavedModel, read_model
 from trainables.samples import Inputs
@@ -39,6 +40,8 @@ class ConceptState:
     """Its term of the explained logit; None for a method that cannot split its logit."""
     likeness: str = ""
     """For a discovered concept, the true one that it was most like on validation data."""
+    weight: float | None = None
+    """Its weight for the explained output; None for a method that has no such weights."""
 
 
 @dataclass(frozen=True)
@@ -85,11 +88,11 @@ class Model:
         image: Picture,
         *,
         output: str | int | None = None,
-        interventions: Mapping[str, int] | None = None,
+        interventions: Mapping[str, int | str] | None = None,
     ) -> Explanation:
         """Explain `output`, by name or number; by default the best class, or the last task.
 
-        `interventions` sets concepts, by name, to 0 or 1.
+        `interventions` sets concepts, by name, to 0 or 1. `{"wing color": "blue"}` sets a whole group.
         """
         return self._explain(self._inputs([image]), output, self._interventions(interventions or {}))
 
@@ -103,13 +106,15 @@ class Model:
             index = self._scenario.explained(prediction.logits[0])
         logit, probabilities = prediction.logits[0, index].item(), self._named(prediction.logits)
         shares = method.concept_shares(inputs, index, chosen) if self.concepts else None
+        weights = method.class_weights()
         likeness = self.card["concept_likeness"] or [""] * len(self.concepts)
         states, own = [], [] if prediction.concepts is None else prediction.concepts[0].sigmoid().tolist()
         for column, (name, probability) in enumerate(zip(self.concepts, own, strict=False)):
             is_set = chosen is not None and not chosen[0, column].isnan()
             on = (chosen[0, column].item() if chosen is not None and is_set else probability) >= 0.5
             share = None if shares is None else shares[0, column].item()
-            states.append(ConceptState(name, probability, on, is_set, share, likeness[column]))
+            weight = None if weights is None else weights[index, column].item()
+            states.append(ConceptState(name, probability, on, is_set, share, likeness[column], weight))
         probe = prediction.extras.get("taught_probe")
         return Explanation(
             output=self.outputs[index],
@@ -122,7 +127,7 @@ class Model:
         )
 
     def heatmaps(self, image: Picture, concepts: Sequence[str]) -> np.ndarray | None:
-        """[concepts, h, w] Where on the image's central square each concept looks; None if that is unknown.
+        """[concepts, h, w] Where each concept looks, on the part of the image that the backbone sees; None if unknown.
 
         For MC² these are attention maps, and for other concepts in text, Grad-CAM.
         """
@@ -158,9 +163,20 @@ class Model:
         wanted = (kind for kind in features if kind in self.card["shapes"])
         return {kind: torch.from_numpy(features[kind]).float() for kind in wanted}
 
-    def _interventions(self, values: Mapping[str, int]) -> Tensor | None:
-        row = torch.full((1, len(self.concepts)), torch.nan)
+    def _interventions(self, values: Mapping[str, int | str]) -> Tensor | None:
+        row, groups = torch.full((1, len(self.concepts)), torch.nan), concept_groups(self.concepts)
+        groups = {name: members for name, members in groups.items() if name not in self.concepts}
         for name, value in values.items():
+            if group := next(
+                (each for each in groups if each.casefold() == str(name).strip().casefold()), None
+            ):
+                choices = {self.concepts[member].partition(": ")[2]: member for member in groups[group]}
+                if str(value) not in choices:
+                    raise UserError(
+                        f"The group {group!r} has no value {value!r}. {suggest(str(value), choices)}"
+                    )
+                row[0, groups[group]], row[0, choices[str(value)]] = 0, 1
+                continue
             if value not in (0, 1):
                 raise UserError(f"The concept {name!r} cannot be set to {value!r}. Give 0 or 1.")
             row[0, position(name, self.concepts, "concept")] = value

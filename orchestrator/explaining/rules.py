@@ -132,7 +132,7 @@ class RuleModel(Model):
         image: Picture,
         *,
         output: str | int | None = None,
-        interventions: Mapping[str, int] | None = None,
+        interventions: Mapping[str, int | str] | None = None,
         corrections: Mapping[int, str] | None = None,
     ) -> RuleExplanation:
         """As `Model.explain`. `corrections` gives objects, by number, a concept in place of the one perceived."""

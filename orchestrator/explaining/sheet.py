@@ -4,14 +4,19 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib import colormaps
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
 _TILE, _CAPTION, _GAP = 192, 22, 6
 
 
-def heatmap_sheet(image: Image.Image, concepts: Sequence[str], rows: Mapping[str, np.ndarray]) -> Image.Image:
-    """`rows` maps a caption to [concepts, h, w]. Each map is scaled to its own range."""
-    square = ImageOps.fit(image, (_TILE, _TILE), Image.Resampling.BICUBIC)
+def heatmap_sheet(
+    image: Image.Image,
+    window: tuple[float, float, float, float],
+    concepts: Sequence[str],
+    rows: Mapping[str, np.ndarray],
+) -> Image.Image:
+    """`rows` maps a caption to [concepts, h, w], over the `window` of the image. Each map is scaled to its own range."""
+    square = image.resize((_TILE, _TILE), Image.Resampling.BICUBIC, window)
     across, down = _TILE + _GAP, _TILE + _CAPTION + _GAP
     sheet = Image.new("RGB", (_GAP + across * (1 + len(concepts)), down * len(rows)), "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)

@@ -23,15 +23,17 @@ from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.schema import Arm
 from orchestrator.plan.data_set import DataSet
+from orchestrator.plan.protocol import tasks_of
 from orchestrator.plan.vocabulary import ConceptSource, TextSet
 from orchestrator.run_folder.layout import Entry
 from orchestrator.run_folder.migrations import format1_code, format1_hash
 from trainables.jobs.job import Job, Resources
 from trainables.jobs.registry import locate_method, method_code
 from trainables.training.loop import VERSION
-from trainables.training.stream_plan import GroupPlan, StreamPlan
+from trainables.training.stream_plan import GroupPlan, Shots, StreamPlan
 
 _TPE_TRIALS = 16
+_NAMED_BY_CONTENT = {"path", "curriculum", "config", "image_concepts"}
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,14 @@ class ArmPlan:
             "method": spec.method,
             "setting": spec.setting,
             "seed": spec.seed,
-            **flatten({"data": spec.data.model_dump(mode="json", exclude={"path", "curriculum", "config"})}),
+            **flatten({"data": spec.data.model_dump(mode="json", exclude=_NAMED_BY_CONTENT)}),
             "data.content": self.data.key,
             **flatten({"backbone": spec.backbone.model_dump(mode="json"), "fixed": arm.defaults}),
             **(flatten({"objects": spec.objects.model_dump()}) if spec.objects else {}),
             "backbone.revision": self.model.revision,
             **({"concepts": self.concepts.key} if self.concepts else {}),
             **({"text": spec.text, "text.revision": self.text.model.revision} if self.text else {}),
+            **(flatten({"prompts": spec.prompts.model_dump()}) if self.text else {}),
             "precision": self.features.precision,
             **{f"space.{key}": axis for key, axis in arm.space.describe().items()},
             **flatten({"search": {**search, "sampler": arm.sampler, "tasks": self.search_tasks}}),
@@ -142,7 +145,8 @@ class ArmPlan:
         identity, entry["stored"]["key"] = entry["identity"], key
         entry["code"] = format1_code(precision, "text" in identity)
         if not is_ours(self.arm.method.__module__):  # Only the key tells whether it has been edited since.
-            inputs = replace(self.features, data=self.data.format1.folder).key, self.text and self.text.key
+            text = self.text and replace(self.text, concepts=self.concepts).key
+            inputs = replace(self.features, data=self.data.format1.folder).key, text
             same = key == content_key(identity, (1, format1_hash(self.arm.method), *inputs), precision)
             entry["code"]["method"] = self.code["method"] if same else None
         if identity["data.content"] == self.data.format1.key:
@@ -150,8 +154,12 @@ class ArmPlan:
 
     @cached_property
     def stream(self) -> StreamPlan:
-        """The whole stream, once the data stage is done."""
-        description = self.data.description
+        """The whole stream of the search and of the first seed, once the data stage is done."""
+        return self.stream_of(0)
+
+    def stream_of(self, seed: int) -> StreamPlan:
+        """That of the final run with this number, which may have an order and shots of its own."""
+        description, data = self.data.description, self.arm.spec.data
         lists, groups = self.concepts.lists.by_class if self.concepts else {}, []
         for name, shards in zip(description.groups, self.data.shards, strict=False):
             for split in SPLITS:
@@ -163,12 +171,14 @@ class ArmPlan:
             self.data.stored.folder,
             self.features.folder,
             self.shapes,
-            tasks=tuple(tuple(groups[group] for group in task) for task in self.tasks),
+            tasks=tuple(tuple(groups[group] for group in task) for task in tasks_of(data, description, seed)),
             joint=self.joint,
             true_concepts=tuple(description.concepts),
             given_concepts=self.concepts.upfront if self.concepts else (),
             text=self.text.folder if self.text else None,
-            flipped=(self.arm.spec.data.flipped, self.arm.spec.data.seed),
+            prompts=self.arm.spec.prompts,
+            flipped=(data.flipped, data.seed),
+            shots=Shots(data.shots, int(data.shots_in == "later"), (data.seed, seed)) if data.shots else None,
             labelled_by_sample=description.labelled_by_sample,
         )
 

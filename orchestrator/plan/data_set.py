@@ -10,13 +10,13 @@ from datagen.kandy.folder_source import KandyFolder, unpacked
 from datagen.kandy.patterns import PatternFolder, find_patterns
 from datagen.kandy.scene import LINE_CONCEPTS
 from datagen.kandy.source import KandySource
-from datagen.keys import content_key, random_stream
+from datagen.keys import content_key
 from datagen.photos.sources import KINDS, PhotoSource
 from datagen.plugins import is_ours, source_hash
 from datagen.source import SPLITS, Description, Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
-from orchestrator.experiment.schema import SIZES, Data, own_source
+from orchestrator.experiment.schema import PROTOCOL, SIZES, Data, own_source
 from orchestrator.run_folder.migrations import format1_hash
 from trainables.training.scenarios import SCENARIOS
 
@@ -68,21 +68,10 @@ class DataSet:
     def notes(self) -> list[str]:
         return [note for group in self.groups for note in self.stored.notes(group)]
 
-    def tasks(self, data: Data) -> list[list[int]]:
-        """The groups of each task, in the order of learning."""
-        order = list(range(count := len(self.description.groups)))
-        if isinstance(data.order, list) and sorted(data.order) != order:
-            raise UserError(f"`data.order` must list each number from 0 to {count - 1} once, or be a seed.")
-        if isinstance(data.order, list):
-            order = data.order
-        elif data.order != "given":
-            order = random_stream(data.order, "order").permutation(count).tolist()
-        return self.scenario.tasks(order, data.experiences)
-
 
 def source_of(data: Data, downloads: Path) -> Source:
     if data.source in KINDS:
-        keys = SIZES | {"classes", "val_fraction", "test_fraction", "attribute_threshold"}
+        keys = SIZES | {"classes", "val_fraction", "test_fraction", "attribute_threshold", "image_concepts"}
         return PhotoSource(data.source, data.path, downloads=downloads, **data.model_dump(include=keys))
     return _kandy(data, downloads) if data.source == "kandy" else _own(data)
 
@@ -109,7 +98,8 @@ def _kandy(data: Data, downloads: Path) -> Source:
 def _own(data: Data) -> Source:
     """The constructor gets `options`, and those other keys of `data` that it names."""
     signature = inspect.signature(cls := own_source(data.source))
-    named = data.model_dump(include=set(signature.parameters) - {"source", "options"}, exclude_none=True)
+    hidden = {"source", "options", "image_concepts", *PROTOCOL}
+    named = data.model_dump(include=set(signature.parameters) - hidden, exclude_none=True)
     try:
         signature.bind(**{**named, **data.options})
     except TypeError as error:

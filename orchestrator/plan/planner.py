@@ -1,7 +1,7 @@
 """From checked arms to plans: this is where data sets, models and hardware are looked at, and refused."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import CheckedArm, Experiment
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.data_set import DataSet, source_of
+from orchestrator.plan.protocol import tasks_of
 from orchestrator.plan.vocabulary import ConceptSource, TextSet, concept_source
 from orchestrator.run_folder.layout import downloads_folder
 from trainables.jobs.job import Resources
@@ -55,14 +56,14 @@ def plan_arms(
         features = FeatureSet(
             cache_folder, data.stored.folder, spec.backbone, model.revision, chosen, spec.objects
         )
-        tasks, concepts, text = data.tasks(spec.data), None, None
+        tasks, concepts, text = tasks_of(spec.data, data.description), None, None
         if arm.needs.concepts:
             if (key := options + spec.concepts.model_dump_json()) not in concept_sources:
                 concept_sources[key] = concept_source(spec.concepts, data.description, tasks, cache_folder)
             concepts = concept_sources[key]
-        if concepts and arm.needs.text:
-            classes = tuple(data.description.groups)
-            text = TextSet(cache_folder, resolve_once(spec.text), arm.needs.aligned, classes, concepts)
+        if arm.needs.text:
+            names = tuple(data.description.groups), concepts and replace(concepts, shuffle=None)
+            text = TextSet(cache_folder, resolve_once(spec.text), arm.needs.aligned, *names, spec.prompts)
             shapes["text"] = (_text_width(text),), "float32"
         inputs = model, features, shapes, preprocessing
         return ArmPlan(experiment.name, arm, data, tasks, *inputs, resources, concepts, text)
@@ -144,7 +145,7 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
             raise UserError(f"{start} reads {_INPUT_MENDS.get(kind, f'{kind!r}, which no backbone gives')}.")
     if arm.needs.aligned and not (arm.spec.backbone.aligned and arm.spec.backbone.name == arm.spec.text):
         raise UserError(
-            f"{start} compares images with texts. Give `backbone.name` and `text` the same CLIP or FLAVA model, "
+            f"{start} compares images with texts. Give `backbone.name` and `text` the same image-text model, "
             "and set `backbone.aligned: true`."
         )
     if arm.needs.true_concepts and not description.concepts:

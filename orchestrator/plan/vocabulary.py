@@ -12,9 +12,12 @@ from datagen.concepts.files import ConceptLists, read_concepts
 from datagen.concepts.local_model import check_generates
 from datagen.concepts.prompts import questions_about
 from datagen.concepts.spec import Concepts
+from datagen.concepts.subset import keep_subset
+from datagen.errors import UserError
 from datagen.features import text_encoders
 from datagen.features import texts as text_features
 from datagen.features.backbones.hub import ModelRef, resolve
+from datagen.features.texts import Prompts, filled
 from datagen.keys import content_key, random_stream
 from datagen.source import Description
 from datagen.storage.folder import Folder
@@ -111,13 +114,23 @@ def concept_source(
     spec: Concepts, description: Description, tasks: list[list[int]], cache: Folder
 ) -> ConceptSource:
     """A file if one is given, else the data set's own concepts, else a language model's."""
+    vocabulary = description.all_concepts or []
     if spec.file:
-        return ConceptSource(read_concepts(spec.file, description.groups), shuffle=spec.shuffle)
-    if description.class_concepts is not None:
-        lists = ConceptLists(description.class_concepts, "Concepts: the data set's own.")
-        return ConceptSource(lists, tuple(description.all_concepts or ()), spec.shuffle)
-    experiences = [[description.groups[group] for group in task] for task in tasks]
-    return ConceptSource(Extraction(spec, experiences, cache), shuffle=spec.shuffle)
+        lists = read_concepts(spec.file, description.groups)
+        upfront = vocabulary if description.labelled_by_sample else []
+    elif description.class_concepts is not None:
+        lists, upfront = ConceptLists(description.class_concepts, "Concepts: the data set's own."), vocabulary
+    elif spec.subset:
+        raise UserError(
+            "`concepts.subset` chooses among concepts that are given, and a language model's are not known yet. "
+            "Write them with `orchestrator concepts`, and give that file with --concepts."
+        )
+    else:
+        experiences = [[description.groups[group] for group in task] for task in tasks]
+        return ConceptSource(Extraction(spec, experiences, cache), shuffle=spec.shuffle)
+    if spec.subset:
+        lists, upfront = keep_subset(spec.subset, lists, upfront, vocabulary)
+    return ConceptSource(lists, tuple(upfront), spec.shuffle)
 
 
 @dataclass(frozen=True)
@@ -128,17 +141,28 @@ class TextSet:
     model: ModelRef
     aligned: bool
     classes: tuple[str, ...]
-    concepts: ConceptSource
+    concepts: ConceptSource | None
+    prompts: Prompts
 
     @property
     def key(self) -> str:
-        versions = text_features.VERSION, text_encoders.VERSION
-        return content_key(versions, self.model.revision, self.aligned, self.classes, self.concepts.key)
+        versions, concepts = (
+            (text_features.VERSION, text_encoders.VERSION),
+            self.concepts and self.concepts.key,
+        )
+        prompts = filter(None, [self.prompts.model_dump(mode="json", exclude_defaults=True)])
+        return content_key(versions, self.model.revision, self.aligned, self.classes, concepts, *prompts)
 
     @property
     def folder(self) -> Folder:
         return self.cache / "texts" / self.key
 
     def texts(self) -> list[str]:
-        listed = (concept for name in self.classes for concept in self.concepts.lists.by_class[name])
-        return list(dict.fromkeys([*self.classes, *self.concepts.upfront, *listed]))
+        concepts = []
+        if source := self.concepts:
+            concepts = [
+                *source.upfront,
+                *(each for name in self.classes for each in source.lists.by_class[name]),
+            ]
+        texts = filled(self.classes, self.prompts.classes) + filled(concepts, self.prompts.concepts)
+        return list(dict.fromkeys(texts))

@@ -10,6 +10,10 @@ class Term(NamedTuple):
 
 TERMS = {
     "avg_accuracy": Term("accuracy", "The mean accuracy over the tasks seen. Higher is better."),
+    "last_accuracy": Term("last accuracy", "The share of all images so far that are named rightly."),
+    "avg_incremental_accuracy": Term(
+        "incremental accuracy", "The mean of the last accuracy over the experiences."
+    ),
     "rule_fidelity": Term(
         "rule fidelity", "Balanced accuracy against each task's true rule, on fresh scenes from all tasks."
     ),
@@ -30,6 +34,15 @@ TERMS = {
         "concept AUC", "The known concepts' AUC on the classes seen: 1 is perfect, noise is 0.5."
     ),
     "concept_auc_unseen": Term("unseen-class AUC", "The known concepts' AUC on the classes not yet seen."),
+    "concept_auc_within": Term(
+        "AUC within classes",
+        "The concepts' AUC among the images of one class. A code for the class scores 0.5.",
+    ),
+    "described_accuracy": Term(
+        "described accuracy",
+        "Half way, the classes still to come, told apart by their lists of concepts alone.",
+    ),
+    "concepts_per_class": Term("concepts a class", "The mean number of concepts with a weight for a class."),
     "concept_forgetting": Term(
         "concept forgetting", "The mean fall from a concept's best score to its last. Lower is better."
     ),

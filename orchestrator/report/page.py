@@ -41,7 +41,7 @@ def number(value: float | None, std: float | None = None, digits: int = 3, reaso
 
 def summarised(arm: dict[str, Any], metric: str) -> Number:
     entry = arm["summary"].get(metric, {})
-    digits = 1 if metric.startswith("concepts_used") else 3
+    digits = 1 if metric.startswith(("concepts_used", "concepts_per_class")) else 3
     return number(entry.get("mean"), entry.get("std"), digits, entry.get("reason", ""))
 
 

@@ -40,6 +40,8 @@ def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, A
     """The results of all that has finished so far. Without `keep_scores`, nothing is written."""
     record = run.record()
     arms = {name: _arm_results(run, name, arm, keep_scores) for name, arm in record["arms"].items()}
+    for name, control in _shuffled_controls(record["arms"]).items():
+        arms[name]["shuffled_control"] = control
     return {
         "format": FORMAT,
         "experiment": record["experiment"],
@@ -104,6 +106,7 @@ def _arm_results(run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bo
         "true_concepts": arm["true_concepts"],
         "true_rules": arm.get("true_rules"),
         **({"varied": arm["varied"]} if arm.get("varied") else {}),
+        **({"shots": spec["data"]["shots"]} if spec["data"].get("shots") else {}),
         "evaluated_on": final["scored_on"] if current else None,
         "finished": bool(search.get("finished"))
         and (search["best_config"] is None or (current and len(seeds + failed) == len(final["seeds"]))),
@@ -121,6 +124,21 @@ def _arm_results(run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bo
         "notes": arm["notes"],
         "data_notes": arm.get("data_notes", []),
     }
+
+
+def _shuffled_controls(entries: dict[str, Any]) -> dict[str, str]:
+    """For an arm, the first that differs from it only in having shuffled lists, and in its search."""
+
+    def design(entry: dict[str, Any]) -> str:
+        searched = ("concepts", "search.", "space.")
+        identity = {key: value for key, value in entry["identity"].items() if not key.startswith(searched)}
+        return content_key(identity, {**entry["spec"]["concepts"], "shuffle": None})
+
+    having = {name: entry for name, entry in entries.items() if "concepts" in entry["identity"]}
+    shuffled = [name for name, entry in having.items() if entry["spec"]["concepts"]["shuffle"] is not None]
+    controls = {design(having[name]): name for name in reversed(shuffled)}
+    found = {name: controls.get(design(entry)) for name, entry in having.items() if name not in shuffled}
+    return {name: control for name, control in found.items() if control}
 
 
 def _trials_table(results: dict[str, Any]) -> bytes:

@@ -58,6 +58,8 @@ def study_of(runs: Sequence[tuple[RunFolder, dict[str, Any]]]) -> Study:
 
 
 def _within(label: str, arm: Mapping[str, Any]) -> dict[str, Any]:
+    if "shuffled_control" in arm:
+        arm = {**arm, "shuffled_control": f"{label}/{arm['shuffled_control']}"}
     if "varied" not in arm:
         return dict(arm)
     return {**arm, "varied": {**arm["varied"], "family": f"{label}/{arm['varied']['family']}"}}

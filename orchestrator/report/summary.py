@@ -8,14 +8,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from orchestrator.report.glossary import TERMS
 from orchestrator.report.page import MISSING, Number, TextTable, number, summarised
 from trainables.metrics.sheet import UNTRAINED
 
 _COLUMNS = {
     "accuracy": "avg_accuracy",
+    "last accuracy": "last_accuracy",
+    "incremental accuracy": "avg_incremental_accuracy",
     "rule fidelity": "rule_fidelity",
     "forgetting": "avg_forgetting",
     "probe": "probe_accuracy",
+    "concepts a class": "concepts_per_class",
 }
 _CONCEPT_COLUMNS = {
     "concept recovery": "concept_recovery",
@@ -23,6 +27,7 @@ _CONCEPT_COLUMNS = {
     "concept AUC": "concept_auc",
     "unseen-class AUC": "concept_auc_unseen",
 }
+_BY_IMAGE = ("last_accuracy", "avg_incremental_accuracy")
 _IN_A_TERMINAL = ("concept_recovery", "concept_auc")
 _NARROWEST_HEADING = 9
 
@@ -36,8 +41,12 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
         paper = arm["paper"] or {}
         published = number(paper.get("avg_accuracy"), paper.get("avg_accuracy_std"), digits=2)
         if published.value is not None:
-            published = Number(f"{published} *", published.value, published.std)
             notes.append(f"* {paper['source']}")
+        elif metric := next((metric for metric in _BY_IMAGE if paper.get(metric) is not None), None):
+            published = number(paper[metric])
+            notes.append(f"* The {TERMS[metric].title} beside {name}: {paper['source']}")
+        if published.value is not None:
+            published = Number(f"{published} *", published.value, published.std)
         share = arm["seeds"][0]["memory"]["buffer_share"] if arm["seeds"] else None
         row = {"arm": name, **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()}}
         row |= _concept_cells(arm, compact)
@@ -60,6 +69,8 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
     title = f"{results['experiment']}: {split} results, mean ± standard deviation over seeds"
     notes = sorted(dict.fromkeys(notes), key=lambda note: not note.startswith("*"))
     header = [heading for heading in (cells[0] if cells else ()) if any(c[heading] != MISSING for c in cells)]
+    if compact and all(row["last accuracy"] == row["accuracy"] for row in cells):
+        header = [heading for heading in header if heading != "last accuracy"]
     return TextTable("results", title, header, [[row[heading] for heading in header] for row in cells], notes)
 
 

@@ -17,7 +17,7 @@ def passes(plans: Sequence[ArmPlan]) -> list[list[ArmPlan]]:
     groups: dict[object, list[ArmPlan]] = {}
     for _, plan in sorted({plan.features.key: plan for plan in plans}.items()):
         backbone = plan.features.backbone
-        shared = plan.data.stored.key, backbone.name, backbone.size, backbone.views, plan.features.precision
+        shared = plan.data.stored.key, backbone.input, backbone.views, plan.features.precision
         groups.setdefault(plan.features.key if plan.features.objects else shared, []).append(plan)
     return list(groups.values())
 

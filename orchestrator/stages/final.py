@@ -52,9 +52,8 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
     folder.write_final(
         {"key": key, "search": folder.key, "config": config, "scored_on": sweep.scored_on, "seeds": names}
     )
-    stream = plan.stream if sweep.scored_on == "test" else plan.stream.without_test()
-    if folder.probed and plan.data.rules:
-        stream = replace(stream, fresh=tuple(plan.data.shards[-1]))
+    fresh = tuple(plan.data.shards[-1]) if folder.probed and plan.data.rules else ()
+    streams = [replace(plan.stream_of(seed), fresh=fresh) for seed in range(len(names))]
     card = {
         **({"objects": spec.objects.model_dump()} if spec.objects else {}),
         "experiment": sweep.compute.name,
@@ -69,7 +68,7 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
         plan.job(
             f"{plan.label}/seed-{seed}",
             config,
-            stream,
+            streams[seed] if sweep.scored_on == "test" else streams[seed].without_test(),
             derive_seed(spec.seed, "final", seed),
             folder.seeds / name,
             scored_on=sweep.scored_on,

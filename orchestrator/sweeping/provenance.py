@@ -81,6 +81,11 @@ def caveats(plan: ArmPlan) -> list[str]:
         notes.append("An arm on objects has an object finder: a strong prior, which the others lack.")
     if spec.data.flipped:
         notes.append(f"{spec.data.flipped:.0%} of the training labels are flipped.")
+    if spec.data.reorder and spec.seeds > 1:
+        notes.append("Each seed has its own order of classes. The search used the first.")
+    if shots := spec.data.shots:
+        when = " after the first experience" * (spec.data.shots_in == "later")
+        notes.append(f"{arm.name} trains on at most {shots} of each class's images{when}.")
     if arm.needs.true_concepts:
         notes.append(f"{arm.name} is trained on the true concepts.")
     return [*notes, *filter(None, [spec.note])]

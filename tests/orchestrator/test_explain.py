@@ -92,7 +92,8 @@ def test_a_method_without_concepts_still_predicts(photo_sweep, apple, capsys):
     ("change", "message"),
     [
         ({"assignments": ["yelow=1"]}, "Did you mean 'yellow'"),
-        ({"assignments": ["yellow=2"]}, "CONCEPT=0"),
+        ({"assignments": ["yellow"]}, "CONCEPT=0"),
+        ({"assignments": ["yellow=2"]}, "Give 0 or 1"),
         ({"arm": "mc3"}, "Did you mean 'mc2'"),
         ({"seed": 4}, "no model for seed 4"),
         ({"output": "aple"}, "Did you mean 'apple'"),

@@ -53,6 +53,14 @@ CASES = {
     ),
     "labo": ("labo", "classes", _CLASSES),
     "ncm": ("ncm", "classes", {}),
+    "grounded": ("grounded", "classes", {}),
+    "finetune": ("finetune", "classes", {"epochs": 2}),
+    "er": ("er", "binary", {"epochs": 2, "hidden": 4, "buffer": {"size": 12}}),
+    "der++": ("der++", "classes", {"epochs": 2, "buffer": {"size": 12}}),
+    "fecam": ("fecam", "classes", {}),
+    "ranpac": ("ranpac", "classes", {"units": 30}),
+    "concil": ("concil", "classes", {"to_concepts": {"units": 30}, "to_classes": {"units": 20}}),
+    "zero-shot": ("zero-shot", "classes", {"using": "concepts"}),
 }
 
 

@@ -77,6 +77,9 @@ class Bottleneck(Method):
         """[n, C] Each concept's term of the logit of class `output`. With the class's bias they add up to it."""
         return self.levels.apply_to(self.scores(inputs), interventions) * self.class_layer()[0][output]
 
+    def class_weights(self) -> Tensor:
+        return self.class_layer()[0]
+
     def phase(self, task: Task, parameters: Iterable[nn.Parameter], loss: Callable[[Step], Tensor]) -> Phase:
         batches = partial(replay_batches, task.train, self.buffer.recall(task), self.config.batch_size)
         return Phase(parameters, self.config.epochs, self.config.lr, batches, loss)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, normalize
 
 from trainables.baselines.bottleneck import AlignedBottleneck, BottleneckConfig, grown
 from trainables.method import Phase, Step, Task, Vocabulary
@@ -45,6 +45,9 @@ class LaBo(AlignedBottleneck):
 
     def class_layer(self) -> tuple[Tensor, None]:
         return LOGIT_SCALE * self.association.softmax(1), None
+
+    def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor:
+        return normalize(inputs["pooled"], dim=1) @ normalize(text, dim=1).T
 
     def concept_logits(self, scores: Tensor) -> Tensor:
         return (scores - self.centre) / self.spread

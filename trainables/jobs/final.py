@@ -6,9 +6,10 @@ import torch
 from datagen.keys import derive_seed, random_stream
 from trainables.jobs.export import model_files
 from trainables.jobs.interventions import intervention_curves
+from trainables.jobs.meaning import concepts_per_class, described, random_floor
 from trainables.jobs.pictures import crops, thumbnails
 from trainables.jobs.trial import TrialRun
-from trainables.method import Method
+from trainables.method import Method, Vocabulary
 from trainables.metrics.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
 from trainables.rules.method import ObjectRules
 from trainables.samples import Samples
@@ -29,6 +30,8 @@ class FinalRun(TrialRun):
                 outputs["embeddings"] = outputs["embeddings"][own[split]]
                 outputs["untrained_embeddings"] = untrained[split]["embeddings"]
         self.store(snapshot_name(step), snapshot)
+        if step + 1 == self.job.stream.steps // 2 and "concepts" in snapshot["scored"] and self.team.leads:
+            self.describe(method, step, snapshot["scored"]["concepts"].shape[1])
         seen = len(self.stream.task(step, self.job.seed, everything=True).train)
         memory = {"remembered": method.remembered(), "read": len(read), "seen": seen}
         self.record.setdefault("memory", []).append(memory)
@@ -41,6 +44,7 @@ class FinalRun(TrialRun):
         job, method, samples = self.job, learner.method, self.held_out()
         plan, scored = job.stream, samples["scored"]
         self.record.update(kind=plan.kind, joint=plan.joint, scored_on=job.scored_on)
+        self.record["tasks"] = [[group.name for group in task] for task in plan.tasks]
         state_bytes = sum(tensor.nbytes for tensor in method.state_dict().values())
         self.record.update(state_bytes=state_bytes, sample_bytes=self.stream.sample_bytes)
         if type(method).analyse is not Method.analyse:
@@ -52,7 +56,8 @@ class FinalRun(TrialRun):
             split: {"ids": held.ids, "tasks": held.tasks, "labels": held.labels, "concepts": held.concepts}
             for split, held in samples.items()
         }
-        if (table := self.stream.vocabulary(plan.steps - 1).table) is not None:
+        vocabulary = self.stream.vocabulary(plan.steps - 1)
+        if (table := vocabulary.table) is not None:
             truth["classes"] = {"concepts": table.cpu().numpy().astype(np.int8)}
             if plan.labelled_by_sample:
                 truth["scored"]["concept_labels"] = scored.concept_labels(table).cpu().numpy().astype(np.int8)
@@ -60,8 +65,7 @@ class FinalRun(TrialRun):
                 len(self.stream.vocabulary(z).concepts) for z in range(plan.steps)
             ]
             if self.team.leads and method.predict(scored[:1].inputs()).concepts is not None:
-                rng = random_stream(job.seed, "interventions")
-                self.record["interventions"] = intervention_curves(method, scored, table, plan.scenario, rng)
+                self.test_concepts(method, vocabulary, scored)
         self.store("truth", truth)
         if plan.fresh and self.team.leads:
             fresh, verdicts = self.stream.fresh()
@@ -79,6 +83,25 @@ class FinalRun(TrialRun):
         discovered = self.evaluate(method, samples["val"]).get("concepts") if table is None else None
         for name, data in model_files(method, job, self.stream, discovered).items():
             self.put(f"model/{name}", data)
+
+    def describe(self, method: Method, step: int, concepts: int) -> None:
+        """Have the model name the classes that are still to come, from their lists."""
+        stream, scored = self.stream, self.held_out()["scored"]
+        now, whole = stream.vocabulary(step), stream.vocabulary(stream.plan.steps - 1)
+        if concepts == len(now.concepts) and len(whole.outputs) > len(now.outputs) + 1:
+            coming = scored[scored.tasks > step]
+            predictions = described(method, now, whole, stream.held_out("val", step), coming)
+            self.store("described", {"scored": {"ids": coming.ids, "predictions": predictions}})
+
+    def test_concepts(self, method: Method, vocabulary: Vocabulary, scored: Samples) -> None:
+        job, rng = self.job, random_stream(self.job.seed, "interventions")
+        assert vocabulary.table is not None
+        self.record["interventions"] = intervention_curves(method, scored, vocabulary, self.scenario, rng)
+        self.record["concepts_per_class"] = concepts_per_class(method, len(vocabulary.concepts))
+        if job.illustrated and "pooled" in self.stream.shapes:
+            train = self.stream.task(job.stream.steps - 1, job.seed, everything=True).train
+            floor = random_floor(train, scored, vocabulary.table, random_stream(job.seed, "floor"))
+            self.store("floor", {"scored": floor})
 
     def held_out(self) -> dict[str, Samples]:
         assert self.job.scored_on

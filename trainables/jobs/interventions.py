@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.method import Method
+from datagen.files.names import concept_groups
+from trainables.method import Method, Vocabulary
 from trainables.samples import Samples
 from trainables.training.scenarios import Scenario
 
@@ -17,22 +18,45 @@ ORDERS = ("random", "uncertain")
 
 @torch.no_grad()
 def intervention_curves(
-    method: Method, samples: Samples, table: Tensor, scenario: Scenario, rng: np.random.Generator
+    method: Method, samples: Samples, vocabulary: Vocabulary, scenario: Scenario, rng: np.random.Generator
 ) -> dict[str, Any]:
     """`counts` of concepts corrected, and `curves[head][order]`: the mean accuracy over tasks at each count.
 
     The heads are `model`, and for MC² its `probe`, its `taught_probe` and its own classifier with `plain_means`.
-    `table` [classes, concepts] holds the true values.
+    Where concepts are named `group: value`, `by_group` has the same for whole groups.
     """
-    counts = sorted({round(share * table.shape[1]) for share in _SHARES})
+    assert vocabulary.table is not None
+    table, groups = vocabulary.table, concept_groups(vocabulary.concepts)
+    found = _curves(method, samples, table, torch.arange(table.shape[1]), scenario, rng)
+    if len(groups) < table.shape[1]:
+        group_of = torch.zeros(table.shape[1], dtype=torch.int64)
+        for number, members in enumerate(groups.values()):
+            group_of[members] = number
+        found["by_group"] = _curves(method, samples, table, group_of, scenario, rng)
+    return found
+
+
+def _curves(
+    method: Method,
+    samples: Samples,
+    table: Tensor,
+    group_of: Tensor,
+    scenario: Scenario,
+    rng: np.random.Generator,
+) -> dict[str, Any]:
+    """`group_of` [concepts] numbers what is corrected at once. A group is as uncertain as its least certain one."""
+    groups, group_of = int(group_of.max()) + 1, group_of.to(table.device)
+    counts = sorted({round(share * groups) for share in _SHARES})
     predicted: dict[tuple[str, str, int], list[np.ndarray]] = {}
     for chunk in samples.chunks(method.chunk):
         predict = method.predictor(chunk.inputs())
         concepts, truth = predict(None).concepts, chunk.concept_labels(table)
         assert concepts is not None
-        priorities = torch.from_numpy(rng.random(tuple(concepts.shape))).to(concepts.device), concepts.abs()
+        certainty = concepts.new_full((len(chunk), groups), torch.inf)
+        certainty.scatter_reduce_(1, group_of.expand(len(chunk), -1), concepts.abs(), "amin")
+        priorities = torch.from_numpy(rng.random(tuple(certainty.shape))).to(concepts.device), certainty
         for order, priority in zip(ORDERS, priorities, strict=True):
-            turn = priority.argsort(dim=1, stable=True).argsort(dim=1)
+            turn = priority.argsort(dim=1, stable=True).argsort(dim=1)[:, group_of]
             for count in counts:
                 prediction = predict(truth.masked_fill(turn >= count, torch.nan))
                 others = {head: prediction.extras[head] for head in _OTHER_HEADS if head in prediction.extras}

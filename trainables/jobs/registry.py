@@ -16,11 +16,19 @@ BUILT_IN = {
     "mc2": "trainables.mc2.method:MC2",
     "mc2-plus": "trainables.mc2.plus:MC2Plus",
     "objects-rules": "trainables.rules.method:ObjectRules",
+    "grounded": "trainables.grounded.method:Grounded",
     "cbm": "trainables.baselines.cbm:CBM",
     "label-free-cbm": "trainables.baselines.label_free:LabelFreeCBM",
     "labo": "trainables.baselines.labo:LaBo",
     "ncm": "trainables.baselines.ncm:NearestClassMean",
     "ridge": "trainables.baselines.ridge:Ridge",
+    "finetune": "trainables.baselines.rehearsal:Finetune",
+    "er": "trainables.baselines.rehearsal:ExperienceReplay",
+    "der++": "trainables.baselines.rehearsal:DarkReplay",
+    "fecam": "trainables.baselines.fecam:FeCAM",
+    "ranpac": "trainables.baselines.ranpac:RanPAC",
+    "concil": "trainables.baselines.concil:Concil",
+    "zero-shot": "trainables.baselines.zero_shot:ZeroShot",
 }
 """Each class has a `version`. Raise it when the same config gives other numbers, or when a default changes."""
 

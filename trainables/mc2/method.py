@@ -148,6 +148,10 @@ class MC2(Method):
         shares = torch.where(on, self.targets.active @ direction, shares)
         return torch.where(off, self.targets.inactive @ direction, shares)
 
+    def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor:
+        anchors = self.text_adapter(torch.cat([self._anchors(), text - self.text_means[1]]))
+        return self._neurons(self.encoder(self.image_adapter(inputs["tokens"]), anchors))[:, -len(text) :]
+
     def attention_maps(self, inputs: Inputs) -> Tensor:
         """[n, C, t] Each concept's attention to each image token in the last layer, averaged over the heads."""
         image, concepts = self.image_adapter(inputs["tokens"]), self.text_adapter(self._anchors())

@@ -73,6 +73,9 @@ class MC2Plus(Method):
     def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
         return self._evidence(self._concepts(inputs), interventions) * self.table[output]
 
+    def class_weights(self) -> Tensor:
+        return self.table
+
     def _concepts(self, inputs: Inputs) -> Tensor:
         """[n, C] Logits."""
         scores = normalize(inputs["pooled"], dim=1) @ self.weight + self.bias

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from trainables.metrics.outputs import Snapshot
+from datagen.storage.result import Result
+from trainables.metrics.outputs import Snapshot, read_snapshot, snapshot_file
 from trainables.metrics.recovery import auc_by_column, mean_fall
 from trainables.metrics.sheet import (
     NO_CONCEPTS,
@@ -19,6 +20,9 @@ from trainables.metrics.sheet import (
 
 METRICS = ("concept_auc", "concept_forgetting", "concept_auc_unseen")
 _NONE_SHARED = Undefined("no known concept is both present and absent among the classes not yet seen")
+_NONE_TO_COME = Undefined("fewer than two classes come after the first half of the experiences")
+_ALL_ALIKE = Undefined("no concept varies within a class")
+_OLDER = Undefined("the run is older than this metric; --redo final adds it")
 
 
 def score_named(
@@ -41,11 +45,42 @@ def score_named(
                 return sheet.leave_out(METRICS, NOT_FINITE)
             for side, rows in enumerate((past, ~past)):
                 areas[suffix][side, step, :count] = auc_by_column(logits[rows], true[rows, :count])
+        if "concept_labels" in truth["scored"]:
+            sheet.put("concept_auc_within" + suffix, _within_classes(logits, true, truth["scored"]["labels"]))
     for suffix, (seen, unseen) in areas.items():
         _put(sheet, seen, unseen, suffix)
     arrivals = np.searchsorted(known, np.arange(known[-1]), side="right")
     means = [[_mean(row[arrivals == arrival]) for arrival in range(len(known))] for row in areas[""][0]]
     sheet.details["concept_auc_matrix"] = means
+
+
+def score_meaning(sheet: Sheet, result: Result, scored: dict[str, np.ndarray]) -> None:
+    """`scored` is the truth about the scored samples."""
+    if sheet.metrics["concept_auc"] is None:
+        for name in ("described_accuracy", "concepts_per_class"):
+            sheet.put(name, Undefined(sheet.undefined["concept_auc"]))
+        return
+    sheet.put("concepts_per_class", result.meta().get("concepts_per_class", _OLDER))
+    if snapshot_file("described") in result.files():
+        described = read_snapshot(result, "described")["scored"]
+        labels = scored["labels"][np.isin(scored["ids"], described["ids"])]
+        sheet.put("described_accuracy", float(np.mean(described["predictions"] == labels)))
+        sheet.details["described_classes"] = len(np.unique(labels))
+    else:
+        sheet.put("described_accuracy", _NONE_TO_COME if "concepts_per_class" in result.meta() else _OLDER)
+    if snapshot_file("floor") in result.files():
+        floor = sorted((int(k), each) for k, each in read_snapshot(result, "floor")["scored"].items())
+        accuracies = [float(np.mean(each == scored["labels"])) for _, each in floor]
+        sheet.details["random_floor"] = {"counts": [count for count, _ in floor], "accuracies": accuracies}
+
+
+def _within_classes(logits: np.ndarray, true: np.ndarray, classes: np.ndarray) -> Value:
+    """The mean over concepts of the AUC on pairs of images from one class."""
+    wins, pairs = np.zeros((2, true.shape[1]))
+    for rows in (classes == each for each in np.unique(classes)):
+        count = true[rows].sum(0) * (1 - true[rows]).sum(0)
+        wins, pairs = wins + np.nan_to_num(auc_by_column(logits[rows], true[rows])) * count, pairs + count
+    return float(np.mean(wins[pairs > 0] / pairs[pairs > 0])) if pairs.any() else _ALL_ALIKE
 
 
 def _put(sheet: Sheet, seen: np.ndarray, unseen: np.ndarray, suffix: str) -> None:

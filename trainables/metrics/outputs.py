@@ -8,6 +8,8 @@ Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. 
     untrained    the outputs of the model before training
     after-NNNN   the outputs after that task, on the samples of all tasks, the later ones too
     analysed     the extras after `Method.analyse`, where the method has one
+    described    for named concepts: `predictions` among the classes still to come, half way, from their lists alone
+    floor        for their first seed: `scored.<k>` holds the predictions from k random directions a class
     fresh        where the data has rules: each task's `answers` and its true rule's `verdicts` on fresh scenes
     crops        for the first seed of `objects-rules`: `<concept>.<number>` holds a WebP image of an object
     thumbnails   for the first seed: `scored.<id>` holds the bytes of a WebP image

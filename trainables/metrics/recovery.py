@@ -66,7 +66,11 @@ def auc_by_column(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     sums, wanted = np.zeros(truth.shape[1]), np.flatnonzero((positives > 0) & (positives < len(truth)))
     for start in range(0, len(wanted), _COLUMNS_AT_ONCE):
         columns = wanted[start : start + _COLUMNS_AT_ONCE]
-        sums[columns] = (_ranks(scores[:, columns]) * truth[:, columns].T).sum(1)
+        values, present = np.ascontiguousarray(scores[:, columns].T, np.float32), truth[:, columns].T > 0
+        # Only the positives' ranks count, and finding them in the sorted values is much faster than ranking all.
+        for column, ordered, row, own in zip(columns, np.sort(values), values, present, strict=True):
+            below, up_to = ordered.searchsorted(row[own]), ordered.searchsorted(row[own], "right")
+            sums[column] = (below + up_to + 1).sum() / 2
     return _from_rank_sums(sums, positives, len(truth))
 
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from datagen.storage.result import Result
 from trainables.metrics.discovered import score_discovered
-from trainables.metrics.named import score_named
+from trainables.metrics.named import score_meaning, score_named
 from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
 from trainables.metrics.sheet import ONE_STEP, Sheet, Undefined, Value
 from trainables.training.scenarios import SCENARIOS, Scenario
 
 _RULES = "model/artefacts/rules.json"
 
-VERSION = 1
+VERSION = 2
 """Raise this when a metric or a key changes: stored scores are then computed again."""
 AccuracyMatrix = Sequence[Sequence[float | None]]
 """`matrix[z][j]` is the accuracy on task j after training task z, and None for j > z. One row when joint."""
@@ -39,6 +39,8 @@ def score_run(result: Result) -> dict[str, Any]:
     ]
     at_first = np.array(accuracies(untrained["scored"]["predictions"]))
     _score_accuracy(sheet, matrix, np.array(rows), at_first, scenario)
+    if scenario.outputs_grow:
+        _score_by_image(sheet, matrix, np.bincount(scored["tasks"]))
     analysed = (
         read_snapshot(result, "analysed")["scored"] if snapshot_file("analysed") in result.files() else {}
     )
@@ -53,13 +55,14 @@ def score_run(result: Result) -> dict[str, Any]:
         score_discovered(sheet, truth, list(steps), untrained, meta["scored_on"])
     else:
         score_named(sheet, truth, steps, untrained, meta.get("concepts_known", []))
+        score_meaning(sheet, result, scored)
     return {
         "accuracy_matrix": matrix,
         "metrics": sheet.metrics,
         "undefined": sheet.undefined,
         "curves": sheet.curves,
         **sheet.details,
-        **{key: meta[key] for key in ("concepts_known", "interventions") if key in meta},
+        **{key: meta[key] for key in ("tasks", "concepts_known", "interventions") if key in meta},
         "memory": _memory(meta),
     }
 
@@ -77,6 +80,15 @@ def _score_accuracy(
         sheet.put_curve("forward_transfer", [forward_transfer(rows[:end], untrained) for end in ends])
     else:
         sheet.put("forward_transfer", Undefined("a class has no output before it is learned"))
+
+
+def _score_by_image(sheet: Sheet, matrix: AccuracyMatrix, images: np.ndarray) -> None:
+    """The field's two figures, which weigh images and not experiences."""
+    rows = np.array(matrix, float)
+    so_far = np.nansum(rows * images, 1) / (~np.isnan(rows) @ images)
+    sheet.put_curve("last_accuracy", so_far.tolist())
+    means = np.cumsum(so_far) / np.arange(1, len(rows) + 1)
+    sheet.put_curve("avg_incremental_accuracy", means.tolist() if len(rows) == len(images) else [ONE_STEP])
 
 
 def _score_fidelity(sheet: Sheet, answers: np.ndarray, verdicts: np.ndarray) -> None:

@@ -62,6 +62,29 @@ class BalancedReservoir(nn.Module):
         self.classes = torch.from_numpy(classes[order]).to(self.ids.device)
 
 
+class Reservoir(nn.Module):
+    """Every sample offered so far is equally likely to be held: Vitter's (1985) algorithm R."""
+
+    ids: Tensor
+    offered: Tensor
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__()
+        self.capacity = capacity
+        self.register_buffer("ids", torch.empty(0, dtype=torch.int64))
+        self.register_buffer("offered", torch.tensor(0))
+
+    def offer(self, samples: Samples, rng: np.random.Generator) -> None:
+        """A sample that stays keeps its place in `ids`."""
+        held = self.ids.tolist()
+        for count, sample in enumerate(rng.permutation(samples.ids).tolist(), int(self.offered) + 1):
+            if len(held) < self.capacity:
+                held.append(sample)
+            elif (slot := rng.integers(count)) < self.capacity:
+                held[slot] = sample
+        self.ids, self.offered = self.ids.new_tensor(held), self.offered + len(samples)
+
+
 def spread_over(groups: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Up to `count` distinct positions in `groups`, at random, shared as evenly as can be between the groups."""
     shuffled = rng.permutation(len(groups))

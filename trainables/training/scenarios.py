@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from datagen.errors import UserError
-
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -24,10 +22,6 @@ class Scenario(ABC):
     """What a task is called, and the number of the first."""
     outputs_grow: bool
     """Whether an output appears only with its task. Its group then has a list of concepts, which arrive with it."""
-
-    @abstractmethod
-    def tasks(self, order: list[int], experiences: int | None) -> list[list[int]]:
-        """The groups of each task, from all groups in the order of learning."""
 
     def outputs(self, tasks: Sequence[Sequence[Group]], last: int) -> list[Group]:
         """The groups that have an output once task `last` has come."""
@@ -63,13 +57,6 @@ class BinaryTasks(Scenario):
 
     summary, groups, step, outputs_grow = "binary tasks, such as KANDY's", "tasks", ("task", 0), False
 
-    def tasks(self, order: list[int], experiences: int | None) -> list[list[int]]:
-        if experiences is not None:
-            raise UserError(
-                "`data.experiences` divides classes, and this data set has binary tasks. Remove it."
-            )
-        return [[group] for group in order]
-
     def labels(self, stored: np.ndarray, output: int) -> np.ndarray:
         return stored
 
@@ -97,14 +84,6 @@ class GrowingClasses(Scenario):
 
     summary = "classes, such as folders of photographs"
     groups, step, outputs_grow = "classes", ("experience", 1), True
-
-    def tasks(self, order: list[int], experiences: int | None) -> list[list[int]]:
-        experiences = experiences or max(1, min(5, len(order) // 2))
-        if experiences > len(order):
-            raise UserError(
-                f"`data.experiences` is {experiences}, and there are {len(order)} classes. Lower it."
-            )
-        return [part.tolist() for part in np.array_split(order, experiences)]
 
     def labels(self, stored: np.ndarray, output: int) -> np.ndarray:
         return np.full_like(stored, output)

@@ -1,6 +1,7 @@
 """The data of one run, opened from its plan."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -85,15 +86,18 @@ class Stream:
         plan, last = self.plan, self.last_task(step)
         groups = plan.scenario.outputs(plan.tasks, last)
         names = tuple(group.name for group in groups)
+        vocabulary = Vocabulary(plan.kind, names, class_text=self.texts(names, plan.prompts.classes))
         if not (self.needs.concepts and plan.scenario.outputs_grow):
-            return Vocabulary(plan.kind, names)
+            return vocabulary
         concepts = plan.concepts(last, everything=self.needs.all_concepts)
         table = torch.from_numpy(concept_table(groups, concepts)).float().to(self.device)
-        if not self.needs.text:
-            return Vocabulary(plan.kind, names, concepts, table)
-        assert plan.text is not None
-        texts = (torch.from_numpy(read_texts(plan.text, part)).to(self.device) for part in (names, concepts))
-        return Vocabulary(plan.kind, names, concepts, table, *texts)
+        text = self.texts(concepts, plan.prompts.concepts)
+        return replace(vocabulary, concepts=concepts, table=table, concept_text=text)
+
+    def texts(self, names: Sequence[str], templates: Sequence[str]) -> torch.Tensor | None:
+        if not (self.needs.text and self.plan.text):
+            return None
+        return torch.from_numpy(read_texts(self.plan.text, names, templates)).to(self.device)
 
     def _split(self, split: Split) -> Samples:
         if split not in self._splits:
@@ -115,12 +119,25 @@ class Stream:
                 shards.append(shard)
         if not shards:
             raise LookupError(f"this run was given no {split} split")
-        ids, tasks, labels, concepts, self._supervised[split] = map(np.concatenate, zip(*parts, strict=True))
+        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        rows = self._shots() if split == "train" and plan.shots else slice(None)
+        ids, tasks, labels, concepts, self._supervised[split] = (column[rows] for column in columns)
         # A source a split, so that what a method is handed cannot reach the test features or labels.
         shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
         own = self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
         source = FeatureSource(FeatureReader(plan.features, shards), shapes, self.device, own)
         self._splits[split] = Samples(ids, tasks, labels, concepts, source)
+
+    def _shots(self) -> np.ndarray:
+        """[training samples] Which are kept."""
+        shots, kept = self.plan.shots, []
+        assert shots
+        for task, groups in enumerate(self.plan.tasks):
+            for group in groups:
+                size = sum(shard.rows for shard in group.shards if shard.split == "train")
+                turns = random_stream(shots.draw[0], "shots", shots.draw[1], group.name).permutation(size)
+                kept.append(turns < (shots.count if task >= shots.first_task else size))
+        return np.concatenate(kept)
 
     def _own_concepts(self, ids: np.ndarray, values: np.ndarray) -> OwnConcepts:
         names, order = self.plan.concepts(len(self.plan.tasks), everything=True), np.argsort(ids)

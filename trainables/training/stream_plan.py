@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from datagen.features.reader import Shapes
+from datagen.features.texts import Prompts
 from datagen.source import Kind
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
@@ -23,6 +24,17 @@ class GroupPlan:
     shards: tuple[Shard, ...]
     concepts: tuple[str, ...] = ()
     """The concepts that the class has."""
+
+
+@dataclass(frozen=True)
+class Shots:
+    """A limit on the training samples of each class."""
+
+    count: int
+    first_task: int
+    """Earlier tasks keep all their samples."""
+    draw: tuple[int, int]
+    """The data's seed, and the run's number. A smaller count keeps a part of what a larger one keeps."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,8 @@ class StreamPlan:
     """For a method that is given the whole vocabulary: the concepts of the tasks that a trial lacks."""
     text: Folder | None = None
     """The embeddings of class and concept names."""
+    prompts: Prompts = Prompts()  # noqa: RUF009 (frozen)
+    shots: Shots | None = None
     labelled_by_sample: bool = False
     """Whether a sample's true concepts are also its labels for the known concepts of the same names."""
     flipped: tuple[float, int] = (0, 0)

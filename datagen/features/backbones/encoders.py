@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ class Encoder(nn.Module):
 
     model: Any
     preprocessing: Preprocessing
+    processor: Preprocessing
+    """The same, but resized and cropped as the model's authors do it."""
     stages: list[str]
     """The path within `model` of each stage or block."""
     projection: nn.Module | None
@@ -39,6 +42,10 @@ class Encoder(nn.Module):
     def depth(self) -> int:
         """The highest tap."""
         return len(self.stages)
+
+    def preprocessing_for(self, spec: Backbone) -> Preprocessing:
+        chosen = self.processor if spec.processor else self.preprocessing
+        return chosen if spec.normalise else replace(chosen, mean=(0, 0, 0), std=(1, 1, 1))
 
     def forward(self, images: Tensor, taps: Collection[int], to_end: bool) -> Activations:
         """Run normalised `images` [n, 3, size, size] as far as the last of `taps`, or to the end."""
@@ -90,6 +97,10 @@ class TimmEncoder(Encoder):
         _check_patches(name, size, patch)
         settings = {key: config[key] for key in ("mean", "std", "interpolation") if key in config}
         self.preprocessing = Preprocessing(size, **settings)
+        resized = max(size, int(size / config.get("crop_pct", 0.875)))
+        self.processor = replace(
+            self.preprocessing, resized=resized, squashed=config.get("crop_mode") == "squash"
+        )
         stages = [stage["module"] for stage in getattr(self.model, "feature_info", ())]
         self.stages = [s for s in stages if not s.startswith(("stem", "act1", "bn1", "features.norm0"))]
         self.projection = None
@@ -113,15 +124,18 @@ class TransformersEncoder(Encoder):
         tower = next((key for key in ("vision_model", "image_model") if hasattr(whole, key)), None)
         self.model = getattr(whole, tower) if tower else whole
         self.projection = getattr(whole, "visual_projection", getattr(whole, "image_projection", None))
-        if whole.config.model_type == "siglip":
-            self.projection = nn.Identity()
+        if self.projection is None and hasattr(whole, "get_text_features"):
+            self.projection = nn.Identity()  # As in SigLIP, whose pooled output lies in the shared space.
         # ViT's dense pooler is untrained in most checkpoints; the class token is the usual feature.
-        if hasattr(getattr(self.model, "pooler", None), "dense"):
+        if hasattr(pooler := getattr(self.model, "pooler", None), "dense"):
+            if whole.config.model_type == "vision-text-dual-encoder":
+                self.projection = nn.Sequential(pooler.dense, pooler.activation, whole.visual_projection)
             self.model.pooler = None
         check_trained(f"the backbone {name!r}", whole, missing, self.parameters())
 
         config = self.model.config
-        self.preprocessing = _read_processor(folder, size, getattr(config, "image_size", DEFAULT_SIZE))
+        self.processor = _read_processor(folder, size, getattr(config, "image_size", DEFAULT_SIZE))
+        self.preprocessing = replace(self.processor, resized=None, squashed=False)
         size = self.preprocessing.size
         depths = getattr(config, "depths", None)
         count = len(depths) if depths else getattr(config, "num_hidden_layers", 0)
@@ -170,6 +184,7 @@ class UserEncoder(Encoder):
         keys = [key for key in ("mean", "std", "interpolation") if hasattr(self.model, key)]
         size = size or getattr(self.model, "size", DEFAULT_SIZE)
         self.preprocessing = Preprocessing(size, **{key: getattr(self.model, key) for key in keys})
+        self.processor = self.preprocessing
 
     @property
     def depth(self) -> int:
@@ -244,13 +259,22 @@ def _read_processor(folder: Path, size: int | None, fallback_size: Any) -> Prepr
     config = read_json(folder / "preprocessor_config.json")
     config = config or read_json(folder / "processor_config.json").get("image_processor", {})
     cropped = config.get("crop_size") if config.get("do_center_crop", True) else None
-    side = size or cropped or config.get("size") or fallback_size
-    if isinstance(side, dict):
-        side = side.get("height") or side["shortest_edge"]
-    elif isinstance(side, list | tuple):
-        side = side[0]
+    first = config.get("size") or cropped or fallback_size
+    own, resized = _side(cropped or first), _side(first)
+    squashed = "height" in first if isinstance(first, dict) else not cropped
+    if "crop_pct" in config:  # ConvNeXt's processor, which ResNet shares.
+        resized, squashed = (int(own / config["crop_pct"]), False) if own < 384 else (own, True)
+    side = size or own
     mean, std = config.get("image_mean", (0.5,) * 3), config.get("image_std", (0.5,) * 3)
     if not config.get("do_normalize", True):
         mean, std = (0.0,) * 3, (1.0,) * 3
     interpolation = Image.Resampling(config.get("resample", Image.Resampling.BILINEAR))
-    return Preprocessing(side, mean, std, interpolation.name.lower())
+    return Preprocessing(
+        side, mean, std, interpolation.name.lower(), max(side, resized * side // own), squashed
+    )
+
+
+def _side(size: Any) -> int:
+    if isinstance(size, dict):
+        return size.get("height") or size["shortest_edge"]
+    return size[0] if isinstance(size, list | tuple) else size

@@ -37,7 +37,7 @@ class Extractor:
         device: str = "cpu",
         optimise: bool = True,
     ) -> None:
-        if len({(spec.name, spec.size) for spec in specs}) != 1:
+        if len({spec.input for spec in specs}) != 1:
             raise ValueError("an extractor takes one or more specs with the same name and size")
         self.specs = tuple(specs)
         self._device, self._bfloat16 = torch.device(device), precision == "bfloat16"
@@ -49,7 +49,7 @@ class Extractor:
             self.preprocessing = Preprocessing(size or DEFAULT_SIZE)
             return
         self._encoder = load_encoder(name, revision, size)
-        self.preprocessing = self._encoder.preprocessing
+        self.preprocessing = self._encoder.preprocessing_for(specs[0])
         _probe(self._encoder, specs, "cpu")
         # A user's module may call `view`, which fails on channels-last tensors.
         if optimise and not isinstance(self._encoder, UserEncoder):
@@ -125,7 +125,7 @@ def preprocessing_of(spec: Backbone, revision: str) -> Preprocessing:
     """From the model's config alone."""
     if spec.name == PIXELS:
         return Preprocessing(spec.size or DEFAULT_SIZE)
-    return load_encoder(spec.name, revision, spec.size, weights=False).preprocessing
+    return load_encoder(spec.name, revision, spec.size, weights=False).preprocessing_for(spec)
 
 
 def output_shapes(spec: Backbone, revision: str) -> dict[str, tuple[tuple[int, ...], str]]:
@@ -156,8 +156,8 @@ def _probe(encoder: Encoder, specs: Sequence[Backbone], device: str) -> list[dic
     name, size = specs[0].name, encoder.preprocessing.size
     if encoder.projection is None and any(spec.aligned for spec in specs):
         raise UserError(
-            f"`aligned`: {name!r} has no image-text space. Choose a CLIP or FLAVA model of transformers, "
-            "such as 'openai/clip-vit-base-patch16', or remove `aligned`."
+            f"`aligned`: {name!r} has no image-text space. Choose an image-text model of transformers, "
+            "such as 'google/siglip-base-patch16-224', or remove `aligned`."
         )
     problem = f"The backbone {name!r} fails on an RGB image of `size` {size}"
     advice = "Give a `size` that it takes, or the `name` of another image encoder."

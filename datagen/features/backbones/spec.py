@@ -42,8 +42,20 @@ class Backbone(BaseModel):
     views: int = Field(default=0, ge=0, description="Extra rotated and cropped views of each training image.")
     aligned: bool = Field(
         default=False,
-        description="Project the pooled output into the model's image-text space (CLIP-like or FLAVA only).",
+        description="Project the pooled output into the model's image-text space (SigLIP, CLIP and their kin).",
     )
+    processor: bool = Field(
+        default=False,
+        description="Resize and crop as the model's own processor does, not to the largest central square.",
+    )
+    normalise: bool = Field(
+        default=True, description="False gives the model pixels from 0 to 1, as RanPAC does."
+    )
+
+    @property
+    def input(self) -> tuple[str, int | None, bool, bool]:
+        """Specs that agree on this can share a forward pass."""
+        return self.name, self.size, self.processor, self.normalise
 
     @model_validator(mode="before")
     @classmethod
@@ -69,6 +81,8 @@ class Backbone(BaseModel):
                 raise ValueError(f"`{field}` repeats a value in {list(values)}: give each once")
         if self.name == PIXELS and (self.taps or self.tokens or self.aligned):
             raise ValueError("`pixels` is no model: remove `taps`, `tokens` and `aligned`")
+        if self.name == PIXELS and (self.processor or not self.normalise):
+            raise ValueError("`pixels` is no model: remove `processor` and `normalise`")
         if self.aligned and self.taps:
             raise ValueError("`aligned` projects the model's own pooled output: remove `taps` or `aligned`")
         if not self.taps and self.pool != ("avg",):

@@ -22,26 +22,33 @@ _WAYS = (
 
 
 def interventions(study: Study) -> list[Block]:
-    lines = {name: _lines(arm) for name, arm in study.scored.items() if "interventions" in arm["seeds"][0]}
+    stored = {
+        (name, "concepts"): [seed["interventions"] for seed in arm["seeds"]]
+        for name, arm in study.scored.items()
+        if "interventions" in arm["seeds"][0]
+    }
+    for (name, _), seeds in list(stored.items()):
+        if "by_group" in seeds[0]:
+            stored[f"{name}, by group", "groups"] = [seed["by_group"] for seed in seeds]
+    lines = {key: _lines(seeds) for key, seeds in stored.items()}
     if not lines:
         return []
     rows = [
         [name, line.name, number(count, digits=0), number(float(mean))]
-        for name, curves in lines.items()
+        for (name, _), curves in lines.items()
         for line in curves
         for count, mean in zip(line.x, mean_and_spread(line.seeds)[0], strict=True)
     ]
     return [
-        "Concepts are set to their true values, more and more of them. The labels are given per class, so "
-        "they reveal the class: the curves show whether the model listens to its concepts, not what a person "
+        "Concepts are set to their true values, more and more of them. Labels that are given per class "
+        "reveal the class: the curves then show whether the model listens to its concepts, not what a person "
         "who does not know the class could achieve.",
-        Pictures([_figure(name, curves) for name, curves in lines.items()]),
+        Pictures([_figure(name, unit, curves) for (name, unit), curves in lines.items()]),
         Fold("As a table", [TextTable("interventions", "", ["arm", "how", "corrected", "accuracy"], rows)]),
     ]
 
 
-def _lines(arm: dict[str, Any]) -> list[Line]:
-    seeds = [seed["interventions"] for seed in arm["seeds"]]
+def _lines(seeds: list[dict[str, Any]]) -> list[Line]:
     heads = seeds[0]["curves"]
     return [
         Line(
@@ -55,6 +62,6 @@ def _lines(arm: dict[str, Any]) -> list[Line]:
     ]
 
 
-def _figure(name: str, lines: list[Line]) -> Picture:
-    axes = line_plot(lines, "concepts corrected", "accuracy")
+def _figure(name: str, unit: str, lines: list[Line]) -> Picture:
+    axes = line_plot(lines, f"{unit} corrected", "accuracy")
     return picture(axes, f"interventions-{name}", name, _WAYS if len(lines) > len(_ORDERS) else "")

@@ -11,10 +11,23 @@ from orchestrator.report.summary import results_table
 from trainables.metrics.sheet import UNTRAINED
 
 _DIFFERENCE_HEADER = ["difference", "95% from", "95% to", "seeds", "interval"]
-_METRICS = ("avg_accuracy", "avg_forgetting", "concept_recovery", "concept_auc", "tas")
+_METRICS = (
+    "avg_accuracy",
+    "avg_incremental_accuracy",
+    "avg_forgetting",
+    "concept_recovery",
+    "concept_auc",
+    "tas",
+)
 _ROWS_IN_VIEW = 15
 _DRAWN = (
-    *("concept_recovery", "concept_recovery_untaught", "concept_auc", "concept_auc_unseen"),
+    *(
+        "concept_recovery",
+        "concept_recovery_untaught",
+        "concept_auc",
+        "concept_auc_unseen",
+        "concept_auc_within",
+    ),
     *("tas", "tas_published", "gcas", "diag_s"),
 )
 

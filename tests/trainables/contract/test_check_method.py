@@ -21,6 +21,14 @@ CONFIGS = {
     "ncm": {},
     "objects-rules": {},
     "ridge": {},
+    "grounded": {"by_class": 0.5},
+    "finetune": {**QUICK, "epochs": 2},
+    "er": {**QUICK, "epochs": 2},
+    "der++": {**QUICK, "epochs": 2, "hidden": 8, "buffer": {"size": 30}},
+    "fecam": {},
+    "ranpac": {"units": 50},
+    "concil": {"to_concepts": {"units": 50}, "to_classes": {"units": 50}},
+    "zero-shot": {},
 }
 
 MISTAKES = """

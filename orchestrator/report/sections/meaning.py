@@ -1,0 +1,87 @@
+"""Whether named concepts mean what they say, and how few of them decide a class."""
+
+from typing import Any
+
+from matplotlib.ticker import NullLocator, StrMethodFormatter
+
+from orchestrator.report.canvas import GREY, new_axes, picture
+from orchestrator.report.glossary import TERMS
+from orchestrator.report.page import Block, Picture, Pictures, TextTable, number, summarised
+from orchestrator.report.plots import colour, legend
+from orchestrator.report.study import Arms, Study
+
+_TESTS = (
+    "described_accuracy",
+    "concept_auc_unseen",
+    "concept_auc_within",
+    "concepts_per_class",
+    "last_accuracy",
+)
+_MARKERS = "os^Dv"
+
+
+def meaning(study: Study) -> list[Block]:
+    controls = {arm.get("shuffled_control") for arm in study.scored.values()}
+    arms = {
+        n: arm
+        for n, arm in study.scored.items()
+        if n not in controls and _mean(arm, "concept_auc") is not None
+    }
+    if not arms:
+        return []
+    tests = [metric for metric in _TESTS if any(_mean(arm, metric) is not None for arm in arms.values())]
+    rows = []
+    for name, arm in arms.items():
+        rows.append([name, "its own", *(summarised(arm, metric) for metric in tests)])
+        if control := study.scored.get(arm.get("shuffled_control", "")):
+            rows.append([name, "shuffled", *(summarised(control, metric) for metric in tests)])
+    notes = [f"{TERMS[metric].title}: {TERMS[metric].meaning}" for metric in tests]
+    for count in sorted({arm["seeds"][0].get("described_classes", 0) for arm in arms.values()} - {0}):
+        notes.append(f"Among {count} described classes, chance is {number(1 / count)}.")
+    if lacking := [name for name, arm in arms.items() if "shuffled_control" not in arm]:
+        notes.append(
+            f"No control for {', '.join(lacking)}. Add a copy of the arm with `concepts.shuffle: 0`."
+        )
+    header = ["arm", "lists", *(TERMS[metric].title for metric in tests)]
+    streams = ((suffix, {n: arm for n, arm in own.items() if n in arms}) for suffix, own in study.streams())
+    figures = [figure for suffix, own in streams if (figure := _sparsity(study, own, suffix))]
+    return [
+        "Accuracy on learned classes says nothing about meaning: a model can reach it with every class given the "
+        "list of another. Classes that it has not learned do.",
+        TextTable("meaning", "", header, rows, notes),
+        *([Pictures(figures)] if figures else []),
+    ]
+
+
+def _mean(arm: dict[str, Any], metric: str) -> float | None:
+    return arm["summary"].get(metric, {}).get("mean")
+
+
+def _sparsity(study: Study, arms: Arms, suffix: str) -> Picture | None:
+    """The repeats of a varied arm form a line. Arms with few shots have less data, and are left out."""
+    arms = {name: arm for name, arm in arms.items() if _mean(arm, "concepts_per_class")}
+    arms = {name: arm for name, arm in arms.items() if not arm.get("shots")} or arms
+    families: dict[str, list[str]] = {}
+    for name, arm in arms.items():
+        families.setdefault(arm.get("varied", {}).get("family", name), []).append(name)
+    if not families:
+        return None
+    axes, keys = new_axes(), []
+    for place, (family, names) in enumerate(families.items()):
+        points = sorted(
+            (_mean(arms[n], "concepts_per_class"), _mean(arms[n], "last_accuracy")) for n in names
+        )
+        look = {"color": colour(list(study.arms).index(names[0])), "marker": _MARKERS[place % len(_MARKERS)]}
+        keys.append((axes.plot(*zip(*points, strict=True), ms=5, lw=1.2, **look)[0], family))
+    for floor in [
+        arm["seeds"][0]["random_floor"] for arm in arms.values() if "random_floor" in arm["seeds"][0]
+    ][:1]:
+        keys.append(
+            (axes.plot(floor["counts"], floor["accuracies"], ":", color=GREY)[0], "random directions")
+        )
+    axes.set(xlabel="concepts a class", ylabel="last accuracy", xscale="log")
+    axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
+    axes.grid(axis="y")
+    legend(axes, keys)
+    caption = "The floor lets each class choose from as many random directions as there are concepts."
+    return picture(axes, f"sparsity{suffix}", "Accuracy against concepts a class", caption)

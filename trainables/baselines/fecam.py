@@ -1,0 +1,100 @@
+"""FeCAM (Goswami et al. 2023): the Mahalanobis distance under each class's shrunk correlation matrix."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
+from trainables.samples import Inputs
+
+
+class FeCAMConfig(MethodConfig):
+    diagonal: float = Field(1.0, gt=0, description="γ₁: the multiple of the mean variance added to each.")
+    off_diagonal: float = Field(1.0, ge=0, description="γ₂: the same for the covariances.")
+    power: float = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="Of Tukey's transform. The paper has 0.5 for a ResNet, and none for a ViT.",
+    )
+
+
+class FeCAM(Method):
+    """A binary task has a Gaussian for each label.
+
+    A shrunk covariance is a multiple of the identity plus a matrix of low rank, and so is its inverse. That is
+    what is kept: with z = (x - mean) * scale, the distance is |z|² - Σ discount (axis · z)².
+    """
+
+    Config = FeCAMConfig
+    version = 1
+    config: FeCAMConfig
+    means: Tensor
+    """[G, d] Of unit length."""
+    scales: Tensor
+    """[G, d]"""
+    axes: Tensor
+    """[G, r, d] Orthonormal, times the scale."""
+    discounts: Tensor
+    """[G, r]"""
+
+    def __init__(self, config: FeCAMConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        super().__init__(config, shapes)
+        (width,), self.binary = shapes["pooled"], False
+        for name, shape in {
+            "means": (width,),
+            "scales": (width,),
+            "axes": (0, width),
+            "discounts": (0,),
+        }.items():
+            self.register_buffer(name, torch.zeros(0, *shape))
+
+    def grow(self, vocabulary: Vocabulary) -> None:
+        self.binary = vocabulary.kind == "binary"
+        new = len(vocabulary.outputs) * (1 + self.binary) - len(self.means)
+        self.means, self.scales = pad(self.means, (0, 0, 0, new)), pad(self.scales, (0, 0, 0, new), value=1)
+        self.axes, self.discounts = pad(self.axes, (0, 0, 0, 0, 0, new)), pad(self.discounts, (0, 0, 0, new))
+
+    def end_task(self, task: Task) -> None:
+        groups = task.train.labels + 2 * task.train.tasks * self.binary
+        for group in np.unique(groups).tolist():
+            self._fit(group, self._transformed(task.train[groups == group].inputs()).double())
+
+    def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
+        features, squares = normalize(self._transformed(inputs), dim=1), self.scales.square()
+        lengths = features.square() @ squares.T - 2 * features @ (self.means * squares).T
+        along = torch.einsum("nd,grd->ngr", features, self.axes) - (self.axes * self.means[:, None]).sum(2)
+        distances = (
+            lengths + (self.means.square() * squares).sum(1) - (along.square() * self.discounts).sum(2)
+        )
+        return Prediction(distances[:, ::2] - distances[:, 1::2] if self.binary else -distances)
+
+    def _transformed(self, inputs: Inputs) -> Tensor:
+        return inputs["pooled"].sign() * inputs["pooled"].abs() ** self.config.power
+
+    def _fit(self, group: int, features: Tensor) -> None:
+        count, width = features.shape
+        centred = (features - features.mean(0)) / max(count - 1, 1) ** 0.5
+        variances = centred.square().sum(0)
+        added = self.config.diagonal * variances.mean() + 1e-12
+        mean_covariance = (centred.sum(1).square().sum() - variances.sum()) / max(width * (width - 1), 1)
+        shared = torch.minimum(
+            self.config.off_diagonal * mean_covariance, 0.999 * added
+        )  # It stays invertible.
+        rows, signs = pad(centred, (0, 0, 0, 1), value=1), pad(centred.new_ones(count), (0, 1))
+        signs[-1] = shared
+        basis, triangle = torch.linalg.qr(rows.T)
+        values, vectors = torch.linalg.eigh((triangle * signs) @ triangle.T)
+        rank, floor = len(values), added - shared
+        if (more := rank - self.axes.shape[1]) > 0:
+            self.axes, self.discounts = pad(self.axes, (0, 0, 0, more)), pad(self.discounts, (0, more))
+        scale = ((variances + added) / floor).sqrt()
+        self.means[group], self.scales[group] = normalize(features.mean(0), dim=0), scale
+        self.axes[group, :rank], self.discounts[group, :rank] = (
+            (basis @ vectors).T * scale,
+            values / (values + floor),
+        )

@@ -1,0 +1,87 @@
+"""RanPAC (McDonnell et al. 2023), without its adapters: ridge regression on a fixed random ReLU projection."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import one_hot, pad
+
+from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
+from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge
+from trainables.samples import Inputs, Samples
+
+PENALTIES = [10.0**power for power in range(-8, 9)]
+_HELD_OUT = 0.2
+
+
+class RanPACConfig(MethodConfig):
+    units: int = Field(10_000, ge=1, le=50_000, description="The width of the projection.")
+    penalty: float | None = Field(
+        None, gt=0, description="The default is chosen on a fifth of each task's training data, held out."
+    )
+
+
+class RanPAC(Method):
+    """Each binary task is fitted alone, to targets of 1 and -1."""
+
+    Config = RanPACConfig
+    version = 1
+    config: RanPACConfig
+    projection: Tensor
+    """[d, units]"""
+    weight: Tensor
+    """[units, outputs]"""
+
+    def __init__(self, config: RanPACConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        super().__init__(config, shapes)
+        self.register_buffer("projection", torch.randn(shapes["pooled"][0], config.units))
+        self.register_buffer("weight", torch.zeros(config.units, 0))
+        self.ridge, self.binary = RunningRidge(config.units), False
+
+    def grow(self, vocabulary: Vocabulary) -> None:
+        self.binary = vocabulary.kind == "binary"
+        self.weight = pad(self.weight, (0, len(vocabulary.outputs) - self.weight.shape[1]))
+
+    def end_task(self, task: Task) -> None:
+        rng = task.random("held out")
+        if not self.binary:
+            self.weight = self._fit(self.ridge, task.train, rng)
+        for index in np.unique(task.train.tasks) if self.binary else ():
+            own = task.train[task.train.tasks == index]
+            self.weight[:, index] = self._fit(self._new_ridge(), own, rng)[:, 0]
+
+    def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
+        return Prediction((inputs["pooled"] @ self.projection).relu() @ self.weight)
+
+    def _fit(self, ridge: RunningRidge, samples: Samples, rng: np.random.Generator) -> Tensor:
+        return self._added(ridge, samples).solve(self.config.penalty or self._penalty(samples, rng))
+
+    def _penalty(self, samples: Samples, rng: np.random.Generator) -> float:
+        """The one with the least squared error on the held-out samples, after a fit to the task's others."""
+        order, count = rng.permutation(len(samples)), max(1, round(_HELD_OUT * len(samples)))
+        if count == len(samples):
+            return PENALTIES[-1]
+        fit = self._added(self._new_ridge(), samples[order[count:]])
+        root = fit.root.double()
+        values, vectors = torch.linalg.eigh(root @ root.T)
+        weights = [vectors.T @ fit.targets.double() / (values.clamp(min=0)[:, None] + p) for p in PENALTIES]
+        errors = root.new_zeros(len(PENALTIES))
+        for features, targets in map(self._rows, samples[order[:count]].chunks(ROWS_AT_ONCE)):
+            seen = features.double() @ root.T @ vectors
+            errors += torch.stack([(seen @ weight - targets).square().sum() for weight in weights])
+        return PENALTIES[int(errors.argmin())]
+
+    def _new_ridge(self) -> RunningRidge:
+        return RunningRidge(self.config.units).to(self.weight.device)
+
+    def _added(self, ridge: RunningRidge, samples: Samples) -> RunningRidge:
+        for chunk in samples.chunks(ROWS_AT_ONCE):
+            ridge.add(*self._rows(chunk))
+        return ridge
+
+    def _rows(self, samples: Samples) -> tuple[Tensor, Tensor]:
+        labels = torch.from_numpy(samples.labels)
+        targets = 2 * labels[:, None] - 1 if self.binary else one_hot(labels, self.weight.shape[1])
+        return (samples.inputs()["pooled"] @ self.projection).relu(), targets.to(self.weight)

@@ -1,0 +1,1 @@
+"""`grounded`: concepts that start from their phrases, and classes that a few of them decide."""

@@ -1,0 +1,119 @@
+"""`grounded`: the model is a function of running sums, so the order of experiences cannot change it."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import linear, logsigmoid, normalize
+
+from datagen.keys import random_stream
+from trainables.grounded.classes import fit_classes
+from trainables.grounded.concepts import NOISE, Detectors, LabelSums
+from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.samples import Inputs
+
+CERTAIN = 10.0
+"""The logit of a concept that a user has set. No prediction counts for more."""
+_PAIRS = 8
+
+
+class GroundedConfig(MethodConfig):
+    k: int | None = Field(
+        5, ge=1, description="The most concepts that decide a class; null for its whole list."
+    )
+    shrinkage: float = Field(
+        1.0,
+        ge=1e-3,
+        description="How firmly a concept keeps to its phrase, as a multiple of the mean variance.",
+    )
+    by_class: float = Field(
+        0, ge=0, le=1, description="The share of a concept's logit that comes from the classes that list it."
+    )
+    penalty: float = Field(0.1, gt=0, description="Keeps a class's weights small and alike.")
+
+
+class Grounded(Method):
+    """A class's logit is a bias plus, for each of its concepts, weight * log(2 * probability)."""
+
+    Config = GroundedConfig
+    version = 1
+    kinds = ("classes",)
+    config: GroundedConfig
+    table: Tensor
+    text: Tensor
+    weight: Tensor
+    """[K, C]"""
+    bias: Tensor
+
+    def __init__(self, config: GroundedConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        super().__init__(config, shapes)
+        self.sums, self.detectors = LabelSums(shapes["pooled"][0]), Detectors(config.by_class)
+        self.classes: tuple[str, ...] = ()
+        for name in ("table", "text", "weight", "bias"):
+            self.register_buffer(name, torch.zeros(0), persistent=name in ("weight", "bias"))
+
+    @classmethod
+    def needs(cls, config: GroundedConfig) -> Needs:
+        return Needs(concepts=True, text=True, aligned=True)
+
+    def grow(self, vocabulary: Vocabulary) -> None:
+        assert vocabulary.table is not None and vocabulary.concept_text is not None
+        self.classes, self.table, self.text = vocabulary.outputs, vocabulary.table, vocabulary.concept_text
+        self.sums.make_room(*self.table.shape)
+        self.detectors.start(self.text, len(self.table))
+        self.weight, self.bias = normalize(self.table, p=1, dim=1), self.table.new_zeros(len(self.table))
+
+    def end_task(self, task: Task) -> None:
+        for chunk in task.train.chunks():
+            labels = torch.from_numpy(chunk.labels), chunk.concept_labels(self.table)
+            self.sums.add_labelled(normalize(chunk.inputs()["pooled"], dim=1), *labels)
+        self.detectors.fit(self.sums, self.text, self.config.shrinkage)
+        features, classes = self._imagined()
+        evidence = _evidence(self.detectors(features), None)
+        self.weight, self.bias = fit_classes(
+            evidence, classes, self.table, self.config.k, self.config.penalty
+        )
+
+    def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
+        return self.predictor(inputs)(interventions)
+
+    def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
+        concepts = self._concepts(inputs)
+        return lambda chosen: Prediction(
+            linear(_evidence(concepts, chosen), self.weight, self.bias), concepts
+        )
+
+    def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
+        return _evidence(self._concepts(inputs), interventions) * self.weight[output]
+
+    def class_weights(self) -> Tensor:
+        return self.weight
+
+    def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor:
+        return normalize(inputs["pooled"], dim=1) @ self.detectors.phrases(text).T
+
+    def _concepts(self, inputs: Inputs) -> Tensor:
+        return self.detectors(normalize(inputs["pooled"], dim=1))
+
+    def _imagined(self) -> tuple[Tensor, Tensor]:
+        """Features and labels, drawn around each class's mean. A class's draws depend on its name alone."""
+        means, root = (
+            self.sums.class_means,
+            torch.linalg.cholesky(self.sums.covariance(NOISE, within_classes=True)),
+        )
+        draws = [random_stream(0, "imagined", name).normal(size=(_PAIRS, len(root))) for name in self.classes]
+        noise = torch.from_numpy(np.stack(draws)).to(root) @ root.T
+        features = means[:, None] + torch.cat([noise, -noise], 1)
+        return features.flatten(0, 1).float(), torch.arange(len(means), device=root.device).repeat_interleave(
+            2 * _PAIRS
+        )
+
+
+def _evidence(concepts: Tensor, interventions: Tensor | None) -> Tensor:
+    """[n, C] 0 at even odds. Presence adds at most log 2, while absence can rule a class out."""
+    if interventions is not None:
+        concepts = torch.where(interventions.isnan(), concepts, (2 * interventions - 1) * CERTAIN)
+    return logsigmoid(concepts.clamp(-CERTAIN, CERTAIN)) + math.log(2)
