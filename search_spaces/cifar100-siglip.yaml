@@ -20,7 +20,7 @@ fixed: {buffer.per_class: 5, buffer.size: 500}
 arms:
   grounded: &grounded
     method: grounded
-    fixed: {k: 5, shrinkage: 10, by_class: 0.5}
+    fixed: {k: 5, shrinkage: 4}
   grounded-shuffled: {<<: *grounded, concepts.shuffle: 0}
 
   mc2-plus: &plus
@@ -83,7 +83,7 @@ arms:
   grounded-1-shot: &one
     method: grounded
     data: &one-shot {shots: 1, shots_in: all}
-    fixed: {k: null, shrinkage: 100, penalty: 10}
+    fixed: {k: null, shrinkage: 200, penalty: 100}
     skip: true
   grounded-1-shot-shuffled: {<<: *one, concepts.shuffle: 0}
   ridge-1-shot: {<<: *ridge, data: *one-shot, skip: true}

@@ -7,6 +7,6 @@ prompts: {classes: "a photo of a {name}, a type of bird.", concepts: "a photo of
 fixed: {buffer.per_class: 3, buffer.size: 150}
 
 arms:
-  grounded: &grounded {k: 10, shrinkage: 40, by_class: 0.5}
+  grounded: &grounded {k: 10, shrinkage: 80, by_class: 0.4}
   grounded-shuffled: *grounded
-  grounded-k: {shrinkage: 40, vary: {k: [1, 2, 3, 5]}}
+  grounded-k: {shrinkage: 80, by_class: 0.4, vary: {k: [1, 2, 3, 5]}}

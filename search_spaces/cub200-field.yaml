@@ -15,7 +15,7 @@ arms:
   grounded-5-joint:
     method: grounded
     setting: joint
-    fixed: {k: 5, shrinkage: 40, by_class: 0.5}
+    fixed: {k: 5, shrinkage: 80, by_class: 0.4}
     seeds: 1
     paper:
       source: VLG-CBM with five concepts a class, on its own backbone and concepts. Random concepts gave it 0.689.

@@ -62,7 +62,7 @@ class Data(Section):
     )
     experiences: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] | None = Field(
         None,
-        description="For photographs: how many parts the classes arrive in (5, if they suffice), or each one's size.",
+        description="For photographs: how many parts the classes arrive in (by default up to 5), or their sizes.",
     )
     first: NonNegativeInt | None = Field(
         None, description="With `step`: the classes of the first experience, the 50 of B50 Inc10."

@@ -127,7 +127,7 @@ class Model:
         )
 
     def heatmaps(self, image: Picture, concepts: Sequence[str]) -> np.ndarray | None:
-        """[concepts, h, w] Where each concept looks, on the part of the image that the backbone sees; None if unknown.
+        """[concepts, h, w] Where each concept looks, in what the backbone sees; None if that is unknown.
 
         For MC² these are attention maps, and for other concepts in text, Grad-CAM.
         """

@@ -15,7 +15,7 @@ def heatmap_sheet(
     concepts: Sequence[str],
     rows: Mapping[str, np.ndarray],
 ) -> Image.Image:
-    """`rows` maps a caption to [concepts, h, w], over the `window` of the image. Each map is scaled to its own range."""
+    """`rows` maps a caption to [concepts, h, w], over the image's `window`. Each map has its own scale."""
     square = image.resize((_TILE, _TILE), Image.Resampling.BICUBIC, window)
     across, down = _TILE + _GAP, _TILE + _CAPTION + _GAP
     sheet = Image.new("RGB", (_GAP + across * (1 + len(concepts)), down * len(rows)), "white")

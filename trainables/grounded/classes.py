@@ -10,12 +10,12 @@ from trainables.parts.selection import select_greedily
 
 
 def fit_classes(
-    evidence: Tensor, labels: Tensor, table: Tensor, most: int | None, penalty: float
+    concepts: Tensor, labels: Tensor, table: Tensor, most: int | None, penalty: float
 ) -> tuple[Tensor, Tensor]:
-    """The weight [K, C] and bias [K], from `evidence` [n, C] for the concepts in examples of the classes."""
-    evidence = evidence.double()
-    mean, spread = evidence.mean(0), evidence.std(0, correction=0) + 1e-6
-    scores, members = (evidence - mean) / spread, one_hot(labels, len(table)).to(evidence)
+    """The weight [K, C] and bias [K], from the logits `concepts` [n, C] of examples of the classes."""
+    concepts = concepts.double()
+    mean, spread = concepts.mean(0), concepts.std(0, correction=0) + 1e-6
+    scores, members = (concepts - mean) / spread, one_hot(labels, len(table)).to(concepts)
     longest = int(table.sum(1).max())
     if most is None:
         listed, chosen = table.topk(longest)
@@ -30,7 +30,7 @@ def fit_classes(
 def _softmax_regression(
     scores: Tensor, members: Tensor, used: Tensor, penalty: float
 ) -> tuple[Tensor, Tensor]:
-    """Each class has its own `scores` [K, k, n]. The penalty pulls a class's weights toward their mean, and zero."""
+    """Each class has its own `scores` [K, k, n]. The penalty pulls its weights toward their mean, and zero."""
     device, (classes, width, count) = scores.device, scores.shape
     scores, members, mask = (
         torch.cat([scores, scores.new_ones(classes, 1, count)], 1).cpu(),

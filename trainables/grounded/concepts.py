@@ -8,9 +8,10 @@ from trainables.parts.class_sums import ClassSums
 
 _SOFTEN = 0.3
 """Classes' log-likelihoods are scaled by this, since a Gaussian on few images is too sure of itself."""
-_LEAST = 1e-4
+_LEAST = 0.01
+"""Added to both odds, so that a class that is all but ruled out says nothing."""
 NOISE = 0.5
-"""New images spread further than those that were fitted: by this multiple of the mean variance, in every feature."""
+"""New images spread further than the fitted ones: by this multiple of the mean variance, in every feature."""
 
 
 class LabelSums(ClassSums):
@@ -49,7 +50,7 @@ class LabelSums(ClassSums):
 
 
 class Detectors(nn.Module):
-    """A concept's logit is linear in the image. `by_class` of it comes from the classes that look like the image."""
+    """A logit is linear in the image, but for the share `by_class`, which comes from similar classes."""
 
     text_mean: Tensor
     """[d]"""

@@ -1,13 +1,12 @@
 """`grounded`: the model is a function of running sums, so the order of experiences cannot change it."""
 
-import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn.functional import linear, logsigmoid, normalize
+from torch.nn.functional import linear, normalize
 
 from datagen.keys import random_stream
 from trainables.grounded.classes import fit_classes
@@ -15,8 +14,8 @@ from trainables.grounded.concepts import NOISE, Detectors, LabelSums
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
 from trainables.samples import Inputs
 
-CERTAIN = 10.0
-"""The logit of a concept that a user has set. No prediction counts for more."""
+CERTAIN = 5.0
+"""A concept that a user has set has a logit at least this far on that side of 0."""
 _PAIRS = 8
 
 
@@ -25,18 +24,18 @@ class GroundedConfig(MethodConfig):
         5, ge=1, description="The most concepts that decide a class; null for its whole list."
     )
     shrinkage: float = Field(
-        1.0,
+        4.0,
         ge=1e-3,
         description="How firmly a concept keeps to its phrase, as a multiple of the mean variance.",
     )
     by_class: float = Field(
         0, ge=0, le=1, description="The share of a concept's logit that comes from the classes that list it."
     )
-    penalty: float = Field(0.1, gt=0, description="Keeps a class's weights small and alike.")
+    penalty: float = Field(1.0, gt=0, description="Keeps a class's weights small and alike.")
 
 
 class Grounded(Method):
-    """A class's logit is a bias plus, for each of its concepts, weight * log(2 * probability)."""
+    """A class's logit is a bias plus, for each of its concepts, a weight times that concept's logit."""
 
     Config = GroundedConfig
     version = 1
@@ -72,9 +71,9 @@ class Grounded(Method):
             self.sums.add_labelled(normalize(chunk.inputs()["pooled"], dim=1), *labels)
         self.detectors.fit(self.sums, self.text, self.config.shrinkage)
         features, classes = self._imagined()
-        evidence = _evidence(self.detectors(features), None)
+        concepts = self.detectors(features)
         self.weight, self.bias = fit_classes(
-            evidence, classes, self.table, self.config.k, self.config.penalty
+            concepts, classes, self.table, self.config.k, self.config.penalty
         )
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
@@ -83,11 +82,11 @@ class Grounded(Method):
     def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
         concepts = self._concepts(inputs)
         return lambda chosen: Prediction(
-            linear(_evidence(concepts, chosen), self.weight, self.bias), concepts
+            linear(_corrected(concepts, chosen), self.weight, self.bias), concepts
         )
 
     def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
-        return _evidence(self._concepts(inputs), interventions) * self.weight[output]
+        return _corrected(self._concepts(inputs), interventions) * self.weight[output]
 
     def class_weights(self) -> Tensor:
         return self.weight
@@ -112,8 +111,8 @@ class Grounded(Method):
         )
 
 
-def _evidence(concepts: Tensor, interventions: Tensor | None) -> Tensor:
-    """[n, C] 0 at even odds. Presence adds at most log 2, while absence can rule a class out."""
-    if interventions is not None:
-        concepts = torch.where(interventions.isnan(), concepts, (2 * interventions - 1) * CERTAIN)
-    return logsigmoid(concepts.clamp(-CERTAIN, CERTAIN)) + math.log(2)
+def _corrected(concepts: Tensor, interventions: Tensor | None) -> Tensor:
+    if interventions is None:
+        return concepts
+    on, off = concepts.clamp(min=CERTAIN), concepts.clamp(max=-CERTAIN)
+    return torch.where(interventions == 1, on, torch.where(interventions == 0, off, concepts))

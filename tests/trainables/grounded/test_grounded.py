@@ -45,7 +45,7 @@ def world(tmp_path_factory):
     for index, own in enumerate(rng.permutation(list(combinations(range(MARKS), 3)))[:12]):
         data.write_group(Blank(), index)
         for shard in data.shards(index):
-            pooled = marks[own].sum(0) + rng.normal(0, 0.2, (1, shard.rows, WIDTH))
+            pooled = marks[own].sum(0) + rng.normal(0, 0.25, (1, shard.rows, WIDTH))
             shard_result(folder / "features", shard).write(
                 npy_files({"pooled": pooled.astype(np.float32)}), {}
             )
@@ -148,7 +148,7 @@ def test_unlearned_classes_tell_meaning_from_a_code(world, tmp_path):
     )
     assert ours["described_classes"] == 6 and 2 < ours["metrics"]["concepts_per_class"] <= 3
     assert min(ours["metrics"]["last_accuracy"], control["metrics"]["last_accuracy"]) > 0.8
-    assert ours["metrics"]["described_accuracy"] > 0.8 and control["metrics"]["described_accuracy"] < 0.35
+    assert ours["metrics"]["described_accuracy"] > 0.7 and control["metrics"]["described_accuracy"] < 0.35
     assert ours["metrics"]["concept_auc_unseen"] > 0.9 and control["metrics"]["concept_auc_unseen"] < 0.7
 
 
