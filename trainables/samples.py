@@ -89,5 +89,9 @@ class Samples:
         """Runs of at most `size` samples, in order."""
         return (self[start : start + size] for start in range(0, len(self), size))
 
+    def reading(self, kind: str) -> "Samples":
+        """The same samples, whose `inputs` read only this kind of feature."""
+        return replace(self, source=replace(self.source, shapes={kind: self.source.shapes[kind]}))
+
     def without_concepts(self) -> "Samples":
         return replace(self, concepts=self.concepts[:, :0])

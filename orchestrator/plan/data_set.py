@@ -98,7 +98,7 @@ def _kandy(data: Data, downloads: Path) -> Source:
 def _own(data: Data) -> Source:
     """The constructor gets `options`, and those other keys of `data` that it names."""
     signature = inspect.signature(cls := own_source(data.source))
-    hidden = {"source", "options", "image_concepts", *PROTOCOL}
+    hidden = {"source", "options", *PROTOCOL, *["image_concepts"] * (not data.image_concepts)}
     named = data.model_dump(include=set(signature.parameters) - hidden, exclude_none=True)
     try:
         signature.bind(**{**named, **data.options})

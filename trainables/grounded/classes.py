@@ -8,6 +8,9 @@ from torch.nn.functional import one_hot
 
 from trainables.parts.selection import select_greedily
 
+_DECAY = 0.3
+"""The pull toward zero, without which separable classes would have no best weights."""
+
 
 def fit_classes(
     concepts: Tensor, labels: Tensor, table: Tensor, most: int | None, penalty: float
@@ -30,7 +33,7 @@ def fit_classes(
 def _softmax_regression(
     scores: Tensor, members: Tensor, used: Tensor, penalty: float
 ) -> tuple[Tensor, Tensor]:
-    """Each class has its own `scores` [K, k, n]. The penalty pulls its weights toward their mean, and zero."""
+    """Each class has its own `scores` [K, k, n]. The penalty pulls its weights toward their mean."""
     device, (classes, width, count) = scores.device, scores.shape
     scores, members, mask = (
         torch.cat([scores, scores.new_ones(classes, 1, count)], 1).cpu(),
@@ -44,14 +47,14 @@ def _softmax_regression(
         logs = (values @ scores)[:, 0].log_softmax(0)
         gradient = (scores @ (logs.exp() - members)[..., None])[..., 0] * classes / count
         weight = values[:, 0, :-1] * mask
-        pull = penalty * (weight - 0.9 * weight.sum(1, keepdim=True) / sizes) * mask
+        pull = (penalty * (weight - weight.sum(1, keepdim=True) / sizes) + _DECAY * weight) * mask
         gradient[:, :-1] += pull
         return float(
             (pull * weight).sum() / 2 - (logs * members).sum() * classes / count
         ), gradient.numpy().ravel()
 
     lowest = np.tile([*[0] * width, -np.inf], classes)
-    options = {"maxiter": 300, "ftol": 1e-10, "gtol": 1e-4}
+    options = {"maxiter": 300, "ftol": 1e-9, "gtol": 1e-4}
     found = minimize(
         loss, np.zeros(len(lowest)), jac=True, method="L-BFGS-B", bounds=Bounds(lowest), options=options
     )

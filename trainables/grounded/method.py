@@ -16,7 +16,7 @@ from trainables.samples import Inputs
 
 CERTAIN = 5.0
 """A concept that a user has set has a logit at least this far on that side of 0."""
-_PAIRS = 8
+_PAIRS = 5
 
 
 class GroundedConfig(MethodConfig):
@@ -31,7 +31,7 @@ class GroundedConfig(MethodConfig):
     by_class: float = Field(
         0, ge=0, le=1, description="The share of a concept's logit that comes from the classes that list it."
     )
-    penalty: float = Field(1.0, gt=0, description="Keeps a class's weights small and alike.")
+    penalty: float = Field(3.0, gt=0, description="Keeps a class's weights alike.")
 
 
 class Grounded(Method):
@@ -92,7 +92,12 @@ class Grounded(Method):
         return self.weight
 
     def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor:
-        return normalize(inputs["pooled"], dim=1) @ self.detectors.phrases(text).T
+        """As for a concept that no image so far has had: the ridge takes out what the known classes vary in."""
+        phrases = self.detectors.phrases(text).double().T
+        directions = (
+            torch.linalg.solve(self.sums.covariance(self.config.shrinkage), phrases) * self.sums.variance
+        )
+        return normalize(inputs["pooled"], dim=1) @ directions.float()
 
     def _concepts(self, inputs: Inputs) -> Tensor:
         return self.detectors(normalize(inputs["pooled"], dim=1))

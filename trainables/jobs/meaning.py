@@ -20,7 +20,7 @@ def described(
     """[coming] Which of the classes still to come each image is, going by their lists alone.
 
     Each concept is standardised on `seen`, images of the learned classes. A class's score is the product of those
-    values with its list, less the mean list and at unit length. Concepts that the method cannot tell are left out.
+    values with its list less the mean list, standardised alike. Concepts that the method cannot tell are left out.
     """
     assert whole.table is not None
     known = len(now.concepts)
@@ -31,14 +31,15 @@ def described(
         more = None if text is None or len(text) == known else method.phrase_logits(inputs, text[known:])
         return (own if more is None else torch.cat([own, more], 1)).double()
 
-    moments = 0 * logits(seen[:1].inputs()).expand(2, -1)
-    for values in (logits(chunk.inputs()) for chunk in seen.chunks(method.chunk)):
-        moments += torch.stack([values.sum(0), values.square().sum(0)]) / len(seen)
-    mean, variance = moments[0], moments[1] - moments[0].square()
-    scale = torch.where(variance > 1e-12, variance.rsqrt(), 0)
-    lists = whole.table[len(now.outputs) :, : len(mean)].double()
-    lists = normalize(lists - lists.mean(0), dim=1)
-    scores = [(logits(chunk.inputs()) - mean) * scale @ lists.T for chunk in coming.chunks(method.chunk)]
+    def scale(values: Tensor) -> Tensor:
+        spread = values.std(0, correction=0)
+        return torch.where(spread > 1e-9, 1 / spread, 0)
+
+    usual = torch.cat([logits(chunk.inputs()) for chunk in seen.chunks(method.chunk)])
+    lists = whole.table[len(now.outputs) :, : usual.shape[1]].double()
+    readout = ((lists - lists.mean(0)) * scale(usual)).T
+    mean, readout = usual.mean(0), readout * scale(usual @ readout)
+    scores = [(logits(chunk.inputs()) - mean) @ readout for chunk in coming.chunks(method.chunk)]
     return torch.cat(scores).argmax(1).cpu().numpy() + len(now.outputs)
 
 
@@ -57,7 +58,7 @@ def random_floor(
     (classes, concepts), (width,) = table.shape, train.source.shapes["pooled"][0]
     sums = ClassSums(width).to(table.device)
     sums.grow(classes)
-    for chunk in train.chunks():
+    for chunk in train.reading("pooled").chunks():
         sums.add(normalize(chunk.inputs()["pooled"], dim=1), torch.from_numpy(chunk.labels))
     directions = torch.from_numpy(rng.normal(size=(width, concepts))).to(table.device)
     gram = directions.T @ sums.scatter() @ directions
@@ -73,7 +74,8 @@ def random_floor(
         layer = directions @ torch.zeros_like(covariances).scatter_add(1, chosen, weights).T
         bias = sums.counts / sums.counts.sum() - sums.mean @ layer
         parts = (
-            normalize(chunk.inputs()["pooled"], dim=1).double() @ layer + bias for chunk in scored.chunks()
+            normalize(chunk.inputs()["pooled"], dim=1).double() @ layer + bias
+            for chunk in scored.reading("pooled").chunks()
         )
         predictions[str(count)] = torch.cat([logits.argmax(1) for logits in parts]).cpu().numpy()
     return predictions

@@ -1,7 +1,6 @@
 """Replay buffers, for binary tasks and for classes. They hold sample ids, never images or features."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -158,8 +157,7 @@ def replay_batches(new: Samples, held: Samples, size: int, rng: np.random.Genera
 
 def _by_distance_from_mean(samples: Samples) -> np.ndarray:
     """The ids of `samples`, nearest first. Only the pooled features are read."""
-    source = replace(samples.source, shapes={"pooled": samples.source.shapes["pooled"]})
-    chunks = list(replace(samples, source=source).chunks())
+    chunks = list(samples.reading("pooled").chunks())
     mean = torch.stack([chunk.inputs()["pooled"].sum(0) for chunk in chunks]).sum(0) / len(samples)
     distances = torch.cat([(chunk.inputs()["pooled"] - mean).norm(dim=1) for chunk in chunks])
     return samples.ids[np.lexsort((samples.ids, distances.cpu().numpy()))]
