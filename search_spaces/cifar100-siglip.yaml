@@ -83,7 +83,7 @@ arms:
   grounded-1-shot: &one
     method: grounded
     data: &one-shot {shots: 1, shots_in: all}
-    fixed: {k: null, shrinkage: 200, penalty: 100}
+    fixed: {k: null, shrinkage: 100, penalty: 100}
     skip: true
   grounded-1-shot-shuffled: {<<: *one, concepts.shuffle: 0}
   ridge-1-shot: {<<: *ridge, data: *one-shot, skip: true}
