@@ -7,7 +7,7 @@ EXPERIMENT := kandy2
 # Programs that set-up could not install system-wide are in .tools/bin.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: sweep test lint setup setup-dev prolog
+.PHONY: sweep test lint lock setup setup-dev prolog
 .NOTPARALLEL:
 
 sweep: setup
@@ -22,6 +22,10 @@ lint: setup-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The newest versions that pyproject.toml allows.
+lock: setup
+	$(BIN)/python -m scripts.lock
+
 setup: prolog .venv/.installed
 
 setup-dev: prolog .venv/.installed-dev
@@ -29,11 +33,11 @@ setup-dev: prolog .venv/.installed-dev
 prolog:
 	@bash scripts/setup.sh prolog
 
-.venv/.installed: pyproject.toml
+.venv/.installed: pyproject.toml requirements.lock
 	bash scripts/setup.sh python .
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml
+.venv/.installed-dev: pyproject.toml requirements.lock
 	bash scripts/setup.sh python '.[dev]'
 	@touch .venv/.installed $@
 

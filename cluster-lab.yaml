@@ -21,6 +21,7 @@ file_mounts:
   ~/concept-orchestrator/search_spaces: search_spaces
   ~/concept-orchestrator/scripts: scripts
   ~/concept-orchestrator/pyproject.toml: pyproject.toml
+  ~/concept-orchestrator/requirements.lock: requirements.lock
   ~/concept-orchestrator/README.md: README.md
 rsync_exclude: [__pycache__]
 
@@ -32,6 +33,7 @@ setup_commands:
     export ORCHESTRATOR_CACHE=/mnt/shared/cache
     export PATH="$HOME/concept-orchestrator/.venv/bin:$HOME/concept-orchestrator/.tools/bin:$PATH"
     export RAY_USAGE_STATS_ENABLED=0
+    . "$HOME/concept-orchestrator/scripts/torch-libraries.sh"
     END
   - grep -qs concept-orchestrator/node.env ~/.bashrc || echo '. ~/concept-orchestrator/node.env' >> ~/.bashrc
 

@@ -1,8 +1,8 @@
-# An AWS cluster: a CPU head, and spot GPU workers that come and go with the work. See docs/clusters.md.
+# An AWS cluster: a CPU head, and spot CPU and GPU workers that come and go with the work. See docs/clusters.md.
 # Put your bucket in place of YOUR-BUCKET, create the two instance profiles, and from this folder run:
 #     ray up cluster.yaml
 cluster_name: concept-orchestrator
-max_workers: 4
+max_workers: 6
 idle_timeout_minutes: 5
 
 provider:
@@ -26,10 +26,20 @@ available_node_types:
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 200, VolumeType: gp3, DeleteOnTermination: true}
+  cpu:
+    min_workers: 0
+    max_workers: 2
+    resources: {CPU: 8}
+    node_config:
+      InstanceType: m6i.2xlarge
+      InstanceMarketOptions: {MarketType: spot}
+      ImageId: *image
+      IamInstanceProfile: {Name: concept-orchestrator-worker}
+      BlockDeviceMappings: *disk
   gpu:
     min_workers: 0
     max_workers: 4
-    resources: {CPU: 8, GPU: 1}
+    resources: {CPU: 8, GPU: 1, "accelerator_type:A10G": 1} # The type tells the precision before a node is up.
     node_config:
       InstanceType: g5.2xlarge
       InstanceMarketOptions: {MarketType: spot}
@@ -45,6 +55,7 @@ file_mounts:
   ~/concept-orchestrator/search_spaces: search_spaces
   ~/concept-orchestrator/scripts: scripts
   ~/concept-orchestrator/pyproject.toml: pyproject.toml
+  ~/concept-orchestrator/requirements.lock: requirements.lock
   ~/concept-orchestrator/README.md: README.md
 rsync_exclude: [__pycache__]
 
@@ -59,6 +70,7 @@ setup_commands:
     export ORCHESTRATOR_CACHE=s3://YOUR-BUCKET/cache
     export PATH="$HOME/concept-orchestrator/.venv/bin:$HOME/concept-orchestrator/.tools/bin:$PATH"
     export RAY_USAGE_STATS_ENABLED=0
+    . "$HOME/concept-orchestrator/scripts/torch-libraries.sh"
     END
   - grep -qs concept-orchestrator/node.env ~/.bashrc || echo '. ~/concept-orchestrator/node.env' >> ~/.bashrc
 head_setup_commands: []

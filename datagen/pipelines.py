@@ -1,24 +1,32 @@
 """The Ray Data pipelines. Each row is one unit of stored work, and rows that come back are finished."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import ray
 
 from datagen.errors import UserError
-from datagen.features.backbones.hub import ModelRef
-from datagen.features.cache import FeatureSet, open_extractor, write_shard
+from datagen.features.backbones.hub import Access, ModelRef
+from datagen.features.cache import FeatureSet, npy_files, open_extractor, resized_pixels, write_shard
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import write_texts
+from datagen.files.images import Preprocessing
+from datagen.node import prepare_node
 from datagen.source import Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 
 Row = dict[str, Any]
-Work = Callable[[int], object]
+Work = Callable[..., object]
+"""It is called with the number of an item."""
+
+_MOST_PIXEL_BYTES = 2**28
+"""Of one shard in all its views. Beyond this, an actor decodes its own images, a few at a time."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +35,18 @@ class Pool:
 
     size: int
     gpus: float = 0
+    decoders: int = 0
+    """For images: so many CPU tasks decode them ahead of the actors, with `preprocessing`."""
+    preprocessing: Preprocessing | None = None
 
 
 def write_groups(
-    name: str, source: Source, data: StoredData, groups: Sequence[int], node: dict[str, str] | None = None
+    name: str,
+    source: Source,
+    data: StoredData,
+    groups: Sequence[int],
+    node: dict[str, str] | None = None,
+    cpus: int | None = None,
 ) -> Iterator[int]:
     """Draw or read `groups` into `data`, and yield each as it is finished.
 
@@ -40,7 +56,7 @@ def write_groups(
     def write_group(row: Row) -> Row:
         return _attempt(row, lambda item: data.write_group(source, groups[item]))
 
-    options: dict[str, Any] = {"num_cpus": 1}
+    options: dict[str, Any] = {"num_cpus": 1, "compute": ray.data.TaskPoolStrategy(size=cpus)}
     if node:
         tasks = ray.data.TaskPoolStrategy(size=os.cpu_count())
         options = {"num_cpus": 0, "label_selector": node, "compute": tasks}
@@ -57,7 +73,7 @@ class EmbedImages:
         self.sets: Sequence[FeatureSet] = ()
         self.extractor: Any = None
 
-    def __call__(self, item: int) -> None:
+    def __call__(self, item: int, pixels: np.ndarray | None = None) -> None:
         shard, sets = self.work[item]
         if sets != self.sets:
             first, backbones = sets[0], [one.backbone for one in sets]
@@ -66,7 +82,7 @@ class EmbedImages:
             if torch := sys.modules.get("torch"):
                 torch.set_num_threads(1)
             self.sets = sets
-        write_shard(sets, shard, self.extractor)
+        write_shard(sets, shard, self.extractor, pixels)
 
 
 def write_features(name: str, lacking: Mapping[Shard, Sequence[FeatureSet]], pool: Pool) -> Iterator[Shard]:
@@ -74,7 +90,24 @@ def write_features(name: str, lacking: Mapping[Shard, Sequence[FeatureSet]], poo
     # Shards that the same sets lack stay together, with the small ones last so that actors end together.
     work = sorted(lacking.items(), key=lambda item: ([features.key for features in item[1]], -item[0].rows))
     embed = EmbedImages(work, "cuda" if pool.gpus else "cpu")
-    for item in _map_on_actors(f"{name}-features", embed, len(work), pool):
+    items, preprocessing = _items(len(work)), pool.preprocessing
+
+    def decode(row: Row) -> Row:
+        shard, (features, *_) = work[int(row["item"])]
+        assert preprocessing
+        found = {"pixels": b""}
+        done = _attempt(
+            row,
+            lambda _: found.update(
+                pixels=npy_files({"": resized_pixels(features, shard, preprocessing)})[".npy"]
+            ),
+        )
+        return {**done, **found}
+
+    largest = max(shard.rows * sets[0].views(shard) for shard, sets in work)
+    if pool.decoders and preprocessing and 3 * largest * preprocessing.size**2 <= _MOST_PIXEL_BYTES:
+        items = items.map(decode, num_cpus=1, compute=ray.data.TaskPoolStrategy(size=pool.decoders))
+    for item in _map_on_actors(f"{name}-features", embed, items, len(work), pool):
         yield work[item][0]
 
 
@@ -91,18 +124,24 @@ def write_text_features(
 
 def call_on_actors(name: str, work: Work, items: int, pool: Pool) -> None:
     """Call `work(i)` for each item. Each actor has a copy of `work`, which may keep a model between calls."""
-    list(_map_on_actors(name, work, items, pool))
+    list(_map_on_actors(name, work, _items(items), items, pool))
 
 
 class CallWork:
-    def __init__(self, work: Work) -> None:
-        self.work = work
+    """The driver's access to the hub comes as an argument, which no log or dashboard shows."""
+
+    def __init__(self, work: Work, gpu: bool, access: Access) -> None:
+        self.work, self.gpu = work, gpu
+        access.grant()
 
     def __call__(self, row: Row) -> Row:
-        return _attempt(row, self.work)
+        if row.get("mistake"):
+            return {"item": row["item"], "mistake": row["mistake"]}
+        pixels = [np.load(io.BytesIO(row["pixels"]))] if "pixels" in row else []
+        return _attempt(row, lambda item: self.work(item, *pixels), self.gpu)
 
 
-def _map_on_actors(name: str, work: Work, items: int, pool: Pool) -> Iterator[int]:
+def _map_on_actors(name: str, work: Work, rows: Any, items: int, pool: Pool) -> Iterator[int]:
     size = min(pool.size, items)
     free = ray.cluster_resources()
     present = int(free.get("GPU", 0) / pool.gpus if pool.gpus else free.get("CPU", 0))
@@ -111,8 +150,12 @@ def _map_on_actors(name: str, work: Work, items: int, pool: Pool) -> Iterator[in
     )
     # An actor takes one item at a time, so the pool must grow when all are busy, not when items queue up.
     ray.data.DataContext.get_current().autoscaling_config.actor_pool_util_upscaling_threshold = 1.0
-    dataset = _items(items).map(
-        CallWork, fn_constructor_args=(work,), compute=strategy, num_cpus=1, num_gpus=pool.gpus or None
+    dataset = rows.map(
+        CallWork,
+        fn_constructor_args=(work, pool.gpus > 0, Access.here()),
+        compute=strategy,
+        num_cpus=1,
+        num_gpus=pool.gpus or None,
     )
     yield from _finished(name, dataset)
 
@@ -122,9 +165,10 @@ def _items(count: int) -> Any:
     return ray.data.from_items([{"item": item} for item in range(count)], override_num_blocks=count)
 
 
-def _attempt(row: Row, work: Work) -> Row:
+def _attempt(row: Row, work: Work, gpu: bool = False) -> Row:
     """Do `work`, and carry a user's mistake back as data, without Ray's traceback around it."""
     try:
+        prepare_node(gpu)
         work(int(row["item"]))
     except UserError as error:
         return {"item": row["item"], "mistake": str(error)}

@@ -2,6 +2,7 @@
 
 from orchestrator.command import new_app, run_app
 from orchestrator.concepts import concepts
+from orchestrator.doctor import doctor
 from orchestrator.explain import explain
 from orchestrator.generate import generate
 from orchestrator.init import init
@@ -11,7 +12,7 @@ from orchestrator.sweep import sweep
 from orchestrator.train import train
 
 app = new_app(help="Experiments in continual learning with concept models.", no_args_is_help=True)
-for verb in (sweep, init, train, explain, status, report, generate, concepts):
+for verb in (sweep, init, train, explain, status, report, generate, concepts, doctor):
     app.command()(verb)
 
 

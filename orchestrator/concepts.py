@@ -68,7 +68,7 @@ def _spec(settings: list[str], **options: str | None) -> Any:
 
     from datagen.concepts.spec import Concepts
 
-    known = [key for key in Concepts.model_fields if key not in ("file", "shuffle")]
+    known = [key for key in Concepts.model_fields if key not in ("file", "subset", "shuffle")]
     values = {}
     for setting in settings:
         key, equals, value = setting.removeprefix("concepts.").partition("=")

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # The set-up steps behind the Makefile. Each is safe to repeat, and runs under macOS's bash 3.2.
 # Usage: setup.sh python REQUIREMENT | prolog | seaweedfs | chromium
-# Set PYTHON to choose the interpreter.
+# Set PYTHON to choose the interpreter, and TORCH=cuda or TORCH=cpu to choose the build of torch.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH="$PWD/.tools/bin:$PATH"
+
+CPU_WHEELS=${CPU_WHEELS:-https://download.pytorch.org/whl/cpu}
 
 have() { command -v "$1" >/dev/null 2>&1; }
 say() { printf 'setup: %s\n' "$*" >&2; }
@@ -65,9 +67,25 @@ make_venv() {
     "$python" -m venv .venv
 }
 
+# A login node of Slurm has no GPU, but shares its environment with nodes that do.
+wants_cpu_torch() {
+    [ "$(uname)" = Linux ] || return 1
+    case "${TORCH:-}" in cpu) return 0 ;; cuda) return 1 ;; esac
+    ! have sbatch && ! nvidia-smi -L >/dev/null 2>&1
+}
+
 setup_python() {
     make_venv
-    .venv/bin/python -m pip install --disable-pip-version-check --editable "$1"
+    local pip=(.venv/bin/python -m pip --disable-pip-version-check)
+    if wants_cpu_torch; then
+        # shellcheck disable=SC2046 # Two requirements.
+        "${pip[@]}" install --no-deps --retries 0 --timeout 15 --index-url "$CPU_WHEELS" \
+            $(sed -nE 's/^(torch|torchvision)==.*/&+cpu/p' requirements.lock) 2>/dev/null ||
+            say "no CPU build of torch can be had from $CPU_WHEELS, so the larger CUDA build is installed"
+    elif "${pip[@]}" freeze | grep '^torch==.*+cpu$' >/dev/null; then
+        "${pip[@]}" uninstall --yes torch torchvision
+    fi
+    "${pip[@]}" install --constraint requirements.lock --editable "$1"
 }
 
 setup_prolog() {

@@ -39,7 +39,7 @@ SMALL_MACHINE = {
 
 
 def main() -> None:
-    isolate()
+    isolate("ssh", "sshd", "rsync")
     folder = Path(tempfile.mkdtemp(prefix="three-hosts-"))
     say(f"Working in {folder}, which stays if a check fails.")
     build_network()

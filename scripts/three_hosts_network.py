@@ -28,21 +28,21 @@ PidFile none
 """
 
 
-def isolate() -> None:
+def isolate(*tools: str) -> None:
     """Start this program again in namespaces with no route out. All that it starts there ends with it."""
     if os.environ.get(_INSIDE) and os.getppid() == 1:
         return
-    missing = [tool for tool in ("unshare", "ip", "ssh", "sshd", "rsync") if not shutil.which(tool)]
+    missing = [tool for tool in ("unshare", "ip", *tools) if not shutil.which(tool)]
     if os.geteuid() or missing:
-        sys.exit(f"This needs Linux, root, iproute2, OpenSSH and rsync. Missing: {missing or 'root'}.")
-    if Path(sys.prefix).resolve().is_relative_to("/tmp"):
-        sys.exit("Each host gets a /tmp of its own. Use a Python environment that is not in /tmp.")
+        sys.exit(f"This needs Linux, root and some programs. Missing: {missing or 'root'}.")
     init = ("bash", "-c", '"$@"; exit', "init")  # It collects the processes that lose their parent.
     os.execvpe("unshare", [*_NAMESPACES, *init, *sys.orig_argv], {**os.environ, _INSIDE: "1"})
 
 
 def build_network() -> None:
     """A bridge, and a private /run with the key and the system files that the hosts share."""
+    if Path(sys.prefix).resolve().is_relative_to("/tmp"):
+        sys.exit("Each host gets a /tmp of its own. Use a Python environment that is not in /tmp.")
     _shell(f"""
         hostname laptop
         mount -t tmpfs tmpfs /run && mkdir /run/sshd /run/host

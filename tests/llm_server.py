@@ -34,6 +34,8 @@ class Reply:
 class Request:
     body: dict
     authorization: str | None
+    azure: tuple[str, str | None]
+    """The query, and the header that Azure takes its key from."""
 
     @property
     def subject(self) -> str:
@@ -66,8 +68,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(body, self.headers["Authorization"])
-        if self.path != "/v1/chat/completions":
+        path, _, query = self.path.partition("?")
+        request = Request(body, self.headers["Authorization"], (query, self.headers["api-key"]))
+        if path != "/v1/chat/completions":
             return self._send(Reply("no such route", 404))
         with server.lock:
             server.requests.append(request)

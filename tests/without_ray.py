@@ -56,7 +56,7 @@ def scores(finished):
 def stand_in_for_ray(monkeypatch, progress=None):
     """Whole sweeps then run in this process: all but the handing out of work is the product's."""
 
-    def write_groups(_name, source, data, groups, _node):
+    def write_groups(_name, source, data, groups, _node, _cpus):
         for group in groups:
             data.write_group(source, group)
             yield group
@@ -87,7 +87,9 @@ def stand_in_for_ray(monkeypatch, progress=None):
         write_texts(folder, texts, embed_texts(model.name, model.revision, texts, aligned=aligned))
 
     stages = (write_groups, write_features, write_text_features)
-    pipelines = SimpleNamespace(**{work.__name__: work for work in stages}, Pool=lambda *_: None)
+    pipelines = SimpleNamespace(
+        **{work.__name__: work for work in stages}, Pool=lambda *_: SimpleNamespace(gpus=0)
+    )
     monkeypatch.setitem(sys.modules, "datagen.pipelines", pipelines)
     monkeypatch.setattr(Compute, "connect", lambda _: None)
     monkeypatch.setattr("orchestrator.stages.search._tune", tune)

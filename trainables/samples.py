@@ -1,5 +1,6 @@
 """Sets of samples: their annotations in memory, and their features on disk."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -15,6 +16,8 @@ or `objects` [n, slots, columns]."""
 
 UNKNOWN = -1
 """The label of a sample whose label may not be trained on."""
+_MOST_RESIDENT_BYTES = 2**29
+"""For each split of each run. Four small runs share a GPU."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,40 @@ class FeatureSource:
     own_concepts: OwnConcepts | None = None
     read: set[int] = field(default_factory=set)
     """The ids whose features have been read. Past data is counted from it."""
+    resident: dict[str, Tensor] = field(default_factory=dict)
+    """By kind, the features [views, n, ...] of all `resident_ids`, where they are kept on the device."""
+    resident_ids: np.ndarray | None = None
+    """[n] Sorted."""
+
+    def load(self, kind: str, ids: np.ndarray, views: np.ndarray | None) -> Tensor:
+        """[n, ...] On the device, in the stored type."""
+        if self.resident_ids is not None:
+            rows, kept = self.resident_ids.searchsorted(ids), self.resident[kind]
+            if (self.resident_ids[rows.clip(max=len(self.resident_ids) - 1)] == ids).all():
+                rows += 0 if views is None else views % len(kept) * kept.shape[1]
+                return kept.flatten(0, 1).index_select(
+                    0, torch.from_numpy(rows).to(self.device, non_blocking=True)
+                )
+        shape, dtype = self.shapes[kind]
+        values = torch.empty(
+            (len(ids), *shape), dtype=getattr(torch, dtype), pin_memory=self.device.type == "cuda"
+        )
+        self.reader.read(kind, ids, values.numpy(), views)
+        return values.to(self.device, non_blocking=True)
+
+    def kept_on_device(self, ids: np.ndarray) -> "FeatureSource":
+        """A source that holds the features of `ids`, if they are few. On the CPU, the page cache does that."""
+        row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in self.shapes.values())
+        if self.device == torch.device("cpu") or not self.shapes:
+            return self
+        ids, views = np.sort(ids), self.reader.views(next(iter(self.shapes)))
+        if row * views * len(ids) > _MOST_RESIDENT_BYTES:
+            return self
+        resident = {
+            kind: torch.stack([self.load(kind, ids, np.full_like(ids, view)) for view in range(views)])
+            for kind in self.shapes
+        }
+        return replace(self, resident=resident, resident_ids=ids)
 
 
 @dataclass(frozen=True)
@@ -68,13 +105,8 @@ class Samples:
 
     def inputs(self, views: np.ndarray | None = None) -> Inputs:
         """Read the features of all these samples, as float32. For many samples, use `chunks`."""
-        inputs = {}
         self.source.read.update(self.ids.tolist())
-        for kind, (shape, dtype) in self.source.shapes.items():
-            values = torch.empty((len(self), *shape), dtype=getattr(torch, dtype))
-            self.source.reader.read(kind, self.ids, values.numpy(), views)
-            inputs[kind] = values.to(self.source.device).float()
-        return inputs
+        return {kind: self.source.load(kind, self.ids, views).float() for kind in self.source.shapes}
 
     def concept_labels(self, table: Tensor) -> Tensor:
         """[n, C] Each sample's row of `Vocabulary.table`, or its own labels where the data set has them."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -35,9 +36,11 @@ _MAX_BYTES = 4 * 2**20
 def chat_url(endpoint: str) -> str:
     """Where to post, given a server's address, its base URL or the whole route."""
     example = "Write it as in http://localhost:11434/v1."
-    if any(mark in endpoint for mark in "@?#"):  # The address is not repeated: it may hold a secret.
+    # The address is not repeated: it may hold a secret.
+    if any(mark in re.sub(r"\?api-version=[\w.-]+\s*$", "", endpoint) for mark in "@?#"):
         raise UserError(
-            "The endpoint must have no user name, password or query, because it is stored with the results. "
+            "The endpoint is stored with the results, so it must have no user name, password or query but Azure's "
+            "`api-version`. "
             f"{example} A key goes into the environment variable that `key_variable` names."
         )
     try:
@@ -107,6 +110,8 @@ class Endpoint:
                 keep(question, await self._ask(client, question))
 
         headers = {"Authorization": f"Bearer {self._key.get_secret_value()}"} if self._key else {}
+        if self._key and "?api-version=" in self.url:
+            headers = {"api-key": self._key.get_secret_value()}
         limits = httpx.Limits(max_connections=self.spec.concurrency)
         client = httpx.AsyncClient(headers=headers, limits=limits, timeout=None)
         async with client, asyncio.TaskGroup() as group:
@@ -152,6 +157,8 @@ class Endpoint:
         if status in (408, 409, 425, 429) or status >= 500:
             self._pause(retry_after(response.headers.get("Retry-After"), time.time()))
             raise _Passing(f"HTTP {status}{self._quote(text)}")
+        if status == 400 and re.search(r"limit was reached|higher max_(completion_)?tokens", text):
+            return Answer("", True)  # A model that reasons has spent all its tokens on that.
         # Some hosted models know the limit by a newer name, and take no temperature.
         if status == 400 and "max_tokens" in body and "max_completion_tokens" in text:
             self._limit_field = "max_completion_tokens"

@@ -9,7 +9,7 @@ from typing import Any
 from datagen.concepts.answers import Answer, AnswerCache, finished_list
 from datagen.concepts.prompts import Question
 from datagen.errors import UserError
-from datagen.features.backbones.hub import ModelRef, fetch, read_json
+from datagen.features.backbones.hub import TOKENIZERS, ModelRef, fetch, read_json
 from datagen.features.text_encoders import load_tokenizer, loading
 
 BATCH = 16
@@ -45,7 +45,7 @@ class LocalModel:
         from transformers import AutoModelForCausalLM, GenerationConfig
 
         check_generates(model)
-        folder = fetch(model)
+        folder = fetch(model, needing=TOKENIZERS)
         with loading("language model", model.name):
             self.tokenizer = load_tokenizer(model.name, folder)
             dtype = torch.float32 if device == "cpu" else "auto"

@@ -1,7 +1,7 @@
 """Frozen features in the cache: one array for each shard of the data set and each kind of feature."""
 
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,9 @@ import numpy as np
 from PIL.Image import Image
 
 from datagen.features.backbones import spec
-from datagen.features.backbones.spec import Backbone
+from datagen.features.backbones.spec import Backbone, Extract
 from datagen.features.objects.spec import Objects
-from datagen.files.images import ORIGIN, augment, decode
+from datagen.files.images import ORIGIN, Preprocessing, augment, decode
 from datagen.keys import content_key, random_stream
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
@@ -21,7 +21,8 @@ VERSION = 1
 _IMAGES_IN_MEMORY = 64
 
 
-Extract = Callable[[Sequence[Image]], list[dict[str, np.ndarray]]]
+Batch = tuple[int, slice, Sequence[Image] | np.ndarray]
+"""A view, some rows, and their images."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class FeatureSet:
     def folder(self) -> Folder:
         return self.cache / "features" / self.key
 
+    def views(self, shard: Shard) -> int:
+        return 1 + (self.backbone.views if shard.split == "train" else 0)
+
     def missing(self, shards: Sequence[Shard]) -> list[Shard]:
         folder = self.folder
         return [shard for shard in shards if not shard_result(folder, shard).is_complete()]
@@ -72,26 +76,49 @@ def open_extractor(
     return ObjectExtractor(objects, extractor, extractor([])[0]["pooled"].shape[1]) if objects else extractor
 
 
-def write_shard(sets: Sequence[FeatureSet], shard: Shard, extract: Extract) -> None:
-    """Embed one shard for all `sets`, which share a model and its views. No label is read."""
-    table = StoredData(sets[0].data).read(shard, ["id", "image", "scene"])
-    views = 1 + (sets[0].backbone.views if shard.split == "train" else 0)
-    arrays: list[dict[str, np.ndarray]] = [{} for _ in sets]
+def shown_images(features: FeatureSet, shard: Shard) -> Iterator[tuple[int, slice, list[Image]]]:
+    """A shard's images in every view, a few at a time. No label is read."""
+    table = StoredData(features.data).read(shard, ["id", "image", "scene"])
     for start in range(0, shard.rows, _IMAGES_IN_MEMORY):
         rows = slice(start, start + _IMAGES_IN_MEMORY)
         images = [decode(*pair) for pair in zip(table["image"][rows], table["scene"][rows], strict=True)]
         for image, origin in zip(images, table["scene"][rows], strict=True):
             image.info[ORIGIN] = origin
-        for view in range(views):
-            shown = [
-                augment(image, random_stream(0, "view", view, sample)) if view else image
-                for image, sample in zip(images, table["id"][rows], strict=True)
-            ]
-            for stored, features in zip(arrays, extract(shown), strict=True):
-                for kind, values in features.items():
-                    if kind not in stored:
-                        stored[kind] = np.empty((views, shard.rows, *values.shape[1:]), values.dtype)
-                    stored[kind][view, rows] = values
+        for view in range(features.views(shard)):
+            pairs = zip(images, table["id"][rows], strict=True)
+            yield (
+                view,
+                rows,
+                [augment(i, random_stream(0, "view", view, sample)) if view else i for i, sample in pairs],
+            )
+
+
+def resized_pixels(features: FeatureSet, shard: Shard, preprocessing: Preprocessing) -> np.ndarray:
+    """uint8 [views, rows, 3, size, size]: all the work on a shard that comes before the backbone."""
+    pixels = np.empty(
+        (features.views(shard), shard.rows, 3, preprocessing.size, preprocessing.size), np.uint8
+    )
+    for view, rows, images in shown_images(features, shard):
+        pixels[view, rows] = [preprocessing.resize(image) for image in images]
+    return pixels
+
+
+def write_shard(
+    sets: Sequence[FeatureSet], shard: Shard, extract: Extract, pixels: np.ndarray | None = None
+) -> None:
+    """Embed one shard for all `sets`, which share a model and its views. `pixels` are its `resized_pixels`."""
+    batches: Iterable[Batch] = shown_images(sets[0], shard)
+    if pixels is not None:
+        batches = ((view, slice(None), images) for view, images in enumerate(pixels))
+    arrays: list[dict[str, np.ndarray]] = [{} for _ in sets]
+    for view, rows, images in batches:
+        for stored, features in zip(arrays, extract(images), strict=True):
+            for kind, values in features.items():
+                if kind not in stored:
+                    stored[kind] = np.empty(
+                        (sets[0].views(shard), shard.rows, *values.shape[1:]), values.dtype
+                    )
+                stored[kind][view, rows] = values
     for feature_set, stored in zip(sets, arrays, strict=True):
         shard_result(feature_set.folder, shard).write(npy_files(stored), {})
 

@@ -65,6 +65,10 @@ class FeatureReader:
             if os.preadv(self._descriptor(file.path), [target], offset) != target.nbytes:
                 raise DamagedResultError(f"{file.path} is cut short. Run again with --redo features.")
 
+    def views(self, kind: str) -> int:
+        """How many views each image has."""
+        return self._locate(kind, 0).views
+
     def _locate(self, kind: str, shard: int) -> _Layout:
         folder, name = shard_result(self._folder, self._shards[shard]).folder, f"{kind}.npy"
         try:

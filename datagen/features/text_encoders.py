@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from datagen.errors import UserError
-from datagen.features.backbones.hub import ModelRef, fetch, read_json
+from datagen.features.backbones.hub import TOKENIZERS, ModelRef, fetch, read_json
 from datagen.features.backbones.loading import check_trained, explained, quiet_transformers
 
 VERSION = 1
@@ -45,7 +45,7 @@ def embed_texts(name: str, revision: str, texts: Sequence[str], *, aligned: bool
 
     import torch
 
-    folder = fetch(ModelRef(name, revision, False, None))
+    folder = fetch(ModelRef(name, revision, False, None), needing=TOKENIZERS)
     embed = _load(name, folder, aligned)
     order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
     with torch.inference_mode():
@@ -67,7 +67,7 @@ def load_tokenizer(name: str, folder: Path) -> Any:
     """The model's tokenizer. Given no vocabulary, transformers would make one that knows no word."""
     from transformers import AutoTokenizer
 
-    if not any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "vocab.*", "*.model")):
+    if not any(any(folder.glob(pattern)) for pattern in TOKENIZERS):
         raise UserError(
             f"The model {name!r} has no tokenizer. Save one into {folder} with `save_pretrained`."
         )

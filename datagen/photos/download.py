@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,6 @@ from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 
 _ATTEMPTS = 3
-_MEND = "Run the same command again, or download and unpack it yourself and give its folder as --data."
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,13 @@ class Download:
     """Where the content goes. It exists only once it is complete."""
     timeout: float = 30.0
     """Seconds of silence after which an attempt is given up."""
+    pause: float = 5.0
+    """Seconds before the second attempt. It doubles."""
+
+    @property
+    def by_hand(self) -> Path:
+        """Where a user may put the archive."""
+        return self.folder.with_name(Path(httpx.URL(self.url).path).name)
 
     def fetch(self, progress: Callable[[int], None] = lambda done: None) -> None:
         """Download and unpack, unless that is done. `progress` is told the number of bytes so far."""
@@ -39,10 +46,15 @@ class Download:
                     return
                 for leftover in filter(Path.is_dir, work.iterdir()):  # From a process killed while unpacking.
                     shutil.rmtree(leftover)
-                archive = work / "archive"
+                archive, given = work / "archive", self.by_hand.is_file()
                 archive.touch()
-                self._complete(archive, progress)
-                extract(archive, work / "content")
+                if not given:
+                    self._complete(archive, progress)
+                elif not self._is_intact(self.by_hand):
+                    raise UserError(
+                        f"The MD5 checksum of {self.by_hand} is not {self.md5}. Replace or remove it."
+                    )
+                extract(self.by_hand if given else archive, work / "content")
                 (work / "content").rename(self.folder)
                 archive.unlink()
         except OSError as error:
@@ -57,6 +69,7 @@ class Download:
                 resumed = self._receive(archive, progress)
             except httpx.HTTPError as error:
                 if attempt < _ATTEMPTS:
+                    time.sleep(self.pause * 2 ** (attempt - 1))
                     continue
                 raise self._failed(str(error) or type(error).__name__) from error
             if self._is_intact(archive):
@@ -74,8 +87,11 @@ class Download:
         with request as reply:
             if done and reply.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
                 return True
+            answer = f"the server answered {reply.status_code} {reply.reason_phrase}"
+            if reply.is_server_error or reply.status_code in (408, 429):
+                raise httpx.HTTPError(answer)
             if not reply.is_success:
-                raise self._failed(f"the server answered {reply.status_code} {reply.reason_phrase}")
+                raise self._failed(answer)
             resumed = reply.status_code == httpx.codes.PARTIAL_CONTENT
             done = done if resumed else 0
             with archive.open("ab" if resumed else "wb") as file:
@@ -93,4 +109,7 @@ class Download:
         return digest.hexdigest() == self.md5
 
     def _failed(self, reason: str) -> UserError:
-        return UserError(f"Cannot download {self.name} from {self.url}: {reason}. {_MEND}")
+        return UserError(
+            f"Cannot download {self.name} from {self.url}: {reason}. Run the same command again; or fetch the "
+            f"archive yourself and put it at {self.by_hand}, or unpack it and give its folder as --data."
+        )

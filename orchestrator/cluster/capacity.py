@@ -6,11 +6,13 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from orchestrator.cluster.address import resolve_address
+
+Node = dict[str, float]
+"""A node's resources, by Ray's names."""
 
 
 @dataclass(frozen=True)
@@ -36,39 +38,53 @@ def local_capacity() -> Capacity:
     return Capacity(cpus=max(1, int(min(cpus, cgroup_cpus()))), gpus=_visible_gpus(), nodes=1)
 
 
-def cluster_capacity() -> Capacity:
-    """The connected cluster as it is now, or as large as its autoscaler may make it."""
-    import ray
-
-    resources = ray.cluster_resources()
-    most = autoscaler_capacity(Path.home() / "ray_bootstrap_config.yaml")
+def cluster_capacity(nodes: list[Node] | None = None) -> Capacity:
+    """The connected cluster as it is now, with these `nodes`, or as large as its autoscaler may make it."""
+    nodes, most = nodes or live_nodes(), autoscaler_capacity(bootstrap_file())
     return Capacity(
-        cpus=max(int(resources.get("CPU", 0)), most.cpus),
-        gpus=max(int(resources.get("GPU", 0)), most.gpus),
-        nodes=max(sum(node["Alive"] for node in ray.nodes()), most.nodes),
+        cpus=max(int(sum(node.get("CPU", 0) for node in nodes)), most.cpus),
+        gpus=max(int(sum(node.get("GPU", 0) for node in nodes)), most.gpus),
+        nodes=max(len(nodes), most.nodes),
     )
 
 
-def autoscaler_capacity(config_path: Path) -> Capacity:
-    """The most of each resource that a `ray up` configuration allows; zeros if there is none to read."""
+def live_nodes() -> list[Node]:
+    import ray
+
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def bootstrap_file() -> Path:
+    return Path.home() / "ray_bootstrap_config.yaml"
+
+
+def autoscaler_nodes(config_path: Path) -> tuple[list[Node], int]:
+    """The head and every worker that a `ray up` configuration may start, and how many workers at once."""
     try:
         config = yaml.safe_load(config_path.read_text())
         types = config["available_node_types"]
         head = types[config["head_node_type"]]
     except (OSError, yaml.YAMLError, KeyError, TypeError):
-        return Capacity(0, 0, 0)
+        return [], 0
     limit = config.get("max_workers", 2)
     workers = [
         node_type
         for node_type in types.values()
         for _ in range(min(limit, node_type.get("max_workers", 0 if node_type is head else limit)))
     ]
+    return [node_type.get("resources") or {} for node_type in (head, *workers)], limit
+
+
+def autoscaler_capacity(config_path: Path, *, gpu_nodes: bool = True) -> Capacity:
+    """The most of each resource that a `ray up` configuration allows; zeros if there is none to read."""
+    nodes, limit = autoscaler_nodes(config_path)
+    if not nodes:
+        return Capacity(0, 0, 0)
+    head, workers = nodes[0], [node for node in nodes[1:] if gpu_nodes or not node.get("GPU")]
 
     def most(resource: str) -> int:
-        def amount(node_type: dict[str, Any]) -> int:
-            return int((node_type.get("resources") or {}).get(resource, 0))
-
-        return amount(head) + sum(sorted(map(amount, workers), reverse=True)[:limit])
+        amounts = sorted((int(node.get(resource, 0)) for node in workers), reverse=True)
+        return int(head.get(resource, 0)) + sum(amounts[:limit])
 
     return Capacity(cpus=most("CPU"), gpus=most("GPU"), nodes=1 + min(limit, len(workers)))
 

@@ -1,13 +1,25 @@
 """Ray for one sweep, started only when a stage has work for it."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
 from pathlib import Path
 
 from datagen.features.backbones.loading import best_precision
-from orchestrator.cluster.capacity import Capacity, cluster_capacity, local_capacity, will_embed
+from datagen.node import check_versions, versions
+from orchestrator.cluster.capacity import (
+    Capacity,
+    Node,
+    autoscaler_capacity,
+    autoscaler_nodes,
+    bootstrap_file,
+    cluster_capacity,
+    local_capacity,
+    will_embed,
+)
 from orchestrator.cluster.start import prepare_environment, ray_session
+from orchestrator.cluster.survey import Facts, ask_nodes, common_precision, facts
+from orchestrator.cluster.waiting import Demand, watching
 from trainables.jobs.job import Resources
 
 
@@ -34,25 +46,43 @@ class Compute(ExitStack):
 
     @cached_property
     def capacity(self) -> Capacity:
-        if self.embedded:
-            return local_capacity()
-        self.connect()
-        return cluster_capacity()
+        return local_capacity() if self.embedded else cluster_capacity([node for node, _ in self._nodes])
 
     @cached_property
-    def precision(self) -> str:
-        """The fastest precision of the hardware that will run the backbones."""
-        device = "cuda" if self.capacity.gpus else "cpu"
-        if self.embedded:
-            return best_precision(device)
+    def _nodes(self) -> list[tuple[Node, Facts]]:
+        """Those of a cluster that are up. One that differs from the driver is refused."""
+        self.connect()
         import ray
 
-        if device == "cuda" and not ray.cluster_resources().get("GPU"):
-            self.say("Waiting for the autoscaler to start a GPU worker.")
-        return ray.get(ray.remote(num_gpus=0.01 if device == "cuda" else 0)(best_precision).remote(device))
+        nodes = []
+        for node, found in ask_nodes(facts, [node for node in ray.nodes() if node["Alive"]]):
+            check_versions(versions(), found.versions, node["NodeManagerAddress"])
+            # Ray also counts the GPU of Apple silicon, which CUDA cannot use.
+            nodes.append(({**node["Resources"], **({"GPU": 0} if found.is_mac else {})}, found))
+        return nodes
+
+    def precision(self, gpu: bool) -> str:
+        """The fastest precision of all the GPUs, or all the CPUs, that may run a backbone."""
+        if self.embedded:
+            return best_precision("cuda" if gpu else "cpu")
+        return common_precision(gpu, self._nodes, autoscaler_nodes(bootstrap_file())[0][1:])
+
+    @property
+    def cpus_without_gpus(self) -> int:
+        """How many CPUs work may ask for without making the autoscaler start a GPU node."""
+        if self.embedded:
+            return self.capacity.cpus
+        up = int(sum(node.get("CPU", 0) for node, _ in self._nodes))
+        return max(up, autoscaler_capacity(bootstrap_file(), gpu_nodes=False).cpus) or self.capacity.cpus
 
     def slots(self, resources: Resources) -> int:
         """How many runs on `resources` fit at once."""
-        by_cpu = self.capacity.cpus // (resources.workers * resources.cpus)
+        cpus = self.capacity.cpus if resources.gpus else self.cpus_without_gpus
+        by_cpu = cpus // (resources.workers * resources.cpus)
         by_gpu = int(self.capacity.gpus / (resources.workers * resources.gpus)) if resources.gpus else by_cpu
         return max(1, min(by_cpu, by_gpu))
+
+    def needing(self, workers: int = 1, cpus: int = 1, gpus: float = 0) -> AbstractContextManager[None]:
+        """Around work that cannot go on without these. On a cluster, a wait for them is told, and has an end."""
+        self.connect()
+        return nullcontext() if self.embedded else watching(Demand(workers, cpus, gpus), self.say)

@@ -84,6 +84,7 @@ def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -
             ray.init(
                 address="local",
                 num_cpus=cpus,
+                num_gpus=0 if sys.platform == "darwin" else None,
                 object_store_memory=store_bytes,
                 include_dashboard=None if dashboard else False,  # None: go on if it cannot start.
                 dashboard_host="127.0.0.1",

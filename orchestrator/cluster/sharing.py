@@ -2,16 +2,15 @@
 
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import psutil
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
+from orchestrator.cluster.survey import ask_nodes
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb", "fuse", "wekafs", "panfs")
 
@@ -51,16 +50,10 @@ def nodes_without(path: Path) -> list[str] | None:
 def _nodes_that_deny(question: Callable[[], bool]) -> list[str] | None:
     here = ray.get_runtime_context().get_node_id()
     others = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
-    ask = ray.remote(num_cpus=0)(_answer)
-    # Unlike a label selector, this fails when its node is lost, and does not wait for it for ever.
-    pins = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in others)
-    answers = [ask.options(scheduling_strategy=pin).remote(question) for pin in pins]
-    denying = []
-    for node, answer in zip(others, answers, strict=True):
-        with suppress(ray.exceptions.TaskUnschedulableError, ray.exceptions.NodeDiedError):
-            if not ray.get(answer):
-                denying.append(f"node {node['NodeManagerAddress']}")
-    return sorted(denying) if others else None
+    answers = ask_nodes(partial(_answer, question), others)
+    return (
+        sorted(f"node {node['NodeManagerAddress']}" for node, yes in answers if not yes) if others else None
+    )
 
 
 def _answer(question: Callable[[], bool]) -> bool:

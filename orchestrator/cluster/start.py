@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import signal
 import site
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from datagen.errors import UserError
+from datagen.node import DRIVER_VERSIONS, versions
 from datagen.plugins import USER_FOLDERS
 from orchestrator.cluster.address import check_reachable, resolve_address
 from orchestrator.cluster.capacity import ray_is_running, will_embed
@@ -34,8 +36,11 @@ _SETTINGS = {
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the whole working folder.
 }
-# Where the driver's storage is, for a cluster's workers. Credentials stay out: the dashboard shows these.
-_PASSED_ON = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
+# Where the driver's storage and models are, for the workers. Credentials stay out: the dashboard shows these.
+_PASSED_ON = (
+    *("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION"),
+    *("HF_ENDPOINT", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE"),
+)
 _LOOPBACK_ONLY = "false"  # Ray reads it as it does "0", which tells our setting from the user's.
 _PACKAGES = ("orchestrator", "trainables", "datagen", "search_spaces")
 _CHECKOUT = Path(__file__).resolve().parents[2]
@@ -116,7 +121,7 @@ def _joined(target: str, options: dict[str, Any]) -> Iterator[None]:
     # Inside `ray job submit`, Ray refuses any field or variable that the job has set already.
     job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env") or {}
     taken = job.get("env_vars") or {}
-    wanted = {**_SETTINGS, **{name: os.environ[name] for name in _PASSED_ON if name in os.environ}}
+    wanted = worker_variables()
     runtime_env: dict[str, Any] = {"env_vars": {k: v for k, v in wanted.items() if k not in taken}}
     if not (job.get("working_dir") or job.get("py_modules")) and (modules := _modules_to_upload()):
         runtime_env["py_modules"] = modules
@@ -136,6 +141,13 @@ def _joined(target: str, options: dict[str, Any]) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def worker_variables() -> dict[str, str]:
+    """An address with a password in it is a credential too."""
+    passed = {name: value for name in _PASSED_ON if (value := os.environ.get(name))}
+    plain = {name: value for name, value in passed.items() if not re.match(r"\w+://[^/]*@", value)}
+    return {**_SETTINGS, **plain, DRIVER_VERSIONS: json.dumps(versions())}
 
 
 def _import_paths() -> list[str]:

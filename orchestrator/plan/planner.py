@@ -47,7 +47,8 @@ def plan_arms(
         if (options := spec.data.model_dump_json()) not in data_sets:
             data_sets[options] = DataSet(source_of(spec.data, downloads_folder(cache_folder)), cache_folder)
         data, precision = data_sets[options], None if spec.precision == "auto" else spec.precision
-        chosen = precision or precisions.get(arm.name) or compute.precision
+        on_gpus = bool(compute.capacity.gpus) and spec.gpus != 0
+        chosen = precision or precisions.get(arm.name) or compute.precision(on_gpus)
         resources, model = _resources(arm, compute, chosen), resolve_once(spec.backbone.name)
         shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
         if spec.objects:

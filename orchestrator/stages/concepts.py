@@ -22,7 +22,9 @@ _ACTOR_BYTES = 2**30
 """What an actor needs beside the weights: torch, and the attention cache of a batch."""
 
 
-def extract(extraction: Extraction, compute: Compute, monitor: Monitor, redo: bool = False) -> ConceptLists:
+def extract(
+    extraction: Extraction, compute: Compute, monitor: Monitor, redo: bool = False, gpu: bool = True
+) -> ConceptLists:
     """Do what the cache lacks, or with `redo` everything. Call it within a stage of `monitor`.
 
     A redo works beside the old lists and answers, and replaces them once the new lists are whole.
@@ -38,7 +40,7 @@ def extract(extraction: Extraction, compute: Compute, monitor: Monitor, redo: bo
         _publish(extraction)  # A redo may have been killed just before its end.
         cache = AnswerCache(folder / f"redo-{extraction.key}") if redo else extraction.answers
         if missing := cache.missing(extraction.questions):
-            _ask(extraction, missing, cache, compute, monitor)
+            _ask(extraction, missing, cache, compute, monitor, gpu)
         model = _for_workers(extraction.filter, monitor)
         result = extraction.redone if redo else extraction.result
         work = FilterAnswers(extraction.experiences, cache, extraction.spec, model, result)
@@ -67,12 +69,13 @@ def _ask(
     cache: AnswerCache,
     compute: Compute,
     monitor: Monitor,
+    gpu: bool,
 ) -> None:
     work: AskLocalModel | AskEndpoint
     if extraction.model:
         model = _for_workers(extraction.model, monitor)
         check_generates(model)
-        wanted, gpus = set(missing), compute.capacity.gpus
+        wanted, gpus = set(missing), compute.capacity.gpus * gpu
         lacking = [batch for batch in batches(extraction.questions) if wanted.intersection(batch)]
         work = AskLocalModel(lacking, cache, model, extraction.spec.max_tokens, "cuda" if gpus else "cpu")
         actors = gpus or _cpu_actors(model, compute)
@@ -98,7 +101,8 @@ def _on_actors(
     compute.connect()
     from datagen.pipelines import Pool, call_on_actors
 
-    call_on_actors(f"{compute.name}-{step}", work, items, Pool(actors, gpus))
+    with compute.needing(gpus=gpus):
+        call_on_actors(f"{compute.name}-{step}", work, items, Pool(actors, gpus))
 
 
 def _for_workers(model: ModelRef, monitor: Monitor) -> ModelRef:
@@ -115,4 +119,4 @@ def _cpu_actors(model: ModelRef, compute: Compute) -> int:
     # Weights are mostly stored in 16 bits and run in 32, and both are held while they load.
     each = 3 * sum(file.stat().st_size for file in weights) + _ACTOR_BYTES
     fitting = compute.capacity.nodes * (psutil.virtual_memory().available // each)
-    return max(1, min(compute.capacity.cpus, fitting))
+    return max(1, min(compute.cpus_without_gpus, fitting))

@@ -1,6 +1,7 @@
 """The data stage: draw or read every sample into the cache, and ask for the concepts of its classes."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -58,7 +59,9 @@ def run(sweep: Sweep) -> None:
     for data in data_sets(sweep.plans):
         store(data, sweep.compute, sweep.monitor, redo="data" in sweep.redo)
     for extraction in extractions(sweep.plans):
-        extract(extraction, sweep.compute, sweep.monitor, redo="data" in sweep.redo)
+        users = (plan for plan in sweep.plans if plan.concepts and plan.concepts.origin is extraction)
+        gpu = any(plan.resources.gpus for plan in users)
+        extract(extraction, sweep.compute, sweep.monitor, redo="data" in sweep.redo, gpu=gpu)
     for plan in sweep.plans:
         if plan.concepts and sweep.arms:  # For the user to read and edit: `--concepts` takes this file.
             with TemporaryDirectory() as scratch:
@@ -80,6 +83,9 @@ def store(data: DataSet, compute: Compute, monitor: Monitor, redo: bool = False)
         # A generator carries all that it needs. Any other source may read files that only this node has.
         node = None if compute.capacity.nodes == 1 or isinstance(data.source, KandySource) else this_node()
         finished: list[int] = []
-        with monitor.tracking(data.scenario.groups, total, lambda: total - len(missing) + len(finished)):
-            for group in write_groups(compute.name, data.source, data.stored, missing, node):
+        tracked = monitor.tracking(data.scenario.groups, total, lambda: total - len(missing) + len(finished))
+        with nullcontext() if node else compute.needing(), tracked:
+            for group in write_groups(
+                compute.name, data.source, data.stored, missing, node, compute.cpus_without_gpus
+            ):
                 finished.append(group)

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from datagen.features.backbones.hub import ModelRef, fetch
 from datagen.features.backbones.spec import PIXELS
 from datagen.features.cache import FeatureSet
+from datagen.files.images import Preprocessing
 from datagen.storage.result import Result
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.vocabulary import TextSet
@@ -33,7 +34,8 @@ def run(sweep: Sweep) -> None:
             with ExitStack() as locks:
                 for features in sets:  # In order of key, so two sweeps cannot wait for each other.
                     locks.enter_context(holding(features.folder, sweep.monitor))
-                _fill(plans[0], sets, sweep)
+                users = (plan for plan in sweep.plans if plan.features in sets)
+                _fill(plans[0], sets, sweep, gpu=any(plan.resources.gpus for plan in users))
     for text in text_sets(sweep.plans):
         if "features" in sweep.redo or not Result(text.folder).is_complete():
             with holding(text.folder, sweep.monitor):
@@ -47,7 +49,7 @@ def _embed_texts(text: TextSet, sweep: Sweep) -> None:
     from datagen.pipelines import write_text_features
 
     texts = text.texts()
-    with sweep.monitor.tracking(f"names, {text.model.name}", len(texts), lambda: 0):
+    with sweep.compute.needing(), sweep.monitor.tracking(f"names, {text.model.name}", len(texts), lambda: 0):
         write_text_features(sweep.compute.name, text.folder, texts, text.model, text.aligned)
 
 
@@ -57,7 +59,7 @@ def _download(model: ModelRef, sweep: Sweep) -> None:
         fetch(model)
 
 
-def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
+def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> None:
     shards = plan.data.all_shards
     redo = "features" in sweep.redo  # Each shard stays as it is until its new features are there.
     lacking = {features.key: set(shards if redo else features.missing(shards)) for features in sets}
@@ -68,13 +70,19 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep) -> None:
     from datagen.pipelines import Pool, write_features
 
     capacity = sweep.compute.capacity
-    on_gpus = capacity.gpus and plan.model.name != PIXELS
-    # Two actors share each GPU, since decoding images on one CPU cannot keep it busy.
-    pool = Pool(min(2 * capacity.gpus, capacity.cpus), 0.5) if on_gpus else Pool(capacity.cpus)
+    pool = Pool(sweep.compute.cpus_without_gpus)
+    if gpu and plan.model.name != PIXELS:  # One CPU cannot decode images as fast as a GPU takes them.
+        preprocessing = None if plan.features.objects else Preprocessing(**plan.preprocessing)
+        pool = Pool(
+            min(capacity.gpus, capacity.cpus), 1, max(0, capacity.cpus - capacity.gpus), preprocessing
+        )
     needed = {shard: [features for features in sets if shard in lacking[features.key]] for shard in shards}
     work = {shard: needed[shard] for shard in shards if needed[shard]}
     finished = [shard for shard in shards if shard not in work]
     total = sum(shard.rows for shard in shards)
-    with sweep.monitor.tracking(f"images, {plan.model.name}", total, lambda: sum(s.rows for s in finished)):
+    tracked = sweep.monitor.tracking(
+        f"images, {plan.model.name}", total, lambda: sum(s.rows for s in finished)
+    )
+    with sweep.compute.needing(gpus=pool.gpus), tracked:
         for shard in write_features(sweep.compute.name, work, pool):
             finished.append(shard)

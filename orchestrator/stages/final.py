@@ -33,7 +33,8 @@ def run(sweep: Sweep) -> None:
         # Starting a Train run costs more than training a small head, so one run carries many.
         count = len(seeds) if long_runs else min(slots, len(seeds))
         # A bar for each group, since a long run says nothing about the time that short ones take.
-        with sweep.monitor.tracking("long runs" if long_runs else "runs", len(group), done):
+        needed = sweep.compute.needing(resources.workers, resources.cpus, resources.gpus)
+        with needed, sweep.monitor.tracking("long runs" if long_runs else "runs", len(group), done):
             _train_all([seeds[first::count] for first in range(count)], resources, slots, sweep)
 
 

@@ -44,5 +44,6 @@ def _tune(
 
     unit = "long trials" if nested else "trials"
     placement = Placement(resources, nested, sweep.compute.slots(resources))
-    with sweep.monitor.tracking(unit, sum(search.budget for search in group), trials_done):
+    needed = sweep.compute.needing(resources.workers, resources.cpus, resources.gpus)
+    with needed, sweep.monitor.tracking(unit, sum(search.budget for search in group), trials_done):
         tune_searches(f"{sweep.compute.name}-search", unfinished, placement)

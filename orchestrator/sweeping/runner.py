@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from datagen.errors import UserError, suggest
+from datagen.node import prepare_node
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from orchestrator.cluster.compute import Compute
@@ -91,6 +92,8 @@ def run_sweep(
             print("\n".join([outlook.text(), *admission.take_notices()]))
             return None
         outlook.check_disk(folders)
+        if compute.embedded:
+            prepare_node(any(plan.resources.gpus for plan in plans))
         _check_sharing(compute, run.folder, cache_folder, plans)
 
         admission.record["description"] = loaded.description

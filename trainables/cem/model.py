@@ -70,8 +70,9 @@ class SmallCNN(nn.Module):
 
 def rotate_and_crop(images: Tensor, transforms: Tensor) -> Tensor:
     """Resample [n, 3, h, w] through affine `transforms` [n, 2, 3], continuing the border."""
-    grid = functional.affine_grid(transforms, list(images.shape), align_corners=False)
-    return functional.grid_sample(images, grid.to(images.dtype), padding_mode="border", align_corners=False)
+    with torch.autocast(images.device.type, enabled=False):  # bfloat16 cannot tell neighbouring pixels apart.
+        grid = functional.affine_grid(transforms, list(images.shape), align_corners=False)
+        return functional.grid_sample(images.float(), grid, padding_mode="border", align_corners=False)
 
 
 def _random_transforms(count: int, rng: np.random.Generator) -> Tensor:

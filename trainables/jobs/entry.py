@@ -2,6 +2,7 @@
 
 import torch
 
+from datagen.node import prepare_node
 from datagen.storage.result import Result
 from trainables.jobs.final import FinalRun
 from trainables.jobs.job import Job, Resources
@@ -11,6 +12,7 @@ from trainables.training.team import Team
 
 def run_job(job: Job, resources: Resources, progress: Progress | None = None, device: str = "cpu") -> None:
     """Finish `job`, unless its result exists. Every worker of the team calls this."""
+    prepare_node(device.startswith("cuda"))
     team = Team.current()
     if team.agree(Result(job.folder).is_complete()):
         return

@@ -14,6 +14,7 @@ from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 
 from datagen.errors import UserError
+from datagen.node import prepare_node
 from trainables.jobs.job import Job, Resources
 
 _TASKS_PER_REPORT = 4
@@ -102,6 +103,7 @@ def _train_worker(config: dict[str, Any]) -> None:
             ray.train.report(status)
 
     resources, rank = config["resources"], ray.train.get_context().get_world_rank()
+    prepare_node(resources.gpus > 0)
     address, device = ray.util.get_node_ip_address(), _device(resources)
     joined = process_group(rank, resources.workers, address, device, broadcast_from_rank_zero)
     with joined if resources.workers > 1 else nullcontext():

@@ -10,6 +10,8 @@ import psutil
 import torch
 import torch.distributed as dist
 
+from datagen.errors import UserError
+
 
 @contextmanager
 def process_group(
@@ -31,7 +33,22 @@ def process_group(
         port, listener = server.getsockname()[1], server.detach()
     host, port = leaders((address, port))
     store = dist.TCPStore(host, port, size, is_master=rank == 0, master_listen_fd=listener)
-    dist.init_process_group("gloo" if device == "cpu" else "nccl", store=store, rank=rank, world_size=size)
+    try:
+        dist.init_process_group(
+            "gloo" if device == "cpu" else "nccl", store=store, rank=rank, world_size=size
+        )
+        dist.all_reduce(torch.zeros(1, device=device))  # NCCL connects only when it is first used.
+    except RuntimeError as error:
+        if (
+            device == "cpu"
+            or isinstance(error, dist.DistNetworkError | dist.DistStoreError)
+            or "RemoteError" in str(error)
+        ):
+            raise ConnectionError(f"lost another worker: {error}") from None
+        raise UserError(
+            f"NCCL cannot be set up on {socket.gethostname()}: {' '.join(str(error).split())[:500]} Run "
+            "`orchestrator doctor`, or start the nodes with NCCL_DEBUG=INFO. --workers 1 needs no NCCL."
+        ) from None
     yield
     dist.destroy_process_group()
 

@@ -126,7 +126,7 @@ class Stream:
         shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
         own = self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
         source = FeatureSource(FeatureReader(plan.features, shards), shapes, self.device, own)
-        self._splits[split] = Samples(ids, tasks, labels, concepts, source)
+        self._splits[split] = Samples(ids, tasks, labels, concepts, source.kept_on_device(ids))
 
     def _shots(self) -> np.ndarray:
         """[training samples] Which are kept."""

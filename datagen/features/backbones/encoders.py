@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from datagen.errors import UserError
 from datagen.features.backbones.activations import Activations, Layer, select
-from datagen.features.backbones.hub import ModelRef, fetch, import_class, is_class_name, read_json
+from datagen.features.backbones.hub import PROCESSORS, ModelRef, fetch, import_class, is_class_name, read_json
 from datagen.features.backbones.loading import check_trained, explained, quiet_transformers
 from datagen.features.backbones.spec import Backbone
 from datagen.files.images import Preprocessing
@@ -35,6 +35,8 @@ class Encoder(nn.Module):
     """The same, but resized and cropped as the model's authors do it."""
     stages: list[str]
     """The path within `model` of each stage or block."""
+    guessed = False
+    """Whether the model's files do not say how to prepare an image."""
     projection: nn.Module | None
     """From the pooled output into the image-text space, if the model has one."""
 
@@ -136,6 +138,7 @@ class TransformersEncoder(Encoder):
         config = self.model.config
         self.processor = _read_processor(folder, size, getattr(config, "image_size", DEFAULT_SIZE))
         self.preprocessing = replace(self.processor, resized=None, squashed=False)
+        self.guessed = not any((folder / file).is_file() for file in PROCESSORS)
         size = self.preprocessing.size
         depths = getattr(config, "depths", None)
         count = len(depths) if depths else getattr(config, "num_hidden_layers", 0)
@@ -218,7 +221,7 @@ def load_encoder(name: str, revision: str, size: int | None, *, weights: bool = 
         if is_class_name(name):
             encoder = UserEncoder(name, size)
         else:
-            folder = fetch(ModelRef(name, revision, False, None), weights=weights)
+            folder = fetch(ModelRef(name, revision, False, None), weights=weights, needing=PROCESSORS)
             is_timm = "architecture" in read_json(folder / "config.json")
             encoder = (TimmEncoder if is_timm else TransformersEncoder)(name, folder, size, weights)
     return encoder.eval().requires_grad_(False)

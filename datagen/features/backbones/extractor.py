@@ -16,6 +16,9 @@ from datagen.features.backbones.loading import Precision, explained
 from datagen.features.backbones.spec import PIXELS, Backbone
 from datagen.files.images import Preprocessing
 
+Images = Sequence[Image.Image] | np.ndarray
+"""Or their pixels, resized already: uint8 [n, 3, size, size]."""
+
 _ACCELERATOR_BATCH = 64
 _CPU_BATCH = {"float32": 2, "bfloat16": 8}
 """Small, so that activations stay in the processor's cache."""
@@ -56,12 +59,12 @@ class Extractor:
             self._optimise(self._encoder)
         self._encoder.to(self._device)
 
-    def __call__(self, images: Sequence[Image.Image]) -> list[dict[str, np.ndarray]]:
+    def __call__(self, images: Images) -> list[dict[str, np.ndarray]]:
         """For each spec, `pooled` float32 [n, d] and, if asked, `tokens` float16 [n, t, d].
 
         For `pixels` there is only `pixels`, uint8 [n, 3, size, size].
         """
-        if not images:
+        if not len(images):
             return [{k: v[:0] for k, v in row.items()} for row in self([Image.new("RGB", (1, 1))])]
         if self._encoder is None:
             return [{"pixels": self._resize(images)} for _ in self.specs]
@@ -113,19 +116,32 @@ class Extractor:
             if self._bfloat16 and type(module) in (nn.Conv2d, nn.Linear):
                 module.bfloat16()
 
-    def _resize(self, images: Sequence[Image.Image]) -> np.ndarray:
+    def _resize(self, images: Images) -> np.ndarray:
+        if isinstance(images, np.ndarray):
+            return images
         return np.ascontiguousarray(np.stack([self.preprocessing.resize(image) for image in images]))
 
-    def _input(self, images: Sequence[Image.Image]) -> Tensor:
-        batch = torch.from_numpy(self.preprocessing.normalise(self._resize(images)))
-        return batch.to(self._device).contiguous(memory_format=self._layout)
+    def _input(self, images: Images) -> Tensor:
+        """Bytes go to the device, which also normalises them."""
+        pixels = torch.tensor(self._resize(images)).to(self._device).float()
+        mean, std = (
+            pixels.new_tensor(each)[:, None, None]
+            for each in (self.preprocessing.mean, self.preprocessing.std)
+        )
+        return ((pixels / 255 - mean) / std).contiguous(memory_format=self._layout)
 
 
 def preprocessing_of(spec: Backbone, revision: str) -> Preprocessing:
     """From the model's config alone."""
     if spec.name == PIXELS:
         return Preprocessing(spec.size or DEFAULT_SIZE)
-    return load_encoder(spec.name, revision, spec.size, weights=False).preprocessing_for(spec)
+    encoder = load_encoder(spec.name, revision, spec.size, weights=False)
+    if encoder.guessed and spec.normalise:
+        raise UserError(
+            f"The backbone {spec.name!r} has no preprocessor_config.json, which says how to normalise an image. "
+            "Save its image processor beside it, with `save_pretrained`."
+        )
+    return encoder.preprocessing_for(spec)
 
 
 def output_shapes(spec: Backbone, revision: str) -> dict[str, tuple[tuple[int, ...], str]]:

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -20,8 +21,9 @@ _COMMIT = re.compile(r"[0-9a-f]{40}")
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _WEIGHTS = (("model.safetensors", "model-*.safetensors"), ("pytorch_model.bin", "pytorch_model-*.bin"))
 """The name of a single file and of its shards, for each format in order of preference."""
-_CONFIGS = ("config.json", "preprocessor_config.json", "processor_config.json")
-_TOKENIZERS = ("tokenizer.json", "vocab.*", "*.model")
+PROCESSORS = ("preprocessor_config.json", "processor_config.json")
+_CONFIGS = ("config.json", *PROCESSORS)
+TOKENIZERS = ("tokenizer.json", "vocab.*", "*.model")
 _SETTINGS = ("tokenizer_config.json", "generation_config.json", "chat_template.*")
 _EXTRAS = (*_SETTINGS, "merges.txt", "*tokens*.json")
 
@@ -37,6 +39,24 @@ class ModelRef:
     """Whether it can be loaded without a download."""
     download_bytes: int | None
     """What `fetch` will download: 0 when cached, None when the hub does not say."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """The secret part of a driver's access to the hub, for the actors that load models."""
+
+    variables: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def here(cls) -> "Access":
+        from huggingface_hub import get_token
+
+        found = {"HF_TOKEN": get_token(), "HF_ENDPOINT": os.environ.get("HF_ENDPOINT")}
+        return cls({name: value for name, value in found.items() if value})
+
+    def grant(self) -> None:
+        """Call it before the hub's library is imported, which reads the endpoint once."""
+        os.environ.update(self.variables)
 
 
 def resolve(name: str) -> ModelRef:
@@ -63,17 +83,20 @@ def check_revision(name: str, revision: str) -> None:
         )
 
 
-def fetch(ref: ModelRef, *, weights: bool = True) -> Path:
+def fetch(ref: ModelRef, *, weights: bool = True, needing: Sequence[str] = ()) -> Path:
     """The folder with the model's config, tokenizer and weights, downloading what is missing but no code.
 
-    With `weights=False`, only the config files are sure to be there.
+    With `weights=False`, only the config files are sure to be there. Another program may have cached the model
+    for one of its towers alone, so the hub is also asked when no file matches a pattern of `needing`.
     """
     if folder := _local_folder(ref.name):
         return folder
     if ref.name == PIXELS or is_class_name(ref.name):
         raise UserError(f"{ref.name!r} has no model files. Give a Hugging Face name or a model folder.")
     snapshot = _snapshot(ref.name, ref.revision)
-    if _is_complete(snapshot) or (not weights and _is_described(snapshot)):
+    is_timm = "architecture" in read_json(snapshot / "config.json")
+    prepared = is_timm or not needing or _matching(_files_in(snapshot), *needing)
+    if prepared and (_is_complete(snapshot) or (not weights and _is_described(snapshot))):
         return snapshot
 
     from huggingface_hub import hf_hub_download
@@ -132,7 +155,7 @@ def _needed(name: str, available: Iterable[str]) -> list[str]:
     """The files to load, with the weights last: a snapshot that has those is then whole."""
     files = list(available)
     if "config.json" in files:
-        small = _matching(files, *_TOKENIZERS, *_EXTRAS, *_CONFIGS[1:])
+        small = _matching(files, *TOKENIZERS, *_EXTRAS, *PROCESSORS)
         for single, shards in _WEIGHTS:
             if single in files:
                 return [*small, "config.json", single]
@@ -168,7 +191,7 @@ def _is_described(snapshot: Path) -> bool:
     transformers caches a model without its processor or tokenizer. timm keeps everything in the config.
     """
     files = _files_in(snapshot)
-    prepares = bool(_matching(files, *_CONFIGS[1:], *_TOKENIZERS))
+    prepares = bool(_matching(files, *PROCESSORS, *TOKENIZERS))
     return "config.json" in files and (prepares or "architecture" in read_json(snapshot / "config.json"))
 
 

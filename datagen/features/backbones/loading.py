@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from datagen.errors import UserError
+from datagen.node import ask_gpus
 
 Precision = Literal["float32", "bfloat16"]
 
@@ -14,15 +15,10 @@ _BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
 
 def best_precision(device: str) -> Precision:
-    """bfloat16 where `device` has instructions for it; emulated, it is several times slower than float32.
-
-    Only a CUDA device makes this import torch.
-    """
+    """bfloat16 where every such device here has instructions for it; emulated, it is slower than float32."""
     if device.startswith("cuda"):
-        import torch
-
-        native = torch.cuda.is_available() and torch.cuda.get_device_capability(device)[0] >= 8
-        return "bfloat16" if native else "float32"
+        majors = [capability.partition(".")[0] for capability in ask_gpus("compute_cap")]
+        return "bfloat16" if majors and all(m.isdecimal() and int(m) >= 8 for m in majors) else "float32"
     with suppress(OSError), _CPU_INFO.open() as lines:
         flags = next((line.split() for line in lines if line.startswith("flags")), [])
         if device == "cpu" and _BFLOAT16_FLAGS.intersection(flags):

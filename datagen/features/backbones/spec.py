@@ -1,5 +1,6 @@
 """Which features to take from which frozen model."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -11,6 +12,8 @@ PIXELS = "pixels"
 """The name that stands for no backbone: the resized image itself is the feature."""
 
 Pool = Literal["avg", "max"]
+Extract = Callable[[Any], list[dict[str, Any]]]
+"""From images, or for a backbone from their resized pixels, to each spec's arrays by kind."""
 
 
 class Backbone(BaseModel):

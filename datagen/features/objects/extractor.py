@@ -1,17 +1,16 @@
 """Images to the features of their objects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
 from datagen.errors import UserError
+from datagen.features.backbones.spec import Extract
 from datagen.features.objects import rows
 from datagen.features.objects.spec import Objects
 from datagen.features.reader import Shapes
 from datagen.files.images import ORIGIN
-
-Extract = Callable[[Sequence[Image.Image]], list[dict[str, np.ndarray]]]
 
 _LISTED = 8
 """How many objects `pooled` lists one by one."""

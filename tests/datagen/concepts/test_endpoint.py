@@ -198,9 +198,24 @@ def test_forms_of_an_address(ending):
         "http://a b",
         "http://u:hush@a",
         "http://a?k=hush",
+        "http://a?api-version=1&k=hush",
     ],
 )
 def test_bad_addresses(url):
     with pytest.raises(UserError, match="Write it as in") as error:
         chat_url(url)
     assert "hush" not in str(error.value)
+
+
+def test_azure_gets_its_version_and_its_header(monkeypatch):
+    monkeypatch.setenv(VARIABLE, KEY)
+    with llm_server(GOOD) as server:
+        assert ask(server, endpoint=f"{server.url}?api-version=2024-10-21") == [["fur", "paws"]]
+    assert server.requests[0].azure == ("api-version=2024-10-21", KEY)
+
+
+def test_a_model_that_reasons_until_its_tokens_are_spent_gets_more():
+    spent = "Could not finish the message because max_tokens or model output limit was reached."
+    with llm_server(Reply(spent, 400), GOOD) as server:
+        assert ask(server) == [["fur", "paws"]]
+    assert [request.body["max_tokens"] for request in server.requests] == [96, 384]

@@ -5,11 +5,14 @@ import pytest
 import torch
 from PIL import Image
 
+from datagen.errors import UserError
 from datagen.features.backbones.extractor import Extractor, preprocessing_of
 from datagen.features.backbones.spec import Backbone
+from datagen.features.cache import FeatureSet, resized_pixels, shard_result, write_shard
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import read_texts, write_texts
 from datagen.storage.folder import Folder
+from tests.streams import build_stream
 from tests.tiny_models import tiny_vit
 from tests.tiny_text_models import tiny_pair
 
@@ -68,3 +71,19 @@ def test_several_prompts_are_averaged_at_unit_length(tmp_path):
     write_texts(Folder(tmp_path), ["a {x}", "the {x}."], np.array([[3.0, 4.0], [0.0, 2.0]]))
     assert read_texts(Folder(tmp_path), ["{x}"], ["a {name}"]).tolist() == [[3, 4]]
     assert read_texts(Folder(tmp_path), ["{x}"], ["a {name}", "the {name}."])[0] == pytest.approx([0.3, 0.9])
+
+
+def test_a_model_without_a_processor_is_refused_and_not_guessed_at(tmp_path):
+    (tiny_vit(tmp_path) / "preprocessor_config.json").unlink()
+    with pytest.raises(UserError, match=r"has no preprocessor_config\.json"):
+        preprocessing_of(Backbone(name=str(tmp_path)), "")
+
+
+def test_pixels_that_are_decoded_elsewhere_give_the_same_bytes(tmp_path):
+    plan, backbone = build_stream(tmp_path), Backbone(name=str(tiny_vit(tmp_path / "vit")), views=2)
+    extractor, shard = Extractor([backbone], ""), plan.tasks[0][0].shards[0]
+    whole, apart = (FeatureSet(Folder(tmp_path) / name, plan.data, backbone, "", "float32") for name in "ab")
+    write_shard([whole], shard, extractor)
+    write_shard([apart], shard, extractor, pixels := resized_pixels(apart, shard, extractor.preprocessing))
+    assert shard_result(whole.folder, shard).entries() == shard_result(apart.folder, shard).entries()
+    assert np.array_equal(extractor._input(pixels[0]), extractor.preprocessing.normalise(pixels[0]))

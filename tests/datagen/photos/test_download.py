@@ -23,6 +23,9 @@ class Handler(BaseHTTPRequestHandler):
         if fault == "silent":
             server.finished.wait(10)
             return
+        if fault == "busy":
+            self.send_error(503)
+            return
         if fault == "missing" or start >= len(server.data):
             self.send_error(404 if fault else 416)
             return
@@ -56,6 +59,7 @@ def download(build, server):
         pending_download("cifar100", None, build.root / "downloads"),
         url=f"http://127.0.0.1:{server.server_port}/a.tar.gz",
         bytes=len(server.data),
+        pause=0,
         md5=hashlib.md5(server.data).hexdigest(),
     )
 
@@ -65,6 +69,7 @@ def download(build, server):
     [
         ([], [0]),
         (["moved"], [0, 0]),
+        (["busy", "busy"], [0, 0, 0]),
         (["cut", "cut"], [0, 100, 200]),
         (["cut", "no ranges"], [0, 100]),
         (["cut", "wrong"], [0, 100, 0]),
@@ -110,3 +115,15 @@ def test_only_cifar_and_cub_download(build):
     assert pending_download("imagenet100", None, build.root) is None
     with pytest.raises(UserError, match="--data"):
         build.source("imagenet100", None)
+
+
+def test_an_archive_fetched_by_hand_is_used_where_the_message_says(build, server, download):
+    server.faults, place = ["missing"], build.root / "downloads" / "a.tar.gz"
+    with pytest.raises(UserError, match=f"put it at {place}"):
+        download.fetch()
+    place.write_bytes(server.data[:-1])
+    with pytest.raises(UserError, match="Replace or remove it"):
+        download.fetch()
+    place.write_bytes(server.data)
+    download.fetch()
+    assert server.starts == [0] and place.is_file() and (download.folder / "cifar-100-python/meta").is_file()

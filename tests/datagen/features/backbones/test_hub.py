@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub import constants
 
 from datagen.errors import UserError
-from datagen.features.backbones.hub import ModelRef, fetch, resolve
+from datagen.features.backbones.hub import PROCESSORS, ModelRef, fetch, resolve
 from datagen.keys import content_key
 
 COMMIT = "ab" * 20
@@ -18,6 +18,7 @@ MODELS = {
     "lab/model": {**SMALL, **UNWANTED, "model.safetensors": b"weights"},
     "lab/gated": {**SMALL, "model.safetensors": b"weights"},
     "lab/empty": SMALL,
+    "lab/pair": {**SMALL, "preprocessor_config.json": b"{}", "model.safetensors": b"weights"},
     "lab/shards": {
         **SMALL,
         "model.safetensors.index.json": INDEX,
@@ -156,3 +157,9 @@ def test_a_class_revision_follows_the_file_that_defines_it(tmp_path, monkeypatch
     assert before == content_key([hashlib.sha256(b"class Net: pass").hexdigest()])
     (tmp_path / "net_source.py").write_text("class Net: size = 3")
     assert resolve("net_exports:Net").revision != before
+
+
+def test_a_model_that_was_cached_for_its_text_tower_gets_its_processor():
+    (processor := fetch(resolve("lab/pair")) / "preprocessor_config.json").unlink()
+    fetch(resolve("lab/pair"), weights=False, needing=PROCESSORS)
+    assert processor.is_file()

@@ -1,0 +1,117 @@
+"""Work that no node can take: say what it waits for and what the autoscaler says, and at last give up."""
+
+import os
+import re
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from datagen.errors import UserError
+from orchestrator.cluster.capacity import Node, live_nodes
+
+PATIENCE = "ORCHESTRATOR_NODE_WAIT"
+_USUAL_PATIENCE, _POLL_SECONDS, _REPEAT_SECONDS = 1200, 5, 30
+
+
+@dataclass(frozen=True)
+class Demand:
+    """The least that lets a stage go on: `workers` processes, each with `cpus` and `gpus`."""
+
+    workers: int = 1
+    cpus: int = 1
+    gpus: float = 0
+
+    def fits(self, nodes: list[Node]) -> bool:
+        wanted = {key: amount for key, amount in {"CPU": self.cpus, "GPU": self.gpus}.items() if amount}
+        return (
+            sum(min(node.get(key, 0) // amount for key, amount in wanted.items()) for node in nodes)
+            >= self.workers
+        )
+
+    def __str__(self) -> str:
+        each = f"{self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+        return (
+            f"a node with {each}"
+            if self.workers == 1
+            else f"nodes for {self.workers} workers with {each} each"
+        )
+
+
+class _GaveUp(BaseException):
+    """Leaves Ray's libraries, which would retry an `Exception`."""
+
+
+def patience() -> int:
+    if not (given := os.environ.get(PATIENCE, str(_USUAL_PATIENCE))).isdecimal():
+        raise UserError(f"{PATIENCE} is {given!r}. Give whole seconds, such as {_USUAL_PATIENCE}.")
+    return int(given)
+
+
+@contextmanager
+def watching(demand: Demand, say: Callable[[str], None]) -> Iterator[None]:
+    """For the length of the block. Only the main thread can be made to give up; any other is just told."""
+    limit, over, on_main = (
+        patience(),
+        threading.Event(),
+        threading.current_thread() is threading.main_thread(),
+    )
+
+    def watch() -> None:
+        since, told = time.monotonic(), 0.0
+        while not over.wait(_POLL_SECONDS):
+            if demand.fits(live_nodes()):
+                since, told = time.monotonic(), 0.0
+            elif (waited := time.monotonic() - since) > limit and on_main:
+                return signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
+            elif not told or waited - told >= _REPEAT_SECONDS:
+                say(f"Waiting for {demand}: {waited:.0f} s of at most {limit}. {autoscaler_says()}")
+                told = waited
+
+    def give_up(*_: Any) -> None:
+        if not over.is_set():
+            raise _GaveUp
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    with ExitStack() as stack:
+        if on_main:
+            stack.callback(
+                signal.signal, signal.SIGUSR2, signal.signal(signal.SIGUSR2, give_up) or signal.SIG_DFL
+            )
+        watcher.start()
+        stack.callback(watcher.join)
+        stack.callback(over.set)
+        try:
+            yield
+        except _GaveUp:
+            raise UserError(
+                f"Waited {limit} s for {demand}, in vain. {autoscaler_says()} Check `ray status`, and your "
+                "account's quota: a new one has none for spot GPUs. Then run the same command again. "
+                f"{PATIENCE} sets the wait."
+            ) from None
+
+
+def autoscaler_says() -> str:
+    import ray
+    from ray._private.ray_constants import DEBUG_AUTOSCALING_ERROR, DEBUG_AUTOSCALING_STATUS
+    from ray.autoscaler._private.commands import debug_status
+    from ray.experimental.internal_kv import _internal_kv_get
+
+    try:
+        stored = (_internal_kv_get(key) for key in (DEBUG_AUTOSCALING_STATUS, DEBUG_AUTOSCALING_ERROR))
+        return summarise(debug_status(*stored, verbose=True, address=ray.get_runtime_context().gcs_address))
+    except ray.exceptions.RayError:
+        return "The autoscaler does not answer."
+
+
+def summarise(status: str) -> str:
+    """The launches that failed or are under way, from the text of `ray status`."""
+    said = []
+    for heading, words in (("Recent failures", "failed to start"), ("Pending", "is starting")):
+        section = re.search(rf"^{heading}:\n((?: .*\n?)+)", status, re.MULTILINE)
+        if section and not (lines := section[1].splitlines())[0].strip().startswith("(no "):
+            said.append(f"The autoscaler {words} {' '.join(lines[0].split())[:400].rstrip('.')}.")
+    return " ".join(said) or "The autoscaler is starting no node."

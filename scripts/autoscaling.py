@@ -1,0 +1,112 @@
+"""Sweep on a cluster that scales from zero under Ray's fake node provider, where one kind of node never comes.
+
+sudo .venv/bin/python -m scripts.autoscaling
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from datagen.storage.folder import Folder
+from scripts.faults_sweep import require
+from scripts.three_hosts import say, until
+from scripts.three_hosts_network import isolate
+from tests.commands import ROOT, command_line
+from tests.s3_server import s3_server
+
+_STORE = {"object_store_memory": 200_000_000}
+_NODES = {
+    "cpu": {"resources": {"CPU": 2, **_STORE}, "node_config": {}, "min_workers": 0, "max_workers": 1},
+    # Ray refuses a store this small, so every launch fails, as it does without a quota.
+    "gpu": {"resources": {"CPU": 2, "GPU": 1, "object_store_memory": 1}, "node_config": {}, "max_workers": 1},
+}
+
+
+def main() -> None:
+    isolate("weed")
+    home = Path(tempfile.mkdtemp(prefix="scaling-"))
+    say(f"Working in {home}, which stays if a check fails.")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    os.environ.update(HOME=str(home), RAY_TMPDIR=str(home), RAY_USAGE_STATS_ENABLED="0")
+    os.environ.update(
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    )
+    with s3_server() as s3:
+        shared = Folder(s3.uri)
+        os.environ.update(
+            s3.env, ORCHESTRATOR_RUNS=str(shared / "runs"), ORCHESTRATOR_CACHE=str(shared / "cache")
+        )
+        scale(home, shared / "runs" / "small")
+    shutil.rmtree(home, ignore_errors=True)
+
+
+def scale(home: Path, run: Folder) -> None:
+    from ray.cluster_utils import AutoscalingCluster
+
+    cluster = AutoscalingCluster({"CPU": 0, **_STORE}, _NODES, autoscaler_v2=True, idle_timeout_minutes=30)
+    (home / "ray_bootstrap_config.yaml").write_text(json.dumps(cluster._config))
+    cluster.start()
+
+    require(
+        sweep(home, "--dry-run").wait() == 0 and not workers(),
+        f"The dry run failed, or started a node.\n{said(home)}",
+    )
+    say("A dry run starts no node.")
+    doctor = subprocess.run(command_line("doctor", "--address", "auto", "--model", "pixels"), cwd=home)
+    require(doctor.returncode == 0 and not workers(), "The doctor failed, or started a node.")
+
+    driver = sweep(home, "--until", "data")
+    require(
+        driver.wait() == 0 and len(workers()) == 1, f"The data stage did not get one CPU node.\n{said(home)}"
+    )
+    driver, started = sweep(home, ORCHESTRATOR_NODE_WAIT="60"), time.monotonic()
+    until(lambda: "failed to start gpu" in said(home) or driver.poll() is not None, "it said why it waits", 1)
+    say(f"After {time.monotonic() - started:.0f} s: {said(home).splitlines()[-1]}")
+    require(
+        driver.wait() == 2 and "failed to start gpu" in said(home) and "in vain" in said(home), said(home)
+    )
+
+    driver = sweep(home, "--set", "gpus=0")
+    until(
+        lambda: (run / "arms" / "one-worker" / "trials").names() or driver.poll() is not None,
+        "a trial ended",
+        0.2,
+    )
+    (lost,) = workers()
+    for process in (lost, *lost.children(recursive=True)):
+        process.kill()
+    require(driver.wait() == 0, said(home))
+    arm = run.read_json("results.json")["arms"]["one-worker"]
+    require(len(arm["seeds"]) == 2 and workers() not in ([], [lost]), "No new node finished the sweep.")
+    say("With --set gpus=0 it ran on the CPU node, lost that during the search, and finished on a new one.")
+
+
+def sweep(home: Path, *flags: str, **variables: str) -> subprocess.Popen:
+    command = command_line(
+        "sweep", ROOT / "scripts" / "small.yaml", "--trials", "4", "--address", "auto", *flags
+    )
+    with (home / "output.txt").open("w") as output:
+        return subprocess.Popen(
+            command, cwd=ROOT, env={**os.environ, **variables}, stdout=output, stderr=output
+        )
+
+
+def said(home: Path) -> str:
+    return (home / "output.txt").read_text()
+
+
+def workers() -> list[psutil.Process]:
+    """The raylets of this namespace, but for the head's."""
+    raylets = (each for each in psutil.process_iter(["name", "cmdline"]) if each.info["name"] == "raylet")
+    return [each for each in raylets if each.info["cmdline"] and "--head" not in each.info["cmdline"]]
+
+
+if __name__ == "__main__":
+    main()
