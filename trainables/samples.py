@@ -20,6 +20,12 @@ _MOST_RESIDENT_BYTES = 2**29
 """For each split of each run. Four small runs share a GPU."""
 
 
+def upload(values: np.ndarray, device: torch.device) -> Tensor:
+    """Without waiting for the GPU, so that the next batch is read while it works on the last."""
+    tensor = torch.from_numpy(values)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
 @dataclass(frozen=True)
 class OwnConcepts:
     """The concept labels that the samples of one split have of their own."""
@@ -53,9 +59,7 @@ class FeatureSource:
             rows, kept = self.resident_ids.searchsorted(ids), self.resident[kind]
             if (self.resident_ids[rows.clip(max=len(self.resident_ids) - 1)] == ids).all():
                 rows += 0 if views is None else views % len(kept) * kept.shape[1]
-                return kept.flatten(0, 1).index_select(
-                    0, torch.from_numpy(rows).to(self.device, non_blocking=True)
-                )
+                return kept.flatten(0, 1).index_select(0, upload(rows, self.device))
         shape, dtype = self.shapes[kind]
         values = torch.empty(
             (len(ids), *shape), dtype=getattr(torch, dtype), pin_memory=self.device.type == "cuda"
@@ -110,7 +114,7 @@ class Samples:
 
     def concept_labels(self, table: Tensor) -> Tensor:
         """[n, C] Each sample's row of `Vocabulary.table`, or its own labels where the data set has them."""
-        labels = table[torch.from_numpy(self.labels)]
+        labels = table[upload(self.labels, table.device)]
         if own := self.source.own_concepts:
             known = own.columns < table.shape[1]
             values = own.values[np.searchsorted(own.ids, self.ids)][:, known]

@@ -1,13 +1,18 @@
 """Rows of cached features, read from disk on demand so that memory does not grow with the data set."""
 
+import mmap
 import os
+import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
+from datagen.errors import UserError
 from datagen.features.cache import shard_result
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
@@ -64,6 +69,20 @@ class FeatureReader:
             offset = file.start + (view % file.views * file.rows + row) * target.nbytes
             if os.preadv(self._descriptor(file.path), [target], offset) != target.nbytes:
                 raise DamagedResultError(f"{file.path} is cut short. Run again with --redo features.")
+
+    def prefetch(self, kinds: Sequence[str], ids: np.ndarray) -> threading.Thread:
+        """In the background, copy the files of `ids` from object storage, and have the system read them ahead."""
+        shards = np.unique(np.searchsorted(self._first_ids, ids, side="right") - 1)
+
+        def fetch() -> None:
+            with suppress(OSError, UserError):  # `read` meets the same fault, and reports it.
+                for shard, kind in product(shards, kinds):
+                    path = shard_result(self._folder, self._shards[shard]).folder.local_file(f"{kind}.npy")
+                    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as pages:
+                        pages.madvise(mmap.MADV_WILLNEED)
+
+        (thread := threading.Thread(target=fetch, daemon=True)).start()
+        return thread
 
     def views(self, kind: str) -> int:
         """How many views each image has."""

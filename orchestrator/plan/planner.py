@@ -23,9 +23,11 @@ from orchestrator.plan.protocol import tasks_of
 from orchestrator.plan.vocabulary import ConceptSource, TextSet, concept_source
 from orchestrator.run_folder.layout import downloads_folder
 from trainables.jobs.job import Resources
+from trainables.parts.stackable import Stackable
 from trainables.training.scenarios import SCENARIOS
 
 _SMALL_HEAD_GPUS = 0.25
+_GPU_STACK = 8
 _INPUT_MENDS = {
     "pooled": "a backbone's features. Name a model in `backbone`",
     "tokens": "patch tokens. Set `backbone.tokens`, to `all` or to the side of a grid",
@@ -93,7 +95,9 @@ def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
             f"The arm {arm.name} has several workers, which cannot share a GPU. Use --set gpus=1."
         )
     cpus = min(spec.cpus, capacity.cpus // spec.workers)
-    return Resources(spec.workers, cpus, gpus, precision if gpus else "float32")
+    stackable = issubclass(arm.method, Stackable) and not alone
+    stack = (spec.stack or (_GPU_STACK if gpus else 1)) if stackable else 1
+    return Resources(spec.workers, cpus, gpus, precision if gpus else "float32", stack)
 
 
 def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tuple[Shapes, dict[str, Any]]:

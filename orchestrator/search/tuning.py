@@ -77,11 +77,12 @@ class _WaveSearcher(Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         for search, trials in self.waiting.items():
-            for trial in trials:
-                if trial.label not in self.started:
-                    self.started.add(trial.label)
-                    self.running[trial_id] = search
-                    return {"order": _Order(trial.label, trial.jobs, self.placement)}
+            if new := [trial for trial in trials if trial.label not in self.started]:
+                together = new[: max(1, self.placement.resources.stack // len(new[0].jobs))]
+                self.started.update(trial.label for trial in together)
+                self.running[trial_id] = search
+                label = "+".join([new[0].label, *(each.label.rpartition("-")[2] for each in together[1:])])
+                return {"order": _Order(label, [job for each in together for job in each.jobs], self.placement)}
         more = any(len(search.trials) < search.budget for search in self.running.values())
         return None if more else Searcher.FINISHED
 

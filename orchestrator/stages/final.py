@@ -4,12 +4,13 @@ import queue
 import threading
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 from datagen.keys import derive_seed
 from datagen.storage.result import Result
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.stages.context import JobCounter, Sweep
-from trainables.jobs.job import Job, Resources
+from trainables.jobs.job import Job, Resources, stacks
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,14 @@ def run(sweep: Sweep) -> None:
         slots = sweep.compute.slots(resources)
         done = partial(JobCounter().count, [seed.job for seed in group])
         # Starting a Train run costs more than training a small head, so one run carries many.
-        count = len(seeds) if long_runs else min(slots, len(seeds))
+        by_label = {seed.job.label: seed for seed in seeds}
+        units = [[by_label[job.label] for job in stack] for stack in stacks([s.job for s in seeds], resources.stack)]
+        count = len(units) if long_runs else min(slots, len(units))
+        bundles = [list(chain.from_iterable(units[first::count])) for first in range(count)]
         # A bar for each group, since a long run says nothing about the time that short ones take.
         needed = sweep.compute.needing(resources.workers, resources.cpus, resources.gpus)
         with needed, sweep.monitor.tracking("long runs" if long_runs else "runs", len(group), done):
-            _train_all([seeds[first::count] for first in range(count)], resources, slots, sweep)
+            _train_all(bundles, resources, slots, sweep)
 
 
 def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:

@@ -9,15 +9,15 @@ _TRIPLETS_AT_ONCE = 2**22
 
 
 def hamming_triplet_loss(
-    anchors: Tensor, positives: Tensor, negatives: Tensor, margin: float, reduction: str
+    anchors: Tensor, positives: Tensor, negatives: Tensor, margin: Tensor | float, reduction: str, used: Tensor | float = 1
 ) -> Tensor:
-    """Eq. 5 for n given triplets, each part [n, C]. `mean` is over the triplets whose loss is not 0."""
-    losses = ((anchors - positives).abs().sum(1) - (anchors - negatives).abs().sum(1) + margin).relu()
+    """Eq. 5 for those of n triplets that are `used`, each part [n, C]. `mean` is over those whose loss is not 0."""
+    losses = ((anchors - positives).abs().sum(1) - (anchors - negatives).abs().sum(1) + margin).relu() * used
     return losses.sum() if reduction == "sum" else losses.sum() / (losses > 0).sum().clamp(min=1)
 
 
 def semi_hard_triplet_loss(
-    concepts: Tensor, tasks: Tensor, labels: Tensor, margin: float, reduction: str
+    concepts: Tensor, tasks: Tensor, labels: Tensor, margin: Tensor | float, reduction: str
 ) -> Tensor:
     """Eq. 5 over all semi-hard triplets among concept probabilities [n, C]; 0 when there is none.
 
@@ -26,16 +26,16 @@ def semi_hard_triplet_loss(
     distances = torch.cdist(concepts, concepts, p=1)
     with torch.no_grad():
         same_task, same_label = tasks[:, None] == tasks, labels[:, None] == labels
-        to_positive = distances.masked_fill(~(same_task & same_label), torch.inf).fill_diagonal_(torch.inf)
+        itself = torch.eye(len(tasks), dtype=torch.bool, device=tasks.device)
+        to_positive = distances.masked_fill(~(same_task & same_label) | itself, torch.inf)
         to_negative = distances.masked_fill(~same_task | same_label, -torch.inf)
         # The sum over triplets is linear in the distances, so the cube need not be differentiated, or kept.
-        as_positive, as_negative = torch.empty_like(distances), torch.empty_like(distances)
-        anchors = max(1, _TRIPLETS_AT_ONCE // distances.numel())
-        for start in range(0, len(distances), anchors):
-            rows = slice(start, start + anchors)
-            gaps = to_negative[rows, None, :] - to_positive[rows, :, None]
+        anchors, counts = max(1, _TRIPLETS_AT_ONCE // distances.numel()), []
+        for far, near in zip(to_negative.split(anchors), to_positive.split(anchors), strict=True):
+            gaps = far[:, None] - near[..., None]
             mined = ((gaps > 0) & (gaps < margin)).to(distances.dtype)
-            as_positive[rows], as_negative[rows] = mined.sum(2), mined.sum(1)
+            counts.append((mined.sum(2), mined.sum(1)))
+        as_positive, as_negative = (torch.cat(parts) for parts in zip(*counts, strict=True))
         count = as_positive.sum()
     total = (distances * (as_positive - as_negative)).sum() + margin * count
     return total if reduction == "sum" else total / count.clamp(min=1)

@@ -1,35 +1,23 @@
 """A CEM that learns a stream of binary tasks with sample replay and concept replay (eq. 6)."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
-from trainables.cem import losses
 from trainables.cem.config import CEMConfig
-from trainables.cem.losses import hamming_triplet_loss, mine_buffer, semi_hard_triplet_loss
 from trainables.cem.model import ConceptEmbeddingHead, SmallCNN
-from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
+from trainables.cem.objective import Objective, Outputs
+from trainables.method import Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.parts.replay import BalancedReservoir, balanced_batches, spread_over
 from trainables.parts.scaling import Standardiser
-from trainables.samples import Inputs, Samples
+from trainables.parts.stackable import Stackable, StackablePhase
+from trainables.samples import Inputs, Samples, upload
 
 
-@dataclass(frozen=True)
-class _Outputs:
-    """The task logits [n, T] and concept logits [n, C] of the samples `ids`."""
-
-    ids: np.ndarray
-    logits: Tensor
-    concepts: Tensor
-
-
-class CEM(Method):
+class CEM(Stackable):
     """Each batch holds new samples and then replayed ones. A replayed sample trains its own task's output."""
 
     Config = CEMConfig
@@ -67,10 +55,23 @@ class CEM(Method):
         # The model has not moved since the last task's end, so its outputs then need not be stored.
         recalls = task.index > 0 and (config.replay.logits > 0 or config.shaping.steady > 0)
         before = self._outputs(held + task.train[~np.isin(task.train.ids, held.ids)]) if recalls else None
-        batches, loss = partial(self._batches, task, held), partial(self._loss, task, held, before)
-        final_lr = None if config.final_lr is None else min(config.final_lr, config.lr)
-        phase = Phase(self.parameters(), config.epochs, config.lr, batches, loss)
-        return [replace(phase, final_lr=final_lr, keep_optimizer=True)]
+        objective = Objective(config, task, held, before)
+        phase = StackablePhase(
+            self.parameters(),
+            config.epochs,
+            config.lr,
+            partial(self._batches, objective),
+            partial(self._loss, objective),
+            final_lr=None if config.final_lr is None else min(config.final_lr, config.lr),
+            keep_optimizer=True,
+            form=objective if self.cnn else objective.form,
+            constants=objective.constants,
+            draw=partial(self._draw, objective),
+            annotate=objective.annotate,
+            mapped=partial(self._mapped_loss, objective),
+            refresh=("codes", held, self._encode) if objective.replays_concepts else None,
+        )
+        return [phase]
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return self.head(self._features(inputs), interventions)
@@ -80,77 +81,40 @@ class CEM(Method):
         assert mixed is not None
         return (mixed * self.head.outputs.weight[output]).view(len(mixed), self.config.concepts, -1).sum(2)
 
-    @property
-    def _replays_concepts(self) -> bool:
-        return self.config.triplet.weight > 0 and self.config.triplet.buffer and len(self.buffer) > 0
-
     def _features(self, inputs: Inputs, step: Step | None = None) -> Tensor:
         if self.cnn:
             return self.cnn(inputs["pixels"], step, self.config.augment)
         return self.standardiser(inputs["pooled"]) if self.standardiser else inputs["pooled"]
 
+    def _encode(self, inputs: Inputs) -> Tensor:
+        return self.head.embed(self._features(inputs))[1] >= 0
+
     @torch.no_grad()
-    def _outputs(self, samples: Samples) -> _Outputs:
+    def _outputs(self, samples: Samples) -> Outputs:
         parts = [self.predict(part.inputs()) for part in samples.chunks(self.chunk)]
         concepts = [part.concepts for part in parts if part.concepts is not None]
-        return _Outputs(samples.ids, torch.cat([part.logits for part in parts]), torch.cat(concepts))
+        return Outputs(samples.ids, torch.cat([part.logits for part in parts]), torch.cat(concepts))
 
-    def _batches(self, task: Task, held: Samples, rng: np.random.Generator) -> Iterator[Samples]:
-        if self._replays_concepts:
-            self.codes = self._outputs(held).concepts >= 0
-        earlier, replay = held[held.tasks < task.index], self.config.replay
-        replayed = self.config.buffer.batch if replay.weight or replay.logits or self._replays_concepts else 0
+    def _batches(self, objective: Objective, rng: np.random.Generator) -> Iterator[Samples]:
+        if objective.replays_concepts:
+            with torch.no_grad():
+                self.codes = torch.cat([self._encode(part.inputs()) for part in objective.held.chunks(self.chunk)])
+        return self._draw(objective, rng)
+
+    def _draw(self, objective: Objective, rng: np.random.Generator) -> Iterator[Samples]:
+        task, held = objective.task, objective.held
+        earlier = held[held.tasks < task.index]
         for batch in balanced_batches(task.train, self.config.batch_size, rng):
-            yield batch + earlier[spread_over(earlier.tasks, replayed, rng)]
+            yield batch + earlier[spread_over(earlier.tasks, objective.replayed, rng)]
 
-    def _loss(self, task: Task, held: Samples, before: _Outputs | None, step: Step) -> Tensor:
-        config = self.config
+    def _loss(self, objective: Objective, step: Step) -> Tensor:
         prediction = self.head(self._features(step.inputs, step))
-        assert prediction.concepts is not None
         logits, concepts = step.gather(prediction.logits).float(), step.gather(prediction.concepts).float()
-        new = len(step.samples) if task.joint else int((step.samples.tasks == task.index).sum())
+        rows, new = objective.annotate(step.samples, step.rng)
+        return objective.loss(logits, concepts, self.codes, upload(rows, logits.device), new, objective.constants)
 
-        own = logits.gather(1, step.tasks[:, None]).squeeze(1)
-        errors = binary_cross_entropy_with_logits(own, step.labels.float(), reduction="none")
-        if config.shaping.tied:
-            errors = errors + config.shaping.tied * losses.tied_errors(concepts, step.tasks, step.labels)
-        loss = errors[:new].mean()
-        if new < len(errors):
-            loss = loss + config.replay.weight * errors[new:].mean()
-        if before:
-            rows, earlier = (step.samples.ids[:, None] == before.ids).argmax(1), slice(task.index)
-            if config.replay.logits and new < len(errors):
-                drift = mse_loss(logits[new:, earlier], before.logits[rows[new:], earlier])
-                loss = loss + config.replay.logits * drift
-            if config.shaping.steady:
-                drift = mse_loss(concepts[:, earlier], before.concepts[rows, earlier])
-                loss = loss + config.shaping.steady * drift
-        terms = chain(self._triplet_terms(concepts, held, new, step), self._shaping_terms(concepts, step))
-        return sum(terms, loss)
-
-    def _triplet_terms(self, concepts: Tensor, held: Samples, new: int, step: Step) -> Iterator[Tensor]:
-        if not (triplet := self.config.triplet).weight:
-            return
-        on, form = concepts.sigmoid(), (triplet.margin, triplet.reduction)
-        if triplet.batch:
-            within_batch = semi_hard_triplet_loss(on[:new], step.tasks[:new], step.labels[:new], *form)
-            yield triplet.weight / 2 * within_batch
-        if self._replays_concepts:
-            classes = 2 * step.samples.tasks + step.samples.labels
-            rows = mine_buffer(classes, 2 * held.tasks + held.labels, step.rng)
-            anchors, positives, negatives = (torch.from_numpy(part) for part in rows)
-            triplets = on[anchors], self.codes[positives].float(), self.codes[negatives].float()
-            yield triplet.weight / 2 * hamming_triplet_loss(*triplets, *form)
-
-    def _shaping_terms(self, concepts: Tensor, step: Step) -> Iterator[Tensor]:
-        weights = self.config.shaping
-        if weights.binary:
-            yield weights.binary * losses.indecision(concepts.sigmoid())
-        if weights.sparse:
-            yield weights.sparse * concepts.sigmoid().mean()
-        if weights.decorrelated:
-            yield weights.decorrelated * losses.redundancy(concepts)
-        if weights.supervised:
-            yield weights.supervised * losses.supervised_loss(
-                concepts, torch.from_numpy(step.samples.concepts)
-            )
+    def _mapped_loss(
+        self, objective: Objective, inputs: Inputs, rows: Tensor, new: int, constants: Mapping[str, Tensor]
+    ) -> Tensor:
+        prediction = self.head(self._features(inputs))
+        return objective.loss(prediction.logits.float(), prediction.concepts.float(), self.codes, rows, new, constants)

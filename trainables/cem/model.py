@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from trainables.method import Prediction, Step
+from trainables.parts.wide_linear import WideLinear
 
 _DROPOUT = 0.5
 _MAX_DEGREES = 20.0
@@ -18,7 +19,7 @@ class ConceptEmbeddingHead(nn.Module):
     def __init__(self, width: int, concepts: int, embedding: int) -> None:
         super().__init__()
         self.concepts, self.embedding = concepts, embedding
-        self.project = nn.Linear(width, concepts * 2 * embedding)
+        self.project = WideLinear(width, concepts * 2 * embedding)
         self.score = nn.Linear(2 * embedding, 1)
         self.outputs = nn.Linear(concepts * embedding, 1)
 

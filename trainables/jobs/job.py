@@ -1,6 +1,8 @@
 """Plain descriptions of a run and of what it runs on. They travel to the workers."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby, islice
 from typing import Any
 
 from datagen.storage.folder import Folder
@@ -40,3 +42,12 @@ class Resources:
     cpus: int = 1
     gpus: float = 0
     precision: str = "float32"
+    stack: int = 1
+    """The most jobs of one arm that are trained as one."""
+
+
+def stacks(jobs: Iterable[Job], most: int) -> Iterator[list[Job]]:
+    """Runs of at most `most` neighbours that belong to one arm."""
+    for _, same in groupby(jobs, lambda job: job.label.rpartition("/")[0]):
+        while stack := list(islice(same, most)):
+            yield stack

@@ -15,7 +15,7 @@ from ray.train.collective import broadcast_from_rank_zero
 
 from datagen.errors import UserError
 from datagen.node import prepare_node
-from trainables.jobs.job import Job, Resources
+from trainables.jobs.job import Job, Resources, stacks
 
 _TASKS_PER_REPORT = 4
 RETRIES = 10
@@ -115,7 +115,7 @@ def work(
     jobs: Sequence[Job], resources: Resources, report: Callable[[dict[str, Any]], None] | None = None
 ) -> Failure | None:
     """Finish `jobs` in this process. An error that may pass, such as a lost peer, is raised for a retry."""
-    from trainables.jobs.entry import run_job
+    from trainables.jobs.entry import run_stack
 
     def progress(status: dict[str, Any]) -> None:
         line = "{label}: task {done} of {of}, validation accuracy {val_accuracy:.3f}"
@@ -123,15 +123,15 @@ def work(
         if report:
             report(status)
 
-    for job in jobs:
+    for stack in stacks(jobs, resources.stack):
         try:
-            run_job(job, resources, progress, _device(resources))
+            run_stack(stack, resources, progress, _device(resources))
         except UserError as error:
             return Failure(str(error), by_user=True)
         except (OSError, ray.exceptions.RayError):
             raise
         except Exception:
-            return Failure(f"{job.label} failed:\n{traceback.format_exc()}", by_user=False)
+            return Failure(f"{stack[0].label} failed:\n{traceback.format_exc()}", by_user=False)
     return None
 
 

@@ -1,7 +1,7 @@
 """A job from its last checkpoint to its stored result, scored on validation data."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from trainables.jobs.state import Checkpoints
 from trainables.method import Method
 from trainables.samples import Samples
 from trainables.training.evaluation import Outputs, evaluate
-from trainables.training.loop import DivergedError, Learner, run_tasks
+from trainables.training.loop import DivergedError, Learner, Training, phases
 from trainables.training.stream import Stream
 from trainables.training.team import Team
 
@@ -31,11 +31,14 @@ class TrialRun:
         self.result = Result(job.folder)
         self.checkpoints = Checkpoints(job.folder / "checkpoints")
         self.record: dict[str, Any] = {"val_accuracy": [], "losses": [], "seconds": 0.0, "files": {}}
-        self.clock = time.monotonic()
+        self.clock, self.share = time.monotonic(), 1.0
+        """`share` is this run's part of the time, where it is one of a stack."""
 
-    def run(self, precision: str) -> None:
+    def phases(self) -> Iterator[Training]:
+        """The whole job, but for its phases, which the caller carries out."""
         try:
-            learner = run_tasks(self.stream, self.load, self.report, self.team, precision)
+            learner = self.load()
+            yield from phases(self.stream, learner, self.report)
             ending = {"status": "completed" if learner.done == self.job.stream.steps else "pruned"}
             self.finish(learner)
         except DivergedError as error:
@@ -62,7 +65,7 @@ class TrialRun:
         accuracy = self.observe(learner.method, step)
         self.record["val_accuracy"].append(accuracy)
         self.record["losses"].append(losses)
-        self.record["seconds"] += time.monotonic() - self.clock
+        self.record["seconds"] += (time.monotonic() - self.clock) * self.share
         self.clock = time.monotonic()
         floor = self.job.floors[step] if step < len(self.job.floors) else None
         if not last and floor is not None and accuracy < floor:

@@ -1,7 +1,7 @@
 """The one task loop. A Tune actor, a Ray Train worker and a unit test all run it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,7 +11,8 @@ from torch import Tensor
 
 from datagen.keys import derive_seed, random_stream
 from trainables.method import Method, Phase, Step
-from trainables.samples import Samples
+from trainables.samples import Samples, upload
+from trainables.training.optimizers import Adam, Moments, learning_rate
 from trainables.training.stream import Stream
 from trainables.training.team import Team
 
@@ -31,70 +32,85 @@ class Learner:
     seed: int
     done: int = 0
     """The number of finished tasks."""
-    moments: dict[str, dict[str, Tensor]] = field(default_factory=dict)
+    moments: Moments = field(default_factory=dict)
     """Adam's state by parameter name, from the phases that keep it."""
 
 
-def run_tasks(
-    stream: Stream,
-    load: Callable[[], Learner],
-    report: Callable[[Learner, list[float]], bool],
-    team: Team = Team(),  # noqa: B008 (frozen)
-    precision: str = "float32",
-) -> Learner:
-    """Train what `load` gives on the tasks that it has not finished.
+class Training:
+    """One phase of one run, for `train_alone` or a stack to carry out."""
 
-    After each task, `report` gets the learner and each epoch's mean loss. It returns false to stop.
-    """
-    learner = load()
+    def __init__(self, learner: Learner, phase: Phase, rng: np.random.Generator) -> None:
+        self.learner, self.phase, self.rng = learner, phase, rng
+        names: dict[Tensor, str] = {parameter: name for name, parameter in learner.method.named_parameters()}
+        self.parameters = {names.get(each, str(number)): each for number, each in enumerate(phase.parameters)}
+        self.optimizer = Adam(self.parameters, phase.weight_decay, learner.moments if phase.keep_optimizer else {})
+        self.means: list[float] = []
+        """Each epoch's mean loss."""
+
+    def finish(self) -> list[float]:
+        for epoch, mean in enumerate(self.means):
+            if not math.isfinite(mean):
+                raise DivergedError(f"the loss was {mean} in epoch {epoch} of task {self.learner.done}")
+        self.learner.method.zero_grad()
+        if self.phase.keep_optimizer:
+            self.learner.moments.update(self.optimizer.moments)
+        return self.means
+
+
+Report = Callable[[Learner, list[float]], bool]
+"""It gets the learner and each epoch's mean loss after each task, and returns false to stop."""
+
+
+def phases(stream: Stream, learner: Learner, report: Report) -> Iterator[Training]:
+    """Go through the tasks that `learner` has not finished. Carry out each phase before asking for the next."""
     method = learner.method
     for index in range(learner.done, stream.plan.steps):
         torch.manual_seed(derive_seed(learner.seed, "torch", index))
         task = stream.task(index, learner.seed)
+        stream.prefetch(index + 1)
         method.grow(stream.vocabulary(index))
         method.to(stream.device).eval()
         losses = []
         for number, phase in enumerate(method.begin_task(task)):
-            rng = random_stream(learner.seed, "phase", index, number)
-            losses += _run_phase(learner, phase, rng, team, precision)
+            yield (training := Training(learner, phase, random_stream(learner.seed, "phase", index, number)))
+            losses += training.finish()
         with torch.no_grad():
             method.end_task(task)
         learner.done = index + 1
         if not report(learner, losses):
             break
+
+
+def run_tasks(
+    stream: Stream,
+    load: Callable[[], Learner],
+    report: Report,
+    team: Team = Team(),  # noqa: B008 (frozen)
+    precision: str = "float32",
+) -> Learner:
+    """Train what `load` gives, alone."""
+    learner = load()
+    for training in phases(stream, learner, report):
+        train_alone(training, team, precision)
     return learner
 
 
-def _run_phase(
-    learner: Learner, phase: Phase, rng: np.random.Generator, team: Team, precision: str
-) -> list[float]:
-    method, parameters = learner.method, list(phase.parameters)
-    names: dict[Tensor, str] = {parameter: name for name, parameter in method.named_parameters()}
-    optimizer = torch.optim.Adam(parameters, phase.lr, weight_decay=phase.weight_decay, fused=True)
-    for parameter in parameters if phase.keep_optimizer else []:
-        moments = learner.moments.get(names[parameter])
-        if moments and moments["exp_avg"].shape == parameter.shape:
-            optimizer.state[parameter] = {key: value.to(parameter.device) for key, value in moments.items()}
-    means = []
+def train_alone(training: Training, team: Team, precision: str) -> None:
+    method, phase, rng = training.learner.method, training.phase, training.rng
+    parameters = list(training.parameters.values())
     for epoch in range(phase.epochs):
-        optimizer.param_groups[0]["lr"], losses = learning_rate(phase, epoch), []
+        losses = []
         for samples in phase.batches(rng):
             if not method.training:
                 method.train()
             losses.append(backpropagate(phase, parameters, samples, rng, team, precision))
-            optimizer.step()
+            training.optimizer.step(learning_rate(phase, epoch))
             if phase.after_step:
                 phase.after_step()
         method.eval()
-        means.append(torch.stack(losses).mean().item() if losses else 0.0)
-        if not math.isfinite(means[-1]):
-            raise DivergedError(f"the loss was {means[-1]} in epoch {epoch} of task {learner.done}")
-        if phase.stop and team.agree(phase.stop(epoch + 1)):
+        training.means.append(torch.stack(losses).mean().item() if losses else 0.0)
+        if not math.isfinite(training.means[-1]) or (phase.stop and team.agree(phase.stop(epoch + 1))):
             break
-    method.zero_grad()
-    if phase.keep_optimizer:
-        learner.moments.update({names[parameter]: state for parameter, state in optimizer.state.items()})
-    return means
 
 
 def backpropagate(
@@ -107,12 +123,13 @@ def backpropagate(
 ) -> Tensor:
     """Leave the gradient of the whole batch's loss on `parameters`, on every worker, and return that loss."""
     device, rows = samples.source.device, team.rows(len(samples))
-    views = rng.integers(2**31, size=len(samples))
+    views = draw_views(samples, rng)
+    labels, tasks = upload(np.stack([samples.labels, samples.tasks]), device)
     step = Step(
         inputs=samples[rows].inputs(views[rows]),
         samples=samples,
-        labels=torch.from_numpy(samples.labels).to(device),
-        tasks=torch.from_numpy(samples.tasks).to(device),
+        labels=labels,
+        tasks=tasks,
         gather=partial(team.gather, total=len(samples)),
         local=team.local,
         rng=rng,
@@ -126,9 +143,5 @@ def backpropagate(
     return loss.detach().float()
 
 
-def learning_rate(phase: Phase, epoch: int) -> float:
-    """Cosine decay from `lr` in the first epoch to `final_lr` in the last."""
-    if phase.final_lr is None or phase.epochs == 1:
-        return phase.lr
-    cosine = math.cos(math.pi * epoch / (phase.epochs - 1))
-    return phase.final_lr + (phase.lr - phase.final_lr) * (1 + cosine) / 2
+def draw_views(samples: Samples, rng: np.random.Generator) -> np.ndarray:
+    return rng.integers(2**31, size=len(samples))

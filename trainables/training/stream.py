@@ -17,12 +17,16 @@ from trainables.method import Needs, Task, Vocabulary
 from trainables.samples import UNKNOWN, FeatureSource, OwnConcepts, Samples
 from trainables.training.stream_plan import HeldOut, StreamPlan, concept_table
 
+_LEAST_PREFETCHED_BYTES = 2**26
+
 
 class Stream:
     """Hands a method one task at a time, and the loop the held-out samples that the plan lists."""
 
     def __init__(self, plan: StreamPlan, needs: Needs, device: torch.device | str = "cpu") -> None:
         self.plan, self.needs, self.device = plan, needs, torch.device(device)
+        self.resident: dict[bytes, FeatureSource] = {}
+        """The sources that hold their features on the device, by their samples. A stack's streams share it."""
         self._splits: dict[Split, Samples] = {}
         self._supervised: dict[Split, np.ndarray] = {}
 
@@ -62,6 +66,13 @@ class Stream:
             recall=partial(_recall, seen[np.argsort(seen.ids)]),
             random=partial(random_stream, seed, "method", step),
         )
+
+    def prefetch(self, step: int) -> None:
+        """Have the training features of `step` brought to this node's memory meanwhile, if they are large."""
+        train = self._split("train")
+        ids = train.ids[train.tasks == step]
+        if train.source.resident_ids is None and len(ids) * self.sample_bytes >= _LEAST_PREFETCHED_BYTES:
+            train.source.reader.prefetch(self.needs.inputs, ids)
 
     def earlier_read(self, step: int) -> set[int]:
         """The training samples of the tasks before `step` whose features were read since `task` was last called."""
@@ -126,7 +137,11 @@ class Stream:
         shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
         own = self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
         source = FeatureSource(FeatureReader(plan.features, shards), shapes, self.device, own)
-        self._splits[split] = Samples(ids, tasks, labels, concepts, source.kept_on_device(ids))
+        if ids.tobytes() not in self.resident:
+            self.resident[ids.tobytes()] = source.kept_on_device(ids)
+        kept = self.resident[ids.tobytes()]
+        source = replace(source, resident=kept.resident, resident_ids=kept.resident_ids)
+        self._splits[split] = Samples(ids, tasks, labels, concepts, source)
 
     def _shots(self) -> np.ndarray:
         """[training samples] Which are kept."""

@@ -1,0 +1,139 @@
+"""Many runs as one. Their weights lie side by side, and `torch.vmap` maps one run's loss over them.
+
+Each run keeps its own random streams, optimiser and state. The runs of a stack read the same training data.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from trainables.parts.stackable import StackablePhase
+from trainables.samples import Inputs, Samples, upload
+from trainables.training.loop import Training, backpropagate, draw_views, train_alone
+from trainables.training.optimizers import learning_rate
+from trainables.training.team import Team
+
+
+def run_together(runs: Sequence[Iterator[Training]], precision: str = "float32") -> None:
+    """Carry out the phases of `runs`. Those that were resumed at an earlier task catch up first."""
+    waiting = {run: training for run in runs if (training := next(run, None))}
+    while waiting:
+        earliest = min(waiting.values(), key=lambda training: training.learner.done)
+        form = _form(earliest)
+        alike = {run: training for run, training in waiting.items() if _form(training) == form}
+        if len(alike) == 1:
+            train_alone(earliest, Team(), precision)
+        else:
+            _Stack(list(alike.values()), precision).train()
+        for run in alike:
+            if training := next(run, None):
+                waiting[run] = training
+            else:
+                del waiting[run]
+
+
+def _form(training: Training) -> object:
+    if not isinstance(phase := training.phase, StackablePhase):
+        return training
+    shapes = [(name, tensor.shape) for name, tensor in _state(training.learner.method).items()]
+    return training.learner.done, phase.form, phase.epochs, shapes, phase.refresh and len(phase.refresh[1])
+
+
+def _state(module: nn.Module) -> dict[str, Tensor]:
+    return {**dict(module.named_parameters()), **dict(module.named_buffers())}
+
+
+class _Calling(nn.Module):
+    """`functional_call` calls a module, and a phase's functions are not its `forward`."""
+
+    def __init__(self, method: nn.Module) -> None:
+        super().__init__()
+        self.method = method
+
+    def forward(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        return function(*arguments)
+
+
+class _Stack:
+    """While it trains, each run's parameters are views of the stack's."""
+
+    def __init__(self, trainings: Sequence[Training], precision: str) -> None:
+        self.trainings, self.precision = trainings, precision
+        self.phases = [cast(StackablePhase, training.phase) for training in trainings]
+        self.calling = _Calling(trainings[0].learner.method)
+        states = [_state(training.learner.method) for training in trainings]
+        with torch.no_grad():
+            self.state = {name: torch.stack([state[name] for state in states]) for name in states[0]}
+        self.trained = {name: self.state[name] for name in trainings[0].parameters}
+        for name, stacked in self.trained.items():
+            for training, own in zip(trainings, stacked.unbind(), strict=True):
+                training.parameters[name].data = own
+            stacked.requires_grad_()
+        self.constants = {
+            name: (pad_sequence([p.constants[name] for p in self.phases], batch_first=True) if first.ndim
+                   else torch.stack([p.constants[name] for p in self.phases]))
+            for name, first in self.phases[0].constants.items()
+        }
+
+    def train(self) -> None:
+        for epoch in range(self.phases[0].epochs):
+            self.refresh()
+            epochs = [phase.draw(each.rng) for phase, each in zip(self.phases, self.trainings, strict=True)]
+            losses = []
+            for batches in zip(*epochs, strict=True):
+                losses.append(self.backpropagate(batches))
+                for training in self.trainings:
+                    training.optimizer.step(learning_rate(training.phase, epoch))
+            for training, mean in zip(self.trainings, torch.stack(losses).mean(0).tolist(), strict=True):
+                training.means.append(mean)
+        for training in self.trainings:
+            for parameter in training.parameters.values():
+                parameter.data = parameter.data.clone()
+
+    @torch.no_grad()
+    def refresh(self) -> None:
+        if refreshes := [phase.refresh for phase in self.phases if phase.refresh]:
+            name, _, compute = refreshes[0]
+            self.state[name] = self.map(compute, _inputs([samples for _, samples, _ in refreshes]))
+            for training, own in zip(self.trainings, self.state[name].unbind(), strict=True):
+                setattr(training.learner.method, name, own)
+
+    def backpropagate(self, batches: Sequence[Samples]) -> Tensor:
+        """[runs] The losses. Batches of unequal size cannot be stacked, so each run then takes its own."""
+        runs = list(zip(self.trainings, self.phases, batches, strict=True))
+        if len(set(map(len, batches))) > 1:
+            steps = ((p, list(t.parameters.values()), batch, t.rng) for t, p, batch in runs)
+            return torch.stack([backpropagate(*step, Team(), self.precision) for step in steps])
+        inputs = _inputs(batches, np.concatenate([draw_views(batch, t.rng) for t, _, batch in runs]))
+        annotations, layouts = zip(*(phase.annotate(batch, t.rng) for t, phase, batch in runs), strict=True)
+        (layout,), device = set(layouts), batches[0].source.device
+
+        def loss(inputs: Inputs, annotations: Tensor, constants: Mapping[str, Tensor]) -> Tensor:
+            return self.phases[0].mapped(inputs, annotations, layout, constants)
+
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            losses = self.map(loss, inputs, upload(np.stack(annotations), device), self.constants)
+        gradients = torch.autograd.grad(losses.sum(), list(self.trained.values()))
+        for name, gradient in zip(self.trained, gradients, strict=True):
+            for training, own in zip(self.trainings, gradient.contiguous().unbind(), strict=True):
+                training.parameters[name].grad = own
+        return losses.detach().float()
+
+    def map(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        def one_run(state: dict[str, Tensor], *own: Any) -> Tensor:
+            state = {f"method.{name}": tensor for name, tensor in state.items()}
+            return torch.func.functional_call(self.calling, state, (function, *own))
+
+        return torch.vmap(one_run)(self.state, *arguments)
+
+
+def _inputs(batches: Sequence[Samples], views: np.ndarray | None = None) -> Inputs:
+    """[runs, n, ...] In one read."""
+    for batch in batches:
+        batch.source.read.update(batch.ids.tolist())
+    source, ids = batches[0].source, np.concatenate([batch.ids for batch in batches])
+    return {kind: source.load(kind, ids, views).float().unflatten(0, (len(batches), -1)) for kind in source.shapes}
