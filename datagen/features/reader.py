@@ -78,7 +78,10 @@ class FeatureReader:
             with suppress(OSError, UserError):  # `read` meets the same fault, and reports it.
                 for shard, kind in product(shards, kinds):
                     path = shard_result(self._folder, self._shards[shard]).folder.local_file(f"{kind}.npy")
-                    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as pages:
+                    with (
+                        path.open("rb") as file,
+                        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as pages,
+                    ):
                         pages.madvise(mmap.MADV_WILLNEED)
 
         (thread := threading.Thread(target=fetch, daemon=True)).start()

@@ -179,7 +179,9 @@ class Arm(Section):
         description="Each worker's share of a GPU. The default is 0.25 for a small head, else 1.",
     )
     stack: PositiveInt | None = Field(
-        None, le=64, description="How many trials or seeds of a CEM train as one. The default is 8 on a GPU, else 1."
+        None,
+        le=64,
+        description="How many trials or seeds of a CEM train as one. The default is 8 on a GPU, else 1.",
     )
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="Of the backbone, and of training on a GPU. `auto` follows the hardware."

@@ -82,7 +82,9 @@ class _WaveSearcher(Searcher):
                 self.started.update(trial.label for trial in together)
                 self.running[trial_id] = search
                 label = "+".join([new[0].label, *(each.label.rpartition("-")[2] for each in together[1:])])
-                return {"order": _Order(label, [job for each in together for job in each.jobs], self.placement)}
+                return {
+                    "order": _Order(label, [job for each in together for job in each.jobs], self.placement)
+                }
         more = any(len(search.trials) < search.budget for search in self.running.values())
         return None if more else Searcher.FINISHED
 

@@ -33,7 +33,10 @@ def run(sweep: Sweep) -> None:
         done = partial(JobCounter().count, [seed.job for seed in group])
         # Starting a Train run costs more than training a small head, so one run carries many.
         by_label = {seed.job.label: seed for seed in seeds}
-        units = [[by_label[job.label] for job in stack] for stack in stacks([s.job for s in seeds], resources.stack)]
+        units = [
+            [by_label[job.label] for job in stack]
+            for stack in stacks([s.job for s in seeds], resources.stack)
+        ]
         count = len(units) if long_runs else min(slots, len(units))
         bundles = [list(chain.from_iterable(units[first::count])) for first in range(count)]
         # A bar for each group, since a long run says nothing about the time that short ones take.

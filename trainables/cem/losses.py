@@ -9,7 +9,12 @@ _TRIPLETS_AT_ONCE = 2**22
 
 
 def hamming_triplet_loss(
-    anchors: Tensor, positives: Tensor, negatives: Tensor, margin: Tensor | float, reduction: str, used: Tensor | float = 1
+    anchors: Tensor,
+    positives: Tensor,
+    negatives: Tensor,
+    margin: Tensor | float,
+    reduction: str,
+    used: Tensor | float = 1,
 ) -> Tensor:
     """Eq. 5 for those of n triplets that are `used`, each part [n, C]. `mean` is over those whose loss is not 0."""
     losses = ((anchors - positives).abs().sum(1) - (anchors - negatives).abs().sum(1) + margin).relu() * used

@@ -98,7 +98,9 @@ class CEM(Stackable):
     def _batches(self, objective: Objective, rng: np.random.Generator) -> Iterator[Samples]:
         if objective.replays_concepts:
             with torch.no_grad():
-                self.codes = torch.cat([self._encode(part.inputs()) for part in objective.held.chunks(self.chunk)])
+                self.codes = torch.cat(
+                    [self._encode(part.inputs()) for part in objective.held.chunks(self.chunk)]
+                )
         return self._draw(objective, rng)
 
     def _draw(self, objective: Objective, rng: np.random.Generator) -> Iterator[Samples]:
@@ -111,10 +113,14 @@ class CEM(Stackable):
         prediction = self.head(self._features(step.inputs, step))
         logits, concepts = step.gather(prediction.logits).float(), step.gather(prediction.concepts).float()
         rows, new = objective.annotate(step.samples, step.rng)
-        return objective.loss(logits, concepts, self.codes, upload(rows, logits.device), new, objective.constants)
+        return objective.loss(
+            logits, concepts, self.codes, upload(rows, logits.device), new, objective.constants
+        )
 
     def _mapped_loss(
         self, objective: Objective, inputs: Inputs, rows: Tensor, new: int, constants: Mapping[str, Tensor]
     ) -> Tensor:
         prediction = self.head(self._features(inputs))
-        return objective.loss(prediction.logits.float(), prediction.concepts.float(), self.codes, rows, new, constants)
+        return objective.loss(
+            prediction.logits.float(), prediction.concepts.float(), self.codes, rows, new, constants
+        )

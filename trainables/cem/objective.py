@@ -39,7 +39,14 @@ class Objective:
         if before:
             self.constants |= {"logits before": before.logits, "concepts before": before.concepts}
         terms = [name for name, weight in weights.items() if weight and name != "replay"]
-        self.form = (*terms, triplet.reduction, triplet.batch, self.replays_concepts, self.replayed, config.batch_size)
+        self.form = (
+            *terms,
+            triplet.reduction,
+            triplet.batch,
+            self.replays_concepts,
+            self.replayed,
+            config.batch_size,
+        )
         """Equal for objectives that differ in their constants alone."""
 
     def annotate(self, batch: Samples, rng: np.random.Generator) -> tuple[np.ndarray, int]:
@@ -55,7 +62,13 @@ class Objective:
         return np.vstack([batch.labels, batch.tasks, row, mined, batch.concepts.T]), new
 
     def loss(
-        self, logits: Tensor, concepts: Tensor, codes: Tensor, rows: Tensor, new: int, given: Mapping[str, Tensor]
+        self,
+        logits: Tensor,
+        concepts: Tensor,
+        codes: Tensor,
+        rows: Tensor,
+        new: int,
+        given: Mapping[str, Tensor],
     ) -> Tensor:
         """From logits [n, T] and [n, C], the buffer's `codes`, what `annotate` gave, and the `constants`."""
         config, (labels, tasks, row, anchored, positives, negatives, *true) = self.config, rows.unbind()
@@ -70,17 +83,23 @@ class Objective:
             drift = mse_loss(logits[new:, earlier], given["logits before"][row[new:], earlier])
             terms.append(given["logits"] * drift)
         if self.before and config.shaping.steady:
-            terms.append(given["steady"] * mse_loss(concepts[:, earlier], given["concepts before"][row, earlier]))
+            terms.append(
+                given["steady"] * mse_loss(concepts[:, earlier], given["concepts before"][row, earlier])
+            )
         if config.triplet.weight:
             on, form = concepts.sigmoid(), (given["margin"], config.triplet.reduction)
             if config.triplet.batch:
-                terms.append(given["triplet"] * semi_hard_triplet_loss(on[:new], tasks[:new], labels[:new], *form))
+                terms.append(
+                    given["triplet"] * semi_hard_triplet_loss(on[:new], tasks[:new], labels[:new], *form)
+                )
             if self.replays_concepts:
                 others = codes[positives].float(), codes[negatives].float()
                 terms.append(given["triplet"] * hamming_triplet_loss(on, *others, *form, anchored))
         return sum((*terms[1:], *self._shaping_terms(concepts, true, given)), terms[0])
 
-    def _shaping_terms(self, concepts: Tensor, true: list[Tensor], given: Mapping[str, Tensor]) -> Iterator[Tensor]:
+    def _shaping_terms(
+        self, concepts: Tensor, true: list[Tensor], given: Mapping[str, Tensor]
+    ) -> Iterator[Tensor]:
         used = self.config.shaping
         if used.binary:
             yield given["binary"] * losses.indecision(concepts.sigmoid())

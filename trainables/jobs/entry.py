@@ -19,7 +19,9 @@ def run_job(job: Job, resources: Resources, progress: Progress | None = None, de
     run_stack([job], resources, progress, device)
 
 
-def run_stack(jobs: Sequence[Job], resources: Resources, progress: Progress | None = None, device: str = "cpu") -> None:
+def run_stack(
+    jobs: Sequence[Job], resources: Resources, progress: Progress | None = None, device: str = "cpu"
+) -> None:
     """The same for jobs of one arm, which are trained as one. More than one need a team of one."""
     prepare_node(device.startswith("cuda"))
     team = Team.current()

@@ -12,7 +12,7 @@ from torch import Tensor
 from datagen.keys import derive_seed, random_stream
 from trainables.method import Method, Phase, Step
 from trainables.samples import Samples, upload
-from trainables.training.optimizers import Adam, Moments, learning_rate
+from trainables.training.optimizers import Adam, Moments, learning_rate, update
 from trainables.training.stream import Stream
 from trainables.training.team import Team
 
@@ -43,7 +43,9 @@ class Training:
         self.learner, self.phase, self.rng = learner, phase, rng
         names: dict[Tensor, str] = {parameter: name for name, parameter in learner.method.named_parameters()}
         self.parameters = {names.get(each, str(number)): each for number, each in enumerate(phase.parameters)}
-        self.optimizer = Adam(self.parameters, phase.weight_decay, learner.moments if phase.keep_optimizer else {})
+        self.optimizer = Adam(
+            self.parameters, phase.weight_decay, learner.moments if phase.keep_optimizer else {}
+        )
         self.means: list[float] = []
         """Each epoch's mean loss."""
 
@@ -104,7 +106,7 @@ def train_alone(training: Training, team: Team, precision: str) -> None:
             if not method.training:
                 method.train()
             losses.append(backpropagate(phase, parameters, samples, rng, team, precision))
-            training.optimizer.step(learning_rate(phase, epoch))
+            update([(training.optimizer, learning_rate(phase, epoch))])
             if phase.after_step:
                 phase.after_step()
         method.eval()

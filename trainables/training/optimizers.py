@@ -1,7 +1,9 @@
 """How a phase turns gradients into updates."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +13,7 @@ from trainables.method import Phase
 
 Moments = dict[str, dict[str, Tensor]]
 """An optimiser's state, by the parameter's name."""
+_SETTINGS = {"fused": True, "amsgrad": False, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "maximize": False}
 
 
 class Adam:
@@ -24,32 +27,29 @@ class Adam:
             if name in kept and kept[name]["exp_avg"].shape == parameter.shape
         }
 
-    @torch.no_grad()
-    def step(self, lr: float) -> None:
-        moved = {name: (each, each.grad) for name, each in self.parameters.items() if each.grad is not None}
-        for name in moved.keys() - self.moments.keys():
-            parameter = self.parameters[name]
-            averages = {key: torch.zeros_like(parameter) for key in ("exp_avg", "exp_avg_sq")}
-            self.moments[name] = {"step": torch.zeros((), device=parameter.device), **averages}
-        means, squares, steps = (
-            [self.moments[name][key] for name in moved] for key in ("exp_avg", "exp_avg_sq", "step")
-        )
-        adam(
-            [parameter for parameter, _ in moved.values()],
-            [gradient for _, gradient in moved.values()],
-            means,
-            squares,
-            [],
-            steps,
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=lr,
-            weight_decay=self.weight_decay,
-            eps=1e-8,
-            maximize=False,
-        )
+    def moved(self) -> Iterator[tuple[Tensor, ...]]:
+        """Each parameter that has a gradient, with that and its state."""
+        for name, parameter in self.parameters.items():
+            if parameter.grad is None:
+                continue
+            if name not in self.moments:
+                averages = {key: torch.zeros_like(parameter) for key in ("exp_avg", "exp_avg_sq")}
+                self.moments[name] = {"step": torch.zeros((), device=parameter.device), **averages}
+            state = self.moments[name]
+            yield parameter, parameter.grad, state["exp_avg"], state["exp_avg_sq"], state["step"]
+
+
+@torch.no_grad()
+def update(rates: Iterable[tuple[Adam, float]]) -> None:
+    """A step of each optimiser at its learning rate. Those with equal settings share one call of the kernel."""
+    groups: dict[tuple[float, float], list[tuple[Tensor, ...]]] = defaultdict(list)
+    for optimizer, lr in rates:
+        for tensors in optimizer.moved():
+            groups[lr, optimizer.weight_decay].append(tensors)
+    for (lr, decay), group in groups.items():
+        parameters, gradients, means, squares, steps = map(list, zip(*group, strict=True))
+        settings: dict[str, Any] = {**_SETTINGS, "lr": lr, "weight_decay": decay}
+        adam(parameters, gradients, means, squares, [], steps, **settings)
 
 
 def learning_rate(phase: Phase, epoch: int) -> float:

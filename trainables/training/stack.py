@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from trainables.parts.stackable import StackablePhase
 from trainables.samples import Inputs, Samples, upload
 from trainables.training.loop import Training, backpropagate, draw_views, train_alone
-from trainables.training.optimizers import learning_rate
+from trainables.training.optimizers import learning_rate, update
 from trainables.training.team import Team
 
 
@@ -74,8 +74,11 @@ class _Stack:
                 training.parameters[name].data = own
             stacked.requires_grad_()
         self.constants = {
-            name: (pad_sequence([p.constants[name] for p in self.phases], batch_first=True) if first.ndim
-                   else torch.stack([p.constants[name] for p in self.phases]))
+            name: (
+                pad_sequence([p.constants[name] for p in self.phases], batch_first=True)
+                if first.ndim
+                else torch.stack([p.constants[name] for p in self.phases])
+            )
             for name, first in self.phases[0].constants.items()
         }
 
@@ -86,8 +89,7 @@ class _Stack:
             losses = []
             for batches in zip(*epochs, strict=True):
                 losses.append(self.backpropagate(batches))
-                for training in self.trainings:
-                    training.optimizer.step(learning_rate(training.phase, epoch))
+                update((each.optimizer, learning_rate(each.phase, epoch)) for each in self.trainings)
             for training, mean in zip(self.trainings, torch.stack(losses).mean(0).tolist(), strict=True):
                 training.means.append(mean)
         for training in self.trainings:
@@ -136,4 +138,6 @@ def _inputs(batches: Sequence[Samples], views: np.ndarray | None = None) -> Inpu
     for batch in batches:
         batch.source.read.update(batch.ids.tolist())
     source, ids = batches[0].source, np.concatenate([batch.ids for batch in batches])
-    return {kind: source.load(kind, ids, views).float().unflatten(0, (len(batches), -1)) for kind in source.shapes}
+    return {
+        kind: source.load(kind, ids, views).float().unflatten(0, (len(batches), -1)) for kind in source.shapes
+    }

@@ -17,7 +17,7 @@ from trainables.jobs.job import Resources
 from trainables.method import Needs, Phase
 from trainables.metrics.outputs import read_snapshot
 from trainables.metrics.scoring import score_run
-from trainables.training.loop import learning_rate
+from trainables.training.optimizers import learning_rate
 from trainables.training.stream import Stream
 
 GROWING = """

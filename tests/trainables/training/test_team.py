@@ -16,7 +16,7 @@ from safetensors.torch import load
 from datagen.storage.result import Result
 from tests.streams import build_job, build_stream
 from tests.trainables.mc2.class_streams import SMALL_MC2, named_stream, untrained
-from trainables.cem import method as cem
+from trainables.cem import objective as cem
 from trainables.jobs.entry import run_job
 from trainables.jobs.job import Resources
 from trainables.jobs.rendezvous import process_group
