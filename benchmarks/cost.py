@@ -40,9 +40,9 @@ class Cost:
         return f"{self.wall:.0f} s wall, {self.cpu:.0f} s CPU, {self.memory / 1e9:.2f} GB at the peak"
 
 
-def measure(command: Sequence[str], quiet: bool = False) -> Cost:
+def measure(command: Sequence[str], quiet: bool = False, folder: str | None = None) -> Cost:
     started, cost = time.monotonic(), Cost()
-    root = psutil.Popen(command, stdout=subprocess.DEVNULL if quiet else None)
+    root = psutil.Popen(command, stdout=subprocess.DEVNULL if quiet else None, cwd=folder)
     seen: dict[int, tuple[str, float]] = {}
     family: list[psutil.Process] = []
     polls = 0

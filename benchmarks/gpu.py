@@ -1,4 +1,4 @@
-"""Images a second through ResNet-50, and CEM steps a second, with random weights. It needs neither Ray nor the hub.
+"""Images a second through ResNet-50, and stacked CEM runs a second, with random weights, without Ray or the hub.
 
 python -m benchmarks.gpu [DEVICE]
 """
@@ -14,6 +14,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from benchmarks.operations import Operations
 from datagen.features.backbones.extractor import Extractor
 from datagen.features.backbones.loading import best_precision
 from datagen.features.backbones.spec import Backbone
@@ -22,10 +23,11 @@ from datagen.storage.folder import Folder
 from trainables.contract.toy import toy_stream
 from trainables.jobs.registry import build_method
 from trainables.method import Needs
-from trainables.training.loop import Learner, run_tasks
+from trainables.training.loop import Learner, phases
+from trainables.training.stack import run_together
 from trainables.training.stream import Stream
 
-_EPOCHS, _BATCHES_AN_EPOCH = 50, 2
+_CONFIG = {"epochs": 10, "batch_size": 5}
 
 
 class RandomResNet(nn.Module):
@@ -57,16 +59,21 @@ def main(device: str) -> None:
         rate = len(pixels) / seconds(partial(extract, pixels))
         print(f"ResNet-50 in {precision} on {device}: {rate:,.1f} images a second")
     with TemporaryDirectory() as scratch:
-        stream = Stream(toy_stream(Folder(scratch), "binary"), Needs(), device)
+        plan = toy_stream(Folder(scratch), "binary")
+        for count in (1, 8):
+            train = partial(train_stack, Stream(plan, Needs(), device), count)
+            with Operations() as operations:
+                train()
+            rate = count / seconds(train)
+            print(
+                f"CEMs on toy features, {count} at once: {rate:.2f} runs a second, {operations.total:,} operations"
+            )
 
-        def train() -> None:
-            method = build_method("cem", {"epochs": _EPOCHS, "batch_size": 10}, stream.shapes, 0)
-            run_tasks(stream, lambda: Learner(method, 0), lambda *_: True)
 
-        steps = stream.plan.steps * _EPOCHS * _BATCHES_AN_EPOCH
-        print(
-            f"A CEM on toy features, where dispatch is the whole cost: {steps / seconds(train):,.0f} steps a second"
-        )
+def train_stack(stream: Stream, count: int) -> None:
+    """The features are so few that dispatch is the whole cost."""
+    learners = [Learner(build_method("cem", _CONFIG, stream.shapes, seed), seed) for seed in range(count)]
+    run_together([phases(stream, learner, lambda *_: True) for learner in learners])
 
 
 if __name__ == "__main__":

@@ -16,8 +16,8 @@ or `objects` [n, slots, columns]."""
 
 UNKNOWN = -1
 """The label of a sample whose label may not be trained on."""
-_MOST_RESIDENT_BYTES = 2**29
-"""For each split of each run. Four small runs share a GPU."""
+_MOST_RESIDENT_BYTES = {False: 2**25, True: 2**29}
+"""For each split of each run, by whether it is on a GPU. Four small runs share one, and each CPU has its own."""
 
 
 def upload(values: np.ndarray, device: torch.device) -> Tensor:
@@ -68,12 +68,12 @@ class FeatureSource:
         return values.to(self.device, non_blocking=True)
 
     def kept_on_device(self, ids: np.ndarray) -> "FeatureSource":
-        """A source that holds the features of `ids`, if they are few. On the CPU, the page cache does that."""
+        """A source that holds the features of `ids`, if they are few."""
         row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in self.shapes.values())
-        if self.device == torch.device("cpu") or not self.shapes:
+        if not self.shapes or not len(ids):
             return self
         ids, views = np.sort(ids), self.reader.views(next(iter(self.shapes)))
-        if row * views * len(ids) > _MOST_RESIDENT_BYTES:
+        if row * views * len(ids) > _MOST_RESIDENT_BYTES[self.device.type == "cuda"]:
             return self
         resident = {
             kind: torch.stack([self.load(kind, ids, np.full_like(ids, view)) for view in range(views)])

@@ -52,13 +52,13 @@ class Preprocessing:
 
     def window(self, width: int, height: int) -> tuple[float, float, float, float]:
         """The part of an image that the model sees. Without `resized`, the largest central square."""
-        if self.resized is None:
+        if (resized := self.resized) is None:
             side = min(width, height)
             left, top = (width - side) / 2, (height - side) / 2
             return left, top, left + side, top + side
 
         def span(length: int) -> tuple[float, float]:
-            scaled = self.resized if self.squashed else self.resized * length // min(width, height)
+            scaled = resized if self.squashed else resized * length // min(width, height)
             start = (scaled - self.size) // 2
             return start * length / scaled, (start + self.size) * length / scaled
 

@@ -35,6 +35,9 @@ _SETTINGS = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the whole working folder.
+    # Otherwise glibc hands each step's gradients back to the system, and the next step faults them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
 }
 # Where the driver's storage and models are, for the workers. Credentials stay out: the dashboard shows these.
 _PASSED_ON = (

@@ -11,14 +11,15 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 
 from datagen.errors import UserError, suggest
-from datagen.features.objects.rows import UNITS
+from datagen.features.objects.spec import UNITS
 from datagen.storage.folder import Folder
 from orchestrator.explaining.model import Explanation, Model, Picture, open_image, position
 from trainables.jobs.export import CARD
 from trainables.jobs.state import state_files
+from trainables.parts.objects import SeenObject
 from trainables.rules.concepts import COLUMNS
 from trainables.rules.language import Truth, witnesses
-from trainables.rules.method import GIVEN, ObjectRules, SeenObject
+from trainables.rules.method import GIVEN, ObjectRules
 from trainables.rules.wording import atom
 from trainables.samples import Inputs
 

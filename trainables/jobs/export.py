@@ -15,7 +15,7 @@ from trainables.jobs.job import Job
 from trainables.jobs.registry import BUILT_IN, build_method
 from trainables.jobs.state import WEIGHTS, load_state, state_files
 from trainables.method import Method, Vocabulary
-from trainables.rules.method import ObjectRules
+from trainables.parts.objects import ObjectMethod
 from trainables.training.stream import Stream
 
 FORMAT = 2
@@ -39,7 +39,7 @@ def model_files(method: Method, job: Job, stream: Stream, concepts: np.ndarray |
     vocabulary = stream.vocabulary(job.stream.steps - 1)
     names, likeness = list(vocabulary.concepts), []
     if concepts is not None and not names:
-        own = method.concept_names if isinstance(method, ObjectRules) else []
+        own = method.concept_names if isinstance(method, ObjectMethod) else []
         names = own or [f"c{index}" for index in range(concepts.shape[1])]
         likeness = concept_likeness(concepts, stream.held_out("val").concepts, job.stream.true_concepts)
     known = {_VOCABULARY + name: getattr(vocabulary, name) for name in _VOCABULARY_TENSORS}

@@ -11,7 +11,7 @@ from trainables.jobs.pictures import crops, thumbnails
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method, Vocabulary
 from trainables.metrics.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
-from trainables.rules.method import ObjectRules
+from trainables.parts.objects import ObjectMethod
 from trainables.samples import Samples
 from trainables.training.loop import Learner
 
@@ -74,7 +74,7 @@ class FinalRun(TrialRun):
                     [method.predict(part.inputs()).logits for part in fresh.chunks(method.chunk)]
                 )
             self.store("fresh", {"scored": {"answers": (logits > 0).cpu().numpy(), "verdicts": verdicts > 0}})
-        if isinstance(method, ObjectRules) and job.illustrated and self.team.leads:
+        if isinstance(method, ObjectMethod) and job.illustrated and self.team.leads:
             self.store("crops", crops(plan, samples["val"], method))
         untrained = self.snapshot(self.untrained(job.seed), samples)
         for outputs in untrained.values():

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator
 import numpy as np
 from PIL import Image
 
-from datagen.features.objects.rows import UNITS
+from datagen.features.objects.spec import UNITS
 from datagen.files.images import decode
 from datagen.storage.data_set import StoredData
 from trainables.metrics.outputs import Snapshot
-from trainables.rules.method import ObjectRules
+from trainables.parts.objects import ObjectMethod
 from trainables.samples import Samples
 from trainables.training.stream_plan import StreamPlan
 
@@ -27,7 +27,7 @@ def thumbnails(plan: StreamPlan, ids: Collection[int]) -> dict[str, np.ndarray]:
     return found
 
 
-def crops(plan: StreamPlan, samples: Samples, method: ObjectRules) -> Snapshot:
+def crops(plan: StreamPlan, samples: Samples, method: ObjectMethod) -> Snapshot:
     """For each concept, some of its objects at random, by number. All are cut out at one scale."""
     rng = np.random.default_rng(0)
     samples = samples[rng.permutation(len(samples))[:_SEARCHED]]

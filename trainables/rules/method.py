@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,7 +14,8 @@ from torch import Tensor
 from datagen.errors import UserError
 from datagen.features.objects import rows
 from datagen.prolog.judging import verdicts
-from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.method import MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.parts.objects import ObjectMethod, SeenObject
 from trainables.parts.replay import BalancedReservoir
 from trainables.rules.concepts import SURE, ObjectConcepts, perceived
 from trainables.rules.language import FALSE, TRUE, Term, Truth, from_json
@@ -55,18 +55,7 @@ class ObjectRulesConfig(MethodConfig):
     rules: Rules = Rules()
 
 
-@dataclass(frozen=True)
-class SeenObject:
-    """One object of an image."""
-
-    number: int
-    box: tuple[int, ...]
-    """Left, top, right and bottom, in thousandths of the image's longer side."""
-    concepts: dict[str, str]
-    """By view."""
-
-
-class ObjectRules(Method):
+class ObjectRules(ObjectMethod):
     """A task's rule is found once, and never trained again. It stays true because concepts keep their identity.
 
     The artefact `terms.json` holds the rules, the concepts' names and a user's own rules. `rules.json` and

@@ -129,7 +129,7 @@ class TransformersEncoder(Encoder):
         if self.projection is None and hasattr(whole, "get_text_features"):
             self.projection = nn.Identity()  # As in SigLIP, whose pooled output lies in the shared space.
         # ViT's dense pooler is untrained in most checkpoints; the class token is the usual feature.
-        if hasattr(pooler := getattr(self.model, "pooler", None), "dense"):
+        if (pooler := getattr(self.model, "pooler", None)) is not None and hasattr(pooler, "dense"):
             if whole.config.model_type == "vision-text-dual-encoder":
                 self.projection = nn.Sequential(pooler.dense, pooler.activation, whole.visual_projection)
             self.model.pooler = None

@@ -8,8 +8,8 @@ from PIL import Image
 from scipy import ndimage
 from scipy.cluster.hierarchy import fcluster, linkage
 
-UNITS = 1000
-"""Places are whole thousandths of the image's longer side, from its top left corner."""
+from datagen.features.objects.spec import UNITS
+
 MASK_SIDE = 8
 
 PRESENT = 0

@@ -7,6 +7,8 @@ from datagen.errors import UserError
 
 VERSION = 1
 """Part of the key of object features. Raise it when the same image gives other objects, or other rows."""
+UNITS = 1000
+"""Places are whole thousandths of the image's longer side, from its top left corner."""
 
 _BUILT_IN = {"plain": "datagen.features.objects.finders:PlainBackground"}
 

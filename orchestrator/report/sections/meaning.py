@@ -71,8 +71,9 @@ def _sparsity(study: Study, arms: Arms, suffix: str) -> Picture | None:
         points = sorted(
             (_mean(arms[n], "concepts_per_class"), _mean(arms[n], "last_accuracy")) for n in names
         )
-        look = {"color": colour(list(study.arms).index(names[0])), "marker": _MARKERS[place % len(_MARKERS)]}
-        keys.append((axes.plot(*zip(*points, strict=True), ms=5, lw=1.2, **look)[0], family))
+        shade, marker = colour(list(study.arms).index(names[0])), _MARKERS[place % len(_MARKERS)]
+        (line,) = axes.plot(*zip(*points, strict=True), ms=5, lw=1.2, color=shade, marker=marker)
+        keys.append((line, family))
     for floor in [
         arm["seeds"][0]["random_floor"] for arm in arms.values() if "random_floor" in arm["seeds"][0]
     ][:1]:
