@@ -38,6 +38,15 @@ class Group:
 
 
 @dataclass(frozen=True)
+class Census:
+    """What a data set holds, and what is wrong with it."""
+
+    counts: list[dict[Split, list[int]]]
+    """For each group and split, the samples of each label. A class has one label."""
+    flaws: list[str]
+
+
+@dataclass(frozen=True)
 class Description:
     """What is known about a data set without drawing or decoding an image."""
 
@@ -60,6 +69,16 @@ class Description:
     """Sentences shown under the results table, such as how the data differs from a paper's."""
     labelled_by_sample: bool = False
     """For classes: where a listed concept is among `concepts`, each sample's own value replaces its class's."""
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    """For classes: what else a user's file may call each, such as its folder. Also for those that are not kept."""
+    numbers: dict[str, int] = field(default_factory=dict)
+    """For classes: the number of each, where the data set has numbers. Also for those that are not kept."""
+    skipped: list[str] = field(default_factory=list)
+    """Sentences on what the data's files hold, and no sample does."""
+    partial: bool = False
+    """Whether it is only a part of the published data set that it is named after."""
+    census: "Census | None" = None
+    """Without one, it is taken from the stored samples."""
 
 
 class Source(Protocol):

@@ -2,7 +2,8 @@
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import typer
@@ -24,11 +25,29 @@ def run_app(app: typer.Typer, name: str) -> None:
     # An ASCII terminal must not cost a finished sweep its table.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    for sentence in _repeated(app, sys.argv[1:]):
+        print(sentence, file=sys.stderr)
     try:
         app(prog_name=name)
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _repeated(app: typer.Typer, words: Sequence[str]) -> Iterator[str]:
+    """A sentence for each value that is lost because its flag comes again, and takes only one."""
+    command: Any = typer.main.get_command(app)
+    command = getattr(command, "commands", {}).get(next(iter(words), ""), command)
+    given = [word.split("=", 1) if "=" in word else [word, after] for word, after in pairwise([*words, ""])]
+    for option in (each for each in command.params if not getattr(each, "is_flag", True)):
+        values = [value for flag, value in given if flag in option.opts]
+        # A repeatable flag of NAME=VALUE takes one value a name. An experiment's --set says so itself.
+        if option.multiple and (option.name == "overrides" or "=" not in (option.metavar or "")):
+            continue
+        last = {value.rpartition("=")[0] * option.multiple: value for value in values}
+        for value in values:
+            if value != (winner := last[value.rpartition("=")[0] * option.multiple]):
+                yield f"{option.opts[0]} {value} is overruled by {option.opts[0]} {winner}."
 
 
 def run_verb(verb: Callable[..., None]) -> None:

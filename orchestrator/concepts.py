@@ -32,7 +32,8 @@ def concepts(
     address: Annotated[str | None, Option(metavar="ADDR", help="As for `sweep`.")] = None,
 ) -> None:
     """Ask a language model for the concepts of each class."""
-    from datagen.concepts.files import check_format, read_classes, write_concepts
+    from datagen.concepts.files import check_format, write_concepts
+    from datagen.files.class_lists import read_classes
     from datagen.storage.folder import Folder
     from orchestrator.cluster.compute import Compute
     from orchestrator.plan.vocabulary import Extraction
@@ -68,7 +69,7 @@ def _spec(settings: list[str], **options: str | None) -> Any:
 
     from datagen.concepts.spec import Concepts
 
-    known = [key for key in Concepts.model_fields if key not in ("file", "subset", "shuffle")]
+    known = [key for key in Concepts.model_fields if key not in ("file", "threshold", "subset", "shuffle")]
     values = {}
     for setting in settings:
         key, equals, value = setting.removeprefix("concepts.").partition("=")

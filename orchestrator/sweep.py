@@ -20,9 +20,9 @@ def sweep(
         str | None,
         Option(metavar="DIR", help="Data and features, shared between runs. [default: your cache folder]"),
     ] = None,
-    data: Annotated[str | None, Option(metavar="PATH", help="The data set on disk.")] = None,
+    data: Annotated[str | None, Option(metavar="PATH", help="The data set on disk, or hf:NAME.")] = None,
     concepts: Annotated[
-        str | None, Option(metavar="FILE", help="Each class's concepts: JSON, YAML or CSV.")
+        list[str] | None, Option(metavar="FILE", help="Each class's concepts: JSON, YAML or CSV. Repeatable.")
     ] = None,
     arms: Annotated[
         list[str] | None, Option("--arm", metavar="NAME", help="Only this arm. Repeatable.")

@@ -14,7 +14,7 @@ def train(
     arm: Annotated[str | None, Option(metavar="NAME", help="Needed when there are several.")] = None,
     overrides: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=_AS_SWEEP)] = None,
     data: Annotated[str | None, Option(metavar="PATH", help=_AS_SWEEP)] = None,
-    concepts: Annotated[str | None, Option(metavar="FILE", help=_AS_SWEEP)] = None,
+    concepts: Annotated[list[str] | None, Option(metavar="FILE", help=_AS_SWEEP)] = None,
     cache: Annotated[str | None, Option(metavar="DIR", help=_AS_SWEEP)] = None,
     smoke: Annotated[bool, Option("--smoke", help=_AS_SWEEP)] = False,
 ) -> None:

@@ -75,7 +75,7 @@ class AnswerCache:
     def get(self, question: Question) -> Answer | None:
         """None if there is no answer, or its file is damaged."""
         try:
-            stored = self.folder.read_json(_file(question))
+            stored = self.folder.read_sealed(_file(question))
             return Answer(str(stored["text"]), bool(stored["truncated"]))
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
@@ -83,7 +83,7 @@ class AnswerCache:
     def put(self, question: Question, answer: Answer) -> None:
         """An answer without a concept is not kept, so the next attempt asks again."""
         if answer.concepts:
-            self.folder.write_json(_file(question), asdict(question) | asdict(answer))
+            self.folder.write_sealed(_file(question), asdict(question) | asdict(answer))
 
     def missing(self, questions: Iterable[Question]) -> list[Question]:
         present = set(self.folder.names())

@@ -1,25 +1,23 @@
-"""Files that list classes, and files that give each class its concepts."""
+"""Files that give each class its concepts."""
 
 import csv
 import io
 import json
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from datagen.concepts.tables import Entries, find_matrix, read_concept_table
 from datagen.errors import UserError, suggest
-from datagen.files.names import name_key
-from datagen.files.text import read_json, read_table, read_text, read_yaml
+from datagen.files.class_lists import ORIGIN
+from datagen.files.matching import Classes
+from datagen.files.names import counted, tidy
+from datagen.files.text import DOCUMENTS, YAML, is_text, read_document
 from datagen.storage.folder import Folder
 
-ORIGIN = "_origin"
-"""The key, or the column of a table, that records who made the lists."""
-
-_YAML = (".yaml", ".yml")
 _TABLES = {".csv": ",", ".tsv": "\t"}
 
 
@@ -30,19 +28,77 @@ class ConceptLists:
     by_class: dict[str, list[str]]
     origin: str
     """A sentence for tables, such as "Concepts: model-labelled by X." """
+    skipped: list[str] = field(default_factory=list, compare=False)
+    """Sentences on what the files say beyond these lists."""
 
 
-def read_concepts(path: str | Path, classes: Sequence[str]) -> ConceptLists:
-    """The file's concepts for exactly `classes`, unfiltered and case-sensitive. Other classes are ignored."""
-    path = Path(path).expanduser()
-    entries = _read_rows(path) if check_format(path) in _TABLES else _read_document(path)
-    if not isinstance(entries, dict):
+def read_concepts(
+    files: str | Path | Sequence[str | Path], classes: Classes | Sequence[str], threshold: float | None = None
+) -> ConceptLists:
+    """The union of the files' concepts for exactly `classes`, unfiltered and case-sensitive."""
+    classes = classes if isinstance(classes, Classes) else Classes(classes)
+    paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)]
+    read = [_read(path, classes, threshold) for path in dict.fromkeys(paths)]
+    by_class: dict[str, list[str]] = {}
+    skipped, spare = [], []
+    for entries in read:
+        path, matches = entries.path, classes.match(entries.path, entries.by_key)
+        for name, key in matches.items():
+            by_class.setdefault(name, []).extend(_concepts(entries, key))
+        used = set(matches.values())
+        spare += (unused := [key for key in entries.by_key if key not in used])
+        foreign = [key for key in unused if not classes.may_be(key)]
+        skipped += [
+            *entries.skipped,
+            *counted(f"Entries in {path.name} for classes that are not used", foreign),
+        ]
+        if len(read) > 1:
+            skipped += counted(
+                f"Classes that {path.name} lacks", [n for n in classes.names if n not in matches]
+            )
+    where = " and ".join(map(str, paths))
+    if missing := [name for name in dict.fromkeys(classes.names) if name not in by_class]:
+        others = ", ".join(map(repr, missing[1:6])) + (f" and {len(missing) - 6} more" if missing[6:] else "")
+        hint = suggest(missing[0], spare)
+        raise UserError(
+            f"{where} lacks the class {missing[0]!r}{f' (also {others})' if others else ''}. "
+            f"Add it with its concepts.{f' {hint}' if hint.startswith('Did') else ''}"
+        )
+    for name in (name for name, own in by_class.items() if not own):
+        raise UserError(f"{where}: the class {name!r} has no concept. Give it at least one.")
+    if threshold is not None and not any(entries.has_numbers for entries in read):
+        raise UserError(f"`concepts.threshold` is set, and {where} has no numbers. Remove the key.")
+    origin = " ".join(
+        dict.fromkeys(entries.origin or f"Concepts: from {entries.path.name}." for entries in read)
+    )
+    origin += "" if threshold is None else f" A class has those above {threshold:g}."
+    return ConceptLists(
+        {name: list(dict.fromkeys(by_class[name])) for name in classes.names}, origin, skipped
+    )
+
+
+def _read(path: Path, classes: Classes, threshold: float | None) -> Entries:
+    entries = Entries(path := find_matrix(path, threshold) if path.is_dir() else path, threshold)
+    if path.suffix.lower() == ".txt" or check_format(path) in _TABLES:
+        read_concept_table(entries, classes)
+    elif isinstance(content := read_document(path), dict):
+        entries.origin, entries.by_key = content.pop(ORIGIN, None), content
+    else:
         raise UserError(f'{path} must map classes to their concepts, as in {{"apple": ["a stem", "fruit"]}}.')
-    origin = entries.pop(ORIGIN, None) or f"Concepts: from {path.name}."
-    if not _is_text(origin):
+    if entries.origin and not is_text(entries.origin):
         raise UserError(f"{path}: {ORIGIN!r} must be a sentence. Quote it, or remove it.")
-    matches = _match(path, classes, list(entries))
-    return ConceptLists({name: _concepts(path, key, entries[key]) for name, key in matches.items()}, origin)
+    return entries
+
+
+def _concepts(entries: Entries, key: str) -> list[str]:
+    value: Any = entries.by_key[key] or []
+    if isinstance(value, dict) and not any(isinstance(each, list | dict) for each in value.values()):
+        value = [name for name, cell in value.items() if entries.is_present(str(cell), f"{key!r}, {name!r}")]
+    if not isinstance(value, list) or not all(map(is_text, value)):
+        raise UserError(
+            f'{entries.path}: the class {key!r} needs a list of texts, as in ["a stem", "fruit"].'
+        )
+    return list(filter(None, map(tidy, value)))
 
 
 def write_concepts(path: str | Path, lists: ConceptLists) -> None:
@@ -52,7 +108,7 @@ def write_concepts(path: str | Path, lists: ConceptLists) -> None:
     content = {ORIGIN: lists.origin, **lists.by_class}
     if suffix in _TABLES:
         text = _table(lists, _TABLES[suffix])
-    elif suffix in _YAML:
+    elif suffix in YAML:
         text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=1000)
     else:
         text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
@@ -64,56 +120,9 @@ def write_concepts(path: str | Path, lists: ConceptLists) -> None:
 
 def check_format(path: Path) -> str:
     """The suffix in lower case, if it is one that a concept file can have."""
-    if (suffix := path.suffix.lower()) not in (".json", *_YAML, *_TABLES):
+    if (suffix := path.suffix.lower()) not in (*DOCUMENTS, *_TABLES):
         raise UserError(f"{path}: the name of a concept file ends in .json, .yaml, .csv or .tsv.")
     return suffix
-
-
-def read_classes(path: str | Path) -> list[str]:
-    """The names in a text file (one a line), in JSON, YAML or a table, or of a folder's subfolders."""
-    path = Path(path).expanduser()
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        names: Any = _subfolders(path)
-    elif suffix in (".json", *_YAML):
-        names = _listed(_read_document(path))
-    elif suffix in _TABLES:
-        names = _class_column(path)
-    else:
-        names = _lines(path)
-    if not isinstance(names, list) or not all(map(_is_text, names)):
-        raise UserError(f'{path} must hold a list of class names, as in ["apple", "bear"].')
-    names = [name.strip() for name in names if name.strip()]
-    if not names:
-        raise UserError(f"{path} has no classes. Give one name a line, or a folder with a folder per class.")
-    seen: dict[str, str] = {}
-    for name in names:
-        if first := seen.get(name_key(name)):
-            raise UserError(f"{path} has one class twice, as {first!r} and {name!r}. Remove or rename one.")
-        seen[name_key(name)] = name
-    return names
-
-
-def _is_text(value: object) -> bool:
-    """JSON can spell half of a surrogate pair, which no tokenizer or file takes."""
-    return isinstance(value, str) and not any("\ud800" <= letter <= "\udfff" for letter in value)
-
-
-def _read_document(path: Path) -> Any:
-    return read_yaml(path, strings=True).data if path.suffix.lower() in _YAML else read_json(path)
-
-
-def _read_rows(path: Path) -> dict[str, Any]:
-    """A table with a row for each pair of class and concept."""
-    entries: dict[str, Any] = {}
-    for row in read_table(path, ("class", "concept")):
-        name, concept = row.cells["class"], row.cells["concept"]
-        if not name or name == ORIGIN:
-            raise UserError(f"{path}, line {row.line}: the class is missing. Give it on every row.")
-        entries.setdefault(name, []).append(concept)
-        if row.cells.get(ORIGIN):
-            entries[ORIGIN] = row.cells[ORIGIN]
-    return entries
 
 
 def _table(lists: ConceptLists, delimiter: str) -> str:
@@ -124,91 +133,3 @@ def _table(lists: ConceptLists, delimiter: str) -> str:
     for name, concepts in lists.by_class.items():
         writer.writerows((name, concept, lists.origin) for concept in concepts)
     return text.getvalue()
-
-
-def _match(path: Path, classes: Sequence[str], keys: list[str]) -> dict[str, str]:
-    """The key that stands for each class. A key that spells a class exactly stands for no other."""
-    alike: dict[str, list[str]] = {}
-    for key in keys:
-        alike.setdefault(name_key(key), []).append(key)
-    exact = set(classes)
-    owners: dict[str, str] = {}
-    missing = []
-    for name in dict.fromkeys(classes):
-        found = [key for key in alike.get(name_key(name), ()) if key == name or key not in exact]
-        if not found:
-            missing.append(name)
-        elif len(found) > 1:
-            raise UserError(f"{path}: {found[0]!r} and {found[1]!r} both match the class {name!r}. Keep one.")
-        elif owners.setdefault(found[0], name) != name:
-            raise UserError(
-                f"{path}: {found[0]!r} matches both the classes {owners[found[0]]!r} and {name!r}. "
-                "Give each an entry under its exact name."
-            )
-    if missing:
-        others = ", ".join(map(repr, missing[1:6])) + (f" and {len(missing) - 6} more" if missing[6:] else "")
-        hint = suggest(missing[0], [key for key in keys if key not in owners])
-        raise UserError(
-            f"{path} lacks the class {missing[0]!r}{f' (also {others})' if others else ''}. "
-            f"Add it with its concepts.{f' {hint}' if hint.startswith('Did') else ''}"
-        )
-    return {name: key for key, name in owners.items()}
-
-
-def _concepts(path: Path, name: str, value: Any) -> list[str]:
-    value = value or []
-    if not isinstance(value, list) or not all(map(_is_text, value)):
-        raise UserError(f'{path}: the class {name!r} needs a list of texts, as in ["a stem", "fruit"].')
-    if not (concepts := list(dict.fromkeys(filter(None, map(_tidy, value))))):
-        raise UserError(f"{path}: the class {name!r} has no concept. Give it at least one.")
-    return concepts
-
-
-def _tidy(text: str) -> str:
-    """Two concepts that look the same are one: accents composed, any run of space one blank, and no NUL."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
-
-
-def _subfolders(folder: Path) -> list[str]:
-    try:
-        names = sorted(child.name for child in folder.iterdir() if child.is_dir())
-    except OSError as error:
-        raise UserError(f"{folder} cannot be read ({error}). Check its permissions.") from None
-    names = [name for name in names if not name.startswith((".", "__"))]
-    splits = {name.lower(): name for name in names}
-    if "train" in splits and set(splits) <= {"train", "val", "valid", "validation", "test"}:
-        return _subfolders(folder / splits["train"]) or names
-    return names
-
-
-def _listed(content: Any) -> Any:
-    """A list as it is; of a map, its `classes`, its values if they are numbered names, or else its keys."""
-    if not isinstance(content, dict):
-        return content
-    if list(content) == ["classes"]:
-        return _listed(content["classes"])
-    if all(key.isdecimal() and isinstance(value, str) for key, value in content.items()):
-        return list(content.values())
-    return [key for key in content if key != ORIGIN]
-
-
-def _lines(path: Path) -> list[str]:
-    """The lines, without comments, and without their numbers if they are counted as in CUB's list."""
-    lines = [text for line in read_text(path).split("\n") if (text := line.strip()) and text[0] != "#"]
-    parts = [line.split(maxsplit=1) for line in lines]
-    for first in (0, 1):
-        if len(parts) > 1 and all(p[1:] and p[0] == str(n) for n, p in enumerate(parts, first)):
-            return [name for _, name in parts]
-    return lines
-
-
-def _class_column(path: Path) -> list[str]:
-    headers = ("class", "name", "classes", "class name", "class_name", "label")
-    lines = _lines(path)
-    if lines and not any(mark in line for line in lines for mark in ",;\t"):
-        names = [line.strip('"') for line in lines]
-        return names[1:] if names[0].lower() in headers else names
-    rows = read_table(path, ())
-    column = next((name for name in headers if rows and name in rows[0].cells), "class")
-    # A table of concepts repeats each class.
-    return list(dict.fromkeys(row.cells[column] for row in read_table(path, (column,))))

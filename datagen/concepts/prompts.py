@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from datagen.files.names import display_name
+from datagen.files.wordnet import in_words
 from datagen.keys import content_key
 
 TOPICS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
@@ -65,7 +66,11 @@ class Question:
         return content_key(self.messages)
 
 
+def asked_name(name: str) -> str:
+    return in_words(display_name(name))
+
+
 def questions_about(classes: Iterable[str]) -> list[Question]:
     """Every question once, topic by topic."""
-    names = dict.fromkeys(map(display_name, classes))
+    names = dict.fromkeys(map(asked_name, classes))
     return [Question(topic, name) for topic in TOPICS for name in names]

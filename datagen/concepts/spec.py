@@ -3,6 +3,8 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MAX_CONCEPTS = 50_000
+"""Of all classes together."""
 
 
 class Concepts(BaseModel):
@@ -10,8 +12,10 @@ class Concepts(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
-    file: str | None = Field(None, min_length=1)
-    """A JSON, YAML or CSV file with the concepts of each class. It is used as it is, and no model is asked."""
+    file: str | list[str] | None = Field(None, min_length=1)
+    """A JSON, YAML or CSV file with the concepts of each class, or several to join. No model is then asked."""
+    threshold: float | None = Field(None, allow_inf_nan=False)
+    """For a file with a number for each class and concept: a class has those above this."""
     subset: str | list[str] | list[int] | None = Field(None, min_length=1)
     """Keep only these concepts: a list, or a text file with one a line. Numbers count CUB's attributes from 1."""
     shuffle: int | None = Field(None, ge=0)

@@ -37,7 +37,7 @@ def keep_subset(
         if not own:
             raise UserError(f"`concepts.subset` leaves the class {name!r} no concept. Add one of its own.")
     origin = f"{lists.origin} {len(kept):,} of the {len(known):,} are used."
-    return ConceptLists(by_class, origin), [concept for concept in upfront if concept in kept]
+    return ConceptLists(by_class, origin, lists.skipped), [concept for concept in upfront if concept in kept]
 
 
 def _entries(subset: str | Sequence[str | int]) -> list[tuple[str, str]]:

@@ -77,7 +77,7 @@ class FeatureReader:
         def fetch() -> None:
             with suppress(OSError, UserError):  # `read` meets the same fault, and reports it.
                 for shard, kind in product(shards, kinds):
-                    path = shard_result(self._folder, self._shards[shard]).folder.local_file(f"{kind}.npy")
+                    path = shard_result(self._folder, self._shards[shard]).local_file(f"{kind}.npy")
                     with (
                         path.open("rb") as file,
                         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as pages,
@@ -92,17 +92,11 @@ class FeatureReader:
         return self._locate(kind, 0).views
 
     def _locate(self, kind: str, shard: int) -> _Layout:
-        folder, name = shard_result(self._folder, self._shards[shard]).folder, f"{kind}.npy"
-        try:
-            path = folder.local_file(name)
-            with path.open("rb") as file:
-                np.lib.format.read_magic(file)
-                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-                start = file.tell()
-        except (FileNotFoundError, ValueError):
-            raise DamagedResultError(
-                f"{folder / name} is missing or damaged. Run again with --redo features."
-            ) from None
+        path = shard_result(self._folder, self._shards[shard]).local_file(f"{kind}.npy")
+        with path.open("rb") as file:
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            start = file.tell()
         self._layouts[kind, shard] = _Layout(str(path), start, shape[0], shape[1], shape[2:], dtype)
         return self._layouts[kind, shard]
 

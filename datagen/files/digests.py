@@ -1,7 +1,5 @@
 """Content hashes of files, remembered by path, size and time of change."""
 
-import hashlib
-import json
 import stat
 import time
 from collections.abc import Iterable
@@ -11,10 +9,8 @@ from pathlib import Path
 
 from datagen.errors import UserError
 from datagen.keys import content_key
+from datagen.storage.checksums import SETTLED_NS, file_checksum
 from datagen.storage.folder import Folder
-
-_SETTLED_NS = 2 * 10**9
-"""A younger file is not remembered: a coarse clock could give its next change the same time."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +25,10 @@ class Photo:
 def hash_photos(root: Path, paths: Iterable[str], memos: Path, batch: str) -> list[Photo]:
     """The files at `paths` under `root`. Each `batch` has its own memo, so one class is quick to look up."""
     memo = memos / f"{content_key(str(root.resolve()), batch)}.json"
-    known, settled, photos = {}, {}, []
+    known: dict[str, object] = {}
+    settled, photos = {}, []
     with suppress(OSError, ValueError, TypeError):
-        known = {**json.loads(memo.read_bytes())}
+        known = Folder(memos).read_sealed(memo.name)
     for name in paths:
         path = root / name
         try:
@@ -41,16 +38,15 @@ def hash_photos(root: Path, paths: Iterable[str], memos: Path, batch: str) -> li
             stamp = f"{status.st_size} {status.st_mtime_ns} {name}"
             digest = known.get(stamp)
             if not isinstance(digest, str):
-                with path.open("rb") as file:
-                    digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+                digest = file_checksum(path)[:32]
         except (OSError, ValueError) as error:
             raise unreadable(path, error) from error
-        if time.time_ns() - status.st_mtime_ns > _SETTLED_NS:
+        if time.time_ns() - status.st_mtime_ns > SETTLED_NS:
             settled[stamp] = digest
         photos.append(Photo(name, digest, status.st_size))
     if settled != known:
         with suppress(OSError, UserError):  # Without a memo the next run is only slower.
-            Folder(memos).write(memo.name, json.dumps(settled).encode())
+            Folder(memos).write_sealed(memo.name, settled)
     return photos
 
 

@@ -110,13 +110,29 @@ def augment(image: Image.Image, rng: np.random.Generator) -> Image.Image:
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):
-        # Pillow would clip 16-bit greys at 255, not scale them.
+    if image.mode[0] in "IF":  # Pillow would clip these greys at 255, not scale them.
         greys = np.asarray(image)
-        scaled = np.rint(np.clip(greys, 0, 65535) / 257).astype(np.uint8)
+        low, high = _grey_range(greys, image.mode)
+        scaled = np.rint(
+            255 * ((np.nan_to_num(greys.astype(float), nan=low) - low) / (high - low)).clip(0, 1)
+        )
+        scaled = scaled.astype(np.uint8)
         if "transparency" in image.info:
             scaled[greys == image.info["transparency"]] = 255
         image = Image.fromarray(scaled)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _grey_range(greys: np.ndarray, mode: str) -> tuple[float, float]:
+    """Black and white: the first usual range that holds the values, or else their own."""
+    if mode.startswith("I;16"):
+        return 0, 65535
+    finite = greys[np.isfinite(greys)]
+    least, most = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
+    for low, high in [(0, 1), (-1, 1)] * (mode == "F") + [(0, 255), (0, 65535)]:
+        slack = 0.05 * (high - low) * (mode == "F" and high == 1)  # Resampling overshoots.
+        if low - slack <= least and most <= high + slack:
+            return low, high
+    return least, max(most, least + 1e-9)

@@ -8,23 +8,40 @@ from pathlib import Path
 
 from datagen.errors import UserError
 from datagen.files.digests import unreadable
+from datagen.source import Split
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm")
-_SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"}
+SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation", "dev"),
+    "test": ("test", "testing"),
+}
+_SYSTEM = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found", "Thumbs.db", "desktop.ini"}
 
 
 def subfolders(folder: Path) -> list[Path]:
-    """The visible folders in `folder`, in an order that ignores case and puts `2` before `10`."""
-    return sorted((Path(entry) for entry in _visible(folder) if _is_folder(entry)), key=_natural)
+    """The visible folders in `folder`, in natural order."""
+    return sorted(
+        (Path(entry) for entry in _visible(folder) if _is_folder(entry)), key=lambda path: natural(path.name)
+    )
 
 
 def images_in(folder: Path) -> list[Path]:
     """The image files directly in `folder`."""
-    return [Path(entry) for entry in _visible(folder) if _is_image(entry)]
+    return list(filter(is_image, files_in(folder)))
 
 
 def images_under(folder: Path) -> Iterator[Path]:
-    """The image files at any depth. Links are followed, but never to a folder seen before or above."""
+    """The image files at any depth."""
+    return filter(is_image, files_under(folder))
+
+
+def files_in(folder: Path) -> list[Path]:
+    return [Path(entry) for entry in _visible(folder) if not _is_folder(entry)]
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """The visible files at any depth. Links are followed, but never to a folder seen before or above."""
     seen = set(folder.resolve().parents) | {parent.resolve() for parent in folder.absolute().parents}
     seen.discard(folder.resolve())
     waiting = [folder]
@@ -32,7 +49,7 @@ def images_under(folder: Path) -> Iterator[Path]:
         current = waiting.pop()
         if (real := current.resolve()) not in seen:
             seen.add(real)
-            yield from images_in(current)
+            yield from files_in(current)
             waiting += subfolders(current)
 
 
@@ -57,7 +74,7 @@ def printable(name: str) -> str:
 def _visible(folder: Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            return [entry for entry in entries if entry.name[0] != "." and entry.name not in _SYSTEM_FOLDERS]
+            return [entry for entry in entries if entry.name[0] != "." and entry.name not in _SYSTEM]
     except OSError as error:
         raise unreadable(folder, error) from error
 
@@ -69,10 +86,19 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _is_image(entry: os.DirEntry[str]) -> bool:
-    return entry.name.lower().endswith(IMAGE_SUFFIXES) and not _is_folder(entry)
+def is_image(path: Path) -> bool:
+    return path.name.lower().endswith(IMAGE_SUFFIXES)
 
 
-def _natural(path: Path) -> tuple[list[int | str], str]:
-    pieces = re.split(r"([0-9]+)", printable(path.name).casefold())
-    return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)], path.name
+def natural(name: str) -> tuple[list[int | str], str]:
+    """An order that ignores case and puts `2` before `10`."""
+    pieces = re.split(r"([0-9]+)", printable(name).casefold())
+    return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)], name
+
+
+def split_of(name: str) -> Split | None:
+    """The one split that a name such as `seg_train`, `TestSet` or `val2017` stands for."""
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+    words = {re.sub(r"(?<=.)(set|data|list|images|imgs)$", "", word) for word in words}
+    found = [split for split, names in SPLIT_NAMES.items() if words & set(names)]
+    return found[0] if len(found) == 1 else None

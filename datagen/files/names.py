@@ -20,6 +20,22 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", plain.casefold()).replace(" ", "")
 
 
+def own_number(folder: str) -> int | None:
+    """The 1 of `001.Black_footed_Albatross`, `001_albatross` or `1-albatross`."""
+    prefix = re.match(r"([0-9]{1,9})[._ -]+[^\W\d]", folder)
+    return int(prefix[1]) if prefix else None
+
+
+def tidy(text: str) -> str:
+    """Two concepts that look the same are one: accents composed, any run of space one blank, and no NUL."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def counted(what: str, names: Sequence[str]) -> list[str]:
+    """A sentence that counts `names` and shows the first; or none."""
+    return [f"{what}: {len(names):,}, such as {names[0]!r}."] if names else []
+
+
 def attribute_name(attribute: str) -> str:
     """CUB's `has_bill_shape::dagger` is `bill shape: dagger`."""
     return " ".join(attribute.removeprefix("has_").replace("::", ": ").replace("_", " ").split())

@@ -1,21 +1,19 @@
-"""Readers for text, YAML, JSON and CSV files as people write them. Every failure is a `UserError`."""
+"""Readers for text, YAML and JSON files as people write them. Every failure is a `UserError`."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from datagen.errors import UserError, suggest
+from datagen.errors import UserError
 
 MAX_BYTES = 256 * 2**20
+YAML = (".yaml", ".yml")
+DOCUMENTS = (".json", *YAML)
 MAX_DEPTH = 100
 """Levels of lists and maps in a YAML file, with aliases expanded."""
 MAX_VALUES = 1_000_000
@@ -31,8 +29,12 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,1000}")
 _PREFIXED_INTEGER = re.compile(r"0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_FLAG = re.compile(r"(true|yes|false|no)|([01])([.,]0*)?(e\+?0+)?")
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
-_TITLE_ROWS = 20
+
+
+class NotTextError(UserError):
+    """A file is in no encoding that is read."""
 
 
 def read_text(path: str | Path) -> str:
@@ -53,9 +55,9 @@ def read_text(path: str | Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         problem = "this is not UTF-8 or UTF-16"
-        raise UserError(f"{path}, line {line}: {problem}. Save the file as UTF-8.") from None
+        raise NotTextError(f"{path}, line {line}: {problem}. Save the file as UTF-8.") from None
     if "\0" in text:
-        raise UserError(f"{path} is not a text file. Save it as UTF-8 text.")
+        raise NotTextError(f"{path} is not a text file. Save it as UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -176,21 +178,57 @@ class _Composer:
 
     def sequence(self, line: int, depth: int) -> _Node:
         node = _Node(list, line)
+        numbers: list[Any] = []
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
-            node.children[len(node.children)] = (event.start_mark.line + 1, self.node(event, depth + 1))
+            child = self.node(event, depth + 1)
+            node.children[len(node.children)] = (event.start_mark.line + 1, child)
+            numbers += (
+                [event] if isinstance(event, yaml.ScalarEvent) and type(child.value) in (int, float) else []
+            )
+        self.check_commas(numbers)
         return node
+
+    def check_commas(self, numbers: list[Any]) -> None:
+        """`[0,003, 0,01]` is valid YAML for four numbers, which its writer did not mean."""
+        runs: list[list[Any]] = []
+        for number in numbers:
+            if runs and runs[-1][-1].end_mark.index + 1 == number.start_mark.index:
+                runs[-1].append(number)
+            else:
+                runs.append([number])
+        lines = [run[0].start_mark.line for run in runs]
+        for run, line in zip(runs, lines, strict=True):
+            if not all(re.fullmatch(r"-?[0-9]+(e[-+]?[0-9]+)?", each.value) for each in run):
+                continue
+            is_padded = any(re.match(r"0[0-9]", each.value) for each in run[1:])
+            if is_padded or (len(run) == 2 and lines.count(line) > 1):
+                raise self.comma_error(line + 1, ",".join(each.value for each in run))
+
+    def comma_error(self, line: int, written: str) -> UserError:
+        mend = (
+            "Write a decimal point and no thousands separator, and put a space after a comma between numbers."
+        )
+        return self.error(line, f"`{written}` looks like a number with a decimal comma. {mend}")
 
     def mapping(self, line: int, depth: int) -> _Node:
         own: dict[str, tuple[int, _Node]] = {}
         merged: dict[str, tuple[int, _Node]] = {}
+        last: Any = None
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
-            at = event.start_mark.line + 1
+            at = (start := event.start_mark).line + 1
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.error(at, "a key must be a name, not a list, map or alias. Quote it.")
             key = event.value
             if event.anchor:
                 self.anchors[event.anchor] = _Node(key, at)
-            value = self.node(next(self.events), depth + 1)
+            if key.isdecimal() and last and last.end_mark.index + 1 == start.index:
+                raise self.comma_error(at, f"{last.value},{key}")
+            value = self.node(last := next(self.events), depth + 1)
+            last = (
+                last
+                if type(value.value) is int and isinstance(last, yaml.ScalarEvent) and key[:1].isalpha()
+                else None
+            )
             if key == "<<" and not event.style:
                 for _, base in value.children.values() if value.value is list else [(at, value)]:
                     if base.value is not dict:
@@ -237,6 +275,16 @@ def read_json(path: str | Path) -> Any:
         raise UserError(f"{path}: a value is nested too deep or is too long. Simplify it.") from None
 
 
+def read_document(path: Path) -> Any:
+    """JSON, or YAML with every scalar as text, by the file's suffix."""
+    return read_yaml(path, strings=True).data if path.suffix.lower() in YAML else read_json(path)
+
+
+def is_text(value: object) -> bool:
+    """JSON can spell half of a surrogate pair, which no tokenizer or file takes."""
+    return isinstance(value, str) and not any("\ud800" <= letter <= "\udfff" for letter in value)
+
+
 def _repeated_json_key(text: str) -> tuple[str, int]:
     """The first repeated key and its line, in JSON that is valid up to there."""
     objects: list[set[str]] = []
@@ -253,81 +301,21 @@ def _repeated_json_key(text: str) -> tuple[str, int]:
     raise AssertionError("the JSON parser saw a repeated key")
 
 
-@dataclass(frozen=True)
-class Row:
-    """One row of a table."""
-
-    line: int
-    cells: dict[str, str]
-    """Lower-case header to stripped text. Cells that a short row leaves out are empty."""
-
-
-def _records(text: str, delimiter: str, path: str | Path) -> Iterable[tuple[int, list[str]]]:
-    """The rows that are not empty, each with its first line."""
-    # Only an open quote can take the extra empty line at the end into a cell.
-    lines = [*io.StringIO(text), "\n"]
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if cells and reader.line_num == len(lines):
-                raise csv.Error("the file ends inside a cell")
-            if any(cell.strip() for cell in cells):
-                yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise UserError(f"{path}, line {line}: {error}. Look for an unclosed quote.") from None
-
-
-def _find_header(text: str, required: list[str], path: str | Path) -> tuple[str, int, list[str]]:
-    """The delimiter, line and names of the first row that has the required columns."""
-    candidates = []
-    for delimiter in ",;\t":
-        top: list[tuple[int, list[str]]] = []
-        with suppress(UserError):  # Under the wrong delimiter, quotes need not pair up.
-            top.extend(islice(_records(text, delimiter, path), _TITLE_ROWS))
-        for line, cells in top:
-            names = [cell.lower() for cell in cells]
-            found = sum(name in names for name in required)
-            # Without a name to look for, a title is told from the header by having a single cell.
-            is_wide = found > 0 or sum(map(bool, names)) > 1
-            candidates.append(((found, is_wide, -line, len(names)), delimiter, line, names))
-    if not candidates:
-        list(_records(text, ",", path))  # Raises if an open quote hid the rows.
-        columns = ", ".join(required) or "its columns"
-        raise UserError(f"{path} is empty. It needs a header row with: {columns}.")
-    _, delimiter, line, names = max(candidates)
-    for name in required:
-        if name not in names:
-            hint = suggest(name, filter(None, names))
-            raise UserError(f"{path}, line {line}: the header needs a column {name!r}. {hint}")
-    for position, name in enumerate(names):
-        if name and name in names[:position]:
-            raise UserError(f"{path}, line {line}: duplicate column {name!r}. Remove or rename one.")
-    return delimiter, line, names
-
-
-def read_table(path: str | Path, required: Iterable[str]) -> list[Row]:
-    """Reads a table with commas, semicolons or tabs, skipping empty rows and any title above the header."""
-    text = read_text(path)
-    delimiter, header_line, names = _find_header(text, [name.lower() for name in required], path)
-    rows = []
-    for line, cells in _records(text, delimiter, path):
-        if line <= header_line:
-            continue
-        if any(cells[len(names) :]):
-            problem = f"{len(cells)} cells under {len(names)} columns"
-            raise UserError(f"{path}, line {line}: {problem}. Quote cells that contain {delimiter!r}.")
-        cells += [""] * (len(names) - len(cells))
-        rows.append(Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name}))
-    return rows
+def is_flag(text: str) -> bool:
+    return _FLAG.fullmatch(text.strip().lower()) is not None
 
 
 def parse_flag(text: str, where: str = "") -> bool:
     """A yes-or-no cell, such as `TRUE`, `1`, `1.0` or `no`. `where` opens the message of an error."""
-    word = text.strip().lower()
-    if re.fullmatch(r"true|yes|1([.,]0*)?(e\+?0+)?", word):
-        return True
-    if re.fullmatch(r"false|no|0([.,]0*)?(e\+?0+)?", word):
-        return False
+    if match := _FLAG.fullmatch(text.strip().lower()):
+        return match[1] in ("true", "yes") or match[2] == "1"
     raise UserError(f"{where + ': ' if where else ''}{text!r} is neither true nor false. Write 1 or 0.")
+
+
+def what_is_wrong(value: object) -> str | None:
+    """Why a refused value of a YAML file is not what it looks like to its writer, with the mend."""
+    if value is None:
+        return "is empty. Give it a value, or remove it"
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]+(,[0-9]+)+(e[-+]?[0-9]+)?", value):
+        return f"is {value}, with a decimal comma. Write a decimal point and no thousands separator"
+    return None

@@ -1,5 +1,6 @@
 """The canvas, palette, noise and background knowledge, as a config file sets them."""
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -7,16 +8,18 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from PIL import ImageColor
-from pydantic import SkipValidation
+from pydantic import GetPydanticSchema, SkipValidation
 from pydantic_core import core_schema as core
 
 from datagen.files.text import read_text, read_yaml
-from datagen.kandy.fields import Field, Keys, Share, Text, must_be, whole
+from datagen.kandy.fields import Degrees, Field, Keys, Share, Text, must_be, one_of, whole
 from datagen.kandy.scene import SHAPES, Attributes
 
 MAX_CANVAS = 4096
 MAX_NAMES = 64
-"""Colours, and sizes, in one config."""
+"""Shapes, colours or sizes in one config."""
+MAX_KINDS = 16_384
+"""Shapes times colours times sizes."""
 
 RGB = tuple[int, int, int]
 
@@ -40,6 +43,20 @@ _SIDES = core.tuple_schema([core.int_schema(ge=8, le=MAX_CANVAS)] * 2)
 _Canvas = Annotated[tuple[int, int], must_be(f"[width, height], each from 8 to {MAX_CANVAS:,}", _SIDES)]
 
 
+def _number(low: float, high: float) -> GetPydanticSchema:
+    return must_be(f"a number from {low:g} to {high:g}", core.float_schema(strict=True, ge=low, le=high))
+
+
+@dataclass(frozen=True)
+class Shape(Keys):
+    """It fills the circle whose diameter is the object's size."""
+
+    type: Annotated[str, one_of("polygon", "star", "ellipse")]
+    n: Annotated[float, _number(0.01, 100)] = 1.0
+    """Sides, points, or the ratio of the axes."""
+    rot: Degrees = 0.0
+
+
 @dataclass(frozen=True)
 class Config(Keys):
     """Fields carry the names of the file's keys. Lengths are in pixels."""
@@ -57,11 +74,15 @@ class Config(Keys):
     v_sigma: Share = 0.2
     background_knowledge: Text | None = None
     """Prolog text that replaces the built-in vocabulary."""
+    shapes: SkipValidation[dict[str, Shape] | None] = None
+    """None for the circle, the triangle and the square."""
+    concept_predicates: Text | None = None
+    """Prolog text whose predicates of one argument are the true concepts."""
 
     @property
     def attributes(self) -> Attributes:
         """The values of each attribute of an object, in sorting order."""
-        return {"shape": SHAPES, "color": tuple(self.colors), "size": tuple(self.sizes)}
+        return {"shape": tuple(self.shapes or SHAPES), "color": tuple(self.colors), "size": tuple(self.sizes)}
 
 
 def read_config(path: str | Path) -> tuple[Config, list[str]]:
@@ -75,7 +96,17 @@ def read_config(path: str | Path) -> tuple[Config, list[str]]:
         colors=_named(root.get("colors"), _Color) if "colors" in root.value else config.colors,
         sizes=_named(root.get("sizes"), _Size) if "sizes" in root.value else config.sizes,
         background_knowledge=background,
+        shapes=_named(root.get("shapes"), Shape) if "shapes" in root.value else None,
+        concept_predicates=config.concept_predicates
+        and read_text(document.path.parent / config.concept_predicates),
     )
+    for name, shape in (config.shapes or {}).items():
+        if shape.type != "ellipse" and (shape.n < 3 or shape.n % 1):
+            raise root.get("shapes").error(f"the {shape.type} {name!r} needs a whole `n` of 3 or more.")
+    if math.prod(map(len, config.attributes.values())) > MAX_KINDS:
+        raise root.get("shapes").error(
+            f"shapes, colors and sizes make over {MAX_KINDS:,} objects. Use fewer."
+        )
     if max(config.sizes.values()) + 2 * config.padding > min(config.canvas_size):
         raise root.get("canvas_size").error(
             "the largest object and its padding do not fit. Raise canvas_size, or lower sizes or padding."

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from datagen.errors import UserError, suggest
 from datagen.files.text import read_yaml
 from datagen.kandy.config import Config
-from datagen.kandy.fields import Field, Flag, Keys, Share, Text, whole
+from datagen.kandy.fields import Degrees, Field, Flag, Keys, Share, Text, whole
 from datagen.kandy.template import Template, parse_template
 from datagen.source import Split
 
@@ -25,6 +25,7 @@ class _Settings:
     positive_rule: Text | None = None
     noisy_color: Flag = False
     noisy_size: Flag = False
+    rot_noise: Degrees = 0.0
     gamma: Share = 1.0
     beta: Share = 1.0
     line_concepts: Flag = False

@@ -2,13 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from random import Random
 from typing import Any, TypeVar
 
 from datagen.errors import UserError
 from datagen.kandy.config import Config
 from datagen.kandy.scene import Leaf, Node, Scene
-from datagen.kandy.template import MAX_LIST, SET_OPERATORS, ListOperation, OpenLeaf, OpenNode, Template
+from datagen.kandy.template import (
+    GROUNDINGS,
+    MAX_LIST,
+    SET_OPERATORS,
+    ListOperation,
+    OpenLeaf,
+    OpenNode,
+    Template,
+)
 
 MAX_PARTS = 1000
 """Objects and nodes in one scene."""
@@ -34,7 +43,7 @@ class Expander:
     def expand(self, template: Template) -> Scene:
         """One scene. Raises `UserError` past a limit, or where an operator cannot apply to its list."""
         self.steps, self._templates, self._scenes = 0, {}, {}
-        scenes = self._after(self._before([template]), 0)
+        scenes = self._after(self._before([template]), 0, {})
         if len(scenes) != 1:
             raise UserError(f"a template gave {len(scenes)} scenes, not one. Put it under `grid` or `stack`.")
         self.steps += _count_parts(scenes[0], 0)
@@ -62,16 +71,19 @@ class Expander:
         self._spend(len(result))
         return result
 
-    def _after(self, templates: Sequence[Template], depth: int) -> list[Scene]:
-        """Draws open values on the way down and applies operators on the way up."""
+    def _after(self, templates: Sequence[Template], depth: int, shared: dict[str, str]) -> list[Scene]:
+        """Draws open values on the way down, but for those `shared`, and applies operators on the way up."""
         _check_depth(depth)
         result: list[Scene] = []
         for template in templates:
             if isinstance(template, OpenLeaf):
-                options = zip(template.options, self.attributes.values(), strict=True)
-                result.append(Leaf(*[self.rng.choice(allowed or known) for allowed, known in options]))
+                result.append(Leaf(*map(partial(self._value, shared), self.attributes, template.options)))
                 continue
-            children = self._after(template.children, depth + 1)
+            if isinstance(template, ListOperation) and template.name in GROUNDINGS:
+                result += self._after(template.children, depth + 1, self._ground(template, shared))
+                _check_length(len(result))
+                continue
+            children = self._after(template.children, depth + 1, shared)
             if isinstance(template, OpenNode):
                 result.append(Node(self.rng.choice(template.operators), tuple(children)))
             elif template.name == "sort":
@@ -81,6 +93,25 @@ class Expander:
             _check_length(len(result))
         self._spend(len(result))
         return result
+
+    def _value(self, shared: dict[str, str], attribute: str, allowed: tuple[str, ...] | None) -> str:
+        known = self.attributes[attribute]
+        if attribute in shared and allowed in (None, known):
+            return shared[attribute]
+        return self.rng.choice(allowed or known)
+
+    def _ground(self, operation: ListOperation, shared: dict[str, str]) -> dict[str, str]:
+        """The values for the objects below. One that an operator above has drawn stays, where it is allowed."""
+        props = list(operation.parameters["props"].items())
+        if operation.name.startswith("random_") and self.rng.random() < 0.5:
+            return shared
+        if "subset" in operation.name:
+            chosen = self.rng.randrange(1, 2 ** len(props))
+            props = [prop for bit, prop in enumerate(props) if chosen >> bit & 1]
+        options = {name: allowed or self.attributes[name] for name, allowed in props}
+        return shared | {
+            name: self.rng.choice(own) for name, own in options.items() if shared.get(name) not in own
+        }
 
     def _spend(self, entries: int) -> None:
         self.steps += entries + 1
@@ -93,8 +124,14 @@ class Expander:
         """The operators that work alike on templates and on scenes."""
         name, parameters, rng = operation.name, operation.parameters, self.rng
         n = parameters.get("n", 0)
+        if name in ("random_sample", "random_pick"):
+            name, least, most = name.removeprefix("random_"), parameters["min"], parameters["max"]
+            n = rng.randint(least, max(least, min(most, len(items))) if name == "pick" else most)
         if (name == "pick" and n > len(items)) or (name == "sample" and n and not items):
-            raise UserError(f"`{name}` ({operation.where}) needs {n} of {len(items)} entries. Lower its n.")
+            mend = "Lower its n." if "n" in parameters else "Lower its min."
+            raise UserError(
+                f"`{operation.name}` ({operation.where}) needs {n} of {len(items)} entries. {mend}"
+            )
         match name:
             case "sample":
                 return [rng.choice(items) for _ in range(n)]

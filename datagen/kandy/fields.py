@@ -10,7 +10,7 @@ from pydantic import ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError
 from pydantic_core import core_schema as core
 
 from datagen.errors import UserError, suggest
-from datagen.files.text import Document, parse_flag
+from datagen.files.text import Document, parse_flag, what_is_wrong
 
 _adapter = cache(TypeAdapter)
 
@@ -28,6 +28,11 @@ def whole(low: int, high: int) -> GetPydanticSchema:
     return must_be(f"a whole number from {low:,} to {high:,}", number, core.int_schema(ge=low, le=high))
 
 
+def one_of(*words: str) -> GetPydanticSchema:
+    word = core.str_schema(strip_whitespace=True, to_lower=True)
+    return must_be(f"one of {', '.join(words)}", word, core.literal_schema([*words]))
+
+
 def _flag(value: object) -> bool:
     """As in a table's cell, or in the spellings of YAML 1.1."""
     with suppress(UserError):
@@ -37,6 +42,9 @@ def _flag(value: object) -> bool:
 
 Flag = Annotated[bool, must_be("true or false", _flag)]
 Share = Annotated[float, must_be("a number from 0 to 1", core.float_schema(strict=True, ge=0, le=1))]
+Degrees = Annotated[
+    float, must_be("degrees from -360 to 360", core.float_schema(strict=True, ge=-360, le=360))
+]
 Text = Annotated[str, must_be("text", core.is_instance_schema((str, int, float)), str)]
 
 
@@ -69,7 +77,8 @@ class Field:
         if self.keys and isinstance(self.keys[-1], int):
             name = f"each entry of {name}"
         found = "empty" if self.value is None else f"{self.value!r:.60}"
-        return self.error(f"{name} must be {what}, not {found}.")
+        hint = f" It {wrong}." if self.value and (wrong := what_is_wrong(self.value)) else ""
+        return self.error(f"{name} must be {what}, not {found}.{hint}")
 
     def get(self, key: str | int) -> "Field":
         """A value of this map or list. An absent key gives an empty one."""

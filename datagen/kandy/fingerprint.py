@@ -45,7 +45,11 @@ def fingerprint(version: int, seed: int, tasks: list[Task], config: Config, line
     So the default of a new field must draw what was drawn without it.
     """
     tasks = [replace(t, positive_rule=t.positive_rule and without_layout(t.positive_rule)) for t in tasks]
-    config = replace(config, background_knowledge=without_layout(background_knowledge(config)))
+    config = replace(
+        config,
+        background_knowledge=without_layout(background_knowledge(config)),
+        concept_predicates=config.concept_predicates and without_layout(config.concept_predicates),
+    )
     return content_key("kandy", version, seed, _plain(tasks), _plain(config), lines)
 
 

@@ -28,19 +28,26 @@ def write_task(out: Path, index: int, samples: Iterable[Sample]) -> None:
 
 
 def write_annotations(
-    out: Path, tasks: Sequence[Sequence[Sample]], names: Sequence[str], notes: Iterable[str]
+    out: Path,
+    tasks: Sequence[Sequence[Sample]],
+    names: Sequence[str],
+    notes: Iterable[str],
+    predicates: Sequence[str] = (),
 ) -> None:
-    """Writes each split's `annotations.csv`, and `stats.txt`. The samples' images are not used."""
+    """Writes each split's `annotations.csv`, and `stats.txt`. `predicates` are the last of the true concepts."""
     with _writing(out):
         for split in SPLITS:
             (out / split).mkdir(parents=True, exist_ok=True)
             with (out / split / "annotations.csv").open("w", encoding="utf-8", newline="") as file:
                 table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-                table.writerow(COLUMNS)
+                table.writerow((*COLUMNS, *predicates))
                 for index, samples in enumerate(tasks):
                     for filename, sample in _filenames(index, (s for s in samples if s.split == split)):
                         symbol = repr(json.loads(sample.scene))
-                        table.writerow((filename, index, int(sample.label), int(sample.supervised), symbol))
+                        flags = sample.concepts[len(sample.concepts) - len(predicates) :]
+                        table.writerow(
+                            (filename, index, int(sample.label), int(sample.supervised), symbol, *flags)
+                        )
         lines = [*_statistics(tasks, names), *notes]
         (out / "stats.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
 

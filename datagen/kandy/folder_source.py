@@ -3,23 +3,31 @@
 import hashlib
 import json
 import re
+import shlex
+import shutil
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
+from datagen.census import Seen, take_census
 from datagen.errors import UserError
 from datagen.files.archives import extract
 from datagen.files.digests import hash_photos, unreadable
 from datagen.files.images import decode
-from datagen.files.text import Row, parse_flag, read_table
+from datagen.files.listing import images_under, printable
+from datagen.files.names import counted
+from datagen.files.tables import Row, read_table, unread_note
+from datagen.files.text import is_flag, parse_flag
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.folder import COLUMNS, parse_symbol
-from datagen.kandy.scene import Attributes, Scene, concept_names, leaves, to_plain, true_concepts
+from datagen.kandy.scene import Scene, leaves, to_plain
+from datagen.kandy.truth import Truth
 from datagen.keys import content_key
 from datagen.source import SPLITS, Description, Group, Sample, Split
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
+from datagen.storage.result import DamagedResultError, keep_intact
 
 VERSION = 1
 _ANNOTATIONS = "annotations.csv"
@@ -35,6 +43,8 @@ class _Entry:
     label: int
     supervised: bool
     scene: Scene
+    more: dict[str, str]
+    """The cells of the other columns, by header."""
 
 
 @dataclass
@@ -48,49 +58,86 @@ class KandyFolder:
     config: str | None = None
     tasks: int | None = None
     sizes: Mapping[Split, int | None] | None = None
+    _skipped: list[str] = field(default_factory=list)
 
     def describe(self) -> Description:
-        content, sizes, memos = [], [], self.scratch / "digests"
-        for task, entries in self._entries.items():
+        content, sizes, seen, memos = [], [], [], self.scratch / "digests"
+        for group, (task, entries) in enumerate(self._entries.items()):
             files = hash_photos(self._root, [entry.file for entry in entries], memos, str(task))
-            pairs = zip(entries, files, strict=True)
+            pairs = list(zip(entries, files, strict=True))
             rows = [(e.split, file.digest, e.label, e.supervised, e.scene) for e, file in pairs]
-            content.append((task, content_key(rows)))
+            content.append((task, content_key(rows, *filter(None, [self._flags(entries)]))))
             sizes += [file.size for file in files]
-        names = concept_names(self._attributes, lines=self.lines)
+            seen += [Seen(group, e.split, e.label, file.digest, e.file) for e, file in pairs]
+        names, config = self._columns or self._truth.names, self._truth.config
         notes = [f"The scenes are read from {Path(self.path).name}."]
         objects = {leaf for entries in self._entries.values() for e in entries for leaf in leaves(e.scene)}
-        if unknown := ", ".join(sorted({value for leaf in objects for value in leaf} - set(names))):
+        known = {value for values in config.attributes.values() for value in values}
+        if not self._columns and (
+            unknown := ", ".join(sorted({v for leaf in objects for v in leaf} - known))
+        ):
             notes.append(f"These are not among the true concepts: {unknown}. Give `data.config` to add them.")
-        key, image_bytes = content_key("kandy-folder", VERSION, content, names), sum(sizes) // len(sizes)
+        programs = [config.concept_predicates, config.background_knowledge] * bool(config.concept_predicates)
+        key, image_bytes = (
+            content_key("kandy-folder", VERSION, content, names, *programs),
+            sum(sizes) // len(sizes),
+        )
         groups = [f"task {task}" for task in self._entries]
-        return Description("binary", key, groups, len(sizes), names, image_bytes=image_bytes, notes=notes)
+        others = dict.fromkeys(
+            name for own in self._entries.values() for e in own for name in e.more if e.more[name]
+        )
+        unread = unread_note(Path(_ANNOTATIONS), [name for name in others if name not in self._columns])
+        return Description(
+            "binary",
+            key,
+            groups,
+            len(sizes),
+            names,
+            image_bytes=image_bytes,
+            notes=notes,
+            skipped=[*self._skipped, *unread],
+            census=take_census("binary", groups, seen),
+        )
 
     def read_group(self, index: int) -> Group:
-        return Group(self._sample(entry) for entry in list(self._entries.values())[index])
+        entries = list(self._entries.values())[index]
+        concepts = self._flags(entries) or self._truth.of([entry.scene for entry in entries])
+        return Group(map(self._sample, entries, concepts))
 
-    def _sample(self, entry: _Entry) -> Sample:
+    def _sample(self, entry: _Entry, concepts: tuple[int, ...]) -> Sample:
         path = self._root / entry.file
         try:
             decode(image := path.read_bytes(), path)
         except OSError as error:
             raise unreadable(path, error) from None
-        symbol = json.dumps(to_plain(entry.scene))
-        concepts = true_concepts(entry.scene, self._attributes, lines=self.lines)
-        return Sample(entry.split, image, entry.label, entry.supervised, symbol, concepts)
+        return Sample(
+            entry.split, image, entry.label, entry.supervised, json.dumps(to_plain(entry.scene)), concepts
+        )
 
     @cached_property
-    def _attributes(self) -> Attributes:
-        return (read_config(self.config)[0] if self.config else Config()).attributes
+    def _truth(self) -> Truth:
+        return Truth(read_config(self.config)[0] if self.config else Config(), self.lines)
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        """The other columns that hold only yes and no, in every split: these are the true concepts."""
+        every = [entry.more for entries in self._entries.values() for entry in entries]
+        return [name for name in every[0] if name and all(is_flag(cells.get(name, "")) for cells in every)]
+
+    def _flags(self, entries: list[_Entry]) -> list[tuple[int, ...]]:
+        return [
+            tuple(int(parse_flag(e.more[name])) for name in self._columns) for e in entries if self._columns
+        ]
 
     @cached_property
     def _root(self) -> Path:
         top = unpacked(Path(self.path), self.scratch)
         for depth in range(_DEEPEST + 1):
             found = [file.parents[1] for file in sorted(top.glob("*/" * depth + f"train/{_ANNOTATIONS}"))]
+            choices = [Path(self.path, each.relative_to(top)) for each in found]
             if len(found) > 1:
-                mend = f"Give --data one of them, such as {found[0]}."
-                raise UserError(f"{top} holds several data sets. {mend}")
+                options = " or ".join(f"--data {shlex.quote(str(choice))}" for choice in choices)
+                raise UserError(f"{self.path} holds several data sets. Choose one: {options}")
             if found:
                 return found[0]
         mend = "Give --data the folder with train, val and test, or one of TASK/true and TASK/false folders."
@@ -123,23 +170,37 @@ class KandyFolder:
             if (first := lines.setdefault(entry.file, row.line)) != row.line:
                 raise UserError(f"{where}: line {first} has the same `filename`. Keep one of them.")
             yield task, entry
+        present = (file.relative_to(self._root).as_posix() for file in images_under(table.parent))
+        idle = sorted(printable(file) for file in present if file not in lines)
+        self._skipped += counted(f"Images that {split}/{_ANNOTATIONS} does not list", idle)
 
 
-def unpacked(archive: Path, scratch: Path) -> Path:
-    """A folder itself, or the content of an archive."""
-    if not archive.exists():
-        raise UserError(f"{archive} does not exist. Give --data a KANDY folder or zip.")
-    if archive.is_dir():
-        return archive
+def unpacked(path: Path, scratch: Path) -> Path:
+    """A folder itself, or the content of an archive. The path may go on inside it, as in `data.zip/sets`."""
+    if path.is_dir():
+        return path
+    if not (archive := next((each for each in (path, *path.parents) if each.is_file()), None)):
+        raise UserError(f"{path} does not exist. Give --data a KANDY folder or zip.")
     try:
         with archive.open("rb") as file:
             home = scratch / f"kandy-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
     except OSError as error:
         raise unreadable(archive, error) from None
     with hold(Folder(home), wait=True):
-        if not (home / "content").is_dir():
-            extract(archive, home / "content")
-    return home / "content"
+        content = home / "content"
+        try:
+            if content.is_dir():
+                keep_intact(content)
+        except DamagedResultError:
+            shutil.rmtree(content)
+        if not content.is_dir():
+            extract(archive, content)
+            keep_intact(content)
+    if not (inner := content / path.relative_to(archive)).is_dir():
+        raise UserError(
+            f"{archive} has no folder {path.relative_to(archive)}. Give --data the archive alone."
+        )
+    return inner
 
 
 def _entry(row: Row, split: Split, where: str) -> tuple[int, _Entry]:
@@ -152,7 +213,9 @@ def _entry(row: Row, split: Split, where: str) -> tuple[int, _Entry]:
     label = parse_flag(cells["label"], f"{where}, `label`")
     supervised = parse_flag(cells.get("supervised", "1"), f"{where}, `supervised`")
     scene = parse_symbol(cells["symbol"], where)
-    return int(task[1]), _Entry(split, f"{split}/{name.as_posix()}", int(label), supervised, scene)
+    more = {header: cells[header.lower()] for header in row.headers if header.lower() not in ("", *COLUMNS)}
+    more |= {"one without a header": "text"} if row.unnamed else {}
+    return int(task[1]), _Entry(split, f"{split}/{name.as_posix()}", int(label), supervised, scene, more)
 
 
 def _capped(entries: list[_Entry], size: int | None) -> list[_Entry]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from datagen.census import Seen, take_census
 from datagen.errors import UserError
 from datagen.files.digests import Photo, hash_photos, unreadable
 from datagen.files.images import decode
@@ -71,6 +72,11 @@ class PatternFolder:
             notes.append(f"Each missing split takes {_HELD_OUT:.0%} of the training images.")
         names = [printable(task.resolve().name) for task in self._chosen]
         size = sum(photo.size for photo in files) // len(files)
+        seen = [
+            Seen(group, split, label, photo.digest, printable(photo.path))
+            for group, own in enumerate(self._chosen.values())
+            for split, label, photo in own
+        ]
         return Description(
             "binary",
             content_key("patterns", VERSION, content),
@@ -78,6 +84,7 @@ class PatternFolder:
             len(files),
             image_bytes=size,
             notes=notes,
+            census=take_census("binary", names, seen),
         )
 
     def read_group(self, index: int) -> Group:

@@ -26,6 +26,6 @@ class Rule:
             facts.append(f"leaf_attributes({to_prolog(leaf)},'{leaf.shape}','{leaf.color}','{leaf.size}').")
         self._program = clauses, background_knowledge(config), " ".join(facts)
 
-    def holds(self, scenes: Sequence[Scene]) -> list[bool]:
-        """Whether `valid/1` holds for each scene. Raises `UserError` for an unsafe or broken rule."""
-        return verdicts(*self._program, map(to_prolog, scenes))
+    def holds(self, scenes: Sequence[Scene], name: str = "valid") -> list[bool]:
+        """Whether `name/1` holds for each scene. Raises `UserError` for an unsafe or broken rule."""
+        return verdicts(*self._program, map(to_prolog, scenes), name)

@@ -32,40 +32,46 @@ def draw_task(task: Task, config: Config, seed: int) -> tuple[Splits, list[str]]
     notes = []
     taken: set[Hashable] = set()
     for label in (1, 0):
-        quotas = _quotas(task.sizes, label)
-        wanted = sum(quotas.values())
+        quota = quotas(task.sizes, label)
+        wanted = sum(quota.values())
         pool = _distinct_scenes(task, label, wanted, config, seed, taken)
         # Templates with few scenes run out early in the pool, which would set the splits apart.
         rng.shuffle(pool)
         if len(pool) < wanted:
-            how = "redrawn with fresh noise" if task.noisy_color or task.noisy_size else "repeated"
+            how = (
+                "redrawn with fresh noise"
+                if task.noisy_color or task.noisy_size or task.rot_noise
+                else "repeated"
+            )
             notes.append(
                 f"{len(pool)} distinct {_CLASS_NAMES[label]} scenes for {wanted} samples "
                 f"were split first, then {how} inside each split."
             )
-        for split, share in _shares(len(pool), quotas).items():
+        for split, share in _shares(len(pool), quota).items():
             own, pool = pool[:share], pool[share:]
-            splits[split] += [(own[index % share], label) for index in range(quotas[split])]
+            splits[split] += [(own[index % share], label) for index in range(quota[split])]
     for scenes in splits.values():
         rng.shuffle(scenes)
     return splits, notes
 
 
-def probe_task(task: Task, config: Config, seed: int) -> None:
+def probe_task(task: Task, config: Config, seed: int) -> list[Scene]:
     """Draws just enough to raise the errors of a rule or set that cannot fill the splits."""
     taken: set[Hashable] = set()
-    for label in (1, 0):
-        _distinct_scenes(task, label, _fewest_scenes(task, label), config, seed, taken)
+    found = (
+        _distinct_scenes(task, label, _fewest_scenes(task, label), config, seed, taken) for label in (1, 0)
+    )
+    return [scene for scenes in found for scene in scenes]
 
 
-def _quotas(sizes: dict[Split, int], label: int) -> dict[Split, int]:
+def quotas(sizes: dict[Split, int], label: int) -> dict[Split, int]:
     """Half of each split. The spare sample of an odd split goes to the two classes in turn."""
     odd = [split for split in SPLITS if sizes[split] % 2]
     return {split: sizes[split] // 2 + (split in odd[1 - label :: 2]) for split in SPLITS}
 
 
 def _fewest_scenes(task: Task, label: int) -> int:
-    return sum(quota > 0 for quota in _quotas(task.sizes, label).values())
+    return sum(quota > 0 for quota in quotas(task.sizes, label).values())
 
 
 def _shares(scenes: int, quotas: dict[Split, int]) -> dict[Split, int]:

@@ -1,24 +1,26 @@
 """A KANDY curriculum as a data source. A group is a task."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
+from datagen.census import flaws_in
 from datagen.errors import UserError
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.curriculum import MAX_SAMPLES, Task, find_curriculum, read_curriculum
 from datagen.kandy.drawing import draw_png
 from datagen.kandy.fingerprint import fingerprint, format1_key
 from datagen.kandy.rules import Rule
-from datagen.kandy.sampling import draw_task, probe_task
-from datagen.kandy.scene import concept_names, to_plain, true_concepts
+from datagen.kandy.sampling import draw_task, probe_task, quotas
+from datagen.kandy.scene import Scene, to_plain
+from datagen.kandy.truth import Truth
 from datagen.keys import derive_seed
 from datagen.prolog import engine as prolog
-from datagen.source import SPLITS, Description, Group, Sample
+from datagen.source import SPLITS, Census, Description, Group, Sample
 
 GENERATOR_VERSION = 1
 """Raise this with any change of code that changes a sample."""
@@ -70,18 +72,26 @@ class KandySource:
         kept = [replace(task, sizes=task.sizes | self.sizes) for task in tasks[: self.tasks]]
         return _Plan(kept, config, any(task.line_concepts for task in tasks), warnings)
 
+    @cached_property
+    def truth(self) -> Truth:
+        return Truth(self._plan.config, self._plan.lines)
+
     def describe(self) -> Description:
-        """Reads and checks the files. Needs no Prolog."""
-        plan = self._plan
+        """Reads and checks the files. Only `concept_predicates` need Prolog for that."""
+        plan, names = self._plan, [task.name for task in self._plan.tasks]
+        counts = [
+            {split: [quotas(t.sizes, y)[split] for y in (0, 1)] for split in SPLITS} for t in plan.tasks
+        ]
         width, height = plan.config.canvas_size
         return Description(
             kind="binary",
             fingerprint=fingerprint(GENERATOR_VERSION, self.seed, plan.tasks, plan.config, plan.lines),
-            groups=[task.name for task in plan.tasks],
+            groups=names,
             images=sum(sum(task.sizes.values()) for task in plan.tasks),
-            concepts=concept_names(plan.config.attributes, lines=plan.lines),
+            concepts=self.truth.names,
             image_bytes=500 + width * height // 50,
             notes=list(plan.warnings),
+            census=Census(counts, flaws_in("binary", names, counts)),
         )
 
     def format1_fingerprint(self) -> str | None:
@@ -95,7 +105,7 @@ class KandySource:
         self._start_prolog(plan.tasks)
         for index, task in enumerate(plan.tasks):
             with self._blame(index):
-                probe_task(task, plan.config, self._seed(index))
+                self.truth.of(probe_task(task, plan.config, self._seed(index)))
 
     def read_group(self, index: int) -> Group:
         """The samples of one task: train, then val, then test. After the last task come the fresh scenes."""
@@ -104,19 +114,19 @@ class KandySource:
             return self._fresh_scenes()
         task, config, seed = plan.tasks[index], plan.config, self._seed(index)
         self._start_prolog([task])
-        draw = partial(draw_png, noisy_color=task.noisy_color, noisy_size=task.noisy_size)
+        draw = _painter(task)
         samples = []
         with self._blame(index):
             splits, notes = draw_task(task, config, seed)
             for split, scenes in splits.items():
                 noise, supervision = (Random(derive_seed(seed, use, split)) for use in ("noise", "labels"))
+                concepts = self.truth.of([scene for scene, _ in scenes])
                 for position, (scene, label) in enumerate(scenes):
                     progress = position / max(len(scenes) - 1, 1)
                     chance = task.gamma ** (1 - progress) * task.beta**progress
                     image, supervised = draw(scene, config, noise), supervision.random() < chance
                     symbol = json.dumps(to_plain(scene))
-                    concepts = true_concepts(scene, config.attributes, lines=plan.lines)
-                    samples.append(Sample(split, image, label, supervised, symbol, concepts))
+                    samples.append(Sample(split, image, label, supervised, symbol, concepts[position]))
         return Group(samples, [f"Task {index} ({task.name}): {note}" for note in notes])
 
     def rules(self) -> list[str | None]:
@@ -136,7 +146,7 @@ class KandySource:
             )
             seed = derive_seed(self._seed(index), "fresh")
             few = replace(task, sizes={"train": 0, "val": max(2, size), "test": 0})
-            draw = partial(draw_png, noisy_color=task.noisy_color, noisy_size=task.noisy_size)
+            draw = _painter(task)
             with self._blame(index):
                 own, noise = [scene for scene, _ in draw_task(few, plan.config, seed)[0]["val"]], Random(seed)
                 images += [draw(scene, plan.config, noise) for scene in own]
@@ -169,3 +179,9 @@ class KandySource:
             yield
         except UserError as error:
             raise UserError(f"Task {index} {task.name!r}: {task.where}: {error}") from None
+
+
+def _painter(task: Task) -> Callable[[Scene, Config, Random], bytes]:
+    return partial(
+        draw_png, noisy_color=task.noisy_color, noisy_size=task.noisy_size, rot_noise=task.rot_noise
+    )

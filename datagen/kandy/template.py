@@ -5,11 +5,10 @@ from functools import cache
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
-from pydantic_core import core_schema as core
 
 from datagen.errors import suggest
 from datagen.kandy.config import Config
-from datagen.kandy.fields import Field, Keys, Text, must_be, whole
+from datagen.kandy.fields import Field, Keys, Text, one_of, whole
 from datagen.kandy.scene import DIAGONALS, LINES, OPERATORS, QUADRANTS, Leaf
 
 MAX_LIST = 1000
@@ -27,30 +26,27 @@ LAYOUTS: dict[str, tuple[str, ...]] = {
 }
 SET_OPERATORS = ("union", "intersection", "difference", "symmetric_difference")
 
-
-def _one_of(*words: str) -> Any:
-    word = core.str_schema(strip_whitespace=True, to_lower=True)
-    return Annotated[str, must_be(f"one of {', '.join(words)}", word, core.literal_schema([*words]))]
-
+GROUNDINGS = tuple(f"{a}{b}ground_together" for a in ("", "random_") for b in ("", "subset_"))
 
 _Count = Annotated[int, whole(0, MAX_LIST)]
 _Offset = Annotated[int, whole(-MAX_LIST, MAX_LIST)]
-_Key: Any = _one_of("n", *Leaf._fields)
+_Key = Annotated[str, one_of("n", *Leaf._fields)]
 _Keys = Annotated[tuple[_Key, ...], BeforeValidator(lambda keys: [keys] if isinstance(keys, str) else keys)]
 _EITHER_STEP: dict[str, dict[str, Any]] = {
     **{name: {"n": _Count} for name in ("sample", "pick", "first", "last", "repeat")},
     **{name: {} for name in ("permute", "random_shift", "mirror", "palindrome")},
     "shift": {"n": _Offset},
-    "random_repeat": {"min": _Count, "max": _Count},
+    **{f"random_{name}": {"min": _Count, "max": _Count} for name in ("repeat", "sample", "pick")},
     "store": {"alias": Text},
 }
 _PARAMETERS: dict[str, dict[str, Any]] = {
     **_EITHER_STEP,
     **{f"{name}_before": parameters for name, parameters in _EITHER_STEP.items()},
     **{name: {} for name in SET_OPERATORS},
-    "sort": {"order": _one_of("asc", "desc"), "keys": _Keys},
+    "sort": {"order": Annotated[str, one_of("asc", "desc")], "keys": _Keys},
     "argsort": {"idx": tuple[_Offset, ...]},
     "recall": {"alias": Text},
+    **{name: {"props": Any} for name in GROUNDINGS},
 }
 _WrittenLeaf = make_dataclass("Leaf", [(name, Text | None, None) for name in Leaf._fields], bases=(Keys,))
 
@@ -135,13 +131,22 @@ class _Parser:
             raise attribute.error(f"{attribute.value!r} leaves no {key}. Allow at least one.")
         return tuple(value for value in known if value in allowed)
 
+    def properties(self, props: Field) -> dict[str, tuple[str, ...] | None]:
+        """What `ground_together` draws, each with the values that it may take."""
+        if not isinstance(props.value, dict) or not props.value:
+            raise props.expected("a map such as {color: ~, size: ~}")
+        props.read(_WrittenLeaf)
+        return {key: self.options(props.get(key), key) for key in self.attributes if key in props.value}
+
     def operation(self, written: str, body: Field) -> ListOperation:
         name, keys = written.removesuffix("_before"), _PARAMETERS[written]
         is_map = keys or (isinstance(body.value, dict) and "list" in body.value)
         given = body.read(_body(written)) if is_map else None
         parameters = {key: getattr(given, key) for key in keys}
         children = () if name == "recall" else self.children(body.get("list") if is_map else body)
-        if name == "random_repeat" and parameters["min"] > parameters["max"]:
+        if name in GROUNDINGS:
+            parameters["props"] = self.properties(body.get("props"))
+        if "min" in parameters and parameters["min"] > parameters["max"]:
             raise body.error("'min' is above 'max'. Swap them.")
         if name == "store":
             self.aliases.append(parameters["alias"])

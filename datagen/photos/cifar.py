@@ -36,6 +36,7 @@ class Cifar(Layout):
         needed = (*_FILES, "meta")
         self.root = locate(path, lambda folder: all((folder / name).is_file() for name in needed), _EXPECTED)
         self.classes, self.published = _class_names(self.root / "meta"), _PUBLISHED
+        self.numbers = {name: number for number, name in enumerate(self.classes)}
         self.pixels: dict[str, np.ndarray] = {}
         self.labels: dict[Split, np.ndarray] = {}
         for split in _FILES:

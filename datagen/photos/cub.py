@@ -31,6 +31,7 @@ class Cub(Layout):
         self.memos = memos
         classes = {id_: display_name(name) for id_, name in _numbered(self.root / "classes.txt").items()}
         self.classes, self.published = list(classes.values()), _PUBLISHED
+        self.numbers = {name: id_ for id_, name in classes.items()}
         _check_distinct(self.classes, self.root / "classes.txt")
         self.paths = self._image_paths(list(classes))
         self.all_concepts = concepts = self._concepts()

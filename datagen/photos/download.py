@@ -14,6 +14,7 @@ from datagen.files.archives import extract
 from datagen.storage.filesystems import explaining_full_disk
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
+from datagen.storage.result import keep_intact
 
 _ATTEMPTS = 3
 
@@ -55,6 +56,7 @@ class Download:
                         f"The MD5 checksum of {self.by_hand} is not {self.md5}. Replace or remove it."
                     )
                 extract(self.by_hand if given else archive, work / "content")
+                keep_intact(work / "content")
                 (work / "content").rename(self.folder)
                 archive.unlink()
         except OSError as error:

@@ -1,134 +1,168 @@
-"""A folder of class folders, with or without splits. ImageNet-100 is one."""
+"""A folder of images whose classes and splits are its subfolders, or stand in tables. ImageNet-100 is one."""
 
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from datagen.errors import UserError, suggest
+from datagen.errors import UserError
 from datagen.files.digests import hash_photos
-from datagen.files.listing import IMAGE_SUFFIXES, images_in, images_under, locate, printable, subfolders
-from datagen.files.names import display_name, name_key
-from datagen.photos.layout import Layout, Pools, Published
-from datagen.photos.wordnet import english_names, imagenet100_ids, is_wordnet_id
-from datagen.source import Split
+from datagen.files.listing import (
+    files_under,
+    is_image,
+    locate,
+    printable,
+    split_of,
+    subfolders,
+)
+from datagen.files.names import counted
+from datagen.files.text import NotTextError
+from datagen.files.wordnet import imagenet100_ids, is_wordnet_id
+from datagen.photos.class_folders import class_files, sort_folders, split_folders
+from datagen.photos.class_names import name_classes
+from datagen.photos.layout import Columns, Layout, Pools, Published
+from datagen.photos.listed import Sorted, sort_images
+from datagen.photos.listings import Images, Listing, read_listing
 
-_SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
-    "train": ("train", "training"),
-    "val": ("val", "valid", "validation"),
-    "test": ("test", "testing"),
-}
 # A class has up to 1,300 training images. Only a clearly smaller total is called a subset.
 _IMAGENET = Published("ImageNet-100", classes=100, train=125_000, test=5_000)
 _EXPECTED = "ImageNet: train/ and val/, each with folders named by WordNet id, such as train/n01440764/"
+_TABLES = (".txt", ".csv", ".tsv", ".lst")
+_MOST_TABLES = 200
 
 
-class ClassFolders(Layout):
-    """Each class as one folder in every split. Folders are matched across splits by `name_key`."""
+class ImageFiles(Layout):
+    """Without a test split, the validation split is one. `others` are the files that may name the classes."""
 
-    def __init__(self, root: Path, splits: dict[Split, Path], classes: list[Path], memos: Path) -> None:
-        self.root, self.memos = root, memos
-        self.folders: list[dict[Split, Path]] = [{} for _ in classes]
-        for split, parent in splits.items():
-            found = _by_key(subfolders(parent))
-            for folders, train in zip(self.folders, classes, strict=True):
-                if _key(train) not in found:
-                    raise _missing_class(train, parent)
-                folders[split] = found[_key(train)]
-        self.classes = english_names([display_name(printable(path.name)) for path in classes])
+    def __init__(self, root: Path, found: Sorted, others: Sequence[Path], memos: Path) -> None:
+        self.root, self.memos, self.labels, self.files = (
+            root,
+            memos,
+            list(found.files),
+            list(found.files.values()),
+        )
+        splits = {split for own in self.files for split in own}
+        for label, own in found.files.items():
+            for split in sorted({"train", *splits} - set(own)):
+                raise UserError(
+                    f"The class {label!r} in {root} has no {split} images. Add some, or remove it."
+                )
+            if "val" in own and "test" not in own:
+                own["test"] = own.pop("val")
+        naming = name_classes(self.labels, others, found.numbers)
+        self.classes, self.aliases, self.numbers = naming.names, naming.aliases, naming.numbers
+        self.skipped, self.read = found.skipped, naming.read
 
     def photos(self, index: int) -> Pools:
-        pools: Pools = {}
-        for split, folder in self.folders[index].items():
-            paths = [path.relative_to(self.root).as_posix() for path in images_under(folder)]
-            if not paths:
-                raise UserError(
-                    f"The class {self.classes[index]!r} has no images in {folder}. "
-                    f"Add some ({', '.join(IMAGE_SUFFIXES)}), or remove the folder."
-                )
-            pools[split] = hash_photos(self.root, paths, self.memos, f"{split} {folder.name}")
-        return pools
+        return {
+            split: hash_photos(self.root, paths, self.memos, f"{split} {self.labels[index]}")
+            for split, paths in self.files[index].items()
+        }
 
     def where(self, index: int) -> Path:
-        return self.folders[index]["train"]
-
-
-def open_folder(path: Path, memos: Path) -> ClassFolders:
-    """`CLASS/`, or `train/CLASS/` with `val/`, `test/` or both. Without `test/`, `val/` is the test split."""
-    root = path
-    if len(inside := subfolders(path)) == 1 and subfolders(inside[0]) and not _split_folders(path):
-        root = inside[0]
-    splits = _split_folders(root) or {"train": root}
-    if "val" in splits and "test" not in splits:
-        splits["test"] = splits.pop("val")
-    classes = subfolders(splits["train"])
-    if len(classes) < 2:
-        raise UserError(
-            f"{splits['train']} needs at least two class folders, and has {len(classes)}. Put each class's "
-            "images in a folder of its own, as in photos/cat/1.jpg or photos/train/cat/1.jpg."
+        parts = Path(self.files[index]["train"][0]).parts
+        return (
+            self.root.joinpath(*parts[: parts.index(label) + 1])
+            if (label := self.labels[index]) in parts
+            else self.root
         )
-    for folder in classes:
-        if len(_split_folders(folder)) > 1:
-            raise UserError(f"{folder} is a data set with splits, not a class. Give --data that folder.")
-    known = _by_key(classes)
-    for parent in splits.values():
-        for key, folder in _by_key(subfolders(parent)).items():
-            if key not in known and any(images_under(folder)):
-                raise _missing_class(folder, splits["train"])
-    return ClassFolders(root, splits, classes, memos)
 
 
-def _split_folders(root: Path) -> dict[Split, Path]:
-    """The folder of each split, or nothing where `root` has none: `train` may also be a class of vehicle."""
-    inside = subfolders(root)
-    splits: dict[Split, Path] = {}
-    for split, names in _SPLIT_NAMES.items():
-        found = [folder for folder in inside if folder.name.lower() in names]
-        if len(found) > 1 and subfolders(found[0]):
-            raise UserError(f"{found[0]} and {found[1]} are both the {split} split. Keep one of them.")
-        if found:
-            splits[split] = found[0]
-    if "train" not in splits:
-        return {}
-    others = [folder for folder in inside if folder not in splits.values()]
-    if not others:
-        return splits
-    has_classes = bool(subfolders(splits["train"]))
-    if has_classes and (len(splits) > 1 or not any(any(images_under(folder)) for folder in others)):
-        return splits
-    return {}
-
-
-def _key(folder: Path) -> str:
-    return name_key(printable(folder.name))
-
-
-def _by_key(folders: list[Path]) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for folder in folders:
-        if (first := found.setdefault(_key(folder), folder)) != folder:
-            raise UserError(f"{first} and {folder} name the same class. Merge them, or rename one.")
-    return found
-
-
-def _missing_class(folder: Path, parent: Path) -> UserError:
-    names = [child.name for child in subfolders(parent)]
-    if not names and images_in(parent):
-        return UserError(
-            f"{parent} holds images but no class folders. "
-            f"Move each image into its class's folder, such as {parent / folder.name}."
-        )
-    return UserError(
-        f"{parent} has no folder for the class {folder.name!r} of {folder.parent}. "
-        f"Every split needs every class: add or rename a folder. {suggest(folder.name, names)}"
+def open_folder(
+    path: Path, memos: Path, columns: Columns, tables: Sequence[str] | None, top: str, known: Path | None
+) -> ImageFiles:
+    """`tables` and `top` are those keys of `data`. `known` is a file that is read for another purpose."""
+    every = sorted(files_under(path))
+    images = [file.relative_to(path).as_posix() for file in every if is_image(file)]
+    others = _beside_the_classes(path, every)
+    listings = _listings(path, images, others, columns, tables, known)
+    if listings:
+        root, found = path, sort_images(path, images, listings)
+    else:
+        root, found = sort_folders(path, top)
+        used = {root / image for own in found.files.values() for paths in own.values() for image in paths}
+        idle = [printable(image) for image in images if path / image not in used]
+        found.skipped += counted("Images in no class folder", idle)
+    others = [file for file in others if file not in {listing.path for listing in listings}]
+    layout = ImageFiles(root, found, others, memos)
+    read = {*(listing.path for listing in listings), *layout.read, known}
+    unread = [
+        printable(str(file.relative_to(path))) for file in every if not is_image(file) and file not in read
+    ]
+    layout.skipped = [
+        *found.skipped,
+        *counted("Other files, which are not read as images or classes", unread),
+    ]
+    layout.notes = [f"Classes and splits follow {', '.join(each.path.name for each in listings)}."] * bool(
+        listings
     )
+    return layout
 
 
-def open_imagenet(path: Path, memos: Path) -> ClassFolders:
+def _beside_the_classes(path: Path, files: Sequence[Path]) -> list[Path]:
+    """The files that may describe the whole data set: not an image's own, nor those in one class's folder."""
+    holding = {parent for file in files if is_image(file) for parent in file.parents}
+    stems = {file.with_suffix("") for file in files if is_image(file)}
+    branches = Counter(folder.parent for folder in holding)
+    shared = {
+        folder
+        for folder in {file.parent for file in files}
+        if all(
+            step not in holding or branches[step.parent] == 1 or split_of(step.name)
+            for step in (folder, *folder.parents)
+            if path in step.parents
+        )
+    }
+    found = [f for f in files if f.parent in shared and not is_image(f) and f.with_suffix("") not in stems]
+    return sorted(found, key=lambda file: len(file.parts))[:_MOST_TABLES]
+
+
+def _listings(
+    root: Path,
+    paths: list[str],
+    files: Sequence[Path],
+    columns: Columns,
+    tables: Sequence[str] | None,
+    known: Path | None,
+) -> list[Listing]:
+    chosen = (
+        [f for f in files if f.suffix.lower() in _TABLES] if tables is None else [root / t for t in tables]
+    )
+    if tables is None and any(split_of(file.stem) == "train" for file in chosen):
+        chosen = [file for file in chosen if not re.match("train_?val", file.stem.lower())]
+    images, listings = Images(paths if chosen else []), []
+    for file in chosen:
+        try:
+            listing = read_listing(root, file, images, columns)
+        except NotTextError:
+            if tables is not None or split_of(file.stem) or file.suffix.lower() != ".txt":
+                raise
+            continue  # A licence in some old encoding, say. It is counted among the files that are not read.
+        if listing and any(entry.label or entry.split for entry in listing.entries):
+            if file != known:
+                listings.append(listing)
+            elif listing.is_named or listing.entries[0].split:
+                listings.append(replace(listing, skipped=[]))
+        elif listing and len({Path(path).parent for path in paths}) == 1:
+            listings.append(listing)
+        elif tables is not None:
+            raise UserError(f"`data.tables`: {file} gives no image of {root} a class or a split. Remove it.")
+    if not listings and (columns.image or columns.label):
+        raise UserError(f"`data.columns` is set, and {root} has no table of its images. Remove the key.")
+    return listings
+
+
+def open_imagenet(path: Path, memos: Path) -> ImageFiles:
     """The first 100 sorted WordNet ids among the classes in `path`, with the official `val/` as the test split."""
     root = locate(path, lambda folder: bool(_wordnet_classes(folder)), _EXPECTED)
-    splits, classes = _split_folders(root), _wordnet_classes(root)[: _IMAGENET.classes]
+    splits, classes = split_folders(root), _wordnet_classes(root)[: _IMAGENET.classes]
     test = splits.get("val") or splits.get("test")
     if test is None:
         raise UserError(f"{root} has no val/ folder. Add it: the layout is that of {_EXPECTED}.")
-    layout = ClassFolders(root, {"train": splits["train"], "test": test}, classes, memos)
+    layout = ImageFiles(
+        root, Sorted(class_files(root, {"train": splits["train"], "test": test}, classes)), [], memos
+    )
     layout.published = _IMAGENET
     if others := {folder.name for folder in classes} - set(imagenet100_ids()):
         layout.notes = [f"Classes outside the paper's ImageNet-100, the first 100 sorted ids: {len(others)}."]
@@ -136,5 +170,5 @@ def open_imagenet(path: Path, memos: Path) -> ClassFolders:
 
 
 def _wordnet_classes(root: Path) -> list[Path]:
-    train = _split_folders(root).get("train")
+    train = split_folders(root).get("train")
     return [folder for folder in subfolders(train) if is_wordnet_id(folder.name)] if train else []

@@ -10,7 +10,9 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from datagen.errors import UserError
-from datagen.files.text import Row, parse_flag, read_table
+from datagen.files.names import tidy
+from datagen.files.tables import Row, read_table, unread_columns
+from datagen.files.text import parse_flag
 
 MAX_CONCEPTS = 10_000
 _NO_CONCEPTS = ("file", "class", "label", "split")
@@ -91,31 +93,30 @@ def _read(path: Path, _stamp: object) -> ImageConcepts:
             own = [name for name in columns if _flag(row, name, path)]
         else:
             own = re.split(separator, row.cells[listing]) if listing == "concepts" else [row.cells[listing]]
-        own = list(filter(None, map(_tidy, own)))
+        own = list(filter(None, map(tidy, own)))
         if listing != "concept" and set(having.get(file, own)) != set(own):
             raise UserError(
                 f"{path}, line {row.line}: an earlier row gives {file!r} other concepts. Keep one."
             )
         having.setdefault(file, []).extend(own)
     concepts = sorted(
-        {each for own in having.values() for each in own} if listing else set(map(_tidy, columns))
+        {each for own in having.values() for each in own} if listing else set(map(tidy, columns))
     )
-    if not 0 < len(concepts) <= MAX_CONCEPTS:
-        raise UserError(f"{path} has {len(concepts):,} concepts. Give from 1 to {MAX_CONCEPTS:,}.")
+    check_count(path, concepts)
     place, values = (
         {name: i for i, name in enumerate(concepts)},
         np.zeros((len(having), len(concepts)), np.int8),
     )
     for labels, own in zip(values, having.values(), strict=True):
         labels[[place[each] for each in own]] = 1
-    unused = [name for name in rows[0].cells if name not in ("file", *([listing] if listing else columns))]
-    notes = [f"Columns of {path.name} that are not read: {', '.join(unused)}."] if unused else []
+    notes = unread_columns(path, rows, ("file", *([listing] if listing else columns)))
     return ImageConcepts(path, concepts, dict(zip(having, values, strict=True)), notes)
+
+
+def check_count(origin: object, concepts: list[str]) -> None:
+    if not 0 < len(concepts) <= MAX_CONCEPTS:
+        raise UserError(f"{origin} has {len(concepts):,} concepts. Give from 1 to {MAX_CONCEPTS:,}.")
 
 
 def _flag(row: Row, column: str, path: Path) -> bool:
     return parse_flag(row.cells[column], f"{path}, line {row.line}, column {column!r}")
-
-
-def _tidy(concept: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", concept).split())

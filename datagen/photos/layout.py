@@ -1,11 +1,12 @@
 """What a reader knows about photographs on disk before any are chosen, and the bytes that it stores."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
+from pydantic import BaseModel, ConfigDict, Field
 
 from datagen.errors import UserError
 from datagen.files.digests import Photo, read_at_most
@@ -19,6 +20,18 @@ MAX_FILE_BYTES = 512 * 2**20
 SHRUNK_BYTES = 120_000
 """The rough size of a shrunk photograph."""
 _MAX_JPEG_SIDE = 65_500
+
+
+class Columns(BaseModel):
+    """The columns of a Hugging Face data set, or of a table of files, where their names do not tell."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    image: str | None = Field(None, description="The column of images, or of their files.")
+    label: str | None = Field(None, description="The column of classes.")
+    concepts: str | list[str] | None = Field(
+        None, description="For Hugging Face: a column with a list of concepts, or columns of yes and no."
+    )
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,11 @@ class Layout:
     class_concepts: dict[str, list[str]] | None = None
     all_concepts: list[str] | None = None
     notes: Sequence[str] = ()
+    skipped: Sequence[str] = ()
+    aliases: Mapping[str, list[str]] = {}
+    numbers: Mapping[str, int] = {}
+    has_image_concepts = False
+    """Whether the labels of `image_concepts` are the data set's only concepts."""
 
     def photos(self, index: int) -> Pools:
         """One class's photographs, under only those splits that the data set itself has."""
@@ -60,9 +78,12 @@ class Layout:
 
 
 def load_image(path: Path) -> bytes:
+    return shrunk(read_at_most(path, MAX_FILE_BYTES, "Scale it down or remove it."), path)
+
+
+def shrunk(data: bytes, origin: object) -> bytes:
     """A small image as it is, and a large one upright and shrunk. Either is decoded, to check it."""
-    data = read_at_most(path, MAX_FILE_BYTES, "Scale it down or remove it.")
-    image = decode(data, path)
+    image = decode(data, origin)
     scale = MAX_SHORT_SIDE / min(image.size)
     if scale >= 1:
         return data

@@ -1,13 +1,15 @@
 """Photographs as a `Source`: one group for each class, divided into train, validation and test."""
 
 import hashlib
-from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
+from datagen.census import Seen, take_census
 from datagen.errors import UserError
 from datagen.files.digests import Photo, unreadable
 from datagen.files.listing import printable
@@ -15,10 +17,12 @@ from datagen.keys import content_key
 from datagen.photos.cifar import Cifar
 from datagen.photos.cub import Cub
 from datagen.photos.download import Download
-from datagen.photos.folders import open_folder, open_imagenet
+from datagen.photos.folders import ImageFiles, open_folder, open_imagenet
+from datagen.photos.hugging_face import HubData, is_hugging_face
 from datagen.photos.image_concepts import ImageConcepts, read_image_concepts
-from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Layout, Pools, Published
+from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Columns, Layout, Pools, Published
 from datagen.source import Description, Group, Sample, Split
+from datagen.storage.result import keep_intact
 
 VERSION = 1
 KINDS = ("cifar100", "cub200", "imagenet100", "folder")
@@ -104,6 +108,9 @@ class PhotoSource(Division):
     """A class has the concepts of more than this percentage of its annotations."""
     image_concepts: bool | str = False
     """The path of a table, or true for the data set's own labels of each image."""
+    columns: Columns = Columns()  # noqa: RUF009 (frozen)
+    tables: list[str] | None = None
+    top: str = "auto"
 
     def __post_init__(self) -> None:
         if self.path is None and self.kind not in OFFICIAL:
@@ -116,7 +123,10 @@ class PhotoSource(Division):
             if isinstance(self.image_concepts, str)
             else None
         )
-        if self.attribute_threshold and self.kind != "cub200" and not self.image_concepts:
+        self._kept: tuple[Layout, ImageConcepts | None] | None = None
+        if self.attribute_threshold and not (
+            self.kind == "cub200" or self.image_concepts or self.columns.concepts
+        ):
             raise UserError(
                 "`data.attribute_threshold` needs `data.image_concepts`. Give that, or remove it."
             )
@@ -124,7 +134,8 @@ class PhotoSource(Division):
     def describe(self) -> Description:
         layout = self._open()
         names = layout.classes[: self.classes]
-        chosen = [self._choose(layout, index) for index in range(len(names))]
+        present = [layout.photos(index) for index in range(len(names))]
+        chosen = [self._choose(layout, index, pools) for index, pools in enumerate(present)]
         content = [
             content_key({split: [(printable(p.path), p.digest) for p in pools[split]] for split in pools})
             for pools in chosen
@@ -132,19 +143,27 @@ class PhotoSource(Division):
         sizes = [min(p.size, SHRUNK_BYTES) for pools in chosen for photos in pools.values() for p in photos]
         concepts = layout.class_concepts and {name: layout.class_concepts[name] for name in names}
         labels, vocabulary, notes = self._labels(layout), layout.all_concepts, []
+        if isinstance(
+            layout, ImageFiles | HubData
+        ):  # Finding their files again for each class would take long.
+            self._kept = layout, labels
+            content += ["floats"] * any(_has_floats(layout, pools["train"][0]) for pools in chosen)
         if labels:
             own_labels = [
                 [labels.of(p.path).tobytes().hex() for photos in pools.values() for p in photos]
                 for pools in chosen
             ]
             content.append(content_key(labels.concepts, own_labels))
-        if labels and self.table:
-            vocabulary, notes = labels.concepts, _table_notes(labels, layout)
+        if labels and (self.table or layout.has_image_concepts):
+            vocabulary, notes = labels.concepts, _table_notes(labels, layout) if self.table else []
             concepts = {name: self._usual(labels, pools) for name, pools in zip(names, chosen, strict=True)}
         for name, own in (concepts or {}).items():
             if not own:
                 problem = f"The class {name!r} has no attribute above {self.attribute_threshold:g}%"
                 raise UserError(f"{problem}. Lower attribute_threshold.")
+        subset, seen = _subset_notes(layout.published, chosen), _seen(chosen)
+        kept = {each.name for each in seen}
+        beyond = [each for each in _seen(present) if each.name not in kept]
         return Description(
             kind="classes",
             fingerprint=content_key("photos", VERSION, MAX_SHORT_SIDE, names, content, concepts),
@@ -155,37 +174,51 @@ class PhotoSource(Division):
             labelled_by_sample=bool(labels),
             all_concepts=vocabulary,
             image_bytes=sum(sizes) // len(sizes),
-            notes=[*_subset_notes(layout.published, chosen), *layout.notes, *notes, *_overlap_notes(chosen)],
+            notes=[*subset, *layout.notes, *notes],
+            aliases={name: layout.aliases.get(name, []) for name in layout.classes},
+            numbers=dict(layout.numbers),
+            skipped=list(layout.skipped),
+            partial=bool(subset),
+            census=take_census("classes", names, seen, beyond),
         )
 
     def read_group(self, index: int) -> Group:
-        layout = self._open()
-        labels = self._labels(layout)
+        layout, labels = self._kept or (opened := self._open(), self._labels(opened))
 
         def sample(split: Split, photo: Photo) -> Sample:
             concepts = tuple(labels.of(photo.path).tolist()) if labels else ()
             return Sample(split, layout.load(photo), index, scene=printable(photo.path), concepts=concepts)
 
         return Group(
-            sample(split, p) for split, photos in self._choose(layout, index).items() for p in photos
+            sample(split, p)
+            for split, photos in self._choose(layout, index, layout.photos(index)).items()
+            for p in photos
         )
 
     def _labels(self, layout: Layout) -> ImageConcepts | None:
         if self.table:
             return read_image_concepts(self.table)
-        return layout.image_concepts() if self.image_concepts else None
+        return layout.image_concepts() if self.image_concepts or layout.has_image_concepts else None
 
     def _usual(self, labels: ImageConcepts, pools: Pools) -> list[str]:
         """A class's list, from its training images alone."""
         shares = 100 * np.mean([labels.of(photo.path) for photo in pools["train"]], axis=0)
         return list(compress(labels.concepts, shares > self.attribute_threshold))
 
-    def _choose(self, layout: Layout, index: int) -> Pools:
+    def _choose(self, layout: Layout, index: int, pools: Pools) -> Pools:
         what = f"The class {layout.classes[index]!r} in {layout.where(index)}"
-        return self.divide(layout.photos(index), what)
+        return self.divide(pools, what)
 
     def _open(self) -> Layout:
         try:
+            if self.path and is_hugging_face(self.path):
+                return HubData(self.path, self.columns, self.downloads.absolute())
+            if self.columns.concepts:
+                raise UserError(
+                    "`data.columns.concepts` is for Hugging Face data. Use `data.image_concepts`."
+                )
+            if self.path is None and self.folder.is_dir():
+                keep_intact(self.folder)
             if not self.folder.exists():
                 raise UserError(f"{self.folder} does not exist. Give --data the data set's folder.")
             if not self.folder.is_dir():
@@ -194,7 +227,9 @@ class PhotoSource(Division):
                 return Cifar(self.folder)
             if self.kind == "cub200":
                 return Cub(self.folder, self.memos, self.attribute_threshold)
-            return (open_imagenet if self.kind == "imagenet100" else open_folder)(self.folder, self.memos)
+            if self.kind == "imagenet100":
+                return open_imagenet(self.folder, self.memos)
+            return open_folder(self.folder, self.memos, self.columns, self.tables, self.top, self.table)
         except OSError as error:
             raise unreadable(self.folder, error) from error
 
@@ -226,18 +261,25 @@ def _table_notes(labels: ImageConcepts, layout: Layout) -> list[str]:
     return [*labels.notes, *(f"{note}, such as {first!r}." for first in idle[:1])]
 
 
-def _overlap_notes(chosen: list[Pools]) -> list[str]:
-    """Copies that dividing a class cannot keep together: across classes, or across the data's own splits."""
-    places: dict[str, dict[Split, str]] = defaultdict(dict)
-    for pools in chosen:
-        for split, photos in pools.items():
-            for photo in photos:
-                places[photo.digest].setdefault(split, photo.path)
-    shared = [list(paths.values()) for paths in places.values() if len(paths) > 1]
-    if not shared:
-        return []
-    first, second = shared[0][:2]
-    return [f"Images with a copy in another split: {len(shared)}, such as {first!r} and {second!r}."]
+def _seen(classes: list[Pools]) -> list[Seen]:
+    return [
+        Seen(index, split, index, photo.digest, printable(photo.path))
+        for index, pools in enumerate(classes)
+        for split, photos in pools.items()
+        for photo in photos
+    ]
+
+
+def _has_floats(layout: Layout, photo: Photo) -> bool:
+    """Format 1's features of such images are those of black ones, so they need another key."""
+    with suppress(OSError):
+        return photo.path.lower().endswith((".tif", ".tiff")) and _mode(layout.root / photo.path) in "FI"
+    return False
+
+
+def _mode(path: Path) -> str:
+    with Image.open(path) as image:
+        return image.mode
 
 
 def _span(chosen: list[Pools], split: Split) -> str:

@@ -1,7 +1,7 @@
 % Labels scenes with an untrusted rule. Clauses are read as data, never consulted. They may call only each
 % other and a fixed list of predicates without side effects, and they live for one request.
 
-:- module(kandy_judge, [judge/5]).
+:- module(kandy_judge, [judge/6, predicates/2]).
 
 :- use_module(library(aggregate)).
 :- use_module(library(apply)).
@@ -13,16 +13,31 @@
 
 :- set_prolog_flag(stack_limit, 268435456).
 
-%!  judge(+Rule:string, +Background:string, +Facts:string, +Terms:string, -Reply:atom) is det.
+%!  judge(+Name:string, +Rule:string, +Background:string, +Facts:string, +Terms:string, -Reply:atom) is det.
 %
-%   Terms is a list of scenes, as text. Reply is `labels` followed by a 0 or 1 for each scene, or the kind of
-%   a problem followed by its details. The fields are separated by tabs.
+%   Terms is a list of scenes, as text. Reply is `labels` followed by a 0 or 1 for Name/1 on each scene, or
+%   the kind of a problem followed by its details. The fields are separated by tabs.
 
-judge(Rule, Background, Facts, Terms, Reply) :-
+judge(Name, Rule, Background, Facts, Terms, Reply) :-
     catch(( term_string(Scenes, Terms),
-            program(Rule, Background, Facts, Clauses),
-            in_temporary_module(Module, load(Module, Clauses), labels(Module, Scenes, Labels)),
+            atom_string(Entry, Name),
+            program(Entry, Rule, Background, Facts, Clauses),
+            in_temporary_module(Module, load(Module, Clauses), labels(Module:Entry, Scenes, Labels)),
             Fields = [labels|Labels]
+          ),
+          Error,
+          problem(Error, Fields)),
+    atomic_list_concat(Fields, '\t', Reply).
+
+%!  predicates(+Text:string, -Reply:atom) is det.
+%
+%   Reply is `names` followed by those of the predicates of one argument, in the order of their first clauses.
+
+predicates(Text, Reply) :-
+    catch(( setup_call_cleanup(open_string(Text, Stream), read_clauses(file, Stream, Pairs), close(Stream)),
+            findall(Name, member(Name/1-_, Pairs), Found),
+            list_to_set(Found, Names),
+            Fields = [names|Names]
           ),
           Error,
           problem(Error, Fields)),
@@ -42,10 +57,10 @@ load(Module, Clauses) :-
     set_module(Module:base(system)),
     forall(member(Clause, Clauses), assertz(Module:Clause)).
 
-labels(Module, Scenes, Labels) :- maplist(label(Module), Scenes, Labels).
+labels(Entry, Scenes, Labels) :- maplist(label(Entry), Scenes, Labels).
 
-label(Module, Scene, Label) :-
-    (   call_with_inference_limit(Module:valid(Scene), 5000000, Result)
+label(Entry, Scene, Label) :-
+    (   call_with_inference_limit(call(Entry, Scene), 5000000, Result)
     ->  ( Result == inference_limit_exceeded -> throw(refused(endless, [])) ; Label = 1 )
     ;   Label = 0
     ).
@@ -54,12 +69,13 @@ label(Module, Scene, Label) :-
 
 %   The rule's clauses, and those of the background and the facts that they reach. Where several of the three
 %   define a predicate, the first wins.
-program(Rule, Background, Facts, Clauses) :-
-    maplist(definitions, [rule, background, facts], [Rule, Background, Facts], [Own, Shared, Given]),
+program(Entry, Rule, Background, Facts, Clauses) :-
+    ( Entry == valid -> Origin = rule ; Origin = file ),
+    maplist(definitions, [Origin, background, facts], [Rule, Background, Facts], [Own, Shared, Given]),
     append([Own, Shared, Given], Definitions),
-    ( memberchk(valid/1-_, Definitions) -> true ; throw(refused(no_valid, [])) ),
-    pairs_keys(Own, Roots),
-    reach([valid/1|Roots], Definitions, [], Clauses).
+    ( memberchk(Entry/1-_, Definitions) -> true ; throw(refused(no_valid, [])) ),
+    ( Origin == rule -> pairs_keys(Own, Roots) ; Roots = [] ),
+    reach([Entry/1|Roots], Definitions, [], Clauses).
 
 definitions(Origin, Text, Definitions) :-
     setup_call_cleanup(open_string(Text, Stream), read_clauses(Origin, Stream, Pairs), close(Stream)),
@@ -75,7 +91,7 @@ read_clauses(Origin, Stream, Pairs) :-
     ->  refuse(forbidden, 'a quasi quotation')
     ;   Term == end_of_file
     ->  Pairs = []
-    ;   Origin == background, ground(Term), needless(Term)
+    ;   Origin \== rule, ground(Term), needless(Term)
     ->  read_clauses(Origin, Stream, Pairs)
     ;   defines(Term, Indicator, Clause),
         Pairs = [Indicator-Clause|Rest],
@@ -89,7 +105,9 @@ syntax_problem(Origin, What, Context) :-
 
 %   Directives that a stand-alone Prolog file may need, and that change nothing here.
 needless((:- discontiguous(_))).
-needless((:- use_module(library(Library)))) :- pure_library(Library).
+needless((:- style_check(_))).
+needless((:- use_module(library(Library)))) :- ( pure_library(Library) ; memberchk(Library, [dif, occurs, yall]) ), !.
+needless((:- use_module(Library, _))) :- needless((:- use_module(Library))).
 
 defines(Term, _, _) :- nonvar(Term), ( Term = (:- _) ; Term = (?- _) ), !, refuse(directive, Term).
 defines(Term, Name/Arity, (Head :- Body)) :-
@@ -170,7 +188,10 @@ pure(Indicator) :-
         atom_chars/2, atom_codes/2, atom_length/2, atom_concat/3, atom_number/2, atom_string/2, char_code/2,
         atomic_list_concat/2, atomic_list_concat/3, sub_atom/5, upcase_atom/2, downcase_atom/2,
         number_codes/2, number_string/2, split_string/4, string_chars/2, string_codes/2, string_concat/3,
-        string_length/2, string_to_atom/2, sub_string/5, term_string/2, term_to_atom/2
+        string_length/2, string_to_atom/2, sub_string/5, term_string/2, term_to_atom/2,
+        number_chars/2, name/2, char_type/2, code_type/2, string_lower/2, string_upper/2, string_code/3,
+        text_concat/3, text_to_string/2, sub_atom_icasechk/3, term_variables/2, subsumes_term/2, divmod/4,
+        compound_name_arity/3
     ]).
 pure(Indicator) :-
     pure_library(Library),

@@ -21,16 +21,27 @@ _PROBLEMS = {
 }
 
 
-def verdicts(rule: str, background: str, facts: str, scenes: Iterable[str]) -> list[bool]:
-    """Whether `valid/1` holds for each scene, given as a term. Raises `UserError` for an unsafe or broken rule."""
-    arguments = ",".join(map(prolog.quote, (rule, background, facts, f"[{','.join(scenes)}]")))
+def verdicts(
+    rule: str, background: str, facts: str, scenes: Iterable[str], name: str = "valid"
+) -> list[bool]:
+    """Whether `name/1` holds for each scene, given as a term. Raises `UserError` for an unsafe or broken rule."""
+    return [label == "1" for label in _ask("judge", name, rule, background, facts, f"[{','.join(scenes)}]")]
+
+
+def predicates(program: str) -> list[str]:
+    """The names of the predicates of one argument that a text defines, in its order."""
+    return _ask("predicates", program)
+
+
+def _ask(goal: str, *texts: str) -> list[str]:
+    arguments = ",".join(map(prolog.quote, texts))
     try:
-        reply = prolog.ask(f"kandy_judge:judge({arguments},Reply)", DEADLINE_SECONDS)
+        reply = prolog.ask(f"kandy_judge:{goal}({arguments},Reply)", DEADLINE_SECONDS)
     except prolog.NoAnswerError as error:
         raise UserError(f"Prolog {error} on the rule. {_ENDLESS}") from None
     kind, *details = reply.split("\t")
-    if kind == "labels":
-        return [label == "1" for label in details]
+    if kind in ("labels", "names"):
+        return details
     if kind == "undefined":
         hint = suggest(details[0], details[1:]) if details[1:] else "Call a predicate."
         raise UserError(f"the rule calls {details[0]}, which is not defined. {hint}")

@@ -64,14 +64,14 @@ class StoredData:
         return self.folder.name
 
     def missing_groups(self, groups: int) -> list[int]:
-        return [group for group in range(groups) if not self._group(group).is_complete()]
+        return [group for group in range(groups) if not self.result(group).is_complete()]
 
     def write_group(self, source: Source, group: int) -> None:
         """Read one group from `source` and store it, holding at most one shard a split in memory.
 
         A group that is stored already stays whole meanwhile, since the same key gives the same bytes.
         """
-        result = self._group(group)
+        result = self.result(group)
         if not result.is_complete():
             result.discard()
         entries: dict[str, FileEntry] = {}
@@ -99,14 +99,14 @@ class StoredData:
         result.commit(entries, {"shards": [asdict(shard) for shard in shards], "notes": content.notes})
 
     def shards(self, group: int) -> list[Shard]:
-        return [Shard(**shard) for shard in self._group(group).meta()["shards"]]
+        return [Shard(**shard) for shard in self.result(group).meta()["shards"]]
 
     def notes(self, group: int) -> list[str]:
-        return self._group(group).meta()["notes"]
+        return self.result(group).meta()["notes"]
 
     def read(self, shard: Shard, columns: Sequence[str]) -> dict[str, list[Any]]:
         """Some columns of one shard, in order of id."""
-        data = self._group(shard.group).read(f"{shard.name}.parquet")
+        data = self.result(shard.group).read(f"{shard.name}.parquet")
         file = pq.ParquetFile(pa.BufferReader(data))
         return file.read(columns=list(columns), use_threads=False).to_pydict()
 
@@ -119,7 +119,7 @@ class StoredData:
                 samples.append(Sample(shard.split, image, label, supervised, scene, tuple(concepts)))
         return samples
 
-    def _group(self, group: int) -> Result:
+    def result(self, group: int) -> Result:
         return Result(self.folder / f"{group:04d}")
 
 

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from pyarrow import fs
 
 from datagen.errors import UserError
+from datagen.keys import content_key
 from datagen.storage.filesystems import LOCAL, explaining_full_disk, local_copy, s3
 from datagen.storage.filesystems import DiskFullError as DiskFullError
 
@@ -103,6 +104,18 @@ class Folder:
     def write_json(self, name: str, value: object) -> None:
         """Write strict JSON: NaN and infinity are a ValueError."""
         self.write(name, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
+
+    def read_sealed(self, name: str) -> dict[str, Any]:
+        """What `write_sealed` wrote; a ValueError if it has changed. Format 1's files have no checksum."""
+        content = self.read_json(name)
+        if not isinstance(content, dict):
+            raise ValueError("it holds no map")
+        if content.pop("checksum", None) not in (None, content_key(content)):
+            raise ValueError("it does not match its checksum")
+        return content
+
+    def write_sealed(self, name: str, content: dict[str, Any]) -> None:
+        self.write_json(name, sealed(content))
 
     def exists(self, name: str = "") -> bool:
         return self._info(name).type != fs.FileType.NotFound
@@ -200,6 +213,11 @@ class Folder:
     def _send(self, path: str, data: bytes) -> None:
         with self.filesystem.open_output_stream(path, compression=None) as stream:
             stream.write(data)
+
+
+def sealed(content: dict[str, Any]) -> dict[str, Any]:
+    """`content` with the checksum of what a reader of its JSON will see."""
+    return {**content, "checksum": content_key(json.loads(json.dumps(content)))}
 
 
 def _absolute(location: str) -> str:

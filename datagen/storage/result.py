@@ -3,13 +3,17 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypedDict
 
 from datagen.errors import UserError
+from datagen.storage.checksums import file_checksum, first_mismatch
 from datagen.storage.folder import Folder
 from datagen.storage.lock import is_held
 
 FORMAT = 1
+_CHANGED = "is damaged: it does not match its checksum"
 
 
 class FileEntry(TypedDict):
@@ -21,6 +25,10 @@ class FileEntry(TypedDict):
 
 class DamagedResultError(UserError):
     """A stored file is missing, or is not what its manifest recorded."""
+
+    def __init__(self, problem: str, mend: str = "") -> None:
+        super().__init__(f"{problem} {mend}".strip())
+        self.problem = problem
 
 
 class Result:
@@ -55,16 +63,60 @@ class Result:
         self.folder.write_json(self.manifest, {**body, "checksum": _checksum(body)})
 
     def is_complete(self, deep: bool = False) -> bool:
-        """Whether the manifest is intact and each file has its size, and if `deep`, its checksum."""
+        """Whether the manifest and each file are intact. See `check`."""
         try:
-            entries = self.entries()
-            if not deep:
-                return self.holds(entries)
-            for name, entry in entries.items():
-                self._verified(name, entry)
+            self.check(deep=deep)
         except DamagedResultError:
             return False
         return True
+
+    def damage(self) -> str | None:
+        """What is wrong with a result that was once complete; None if it still is, or never was."""
+        try:
+            self.check()
+        except DamagedResultError as error:
+            return error.problem if self.folder.exists(self.manifest) else None
+        return None
+
+    def check(self, entries: Mapping[str, FileEntry] | None = None, deep: bool = False) -> None:
+        """Raises `DamagedResultError` unless the manifest's files, or `entries`, are as they were written.
+
+        On object storage, only `deep` looks beyond their sizes; `read` and `local_file` check what they fetch.
+        """
+        entries = self.entries() if entries is None else entries
+        listings: dict[str, dict[str, int]] = {}
+        for name, entry in entries.items():
+            parent, _, base = name.rpartition("/")
+            if parent not in listings:
+                listings[parent] = (self.folder / parent).sizes()
+            if (size := listings[parent].get(base)) != entry["size"]:
+                raise self._damaged(name, "is missing" if size is None else _CHANGED)
+        if self.folder.is_local:
+            home = self.folder.local_path
+            try:
+                if path := first_mismatch({home / name: entry["sha256"] for name, entry in entries.items()}):
+                    raise self._damaged(path.relative_to(home).as_posix(), _CHANGED)
+            except FileNotFoundError as error:
+                raise self._damaged(Path(error.filename).name, "is missing") from None
+        elif deep:
+            for name, entry in entries.items():
+                self._verified(name, entry)
+
+    def local_file(self, name: str) -> Path:
+        """The file, or this node's copy of it, checked. If it is damaged, the result is no longer complete."""
+        checksum = self.entries()[name]["sha256"]
+        for _ in range(2):
+            try:
+                if not first_mismatch({(path := self.folder.local_file(name)): checksum}):
+                    return path
+            except FileNotFoundError:
+                raise self._damaged(name, "is missing") from None
+            if self.folder.is_local:
+                break
+            path.unlink()  # The damage may be the copy's alone.
+        else:
+            self.folder.delete(self.manifest)
+        raise self._damaged(name, _CHANGED)
 
     def meta(self) -> dict[str, Any]:
         return self._load()["meta"]
@@ -104,18 +156,15 @@ class Result:
                 f"format {FORMAT}. Upgrade concept-orchestrator, or use another folder."
             )
         if body.pop("checksum", None) != _checksum(body):
-            raise self._damaged(self.manifest, "does not match its checksum")
+            raise self._damaged(self.manifest, _CHANGED)
         return body
 
     def holds(self, entries: Mapping[str, FileEntry]) -> bool:
-        """Whether files that were `put` are still there, with their sizes."""
-        listings: dict[str, dict[str, int]] = {}
-        for name, entry in entries.items():
-            parent, _, base = name.rpartition("/")
-            if parent not in listings:
-                listings[parent] = (self.folder / parent).sizes()
-            if listings[parent].get(base) != entry["size"]:
-                return False
+        """Whether files that were `put` are still there, unchanged."""
+        try:
+            self.check(entries)
+        except DamagedResultError:
+            return False
         return True
 
     def _verified(self, name: str, entry: FileEntry) -> bytes:
@@ -124,13 +173,27 @@ class Result:
         except FileNotFoundError:
             raise self._damaged(name, "is missing") from None
         if _entry(data) != {"size": entry["size"], "sha256": entry["sha256"]}:
-            raise self._damaged(name, "does not match its checksum")
+            raise self._damaged(name, _CHANGED)
         return data
 
     def _damaged(self, name: str, problem: str) -> DamagedResultError:
-        return DamagedResultError(
-            f"{self.folder / name} {problem}. Delete {self.folder} and run the command that made it again."
-        )
+        mend = f"Delete {self.folder} and run the command that made it again."
+        return DamagedResultError(f"{self.folder / name} {problem}.", mend)
+
+
+def keep_intact(folder: Path, pattern: str = "**/*") -> None:
+    """For files that a library put into the cache: record their checksums, or check those recorded."""
+    result = Result(Folder(folder), ".checksums.json")
+    if result.folder.exists(result.manifest):
+        return result.check()
+    files = (path for path in folder.glob(pattern) if path.is_file() and not path.name.startswith("."))
+    entries = {
+        path.relative_to(folder).as_posix(): FileEntry(size=path.stat().st_size, sha256=file_checksum(path))
+        for path in files
+    }
+    with suppress(PermissionError):  # A cache that another user filled.
+        result.commit(entries, {})
+    return None
 
 
 def _entry(data: bytes) -> FileEntry:

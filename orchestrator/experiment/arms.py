@@ -1,6 +1,7 @@
 """An experiment's arms, with every value checked against the schema and against the method."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +12,10 @@ from pydantic import BaseModel, ValidationError
 
 from datagen.errors import UserError, suggest
 from datagen.features.backbones.spec import PIXELS
+from datagen.files.text import what_is_wrong
 from datagen.plugins import installed
 from orchestrator.experiment.dotted import flatten, leaves, nest
-from orchestrator.experiment.files import Setting, find_experiment, read_lineage
+from orchestrator.experiment.files import Setting, find_experiment, overruled, read_lineage
 from orchestrator.experiment.layers import Draft, apply, apply_smoke, drafts_of, repeats
 from orchestrator.experiment.schema import Arm, Range
 from orchestrator.experiment.space import Axis, Choices, Interval, Space
@@ -63,6 +65,10 @@ def load_experiment(
     if smoke:
         apply_smoke(files, drafts)
     apply(overrides, drafts)
+    for draft in drafts.values():
+        draft.note_paper(overrides)
+    for sentence in overruled(overrides):
+        print(sentence, file=sys.stderr)
     repeated = {repeat.name: (name, repeat) for name, draft in drafts.items() for repeat in repeats(draft)}
     for arm in only:
         if arm not in drafts and arm not in repeated:
@@ -121,6 +127,9 @@ def check(draft: Draft) -> CheckedArm:
         where = origin("", "search.sampler")
         raise UserError(f"{where}: a grid takes lists of choices. For a range, use `tpe`.")
     spec = spec.model_copy(update={"fixed": fixed, "space": axes})
+    now, then = draft.protocol(), draft.published
+    if changed := [f"`{key}`" for key in {**now, **then} if now.get(key) != then.get(key)]:
+        spec = spec.without_paper(f"it is for another {', '.join(changed)}")
     return CheckedArm(draft.name, spec, method, defaults, space, needs, draft.repeat_of)
 
 
@@ -145,6 +154,8 @@ def _validate(model: type[Model], flat: Mapping[str, Any], origin: Callable[[str
         text = f"`{key}` is missing. Add it."
     elif problem["type"] == "extra_forbidden":
         text = f"there is no key `{key}`. {suggest(key, known)}"
+    elif wrong := what_is_wrong(problem["input"]):
+        text = f"`{key}` {wrong}."
     elif key in known:
         text = f"`{key}` cannot be {problem['input']!r}. {message.replace('Input', 'It', 1)}."
     else:

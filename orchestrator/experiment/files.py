@@ -9,7 +9,7 @@ from typing import Any
 
 import search_spaces
 from datagen.errors import UserError, suggest
-from datagen.files.text import Document, parse_value, read_yaml
+from datagen.files.text import Document, parse_value, read_yaml, what_is_wrong
 from datagen.plugins import search_also
 
 _SUFFIXES = (".yaml", ".yml")
@@ -89,8 +89,10 @@ def read_experiment(path: Path) -> ExperimentFile:
     for key, value in _section(document, document.data).items():
         where = document.where(key)
         if key == "description":
-            content.description = str(value)
+            content.description = "" if value is None else str(value)
         elif key == "extend":
+            if value is None:
+                raise UserError(f"{where}: `extend` {what_is_wrong(value)}.")
             content.extend = Setting(key, str(value), where)
         elif key == "only":
             if not isinstance(value, list):
@@ -153,8 +155,20 @@ def flag_settings(**flags: Any) -> list[Setting]:
     for flag, value in flags.items():
         if value is not None:
             plain = str(value) if isinstance(value, Path) else value
+            if isinstance(value, list | tuple):
+                if not (plain := list(map(str, value))):
+                    continue
+                value, plain = " ".join(plain), plain if plain[1:] else plain[0]
             settings += override(_FLAGS[flag], plain, f"--{flag} {value}")
     return settings
+
+
+def overruled(settings: Sequence[Setting]) -> Iterator[str]:
+    """A sentence for each of a command's settings that a later one replaces."""
+    last = {setting.key.replace("fixed.", ""): setting for setting in settings}
+    for setting in settings:
+        if (winner := last[setting.key.replace("fixed.", "")]).value != setting.value:
+            yield f"{setting.origin} is overruled by {winner.origin}."
 
 
 def _section(document: Document, value: Any, *keys: str) -> dict[str, Any]:
@@ -193,7 +207,9 @@ def _normalised(key: str, value: Any, folder: Path) -> tuple[str, Any]:
 
     if names("backbone"):
         key += ".name"
-    if isinstance(value, str) and any(map(names, _PATH_KEYS)):
+    if isinstance(value, list) and names("concepts.file"):
+        value = [_normalised(key, each, folder)[1] for each in value]
+    if isinstance(value, str) and any(map(names, _PATH_KEYS)) and not value.startswith("hf:"):
         path = folder / Path(value).expanduser()
         is_name = not any(mark in value for mark in "./")
         if any(map(names, _FILE_KEYS)) or (not is_name and path.exists()):

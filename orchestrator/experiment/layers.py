@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from datagen.errors import UserError, suggest
+from datagen.files.text import what_is_wrong
 from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import ExperimentFile, Setting, override
 from orchestrator.experiment.schema import Arm, Data, keys_read_by
@@ -35,6 +36,21 @@ class Draft:
     """For each key under `vary`, its list of values."""
     repeat_of: dict[str, Any] | None = None
     """For one repeat of a varied arm: its `family`, and its `values`."""
+    published: dict[str, Any] = field(default_factory=dict)
+    """The `protocol` for which the figures under `paper` were given."""
+
+    def protocol(self) -> dict[str, Any]:
+        """The keys that must be a paper's for its figure to stand beside ours. Named data may lie anywhere."""
+        free = {"data.seed", "data.reorder", *["data.path"] * (self.source not in ("kandy", "folder"))}
+        keys = [key for key in _ARM_KEYS if key in ("method", "setting") or key.startswith("data.")]
+        values = {key: self.settings[key].value for key in keys if key in self.settings and key not in free}
+        return {key: value for key, value in values.items() if value != leaves(Arm)[key].default}
+
+    def note_paper(self, settings: Iterable[Setting]) -> None:
+        """After `settings` were applied: figures that they give are for the protocol as it now is."""
+        keys = (setting.key.removeprefix(f"arms.{self.name}.") for setting in settings)
+        if any(key.startswith("paper.") and key not in ("paper.backbone", "paper.text") for key in keys):
+            self.published = self.protocol()
 
     def method(self) -> type[Method]:
         if "method" not in self.settings:
@@ -65,6 +81,8 @@ class Draft:
 
     def take(self, setting: Setting) -> bool:
         """Apply `setting` if the arm has its key. A fixed value ends any search or study of that key."""
+        if setting.key in _DECIDING and setting.value is None:
+            raise UserError(f"{setting.origin}: `{setting.key}` {what_is_wrong(None)}.")
         if setting.key.startswith("vary."):
             key = setting.key.removeprefix("vary.").removeprefix("fixed.")
             if has_key := self.has(key) or self.has(f"fixed.{key}"):
@@ -113,6 +131,7 @@ def drafts_of(files: Sequence[ExperimentFile]) -> dict[str, Draft]:
                 draft.take(setting)
             used |= {s.key for s in _in_order(file.shared) if s.key in _DECIDING or draft.take(s)}
             apply(own, {name: draft})
+            draft.note_paper([*earlier, *file.shared, *own])
         for setting in file.shared if drafts else []:
             if setting.key not in used:
                 raise _unknown(setting, drafts.values(), *_FILE_KEYS)

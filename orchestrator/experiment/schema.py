@@ -11,6 +11,7 @@ from datagen.errors import UserError
 from datagen.features.backbones.spec import Backbone
 from datagen.features.objects.spec import Objects
 from datagen.features.texts import Prompts
+from datagen.photos.layout import Columns
 from datagen.plugins import load, locate
 
 SIZES = {"seed", "train_size", "val_size", "test_size"}
@@ -19,12 +20,13 @@ PROTOCOL = {"first", "step", "reorder", "shots", "shots_in"}
 """With `experiences` and `order`, these make a stream of stored classes. No source sees them."""
 _PHOTOS = _ALL | SIZES | PROTOCOL | {"path", "experiences", "classes", "val_fraction"}
 _LABELLED = {"attribute_threshold", "image_concepts"}
+FOLDER_KEYS = {"columns", "tables", "top"}
 _SOURCE_KEYS = {
     "kandy": _ALL | SIZES | {"path", "curriculum", "config", "tasks", "flipped"},
-    "cifar100": _PHOTOS,
-    "cub200": _PHOTOS | _LABELLED,
-    "imagenet100": _PHOTOS | _LABELLED | {"test_fraction"},
-    "folder": _PHOTOS | _LABELLED | {"test_fraction"},
+    "cifar100": _PHOTOS | {"columns"},
+    "cub200": _PHOTOS | _LABELLED | {"columns"},
+    "imagenet100": _PHOTOS | _LABELLED | {"test_fraction", "columns"},
+    "folder": _PHOTOS | _LABELLED | FOLDER_KEYS | {"test_fraction"},
 }
 
 
@@ -39,7 +41,7 @@ class Data(Section):
         "kandy",
         description="`kandy`, `cifar100`, `cub200`, `imagenet100`, `folder`, or a source of your own.",
     )
-    path: str | None = Field(None, description="The data set on disk, as `--data` gives it.")
+    path: str | None = Field(None, description="The data set on disk, or `hf:NAME`, as `--data` gives it.")
     seed: NonNegativeInt = Field(0, description="The seed that draws the scenes, or splits the photographs.")
     order: Literal["given", "pycil"] | NonNegativeInt | list[int] | list[str] = Field(
         "given",
@@ -89,6 +91,14 @@ class Data(Section):
     image_concepts: bool | Annotated[str, Field(min_length=1)] = Field(
         False, description="A table of each image's concepts, or `true` for CUB's own labels of each image."
     )
+    columns: Columns = Columns()
+    tables: list[str] | None = Field(
+        None,
+        description="For a folder: the tables in it that give classes or splits. By default, all that do.",
+    )
+    top: Literal["auto", "classes"] = Field(
+        "auto", description="For a folder: what its top folders are, where all hold the same subfolders."
+    )
     options: dict[str, Any] = Field({}, description="For a source of your own: its constructor's keywords.")
 
     @model_validator(mode="after")
@@ -112,7 +122,7 @@ class Search(Section):
         None, description="The default is `grid`, or `tpe` when the space has a range."
     )
     trials: PositiveInt | None = Field(None, description="The default is the whole grid, or 16 for `tpe`.")
-    seeds: PositiveInt = Field(1, description="Runs in each trial. Its score is their mean.")
+    seeds: PositiveInt = Field(1, le=1000, description="Runs in each trial. Its score is their mean.")
     wave: PositiveInt = Field(4, description="Trials proposed together, when `tpe` or `prune` needs results.")
     prune: bool = Field(False, description="Stop a trial that falls under the median of earlier waves.")
 
@@ -169,7 +179,7 @@ class Arm(Section):
     space: dict[str, Any] = Field({}, description="For each searched key, a list of choices or a range.")
     search: Search = Search()
     seed: NonNegativeInt = Field(0, description="The seed of the whole sweep, apart from its data.")
-    seeds: PositiveInt = Field(5, description="How many final runs the best config gets.")
+    seeds: PositiveInt = Field(5, le=10_000, description="How many final runs the best config gets.")
     workers: PositiveInt = Field(1, description="Data-parallel workers for each run.")
     cpus: PositiveInt = Field(1, description="Threads for each worker.")
     gpus: float | None = Field(
@@ -189,6 +199,16 @@ class Arm(Section):
     paper: Paper | None = None
     skip: bool = Field(False, description="Leave the arm out unless `--arm` names it.")
     note: str = Field("", description="A sentence to show under the results table.")
+
+    def without_paper(self, why: str) -> Self:
+        """Without published figures, and with a note where it had any. The paper's encoders are still compared."""
+        if not self.paper or not self.paper.model_dump(
+            exclude={"source", "backbone", "text"}, exclude_none=True
+        ):
+            return self
+        paper = Paper(source=self.paper.source, backbone=self.paper.backbone, text=self.paper.text)
+        note = f"{self.note} The paper's figure is left out: {why}.".strip()
+        return self.model_copy(update={"paper": paper, "note": note})
 
 
 def keys_read_by(source: str) -> Set[str]:

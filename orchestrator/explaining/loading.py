@@ -16,6 +16,12 @@ def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
     folder = Folder(run)
     if folder.exists(CARD):
         return _opened(folder)
+    for name, stored in RunFolder(folder).arms().items():
+        if arm in (None, name):
+            if damage := stored.damaged_seeds().get(seed):
+                raise UserError(damage)
+            if stored.models():
+                break
     models = final_models(RunFolder(folder))
     if not models:
         raise UserError(f"{folder} has no final model yet. Let the sweep finish its `final` stage.")

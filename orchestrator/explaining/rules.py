@@ -14,7 +14,7 @@ from datagen.errors import UserError, suggest
 from datagen.features.objects.spec import UNITS
 from datagen.storage.folder import Folder
 from orchestrator.explaining.model import Explanation, Model, Picture, open_image, position
-from trainables.jobs.export import CARD
+from trainables.jobs.export import with_card
 from trainables.jobs.state import state_files
 from trainables.parts.objects import SeenObject
 from trainables.rules.concepts import COLUMNS
@@ -116,16 +116,10 @@ class RuleModel(Model):
         if (target := Folder(folder)).names():
             raise UserError(f"{target} is not empty. Give a new folder.")
         target.check_writable("it")
-        for name, data in state_files(self._method).items():
+        added = self.outputs[self._method.learned_outputs :]
+        card = {**self.card, "concept_names": self.concepts, "added_outputs": added}
+        for name, data in with_card(card, state_files(self._method)).items():
             target.write(name, data)
-        target.write_json(
-            CARD,
-            {
-                **self.card,
-                "concept_names": self.concepts,
-                "added_outputs": self.outputs[self._method.learned_outputs :],
-            },
-        )
 
     @torch.no_grad()
     def explain(

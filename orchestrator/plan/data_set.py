@@ -1,22 +1,25 @@
 """The data set that an arm's `data` section names: its source, its place in the cache and its order."""
 
+import hashlib
 import inspect
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
+from datagen.census import Seen, take_census
 from datagen.errors import UserError
 from datagen.kandy.folder_source import KandyFolder, unpacked
 from datagen.kandy.patterns import PatternFolder, find_patterns
-from datagen.kandy.scene import LINE_CONCEPTS
 from datagen.kandy.source import KandySource
 from datagen.keys import content_key
+from datagen.photos.hugging_face import is_hugging_face
 from datagen.photos.sources import KINDS, PhotoSource
 from datagen.plugins import is_ours, source_hash
-from datagen.source import SPLITS, Description, Source
+from datagen.source import SPLITS, Census, Description, Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
-from orchestrator.experiment.schema import PROTOCOL, SIZES, Data, own_source
+from datagen.storage.result import Result
+from orchestrator.experiment.schema import FOLDER_KEYS, PROTOCOL, SIZES, Data, own_source
 from orchestrator.run_folder.migrations import format1_hash
 from trainables.training.scenarios import SCENARIOS
 
@@ -68,16 +71,41 @@ class DataSet:
     def notes(self) -> list[str]:
         return [note for group in self.groups for note in self.stored.notes(group)]
 
+    def census(self) -> Census:
+        """The source's own. Any other is taken from the stored samples, once, and has no counts before that."""
+        description, kept = self.description, Result(self.stored.folder / "census")
+        if description.census or self.stored.missing_groups(len(description.groups)):
+            return description.census or Census([], [])
+        if not kept.is_complete():
+            seen = [
+                Seen(
+                    group,
+                    each.split,
+                    each.label,
+                    hashlib.sha256(each.image).hexdigest(),
+                    each.scene or f"{name}, {row}",
+                )
+                for group, name in enumerate(description.groups)
+                for row, each in enumerate(self.stored.samples(group))
+            ]
+            kept.write({}, asdict(take_census(description.kind, description.groups, seen)))
+        return Census(**kept.meta())
+
 
 def source_of(data: Data, downloads: Path) -> Source:
     if data.source in KINDS:
         keys = SIZES | {"classes", "val_fraction", "test_fraction", "attribute_threshold", "image_concepts"}
-        return PhotoSource(data.source, data.path, downloads=downloads, **data.model_dump(include=keys))
+        options = {key: getattr(data, key) for key in keys | FOLDER_KEYS}
+        return PhotoSource(data.source, data.path, downloads=downloads, **options)
     return _kandy(data, downloads) if data.source == "kandy" else _own(data)
 
 
 def _kandy(data: Data, downloads: Path) -> Source:
     """`path` may be existing data, or a curriculum to draw."""
+    if data.path and is_hugging_face(data.path):
+        raise UserError(
+            f"{data.path} holds classes, and this experiment is for KANDY's tasks. Run `photos` on it."
+        )
     is_curriculum = (data.path or "").lower().endswith((".yml", ".yaml"))
     curriculum = data.path if is_curriculum else data.curriculum
     if data.path and not is_curriculum:
@@ -86,7 +114,7 @@ def _kandy(data: Data, downloads: Path) -> Source:
             return PatternFolder(root, patterns, downloads, data.seed, data.tasks, sizes)
         if data.seed:
             raise UserError(f"`data.seed` draws scenes, and {data.path} holds finished ones. Remove the key.")
-        lines = bool(curriculum) and LINE_CONCEPTS[0] in KandySource(str(curriculum)).describe().concepts
+        lines = bool(curriculum) and KandySource(str(curriculum)).truth.lines
         return KandyFolder(data.path, downloads, lines, data.config, data.tasks, sizes)
     if curriculum is None:
         raise UserError(

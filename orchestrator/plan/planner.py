@@ -17,6 +17,7 @@ from datagen.keys import content_key
 from datagen.storage.folder import Folder
 from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import CheckedArm, Experiment
+from orchestrator.experiment.schema import SIZES
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.data_set import DataSet, source_of
 from orchestrator.plan.protocol import tasks_of
@@ -56,6 +57,10 @@ def plan_arms(
         if spec.objects:
             shapes = _object_shapes(arm.name, spec.objects, shapes)
         _check_fit(arm, data, shapes)
+        if data.description.partial and not spec.data.model_dump(
+            include={"classes", *SIZES - {"seed"}}, exclude_none=True
+        ):
+            arm = replace(arm, spec=spec.without_paper("it is for the whole data set"))
         features = FeatureSet(
             cache_folder, data.stored.folder, spec.backbone, model.revision, chosen, spec.objects
         )
@@ -132,11 +137,11 @@ def _remembered(cache_folder: Folder, key: str, find: Callable[[], Any]) -> Any:
     """Facts about a model are cached, since finding them imports its library, which takes seconds."""
     name = f"shapes/{key}.json"
     try:
-        return cache_folder.read_json(name)
-    except (OSError, ValueError):
+        return cache_folder.read_sealed(name)["found"]
+    except (OSError, ValueError, KeyError):
         found = find()
     if cache_folder.exists():
-        cache_folder.write_json(name, found)
+        cache_folder.write_sealed(name, {"found": found})
     return found
 
 

@@ -11,13 +11,14 @@ from datagen.concepts.endpoint import chat_url
 from datagen.concepts.files import ConceptLists, read_concepts
 from datagen.concepts.local_model import check_generates
 from datagen.concepts.prompts import questions_about
-from datagen.concepts.spec import Concepts
+from datagen.concepts.spec import MAX_CONCEPTS, Concepts
 from datagen.concepts.subset import keep_subset
 from datagen.errors import UserError
 from datagen.features import text_encoders
 from datagen.features import texts as text_features
 from datagen.features.backbones.hub import ModelRef, resolve
 from datagen.features.texts import Prompts, filled
+from datagen.files.matching import Classes
 from datagen.keys import content_key, random_stream
 from datagen.source import Description
 from datagen.storage.folder import Folder
@@ -94,10 +95,15 @@ class ConceptSource:
         key = origin.key if isinstance(origin, Extraction) else content_key(origin.by_class, self.upfront)
         return key if self.shuffle is None else content_key(key, self.shuffle)
 
+    @property
+    def known(self) -> ConceptLists | None:
+        """The lists as they were given; None while a language model has yet to answer."""
+        return self.origin.stored() if isinstance(self.origin, Extraction) else self.origin
+
     @cached_property
     def lists(self) -> ConceptLists:
         """Each class's concepts, once the data stage is done."""
-        lists = self.origin.stored() if isinstance(self.origin, Extraction) else self.origin
+        lists = self.known
         assert lists is not None
         return lists if self.shuffle is None else _shuffled(lists, self.shuffle)
 
@@ -116,8 +122,14 @@ def concept_source(
     """A file if one is given, else the data set's own concepts, else a language model's."""
     vocabulary = description.all_concepts or []
     if spec.file:
-        lists = read_concepts(spec.file, description.groups)
+        lists = read_concepts(
+            spec.file, Classes(description.groups, description.aliases, description.numbers), spec.threshold
+        )
         upfront = vocabulary if description.labelled_by_sample else []
+    elif spec.threshold is not None:
+        raise UserError(
+            "`concepts.threshold` is for a file of numbers. Give one with --concepts, or remove the key."
+        )
     elif description.class_concepts is not None:
         lists, upfront = ConceptLists(description.class_concepts, "Concepts: the data set's own."), vocabulary
     elif spec.subset:
@@ -130,6 +142,11 @@ def concept_source(
         return ConceptSource(Extraction(spec, experiences, cache), shuffle=spec.shuffle)
     if spec.subset:
         lists, upfront = keep_subset(spec.subset, lists, upfront, vocabulary)
+    if (count := len(set(upfront).union(*lists.by_class.values()))) > MAX_CONCEPTS:
+        raise UserError(
+            f"{spec.file or 'The data set'} has {count:,} concepts, and the limit is {MAX_CONCEPTS:,}. "
+            "Shorten the lists, or choose among them with `concepts.subset`."
+        )
     return ConceptSource(lists, tuple(upfront), spec.shuffle)
 
 

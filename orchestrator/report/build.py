@@ -14,7 +14,7 @@ from orchestrator.run_folder.layout import RECORD, RunFolder, default_runs
 
 PAGE = "report.html"
 _MANIFEST = ".report.json"
-VERSION = 3
+VERSION = 4
 """Raise this when the same results are drawn differently: stored reports are then written again."""
 
 

@@ -11,6 +11,9 @@ class Term(NamedTuple):
 TERMS = {
     "avg_accuracy": Term("accuracy", "The mean accuracy over the tasks seen. Higher is better."),
     "last_accuracy": Term("last accuracy", "The share of all images so far that are named rightly."),
+    "balanced_accuracy": Term(
+        "balanced accuracy", "The mean over classes of the share that is named rightly."
+    ),
     "avg_incremental_accuracy": Term(
         "incremental accuracy", "The mean of the last accuracy over the experiences."
     ),

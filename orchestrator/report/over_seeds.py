@@ -1,14 +1,19 @@
-"""Means over seeds, and differences paired by seed."""
+"""Means over seeds, and differences with their intervals."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from statistics import fmean, stdev
 from typing import Any
 
+import numpy as np
 from scipy.special import stdtrit
 
+from orchestrator.report.bootstrap import bootstrap_interval
+from trainables.metrics.answers import Answers
 from trainables.metrics.sheet import UNTRAINED
+from trainables.training.scenarios import SCENARIOS
 
+_ROUNDING = 1e-9
 Seeds = Sequence[dict[str, Any]]
 
 
@@ -37,8 +42,15 @@ def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -
     entry = {"difference": mean, "interval": None, "includes_zero": None, "n": n}
     if n == 1:
         return {**entry, "reason": "one seed gives no interval"}
+    if max(differences) - min(differences) < 1e-12:
+        return {**entry, "reason": "seeds that agree give no interval"}
     half = float(stdtrit(n - 1, 0.975)) * stdev(differences) / n**0.5
-    return {**entry, "interval": [mean - half, mean + half], "includes_zero": abs(mean) <= half}
+    return {
+        **entry,
+        "interval": [mean - half, mean + half],
+        "includes_zero": abs(mean) <= half,
+        "covers": ["seeds"],
+    }
 
 
 def above_untrained(seeds: Seeds) -> dict[str, Any]:
@@ -51,22 +63,97 @@ def above_untrained(seeds: Seeds) -> dict[str, Any]:
     return {name: entry for name, entry in found.items() if entry}
 
 
-def comparisons(arms: Mapping[str, dict[str, Any]]) -> list[dict[str, Any]]:
+class Terms:
+    """An arm's metrics that are sums over its held-out samples."""
+
+    def __init__(self, kind: str, answers: Mapping[int, Answers]) -> None:
+        self.by_seed = {seed: own.terms(SCENARIOS[kind]) for seed, own in answers.items()}
+        self.strata = next((own.strata for own in answers.values()), np.zeros(0, int))
+
+    def of(self, metric: str, seeds: Sequence[int]) -> tuple[np.ndarray, float]:
+        """[seeds, n], and how much one answer moves the metric."""
+        terms, units = zip(*(self.by_seed[seed][metric] for seed in seeds), strict=True)
+        return np.stack(terms), fmean(units)
+
+    def seeds(self, metric: str) -> set[int]:
+        return {seed for seed, own in self.by_seed.items() if metric in own}
+
+
+def _bootstrapped(terms: np.ndarray, strata: np.ndarray, unit: float, less: float = 0.0) -> dict[str, Any]:
+    low, high = (end - less for end in bootstrap_interval(terms, strata, unit))
+    return {
+        "interval": [low, high],
+        "includes_zero": low <= _ROUNDING and high >= -_ROUNDING,
+        "n": len(terms),
+        "covers": ["samples", "seeds"][: len(terms)],
+    }
+
+
+def above_chance(seeds: Seeds, terms: Terms) -> dict[str, Any] | None:
+    """The mean accuracy, less that of a model that ignores the image."""
+    if not (accuracies := _by_seed(seeds, "avg_accuracy")):
+        return None
+    chance = fmean(seed["chance"]["avg_accuracy"] for seed in seeds)
+    own, unit = terms.of("avg_accuracy", list(accuracies))
+    return {
+        "difference": fmean(accuracies.values()) - chance,
+        **_bootstrapped(own, terms.strata, unit, chance),
+    }
+
+
+def comparisons(arms: Mapping[str, dict[str, Any]], terms: Mapping[str, Terms]) -> list[dict[str, Any]]:
     """For each two arms that were scored on the same split of the same tasks or classes: `arm` minus `versus`."""
     entries = []
     for (versus, earlier), (name, arm) in combinations(arms.items(), 2):
-        if arm["seeds"] and earlier["seeds"] and _scored_on(arm) == _scored_on(earlier):
-            found = {
-                metric: paired_difference(_by_seed(arm["seeds"], metric), _by_seed(earlier["seeds"], metric))
-                for metric in arm["summary"]
-                if not metric.endswith(UNTRAINED)
-            }
-            metrics = {metric: entry for metric, entry in found.items() if entry}
-            entries.append({"arm": name, "versus": versus, "metrics": metrics})
+        if not (arm["seeds"] and earlier["seeds"] and _scored_on(arm) == _scored_on(earlier)):
+            continue
+        metrics, is_paired = {}, arm["data"] == earlier["data"]
+        for metric in (metric for metric in arm["summary"] if not metric.endswith(UNTRAINED)):
+            if not (
+                entry := paired_difference(_by_seed(arm["seeds"], metric), _by_seed(earlier["seeds"], metric))
+            ):
+                continue
+            if seeds := sorted(terms[name].seeds(metric) & terms[versus].seeds(metric)):
+                sums = _difference(terms[name], terms[versus], metric, seeds, is_paired)
+                entry = {"difference": entry["difference"], **_bootstrapped(*sums)}
+            metrics[metric] = entry
+        entries.append(
+            {"arm": name, "versus": versus, "metrics": metrics, "differ_in": differences(arm, earlier)}
+        )
     return entries
 
 
-def _scored_on(arm: dict[str, Any]) -> tuple[str, list[str]]:
+def _difference(
+    first: Terms, second: Terms, metric: str, seeds: Sequence[int], is_paired: bool
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The samples of different data are drawn again each on their own."""
+    (own, unit), (other, other_unit) = first.of(metric, seeds), second.of(metric, seeds)
+    if is_paired:
+        return own - other, first.strata, (unit + other_unit) / 2
+    strata = np.concatenate([first.strata, second.strata + first.strata.max() + 1])
+    return np.concatenate([own, -other], axis=1), strata, (unit + other_unit) / 2
+
+
+def differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+    """What two arms were given differently, so that their difference is not the methods' alone."""
+    orders = (
+        {
+            seed["seed"]: [name for task in seed.get("tasks", arm["tasks"]) for name in task]
+            for seed in arm["seeds"]
+        }
+        for arm in (first, second)
+    )
+    own, other = orders
+    found = {
+        "data": first["data"] != second["data"] or first.get("shots") != second.get("shots"),
+        "order": _scored_on(first)[1] == _scored_on(second)[1]
+        and any(own[s] != other[s] for s in own if s in other),
+        "experiences": list(map(len, first["tasks"])) != list(map(len, second["tasks"])),
+    }
+    return [name for name, differs in found.items() if differs]
+
+
+def _scored_on(arm: Mapping[str, Any]) -> tuple[str, list[str]]:
     return arm["evaluated_on"], sorted(name for task in arm["tasks"] for name in task)
 
 

@@ -45,6 +45,12 @@ def summarised(arm: dict[str, Any], metric: str) -> Number:
     return number(entry.get("mean"), entry.get("std"), digits, entry.get("reason", ""))
 
 
+def chance(arm: dict[str, Any], metric: str = "avg_accuracy") -> float | None:
+    """The best score of a model that ignores the image."""
+    scores = [seed["chance"][metric] for seed in arm["seeds"] if metric in seed["chance"]]
+    return sum(scores) / len(scores) if scores else None
+
+
 @dataclass(frozen=True)
 class Picture:
     name: str

@@ -14,6 +14,7 @@ from orchestrator.report.canvas import GREY, INK, label, new_axes
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#6a4c93", "#4d4d4d")
 _DASHES = ("-", "--", "-.")
+_CHANCE: dict[str, Any] = {"color": GREY, "ls": (0, (6, 3)), "lw": 0.9, "zorder": 1}
 _MOST_TICKS = 40
 
 
@@ -47,8 +48,11 @@ def _defined(x: Sequence[float], seeds: Any) -> tuple[np.ndarray, np.ndarray, np
     return np.array(x)[kept], mean[kept], spread[kept]
 
 
-def line_plot(lines: Sequence[Line], x_label: str, y_label: str) -> Axes:
-    """Means with a band of one standard deviation. A line of one point is a diamond."""
+def line_plot(lines: Sequence[Line], x_label: str, y_label: str, chance: Sequence[float | None] = ()) -> Axes:
+    """Means with a band of one standard deviation. A line of one point is a diamond.
+
+    `chance` has a value for each position of the longest line, or one for all.
+    """
     axes, keys = new_axes(), []
     for line in lines:
         (x, mean, spread), tint = _defined(line.x, line.seeds), colour(line.style)
@@ -66,12 +70,22 @@ def line_plot(lines: Sequence[Line], x_label: str, y_label: str) -> Axes:
             axes.plot(x, untrained, color=tint, ls=":", lw=1.2, marker=marker, ms=5, mfc="white")
     if any(line.untrained for line in lines):
         keys.append((Line2D([], [], color=GREY, ls=":"), "untrained (dotted or hollow)"))
+    if len(chance) > 1:
+        longest = max((line.x for line in lines), key=len)
+        keys.append((axes.plot(longest, np.array(chance, float), **_CHANCE)[0], "chance"))
+    elif len(chance):
+        keys += chance_line(axes, chance[0])
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.grid(axis="y")
     legend(axes, keys)
     return axes
+
+
+def chance_line(axes: Axes, chance: float | None) -> list[tuple[Any, str]]:
+    """Its entry for the legend."""
+    return [] if chance is None else [(axes.axhline(chance, **_CHANCE), "chance")]
 
 
 def dot_plot(

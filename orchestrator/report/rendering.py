@@ -21,6 +21,7 @@ from orchestrator.report.study import Study
 from orchestrator.report.table_files import as_csv, as_latex
 
 _SECTIONS = {
+    "Data": scores.data_read,
     "Results": scores.overview,
     "Differences": scores.differences,
     "Varied keys": hyperparameters.varied_keys,

@@ -13,9 +13,10 @@ import pyarrow.parquet as pq
 from datagen.keys import content_key
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
-from orchestrator.report.over_seeds import above_untrained, comparisons, summary
+from orchestrator.report.over_seeds import Terms, above_chance, above_untrained, comparisons, summary
 from orchestrator.run_folder.layout import ArmFolder, RunFolder
 from trainables.metrics import scoring
+from trainables.metrics.answers import Answers
 
 FORMAT = 1
 RESULTS = "results.json"
@@ -39,7 +40,9 @@ def load_run(path: str | Path) -> Run:
 def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, Any]:
     """The results of all that has finished so far. Without `keep_scores`, nothing is written."""
     record = run.record()
-    arms = {name: _arm_results(run, name, arm, keep_scores) for name, arm in record["arms"].items()}
+    arms, terms = {}, {}
+    for name, entry in record["arms"].items():
+        arms[name], terms[name] = _arm_results(run, name, entry, keep_scores)
     for name, control in _shuffled_controls(record["arms"]).items():
         arms[name]["shuffled_control"] = control
     return {
@@ -48,7 +51,7 @@ def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, A
         "description": record.get("description", ""),
         "command": record.get("command"),
         "arms": arms,
-        "comparisons": comparisons(arms),
+        "comparisons": comparisons(arms, terms),
         "timings": record["timings"],
         "provenance": record.get("provenance", {}),
     }
@@ -84,7 +87,9 @@ def archive_results(run: RunFolder, keep_unless: dict[str, Any]) -> None:
         run.folder.write_json(f"history/results-{len((run.folder / 'history').names()) + 1}.json", before)
 
 
-def _arm_results(run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bool) -> dict[str, Any]:
+def _arm_results(
+    run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bool
+) -> tuple[dict[str, Any], Terms]:
     folder, spec = run.arm(name, arm), arm["spec"]
     search, final = folder.read_search(), folder.read_final()
     # A key that is newer than the final runs may have joined the best config.
@@ -97,19 +102,22 @@ def _arm_results(run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bo
             seeds.append({"seed": seed, **seed_scores(folder, result, keep_scores)})
         else:
             failed.append({"seed": seed, "cause": meta["cause"]})
+    terms = Terms(arm["kind"], {seed["seed"]: Answers.from_text(seed.pop("answers")) for seed in seeds})
+    finished = current and len(seeds + failed) == len(final["seeds"])
+    damage = folder.damaged_seeds() if current and not finished else {}
     return {
         "method": spec["method"],
         "backbone": spec["backbone"]["name"],
         "setting": spec["setting"],
         "kind": arm["kind"],
+        "data": arm["identity"]["data.content"],
         "tasks": arm["tasks"],
         "true_concepts": arm["true_concepts"],
         "true_rules": arm.get("true_rules"),
         **({"varied": arm["varied"]} if arm.get("varied") else {}),
         **({"shots": spec["data"]["shots"]} if spec["data"].get("shots") else {}),
         "evaluated_on": final["scored_on"] if current else None,
-        "finished": bool(search.get("finished"))
-        and (search["best_config"] is None or (current and len(seeds + failed) == len(final["seeds"]))),
+        "finished": bool(search.get("finished")) and (search["best_config"] is None or finished),
         "search": {
             "tasks": arm["identity"]["search.tasks"],
             "space": arm["space"],
@@ -120,10 +128,21 @@ def _arm_results(run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bo
         "failed_seeds": failed,
         "summary": summary(seeds),
         "above_untrained": above_untrained(seeds),
+        "above_chance": above_chance(seeds, terms),
         "paper": spec["paper"],
-        "notes": arm["notes"],
+        "notes": [*arm["notes"], *(f"{name}, seed {seed}: {text}" for seed, text in damage.items())],
         "data_notes": arm.get("data_notes", []),
+        "data_card": arm.get("card"),
+    }, terms
+
+
+def terms_of(folder: ArmFolder, arm: dict[str, Any]) -> Terms:
+    """For comparing an arm of `collect_results` with those of other runs."""
+    stored = folder.seed_results()
+    texts = {
+        seed["seed"]: seed_scores(folder, stored[seed["seed"]], False)["answers"] for seed in arm["seeds"]
     }
+    return Terms(arm["kind"], {seed: Answers.from_text(text) for seed, text in texts.items()})
 
 
 def _shuffled_controls(entries: dict[str, Any]) -> dict[str, str]:

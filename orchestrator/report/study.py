@@ -6,6 +6,7 @@ from typing import Any
 
 from datagen.storage.result import Result
 from orchestrator.report.over_seeds import comparisons
+from orchestrator.report.results import terms_of
 from orchestrator.run_folder.layout import ArmFolder, RunFolder
 
 Arms = dict[str, dict[str, Any]]
@@ -53,7 +54,8 @@ def study_of(runs: Sequence[tuple[RunFolder, dict[str, Any]]]) -> Study:
     for label, (run, results) in labelled.items():
         arms.update({f"{label}/{name}": _within(label, arm) for name, arm in results["arms"].items()})
         folders.update({f"{label}/{name}": folder for name, folder in run.arms().items()})
-    merged = {"experiment": " and ".join(labelled), "arms": arms, "comparisons": comparisons(arms)}
+    terms = {name: terms_of(folders[name], arm) for name, arm in arms.items()}
+    merged = {"experiment": " and ".join(labelled), "arms": arms, "comparisons": comparisons(arms, terms)}
     return Study({label: results for label, (_, results) in labelled.items()}, merged, folders)
 
 

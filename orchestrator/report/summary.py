@@ -9,11 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.report.glossary import TERMS
-from orchestrator.report.page import MISSING, Number, TextTable, number, summarised
+from orchestrator.report.over_seeds import differences
+from orchestrator.report.page import MISSING, Number, TextTable, chance, number, summarised
 from trainables.metrics.sheet import UNTRAINED
 
 _COLUMNS = {
     "accuracy": "avg_accuracy",
+    "chance": "",
+    "balanced accuracy": "balanced_accuracy",
     "last accuracy": "last_accuracy",
     "incremental accuracy": "avg_incremental_accuracy",
     "rule fidelity": "rule_fidelity",
@@ -49,6 +52,7 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
             published = Number(f"{published} *", published.value, published.std)
         share = arm["seeds"][0]["memory"]["buffer_share"] if arm["seeds"] else None
         row = {"arm": name, **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()}}
+        row["chance"] = number(chance(arm))
         row |= _concept_cells(arm, compact)
         row["past data held"] = Number(MISSING if share is None else f"{share:.0%}", share)
         cells.append({**row, "seeds": number(len(arm["seeds"]), digits=0), "paper": published})
@@ -58,6 +62,7 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
             notes.append(f"{name} has not finished.")
         elif arm["best_config"] is None:
             notes.append(f"Every trial of {name} failed.")
+    notes += _cautions(arms)
     on_val = [name for name, arm in arms.items() if arm["evaluated_on"] == "val"]
     on_test = any(arm["evaluated_on"] == "test" for arm in arms.values())
     if on_val:
@@ -71,7 +76,32 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
     header = [heading for heading in (cells[0] if cells else ()) if any(c[heading] != MISSING for c in cells)]
     if compact and all(row["last accuracy"] == row["accuracy"] for row in cells):
         header = [heading for heading in header if heading != "last accuracy"]
+    is_imbalanced = any("imbalanced" in note for arm in arms.values() for note in arm.get("data_notes", ()))
+    if not is_imbalanced and all(
+        row["balanced accuracy"] in (row["last accuracy"], MISSING) for row in cells
+    ):
+        header = [heading for heading in header if heading != "balanced accuracy"]
     return TextTable("results", title, header, [[row[heading] for heading in header] for row in cells], notes)
+
+
+def _cautions(arms: dict[str, Any]) -> list[str]:
+    """Arms that show nothing, and arms whose figures are not for the same problem."""
+    notes = []
+    gains = {name: gain for name, arm in arms.items() if (gain := arm.get("above_chance"))}
+    if weak := [name for name, gain in gains.items() if gain["includes_zero"] or gain["difference"] < 0]:
+        notes.append(
+            f"Not shown to beat chance (the best score without looking at the image): {', '.join(weak)}."
+        )
+    scored = [(name, arm) for name, arm in arms.items() if arm["seeds"]]
+    words = {"data": "different data", "order": "a different order", "experiences": "different experiences"}
+    unlike: dict[str, list[str]] = {}
+    for name, arm in scored[1:]:
+        if found := differences(scored[0][1], arm):
+            unlike.setdefault(" and ".join(words[each] for each in found), []).append(name)
+    return notes + [
+        f"Compared with {scored[0][0]}, these have {what}: {', '.join(names)}."
+        for what, names in unlike.items()
+    ]
 
 
 def _concept_cells(arm: dict[str, Any], compact: bool) -> dict[str, str]:

@@ -75,19 +75,29 @@ class ArmFolder:
         return _read(self.folder, self.search_file) or {}
 
     def write_search(self, search: dict[str, Any]) -> None:
-        self.folder.write_json(self.search_file, search)
+        self.folder.write_sealed(self.search_file, search)
 
     def read_final(self) -> dict[str, Any]:
         return _read(self.folder, self.final_file) or {}
 
     def write_final(self, final: dict[str, Any]) -> None:
-        self.folder.write_json(self.final_file, final)
+        self.folder.write_sealed(self.final_file, final)
+
+    def seed_results(self) -> dict[int, Result]:
+        """Where the final runs of the current best config are, or will be."""
+        return {
+            seed: Result(self.seeds / name) for seed, name in enumerate(self.read_final().get("seeds", []))
+        }
 
     def finished_seeds(self) -> dict[int, Result]:
-        """The stored final runs of the current best config."""
-        names = self.read_final().get("seeds", [])
-        results = {seed: Result(self.seeds / name) for seed, name in enumerate(names)}
-        return {seed: result for seed, result in results.items() if result.is_complete()}
+        return {seed: result for seed, result in self.seed_results().items() if result.is_complete()}
+
+    def damaged_seeds(self) -> dict[int, str]:
+        """For each final run that had finished and is no longer whole, a sentence that names the file."""
+        found = {seed: result.damage() for seed, result in self.seed_results().items()}
+        return {
+            seed: f"{damage} The same sweep again repairs it." for seed, damage in found.items() if damage
+        }
 
     def models(self) -> dict[int, Result]:
         """The finished seeds that did not diverge."""
@@ -115,7 +125,7 @@ class RunFolder:
         return record
 
     def write_record(self, record: dict[str, Any]) -> None:
-        self.folder.write_json(RECORD, record)
+        self.folder.write_sealed(RECORD, record)
 
     def arm(self, name: str, entry: Entry) -> ArmFolder:
         return ArmFolder(self.folder / "arms" / safe_name(name), **entry["stored"])
@@ -126,16 +136,13 @@ class RunFolder:
 
 def _read(folder: Folder, name: str) -> dict[str, Any] | None:
     try:
-        content = folder.read_json(name)
+        return folder.read_sealed(name)
     except FileNotFoundError:
         return None
     except ValueError:
-        content = None
-    if not isinstance(content, dict):
         raise UserError(
             f"{folder / name} is damaged. Delete it and run the sweep again: finished work is kept."
-        )
-    return content
+        ) from None
 
 
 def default_runs() -> Folder:

@@ -136,4 +136,4 @@ class Monitor:
         status = {"stages": self.stages, "failure": self.failure, "time": time.time()}
         if self.folder:
             with self._writing, suppress(OSError, UserError):
-                self.folder.write_json(STATUS, status)
+                self.folder.write_sealed(STATUS, status)

@@ -31,6 +31,12 @@ def holding(entry: Folder, monitor: Monitor) -> AbstractContextManager[None]:
     return hold(entry, wait=True, on_wait=lambda: monitor.say(f"Waiting for another run to fill {entry}."))
 
 
+def say_damage(monitor: Monitor, results: Iterable[Result]) -> None:
+    """Of the results that are about to be computed, name those that had been complete."""
+    for damage in filter(None, (result.damage() for result in results)):
+        monitor.say(f"{damage} It is computed again.")
+
+
 class JobCounter:
     """Counts finished runs from what jobs write into their folders, with unfinished ones by their share."""
 
@@ -44,7 +50,7 @@ class JobCounter:
         if job.folder in self._finished:
             return 1.0
         try:
-            progress = job.folder.read_json("progress.json")
+            progress = job.folder.read_sealed("progress.json")
             return progress["done"] / progress["of"]
         except FileNotFoundError:
             if job.folder.exists(Result(job.folder).manifest):

@@ -18,7 +18,7 @@ from orchestrator.plan.vocabulary import Extraction
 from orchestrator.run_folder.layout import downloads_folder
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.concepts import extract
-from orchestrator.stages.context import Sweep, holding
+from orchestrator.stages.context import Sweep, holding, say_damage
 
 
 def data_sets(plans: Sequence[ArmPlan]) -> list[DataSet]:
@@ -76,6 +76,7 @@ def store(data: DataSet, compute: Compute, monitor: Monitor, redo: bool = False)
         total = len(data.groups)
         if not (missing := list(range(total)) if redo else data.missing_groups()):
             return
+        say_damage(monitor, map(data.stored.result, missing))
         compute.connect()
         from datagen.pipelines import write_groups
         from orchestrator.cluster.sharing import this_node

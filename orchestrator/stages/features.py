@@ -5,12 +5,12 @@ from contextlib import ExitStack
 
 from datagen.features.backbones.hub import ModelRef, fetch
 from datagen.features.backbones.spec import PIXELS
-from datagen.features.cache import FeatureSet
+from datagen.features.cache import FeatureSet, shard_result
 from datagen.files.images import Preprocessing
 from datagen.storage.result import Result
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.vocabulary import TextSet
-from orchestrator.stages.context import Sweep, holding
+from orchestrator.stages.context import Sweep, holding, say_damage
 
 
 def passes(plans: Sequence[ArmPlan]) -> list[list[ArmPlan]]:
@@ -65,6 +65,9 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> Non
     lacking = {features.key: set(shards if redo else features.missing(shards)) for features in sets}
     if not any(lacking.values()):
         return
+    say_damage(
+        sweep.monitor, (shard_result(each.folder, shard) for each in sets for shard in lacking[each.key])
+    )
     _download(plan.model, sweep)
     sweep.compute.connect()
     from datagen.pipelines import Pool, write_features

@@ -9,7 +9,7 @@ from itertools import chain
 from datagen.keys import derive_seed
 from datagen.storage.result import Result
 from orchestrator.plan.arm import ArmPlan
-from orchestrator.stages.context import JobCounter, Sweep
+from orchestrator.stages.context import JobCounter, Sweep, say_damage
 from trainables.jobs.job import Job, Resources, stacks
 
 
@@ -28,6 +28,7 @@ def run(sweep: Sweep) -> None:
     for (resources, long_runs), group in groups.items():
         if not (seeds := [seed for seed in group if not Result(seed.job.folder).is_complete()]):
             continue
+        say_damage(sweep.monitor, (Result(seed.job.folder) for seed in seeds))
         sweep.compute.connect()
         slots = sweep.compute.slots(resources)
         done = partial(JobCounter().count, [seed.job for seed in group])
@@ -53,7 +54,11 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
         folder.folder.delete(folder.final_file)
         return []
     key = folder.final_key(config, sweep.scored_on)
-    kept = max(folder.finished_seeds(), default=-1) + 1 if folder.read_final().get("key") == key else 0
+    kept = (
+        max([*folder.finished_seeds(), *folder.damaged_seeds()], default=-1) + 1
+        if folder.read_final().get("key") == key
+        else 0
+    )
     if kept > spec.seeds:
         sweep.monitor.say(f"{plan.arm.name} keeps the {kept} seeds that it was given before.")
     names = [f"{seed}-{key}" for seed in range(max(kept, spec.seeds))]

@@ -1,7 +1,9 @@
 """What a sweep has left to do and the disk it needs, for `--dry-run` and for refusing one that cannot fit."""
 
+import functools
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,14 +14,14 @@ from datagen.features.backbones.hub import ModelRef
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
-from orchestrator.experiment.dotted import nest
 from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.card import card_rows, data_card
 from orchestrator.plan.data_set import DataSet
+from orchestrator.plan.model_size import model_bytes
 from orchestrator.run_folder.layout import STAGES
 from orchestrator.stages.context import Sweep
 from orchestrator.stages.data import data_sets, extractions
 from orchestrator.stages.features import passes, text_sets
-from trainables.jobs.registry import build_method
 
 # A final run keeps its model, and two checkpoints of the model and Adam's two moments.
 _COPIES_OF_A_MODEL = 7
@@ -95,8 +97,8 @@ def forecast(sweep: Sweep, out: Folder, cache: Folder, until: str) -> Forecast:
         result.add("features", f"{text_set.model.name}: {state}")
         downloads += [] if embedded else [text_set.model]
     for model in dict.fromkeys(model for model in downloads if not model.cached):
-        size = decimal(model.download_bytes) if model.download_bytes else "size unknown"
-        result.add("download", f"{model.name} ({size})")
+        weight = decimal(model.download_bytes) if model.download_bytes else "size unknown"
+        result.add("download", f"{model.name} ({weight})")
     finals = []
     for plan in plans if "search" in stages else []:
         folder, seeds = sweep.arms[plan.arm.name], plan.arm.spec.seeds
@@ -105,14 +107,25 @@ def forecast(sweep: Sweep, out: Folder, cache: Folder, until: str) -> Forecast:
         trials = max(0, plan.trials - tried)
         text = f"{plan.arm.sampler} on {plan.search_tasks} tasks: {_left(trials, plan.trials, 'trials')}"
         result.add("search", f"{plan.arm.name}, {text}")
+        size = functools.cache(functools.partial(model_bytes, plan))
+        if trials:
+            size()
         if "final" in stages:
             kept = final.get("seeds", []) if final.get("search") == folder.key else []
             left = max(0, seeds - sum(Result(folder.seeds / name).is_complete() for name in kept))
             finals.append(f"{plan.arm.name}, {len(plan.tasks)} tasks: {_left(left, seeds, 'seeds')}")
-            result.disk[out] += left and left * _COPIES_OF_A_MODEL * _model_bytes(plan)
+            result.disk[out] += left and left * _COPIES_OF_A_MODEL * size()
     for text in finals:
         result.add("final", text)
     return result
+
+
+def what_was_read(plans: Sequence[ArmPlan]) -> str:
+    """A card for each data set."""
+    cards = ([data_card(plan) for plan in plans if plan.data.key == data.key] for data in data_sets(plans))
+    return "".join(
+        "".join(f"{heading:<9} {text}\n" for heading, text in card_rows(own)) + "\n" for own in cards
+    )
 
 
 def _stored_shards(data: DataSet) -> list[Shard]:
@@ -124,13 +137,6 @@ def _left(missing: int, total: int, unit: str) -> str:
     if not missing:
         return "stored"
     return f"{missing:,} {unit} to do" + (f", {total - missing:,} stored" if missing < total else "")
-
-
-def _model_bytes(plan: ArmPlan) -> int:
-    """The size of a new model. Building one also shows early that the method's constructor works."""
-    shapes = {kind: shape for kind, (shape, _) in plan.shapes.items()}
-    method = build_method(plan.arm.spec.method, nest(plan.arm.defaults), shapes, seed=0)
-    return sum(tensor.nbytes for tensor in method.state_dict().values())
 
 
 def _device(folder: Folder) -> int | None:

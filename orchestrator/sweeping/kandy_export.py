@@ -26,7 +26,7 @@ def export_folder(source: KandySource, out: Path, cache: str | None, address: st
     cache_folder.check_writable("--cache")
     Folder(out).check_writable("--out")
     monitor = Monitor()
-    for note in description.notes:
+    for note in (*description.notes, *data.census().flaws):
         monitor.say(note)
     with Compute(address, "generate", monitor.say) as compute, monitor.stage("data"):
         store(data, compute, monitor)
@@ -35,5 +35,5 @@ def export_folder(source: KandySource, out: Path, cache: str | None, address: st
         samples = data.stored.samples(task)
         write_task(out, task, samples)
         annotations.append([replace(sample, image=b"") for sample in samples])
-    write_annotations(out, annotations, description.groups, data.notes())
+    write_annotations(out, annotations, description.groups, data.notes(), source.truth.predicates)
     return sum(map(len, annotations))

@@ -15,7 +15,7 @@ def describe_progress(run: RunFolder) -> Iterator[str]:
         return
     record = run.record()
     try:
-        status = run.folder.read_json(STATUS)
+        status = run.folder.read_sealed(STATUS)
     except (FileNotFoundError, ValueError):
         status = {"stages": {}, "failure": None}
     yield f"{record['experiment']}: {'running' if running else _ending(status['stages'])}"

@@ -13,6 +13,7 @@ from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import Setting, flag_settings, override, read_overrides
 from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.card import data_card
 from orchestrator.plan.planner import plan_arms
 from orchestrator.report.build import write_report
 from orchestrator.report.results import Run, write_results
@@ -23,7 +24,7 @@ from orchestrator.stages import data as data_stage
 from orchestrator.stages import features, final, search
 from orchestrator.stages.context import Sweep
 from orchestrator.sweeping.admission import Admission
-from orchestrator.sweeping.forecast import forecast
+from orchestrator.sweeping.forecast import forecast, what_was_read
 from orchestrator.sweeping.provenance import arm_provenance, caveats, provenance
 from trainables.training.stream_plan import HeldOut
 
@@ -34,7 +35,7 @@ def run_sweep(
     out: str | Path | None = None,
     cache: str | Path | None = None,
     data: str | Path | None = None,
-    concepts: str | Path | None = None,
+    concepts: str | Path | Sequence[str | Path] | None = None,
     arms: Sequence[str] = (),
     overrides: Mapping[str, Any] | Sequence[str] = (),
     seeds: int | None = None,
@@ -89,7 +90,7 @@ def run_sweep(
         sweep = Sweep(plans, admission.folders, compute, monitor, cast(HeldOut, evaluate_on), redone)
         outlook = forecast(sweep, run.folder, cache_folder, until)
         if dry_run:
-            print("\n".join([outlook.text(), *admission.take_notices()]))
+            print("\n".join([what_was_read(plans) + outlook.text(), *admission.take_notices()]))
             return None
         outlook.check_disk(folders)
         if compute.embedded:
@@ -134,7 +135,11 @@ def _run_stages(sweep: Sweep, admission: Admission, until: str, command: str) ->
             if stage in ("search", "final"):
                 origin.update(today)
         for plan in sweep.plans if stage == "data" else []:
-            admission.entries[plan.arm.name].update(notes=caveats(plan), data_notes=plan.data.notes())
+            card = data_card(plan)
+            notes = [*card["flaws"], *card["skipped"]]
+            admission.entries[plan.arm.name].update(
+                notes=[*notes, *caveats(plan)], data_notes=[*notes, *plan.data.notes()], card=card
+            )
         admission.settle(stage)
         save()
 

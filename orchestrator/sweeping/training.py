@@ -12,6 +12,7 @@ from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import Setting, override
 from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.model_size import model_bytes
 from orchestrator.plan.planner import plan_arms
 from orchestrator.run_folder.layout import default_cache, safe_name
 from orchestrator.run_folder.monitor import Monitor
@@ -50,6 +51,7 @@ def ready_arm(
     with Compute("local", safe_name(loaded.name), monitor.say) as compute:
         data.download(loaded.arms, cache_folder, monitor)
         (plan,) = plans = plan_arms(loaded, cache_folder, compute, {})
+        model_bytes(plan)
         data.check_sources(plans, redo=False)
         sweep = Sweep(plans, {}, compute, monitor, "val", redo=())
         for name, stage in (("data", data.run), ("features", features.run)):

@@ -1,5 +1,6 @@
 """A final model as safetensors and JSON, complete without its run folder."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load
 
 from datagen.errors import UserError
-from datagen.storage.folder import Folder
+from datagen.storage.folder import Folder, sealed
 from trainables.jobs.job import Job
 from trainables.jobs.registry import BUILT_IN, build_method
 from trainables.jobs.state import WEIGHTS, load_state, state_files
@@ -60,25 +61,40 @@ def model_files(method: Method, job: Job, stream: Stream, concepts: np.ndarray |
         "true_concepts": job.stream.true_concepts,
         "artefacts": list(method.artefacts),
     }
-    return {CARD: json.dumps(card, indent=2).encode(), **files}
+    return with_card(card, files)
+
+
+def with_card(card: dict[str, Any], files: dict[str, bytes]) -> dict[str, bytes]:
+    """`files`, and then the card, with their checksums and its own."""
+    sums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    return {**files, CARD: json.dumps(sealed({**card, "files": sums}), indent=2).encode()}
 
 
 def read_model(folder: Folder) -> SavedModel:
+    def read(name: str) -> bytes:
+        reading.append(name)
+        data = folder.read(name)
+        if card.get("files", {}).get(name) not in (None, hashlib.sha256(data).hexdigest()):
+            raise ValueError("it does not match its checksum")
+        return data
+
+    reading = [CARD]
     try:
-        card = folder.read_json(CARD)
+        card = folder.read_sealed(CARD)
         if card["format"] > FORMAT:
             raise UserError(
                 f"{folder / CARD} has format {card['format']}. Upgrade concept-orchestrator to read it."
             )
-        tensors = load(folder.read(WEIGHTS))
+        tensors = load(read(WEIGHTS))
         known = {name: tensors.pop(_VOCABULARY + name, None) for name in _VOCABULARY_TENSORS}
         vocabulary = Vocabulary(card["kind"], tuple(card["outputs"]), tuple(card["concepts"]), **known)
         shapes = {kind: tuple(shape) for kind, shape in card["shapes"].items()}
         method = build_method(card["method"], card["config"], shapes, seed=0)
         method.grow(vocabulary)
-        load_state(method, tensors, card["artefacts"] if card["format"] > 1 else (), folder.read)
+        load_state(method, tensors, card["artefacts"] if card["format"] > 1 else (), read)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-        raise UserError(f"{folder} is no whole model ({error!r}). Copy the whole folder again.") from None
+        problem = f"{folder / reading[-1]} is damaged or missing ({error})"
+        raise UserError(f"{problem}, so this is no whole model. Copy the whole folder again.") from None
     return SavedModel(method.eval(), vocabulary, card)
 
 
@@ -94,6 +110,7 @@ def concept_likeness(logits: np.ndarray, truth: np.ndarray, names: Sequence[str]
     phrases = []
     for row in unit(logits).T @ unit(truth):
         best = int(np.abs(row).argmax())
-        phrase = f"{'like' if row[best] > 0 else 'unlike'} {names[best]}, r = {row[best]:.2f}"
+        like = "like" if row[best] > 0 else "unlike"
+        phrase = f"{like} {names[best]}, r = {row[best]:.2f} on {len(truth):,} images"
         phrases.append(phrase if abs(row[best]) >= _WEAKEST else "")
     return phrases

@@ -78,7 +78,9 @@ def _fit(name: str, jobs: Sequence[Job], resources: Resources) -> None:
             scaling_config=ray.train.ScalingConfig(
                 num_workers=resources.workers, use_gpu=resources.gpus > 0, resources_per_worker=held
             ),
-            run_config=ray.train.RunConfig(name=re.sub(r"[^\w+=-]+", ".", name)[:200], storage_path=scratch),
+            run_config=ray.train.RunConfig(
+                name=re.sub(r"[^A-Za-z0-9_+=-]+", ".", name)[:200], storage_path=scratch
+            ),
         ).fit()
 
 

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from datagen.storage.result import Result
 from trainables.jobs.curves import write_curves
 from trainables.jobs.job import Job
@@ -77,7 +75,7 @@ class TrialRun:
                 write_curves(self.job.curves, self.record["val_accuracy"], self.record["losses"])
             if self.job.scored_on or not last:
                 self.checkpoints.save(learner, self.record)
-            self.job.folder.write_json("progress.json", status)
+            self.job.folder.write_sealed("progress.json", status)
         self.team.agree(None)  # No worker reports a task before it is stored.
         if self.progress:
             self.progress(status)
@@ -93,7 +91,7 @@ class TrialRun:
 
     def mean_accuracy(self, outputs: Outputs, samples: Samples, step: int) -> float:
         accuracies = self.scenario.accuracies(outputs["predictions"], samples.labels, samples.tasks)
-        return float(np.mean(accuracies[: self.stream.last_task(step) + 1]))
+        return self.scenario.mean_accuracy(accuracies[: self.stream.last_task(step) + 1])
 
     def finish(self, learner: Learner) -> None:
         """Store what the finished run leaves."""

@@ -32,7 +32,7 @@ class MC2Config(MethodConfig):
         "full", description="`linear` has a cost in proportion to the number of concepts."
     )
     width: int = Field(768, ge=1, description="The encoder's width. Inputs of another width get an adapter.")
-    layers: int = Field(2, ge=1, description="The number of transformer layers.")
+    layers: int = Field(2, ge=1, le=100, description="The number of transformer layers.")
     heads: int = Field(12, ge=1, description="Attention heads. They must divide `width`.")
     feed_forward: int | None = Field(
         None,

@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 
 from datagen.storage.result import Result
+from trainables.metrics.answers import Answers
 from trainables.metrics.discovered import score_discovered
 from trainables.metrics.named import score_meaning, score_named
 from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
-from trainables.metrics.sheet import ONE_STEP, Sheet, Undefined, Value
+from trainables.metrics.sheet import ONE_LABEL, ONE_STEP, Sheet, Undefined, Value
 from trainables.training.scenarios import SCENARIOS, Scenario
 
 _RULES = "model/artefacts/rules.json"
 
-VERSION = 2
+VERSION = 3
 """Raise this when a metric or a key changes: stored scores are then computed again."""
 AccuracyMatrix = Sequence[Sequence[float | None]]
 """`matrix[z][j]` is the accuracy on task j after training task z, and None for j > z. One row when joint."""
 
 
 def score_run(result: Result) -> dict[str, Any]:
-    """A seed's entry in `results.json`. `undefined` has the reason for each of the `metrics` that is None."""
+    """A seed's entry in `results.json`, and its `answers`. `undefined` says why a metric is None."""
     meta, sheet = result.meta(), Sheet()
     truth, untrained = read_snapshot(result, "truth"), read_snapshot(result, "untrained")
     scored, scenario = truth["scored"], SCENARIOS[meta["kind"]]
@@ -32,9 +33,13 @@ def score_run(result: Result) -> dict[str, Any]:
     def accuracies(predictions: np.ndarray) -> list[float]:
         return scenario.accuracies(predictions, scored["labels"], scored["tasks"])
 
-    rows = [accuracies(read_snapshot(result, name)["scored"]["predictions"]) for name in names]
+    predictions = [read_snapshot(result, name)["scored"]["predictions"] for name in names]
+    rows = list(map(accuracies, predictions))
     matrix = [
-        [row[task] if meta["joint"] or task <= step else None for task in range(tasks)]
+        [
+            row[task] if (meta["joint"] or task <= step) and not np.isnan(row[task]) else None
+            for task in range(tasks)
+        ]
         for step, row in enumerate(rows)
     ]
     at_first = np.array(accuracies(untrained["scored"]["predictions"]))
@@ -44,8 +49,13 @@ def score_run(result: Result) -> dict[str, Any]:
     analysed = (
         read_snapshot(result, "analysed")["scored"] if snapshot_file("analysed") in result.files() else {}
     )
-    if "probe" in analysed:
-        sheet.put("probe_accuracy", average_accuracy([accuracies(analysed["probe"].argmax(1))]))
+    probe = [analysed["probe"].argmax(1)] if "probe" in analysed else []
+    if probe:
+        sheet.put("probe_accuracy", average_accuracy([accuracies(probe[0])]))
+    answers = Answers.of(scored, predictions, probe)
+    if scenario.outputs_grow:
+        sheet.put("balanced_accuracy", float(answers.terms(scenario)["balanced_accuracy"][0].sum()))
+    sheet.details["chance"], sheet.details["chance_curve"] = answers.chance(scenario)
     if snapshot_file("fresh") in result.files():
         _score_fidelity(sheet, **read_snapshot(result, "fresh")["scored"])
     if _RULES in result.files():
@@ -64,6 +74,7 @@ def score_run(result: Result) -> dict[str, Any]:
         **sheet.details,
         **{key: meta[key] for key in ("tasks", "concepts_known", "interventions") if key in meta},
         "memory": _memory(meta),
+        "answers": answers.to_text(),
     }
 
 
@@ -72,9 +83,8 @@ def _score_accuracy(
 ) -> None:
     """`rows` is `matrix` with the accuracies on later tasks too."""
     ends = range(1, len(matrix) + 1)
-    falls = [average_forgetting(matrix[:end], scenario) for end in ends]
     sheet.put_curve("avg_accuracy", [average_accuracy(matrix[:end]) for end in ends])
-    sheet.put_curve("avg_forgetting", [ONE_STEP if fall is None else fall for fall in falls])
+    sheet.put_curve("avg_forgetting", [average_forgetting(matrix[:end], scenario) for end in ends])
     sheet.put_curve("backward_transfer", [backward_transfer(rows[:end]) for end in ends])
     if not scenario.outputs_grow:
         sheet.put_curve("forward_transfer", [forward_transfer(rows[:end], untrained) for end in ends])
@@ -116,26 +126,32 @@ def _memory(meta: dict[str, Any]) -> dict[str, Any]:
     return {"buffer_share": share, "state_bytes": meta["state_bytes"], "buffer_bytes": held}
 
 
-def average_accuracy(matrix: AccuracyMatrix) -> float:
+def _mean(by_task: Sequence[float | None] | np.ndarray) -> Value:
+    """Over the tasks that have a value."""
+    values = np.array(by_task, float)
+    return float(np.mean(values[~np.isnan(values)])) if not np.isnan(values).all() else ONE_LABEL
+
+
+def average_accuracy(matrix: AccuracyMatrix) -> Value:
     """The mean over the tasks seen, after the last: MC²'s FAA."""
-    return float(np.mean([accuracy for accuracy in matrix[-1] if accuracy is not None]))
+    return _mean(matrix[-1])
 
 
-def average_forgetting(matrix: AccuracyMatrix, scenario: Scenario) -> float | None:
-    """The mean fall over all tasks but the last; None for a single row."""
+def average_forgetting(matrix: AccuracyMatrix, scenario: Scenario) -> Value:
+    """The mean fall over all tasks but the last."""
     if len(matrix) < 2:
-        return None
+        return ONE_STEP
     rows = np.array(matrix, float)[:, : len(matrix) - 1]
-    return float(np.mean(scenario.before_forgetting(rows[:-1]) - rows[-1]))
+    return _mean(scenario.before_forgetting(rows[:-1]) - rows[-1])
 
 
 def backward_transfer(accuracies: np.ndarray) -> Value:
     """The mean gain of an earlier task since it was learned, from the accuracy [z, j] on every task j after z."""
     earlier = len(accuracies) - 1
-    return float(np.mean(accuracies[-1, :earlier] - accuracies.diagonal()[:earlier])) if earlier else ONE_STEP
+    return _mean(accuracies[-1, :earlier] - accuracies.diagonal()[:earlier]) if earlier else ONE_STEP
 
 
 def forward_transfer(accuracies: np.ndarray, untrained: np.ndarray) -> Value:
     """The mean gain of a task just before it is learned, over the untrained model's accuracy [j] on it."""
     later = np.arange(1, len(accuracies))
-    return float(np.mean(accuracies[later - 1, later] - untrained[later])) if len(later) else ONE_STEP
+    return _mean(accuracies[later - 1, later] - untrained[later]) if len(later) else ONE_STEP

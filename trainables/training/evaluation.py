@@ -9,6 +9,8 @@ from trainables.training.loop import DivergedError
 from trainables.training.scenarios import Scenario
 from trainables.training.team import Team
 
+MAX_LOGIT = 1e10
+"""Of one that decides a prediction. A method may mask the others with any finite number."""
 Outputs = dict[str, np.ndarray]
 """By sample: `ids`, `predictions`, and whichever of `concepts`, `embeddings` and extras the method gives."""
 
@@ -23,6 +25,8 @@ def evaluate(method: Method, samples: Samples, scenario: Scenario, team: Team = 
     outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     if not outputs.pop("finite").all():
         raise DivergedError("the model's outputs are not finite")
+    if (largest := outputs.pop("deciding").max()) > MAX_LOGIT:
+        raise DivergedError(f"the model's logits reached {largest:.0e}")
     return outputs
 
 
@@ -35,4 +39,7 @@ def _predict(method: Method, samples: Samples, scenario: Scenario) -> Outputs:
         "ids": samples.ids,
         "predictions": scenario.decide(logits, samples.tasks),
         "finite": np.isfinite(logits).all(1),
+        "deciding": np.abs(
+            logits.max(1) if scenario.outputs_grow else logits[np.arange(len(logits)), samples.tasks]
+        ),
     }

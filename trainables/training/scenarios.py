@@ -37,7 +37,20 @@ class Scenario(ABC):
 
     @abstractmethod
     def accuracies(self, predictions: np.ndarray, labels: np.ndarray, tasks: np.ndarray) -> list[float]:
-        """For tasks 0 to the last present."""
+        """For tasks 0 to the last present; NaN for one that has none."""
+
+    @abstractmethod
+    def weights(self, labels: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        """[n] What a right answer on each sample adds to its task's accuracy."""
+
+    @abstractmethod
+    def chance(self, labels: np.ndarray, weights: np.ndarray) -> float:
+        """The best score of a model that ignores the image, where right answers have these `weights` [n]."""
+
+    def mean_accuracy(self, accuracies: Sequence[float]) -> float:
+        """What a search compares. Where no task has an accuracy, all trials are alike."""
+        defined = [accuracy for accuracy in accuracies if not np.isnan(accuracy)]
+        return float(np.mean(defined)) if defined else 0.5
 
     @abstractmethod
     def before_forgetting(self, accuracies: np.ndarray) -> np.ndarray:
@@ -67,10 +80,17 @@ class BinaryTasks(Scenario):
         cells, size = 2 * tasks + labels, 2 * (int(tasks.max()) + 1)
         hits = np.bincount(cells, predictions == labels, size).reshape(-1, 2)
         counts = np.bincount(cells, minlength=size).reshape(-1, 2)
-        return ((hits / counts.clip(min=1)).sum(1) / (counts > 0).sum(1)).tolist()
+        return np.where(counts.all(1), (hits / counts.clip(min=1)).sum(1) / 2, np.nan).tolist()
+
+    def weights(self, labels: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        counts = np.bincount(2 * tasks + labels, minlength=2 * (int(tasks.max()) + 1)).reshape(-1, 2)
+        return (counts.min(1) > 0)[tasks] / (2 * counts[tasks, labels])
+
+    def chance(self, labels: np.ndarray, weights: np.ndarray) -> float:
+        return 0.5
 
     def before_forgetting(self, accuracies: np.ndarray) -> np.ndarray:
-        return np.nanmax(accuracies, axis=0)
+        return np.fmax.reduce(accuracies, axis=0)
 
     def probabilities(self, logits: "Tensor") -> "Tensor":
         return logits.sigmoid()
@@ -93,6 +113,13 @@ class GrowingClasses(Scenario):
 
     def accuracies(self, predictions: np.ndarray, labels: np.ndarray, tasks: np.ndarray) -> list[float]:
         return (np.bincount(tasks, predictions == labels) / np.bincount(tasks)).tolist()
+
+    def weights(self, labels: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        return 1 / np.bincount(tasks)[tasks]
+
+    def chance(self, labels: np.ndarray, weights: np.ndarray) -> float:
+        """That of always naming the class that counts most."""
+        return float(np.bincount(labels, weights).max())
 
     def before_forgetting(self, accuracies: np.ndarray) -> np.ndarray:
         """The accuracy when learned, as in MC²'s AF."""

@@ -82,7 +82,7 @@ def _concept_cards(result: Result, arm: dict[str, Any]) -> list[ConceptCard]:
             match = ("" if sign > 0 else "not ") + arm["true_concepts"][usable[best]]
             score = float(sign * test[concept, best])
         most, least = ([images[each] for each in ids[rows].tolist() if each in images] for rows in ends)
-        detail = f"on for {(logits[:, concept] > 0).mean():.0%} of images"
+        detail = f"on for {(logits[:, concept] > 0).mean():.0%} of {len(logits):,} images"
         ranked.append((best, ConceptCard(f"c{concept}", match, score, detail, most, least)))
     ranked.sort(key=lambda entry: -entry[1].score)
     # Many concepts may follow the same true one. The best for each comes before the repeats.

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from orchestrator.report.canvas import GREY, label, new_axes, picture
-from orchestrator.report.page import Block, Fold, Number, Picture, Pictures, TextTable, number
+from orchestrator.report.page import Block, Fold, Number, Picture, Pictures, TextTable, chance, number
 from orchestrator.report.plots import Line, colour, line_plot
 from orchestrator.report.study import Study
 from orchestrator.run_folder.layout import safe_name
@@ -25,7 +25,7 @@ def search(study: Study) -> list[Block]:
         if trials := arm["search"]["trials"]:
             inside: list[Block] = []
             if groups := by_effect(trials, list(arm["search"]["space"])):
-                inside += [Pictures([_figure(name, groups)], wide=True), _effects(name, groups)]
+                inside += [Pictures([_figure(name, groups, arm)], wide=True), _effects(name, groups)]
             title = f"{name}: {len(trials)} trial{'s' * (len(trials) > 1)} on {arm['search']['tasks']} tasks"
             folds.append(Fold(title, [*inside, _trials(name, arm)], open=not folds))
     lead = (
@@ -62,7 +62,7 @@ def _groups(trials: list[tuple[Any, float]]) -> Groups:
     return groups
 
 
-def _figure(name: str, keys: dict[str, Groups]) -> Picture:
+def _figure(name: str, keys: dict[str, Groups], arm: dict[str, Any]) -> Picture:
     axes = new_axes(3.2, 0.22 * sum(len(groups) + 0.6 for groups in keys.values()))
     places, names, y = [], [], 0.0
     for style, (key, groups) in enumerate(keys.items()):
@@ -78,6 +78,8 @@ def _figure(name: str, keys: dict[str, Groups]) -> Picture:
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.grid(axis="x")
     caption = "Ticks are trials, and dots their means."
+    for curve in (seed["chance_curve"] for seed in arm["seeds"][:1]):
+        caption += f" Chance is about {curve[: arm['search']['tasks']][-1]:.2f}."
     return picture(axes, f"search-{name}", "Accuracy by hyperparameter", caption)
 
 
@@ -139,7 +141,7 @@ def _against_key(key: str, families: dict[str, _Members]) -> Picture:
         scores = [{s["seed"]: s["metrics"]["avg_accuracy"] for s in arm["seeds"]} for _, arm in members]
         curves = [[score.get(seed) for score in scores] for seed in sorted(set().union(*scores))]
         lines.append(Line(name, [names.index(_shown(value)) for value, _ in members], curves, style))
-    axes = line_plot(lines, label(key), "accuracy")
+    axes = line_plot(lines, label(key), "accuracy", [chance(next(iter(families.values()))[0][1])])
     axes.set_xticks(range(len(names)), [label(name, max(8, 48 // len(names))) for name in names])
     caption = "The values are evenly spaced. Bands are one standard deviation over seeds."
     return picture(axes, f"varied-{key}", f"Accuracy against {key}", caption)

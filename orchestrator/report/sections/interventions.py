@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.report.canvas import picture
-from orchestrator.report.page import Block, Fold, Picture, Pictures, TextTable, number
+from orchestrator.report.page import Block, Fold, Picture, Pictures, TextTable, chance, number
 from orchestrator.report.plots import COLOURS, Line, line_plot, mean_and_spread
 from orchestrator.report.study import Study
 
@@ -27,7 +27,9 @@ def interventions(study: Study) -> list[Block]:
         for name, arm in study.scored.items()
         if "interventions" in arm["seeds"][0]
     }
+    floors = {name: chance(arm) for name, arm in study.scored.items()}
     for (name, _), seeds in list(stored.items()):
+        floors[f"{name}, by group"] = floors[name]
         if "by_group" in seeds[0]:
             stored[f"{name}, by group", "groups"] = [seed["by_group"] for seed in seeds]
     lines = {key: _lines(seeds) for key, seeds in stored.items()}
@@ -43,7 +45,7 @@ def interventions(study: Study) -> list[Block]:
         "Concepts are set to their true values, more and more of them. Labels that are given per class "
         "reveal the class: the curves then show whether the model listens to its concepts, not what a person "
         "who does not know the class could achieve.",
-        Pictures([_figure(name, unit, curves) for (name, unit), curves in lines.items()]),
+        Pictures([_figure(name, unit, curves, floors[name]) for (name, unit), curves in lines.items()]),
         Fold("As a table", [TextTable("interventions", "", ["arm", "how", "corrected", "accuracy"], rows)]),
     ]
 
@@ -62,6 +64,6 @@ def _lines(seeds: list[dict[str, Any]]) -> list[Line]:
     ]
 
 
-def _figure(name: str, unit: str, lines: list[Line]) -> Picture:
-    axes = line_plot(lines, f"{unit} corrected", "accuracy")
+def _figure(name: str, unit: str, lines: list[Line], floor: float | None) -> Picture:
+    axes = line_plot(lines, f"{unit} corrected", "accuracy", [floor])
     return picture(axes, f"interventions-{name}", name, _WAYS if len(lines) > len(_ORDERS) else "")

@@ -6,8 +6,8 @@ from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from orchestrator.report.canvas import GREY, new_axes, picture
 from orchestrator.report.glossary import TERMS
-from orchestrator.report.page import Block, Picture, Pictures, TextTable, number, summarised
-from orchestrator.report.plots import colour, legend
+from orchestrator.report.page import Block, Picture, Pictures, TextTable, chance, number, summarised
+from orchestrator.report.plots import chance_line, colour, legend
 from orchestrator.report.study import Arms, Study
 
 _TESTS = (
@@ -80,6 +80,7 @@ def _sparsity(study: Study, arms: Arms, suffix: str) -> Picture | None:
         keys.append(
             (axes.plot(floor["counts"], floor["accuracies"], ":", color=GREY)[0], "random directions")
         )
+    keys += chance_line(axes, chance(next(iter(arms.values())), "last_accuracy"))
     axes.set(xlabel="concepts a class", ylabel="last accuracy", xscale="log")
     axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
     axes.grid(axis="y")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from orchestrator.plan.card import card_rows
 from orchestrator.report.canvas import picture
 from orchestrator.report.glossary import TERMS
 from orchestrator.report.page import Block, Fold, Picture, Pictures, TextTable, number, summarised
@@ -30,6 +31,23 @@ _DRAWN = (
     ),
     *("tas", "tas_published", "gcas", "diag_s"),
 )
+
+
+def data_read(study: Study) -> list[Block]:
+    """A card for each data set. Runs of format 1 have none until their sweep is given again."""
+    users: dict[str, list[str]] = {}
+    for name, arm in study.arms.items():
+        if arm.get("data_card"):
+            users.setdefault(arm["data"], []).append(name)
+    return [
+        TextTable(
+            "data" + f"-{place}" * (place > 1),
+            ", ".join(names) * (len(users) > 1),
+            ["what", "was read"],
+            [list(row) for row in card_rows([study.arms[name]["data_card"] for name in names])],
+        )
+        for place, names in enumerate(users.values(), 1)
+    ]
 
 
 def overview(study: Study) -> list[Block]:
@@ -83,18 +101,25 @@ def differences(study: Study) -> list[Block]:
     folds: list[Block] = []
     for metric in _METRICS:
         rows = [
-            [pair["arm"], pair["versus"], *_difference_cells(pair["metrics"][metric])]
+            [
+                pair["arm"],
+                pair["versus"],
+                *_difference_cells(pair["metrics"][metric]),
+                ", ".join(pair["differ_in"]),
+            ]
             for pair in study.results["comparisons"]
             if metric in pair["metrics"]
         ]
         if rows:
             title = f"Differences in {TERMS[metric].title}"
-            table = TextTable(f"differences-{metric}", "", ["arm", "minus", *_DIFFERENCE_HEADER], rows)
+            table = TextTable(
+                f"differences-{metric}", "", ["arm", "minus", *_DIFFERENCE_HEADER, "also differ in"], rows
+            )
             folds.append(Fold(title, [table], open=not folds and len(rows) <= _ROWS_IN_VIEW))
     lead = (
-        "Each difference is paired by seed, with Student's 95% interval. Where the interval includes zero, "
-        "these seeds do not show which arm is better. The intervals cover the seeds' chance alone, not that "
-        "of the data, and are not corrected for the number of comparisons."
+        "Each difference has a 95% interval. Where that includes zero, these runs do not show which arm is better. "
+        "For accuracies and forgetting it covers the draw of the scored images and that of the seeds, by a paired "
+        "bootstrap. For concept metrics it covers the seeds alone. None is corrected for the number of comparisons."
     )
     return [lead, *folds] if folds else []
 
@@ -102,6 +127,9 @@ def differences(study: Study) -> list[Block]:
 def _difference_cells(entry: dict[str, Any]) -> list[str]:
     low, high = entry["interval"] or (None, None)
     verdict = entry.get("reason") or ("includes zero" if entry["includes_zero"] else "excludes zero")
+    verdict += {("seeds",): ", over seeds alone", ("samples",): ", for this seed"}.get(
+        tuple(entry.get("covers", ())), ""
+    )
     return [number(entry["difference"]), number(low), number(high), number(entry["n"], digits=0), verdict]
 
 

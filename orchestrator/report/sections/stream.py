@@ -58,7 +58,15 @@ def _curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | Non
     if not lines:
         return None
     title, meaning = TERMS[metric]
-    return picture(line_plot(lines, f"after {unit}", title), f"stream-{metric}{suffix}", title, meaning)
+    floor = _chance_curve(arms) if metric == "avg_accuracy" else []
+    return picture(
+        line_plot(lines, f"after {unit}", title, floor), f"stream-{metric}{suffix}", title, meaning
+    )
+
+
+def _chance_curve(arms: Arms) -> list[float]:
+    longest = max(arms.values(), key=lambda arm: len(arm["seeds"][0]["chance_curve"]))
+    return np.mean([seed["chance_curve"] for seed in longest["seeds"]], axis=0).tolist()
 
 
 def _tasks(arms: Arms, suffix: str) -> TextTable:
@@ -68,7 +76,9 @@ def _tasks(arms: Arms, suffix: str) -> TextTable:
         [number(task, digits=0), ", ".join(names), *(cells[task] for cells in last)]
         for task, names in enumerate(next(iter(arms.values()))["tasks"])
     ]
-    return TextTable(f"tasks{suffix}", "Accuracy on each task at the end", ["task", "name", *arms], rows)
+    return TextTable(
+        f"tasks{suffix}", "Accuracy on each task at the end; chance is 0.5", ["task", "name", *arms], rows
+    )
 
 
 def _per_experience(arms: Arms, suffix: str) -> list[Block]:
@@ -81,6 +91,8 @@ def _per_experience(arms: Arms, suffix: str) -> list[Block]:
         if len(cells) > 1:
             matrices = np.array([seed["accuracy_matrix"] for seed in arm["seeds"]], float)
             forgetting.append([name, *_cells((matrices.diagonal(0, 1, 2) - matrices[:, -1])[:, :-1])])
+    floor = _chance_curve(arms)
+    accuracy.append(["chance", *[number(None)] * (count - len(floor)), *map(number, floor)])
     header = ["arm", *(f"experience {step + 1}" for step in range(count))]
     after = "Average accuracy after each experience"
     fall = "Forgetting of each experience: its accuracy when learned, minus its accuracy at the end"
@@ -92,7 +104,7 @@ def _per_experience(arms: Arms, suffix: str) -> list[Block]:
 
 def _cells(seeds: Any) -> list[str]:
     return [
-        number(float(mean), None if np.isnan(spread) else float(spread))
+        number(None if np.isnan(mean) else float(mean), None if np.isnan(spread) else float(spread))
         for mean, spread in zip(*mean_and_spread(seeds), strict=True)
     ]
 
@@ -101,16 +113,25 @@ def _matrices(arms: Arms, suffix: str) -> list[Picture]:
     """All on one colour scale. The joint arms, which have one row each, share a figure."""
     unit, first = _scenario(arms).step
     means = {n: mean_and_spread([s["accuracy_matrix"] for s in arm["seeds"]])[0] for n, arm in arms.items()}
-    limits = (min(0.5, np.floor(10 * min(np.nanmin(values) for values in means.values())) / 10), 1.0)
+    limits = (
+        np.floor(10 * min(np.fmin.reduce(values, None, initial=0.5) for values in means.values())) / 10,
+        1.0,
+    )
+    caption = f"Chance at the end is {number(_chance_curve(arms)[-1])}."
     joint = {name: means.pop(name)[0] for name, arm in arms.items() if arm["setting"] == "joint"}
     columns = (f"accuracy on {unit}", None)
     pictures = [
-        picture(heatmap(values, columns, (f"after {unit}", None), limits, first), f"accuracy-{name}", name)
+        picture(
+            heatmap(values, columns, (f"after {unit}", None), limits, first),
+            f"accuracy-{name}",
+            name,
+            caption,
+        )
         for name, values in means.items()
     ]
     if joint:
         axes = heatmap(list(joint.values()), columns, ("", list(joint)), limits, first)
-        pictures.append(picture(axes, f"joint-accuracy{suffix}", "Trained on all tasks at once"))
+        pictures.append(picture(axes, f"joint-accuracy{suffix}", "Trained on all tasks at once", caption))
     return pictures
 
 

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datagen.concepts.files import ConceptLists, read_classes, read_concepts, write_concepts
+from datagen.concepts.files import ConceptLists, read_concepts, write_concepts
 from datagen.errors import UserError
+from datagen.files.class_lists import read_classes
 
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 CLASSES = ["001.Crème_brûlée", "no"]
@@ -57,8 +58,7 @@ def test_concept_files_as_people_write_them(scratch, name, encoding):
         ("a.yaml", "bear: [a]\nbear: [b]", "line 2: duplicate key"),
         ("a.json", '["bear"]', "must map classes"),
         ("a.csv", "class,concept\nbear,fur\n,paws", "line 3: the class is missing"),
-        ("a.csv", "class,concepts\nbear,fur", "needs a column 'concept'"),
-        ("a.txt", "bear", r"ends in \.json"),
+        ("a.xlsx", "bear", r"ends in \.json"),
     ],
 )
 def test_mistakes_in_a_concept_file(scratch, name, text, message):

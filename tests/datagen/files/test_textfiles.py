@@ -11,7 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from datagen.errors import UserError
-from datagen.files.text import parse_flag, parse_value, read_json, read_table, read_text, read_yaml
+from datagen.files.tables import read_table
+from datagen.files.text import parse_flag, parse_value, read_json, read_text, read_yaml
 
 quick = settings(
     max_examples=100,

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,14 +26,30 @@ def is_wordnet_id(name: str) -> bool:
     return re.fullmatch(r"n[0-9]{8}", name) is not None
 
 
-def english_names(names: list[str]) -> list[str]:
-    """`names` with each known id in English. Where two would be alike, the id follows in brackets."""
-    english = [_english(name) if is_wordnet_id(name) else name for name in names]
+def english_names(names: list[str], given: Mapping[str, str]) -> list[str]:
+    """`names`, each as `given` or, for a known id, in English. Where two would be alike, the id follows."""
+    english = [given.get(name) or (_english(name) if is_wordnet_id(name) else name) for name in names]
     uses = Counter(map(name_key, english))
     return [
         f"{word} ({name})" if word != name and uses[name_key(word)] > 1 else word
         for name, word in zip(names, english, strict=True)
     ]
+
+
+def synonyms(wordnet_id: str) -> str:
+    """All of WordNet's words for an id, between commas; none for an id that it lacks."""
+    return _lemmas().get(wordnet_id, "")
+
+
+def in_words(name: str) -> str:
+    """A class's name as a language model is to read it, which knows no id."""
+    english = _english(name) if is_wordnet_id(name) else name
+    if is_wordnet_id(english):
+        raise UserError(
+            f"The class {name} is a WordNet id outside ImageNet, which a language model cannot describe. Put a "
+            "words.txt beside the class folders, with an id, a tab and a name on each line; or give --concepts."
+        )
+    return re.sub(r"^n[0-9]{8} | \(n[0-9]{8}\)$", "", english)
 
 
 def imagenet100_ids() -> list[str]:

@@ -1,0 +1,85 @@
+"""Counts a data set's samples, and finds what would make its accuracies mislead."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from datagen.source import SPLITS, Census, Kind, Split
+
+_LARGEST_RATIO = {"classes": 1.5, "binary": 2.5}
+"""Of the largest label to the smallest, in a split. Binary tasks are scored by balanced accuracy anyway."""
+
+
+class Seen(NamedTuple):
+    """One sample, without its image."""
+
+    group: int
+    split: Split
+    label: int
+    digest: str
+    name: str
+
+
+def take_census(
+    kind: Kind, groups: Sequence[str], samples: Sequence[Seen], more: Iterable[Seen] = ()
+) -> Census:
+    """`more` are those that a limit on sizes left out. Only copies with another label are looked for there."""
+    found = Counter((each.group, each.split, each.label if kind == "binary" else 0) for each in samples)
+    labels = range(2 if kind == "binary" else 1)
+    counts = [{split: [found[g, split, y] for y in labels] for split in SPLITS} for g in range(len(groups))]
+    return Census(counts, [*flaws_in(kind, groups, counts), *_copies(kind, samples, more)])
+
+
+def flaws_in(kind: Kind, groups: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[str]:
+    return _of_tasks(groups, counts) if kind == "binary" else _of_classes(groups, counts)
+
+
+def _of_classes(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[str]:
+    sizes = {split: [sum(own[split]) for own in counts] for split in SPLITS}
+    totals = [sum(own) for own in zip(*sizes.values(), strict=True)]
+    for judged in (totals, sizes["train"], sizes["test"]):
+        most, least = judged.index(max(judged)), judged.index(min(judged))
+        if judged[most] >= _LARGEST_RATIO["classes"] * judged[least] and judged[most] > judged[least] + 1:
+            first, second = (
+                f"{names[at]!r} has {totals[at]:,} images ({sizes['test'][at]:,} for testing)"
+                for at in (most, least)
+            )
+            return [f"The classes are imbalanced: {first}, and {second}. Read the balanced accuracy."]
+    return []
+
+
+def _of_tasks(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[str]:
+    effects = {
+        "train": "They cannot be learned",
+        "val": "They do not count in the search",
+        "test": "They have no balanced accuracy, and count in no mean",
+    }
+    flaws = []
+    for split in SPLITS:
+        if single := [name for name, own in zip(names, counts, strict=True) if min(own[split]) == 0]:
+            shown = ", ".join(map(repr, single[:5])) + (f" and {len(single) - 5} more" if single[5:] else "")
+            flaws.append(f"Tasks with only one label in {split}: {shown}. {effects[split]}.")
+    pairs = zip(names, (own["train"] for own in counts), strict=True)
+    if uneven := [(name, own) for name, own in pairs if 0 < _LARGEST_RATIO["binary"] * min(own) <= max(own)]:
+        name, (negative, positive) = uneven[0]
+        such = f"such as {name!r}, with {positive:,} positive and {negative:,} negative"
+        flaws.append(f"Tasks whose training labels are imbalanced: {len(uneven)}, {such}.")
+    return flaws
+
+
+def _copies(kind: Kind, samples: Sequence[Seen], more: Iterable[Seen]) -> list[str]:
+    """Binary tasks ask different questions, so one image may well serve several."""
+    other = "with the other label" if kind == "binary" else "in another class"
+    flaws = []
+    for field, where, among in (("split", "in another split", samples), ("label", other, [*samples, *more])):
+        alike: dict[tuple[int, str], list[Seen]] = defaultdict(list)
+        for each in among:
+            alike[each.group if kind == "binary" else 0, each.digest].append(each)
+        if sets := [own for own in alike.values() if len({getattr(each, field) for each in own}) > 1]:
+            first = sets[0][0]
+            second = next(each for each in sets[0] if getattr(each, field) != getattr(first, field))
+            count = sum(map(len, sets))
+            flaws.append(
+                f"Images with a copy {where}: {count:,}, such as {first.name!r} and {second.name!r}."
+            )
+    return flaws

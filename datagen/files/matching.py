@@ -1,0 +1,121 @@
+"""Which entry of a user's file stands for which class: by its name, another spelling, a synonym or its number."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from datagen.errors import UserError
+from datagen.files.names import display_name, name_key
+
+# A sign at the end of a word, or between digits, is part of the name: `A+`, `1.5`.
+_INNER_SIGN = re.compile(r"(?<=[^\W\d])[-+./'’](?=\w)|(?<=\d)[-+./'’](?=[^\W\d])")
+
+
+def spelling(name: str) -> str:
+    """Equal for `grizzly+bear` and `Grizzly bear`."""
+    return name_key(_INNER_SIGN.sub(" ", display_name(name)))
+
+
+def _synonyms(name: str) -> set[str]:
+    """Those of `n01443537 goldfish, Carassius auratus` are the id and both names."""
+    return {spelling(part) for part in re.split(r"[,;]|(?<=^n[0-9]{8})\W", name) if part.strip()}
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The classes that are wanted. `aliases` and `numbers` are as in a `Description`."""
+
+    names: Sequence[str]
+    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    numbers: Mapping[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set().union(*(self._forms(name, _synonyms) for name in {*self.names, *self.aliases}))
+
+    def _forms(self, name: str, forms: Callable[[str], set[str]]) -> set[str]:
+        return set().union(*map(forms, [name, *self.aliases.get(name, ())]))
+
+    def recognises(self, text: str) -> bool:
+        """Whether `text` as a whole may be one of the data set's classes."""
+        return bool(text) and spelling(text) in self._known
+
+    def may_be(self, key: str) -> bool:
+        return not self._known.isdisjoint(_synonyms(key))
+
+    def match(self, path: Path, keys: Collection[str]) -> dict[str, str]:
+        """The key of each class that has one. A key that spells a class exactly stands for no other."""
+        found: dict[str, str] = {}
+        self._pair(path, keys, found, lambda name: {name_key(name)}, with_aliases=False)
+        self._pair(path, keys, found, lambda name: {spelling(name)})
+        self._pair(path, keys, found, _synonyms)
+        if keys and all(map(is_number, keys)) and not all(name in found for name in self.names):
+            return self._by_number(path, keys) if self.numbers or not found else found
+        return found
+
+    def _pair(
+        self,
+        path: Path,
+        keys: Iterable[str],
+        found: dict[str, str],
+        forms: Callable[[str], set[str]],
+        with_aliases: bool = True,
+    ) -> None:
+        alike: dict[str, list[str]] = {}
+        taken, exact = set(found.values()), set(self.names)
+        for key in (key for key in keys if key not in taken):
+            for form in forms(key):
+                alike.setdefault(form, []).append(key)
+        owners: dict[str, str] = {}
+        for name in (name for name in dict.fromkeys(self.names) if name not in found):
+            own = self._forms(name, forms) if with_aliases else forms(name)
+            near = dict.fromkeys(key for form in sorted(own) for key in alike.get(form, ()))
+            fits = [key for key in near if key == name or key not in exact]
+            if len(fits) > 1:
+                raise UserError(
+                    f"{path}: {fits[0]!r} and {fits[1]!r} both match the class {name!r}. Keep one."
+                )
+            if fits and owners.setdefault(fits[0], name) != name:
+                raise UserError(
+                    f"{path}: {fits[0]!r} matches both the classes {owners[fits[0]]!r} and {name!r}. "
+                    "Give each an entry under its exact name."
+                )
+        found.update({name: key for key, name in owners.items()})
+
+    def _by_number(self, path: Path, keys: Iterable[str]) -> dict[str, str]:
+        if not all(name in self.numbers for name in self.names):
+            raise UserError(
+                f"{path} names its classes by number, and the data set does not number them. Use their names, "
+                "or put a classes.txt beside the class folders that lists them in that order."
+            )
+        by_number = {int(key): key for key in keys}
+        wanted = [self.numbers[name] for name in self.names]
+        shift = number_shift(path, wanted, self.numbers.values(), by_number)
+        return {name: by_number[number + shift] for name, number in zip(self.names, wanted, strict=True)}
+
+
+def is_number(text: str) -> bool:
+    return re.fullmatch(r"[0-9]{1,9}", text) is not None
+
+
+def number_shift(path: Path, wanted: Sequence[int], every: Collection[int], given: Collection[int]) -> int:
+    """What to add to the `wanted` numbers, of a data set with `every`, to find them among a file's `given`."""
+    from_zero = min(every) == 0
+    shifts = [0, 1] if from_zero else [0, -1] if 0 in given else [0]
+    shifts = [shift for shift in shifts if all(number + shift in given for number in wanted)]
+    if len(shifts) == 2 and from_zero:
+        shifts = [shift for shift in shifts if shift <= min(given) and max(given) <= max(every) + shift]
+        shifts = shifts or [0, 1]
+    if len(shifts) == 2:
+        raise UserError(
+            f"{path}: its class numbers, {min(given)} to {max(given)}, could count from 0 or from 1. "
+            "Use the classes' names, or give exactly one number for each class."
+        )
+    if not shifts:
+        raise UserError(
+            f"{path}: its class numbers, {min(given)} to {max(given)}, do not cover the classes, whether they "
+            "count from 0 or from 1. Add the missing ones, or use the classes' names."
+        )
+    return shifts[0]

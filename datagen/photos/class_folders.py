@@ -1,0 +1,133 @@
+"""Each image's class and split, where folders alone say them."""
+
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+from datagen.errors import UserError, suggest
+from datagen.files.listing import (
+    IMAGE_SUFFIXES,
+    SPLIT_NAMES,
+    images_in,
+    images_under,
+    printable,
+    split_of,
+    subfolders,
+)
+from datagen.files.names import name_key
+from datagen.photos.listed import Files, Sorted
+from datagen.source import Split
+
+
+def sort_folders(root: Path, top: str) -> tuple[Path, Sorted]:
+    """`CLASS/`, `SPLIT/CLASS/` or `CLASS/SPLIT/`."""
+    while len(inside := subfolders(root)) == 1 and subfolders(inside[0]) and not split_folders(root):
+        root = inside[0]
+    splits = split_folders(root) or {"train": root}
+    classes = subfolders(splits["train"])
+    if len(classes) < 2:
+        raise UserError(
+            f"{splits['train']} needs at least two class folders, and has {len(classes)}. Put each class's "
+            "images in a folder of its own, as in photos/cat/1.jpg or photos/train/cat/1.jpg; or add a table "
+            "with the columns `file` and `class`."
+        )
+    within = {folder: split_folders(folder) for folder in classes}
+    if all(len(own) > 1 and images_in(own["train"]) for own in within.values()) and len(splits) == 1:
+        _by_key(classes)
+        return root, Sorted({folder.name: _files(root, folder, own) for folder, own in within.items()})
+    for folder in (folder for folder, own in within.items() if len(own) > 1):
+        raise UserError(f"{folder} is a data set with splits, not a class. Give --data that folder.")
+    inner = {frozenset(map(_key, subfolders(folder))) for folder in classes}
+    if top == "auto" and len(inner) == 1 and len(inner.pop()) > 1 and not any(map(images_in, classes)):
+        first, second = (folder.name for folder in subfolders(classes[0])[:2])
+        raise UserError(
+            f"Every folder in {splits['train']} holds the same subfolders ({first}, {second}), so those may be the "
+            f"classes. If {classes[0].name} and {classes[1].name} are splits, call them train and test. If they "
+            "are the classes, set `data.top: classes`."
+        )
+    known = _by_key(classes)
+    for parent in splits.values():
+        for key, folder in _by_key(subfolders(parent)).items():
+            if key not in known and any(images_under(folder)):
+                raise _missing_class(folder, splits["train"])
+    return root, Sorted(class_files(root, splits, classes))
+
+
+def class_files(root: Path, splits: dict[Split, Path], classes: Sequence[Path]) -> Files:
+    """Folders are matched across splits by `name_key`."""
+    found = {split: _by_key(subfolders(parent)) for split, parent in splits.items()}
+    for folder, split in product(classes, splits):
+        if _key(folder) not in found[split]:
+            raise _missing_class(folder, splits[split])
+    return {f.name: _files(root, f, {split: own[_key(f)] for split, own in found.items()}) for f in classes}
+
+
+def _files(root: Path, named: Path, folders: dict[Split, Path]) -> dict[Split, list[str]]:
+    files = {
+        split: [p.relative_to(root).as_posix() for p in images_under(own)] for split, own in folders.items()
+    }
+    for split in (split for split, paths in files.items() if not paths):
+        raise UserError(
+            f"The class {printable(named.name)!r} has no images in {folders[split]}. "
+            f"Add some ({', '.join(IMAGE_SUFFIXES)}), or remove the folder."
+        )
+    return files
+
+
+def split_folders(root: Path) -> dict[Split, Path]:
+    """The folder of each split, or nothing where `root` has none: `train` may also be a class of vehicle."""
+    inside = subfolders(root)
+    splits: dict[Split, Path] = {}
+    for split, names in SPLIT_NAMES.items():
+        found = [folder for folder in inside if folder.name.lower() in names]
+        found = found or [each for each in inside if split_of(each.name) == split and _holds_classes(each)]
+        if len(found) > 1 and subfolders(found[0]):
+            raise UserError(f"{found[0]} and {found[1]} are both the {split} split. Keep one of them.")
+        if found:
+            splits[split] = found[0]
+    if "train" not in splits:
+        return {}
+    others = [folder for folder in inside if folder not in splits.values()]
+    has_classes = bool(subfolders(splits["train"]))
+    if others and not (has_classes and (len(splits) > 1 or not any(any(images_under(f)) for f in others))):
+        return {}
+    return {split: _unwrapped(folder) for split, folder in splits.items()}
+
+
+def _unwrapped(folder: Path) -> Path:
+    """An archive often repeats a folder, as in `seg_train/seg_train/`."""
+    inside = subfolders(folder)
+    return (
+        inside[0]
+        if len(inside) == 1 and len(subfolders(inside[0])) > 1 and not images_in(inside[0])
+        else folder
+    )
+
+
+def _holds_classes(folder: Path) -> bool:
+    return len(subfolders(_unwrapped(folder))) > 1
+
+
+def _key(folder: Path) -> str:
+    return name_key(printable(folder.name))
+
+
+def _by_key(folders: list[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for folder in folders:
+        if (first := found.setdefault(_key(folder), folder)) != folder:
+            raise UserError(f"{first} and {folder} name the same class. Merge them, or rename one.")
+    return found
+
+
+def _missing_class(folder: Path, parent: Path) -> UserError:
+    names = [child.name for child in subfolders(parent)]
+    if not names and images_in(parent):
+        return UserError(
+            f"{parent} holds images but no class folders. "
+            f"Move each image into its class's folder, such as {parent / folder.name}."
+        )
+    return UserError(
+        f"{parent} has no folder for the class {folder.name!r} of {folder.parent}. "
+        f"Every split needs every class: add or rename a folder. {suggest(folder.name, names)}"
+    )

@@ -1,0 +1,259 @@
+"""A Hugging Face data set, by its name on the hub or as a folder of its files, through the `datasets` library."""
+
+import glob
+import hashlib
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datagen.errors import UserError, suggest
+from datagen.files.digests import Photo
+from datagen.files.listing import files_under, is_image, natural, split_of
+from datagen.files.names import counted, name_key, tidy
+from datagen.files.tables import CLASS_HEADERS, header_key
+from datagen.files.text import parse_flag
+from datagen.keys import content_key
+from datagen.photos.class_names import name_classes
+from datagen.photos.image_concepts import ImageConcepts, check_count
+from datagen.photos.layout import Columns, Layout, Pools, shrunk
+from datagen.source import Split
+from datagen.storage.folder import Folder
+from datagen.storage.result import keep_intact
+
+PREFIX = "hf:"
+
+
+def is_hugging_face(path: str) -> bool:
+    """`hf:NAME`, a Parquet file, or a folder with Parquet or Arrow files and no image below its top."""
+    folder = Path(path).expanduser()
+    if path.startswith(PREFIX) or not folder.is_dir():
+        return path.startswith(PREFIX) or folder.suffix == ".parquet"
+    found = False
+    for file in files_under(folder):
+        if is_image(file) and file.parent != folder:
+            return False
+        found = found or file.suffix in (".parquet", ".arrow")
+    return found
+
+
+class HubData(Layout):
+    """A photograph's path is `SPLIT/ROW`."""
+
+    def __init__(self, path: str, columns: Columns, downloads: Path) -> None:
+        self.name, self.root, self.memos = path, Path(path), Folder(downloads / "digests")
+        parts = _load(path, downloads / "datasets")
+        features = next(iter(parts.values())).features
+        self.image = self._column(features, columns.image, "image", _image_columns(features))
+        label = self._column(features, columns.label, "label", _label_columns(features, columns.concepts))
+        given = [columns.concepts] if isinstance(columns.concepts, str) else columns.concepts or []
+        self.concept_columns = [self._column(features, name, "concepts", []) for name in given]
+        self.has_image_concepts = bool(given)
+        unread = [name for name in features if name not in (self.image, label, *self.concept_columns)]
+        skipped = [f"Columns of {path} that are not read: {', '.join(unread)}."] * bool(unread)
+        if not hasattr(features[label], "dtype") or features[label].dtype in ("list", "dict"):
+            raise UserError(
+                f"{path}: the column {label!r} holds several values. Give `data.columns.label` another."
+            )
+        names = getattr(features[label], "names", None)
+        rows: dict[str, dict[Split, list[tuple[str, int]]]] = {}
+        self.parts, unlabelled = {}, []
+        for name, split in self._splits(list(parts), skipped).items():
+            self.parts[name] = _undecoded(parts[name], self.image)
+            for row, value in enumerate(parts[name].with_format("arrow")[:][label].to_pylist()):
+                if value in (None, "", -1):
+                    unlabelled.append(f"{name}/{row}")
+                else:
+                    rows.setdefault(names[value] if names else str(value), {}).setdefault(split, []).append(
+                        (name, row)
+                    )
+        labels = [name for name in names if name in rows] if names else sorted(rows, key=natural)
+        self.rows: list[dict[Split, list[tuple[str, int]]]] = [rows[each] for each in labels]
+        if len(set(map(name_key, labels))) < max(2, len(labels)):
+            raise UserError(
+                f"{path}: the column {label!r} needs two or more classes, with names that differ."
+            )
+        present = {split for own in self.rows for split in own}
+        for own in self.rows:
+            for split in {"train", *present}:
+                own.setdefault(split, [])
+            if "test" not in present and "val" in present:
+                own["test"] = own.pop("val")
+        naming = name_classes(labels, [], {name: number for number, name in enumerate(names or ())})
+        self.classes, self.aliases, self.numbers = naming.names, naming.aliases, naming.numbers
+        empty = [name for name in names or () if name not in rows]
+        self.skipped = [
+            *skipped,
+            *counted("Rows without a class", unlabelled),
+            *counted("Classes without rows", empty),
+        ]
+        self.digests = {name: self._digests(part) for name, part in self.parts.items()}
+
+    def _column(self, features: Any, given: str | None, key: str, likely: Sequence[str]) -> str:
+        if given is not None and given not in features:
+            raise UserError(
+                f"`data.columns.{key}`: {self.name} has no column {given!r}. {suggest(given, features)}"
+            )
+        if given is None and len(likely) != 1:
+            choice = ", ".join(likely or features)
+            raise UserError(
+                f"{self.name}: which column is the {key}? Set `data.columns.{key}` to one of: {choice}."
+            )
+        return given or likely[0]
+
+    def _splits(self, names: list[str], skipped: list[str]) -> dict[str, Split]:
+        if len(names) == 1:
+            return {names[0]: "train"}
+        found: dict[Split, str] = {}
+        for name in sorted(names, key=len):
+            if not (split := split_of(name)) or found.setdefault(split, name) != name:
+                skipped.append(f"The split {name!r} of {self.name} is not used.")
+        if "train" not in found:
+            raise UserError(f"{self.name} has no split called train, only {', '.join(names)}. Rename one.")
+        return {name: split for split, name in found.items()}
+
+    def _digests(self, part: Any) -> list[tuple[str, int]]:
+        memo = f"{content_key([file['filename'] for file in part.cache_files], part._fingerprint, self.image)}.json"
+        with suppress(OSError, ValueError, KeyError):
+            return self.memos.read_sealed(memo)["rows"]
+        images = (self._bytes(cell) for batch in part.iter(64) for cell in batch[self.image])
+        rows = [(hashlib.sha256(data).hexdigest()[:32], len(data)) for data in images]
+        with suppress(OSError, UserError):  # Without a memo the next run is only slower.
+            self.memos.write_sealed(memo, {"rows": rows})
+        return rows
+
+    def _bytes(self, cell: Any) -> bytes:
+        data = cell.get("bytes") if isinstance(cell, dict) else cell
+        if not data and isinstance(cell, dict) and cell.get("path") and Path(cell["path"]).is_file():
+            return Path(cell["path"]).read_bytes()
+        if not isinstance(data, bytes):
+            problem = f"the column {self.image!r} holds {cell!r:.80}, which is no image"
+            raise UserError(f"{self.name}: {problem}. Remove that row, or set `data.columns.image`.")
+        return data
+
+    def photos(self, index: int) -> Pools:
+        return {
+            split: [Photo(f"{name}/{row}", *self.digests[name][row]) for name, row in rows]
+            for split, rows in self.rows[index].items()
+        }
+
+    def load(self, photo: Photo) -> bytes:
+        name, _, row = photo.path.rpartition("/")
+        return shrunk(self._bytes(self.parts[name][int(row)][self.image]), f"{self.name}, {name}, row {row}")
+
+    def image_concepts(self) -> ImageConcepts:
+        if not self.concept_columns:
+            raise UserError(f"Name the columns of {self.name} that hold concepts in `data.columns.concepts`.")
+        having: dict[str, set[str]] = {}
+        every: set[str] = set()
+        for name, part in self.parts.items():
+            table = part.with_format("arrow")[:]
+            for column in self.concept_columns:
+                names = getattr(
+                    getattr(part.features[column], "feature", part.features[column]), "names", None
+                )
+                for row, cell in enumerate(table[column].to_pylist()):
+                    said = _concepts_in(cell, column, names, f"{self.name}, {name}, row {row}")
+                    having.setdefault(f"{name}/{row}", set()).update(c for c, is_on in said.items() if is_on)
+                    every.update(said)
+        check_count(self.name, concepts := sorted(every))
+        labels = {path: np.array([each in own for each in concepts], np.int8) for path, own in having.items()}
+        return ImageConcepts(self.root, concepts, labels)
+
+
+def _concepts_in(cell: Any, column: str, names: Sequence[str] | None, where: str) -> dict[str, bool]:
+    """A list of names, a map of flags, one value of a kind such as `colour`, or a flag. -1 is a no."""
+    if isinstance(cell, list) and (names or all(isinstance(each, str) for each in cell)):
+        return {tidy(names[each] if names else each): True for each in cell}
+    if isinstance(cell, dict):
+        return {
+            k: v for name, inner in cell.items() for k, v in _concepts_in(inner, name, None, where).items()
+        }
+    if isinstance(cell, list):
+        raise UserError(f"{where}: the list in {column!r} names no concept. Give each concept a column.")
+    with suppress(UserError):
+        word = names[cell] if names and cell not in (None, -1) else cell
+        return {tidy(column): word not in (None, -1) and parse_flag(str(word))}
+    if isinstance(word, str):
+        return {tidy(f"{column}: {word}"): True}
+    raise UserError(f"{where}: {column!r} is {cell!r}, which is neither true nor false. Write 1 or 0.")
+
+
+def _image_columns(features: Any) -> list[str]:
+    images = [name for name, kind in features.items() if type(kind).__name__ == "Image"]
+    raw = (
+        name
+        for name, kind in features.items()
+        if (isinstance(kind, dict) and "bytes" in kind)
+        or getattr(kind, "dtype", "") in ("binary", "large_binary")
+    )
+    return images or list(raw)
+
+
+def _label_columns(features: Any, concepts: str | list[str] | None) -> list[str]:
+    free = [
+        name for name in features if name not in ([concepts] if isinstance(concepts, str) else concepts or ())
+    ]
+    named = [name for name in free if header_key(name) in CLASS_HEADERS[:-1]]
+    typed = [name for name in free if type(features[name]).__name__ == "ClassLabel"]
+    return [name for name in named if name in typed] or typed or named
+
+
+def _undecoded(part: Any, column: str) -> Any:
+    kind = part.features[column]
+    return part.cast_column(column, type(kind)(decode=False)) if type(kind).__name__ == "Image" else part
+
+
+def _load(path: str, cache: Path) -> dict[str, Any]:
+    try:
+        import datasets
+    except ImportError:
+        raise UserError(
+            f"{path} is a Hugging Face data set. Run `pip install 'concept-orchestrator[datasets]'`."
+        ) from None
+    datasets.disable_progress_bars()
+    local, (name, _, subset) = Path(path).expanduser().absolute(), path.removeprefix(PREFIX).partition(":")
+    try:
+        if path.startswith(PREFIX):
+            found = datasets.load_dataset(name, subset or None, cache_dir=str(cache))
+        elif any((local / file).is_file() for file in ("dataset_dict.json", "state.json")):
+            found = datasets.load_from_disk(str(local))
+            return dict(found) if isinstance(found, dict) else {"train": found}
+        else:
+            found = datasets.load_dataset("parquet", data_files=_parquet_files(local), cache_dir=str(cache))
+    except UserError:
+        raise
+    except Exception as error:  # The library raises many types, for the network, the hub and the files.
+        cause = str(error.__cause__ or error).partition("\n")[0][:300]
+        mend = "Write hf:OWNER/NAME or hf:OWNER/NAME:SUBSET, or give --data a folder of its Parquet files."
+        raise UserError(f"{path} cannot be loaded ({cause}). {mend}") from None
+    for folder in {Path(file["filename"]).parent for part in found.values() for file in part.cache_files}:
+        keep_intact(folder, "*.arrow")
+    return dict(found)
+
+
+def _parquet_files(local: Path) -> dict[str, list[str]]:
+    """By split, as the hub names them: `data/train-00000-of-00002.parquet`, or `train/0000.parquet`."""
+    files = (
+        sorted(file for file in files_under(local) if file.suffix == ".parquet")
+        if local.is_dir()
+        else [local]
+    )
+    found: dict[str, list[Path]] = {}
+    for file in files:
+        stem = re.sub(r"-[0-9]+-of-[0-9]+.*", "", file.stem)
+        is_named = stem != file.stem or split_of(stem)
+        split = (
+            stem
+            if is_named
+            else file.parent.name
+            if split_of(file.parent.name) and local.is_dir()
+            else "train"
+        )
+        if (own := found.setdefault(re.sub(r"\W", "_", split), [])) and own[0].parent != file.parent:
+            raise UserError(f"{own[0].parent} and {file.parent} are two data sets. Give --data one of them.")
+        own.append(file)
+    return {split: [glob.escape(str(file)) for file in own] for split, own in found.items()}

@@ -1,0 +1,62 @@
+"""What was read for an arm, as plain data and in words: for `--dry-run`, `results.json` and the report."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from datagen.source import SPLITS
+
+if TYPE_CHECKING:  # It imports torch, which a report does not need.
+    from orchestrator.plan.arm import ArmPlan
+
+Card = dict[str, Any]
+_NAMES_SHOWN = 5
+
+
+def data_card(plan: "ArmPlan") -> Card:
+    description, census = plan.data.description, plan.data.census()
+    lists = plan.concepts.known if plan.concepts else None
+    sizes = {split: [sum(own[split]) for own in census.counts] for split in SPLITS if census.counts}
+    card = {
+        "unit": plan.data.scenario.groups,
+        "groups": len(description.groups),
+        "first": description.groups[:_NAMES_SHOWN],
+        "splits": {split: _spread(own) for split, own in sizes.items()},
+        "skipped": [*description.skipped, *(lists.skipped if lists else [])],
+        "flaws": [*census.flaws, *(_identical(lists.by_class) if lists else [])],
+    }
+    if lists:
+        distinct = len(set().union(*lists.by_class.values()))
+        card["concepts"] = {**_spread([len(own) for own in lists.by_class.values()]), "total": distinct}
+    return card
+
+
+def _spread(counts: Sequence[int]) -> dict[str, int]:
+    return {"total": sum(counts), "least": min(counts), "most": max(counts)}
+
+
+def _identical(lists: Mapping[str, Sequence[str]]) -> list[str]:
+    alike: dict[frozenset[str], list[str]] = {}
+    for name, own in lists.items():
+        alike.setdefault(frozenset(own), []).append(name)
+    if not (sets := [names for names in alike.values() if len(names) > 1]):
+        return []
+    such = f"{sum(map(len, sets))}, such as {sets[0][0]!r} and {sets[0][1]!r}"
+    return [f"Classes with identical concept lists, which no bottleneck can tell apart: {such}."]
+
+
+def card_rows(cards: Sequence[Card]) -> list[tuple[str, str]]:
+    """Headings and texts. What several cards say alike stands once."""
+    rows = []
+    for card in cards:
+        names = ", ".join(card["first"]) + ", ..." * (card["groups"] > len(card["first"]))
+        rows.append((card["unit"], f"{card['groups']:,}: {names}"))
+        rows += [(split, f"{own['total']:,} images, {_each(own)}") for split, own in card["splits"].items()]
+        if concepts := card.get("concepts"):
+            rows.append(("concepts", f"{concepts['total']:,}, {_each(concepts)}"))
+        rows += [("skipped", text) for text in card["skipped"]] + [("flaw", text) for text in card["flaws"]]
+    return list(dict.fromkeys(rows))
+
+
+def _each(spread: Mapping[str, int]) -> str:
+    least, most = spread["least"], spread["most"]
+    return f"{least:,} each" if least == most else f"{least:,} to {most:,} each"
