@@ -5,5 +5,3 @@ data: {source: cub200, classes: 50, train_size: 12, val_size: 3, test_size: 10}
 fixed: {epochs: 25, buffer.per_class: 3}
 
 arms:
-  mc2-linear: {paper: {avg_accuracy: 0.8188, avg_forgetting: 0.0531}}
-  cbm-joint: {paper: {avg_accuracy: 0.5875, avg_forgetting: 0.2029}}

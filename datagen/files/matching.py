@@ -20,7 +20,7 @@ def spelling(name: str) -> str:
 
 def _synonyms(name: str) -> set[str]:
     """Those of `n01443537 goldfish, Carassius auratus` are the id and both names."""
-    return {spelling(part) for part in re.split(r"[,;]|(?<=^n[0-9]{8})\W", name) if part.strip()}
+    return {spelling(part) for part in [name, *re.split(r"[,;]|(?<=^n[0-9]{8})\W", name)] if part.strip()}
 
 
 @dataclass(frozen=True)

@@ -14,23 +14,25 @@ _DEEPEST_SADDLE = 0.4
 _STEPS = np.linspace(-0.25, 1.25, 25)
 
 
-def find_clusters(points: np.ndarray, resolution: float) -> np.ndarray:
+def find_clusters(points: np.ndarray, resolution: float | np.ndarray) -> np.ndarray:
     """[n] The cluster of each of `points` [n, d], or -1 for a stray. Nothing finer than `resolution` is told apart.
 
     Ward's method cuts the points into small pieces. The two nearest without a valley between them are joined,
-    until there are no such two.
+    until there are no such two. With a resolution for each point, the coarser piece's counts.
     """
     if len(points) < 2 * _LEAST_MEMBERS:
         return np.zeros(len(points), int)
     pieces = fcluster(linkage(points, "ward"), _PIECES, "maxclust")
     members = {int(piece): points[pieces == piece] for piece in np.unique(pieces)}
     centres = {piece: own.mean(0) for piece, own in members.items()}
+    coarse = np.broadcast_to(resolution, len(points))
     apart: set[tuple[int, int]] = set()
     while pairs := [pair for pair in combinations(members, 2) if pair not in apart]:
         gaps = cdist(*[list(centres.values())] * 2).tolist()
         place = {piece: position for position, piece in enumerate(centres)}
         for first, second in sorted(pairs, key=lambda pair: gaps[place[pair[0]]][place[pair[1]]]):
-            if _has_valley(members[first], members[second], resolution):
+            finest = max(coarse[pieces == first].mean(), coarse[pieces == second].mean())
+            if _has_valley(members[first], members[second], finest):
                 apart.add((first, second))
                 continue
             pieces[pieces == second] = first
@@ -64,7 +66,7 @@ def _has_valley(first: np.ndarray, second: np.ndarray, resolution: float) -> boo
 
 
 def update_centres(
-    centres: np.ndarray, points: np.ndarray, is_old: np.ndarray, resolution: float
+    centres: np.ndarray, points: np.ndarray, is_old: np.ndarray, resolution: float | np.ndarray
 ) -> np.ndarray:
     """`centres` [k, d] moved to their clusters among `points`, and then the centres of any new clusters.
 
@@ -76,7 +78,7 @@ def update_centres(
     means = np.array([own.mean(0) for own in found]).reshape(-1, points.shape[1])
     if not len(centres) or not found:
         return np.concatenate([centres, means])
-    reach = [3 * max(resolution, float(np.sqrt(own.var(0).sum()))) for own in found]
+    reach = [3 * max(float(np.min(resolution)), float(np.sqrt(own.var(0).sum()))) for own in found]
     nearest, claims = cdist(points, centres).argmin(1), np.full(len(centres), -1)
     for concept, distances in enumerate(cdist(centres, means)):
         votes = clusters[is_old & (nearest == concept) & (clusters >= 0)]

@@ -46,8 +46,11 @@ class ObjectConcepts(nn.Module):
         ]
         for view, name in enumerate(self.views):
             before = self.centres(view)
+            finest = np.maximum(
+                _RESOLUTIONS[name], rows.shape_noise(objects[chosen]) if name == "shape" else 0
+            )
             after = update_centres(
-                before, objects[chosen][:, COLUMNS[name]].astype(float), is_old[chosen], _RESOLUTIONS[name]
+                before, objects[chosen][:, COLUMNS[name]].astype(float), is_old[chosen], finest
             )
             setattr(self, name, torch.from_numpy(after).to(self.born.device))
             new = [[view, number] for number in range(len(before), len(after))]

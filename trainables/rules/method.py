@@ -63,7 +63,7 @@ class ObjectRules(ObjectMethod):
     """
 
     Config = ObjectRulesConfig
-    version = 1
+    version = 2
     kinds = ("binary",)
     chunk = 512
     config: ObjectRulesConfig

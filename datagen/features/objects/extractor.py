@@ -18,7 +18,7 @@ _LISTED = 8
 
 def object_shapes(spec: Objects, crop_width: int) -> Shapes:
     width = rows.CROP.start + crop_width
-    described = width - rows.CENTRE.start
+    described = width - rows.CENTRE.start - (rows.SYMMETRIES.stop - rows.SYMMETRIES.start)
     return {
         "objects": ((spec.most, width), "float16"),
         "pooled": ((1 + (3 + _LISTED) * described,), "float32"),
@@ -44,7 +44,7 @@ class ObjectExtractor:
                 raise UserError(f"{image.info.get(ORIGIN, 'The image'):.200}: {error}") from None
             features["objects"][at, : len(table)] = table
             if len(table):
-                own = table[:, rows.CENTRE.start :].copy()
+                own = np.delete(table, rows.SYMMETRIES, axis=1)[:, rows.CENTRE.start :]
                 own[:, : rows.BOX.stop - rows.CENTRE.start] /= rows.UNITS
                 vector = np.concatenate(
                     [[len(own)], own.min(0), own.mean(0), own.max(0), own[:_LISTED].ravel()]

@@ -20,8 +20,10 @@ GROUP = 2
 CENTRE = slice(3, 5)
 BOX = slice(5, 9)
 """Left, top, right, bottom."""
-GEOMETRIC = {"colour": slice(9, 14), "shape": slice(14, 18), "size": slice(18, 19)}
-MASK = slice(19, 19 + MASK_SIDE**2)
+GEOMETRIC = {"colour": slice(9, 14), "shape": slice(14, 23), "size": slice(23, 24)}
+SYMMETRIES = slice(18, 23)
+"""The part of `shape` that turning an object does not change."""
+MASK = slice(24, 24 + MASK_SIDE**2)
 """The share of each cell of the box that the object fills."""
 CROP = slice(MASK.stop, None)
 """A backbone's features of the object alone. There are none without a backbone."""
@@ -71,10 +73,25 @@ def colour_view(colour: Sequence[float] | np.ndarray) -> np.ndarray:
 
 
 def _shape_view(mask: np.ndarray, across: float, down: float) -> np.ndarray:
-    """How much of its box the silhouette fills, where its weight lies in the box, and how wide the box is."""
+    """How much of its box the silhouette fills, where its weight lies in the box, and how wide the box is.
+
+    Then its 2-fold to 6-fold symmetry: the size of each angular harmonic of its second moment.
+    """
     height, width = mask.shape
     off_centre = 2 * (across / width - 0.5), 2 * (down / height - 0.5)
-    return np.array([mask.mean(), *off_centre, 0.25 * np.log((width + 4) / (height + 4))])
+    ys, xs = np.nonzero(mask)
+    offsets = xs + 0.5 - across + 1j * (ys + 0.5 - down)
+    weights = np.abs(offsets) ** 2
+    harmonics = np.abs(np.exp(1j * np.arange(2, 7)[:, None] * np.angle(offsets)) @ weights) / max(
+        weights.sum(), 1
+    )
+    return np.array([mask.mean(), *off_centre, 0.25 * np.log((width + 4) / (height + 4)), *1.3 * harmonics])
+
+
+def shape_noise(objects: np.ndarray) -> np.ndarray:
+    """[n] How far the pixel grid alone may move the view `shape` of each of these rows."""
+    side = np.exp(objects[:, GEOMETRIC["size"].start].astype(float)) - 10
+    return 0.32 / (side * np.sqrt(objects[:, GEOMETRIC["shape"].start])).clip(min=1)
 
 
 def groups_of(centres: np.ndarray) -> np.ndarray:

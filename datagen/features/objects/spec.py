@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from datagen import plugins
 from datagen.errors import UserError
 
-VERSION = 1
+VERSION = 2
 """Part of the key of object features. Raise it when the same image gives other objects, or other rows."""
 UNITS = 1000
 """Places are whole thousandths of the image's longer side, from its top left corner."""
