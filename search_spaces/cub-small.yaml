@@ -3,5 +3,3 @@ extend: cifar100-small
 
 data: {source: cub200, classes: 50, train_size: 12, val_size: 3, test_size: 10}
 fixed: {epochs: 25, buffer.per_class: 3}
-
-arms:

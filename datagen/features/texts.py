@@ -25,7 +25,7 @@ class Prompts(BaseModel):
     )
     concepts: tuple[str, ...] = Field((NAME,), min_length=1, max_length=100, description="For a concept.")
 
-    @field_validator("classes", "concepts", mode="before")
+    @field_validator("classes", "concepts", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _read_templates(cls, value: Any) -> Any:
         templates = [value] if isinstance(value, str) else value

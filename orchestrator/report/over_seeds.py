@@ -115,7 +115,11 @@ def comparisons(arms: Mapping[str, dict[str, Any]], terms: Mapping[str, Terms]) 
                 continue
             if seeds := sorted(terms[name].seeds(metric) & terms[versus].seeds(metric)):
                 sums = _difference(terms[name], terms[versus], metric, seeds, is_paired)
-                entry = {"difference": entry["difference"], **_bootstrapped(*sums)}
+                found = _bootstrapped(*sums)
+                if len(seeds) == 1:  # `interval` always covers the seeds.
+                    entry["sample_interval"] = found["interval"]
+                else:
+                    entry = {"difference": entry["difference"], **found}
             metrics[metric] = entry
         entries.append(
             {"arm": name, "versus": versus, "metrics": metrics, "differ_in": differences(arm, earlier)}

@@ -118,7 +118,9 @@ def test_the_card_the_chance_and_the_comparison_of_other_data(finished, tmp_path
         for each in study.results["comparisons"]
         if (each["arm"], each["versus"]) == ("other/ncm", "run/ncm")
     )
-    assert pair["differ_in"] == ["data", "order"] and pair["metrics"]["avg_accuracy"]["includes_zero"]
+    assert (
+        pair["differ_in"] == ["data", "order"] and pair["metrics"]["avg_accuracy"]["sample_interval"][0] < 0
+    )
     assert any("different data and a different order" in note for note in results_table(study.results).notes)
 
 

@@ -125,11 +125,16 @@ def differences(study: Study) -> list[Block]:
 
 
 def _difference_cells(entry: dict[str, Any]) -> list[str]:
-    low, high = entry["interval"] or (None, None)
-    verdict = entry.get("reason") or ("includes zero" if entry["includes_zero"] else "excludes zero")
-    verdict += {("seeds",): ", over seeds alone", ("samples",): ", for this seed"}.get(
-        tuple(entry.get("covers", ())), ""
-    )
+    low, high = entry["interval"] or entry.get("sample_interval") or (None, None)
+    if low is None or high is None:
+        verdict = entry["reason"]
+    else:
+        verdict = "includes zero" if entry["includes_zero"] or low <= 0 <= high else "excludes zero"
+        verdict += (
+            ", for this seed alone"
+            if entry["n"] == 1
+            else ", over seeds alone" * (entry["covers"] == ["seeds"])
+        )
     return [number(entry["difference"]), number(low), number(high), number(entry["n"], digits=0), verdict]
 
 

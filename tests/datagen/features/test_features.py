@@ -72,7 +72,7 @@ def test_a_lost_or_short_file_names_the_mend(written, kept):
     assert features.missing(shards) == []
     path.unlink() if kept is None else path.write_bytes(path.read_bytes()[:kept])
     assert features.missing(shards) == shards[2:]
-    with pytest.raises(DamagedResultError, match="--redo features"):
+    with pytest.raises(DamagedResultError, match=r"pooled\.npy is (missing|damaged).*Delete"):
         read(FeatureReader(features.folder, shards), [VAL + 2])
 
 

@@ -34,7 +34,7 @@ def test_a_damaged_file_is_found(result, data, looks_complete):
     result.folder.delete("shards/0.npy")
     if data:
         result.folder.write("shards/0.npy", data)
-    assert result.is_complete() == looks_complete
+    assert result.is_complete() == (looks_complete and not result.folder.is_local)
     assert not result.is_complete(deep=True)
     with pytest.raises(DamagedResultError, match=r"shards/0\.npy .*Delete"):
         result.read("shards/0.npy")

@@ -237,7 +237,7 @@ def test_dotted_keys_go_both_ways():
         ("kandy2", "data.options.x=1"),
         ("cifar100", "data.tasks=2"),
         ("cifar100", "data.test_fraction=0.5"),
-        ("photos", "vary.data.attribute_threshold=[1, 2]"),
+        ("cifar100", "vary.data.attribute_threshold=[1, 2]"),
     ],
 )
 def test_a_data_key_that_the_source_ignores_is_an_error(experiment, setting):

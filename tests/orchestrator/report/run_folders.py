@@ -57,11 +57,12 @@ def add_arm(run, name, plan, method, seeds, config=None, **more):
     record = run.record()
     spec = {
         "method": method,
+        "data": {},
         "backbone": {"name": "patterns"},
         "setting": "joint" if plan.joint else "continual",
     }
     record["arms"][name] = {
-        "identity": {"search.tasks": 2},
+        "identity": {"search.tasks": 2, "data.content": plan.data.name},
         "stored": {"key": "k", "keyed": []},
         "spec": {**spec, "seeds": seeds, "paper": {"source": f"{SCRIPT}\n{SYMBOLS}", "avg_accuracy": 0.74}},
         "space": {"lr": [0.1, 0.01]} if name == SCRIPT else {},

@@ -16,7 +16,7 @@ def scored(tmp_path, kind, truth, untrained, steps, table=None, **meta):
         arrays = {name: np.array(values) for name, values in fields.items()}
         return {"val": arrays, "scored": arrays}
 
-    snapshots = {"truth": both(truth), "untrained": both(untrained)}
+    snapshots = {"truth": both({"ids": range(len(truth["labels"])), **truth}), "untrained": both(untrained)}
     snapshots.update({snapshot_name(step): both(fields) for step, fields in enumerate(steps)})
     if table is not None:
         snapshots["truth"]["classes"] = {"concepts": table}
