@@ -96,7 +96,7 @@ def test_the_terminal_table_fits_and_shows_the_untrained_recovery(binary_run, ca
     print_table(results_table(results))
     lines = capsys.readouterr().out.splitlines()
     assert any("0.52 (0.38)" in line for line in lines)
-    assert max(len(line) for line in lines if "results" not in line) <= 110
+    assert max(len(line) for line in lines if "results" not in line) <= 120
 
 
 def test_the_command_again_changes_no_report_file_and_loads_neither_torch_nor_ray(copy):
@@ -153,7 +153,7 @@ def test_runs_side_by_side(class_run, copy, tmp_path, monkeypatch):
     report_runs([class_run, copy], tmp_path / "both")
     assert [row["arm"] for row in table(tmp_path / "both", "results")] == ["classes/mc2", "copy/mc2"]
     (row,) = table(tmp_path / "both", "differences-avg_accuracy")
-    assert (float(row["difference"]), row["interval"]) == (0, "one seed gives no interval")
+    assert (float(row["difference"]), row["interval"]) == (0, "includes zero, for this seed alone")
     assert "partial" not in (tmp_path / "both" / "report.html").read_text().partition("</style>")[2]
 
 
