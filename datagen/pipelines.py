@@ -2,9 +2,7 @@
 
 import io
 import os
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,32 +10,19 @@ import ray
 
 from datagen.errors import UserError
 from datagen.features.backbones.hub import Access, ModelRef
-from datagen.features.cache import FeatureSet, npy_files, open_extractor, resized_pixels, write_shard
+from datagen.features.cache import FeatureSet, npy_files, resized_pixels
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import write_texts
-from datagen.files.images import Preprocessing
 from datagen.node import prepare_node
 from datagen.source import Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
+from datagen.work import EmbedImages, Pool, Work, in_order
 
 Row = dict[str, Any]
-Work = Callable[..., object]
-"""It is called with the number of an item."""
 
 _MOST_PIXEL_BYTES = 2**28
 """Of one shard in all its views. Beyond this, an actor decodes its own images, a few at a time."""
-
-
-@dataclass(frozen=True)
-class Pool:
-    """The actors that hold a model: at most `size`, each with one CPU thread and `gpus`."""
-
-    size: int
-    gpus: float = 0
-    decoders: int = 0
-    """For images: so many CPU tasks decode them ahead of the actors, with `preprocessing`."""
-    preprocessing: Preprocessing | None = None
 
 
 def write_groups(
@@ -65,30 +50,9 @@ def write_groups(
         yield groups[item]
 
 
-class EmbedImages:
-    """An actor's work. It holds one backbone, and embeds a shard for every feature set that lacks it."""
-
-    def __init__(self, work: Sequence[tuple[Shard, Sequence[FeatureSet]]], device: str) -> None:
-        self.work, self.device = work, device
-        self.sets: Sequence[FeatureSet] = ()
-        self.extractor: Any = None
-
-    def __call__(self, item: int, pixels: np.ndarray | None = None) -> None:
-        shard, sets = self.work[item]
-        if sets != self.sets:
-            first, backbones = sets[0], [one.backbone for one in sets]
-            options = {"precision": first.precision, "device": self.device}
-            self.extractor = open_extractor(backbones, first.revision, first.objects, **options)
-            if torch := sys.modules.get("torch"):
-                torch.set_num_threads(1)
-            self.sets = sets
-        write_shard(sets, shard, self.extractor, pixels)
-
-
 def write_features(name: str, lacking: Mapping[Shard, Sequence[FeatureSet]], pool: Pool) -> Iterator[Shard]:
     """Embed each shard in one forward pass for all the sets that lack it, and yield it when finished."""
-    # Shards that the same sets lack stay together, with the small ones last so that actors end together.
-    work = sorted(lacking.items(), key=lambda item: ([features.key for features in item[1]], -item[0].rows))
+    work = in_order(lacking)
     embed = EmbedImages(work, "cuda" if pool.gpus else "cpu")
     items, preprocessing = _items(len(work)), pool.preprocessing
 

@@ -60,7 +60,9 @@ def load(target: str) -> Any:
         mend = "Put the module beside the experiment file, or install it."
         raise UserError(f"Cannot import {target!r}: {error}. {mend}") from None
     if not hasattr(module, name):
-        classes = [key for key, value in vars(module).items() if inspect.isclass(value)]
+        classes = [
+            key for key, value in vars(module).items() if inspect.isclass(value) or inspect.isfunction(value)
+        ]
         raise UserError(f"The module {module_name!r} has no {name!r}. {suggest(name, classes)}")
     return getattr(module, name)
 
@@ -69,18 +71,18 @@ def is_ours(module: str) -> bool:
     return module.partition(".")[0] in ("datagen", "trainables", "orchestrator")
 
 
-def source_hash(plugin: type) -> str:
+def source_hash(plugin: Any) -> str:
     return content_key(source_code(plugin))
 
 
 @cache
-def source_code(plugin: type) -> dict[str, str]:
+def source_code(plugin: Any) -> dict[str, str]:
     """By module, the code of `plugin` and its bases, with the modules that they import from their package.
 
     It has no comments, docstrings or layout, and nothing of torch's or ours.
     """
     code: dict[str, str] = {}
-    for base in plugin.__mro__:
+    for base in getattr(plugin, "__mro__", [plugin]):
         module = sys.modules.get(base.__module__)
         file = getattr(module, "__file__", None)
         if file and file.endswith(".py") and base.__module__.partition(".")[0] != "torch":

@@ -7,8 +7,8 @@ from typing import Literal, Protocol
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
-Kind = Literal["binary", "classes"]
-"""`binary`: a stream of yes/no tasks, as in KANDY. `classes`: class-incremental experiences."""
+Kind = Literal["binary", "classes", "domains"]
+"""`binary`: yes/no tasks, as in KANDY. `classes`: new classes in each experience. `domains`: the same, anew."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,15 @@ class Description:
     """Whether it is only a part of the published data set that it is named after."""
     census: "Census | None" = None
     """Without one, it is taken from the stored samples."""
+    domains: list[str] = field(default_factory=list)
+    """For the kind `domains`: that of each group. A class is then a group, of the same name, in each domain."""
+
+    @property
+    def titles(self) -> list[str]:
+        """What tells each group from the others."""
+        return [
+            f"{domain}/{name}" for domain, name in zip(self.domains, self.groups, strict=False)
+        ] or self.groups
 
 
 class Source(Protocol):

@@ -28,11 +28,13 @@ class ReplayMLP(Method):
         self.register_buffer("kept", torch.zeros(0, dtype=torch.int64))  # A buffer survives a checkpoint.
 
     def grow(self, vocabulary: Vocabulary) -> None:
-        if self.head.out_features != len(vocabulary.outputs):
-            self.head = nn.Linear(self.config.hidden, len(vocabulary.outputs))
+        if self.head.out_features != len(vocabulary.outputs):  # At the start, and when it is taught more.
+            old, self.head = self.head, nn.Linear(self.config.hidden, len(vocabulary.outputs))
+            known = old.out_features
+            self.head.weight.data[:known], self.head.bias.data[:known] = old.weight.data, old.bias.data
 
     def begin_task(self, task: Task) -> list[Phase]:
-        old = task.recall(self.kept.cpu().numpy())
+        old = task.recall(self.exemplars())
 
         def batches(rng: np.random.Generator) -> Iterator[Samples]:
             for new in task.train[rng.permutation(len(task.train))].chunks(32):
@@ -50,8 +52,8 @@ class ReplayMLP(Method):
         chosen = task.random("keep").permutation(task.train.ids)[: self.config.keep]
         self.kept = torch.cat([self.kept, torch.from_numpy(chosen).to(self.kept)])
 
-    def remembered(self) -> int:
-        return len(self.kept)
+    def exemplars(self) -> np.ndarray:
+        return self.kept.cpu().numpy()
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return Prediction(self.head(self.body(inputs["pooled"])))

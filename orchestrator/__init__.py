@@ -11,9 +11,9 @@ _PUBLIC = {
     "Model": "orchestrator.explaining.model",
     "RuleModel": "orchestrator.explaining.rules",
     "load_model": "orchestrator.explaining.loading",
-    "Run": "orchestrator.report.results",
+    "Run": "orchestrator.report.run",
     "UserError": "datagen.errors",
-    "load_run": "orchestrator.report.results",
+    "load_run": "orchestrator.report.run",
     "run_sweep": "orchestrator.sweeping.runner",
 }
 __all__ = ["Explanation", "Model", "RuleModel", "Run", "UserError", "load_model", "load_run", "run_sweep"]

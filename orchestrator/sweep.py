@@ -56,6 +56,9 @@ def sweep(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the plan, the downloads and the disk needed.")
     ] = False,
+    in_process: Annotated[
+        bool, Option("--in-process", help="Run it all in this process, without Ray.")
+    ] = False,
     list_experiments: Annotated[bool, Option("--list", help="Show the built-in experiments.")] = False,
 ) -> None:
     """Go from nothing to a tested results table. The same command again resumes."""

@@ -17,13 +17,14 @@ def train(
     concepts: Annotated[list[str] | None, Option(metavar="FILE", help=_AS_SWEEP)] = None,
     cache: Annotated[str | None, Option(metavar="DIR", help=_AS_SWEEP)] = None,
     smoke: Annotated[bool, Option("--smoke", help=_AS_SWEEP)] = False,
+    debug: Annotated[bool, Option("--debug", help="Check each step, and stop in pdb at a fault.")] = False,
 ) -> None:
     """Train an arm's fixed values once, in this process and on validation data, so that a debugger works."""
     from orchestrator.experiment.files import flag_settings, read_overrides
     from orchestrator.sweeping.training import train_once
 
     settings = flag_settings(data=data, concepts=concepts) + read_overrides(overrides or ())
-    train_once(experiment, arm, settings, cache, smoke)
+    train_once(experiment, arm, settings, cache, smoke, debug)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,7 @@
 """The stages' own work, done in this process, for tests that are not about Ray."""
 
-import sys
-from functools import cache
-from types import SimpleNamespace
-
 from datagen.features.backbones.extractor import Extractor
-from datagen.features.cache import open_extractor, write_shard
-from datagen.features.text_encoders import embed_texts
-from datagen.features.texts import write_texts
+from datagen.features.cache import write_shard
 from datagen.storage.folder import Folder
 from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import load_experiment
@@ -53,44 +47,12 @@ def scores(finished):
     return [(trial.config, trial.status, trial.curve) for trial in finished.trials]
 
 
-def stand_in_for_ray(monkeypatch, progress=None):
-    """Whole sweeps then run in this process: all but the handing out of work is the product's."""
+def stand_in_for_ray(monkeypatch):
+    """Every command then runs as with `--in-process`."""
+    start = Compute.__init__
 
-    def write_groups(_name, source, data, groups, _node, _cpus):
-        for group in groups:
-            data.write_group(source, group)
-            yield group
+    def in_process(self, address, name, say, in_process=False):
+        start(self, address, name, say)
+        self.in_process = True
 
-    def write_features(_name, lacking, _pool):
-        for shard, sets in lacking.items():
-            write_shard(sets, shard, extractor(tuple(sets)))
-            yield shard
-
-    @cache
-    def extractor(sets):
-        return open_extractor(
-            [each.backbone for each in sets], sets[0].revision, sets[0].objects, precision=sets[0].precision
-        )
-
-    def tune(_sweep, _group, unfinished, resources, _nested):
-        for each in unfinished:
-            while trials := each.pending():
-                for job in trials[0].jobs:
-                    run_job(job, resources, progress)
-            each.save()
-
-    def train(bundles, resources, _slots, _sweep):
-        for seed in (seed for bundle in bundles for seed in bundle):
-            run_job(seed.job, resources, progress)
-
-    def write_text_features(_name, folder, texts, model, aligned):
-        write_texts(folder, texts, embed_texts(model.name, model.revision, texts, aligned=aligned))
-
-    stages = (write_groups, write_features, write_text_features)
-    pipelines = SimpleNamespace(
-        **{work.__name__: work for work in stages}, Pool=lambda *_: SimpleNamespace(gpus=0)
-    )
-    monkeypatch.setitem(sys.modules, "datagen.pipelines", pipelines)
-    monkeypatch.setattr(Compute, "connect", lambda _: None)
-    monkeypatch.setattr("orchestrator.stages.search._tune", tune)
-    monkeypatch.setattr("orchestrator.stages.final._train_all", train)
+    monkeypatch.setattr(Compute, "__init__", in_process)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
+from datagen.errors import UserError
 from datagen.source import Kind
 from trainables.samples import Inputs, Samples
 
@@ -77,9 +78,13 @@ class Step:
     """One batch. With several workers, `inputs` holds this worker's rows and all else the whole batch."""
 
     inputs: Inputs
+    """This worker's features, each sample in one of its views."""
     samples: Samples
+    """The whole batch, as `Phase.batches` gave it."""
     labels: Tensor
+    """[n] `samples.labels`, on the device."""
     tasks: Tensor
+    """[n] `samples.tasks`, on the device."""
     gather: Callable[[Tensor], Tensor]
     """From a tensor with a row for each of `inputs` to one with a row for each of `samples`, with gradients."""
     local: Callable[[Tensor], Tensor]
@@ -90,26 +95,45 @@ class Step:
 
 @dataclass(frozen=True)
 class Phase:
-    """Some epochs of Adam on some parameters."""
+    """Some epochs of an optimiser on some parameters."""
 
     parameters: Iterable[nn.Parameter]
+    """Only these are trained, with any tuned blocks of the backbone."""
     epochs: int
+    """How often `batches` is called, unless `stop` ends the phase."""
     lr: float
+    """The learning rate at the start."""
     batches: Callable[[np.random.Generator], Iterable[Samples]]
     """Called at the start of each epoch, for that epoch's batches."""
-    loss: Callable[[Step], Tensor]
-    """The loss of the whole batch: pass what you compute from `step.inputs` through `step.gather`."""
+    loss: Callable[[Step], Tensor | Mapping[str, Tensor]]
+    """The loss of the whole batch, or named terms that add up to it. Pass what you compute from `step.inputs`
+    through `step.gather`."""
     weight_decay: float = 0.0
+    """Adam's. Give an `optimizer` its own."""
     final_lr: float | None = None
     """Where cosine decay ends in the last epoch. None keeps `lr`."""
     keep_optimizer: bool = False
-    """Go on with Adam's moments from the previous phase that kept them."""
+    """Go on with the optimiser's state, such as its momentum, from the previous phase that kept it."""
     after_step: Callable[[], None] | None = None
     """Called after each update, for a projection or a proximal step."""
     stop: Callable[[int], bool] | None = None
     """Called after each epoch with the number done; true ends the phase. The leader's answer counts."""
+    optimizer: Callable[[Any, float], Any] | None = None
+    """Makes a torch optimiser from the parameters and `lr`, as `partial(SGD, momentum=0.9)` does. None is Adam."""
+    scheduler: Callable[[Any], Any] | None = None
+    """Makes a torch scheduler from the optimiser, as `partial(CosineAnnealingLR, T_max=10)` does, in each phase."""
+    schedule: Literal["epoch", "step"] = "epoch"
+    """When the scheduler steps. One that waits for a plateau is given the loss."""
 
     def __post_init__(self) -> None:
+        if self.scheduler and self.final_lr is not None:
+            raise UserError("A phase has both a `scheduler` and a `final_lr`. Remove one.")
+        if self.optimizer and self.weight_decay:
+            raise UserError(
+                "A phase has both an `optimizer` and a `weight_decay`. Give that to the optimiser."
+            )
+        if self.schedule not in ("epoch", "step"):
+            raise UserError(f"A phase's `schedule` is {self.schedule!r}. Write 'epoch' or 'step'.")
         object.__setattr__(self, "parameters", tuple(self.parameters))  # A generator could be used only once.
 
 
@@ -118,7 +142,7 @@ class Prediction:
     """What a model says about n images."""
 
     logits: Tensor
-    """[n, outputs]"""
+    """[n, outputs] The largest names the class; in a binary task, above 0 is yes."""
     concepts: Tensor | None = None
     """[n, concepts] Logits: a concept is on above 0."""
     embeddings: Tensor | None = None
@@ -139,6 +163,8 @@ class Method(nn.Module):
     kinds: ClassVar[tuple[Kind, ...]] = ("binary", "classes")
     chunk: ClassVar[int] = 256
     """How many images `predict` takes at once."""
+    learns_descriptions: ClassVar[bool] = False
+    """Whether a saved model can be taught a class without any image."""
 
     def __init__(self, config: Any, shapes: Mapping[str, tuple[int, ...]]) -> None:
         """`shapes` gives each input's shape for one image, and under `text` that of a text embedding."""
@@ -188,9 +214,17 @@ class Method(nn.Module):
         """
         return None
 
+    def exemplars(self) -> np.ndarray:
+        """The ids of the training samples that it may still recall: by default, `buffer.ids`.
+
+        Their features are saved with the model, so that it can be taught more.
+        """
+        ids = getattr(getattr(self, "buffer", None), "ids", ())
+        return np.array(ids.tolist() if isinstance(ids, Tensor) else list(ids), np.int64)
+
     def remembered(self) -> int:
-        """How many training samples are kept for replay, for the tables: by default, those in `buffer.ids`."""
-        return len(getattr(getattr(self, "buffer", None), "ids", ()))
+        """How many training samples are kept for replay, for the tables."""
+        return len(self.exemplars())
 
     def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
         """`predict` for these images, as a function of the interventions. Override it to share the work."""

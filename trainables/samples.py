@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from datagen.features.backbones.spec import HIDDEN
+from datagen.features.backbones.tuning import Tail
 from datagen.features.reader import FeatureReader, Shapes
 
 Inputs = dict[str, Tensor]
@@ -52,6 +54,20 @@ class FeatureSource:
     """By kind, the features [views, n, ...] of all `resident_ids`, where they are kept on the device."""
     resident_ids: np.ndarray | None = None
     """[n] Sorted."""
+    tail: Tail | None = None
+    """The backbone's tuned blocks, through which the stored features still have to go."""
+
+    @property
+    def stored(self) -> Shapes:
+        return self.tail.takes if self.tail else self.shapes
+
+    def features(self, ids: np.ndarray, views: np.ndarray | None, trained: bool) -> Inputs:
+        loaded = {kind: self.load(kind, ids, views).float() for kind in self.stored}
+        if not self.tail:
+            return loaded
+        with torch.set_grad_enabled(trained):
+            outputs = self.tail(loaded[HIDDEN])
+        return {kind: outputs[kind].float() for kind in self.shapes}
 
     def load(self, kind: str, ids: np.ndarray, views: np.ndarray | None) -> Tensor:
         """[n, ...] On the device, in the stored type."""
@@ -60,7 +76,7 @@ class FeatureSource:
             if (self.resident_ids[rows.clip(max=len(self.resident_ids) - 1)] == ids).all():
                 rows += 0 if views is None else views % len(kept) * kept.shape[1]
                 return kept.flatten(0, 1).index_select(0, upload(rows, self.device))
-        shape, dtype = self.shapes[kind]
+        shape, dtype = self.stored[kind]
         values = torch.empty(
             (len(ids), *shape), dtype=getattr(torch, dtype), pin_memory=self.device.type == "cuda"
         )
@@ -69,15 +85,15 @@ class FeatureSource:
 
     def kept_on_device(self, ids: np.ndarray) -> "FeatureSource":
         """A source that holds the features of `ids`, if they are few."""
-        row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in self.shapes.values())
-        if not self.shapes or not len(ids):
+        row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in self.stored.values())
+        if not self.stored or not len(ids):
             return self
-        ids, views = np.sort(ids), self.reader.views(next(iter(self.shapes)))
+        ids, views = np.sort(ids), self.reader.views(next(iter(self.stored)))
         if row * views * len(ids) > _MOST_RESIDENT_BYTES[self.device.type == "cuda"]:
             return self
         resident = {
             kind: torch.stack([self.load(kind, ids, np.full_like(ids, view)) for view in range(views)])
-            for kind in self.shapes
+            for kind in self.stored
         }
         return replace(self, resident=resident, resident_ids=ids)
 
@@ -107,10 +123,13 @@ class Samples:
         ids, tasks, labels, concepts = (np.concatenate([getattr(self, f), getattr(other, f)]) for f in fields)
         return Samples(ids, tasks, labels, concepts, self.source)
 
-    def inputs(self, views: np.ndarray | None = None) -> Inputs:
-        """Read the features of all these samples, as float32. For many samples, use `chunks`."""
+    def inputs(self, views: np.ndarray | None = None, *, trained: bool = False) -> Inputs:
+        """Read the features of all these samples, as float32. For many samples, use `chunks`.
+
+        With `trained`, gradients reach the tuned blocks of the backbone, as they do from `Step.inputs`.
+        """
         self.source.read.update(self.ids.tolist())
-        return {kind: self.source.load(kind, self.ids, views).float() for kind in self.source.shapes}
+        return self.source.features(self.ids, views, trained)
 
     def concept_labels(self, table: Tensor) -> Tensor:
         """[n, C] Each sample's row of `Vocabulary.table`, or its own labels where the data set has them."""

@@ -38,7 +38,7 @@ class FeatureSet:
 
     @property
     def key(self) -> str:
-        backbone = self.backbone.model_dump(mode="json", exclude_defaults=True)
+        backbone = self.backbone.model_dump(mode="json", exclude_defaults=True, exclude={"tune_rate"})
         objects = (
             [self.objects.model_dump(exclude_defaults=True), self.objects.code()] if self.objects else []
         )

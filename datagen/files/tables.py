@@ -151,3 +151,12 @@ def read_grid(path: Path, is_known: Callable[[str], bool]) -> list[Line]:
 def _cut_lines(text: str, cut: Callable[[str], list[str]]) -> Iterable[tuple[int, list[str]]]:
     lines = enumerate(map(str.strip, text.split("\n")), 1)
     return ((number, cut(line)) for number, line in lines if line and line[0] != "#")
+
+
+def no_formula(text: str) -> str:
+    """A spreadsheet takes a leading apostrophe to mean text."""
+    return (
+        f"'{text}"
+        if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+        else text
+    )

@@ -73,7 +73,7 @@ def read_curriculum(path: Path, config: Config) -> list[Task]:
             tasks.append(_task(entry, config))
         except UserError as error:
             name = entry.value.get("name") if isinstance(entry.value, dict) else None
-            raise UserError(f"Task {index}{f' {name!r}' if name else ''}: {error}") from None
+            raise UserError(f"Task {index + 1}{f' {name!r}' if name else ''}: {error}") from None
     return tasks
 
 

@@ -34,7 +34,7 @@ def contact_sheet(
     sheet = Image.new("RGB", (2 * per_label * across + 5 * _GAP, len(names) * down), "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
     for row, name in enumerate(names):
-        caption = f"{row}. {' '.join(name.split())}  (positives in green, negatives in red)"
+        caption = f"{row + 1}. {' '.join(name.split())}  (positives in green, negatives in red)"
         pen.text((_GAP, row * down + 3), caption, "black", font)
         samples = [sample for sample in source.read_group(row).samples if sample.split == "train"]
         for label, start in ((1, _GAP), (0, per_label * across + 5 * _GAP)):

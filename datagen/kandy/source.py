@@ -178,7 +178,7 @@ class KandySource:
         try:
             yield
         except UserError as error:
-            raise UserError(f"Task {index} {task.name!r}: {task.where}: {error}") from None
+            raise UserError(f"Task {index + 1} {task.name!r}: {task.where}: {error}") from None
 
 
 def _painter(task: Task) -> Callable[[Scene, Config, Random], bytes]:

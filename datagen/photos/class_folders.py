@@ -19,15 +19,18 @@ from datagen.photos.listed import Files, Sorted
 from datagen.source import Split
 
 
-def sort_folders(root: Path, top: str) -> tuple[Path, Sorted]:
-    """`CLASS/`, `SPLIT/CLASS/` or `CLASS/SPLIT/`."""
+def sort_folders(root: Path, top: str, fewest: int) -> tuple[Path, Sorted]:
+    """`CLASS/`, `SPLIT/CLASS/` or `CLASS/SPLIT/`. Where one class will do, `root` may be its folder."""
+    if fewest == 1 and images_in(root) and not subfolders(root):
+        return root, Sorted({root.resolve().name: _files(root, root, {"train": root})})
     while len(inside := subfolders(root)) == 1 and subfolders(inside[0]) and not split_folders(root):
         root = inside[0]
     splits = split_folders(root) or {"train": root}
     classes = subfolders(splits["train"])
-    if len(classes) < 2:
+    if len(classes) < fewest:
+        least = "two class folders" if fewest > 1 else "one class folder"
         raise UserError(
-            f"{splits['train']} needs at least two class folders, and has {len(classes)}. Put each class's "
+            f"{splits['train']} needs at least {least}, and has {len(classes)}. Put each class's "
             "images in a folder of its own, as in photos/cat/1.jpg or photos/train/cat/1.jpg; or add a table "
             "with the columns `file` and `class`."
         )
@@ -38,12 +41,18 @@ def sort_folders(root: Path, top: str) -> tuple[Path, Sorted]:
     for folder in (folder for folder, own in within.items() if len(own) > 1):
         raise UserError(f"{folder} is a data set with splits, not a class. Give --data that folder.")
     inner = {frozenset(map(_key, subfolders(folder))) for folder in classes}
-    if top == "auto" and len(inner) == 1 and len(inner.pop()) > 1 and not any(map(images_in, classes)):
+    if (
+        top == "auto"
+        and classes[1:]
+        and len(inner) == 1
+        and len(inner.pop()) > 1
+        and not any(map(images_in, classes))
+    ):
         first, second = (folder.name for folder in subfolders(classes[0])[:2])
         raise UserError(
             f"Every folder in {splits['train']} holds the same subfolders ({first}, {second}), so those may be the "
             f"classes. If {classes[0].name} and {classes[1].name} are splits, call them train and test. If they "
-            "are the classes, set `data.top: classes`."
+            "are the classes, set `data.top: classes`; if they are domains, `data.top: domains`."
         )
     known = _by_key(classes)
     for parent in splits.values():

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from datagen.errors import UserError
@@ -69,24 +69,34 @@ class ImageFiles(Layout):
         )
 
 
-def open_folder(
-    path: Path, memos: Path, columns: Columns, tables: Sequence[str] | None, top: str, known: Path | None
-) -> ImageFiles:
-    """`tables` and `top` are those keys of `data`. `known` is a file that is read for another purpose."""
+@dataclass(frozen=True)
+class FolderOptions:
+    """`columns`, `tables` and `top` are those keys of `data`."""
+
+    memos: Path
+    columns: Columns
+    tables: Sequence[str] | None
+    top: str
+    known: Path | None
+    """A file that is read for another purpose."""
+    fewest: int
+
+
+def open_folder(path: Path, options: FolderOptions) -> ImageFiles:
     every = sorted(files_under(path))
     images = [file.relative_to(path).as_posix() for file in every if is_image(file)]
     others = _beside_the_classes(path, every)
-    listings = _listings(path, images, others, columns, tables, known)
+    listings = _listings(path, images, others, options)
     if listings:
-        root, found = path, sort_images(path, images, listings)
+        root, found = path, sort_images(path, images, listings, options.fewest)
     else:
-        root, found = sort_folders(path, top)
+        root, found = sort_folders(path, options.top, options.fewest)
         used = {root / image for own in found.files.values() for paths in own.values() for image in paths}
         idle = [printable(image) for image in images if path / image not in used]
         found.skipped += counted("Images in no class folder", idle)
     others = [file for file in others if file not in {listing.path for listing in listings}]
-    layout = ImageFiles(root, found, others, memos)
-    read = {*(listing.path for listing in listings), *layout.read, known}
+    layout = ImageFiles(root, found, others, options.memos)
+    read = {*(listing.path for listing in listings), *layout.read, options.known}
     unread = [
         printable(str(file.relative_to(path))) for file in every if not is_image(file) and file not in read
     ]
@@ -118,14 +128,8 @@ def _beside_the_classes(path: Path, files: Sequence[Path]) -> list[Path]:
     return sorted(found, key=lambda file: len(file.parts))[:_MOST_TABLES]
 
 
-def _listings(
-    root: Path,
-    paths: list[str],
-    files: Sequence[Path],
-    columns: Columns,
-    tables: Sequence[str] | None,
-    known: Path | None,
-) -> list[Listing]:
+def _listings(root: Path, paths: list[str], files: Sequence[Path], options: FolderOptions) -> list[Listing]:
+    columns, tables, known = options.columns, options.tables, options.known
     chosen = (
         [f for f in files if f.suffix.lower() in _TABLES] if tables is None else [root / t for t in tables]
     )

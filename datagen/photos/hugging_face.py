@@ -43,7 +43,7 @@ def is_hugging_face(path: str) -> bool:
 class HubData(Layout):
     """A photograph's path is `SPLIT/ROW`."""
 
-    def __init__(self, path: str, columns: Columns, downloads: Path) -> None:
+    def __init__(self, path: str, columns: Columns, downloads: Path, fewest: int) -> None:
         self.name, self.root, self.memos = path, Path(path), Folder(downloads / "digests")
         parts = _load(path, downloads / "datasets")
         features = next(iter(parts.values())).features
@@ -72,7 +72,7 @@ class HubData(Layout):
                     )
         labels = [name for name in names if name in rows] if names else sorted(rows, key=natural)
         self.rows: list[dict[Split, list[tuple[str, int]]]] = [rows[each] for each in labels]
-        if len(set(map(name_key, labels))) < max(2, len(labels)):
+        if len(set(map(name_key, labels))) < max(fewest, len(labels)):
             raise UserError(
                 f"{path}: the column {label!r} needs two or more classes, with names that differ."
             )

@@ -55,6 +55,7 @@ class Layout:
     all_concepts: list[str] | None = None
     notes: Sequence[str] = ()
     skipped: Sequence[str] = ()
+    domains: Sequence[str] = ()
     aliases: Mapping[str, list[str]] = {}
     numbers: Mapping[str, int] = {}
     has_image_concepts = False

@@ -26,7 +26,7 @@ class Sorted:
     skipped: list[str] = field(default_factory=list)
 
 
-def sort_images(root: Path, images: Sequence[str], listings: Sequence[Listing]) -> Sorted:
+def sort_images(root: Path, images: Sequence[str], listings: Sequence[Listing], fewest: int) -> Sorted:
     places = _places(images)
     classes = {image: name for image, (_, name) in places.items() if name}
     splits = {image: split for image, (split, _) in places.items() if split}
@@ -64,7 +64,7 @@ def sort_images(root: Path, images: Sequence[str], listings: Sequence[Listing]) 
             unlisted.append(printable(image))
         else:
             result.files.setdefault(name, {}).setdefault(split, []).append(image)
-    if len(result.files) < 2:
+    if len(result.files) < fewest:
         raise UserError(
             f"{listings[0].path} lists the images of {root}, and gives them {len(result.files)} classes. "
             "Call the column of classes `class`, or name it in `data.columns.label`."

@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -16,8 +17,9 @@ from datagen.files.listing import printable
 from datagen.keys import content_key
 from datagen.photos.cifar import Cifar
 from datagen.photos.cub import Cub
+from datagen.photos.domains import DomainFolders
 from datagen.photos.download import Download
-from datagen.photos.folders import ImageFiles, open_folder, open_imagenet
+from datagen.photos.folders import FolderOptions, ImageFiles, open_folder, open_imagenet
 from datagen.photos.hugging_face import HubData, is_hugging_face
 from datagen.photos.image_concepts import ImageConcepts, read_image_concepts
 from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Columns, Layout, Pools, Published
@@ -57,9 +59,14 @@ class Division:
     val_fraction: float = 0.1
     test_fraction: float = 0.2
     seed: int = 0
+    hold_out: bool = True
+    """If false, all images are for training, and also stand for the other splits."""
 
     def divide(self, pools: Pools, what: str) -> Pools:
         """All three splits, with those that `pools` lacks held out of train. `what` names the class."""
+        if not self.hold_out:
+            every = sorted((photo for photos in pools.values() for photo in photos), key=self._rank)
+            return {"train": every, "val": every[: self.val_size], "test": every[:1]}
         for split, photos in pools.items():
             if not photos:
                 raise UserError(f"{what} has no {split} images. Add some, or remove the class.")
@@ -111,6 +118,8 @@ class PhotoSource(Division):
     columns: Columns = Columns()  # noqa: RUF009 (frozen)
     tables: list[str] | None = None
     top: str = "auto"
+    fewest: int = 2
+    """Classes, or domains. A saved model may be taught a single one."""
 
     def __post_init__(self) -> None:
         if self.path is None and self.kind not in OFFICIAL:
@@ -133,7 +142,8 @@ class PhotoSource(Division):
 
     def describe(self) -> Description:
         layout = self._open()
-        names = layout.classes[: self.classes]
+        names = layout.classes if layout.domains else layout.classes[: self.classes]
+        titles = [f"{domain}/{name}" for domain, name in zip(layout.domains, names, strict=False)]
         present = [layout.photos(index) for index in range(len(names))]
         chosen = [self._choose(layout, index, pools) for index, pools in enumerate(present)]
         content = [
@@ -144,7 +154,7 @@ class PhotoSource(Division):
         concepts = layout.class_concepts and {name: layout.class_concepts[name] for name in names}
         labels, vocabulary, notes = self._labels(layout), layout.all_concepts, []
         if isinstance(
-            layout, ImageFiles | HubData
+            layout, ImageFiles | DomainFolders | HubData
         ):  # Finding their files again for each class would take long.
             self._kept = layout, labels
             content += ["floats"] * any(_has_floats(layout, pools["train"][0]) for pools in chosen)
@@ -161,12 +171,12 @@ class PhotoSource(Division):
             if not own:
                 problem = f"The class {name!r} has no attribute above {self.attribute_threshold:g}%"
                 raise UserError(f"{problem}. Lower attribute_threshold.")
-        subset, seen = _subset_notes(layout.published, chosen), _seen(chosen)
+        subset, seen = _subset_notes(layout.published, chosen), _seen(chosen, names)
         kept = {each.name for each in seen}
-        beyond = [each for each in _seen(present) if each.name not in kept]
+        beyond = [each for each in _seen(present, names) if each.name not in kept]
         return Description(
-            kind="classes",
-            fingerprint=content_key("photos", VERSION, MAX_SHORT_SIDE, names, content, concepts),
+            kind="domains" if titles else "classes",
+            fingerprint=content_key("photos", VERSION, MAX_SHORT_SIDE, titles or names, content, concepts),
             groups=names,
             images=len(sizes),
             class_concepts=concepts,
@@ -179,7 +189,8 @@ class PhotoSource(Division):
             numbers=dict(layout.numbers),
             skipped=list(layout.skipped),
             partial=bool(subset),
-            census=take_census("classes", names, seen, beyond),
+            census=take_census("classes", titles or names, seen, beyond),
+            domains=list(layout.domains),
         )
 
     def read_group(self, index: int) -> Group:
@@ -212,7 +223,7 @@ class PhotoSource(Division):
     def _open(self) -> Layout:
         try:
             if self.path and is_hugging_face(self.path):
-                return HubData(self.path, self.columns, self.downloads.absolute())
+                return HubData(self.path, self.columns, self.downloads.absolute(), self.fewest)
             if self.columns.concepts:
                 raise UserError(
                     "`data.columns.concepts` is for Hugging Face data. Use `data.image_concepts`."
@@ -229,7 +240,12 @@ class PhotoSource(Division):
                 return Cub(self.folder, self.memos, self.attribute_threshold)
             if self.kind == "imagenet100":
                 return open_imagenet(self.folder, self.memos)
-            return open_folder(self.folder, self.memos, self.columns, self.tables, self.top, self.table)
+            reading = FolderOptions(self.memos, self.columns, self.tables, self.top, self.table, self.fewest)
+            if self.top == "domains":
+                return DomainFolders(
+                    self.folder, partial(open_folder, options=reading), self.classes, self.fewest
+                )
+            return open_folder(self.folder, reading)
         except OSError as error:
             raise unreadable(self.folder, error) from error
 
@@ -261,9 +277,10 @@ def _table_notes(labels: ImageConcepts, layout: Layout) -> list[str]:
     return [*labels.notes, *(f"{note}, such as {first!r}." for first in idle[:1])]
 
 
-def _seen(classes: list[Pools]) -> list[Seen]:
+def _seen(classes: list[Pools], names: list[str]) -> list[Seen]:
+    labels = {name: label for label, name in enumerate(names)}
     return [
-        Seen(index, split, index, photo.digest, printable(photo.path))
+        Seen(index, split, labels[names[index]], photo.digest, printable(photo.path))
         for index, pools in enumerate(classes)
         for split, photos in pools.items()
         for photo in photos

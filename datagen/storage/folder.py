@@ -215,6 +215,14 @@ class Folder:
             stream.write(data)
 
 
+def write_file(path: Path, data: bytes, flag: str) -> None:
+    """A file that a user named with `flag`."""
+    if (path := path.expanduser()).is_dir():
+        raise UserError(f"{path} is a folder. Give {flag} the name of a file.")
+    Folder(path.parent).check_writable(flag)
+    Folder(path.parent).write(path.name, data)
+
+
 def sealed(content: dict[str, Any]) -> dict[str, Any]:
     """`content` with the checksum of what a reader of its JSON will see."""
     return {**content, "checksum": content_key(json.loads(json.dumps(content)))}

@@ -1,10 +1,13 @@
 """Ray for one sweep, started only when a stage has work for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
+from datagen.errors import UserError
 from datagen.features.backbones.loading import best_precision
 from datagen.node import check_versions, versions
 from orchestrator.cluster.capacity import (
@@ -20,14 +23,19 @@ from orchestrator.cluster.capacity import (
 from orchestrator.cluster.start import prepare_environment, ray_session
 from orchestrator.cluster.survey import Facts, ask_nodes, common_precision, facts
 from orchestrator.cluster.waiting import Demand, watching
-from trainables.jobs.job import Resources
+from trainables.jobs.job import Job, Resources, stacks
 
 
 class Compute(ExitStack):
     """Call `connect` before importing anything that uses Ray. Leaving the `with` block ends the connection."""
 
-    def __init__(self, address: str | None, name: str, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, address: str | None, name: str, say: Callable[[str], None], in_process: bool = False
+    ) -> None:
         super().__init__()
+        if in_process and address not in (None, "local"):
+            raise UserError("--in-process uses no Ray, so it cannot use --address. Leave one out.")
+        address, self.in_process = "local" if in_process else address, in_process
         self.address, self.name, self.say = address, name, say
         self.embedded = will_embed(address)
         self.logs: Path | None = None
@@ -36,13 +44,26 @@ class Compute(ExitStack):
         prepare_environment(address)
 
     def connect(self) -> None:
-        if self._connected:
+        if self._connected or self.in_process:
             return
         session = self.enter_context(ray_session(self.address, name=self.name, logs=self.logs))
         self._connected, self.dashboard = True, session.dashboard_url
         if session.dashboard_url:
             token = f" (its token is in {session.token_path})" if session.token_path else ""
             self.say(f"Ray dashboard: {session.dashboard_url}{token}")
+
+    @property
+    def pipelines(self) -> ModuleType:
+        """What hands out the work of the data and feature stages."""
+        self.connect()
+        return import_module("datagen.in_process" if self.in_process else "datagen.pipelines")
+
+    def run_here(self, jobs: Sequence[Job], resources: Resources) -> None:
+        """For `in_process`: finish jobs of one arm."""
+        from trainables.jobs.entry import run_stack
+
+        for stack in stacks(jobs, resources.stack):
+            run_stack(stack, resources, None, "cuda" if resources.gpus else "cpu")
 
     @cached_property
     def capacity(self) -> Capacity:

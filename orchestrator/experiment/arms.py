@@ -97,22 +97,22 @@ def check(draft: Draft) -> CheckedArm:
     if any(key.startswith("objects.") for key in values) and not values.get("objects.crops"):
         values = {key: value for key, value in values.items() if not key.startswith("backbone.")}
         values["backbone.name"] = PIXELS  # Only crops go through a backbone.
-    spec = _validate(Arm, values, partial(origin, ""))
+    spec = validated(Arm, values, partial(origin, ""))
     method = draft.method()
-    config = _validate(method.Config, fixed, partial(origin, "fixed."))
+    config = validated(method.Config, fixed, partial(origin, "fixed."))
     defaults, needs = flatten(config.model_dump(mode="json")), method.needs(config)
 
     def axis_of(key: str, given: Any) -> Axis:
         where = origin("space.", key)
 
         def checked(value: Any) -> Any:
-            tried = _validate(method.Config, {**fixed, key: value}, lambda _: where)
+            tried = validated(method.Config, {**fixed, key: value}, lambda _: where)
             if method.needs(tried) != needs:
                 raise UserError(f"{where}: `{key}` changes the method's inputs. Make an arm for each value.")
             return flatten(tried.model_dump(mode="json"))[key]
 
         if isinstance(given, dict):
-            bounds = _validate(Range, given, lambda _: f"{where}, in the range of `{key}`")
+            bounds = validated(Range, given, lambda _: f"{where}, in the range of `{key}`")
             types = _types(leaves(method.Config)[key].annotation)
             if not types & {int, float}:
                 raise UserError(f"{where}: `{key}` is no number, so it has no range. Give a list of choices.")
@@ -141,7 +141,7 @@ def _types(annotation: Any) -> set[Any]:
     return set().union(*map(_types, get_args(annotation))) if is_union else {annotation}
 
 
-def _validate(model: type[Model], flat: Mapping[str, Any], origin: Callable[[str], str]) -> Model:
+def validated(model: type[Model], flat: Mapping[str, Any], origin: Callable[[str], str]) -> Model:
     try:
         return model.model_validate(nest(flat))
     except ValidationError as error:

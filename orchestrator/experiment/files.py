@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -141,6 +141,13 @@ def read_overrides(assignments: Sequence[str]) -> list[Setting]:
             raise UserError(f"--set {assignment}: {error}") from None
         settings += override(key.strip(), value, f"--set {assignment}")
     return settings
+
+
+def read_settings(overrides: Mapping[str, Any] | Sequence[str]) -> list[Setting]:
+    """From a map of dotted keys, or from a list of `KEY=VALUE`."""
+    if isinstance(overrides, Mapping):
+        return [s for key, value in overrides.items() for s in override(key, value, f"overrides[{key!r}]")]
+    return read_overrides([overrides] if isinstance(overrides, str) else overrides)
 
 
 def override(key: str, value: Any, origin: str, folder: Path = Path()) -> list[Setting]:

@@ -20,6 +20,8 @@ PROTOCOL = {"first", "step", "reorder", "shots", "shots_in"}
 """With `experiences` and `order`, these make a stream of stored classes. No source sees them."""
 _PHOTOS = _ALL | SIZES | PROTOCOL | {"path", "experiences", "classes", "val_fraction"}
 _LABELLED = {"attribute_threshold", "image_concepts"}
+DIVISION = SIZES | {"val_fraction", "test_fraction", "top"}
+"""What a saved model remembers, to divide new data as its own was."""
 FOLDER_KEYS = {"columns", "tables", "top"}
 _SOURCE_KEYS = {
     "kandy": _ALL | SIZES | {"path", "curriculum", "config", "tasks", "flipped"},
@@ -96,8 +98,8 @@ class Data(Section):
         None,
         description="For a folder: the tables in it that give classes or splits. By default, all that do.",
     )
-    top: Literal["auto", "classes"] = Field(
-        "auto", description="For a folder: what its top folders are, where all hold the same subfolders."
+    top: Literal["auto", "classes", "domains"] = Field(
+        "auto", description="For a folder: what its top folders are. `domains` reads DOMAIN/CLASS/image."
     )
     options: dict[str, Any] = Field({}, description="For a source of your own: its constructor's keywords.")
 
@@ -196,6 +198,10 @@ class Arm(Section):
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="Of the backbone, and of training on a GPU. `auto` follows the hardware."
     )
+    metrics: list[str] = Field(
+        [], description="Your own, each as `module:function`. Adding one retrains nothing."
+    )
+    track: Literal["mlflow", "wandb"] | None = Field(None, description="Also send each trial and seed there.")
     paper: Paper | None = None
     skip: bool = Field(False, description="Leave the arm out unless `--arm` names it.")
     note: str = Field("", description="A sentence to show under the results table.")

@@ -1,6 +1,8 @@
 """A final model with its backbone."""
 
 import math
+import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from safetensors.torch import load
+from torch import Tensor, nn
 
 from datagen.errors import UserError, suggest
 from datagen.features.backbones.hub import check_revision
@@ -18,13 +21,18 @@ from datagen.features.backbones.spec import Backbone
 from datagen.features.cache import open_extractor
 from datagen.features.objects.spec import Objects
 from datagen.files.images import Preprocessing, decode, to_rgb
+from datagen.files.listing import IMAGE_SUFFIXES, images_under
 from datagen.files.names import concept_groups
 from datagen.storage.folder import Folder
+from orchestrator.explaining.lesson import Lesson
 from trainables.jobs.export import SavedModel, read_model
+from trainables.jobs.state import TUNED
 from trainables.samples import Inputs
 from trainables.training.scenarios import SCENARIOS
 
 Picture = str | Path | Image.Image
+Pictures = Picture | Sequence[Picture]
+Interventions = Mapping[str, int | str]
 
 
 @dataclass(frozen=True)
@@ -72,15 +80,86 @@ class Model:
         self.artefacts: dict[str, str] = dict(self._saved.method.artefacts)
         self._scenario = SCENARIOS[self.card["kind"]]
 
-    def predict(self, images: Sequence[Picture]) -> np.ndarray:
-        """[images, outputs] The probability of each class, or of a yes to each task."""
-        images = [images] if isinstance(images, str | Path | Image.Image) else images
-        size, rows = self._saved.method.chunk, [np.zeros((0, len(self.outputs)), np.float32)]
+    @property
+    def module(self) -> nn.Module:
+        """The trained method, which takes the backbone's features."""
+        return self._saved.method
+
+    def predict(
+        self, images: Pictures, interventions: Interventions | Sequence[Interventions] | None = None
+    ) -> np.ndarray:
+        """[images, outputs] The probability of each class, or of a yes to each task.
+
+        A folder stands for all its images, sorted by path. `interventions` is one map for all, or one each.
+        """
+        return self._both(images, interventions)[0]
+
+    def concept_probabilities(self, images: Pictures) -> np.ndarray:
+        """[images, concepts]"""
+        return self._both(images, None)[1]
+
+    @torch.no_grad()
+    def _both(
+        self, given: Pictures, interventions: Interventions | Sequence[Interventions] | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        images, size = listed(given), self._saved.method.chunk
+        each = (
+            [interventions or {}] * len(images) if not isinstance(interventions, Sequence) else interventions
+        )
+        if len(each) != len(images):
+            raise UserError(
+                f"There are {len(each)} interventions for {len(images)} images. Give one map, or one each."
+            )
+        outputs, concepts = (
+            [np.zeros((0, len(names)), np.float32)] for names in (self.outputs, self.concepts)
+        )
+        unset = torch.full((1, len(self.concepts)), torch.nan)
         for start in range(0, len(images), size):
-            with torch.no_grad():
-                logits = self._saved.method.predict(self._inputs(images[start : start + size])).logits
-            rows.append(self._scenario.probabilities(logits).numpy())
-        return np.concatenate(rows)
+            rows = [self._interventions(values) for values in each[start : start + size]]
+            chosen = torch.cat([unset if row is None else row for row in rows]) if any(each) else None
+            prediction = self._saved.method.predict(self._inputs(images[start : start + size]), chosen)
+            outputs.append(self._scenario.probabilities(prediction.logits).numpy())
+            own = prediction.logits[:, :0] if prediction.concepts is None else prediction.concepts.sigmoid()
+            concepts.append(own.numpy())
+        return np.concatenate(outputs), np.concatenate(concepts[1:] or concepts)
+
+    def learn(
+        self,
+        data: str | Path | None = None,
+        concepts: str | Path | Sequence[str | Path] | None = None,
+        *,
+        out: str | Path | None = None,
+        overrides: Mapping[str, Any] | Sequence[str] = (),
+        all_images: bool = False,
+    ) -> "Model":
+        """A new model that also knows the classes or tasks in `data`. The arguments are the flags of `teach`."""
+        return self._after(Lesson(data, concepts, overrides, all_images), out)
+
+    def forget(
+        self,
+        data: str | Path,
+        *,
+        out: str | Path | None = None,
+        overrides: Mapping[str, Any] | Sequence[str] = (),
+    ) -> "Model":
+        """A new model, as if it had never seen the classes whose images are in `data`."""
+        return self._after(Lesson(data, None, overrides, forgets=True), out)
+
+    def _after(self, lesson: Lesson, out: str | Path | None) -> "Model":
+        scratch = tempfile.TemporaryDirectory(prefix="model-")
+        folder = _new_folder(scratch.name if out is None else out, self.path)
+        with lesson.given_to(self._saved) as files:
+            for name, content in files:
+                folder.write(name, content)
+        model = type(self)(folder)
+        weakref.finalize(model, scratch.cleanup)
+        return model
+
+    def save(self, folder: str | Path) -> None:
+        """Write the model into a new folder, which `load_model` opens."""
+        target = _new_folder(folder, self.path)
+        for name, content in self._saved.files({**self.card, "concept_names": self.concepts}):
+            target.write(name, content)
 
     @torch.no_grad()
     def explain(
@@ -156,10 +235,16 @@ class Model:
         extractor: Any = open_extractor([backbone], revision, objects, optimise=False)
         if objects is None:
             extractor.preprocessing = Preprocessing(**self.card["preprocessing"])
+        if backbone.tune:
+            extractor.load_tuned(load(self._saved.read(TUNED)))
         return extractor
 
     def _inputs(self, images: Sequence[Picture]) -> Inputs:
-        (features,) = self._extractor([open_image(image) for image in images])
+        parts = [
+            self._extractor(list(map(open_image, images[at : at + 16])))[0]
+            for at in range(0, len(images), 16)
+        ]
+        features = {kind: np.concatenate([part[kind] for part in parts]) for kind in parts[0]}
         wanted = (kind for kind in features if kind in self.card["shapes"])
         return {kind: torch.from_numpy(features[kind]).float() for kind in wanted}
 
@@ -183,11 +268,36 @@ class Model:
         return row if values else None
 
     def _named(self, logits: Tensor) -> dict[str, float]:
-        """Two tasks may have one name, so a repeat gets its number."""
-        names = [
-            name if name not in self.outputs[:i] else f"{name} ({i})" for i, name in enumerate(self.outputs)
-        ]
-        return dict(zip(names, self._scenario.probabilities(logits)[0].tolist(), strict=True))
+        return dict(
+            zip(distinct(self.outputs), self._scenario.probabilities(logits)[0].tolist(), strict=True)
+        )
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Two tasks may have one name, so a repeat gets its index."""
+    return [name if name not in names[:at] else f"{name} ({at})" for at, name in enumerate(names)]
+
+
+def _new_folder(path: str | Path, model: str) -> Folder:
+    if (folder := Folder(path)).names() or f"{folder}/".startswith(f"{model}/"):
+        raise UserError(f"{folder} is not empty, or lies in the old model. Give a new folder.")
+    folder.check_writable("--out")
+    return folder
+
+
+def listed(images: Pictures) -> list[Picture]:
+    """One image or several, with each folder replaced by the images under it."""
+    found: list[Picture] = []
+    for each in [images] if isinstance(images, str | Path | Image.Image) else images:
+        if isinstance(each, Image.Image) or not (folder := Path(each).expanduser()).is_dir():
+            found.append(each)
+        elif inside := sorted(images_under(folder)):
+            found += inside
+        else:
+            raise UserError(
+                f"{folder} holds no image. Give a folder with some ({', '.join(IMAGE_SUFFIXES)})."
+            )
+    return found
 
 
 def open_image(image: Picture) -> Image.Image:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import cast
 
 import torch
@@ -12,10 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from datagen.errors import UserError, suggest
 from datagen.features.objects.spec import UNITS
-from datagen.storage.folder import Folder
 from orchestrator.explaining.model import Explanation, Model, Picture, open_image, position
-from trainables.jobs.export import with_card
-from trainables.jobs.state import state_files
 from trainables.parts.objects import SeenObject
 from trainables.rules.concepts import COLUMNS
 from trainables.rules.language import Truth, witnesses
@@ -110,16 +106,7 @@ class RuleModel(Model):
         known = self._method.known
         self._method.keep({**known, "written": [*known["written"], prolog]})
         self.outputs, self.artefacts = [*self.outputs, task], dict(self._method.artefacts)
-
-    def save(self, folder: str | Path) -> None:
-        """Write the model with its names and added rules into a new folder, which `load_model` opens."""
-        if (target := Folder(folder)).names():
-            raise UserError(f"{target} is not empty. Give a new folder.")
-        target.check_writable("it")
-        added = self.outputs[self._method.learned_outputs :]
-        card = {**self.card, "concept_names": self.concepts, "added_outputs": added}
-        for name, data in with_card(card, state_files(self._method)).items():
-            target.write(name, data)
+        self.card["added_outputs"] = self.outputs[self._method.learned_outputs :]
 
     @torch.no_grad()
     def explain(

@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from datagen.errors import UserError
 from datagen.features import cache as features
 from datagen.features import text_encoders
 from datagen.features import texts as text_features
@@ -17,7 +16,6 @@ from datagen.features.cache import FeatureSet
 from datagen.features.reader import Shapes
 from datagen.keys import content_key
 from datagen.plugins import is_ours
-from datagen.source import SPLITS
 from datagen.storage.folder import Folder
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, leaves, nest
@@ -30,7 +28,7 @@ from orchestrator.run_folder.migrations import format1_code, format1_hash
 from trainables.jobs.job import Job, Resources
 from trainables.jobs.registry import locate_method, method_code
 from trainables.training.loop import VERSION
-from trainables.training.stream_plan import GroupPlan, Shots, StreamPlan
+from trainables.training.stream_plan import Shots, StreamPlan
 
 _TPE_TRIALS = 16
 _NAMED_BY_CONTENT = {"path", "curriculum", "config", "image_concepts"}
@@ -127,7 +125,7 @@ class ArmPlan:
 
     def describe(self) -> Entry:
         """What a run folder records about the arm."""
-        arm, description = self.arm, self.data.description
+        arm, description, titles = self.arm, self.data.description, self.data.description.titles
         return {
             "identity": self.identity,
             "code": self.code,
@@ -135,7 +133,7 @@ class ArmPlan:
             "space": arm.space.describe(),
             "varied": arm.varied,
             "kind": description.kind,
-            "tasks": [[description.groups[group] for group in groups] for groups in self.tasks],
+            "tasks": [[titles[group] for group in groups] for groups in self.tasks],
             "true_concepts": description.concepts,
             "true_rules": [self.data.rules[group] for (group,) in self.tasks] if self.data.rules else None,
         }
@@ -160,12 +158,8 @@ class ArmPlan:
     def stream_of(self, seed: int) -> StreamPlan:
         """That of the final run with this number, which may have an order and shots of its own."""
         description, data = self.data.description, self.arm.spec.data
-        lists, groups = self.concepts.lists.by_class if self.concepts else {}, []
-        for name, shards in zip(description.groups, self.data.shards, strict=False):
-            for split in SPLITS:
-                if not any(shard.split == split for shard in shards):
-                    raise UserError(f"{name!r} has no {split} sample. Give it more samples, or other splits.")
-            groups.append(GroupPlan(name, tuple(shards), tuple(lists.get(name, ()))))
+        lists = self.concepts.lists.by_class if self.concepts else {}
+        groups = self.data.group_plans(lists)
         return StreamPlan(
             description.kind,
             self.data.stored.folder,
@@ -180,6 +174,7 @@ class ArmPlan:
             flipped=(data.flipped, data.seed),
             shots=Shots(data.shots, int(data.shots_in == "later"), (data.seed, seed)) if data.shots else None,
             labelled_by_sample=description.labelled_by_sample,
+            tuned=(self.arm.spec.backbone, self.model.revision) if self.arm.spec.backbone.tune else None,
         )
 
     def job(

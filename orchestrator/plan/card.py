@@ -19,7 +19,7 @@ def data_card(plan: "ArmPlan") -> Card:
     card = {
         "unit": plan.data.scenario.groups,
         "groups": len(description.groups),
-        "first": description.groups[:_NAMES_SHOWN],
+        "first": description.titles[:_NAMES_SHOWN],
         "splits": {split: _spread(own) for split, own in sizes.items()},
         "skipped": [*description.skipped, *(lists.skipped if lists else [])],
         "flaws": [*census.flaws, *(_identical(lists.by_class) if lists else [])],

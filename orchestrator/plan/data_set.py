@@ -2,8 +2,10 @@
 
 import hashlib
 import inspect
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 
 from datagen.census import Seen, take_census
@@ -22,6 +24,7 @@ from datagen.storage.result import Result
 from orchestrator.experiment.schema import FOLDER_KEYS, PROTOCOL, SIZES, Data, own_source
 from orchestrator.run_folder.migrations import format1_hash
 from trainables.training.scenarios import SCENARIOS
+from trainables.training.stream_plan import GroupPlan
 
 
 class DataSet:
@@ -31,6 +34,12 @@ class DataSet:
         self.source, self.description, cls = source, source.describe(), type(source)
         if not isinstance(self.description, Description) or not self.description.groups:
             raise UserError(f"`describe` of {cls.__name__} must return a datagen.Description with groups.")
+        if (self.description.kind == "domains") != (
+            len(self.description.domains) == len(self.description.groups)
+        ):
+            raise UserError(
+                f"{cls.__name__} must give `domains`, one for each group, with the kind `domains` alone."
+            )
         self.scenario = SCENARIOS[self.description.kind]
         self.probed = False
         """Whether the data and features stages also store fresh scenes, on which rules are compared."""
@@ -67,6 +76,18 @@ class DataSet:
     @property
     def all_shards(self) -> list[Shard]:
         return [shard for group in self.shards for shard in group]
+
+    def group_plans(self, lists: Mapping[str, Sequence[str]]) -> list[GroupPlan]:
+        """With each class's concepts from `lists`."""
+        description = self.description
+        for title, shards in zip(description.titles, self.shards, strict=False):
+            for split in (split for split in SPLITS if not any(shard.split == split for shard in shards)):
+                raise UserError(f"{title!r} has no {split} sample. Give it more samples, or other splits.")
+        rows = zip(description.groups, self.shards, description.domains or repeat(""), strict=False)
+        return [
+            GroupPlan(name, tuple(shards), tuple(lists.get(name, ())), domain)
+            for name, shards, domain in rows
+        ]
 
     def notes(self) -> list[str]:
         return [note for group in self.groups for note in self.stored.notes(group)]

@@ -81,14 +81,14 @@ def _largest_configs(plan: ArmPlan) -> Iterator[dict[str, Any]]:
 def _whole_vocabulary(plan: ArmPlan) -> Vocabulary:
     """Of the right sizes, with random content. A language model is expected to give one answer's worth a class."""
     description, source = plan.data.description, plan.concepts
-    outputs, width = tuple(description.groups), plan.shapes["text"][0][0] if plan.text else 0
+    outputs, width = tuple(dict.fromkeys(description.groups)), plan.shapes["text"][0][0] if plan.text else 0
     class_text = torch.randn(len(outputs), width) if width else None
     if not (source and plan.data.scenario.outputs_grow):
-        return Vocabulary(description.kind, outputs, class_text=class_text)
+        return Vocabulary(plan.data.scenario.kind, outputs, class_text=class_text)
     guessed = {name: [f"{name} {number}" for number in range(MAX_CONCEPTS)] for name in outputs}
     lists = known.by_class if (known := source.known) else guessed
     groups = [GroupPlan(name, (), tuple(lists[name])) for name in outputs]
     concepts = tuple(dict.fromkeys([*source.upfront, *(each for own in groups for each in own.concepts)]))
     table = torch.from_numpy(concept_table(groups, concepts)).float()
     concept_text = torch.randn(len(concepts), width) if width else None
-    return Vocabulary(description.kind, outputs, concepts, table, class_text, concept_text)
+    return Vocabulary(plan.data.scenario.kind, outputs, concepts, table, class_text, concept_text)

@@ -85,6 +85,10 @@ def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
     usual = (1 if alone else _SMALL_HEAD_GPUS) if capacity.gpus else 0
     gpus = usual if spec.gpus is None else spec.gpus
     place = "this machine" if compute.embedded else "the cluster"
+    if spec.workers > 1 and compute.in_process:
+        raise UserError(
+            f"The arm {arm.name} has {spec.workers} workers, which need Ray. Leave out --in-process."
+        )
     if spec.workers > capacity.cpus:
         raise UserError(
             f"The arm {arm.name} asks for {spec.workers} workers, and {place} has {capacity.cpus} CPUs. "
@@ -100,7 +104,7 @@ def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
             f"The arm {arm.name} has several workers, which cannot share a GPU. Use --set gpus=1."
         )
     cpus = min(spec.cpus, capacity.cpus // spec.workers)
-    stackable = issubclass(arm.method, Stackable) and not alone
+    stackable = issubclass(arm.method, Stackable) and not alone and not spec.backbone.tune
     stack = (spec.stack or (_GPU_STACK if gpus else 1)) if stackable else 1
     return Resources(spec.workers, cpus, gpus, precision if gpus else "float32", stack)
 
@@ -114,7 +118,7 @@ def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tup
         preprocessing = asdict(preprocessing_of(backbone, model.revision))
         return {"shapes": output_shapes(backbone, model.revision), "preprocessing": preprocessing}
 
-    settings = backbone.model_dump(mode="json", exclude_defaults=True)
+    settings = backbone.model_dump(mode="json", exclude_defaults=True, exclude={"tune_rate"})
     found = _remembered(cache_folder, content_key("image", backbones.VERSION, settings, model.revision), find)
     shapes = {kind: (tuple(shape), dtype) for kind, (shape, dtype) in found["shapes"].items()}
     return shapes, found["preprocessing"]
@@ -135,7 +139,7 @@ def _text_width(text: TextSet) -> int:
 
 def _remembered(cache_folder: Folder, key: str, find: Callable[[], Any]) -> Any:
     """Facts about a model are cached, since finding them imports its library, which takes seconds."""
-    name = f"shapes/{key}.json"
+    name = f"facts/{key}.json"
     try:
         return cache_folder.read_sealed(name)["found"]
     except (OSError, ValueError, KeyError):
@@ -147,9 +151,11 @@ def _remembered(cache_folder: Folder, key: str, find: Callable[[], Any]) -> Any:
 
 def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
     start, description = f"The arm {arm.name} uses {arm.spec.method}, which", data.description
-    if description.kind not in arm.method.kinds:
+    if data.scenario.kind not in arm.method.kinds:
         wanted = SCENARIOS[arm.method.kinds[0]].summary
         raise UserError(f"{start} learns {wanted}. Change its `method` or its `data`.")
+    if arm.spec.backbone.tune and (arm.spec.objects or "pixels" in arm.needs.inputs):
+        raise UserError(f"{start} does not read a backbone's features of the image. Remove `backbone.tune`.")
     for kind in arm.needs.inputs:
         if kind not in shapes:
             raise UserError(f"{start} reads {_INPUT_MENDS.get(kind, f'{kind!r}, which no backbone gives')}.")

@@ -7,20 +7,25 @@ from datagen.files.names import name_key
 from datagen.keys import random_stream
 from datagen.source import Description
 from orchestrator.experiment.schema import PROTOCOL, Data
-from trainables.training.scenarios import SCENARIOS
 
 _PYCIL_SEED = 1993
 
 
 def tasks_of(data: Data, description: Description, seed: int = 0) -> list[list[int]]:
     """The groups of each task, in the order of learning, for the final run with that number."""
-    order = _order(data, description.groups)
-    if not SCENARIOS[description.kind].outputs_grow:
-        for key in data.model_dump(include={"experiences", *PROTOCOL}, exclude_defaults=True):
-            raise UserError(f"`data.{key}` is for classes, and this data set has binary tasks. Remove it.")
-        return [[group] for group in order]
+    domains = list(dict.fromkeys(description.domains))
+    order = _order(data, domains or description.groups)
     if data.reorder and seed:
         order = random_stream(data.seed, "reorder", seed).permutation(len(order)).tolist()
+    if description.kind != "classes":
+        has, unread = ("domains", {"first", "step"}) if domains else ("binary tasks", PROTOCOL)
+        for key in data.model_dump(include={"experiences", *unread}, exclude_defaults=True):
+            raise UserError(f"`data.{key}` is for classes, and this data set has {has}. Remove it.")
+        if domains:
+            return [
+                [at for at, own in enumerate(description.domains) if own == domains[each]] for each in order
+            ]
+        return [[group] for group in order]
     return [part.tolist() for part in np.split(order, np.cumsum(_sizes(data, len(order)))[:-1])]
 
 

@@ -22,8 +22,11 @@ def bootstrap_interval(terms: np.ndarray, strata: np.ndarray, unit: float) -> tu
     luck = float(residuals.var(0, ddof=1).sum() / seeds) if seeds > 1 else 0.0
     draws = _resampled(mean, max(0.0, float(mean @ mean) - luck), rng)
     draws += unit * (rng.poisson(_UNSEEN, _DRAWS) - rng.poisson(_UNSEEN, _DRAWS))
-    totals = terms.sum(1)
-    if seeds > 1:
+    return _with_seeds(terms.sum(1), draws, rng)
+
+
+def _with_seeds(totals: np.ndarray, draws: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
+    if (seeds := len(totals)) > 1:
         draws += rng.standard_t(seeds - 1, _DRAWS) * totals.std(ddof=1) / np.sqrt(seeds)
     low, high = totals.mean() + np.quantile(draws, [0.025, 0.975])
     return float(low), float(high)
@@ -47,3 +50,12 @@ def _resampled(residuals: np.ndarray, variance: float, rng: np.random.Generator)
         @ values
         * np.sqrt(variance / (counts @ values**2))
     )
+
+
+def interval_from_draws(values: np.ndarray, draws: np.ndarray) -> tuple[float, float]:
+    """For a metric that is no sum: its `values` [seeds], and its `draws` [seeds, k] on resampled images."""
+    rng, seeds = np.random.default_rng(0), len(values)
+    centred = draws - draws.mean(1, keepdims=True)
+    luck = float(centred.var(0, ddof=1).mean() / seeds) if seeds > 1 else 0.0
+    spread = rng.normal(size=_DRAWS) * np.sqrt(max(0.0, float(centred.mean(0).var(ddof=1)) - luck))
+    return _with_seeds(values, spread, rng)

@@ -8,6 +8,7 @@ from datagen.keys import content_key
 from datagen.storage.folder import Folder
 from datagen.storage.lock import is_held
 from datagen.storage.result import DamagedResultError, Result
+from orchestrator.report.own_metrics import add_metrics
 from orchestrator.report.results import collect_results, write_results
 from orchestrator.report.study import Study, study_of
 from orchestrator.run_folder.layout import RECORD, RunFolder, default_runs
@@ -18,8 +19,10 @@ VERSION = 4
 """Raise this when the same results are drawn differently: stored reports are then written again."""
 
 
-def report_runs(paths: Sequence[str | Path], out: str | Path | None = None) -> tuple[Study, Folder]:
-    """Report on the runs at `paths`, without their locks. Only the folder of the report is written to."""
+def report_runs(
+    paths: Sequence[str | Path], out: str | Path | None = None, metrics: Sequence[str] = ()
+) -> tuple[Study, Folder]:
+    """Report on the runs at `paths`, without their locks. Only `metrics` are written outside `out`."""
     runs = [RunFolder(folder) for folder in dict.fromkeys(map(Folder, paths))]
     for run in runs:
         run.record()
@@ -30,6 +33,8 @@ def report_runs(paths: Sequence[str | Path], out: str | Path | None = None) -> t
             f"{folder} holds a run, whose own report this would replace. Give --out another folder."
         )
     folder.check_writable("--out")
+    for arm in (arm for run in runs for arm in run.arms().values() if metrics):
+        add_metrics(arm, metrics)
     if in_place and not is_held(folder):  # A running sweep alone writes its results.json.
         study = study_of([(runs[0], write_results(runs[0]))])
     else:

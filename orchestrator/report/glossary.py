@@ -17,6 +17,9 @@ TERMS = {
     "avg_incremental_accuracy": Term(
         "incremental accuracy", "The mean of the last accuracy over the experiences."
     ),
+    "task_incremental_accuracy": Term(
+        "task-incremental accuracy", "The accuracy when each image's experience is given, to choose within."
+    ),
     "rule_fidelity": Term(
         "rule fidelity", "Balanced accuracy against each task's true rule, on fresh scenes from all tasks."
     ),
@@ -68,3 +71,5 @@ TERMS = {
     "jsd_c": Term("JSD-C", "0 when each true concept correlates with one discovered concept."),
     "concepts_used": Term("concepts used", "How many concepts are on for some images and off for others."),
 }
+
+LOWER_IS_BETTER = {"avg_forgetting", "concept_forgetting", "jsd_r", "jsd_c", "concepts_per_class"}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from orchestrator.report.bootstrap import bootstrap_interval
+from orchestrator.report.bootstrap import bootstrap_interval, interval_from_draws
 from trainables.metrics.answers import Answers
 from trainables.metrics.sheet import UNTRAINED
 from trainables.training.scenarios import SCENARIOS
@@ -28,9 +28,13 @@ def summary(seeds: Seeds) -> dict[str, Any]:
             "n": len(values),
         }
         if len(values) < 2:
-            entry["reason"] = "one seed has no spread" if values else seeds[0]["undefined"][metric]
+            entry["reason"] = "one seed has no spread" if values else _why(seeds, metric)
         entries[metric] = entry
     return entries
+
+
+def _why(seeds: Seeds, metric: str) -> str:
+    return next(seed["undefined"][metric] for seed in seeds if metric in seed["undefined"])
 
 
 def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -> dict[str, Any] | None:
@@ -66,7 +70,11 @@ def above_untrained(seeds: Seeds) -> dict[str, Any]:
 class Terms:
     """An arm's metrics that are sums over its held-out samples."""
 
-    def __init__(self, kind: str, answers: Mapping[int, Answers]) -> None:
+    def __init__(
+        self, kind: str, answers: Mapping[int, Answers], own: Mapping[int, Mapping[str, Any]]
+    ) -> None:
+        self.own = own
+        """By seed and name, the user's metrics as they are stored."""
         self.by_seed = {seed: own.terms(SCENARIOS[kind]) for seed, own in answers.items()}
         self.strata = next((own.strata for own in answers.values()), np.zeros(0, int))
 
@@ -75,17 +83,22 @@ class Terms:
         terms, units = zip(*(self.by_seed[seed][metric] for seed in seeds), strict=True)
         return np.stack(terms), fmean(units)
 
+    def draws(self, metric: str) -> dict[int, list[float]]:
+        return {
+            seed: each[metric]["draws"] for seed, each in self.own.items() if "draws" in each.get(metric, ())
+        }
+
     def seeds(self, metric: str) -> set[int]:
         return {seed for seed, own in self.by_seed.items() if metric in own}
 
 
-def _bootstrapped(terms: np.ndarray, strata: np.ndarray, unit: float, less: float = 0.0) -> dict[str, Any]:
-    low, high = (end - less for end in bootstrap_interval(terms, strata, unit))
+def _entry(interval: tuple[float, float], seeds: int, less: float = 0.0) -> dict[str, Any]:
+    low, high = (end - less for end in interval)
     return {
         "interval": [low, high],
         "includes_zero": low <= _ROUNDING and high >= -_ROUNDING,
-        "n": len(terms),
-        "covers": ["samples", "seeds"][: len(terms)],
+        "n": seeds,
+        "covers": ["samples", "seeds"][:seeds],
     }
 
 
@@ -97,7 +110,7 @@ def above_chance(seeds: Seeds, terms: Terms) -> dict[str, Any] | None:
     own, unit = terms.of("avg_accuracy", list(accuracies))
     return {
         "difference": fmean(accuracies.values()) - chance,
-        **_bootstrapped(own, terms.strata, unit, chance),
+        **_entry(bootstrap_interval(own, terms.strata, unit), len(own), chance),
     }
 
 
@@ -113,10 +126,8 @@ def comparisons(arms: Mapping[str, dict[str, Any]], terms: Mapping[str, Terms]) 
                 entry := paired_difference(_by_seed(arm["seeds"], metric), _by_seed(earlier["seeds"], metric))
             ):
                 continue
-            if seeds := sorted(terms[name].seeds(metric) & terms[versus].seeds(metric)):
-                sums = _difference(terms[name], terms[versus], metric, seeds, is_paired)
-                found = _bootstrapped(*sums)
-                if len(seeds) == 1:  # `interval` always covers the seeds.
+            if found := _over_samples(terms[name], terms[versus], metric, is_paired):
+                if found["n"] == 1:  # `interval` always covers the seeds.
                     entry["sample_interval"] = found["interval"]
                 else:
                     entry = {"difference": entry["difference"], **found}
@@ -125,6 +136,20 @@ def comparisons(arms: Mapping[str, dict[str, Any]], terms: Mapping[str, Terms]) 
             {"arm": name, "versus": versus, "metrics": metrics, "differ_in": differences(arm, earlier)}
         )
     return entries
+
+
+def _over_samples(first: Terms, second: Terms, metric: str, is_paired: bool) -> dict[str, Any] | None:
+    if seeds := sorted(first.seeds(metric) & second.seeds(metric)):
+        return _entry(bootstrap_interval(*_difference(first, second, metric, seeds, is_paired)), len(seeds))
+    if not (seeds := sorted(first.draws(metric).keys() & second.draws(metric).keys())):
+        return None
+    values, others = (
+        np.array([side.own[seed][metric]["value"] for seed in seeds]) for side in (first, second)
+    )
+    draws, more = (np.array([side.draws(metric)[seed] for seed in seeds]) for side in (first, second))
+    return _entry(
+        interval_from_draws(values - others, draws - (more if is_paired else more[:, ::-1])), len(seeds)
+    )
 
 
 def _difference(

@@ -28,6 +28,10 @@ class TextTable:
     header: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
+    best: frozenset[tuple[int, int]] = frozenset()
+    """The rows and columns of the cells to mark."""
+    shown: dict[str, str] = field(default_factory=dict)
+    """Shorter headings for the page, where the neighbouring column says the rest."""
 
     def numeric(self, column: int) -> bool:
         return all(isinstance(row[column], Number) for row in self.rows)

@@ -1,40 +1,22 @@
 """A run folder's results: `results.json`, `trials.parquet` and each seed's metrics in `arms/<arm>/metrics/`."""
 
 import json
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from datagen.keys import content_key
-from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator.report.over_seeds import Terms, above_chance, above_untrained, comparisons, summary
+from orchestrator.report.own_metrics import stored_metrics
 from orchestrator.run_folder.layout import ArmFolder, RunFolder
 from trainables.metrics import scoring
 from trainables.metrics.answers import Answers
 
 FORMAT = 1
 RESULTS = "results.json"
-
-
-@dataclass(frozen=True)
-class Run:
-    """A sweep's folder and its results."""
-
-    path: str
-    results: dict[str, Any]
-    """As in `results.json`. For a sweep that is under way, what has finished so far."""
-
-
-def load_run(path: str | Path) -> Run:
-    """Open the run folder at `path`, local or `s3://`. It starts no Ray and changes nothing."""
-    run = RunFolder(Folder(path))
-    return Run(str(run.folder), collect_results(run))
 
 
 def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, Any]:
@@ -57,10 +39,7 @@ def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, A
     }
 
 
-def write_results(run: RunFolder, rescore: Sequence[str] = ()) -> dict[str, Any]:
-    """The arms in `rescore` have their metrics computed again."""
-    for name in rescore:
-        run.arms()[name].folder.delete("metrics")
+def write_results(run: RunFolder) -> dict[str, Any]:
     results = collect_results(run, keep_scores=True)
     archive_results(run, keep_unless=results)
     run.folder.write_json(RESULTS, results)
@@ -95,14 +74,19 @@ def _arm_results(
     # A key that is newer than the final runs may have joined the best config.
     current = bool(final) and final["config"].items() <= (search.get("best_config") or {}).items()
     current = current and final["search"] == search.get("key")
-    seeds, failed = [], []
+    seeds, failed, own = [], [], {}
     for seed, result in folder.finished_seeds().items() if current else []:
         meta = result.meta()
         if meta["status"] == "completed":
-            seeds.append({"seed": seed, **seed_scores(folder, result, keep_scores)})
+            seeds.append(scores := {"seed": seed, **seed_scores(folder, result, keep_scores)})
+            own[seed] = stored_metrics(folder, result)
+            scores["metrics"].update({metric: each.get("value") for metric, each in own[seed].items()})
+            scores["undefined"].update(
+                {metric: e["reason"] for metric, e in own[seed].items() if "reason" in e}
+            )
         else:
             failed.append({"seed": seed, "cause": meta["cause"]})
-    terms = Terms(arm["kind"], {seed["seed"]: Answers.from_text(seed.pop("answers")) for seed in seeds})
+    terms = Terms(arm["kind"], {seed["seed"]: Answers.from_text(seed.pop("answers")) for seed in seeds}, own)
     finished = current and len(seeds + failed) == len(final["seeds"])
     damage = folder.damaged_seeds() if current and not finished else {}
     return {
@@ -128,6 +112,7 @@ def _arm_results(
         "failed_seeds": failed,
         "summary": summary(seeds),
         "above_untrained": above_untrained(seeds),
+        "own_metrics": list(dict.fromkeys(metric for each in own.values() for metric in each)),
         "above_chance": above_chance(seeds, terms),
         "paper": spec["paper"],
         "notes": [*arm["notes"], *(f"{name}, seed {seed}: {text}" for seed, text in damage.items())],
@@ -142,7 +127,8 @@ def terms_of(folder: ArmFolder, arm: dict[str, Any]) -> Terms:
     texts = {
         seed["seed"]: seed_scores(folder, stored[seed["seed"]], False)["answers"] for seed in arm["seeds"]
     }
-    return Terms(arm["kind"], {seed: Answers.from_text(text) for seed, text in texts.items()})
+    own = {seed: stored_metrics(folder, stored[seed]) for seed in texts}
+    return Terms(arm["kind"], {seed: Answers.from_text(text) for seed, text in texts.items()}, own)
 
 
 def _shuffled_controls(entries: dict[str, Any]) -> dict[str, str]:

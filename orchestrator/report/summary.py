@@ -1,6 +1,7 @@
 """The results table, and how a terminal shows it."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 from rich import box
@@ -8,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.report.glossary import TERMS
+from orchestrator.report.glossary import LOWER_IS_BETTER, TERMS
 from orchestrator.report.over_seeds import differences
 from orchestrator.report.page import MISSING, Number, TextTable, chance, number, summarised
 from trainables.metrics.sheet import UNTRAINED
@@ -19,6 +20,7 @@ _COLUMNS = {
     "balanced accuracy": "balanced_accuracy",
     "last accuracy": "last_accuracy",
     "incremental accuracy": "avg_incremental_accuracy",
+    "task-incremental accuracy": "task_incremental_accuracy",
     "rule fidelity": "rule_fidelity",
     "forgetting": "avg_forgetting",
     "probe": "probe_accuracy",
@@ -54,6 +56,7 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
         row = {"arm": name, **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()}}
         row["chance"] = number(chance(arm))
         row |= _concept_cells(arm, compact)
+        row |= {metric: summarised(arm, metric) for metric in own_metrics(arms)}
         row["past data held"] = Number(MISSING if share is None else f"{share:.0%}", share)
         cells.append({**row, "seeds": number(len(arm["seeds"]), digits=0), "paper": published})
         notes += arm["notes"]
@@ -74,14 +77,44 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
     title = f"{results['experiment']}: {split} results, mean ± standard deviation over seeds"
     notes = sorted(dict.fromkeys(notes), key=lambda note: not note.startswith("*"))
     header = [heading for heading in (cells[0] if cells else ()) if any(c[heading] != MISSING for c in cells)]
-    if compact and all(row["last accuracy"] == row["accuracy"] for row in cells):
+    if compact and all(_alike(row["last accuracy"], row["accuracy"]) for row in cells):
         header = [heading for heading in header if heading != "last accuracy"]
     is_imbalanced = any("imbalanced" in note for arm in arms.values() for note in arm.get("data_notes", ()))
-    if not is_imbalanced and all(
-        row["balanced accuracy"] in (row["last accuracy"], MISSING) for row in cells
-    ):
+    if not is_imbalanced and all(_alike(row["balanced accuracy"], row["last accuracy"]) for row in cells):
         header = [heading for heading in header if heading != "balanced accuracy"]
-    return TextTable("results", title, header, [[row[heading] for heading in header] for row in cells], notes)
+    ranked = {heading: metric for heading, metric in (_COLUMNS | _CONCEPT_COLUMNS).items() if metric}
+    best = {
+        (row, column)
+        for column, heading in enumerate(header)
+        if heading in ranked
+        for row in best_rows([each[heading] for each in cells], ranked[heading] in LOWER_IS_BETTER)
+    }
+    best |= {(row, 0) for row, column in best if header[column] == "accuracy"}
+    shown = {heading: "before training" for heading in header if heading.startswith("untrained ")}
+    rows = [[row[heading] for heading in header] for row in cells]
+    return TextTable("results", title, header, rows, notes, frozenset(best), shown)
+
+
+def _alike(first: Any, second: Any) -> bool:
+    """Whether the first `Number` adds nothing to the second."""
+    return first.value is None or abs(first.value - second.value) < 1e-9
+
+
+def own_metrics(arms: dict[str, Any]) -> list[str]:
+    return list(dict.fromkeys(metric for arm in arms.values() for metric in arm.get("own_metrics", ())))
+
+
+def best_rows(cells: Sequence[str], lowest: bool) -> list[int]:
+    """Those whose number, as it is shown, is the best. None where nothing is compared."""
+    values = {
+        row: cell.value
+        for row, cell in enumerate(cells)
+        if isinstance(cell, Number) and cell.value is not None
+    }
+    if len(values) < 2:
+        return []
+    best = cells[(min if lowest else max)(values, key=values.__getitem__)].split()[0]
+    return [row for row in values if cells[row].split()[0] == best]
 
 
 def _cautions(arms: dict[str, Any]) -> list[str]:

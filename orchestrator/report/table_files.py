@@ -5,9 +5,9 @@ import io
 import unicodedata
 from itertools import groupby
 
+from datagen.files.tables import no_formula
 from orchestrator.report.page import Number, TextTable
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # After \\, these would start an argument.
@@ -35,36 +35,36 @@ def as_csv(table: TextTable) -> bytes:
     columns: list[list[object]] = []
     for position, heading in enumerate(table.header):
         cells = [row[position] for row in table.rows]
-        values = [cell.value if isinstance(cell, Number) else _no_formula(cell) for cell in cells]
-        columns.append([_no_formula(heading), *values])
+        values = [cell.value if isinstance(cell, Number) else no_formula(cell) for cell in cells]
+        columns.append([no_formula(heading), *values])
         spreads = [cell.std if isinstance(cell, Number) else None for cell in cells]
         if any(spread is not None for spread in spreads):
-            columns.append([_no_formula(f"{heading} std"), *spreads])
+            columns.append([no_formula(f"{heading} std"), *spreads])
     text = io.StringIO()
     csv.writer(text).writerows(zip(*columns, strict=True))
     return text.getvalue().encode(errors="replace")
 
 
-def _no_formula(text: str) -> str:
-    """A spreadsheet takes a leading apostrophe to mean text."""
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
+def as_latex(table: TextTable, *, booktabs: bool = False) -> bytes:
+    """A `tabular` to `\\input`. The title and notes are comments. Only `booktabs` needs a package, and marks."""
 
-
-def as_latex(table: TextTable) -> bytes:
-    """A `tabular` to `\\input`, which needs no package. The title and the notes are comments."""
-
-    def line(cells: list[str]) -> str:
-        texts = (
+    def line(cells: list[str], row: int | None = None) -> str:
+        texts = [
             latex_text(c).replace("-{}", "$-$") if isinstance(c, Number) else latex_text(c) for c in cells
+        ]
+        marked = (
+            rf"\textbf{{{t}}}" if booktabs and (row, at) in table.best else t for at, t in enumerate(texts)
         )
-        return " & ".join(texts) + r" \\"
+        return " & ".join(marked) + r" \\"
 
+    top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
     alignment = "".join("r" if table.numeric(column) else "l" for column in range(len(table.header)))
-    body = [line(table.header), r"\hline", *map(line, table.rows)]
+    body = [line(table.header), middle, *(line(cells, row) for row, cells in enumerate(table.rows))]
     lines = [
         *(f"% {latex_text(text)}" for text in (table.title, *table.notes)),
+        *([r"% It needs \usepackage{booktabs}."] * booktabs),
         *([_UNICODE_MACRO] if any(r"\unicodetext" in text for text in body) else []),
-        *(rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *body, r"\hline", r"\end{tabular}"),
+        *(rf"\begin{{tabular}}{{{alignment}}}", top, *body, bottom, r"\end{tabular}"),
     ]
     return "\n".join([*lines, ""]).encode()
 

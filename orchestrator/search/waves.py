@@ -48,6 +48,7 @@ class Trial:
             "val_curve": self.curve,
             "cause": self.cause,
             "seconds": round(self.seconds, 2),
+            "run": self.jobs[0].folder.name if self.jobs else None,
         }
 
 

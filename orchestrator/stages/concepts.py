@@ -13,6 +13,7 @@ from datagen.concepts.filters import LISTS, FilterAnswers
 from datagen.concepts.local_model import AskLocalModel, batches, check_generates
 from datagen.concepts.prompts import Question
 from datagen.features.backbones.hub import ModelRef, fetch
+from datagen.work import Pool
 from orchestrator.cluster.compute import Compute
 from orchestrator.plan.vocabulary import Extraction
 from orchestrator.run_folder.monitor import Monitor
@@ -98,11 +99,8 @@ def _ask(
 def _on_actors(
     compute: Compute, step: str, work: Callable[[int], None], items: int, actors: int = 1, gpus: int = 0
 ) -> None:
-    compute.connect()
-    from datagen.pipelines import Pool, call_on_actors
-
     with compute.needing(gpus=gpus):
-        call_on_actors(f"{compute.name}-{step}", work, items, Pool(actors, gpus))
+        compute.pipelines.call_on_actors(f"{compute.name}-{step}", work, items, Pool(actors, gpus))
 
 
 def _for_workers(model: ModelRef, monitor: Monitor) -> ModelRef:

@@ -78,15 +78,16 @@ def store(data: DataSet, compute: Compute, monitor: Monitor, redo: bool = False)
             return
         say_damage(monitor, map(data.stored.result, missing))
         compute.connect()
-        from datagen.pipelines import write_groups
-        from orchestrator.cluster.sharing import this_node
-
+        node = None
         # A generator carries all that it needs. Any other source may read files that only this node has.
-        node = None if compute.capacity.nodes == 1 or isinstance(data.source, KandySource) else this_node()
+        if compute.capacity.nodes > 1 and not isinstance(data.source, KandySource):
+            from orchestrator.cluster.sharing import this_node
+
+            node = this_node()
         finished: list[int] = []
         tracked = monitor.tracking(data.scenario.groups, total, lambda: total - len(missing) + len(finished))
         with nullcontext() if node else compute.needing(), tracked:
-            for group in write_groups(
+            for group in compute.pipelines.write_groups(
                 compute.name, data.source, data.stored, missing, node, compute.cpus_without_gpus
             ):
                 finished.append(group)

@@ -8,6 +8,7 @@ from datagen.features.backbones.spec import PIXELS
 from datagen.features.cache import FeatureSet, shard_result
 from datagen.files.images import Preprocessing
 from datagen.storage.result import Result
+from datagen.work import Pool
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.vocabulary import TextSet
 from orchestrator.stages.context import Sweep, holding, say_damage
@@ -46,11 +47,11 @@ def run(sweep: Sweep) -> None:
 def _embed_texts(text: TextSet, sweep: Sweep) -> None:
     _download(text.model, sweep)
     sweep.compute.connect()
-    from datagen.pipelines import write_text_features
-
     texts = text.texts()
     with sweep.compute.needing(), sweep.monitor.tracking(f"names, {text.model.name}", len(texts), lambda: 0):
-        write_text_features(sweep.compute.name, text.folder, texts, text.model, text.aligned)
+        sweep.compute.pipelines.write_text_features(
+            sweep.compute.name, text.folder, texts, text.model, text.aligned
+        )
 
 
 def _download(model: ModelRef, sweep: Sweep) -> None:
@@ -70,8 +71,6 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> Non
     )
     _download(plan.model, sweep)
     sweep.compute.connect()
-    from datagen.pipelines import Pool, write_features
-
     capacity = sweep.compute.capacity
     pool = Pool(sweep.compute.cpus_without_gpus)
     if gpu and plan.model.name != PIXELS:  # One CPU cannot decode images as fast as a GPU takes them.
@@ -87,5 +86,5 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> Non
         f"images, {plan.model.name}", total, lambda: sum(s.rows for s in finished)
     )
     with sweep.compute.needing(gpus=pool.gpus), tracked:
-        for shard in write_features(sweep.compute.name, work, pool):
+        for shard in sweep.compute.pipelines.write_features(sweep.compute.name, work, pool):
             finished.append(shard)

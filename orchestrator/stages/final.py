@@ -8,6 +8,7 @@ from itertools import chain
 
 from datagen.keys import derive_seed
 from datagen.storage.result import Result
+from orchestrator.experiment.schema import DIVISION
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.stages.context import JobCounter, Sweep, say_damage
 from trainables.jobs.job import Job, Resources, stacks
@@ -43,7 +44,10 @@ def run(sweep: Sweep) -> None:
         # A bar for each group, since a long run says nothing about the time that short ones take.
         needed = sweep.compute.needing(resources.workers, resources.cpus, resources.gpus)
         with needed, sweep.monitor.tracking("long runs" if long_runs else "runs", len(group), done):
-            _train_all(bundles, resources, slots, sweep)
+            if sweep.compute.in_process:
+                sweep.compute.run_here([seed.job for seed in seeds], resources)
+            else:
+                _train_all(bundles, resources, slots, sweep)
 
 
 def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
@@ -75,6 +79,12 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
         "revision": plan.model.revision,
         "preprocessing": plan.preprocessing,
         "precision": plan.features.precision,
+        "learning": {
+            "data": spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True),
+            "prompts": spec.prompts.model_dump(mode="json"),
+            "next_group": len(plan.data.description.groups),
+            "joint": plan.joint,
+        },
         **({"text": {"name": spec.text, "revision": plan.text.model.revision}} if plan.text else {}),
     }
     return [

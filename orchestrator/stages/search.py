@@ -34,8 +34,6 @@ def _tune(
     sweep: Sweep, group: list[ArmSearch], unfinished: list[ArmSearch], resources: Resources, nested: bool
 ) -> None:
     sweep.compute.connect()
-    from orchestrator.search.tuning import Placement, tune_searches
-
     counter = JobCounter()
 
     def trials_done() -> float:
@@ -43,7 +41,17 @@ def _tune(
         return sum(counter.count(t.jobs) / len(t.jobs) if t.status == "running" else 1 for t in trials)
 
     unit = "long trials" if nested else "trials"
-    placement = Placement(resources, nested, sweep.compute.slots(resources))
     needed = sweep.compute.needing(resources.workers, resources.cpus, resources.gpus)
     with needed, sweep.monitor.tracking(unit, sum(search.budget for search in group), trials_done):
-        tune_searches(f"{sweep.compute.name}-search", unfinished, placement)
+        if not sweep.compute.in_process:
+            from orchestrator.search.tuning import Placement, tune_searches
+
+            placement = Placement(resources, nested, sweep.compute.slots(resources))
+            return tune_searches(f"{sweep.compute.name}-search", unfinished, placement)
+        for search in unfinished:
+            while trials := search.pending():
+                search.save()
+                together = trials[: max(1, resources.stack // len(trials[0].jobs))]
+                sweep.compute.run_here([job for trial in together for job in trial.jobs], resources)
+            search.save()
+    return None

@@ -9,8 +9,21 @@ from datagen.keys import content_key
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.run_folder.layout import FORMAT, RECORD, STAGES, ArmFolder, Entry, RunFolder
 
-_OWN_FILES = {RECORD, "arms", "logs", "status.json", "results.json", "trials.parquet", "history"}
-_FIRST_STAGE = {"data.content": "data", **dict.fromkeys(("backbone", "objects", "precision"), "features")}
+_OWN_FILES = {
+    RECORD,
+    "arms",
+    "logs",
+    "status.json",
+    "results.json",
+    "trials.parquet",
+    "history",
+    "tracked.json",
+}
+_FIRST_STAGE = {
+    "data.content": "data",
+    "backbone.tune_rate": "search",
+    **dict.fromkeys(("backbone", "objects", "precision"), "features"),
+}
 """The first stage that a key, or its section, changes. Any other leaves images and features alone."""
 _REDONE = {
     "data": "--redo data will write the data, concepts and features in the cache again.",

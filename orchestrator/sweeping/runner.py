@@ -1,5 +1,6 @@
 """A whole sweep: check everything, then run the five stages in order."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,12 +12,14 @@ from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from orchestrator.cluster.compute import Compute
 from orchestrator.experiment.arms import load_experiment
-from orchestrator.experiment.files import Setting, flag_settings, override, read_overrides
+from orchestrator.experiment.files import Setting, flag_settings, read_settings
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.card import data_card
 from orchestrator.plan.planner import plan_arms
 from orchestrator.report.build import write_report
-from orchestrator.report.results import Run, write_results
+from orchestrator.report.own_metrics import add_metrics, load_metrics
+from orchestrator.report.results import write_results
+from orchestrator.report.run import Run
 from orchestrator.report.study import study_of
 from orchestrator.run_folder.layout import STAGES, RunFolder, default_cache, default_runs, safe_name
 from orchestrator.run_folder.monitor import Monitor
@@ -26,6 +29,7 @@ from orchestrator.stages.context import Sweep
 from orchestrator.sweeping.admission import Admission
 from orchestrator.sweeping.forecast import forecast, what_was_read
 from orchestrator.sweeping.provenance import arm_provenance, caveats, provenance
+from orchestrator.tracking.ledger import check_tracker, track
 from trainables.training.stream_plan import HeldOut
 
 
@@ -48,6 +52,7 @@ def run_sweep(
     evaluate_on: str = "test",
     dry_run: bool = False,
     quiet: bool = False,
+    in_process: bool = False,
 ) -> Run | None:
     """Run `experiment`, a built-in name or a YAML file, reusing all that has finished.
 
@@ -62,8 +67,11 @@ def run_sweep(
         raise UserError(f"--until {until} stops before --redo {redo}. Change one of them.")
     arms = [arms] if isinstance(arms, str) else arms
     settings = flag_settings(seeds=seeds, trials=trials, workers=workers, data=data, concepts=concepts)
-    settings += _overrides(overrides)
+    settings += read_settings(overrides)
     loaded = load_experiment(str(experiment), smoke=smoke, overrides=settings, only=arms)
+    for arm in loaded.arms:
+        load_metrics(arm.spec.metrics)
+        check_tracker(arm.spec.track)
     run = RunFolder(Folder(out) if out else default_runs() / (loaded.name + ("-smoke" if smoke else "")))
     cache_folder = Folder(cache) if cache else default_cache()
     folders = {cache_folder: "--cache", run.folder: "--out"}
@@ -71,7 +79,7 @@ def run_sweep(
         folder.check_writable(flag)
 
     monitor = Monitor(quiet)
-    with Compute(address, safe_name(loaded.name), monitor.say) as compute:
+    with Compute(address, safe_name(loaded.name), monitor.say, in_process) as compute:
         if not dry_run:
             compute.enter_context(hold(run.folder, wait=False))
             compute.logs = run.folder.local_path / "logs" if run.folder.is_local else None
@@ -117,9 +125,16 @@ def _run_stages(sweep: Sweep, admission: Admission, until: str, command: str) ->
         for notice in admission.take_notices():
             monitor.say(notice)
 
+    def score_own() -> None:
+        for plan in (plan for plan in sweep.plans if plan.arm.spec.metrics):
+            add_metrics(admission.run.arms()[plan.arm.name], plan.arm.spec.metrics)
+
     def report(_: Sweep) -> None:
         redo = "report" in sweep.redo
-        results = write_results(admission.run, rescore=list(sweep.arms) if redo else [])
+        for name in sweep.arms if redo else ():
+            admission.run.arms()[name].folder.delete("metrics")
+        score_own()
+        results = write_results(admission.run)
         if write_report(study_of([(admission.run, results)]), admission.run.folder, force=redo):
             monitor.worked()
 
@@ -138,10 +153,21 @@ def _run_stages(sweep: Sweep, admission: Admission, until: str, command: str) ->
             card = data_card(plan)
             notes = [*card["flaws"], *card["skipped"]]
             admission.entries[plan.arm.name].update(
-                notes=[*notes, *caveats(plan)], data_notes=[*notes, *plan.data.notes()], card=card
+                notes=[*notes, *caveats(plan)],
+                data_notes=[*notes, *map(_from_one, plan.data.notes())],
+                card=card,
             )
         admission.settle(stage)
         save()
+        if stage == "final" == until:
+            score_own()
+        if stage == "search" or (stage == until and stage in ("final", "report")):
+            track(admission.run, {plan.arm.name: plan.arm.spec.track for plan in sweep.plans}, monitor.say)
+
+
+def _from_one(note: str) -> str:
+    """A stored note names a task by its id in KANDY's folder format, which starts at 0."""
+    return re.sub(r"(?<=^Task )[0-9]+", lambda number: str(int(number[0]) + 1), note)
 
 
 def _check_sharing(compute: Compute, out: Folder, cache: Folder, plans: Sequence[ArmPlan]) -> None:
@@ -162,12 +188,6 @@ def _check_sharing(compute: Compute, out: Folder, cache: Folder, plans: Sequence
 def _check_choice(flag: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
         raise UserError(f"{flag} cannot be {value!r}. {suggest(value, choices)}")
-
-
-def _overrides(overrides: Mapping[str, Any] | Sequence[str]) -> list[Setting]:
-    if isinstance(overrides, Mapping):
-        return [s for key, value in overrides.items() for s in override(key, value, f"overrides[{key!r}]")]
-    return read_overrides([overrides] if isinstance(overrides, str) else overrides)
 
 
 def _command(

@@ -1,5 +1,6 @@
 """One config in this process. Ray is used only if the cache lacks the data or the features."""
 
+import pdb
 from collections.abc import Sequence
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,17 +20,37 @@ from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages import data, features
 from orchestrator.stages.context import Sweep
 from trainables.jobs.entry import run_job
+from trainables.training.loop import DivergedError
 
 
 def train_once(
-    experiment: str, arm: str | None, settings: Sequence[Setting], cache: str | None, smoke: bool
+    experiment: str,
+    arm: str | None,
+    settings: Sequence[Setting],
+    cache: str | None,
+    smoke: bool,
+    debug: bool = False,
 ) -> None:
     """Print the validation accuracy after each task of the whole stream. Nothing is kept but the cache."""
     plan = ready_arm(experiment, arm, settings, cache, smoke)
     seed = derive_seed(plan.arm.spec.seed, "search", 0)
     with TemporaryDirectory() as scratch:
-        job = plan.job(plan.label, plan.arm.defaults, plan.stream.without_test(), seed, Folder(scratch))
-        run_job(job, plan.resources, _show, "cuda" if plan.resources.gpus else "cpu")
+        job = plan.job(
+            plan.label, plan.arm.defaults, plan.stream.without_test(), seed, Folder(scratch), debug=debug
+        )
+        try:
+            run_job(job, plan.resources, _show, "cuda" if plan.resources.gpus else "cpu")
+        except Exception as error:
+            if not debug:
+                raise
+            problem = (
+                f"Diverged: {error}."
+                if isinstance(error, DivergedError)
+                else f"{type(error).__name__}: {error}"
+            )
+            print(problem, flush=True)
+            pdb.post_mortem(error.__traceback__)
+            raise UserError(problem) from None
         if cause := Result(job.folder).meta().get("cause"):
             raise UserError(f"{cause} Try a lower `lr`.")
 
@@ -61,4 +82,4 @@ def ready_arm(
 
 
 def _show(status: dict[str, Any]) -> None:
-    print("task {done} of {of}: validation accuracy {val_accuracy:.3f}".format(**status), flush=True)
+    print("{task} of {of}: validation accuracy {val_accuracy:.3f}".format(**status), flush=True)

@@ -6,8 +6,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from orchestrator.cli import app
-from orchestrator.cluster.compute import Compute
 from tests.commands import run_command
+from tests.without_ray import stand_in_for_ray
 
 CURRICULUM = """
 - name: a red object
@@ -19,12 +19,6 @@ CURRICULUM = """
 """
 
 
-def write_groups_here(name, source, data, groups, node):
-    for group in groups:
-        data.write_group(source, group)
-        yield group
-
-
 @pytest.fixture(scope="module")
 def generated(tmp_path_factory):
     """From an empty cache, with the scenes drawn in this process. The smoke sweep draws them on Ray."""
@@ -32,8 +26,7 @@ def generated(tmp_path_factory):
     (home / "red.yml").write_text(CURRICULUM)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
-        patch.setattr(Compute, "connect", lambda self: None)
-        patch.setattr("datagen.pipelines.write_groups", write_groups_here)
+        stand_in_for_ray(patch)
         command = "generate red.yml --out set --cache cache --address local"
         done = CliRunner().invoke(app, command, catch_exceptions=False)
     assert (done.exit_code, done.stdout) == (0, "8 images are in set; stats.txt describes them.\n")

@@ -127,3 +127,8 @@ def test_a_users_method_runs_again_only_if_its_code_has_changed_since(study, cap
 def test_a_change_is_still_refused(study):
     with pytest.raises(UserError, match=r"`fixed\.epochs` was 3 and is now 4"):
         run_sweep("kandy.yaml", cache="cache", arms=["cem"], overrides={"epochs": 4})
+
+
+def test_a_model_that_cannot_be_taught_says_so(study):
+    with pytest.raises(UserError, match="format 1, which kept neither its seed nor its exemplars"):
+        load_model("runs/photos").learn("photos")

@@ -80,7 +80,7 @@ class Bottleneck(Method):
     def class_weights(self) -> Tensor:
         return self.class_layer()[0]
 
-    def phase(self, task: Task, parameters: Iterable[nn.Parameter], loss: Callable[[Step], Tensor]) -> Phase:
+    def phase(self, task: Task, parameters: Iterable[nn.Parameter], loss: Callable[[Step], Any]) -> Phase:
         batches = partial(replay_batches, task.train, self.buffer.recall(task), self.config.batch_size)
         return Phase(parameters, self.config.epochs, self.config.lr, batches, loss)
 

@@ -83,9 +83,12 @@ class CBM(Bottleneck):
         squares = [(chunk.inputs()["pooled"] - self.centre).square().sum(0) for chunk in samples.chunks()]
         self.spread = (torch.stack(squares).sum(0).mean() / len(samples)).sqrt().clamp(min=1e-8)
 
-    def _joint_loss(self, step: Step) -> Tensor:
-        scores = self.scores(step.inputs)
-        return self._class_loss(step, scores) + self.config.loss.concepts * self._concept_loss(step, scores)
+    def _joint_loss(self, step: Step) -> dict[str, Tensor]:
+        scores, weight = self.scores(step.inputs), self.config.loss.concepts
+        return {
+            "classes": self._class_loss(step, scores),
+            "concepts": weight * self._concept_loss(step, scores),
+        }
 
     def _concept_loss(self, step: Step, scores: Tensor | None = None) -> Tensor:
         scores = self.scores(step.inputs) if scores is None else scores

@@ -8,8 +8,9 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
-from trainables.samples import Inputs
+from trainables.method import MethodConfig, Prediction, Task, Vocabulary
+from trainables.parts.class_sums import Summed
+from trainables.samples import Inputs, Samples
 
 
 class FeCAMConfig(MethodConfig):
@@ -23,7 +24,7 @@ class FeCAMConfig(MethodConfig):
     )
 
 
-class FeCAM(Method):
+class FeCAM(Summed):
     """A binary task has a Gaussian for each label.
 
     A shrunk covariance is a multiple of the identity plus a matrix of low rank, and so is its inverse. That is
@@ -63,6 +64,10 @@ class FeCAM(Method):
         groups = task.train.labels + 2 * task.train.tasks * self.binary
         for group in np.unique(groups).tolist():
             self._fit(group, self._transformed(task.train[groups == group].inputs()).double())
+
+    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+        for name, tensor in dict(self.named_buffers()).items():
+            setattr(self, name, tensor[classes])
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         features, squares = normalize(self._transformed(inputs), dim=1), self.scales.square()

@@ -7,15 +7,16 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
-from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
-from trainables.samples import Inputs
+from trainables.method import MethodConfig, Prediction, Task, Vocabulary
+from trainables.parts.class_sums import Summed
+from trainables.samples import Inputs, Samples
 
 
 class NCMConfig(MethodConfig):
     normalise: bool = Field(True, description="Scale features and means to unit length: the cosine distance.")
 
 
-class NearestClassMean(Method):
+class NearestClassMean(Summed):
     """A logit is x·m - |m|² / 2, which ranks the class means m by their distance from x."""
 
     Config = NCMConfig
@@ -41,6 +42,9 @@ class NearestClassMean(Method):
             members = one_hot(torch.from_numpy(chunk.labels), len(self.counts)).to(self.sums)
             self.sums += members.T @ self._scaled(chunk.inputs()["pooled"])
             self.counts += members.sum(0)
+
+    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+        self.sums, self.counts = self.sums[classes], self.counts[classes]
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         means = self._scaled(self.sums / self.counts.clamp(min=1)[:, None])

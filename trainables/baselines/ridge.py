@@ -7,8 +7,8 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
-from trainables.parts.class_sums import ClassSums
+from trainables.method import MethodConfig, Prediction, Task, Vocabulary
+from trainables.parts.class_sums import ClassSums, Summed
 from trainables.parts.scaling import damped_scale
 from trainables.samples import Inputs, Samples
 
@@ -21,7 +21,7 @@ class RidgeConfig(MethodConfig):
     )
 
 
-class Ridge(Method):
+class Ridge(Summed):
     """One classifier for each binary task, fitted to that task alone; or one for each class against the rest.
 
     Classes are fitted from running sums, which gives exactly the fit to all the data so far.
@@ -55,6 +55,13 @@ class Ridge(Method):
             return
         for index in np.unique(task.train.tasks):
             self.weight[index], self.bias[index] = self._fit(task.train[task.train.tasks == index])
+
+    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+        assert self.statistics
+        self.statistics.drop(
+            ((c.inputs()["pooled"], torch.from_numpy(c.labels)) for c in samples.chunks()), classes
+        )
+        self.weight, self.bias = self.weight[classes], self.bias[classes]
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return Prediction(inputs["pooled"] @ self.weight.T + self.bias)

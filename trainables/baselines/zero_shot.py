@@ -24,6 +24,7 @@ class ZeroShot(Method):
     Config = ZeroShotConfig
     version = 1
     kinds = ("classes",)
+    learns_descriptions = True
     config: ZeroShotConfig
     texts: Tensor
     """[K, d] Of unit length."""

@@ -43,7 +43,7 @@ class CEM(Stackable):
         return Needs(("pixels" if cnn else "pooled",), true_concepts=supervised, long_runs=cnn)
 
     def grow(self, vocabulary: Vocabulary) -> None:
-        self.head.set_tasks(len(vocabulary.outputs))
+        self.head.set_tasks(len(vocabulary.outputs), self.config.room)
 
     def begin_task(self, task: Task) -> list[Phase]:
         config = self.config

@@ -21,11 +21,18 @@ class ConceptEmbeddingHead(nn.Module):
         self.concepts, self.embedding = concepts, embedding
         self.project = WideLinear(width, concepts * 2 * embedding)
         self.score = nn.Linear(2 * embedding, 1)
-        self.outputs = nn.Linear(concepts * embedding, 1)
+        self.outputs, self.tasks = nn.Linear(concepts * embedding, 1), 0
 
-    def set_tasks(self, tasks: int) -> None:
-        if tasks != self.outputs.out_features:
-            self.outputs = nn.Linear(self.concepts * self.embedding, tasks)
+    def set_tasks(self, tasks: int, room: int = 0) -> None:
+        """Outputs are drawn for at least `room` tasks. Those that were set before stay."""
+        old, learned, self.tasks = self.outputs, self.tasks, tasks
+        if max(tasks, room) > old.out_features:
+            self.outputs = nn.Linear(self.concepts * self.embedding, max(tasks, room))
+            with torch.no_grad():
+                self.outputs.weight[:learned], self.outputs.bias[:learned] = (
+                    old.weight[:learned],
+                    old.bias[:learned],
+                )
 
     def embed(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """From [n, width] to each concept's pair of embeddings [n, C, 2e] and its logit [n, C]."""
@@ -39,7 +46,10 @@ class ConceptEmbeddingHead(nn.Module):
             on = torch.where(interventions.isnan(), on, interventions)
         active, inactive = pairs.chunk(2, dim=2)
         mixed = torch.lerp(inactive, active, on.unsqueeze(2).to(pairs.dtype)).flatten(1)
-        return Prediction(self.outputs(mixed), logits, mixed)
+        answers = self.outputs(mixed)
+        return Prediction(
+            answers[:, : self.tasks] if 0 < self.tasks < answers.shape[1] else answers, logits, mixed
+        )
 
 
 class SmallCNN(nn.Module):

@@ -150,7 +150,8 @@ def _predicts_each_image_alone(subject: _Subject) -> str | None:
     state = {name: tensor.clone() for name, tensor in method.state_dict().items()}
     together = method.predict(inputs)
     alone = method.predict({kind: rows[:1] for kind, rows in inputs.items()})
-    unchanged = all(torch.equal(tensor, state[name]) for name, tensor in method.state_dict().items())
+    now = method.state_dict()
+    unchanged = all(_same(tensor, now[name]) for name, tensor in state.items())
     if not (unchanged and _close(together.logits[:1], alone.logits)):
         return "`predict` learns from the images that it is scored on. It must use no statistic of its batch."
     return None
@@ -197,6 +198,11 @@ def _gathers_for_several_workers(subject: _Subject) -> str | None:
         return None if same else f"The loss changes. {mend}"
     except (RuntimeError, ValueError, IndexError) as error:
         return f"The loss raises '{error}'. {mend}"
+
+
+def _same(first: Tensor, second: Tensor) -> bool:
+    """A state may well hold NaN, for what has not been seen yet."""
+    return first.shape == second.shape and bool(((first == second) | (first.isnan() & second.isnan())).all())
 
 
 def _close(first: Tensor, second: Tensor) -> bool:

@@ -84,8 +84,11 @@ class Detectors(nn.Module):
         )
         self.shares = text.new_full((classes, len(text)), 0.5)
 
-    def fit(self, sums: LabelSums, text: Tensor, shrinkage: float) -> None:
-        """Ridge regression on the 0/1 labels, whose penalty pulls toward the phrases and not toward zero."""
+    def fit(self, sums: LabelSums, text: Tensor, shrinkage: float, means: Tensor, table: Tensor) -> None:
+        """Ridge regression on the 0/1 labels, whose penalty pulls toward the phrases and not toward zero.
+
+        The classes' `means` [K, d] and lists [K, C] serve `by_class`, also where a class has no images.
+        """
         total, mean, phrases = sums.counts.sum(), sums.mean, self.phrases(text).double()
         rates = sums.frequencies.sum(0) / total
         covariances, spread = sums.having / total - rates.outer(mean), sums.covariance(0)
@@ -103,13 +106,14 @@ class Detectors(nn.Module):
         self.offsets = (-slope * (weight @ mean + gap * (0.5 - rates))).float()
 
         if self.by_class:
-            means = sums.class_means - mean
+            means = means - mean
             weight = _SOFTEN * torch.linalg.solve(sums.covariance(1, within_classes=True), means.T).T
             self.class_directions, self.class_offsets = (
                 weight.float(),
                 -((mean + means / 2) * weight).sum(1).float(),
             )
-            self.shares = (sums.frequencies / sums.counts.clamp(min=1)[:, None]).float()
+            counts = sums.counts[:, None]
+            self.shares = torch.where(counts > 0, sums.frequencies / counts.clamp(min=1), table).float()
 
     def forward(self, features: Tensor) -> Tensor:
         """[n, C] Logits, from features of unit length."""

@@ -11,12 +11,15 @@ from torch.nn.functional import linear, normalize
 from datagen.keys import random_stream
 from trainables.grounded.classes import fit_classes
 from trainables.grounded.concepts import NOISE, Detectors, LabelSums
-from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
-from trainables.samples import Inputs
+from trainables.grounded.described import expected_means
+from trainables.method import MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.parts.class_sums import Summed
+from trainables.samples import Inputs, Samples
 
 CERTAIN = 5.0
 """A concept that a user has set has a logit at least this far on that side of 0."""
 _PAIRS = 5
+_DOUBT = 1.0
 
 
 class GroundedConfig(MethodConfig):
@@ -34,12 +37,13 @@ class GroundedConfig(MethodConfig):
     penalty: float = Field(3.0, gt=0, description="Keeps a class's weights alike.")
 
 
-class Grounded(Method):
+class Grounded(Summed):
     """A class's logit is a bias plus, for each of its concepts, a weight times that concept's logit."""
 
     Config = GroundedConfig
     version = 1
     kinds = ("classes",)
+    learns_descriptions = True
     config: GroundedConfig
     table: Tensor
     text: Tensor
@@ -69,11 +73,27 @@ class Grounded(Method):
         for chunk in task.train.chunks():
             labels = torch.from_numpy(chunk.labels), chunk.concept_labels(self.table)
             self.sums.add_labelled(normalize(chunk.inputs()["pooled"], dim=1), *labels)
-        self.detectors.fit(self.sums, self.text, self.config.shrinkage)
-        features, classes = self._imagined()
+        means, misses = self.sums.class_means, None
+        if (is_described := self.sums.counts == 0).any():
+            lists = normalize(self.table @ self.detectors.phrases(self.text), dim=1).double()
+            means[is_described], misses = expected_means(lists, means, is_described)
+        self.detectors.fit(self.sums, self.text, self.config.shrinkage, means, self.table)
+        features, classes = self._imagined(means, misses)
         concepts = self.detectors(features)
         self.weight, self.bias = fit_classes(
             concepts, classes, self.table, self.config.k, self.config.penalty
+        )
+
+    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+        rows = [
+            (normalize(c.inputs()["pooled"], dim=1), torch.from_numpy(c.labels)) for c in samples.chunks()
+        ]
+        for chunk, (features, _) in zip(samples.chunks(), rows, strict=True):
+            self.sums.having -= chunk.concept_labels(self.table).double().T @ features.double()
+        self.sums.drop(rows, classes)
+        self.sums.having, self.sums.frequencies = (
+            self.sums.having[concepts],
+            self.sums.frequencies[classes][:, concepts],
         )
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
@@ -102,14 +122,18 @@ class Grounded(Method):
     def _concepts(self, inputs: Inputs) -> Tensor:
         return self.detectors(normalize(inputs["pooled"], dim=1))
 
-    def _imagined(self) -> tuple[Tensor, Tensor]:
-        """Features and labels, drawn around each class's mean. A class's draws depend on its name alone."""
-        means, root = (
-            self.sums.class_means,
-            torch.linalg.cholesky(self.sums.covariance(NOISE, within_classes=True)),
-        )
+    def _imagined(self, means: Tensor, misses: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Features and labels, drawn around each class's mean. A class's draws depend on its name alone.
+
+        The mean of a class without images is a guess, so its draws also spread as the `misses` [m, d] do.
+        """
+        root = torch.linalg.cholesky(self.sums.covariance(NOISE, within_classes=True))
         draws = [random_stream(0, "imagined", name).normal(size=(_PAIRS, len(root))) for name in self.classes]
         noise = torch.from_numpy(np.stack(draws)).to(root) @ root.T
+        for row in (self.sums.counts == 0).nonzero()[:, 0].tolist():
+            assert misses is not None
+            mix = random_stream(0, "guessed", self.classes[row]).normal(size=(_PAIRS, len(misses)))
+            noise[row] += _DOUBT * torch.from_numpy(mix).to(root) @ misses / len(misses) ** 0.5
         features = means[:, None] + torch.cat([noise, -noise], 1)
         return features.flatten(0, 1).float(), torch.arange(len(means), device=root.device).repeat_interleave(
             2 * _PAIRS

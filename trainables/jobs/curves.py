@@ -2,7 +2,7 @@
 
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
@@ -11,11 +11,20 @@ from tensorboardX.record_writer import masked_crc32c
 from datagen.storage.folder import Folder
 
 
-def write_curves(folder: Folder, accuracies: Sequence[float], losses: Sequence[Sequence[float]]) -> None:
-    """Add the last task: its validation accuracy by task, and its loss by epoch of the whole run."""
+def write_curves(
+    folder: Folder,
+    accuracies: Sequence[float],
+    losses: Sequence[Sequence[float]],
+    terms: Mapping[str, Sequence[float | None]],
+) -> None:
+    """Add the last task: its validation accuracy by task, and its loss and `terms` by epoch of the whole run."""
     task, epochs_before = len(accuracies) - 1, sum(map(len, losses[:-1]))
-    points = [("val_accuracy", task, accuracies[-1])]
-    points += [("loss", epoch, loss) for epoch, loss in enumerate(losses[-1], epochs_before)]
+    points = [("val_accuracy", task + 1, accuracies[-1])]
+    curves = {"loss": losses[-1], **{f"loss/{name}": values for name, values in terms.items()}}
+    for tag, values in curves.items():
+        points += [
+            (tag, epoch, value) for epoch, value in enumerate(values, epochs_before) if value is not None
+        ]
     records = []
     for tag, step, value in points:
         summary = Summary(value=[Summary.Value(tag=tag, simple_value=value)])

@@ -26,7 +26,10 @@ def run_stack(
     prepare_node(device.startswith("cuda"))
     team = Team.current()
     left = [job for job in jobs if not team.agree(Result(job.folder).is_complete())]
-    runs = [(FinalRun if job.scored_on else TrialRun)(job, team, progress, device) for job in left]
+    runs = [
+        (FinalRun if job.scored_on else TrialRun)(job, team, progress, device, resources.precision)
+        for job in left
+    ]
     for run in runs:
         run.share, run.stream.resident = 1 / len(runs), runs[0].stream.resident
     torch.set_num_threads(resources.cpus)

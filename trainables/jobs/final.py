@@ -1,5 +1,7 @@
 """A final run: a trial that also stores its outputs and its model. Only this reads test labels."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import torch
 
@@ -24,8 +26,10 @@ class FinalRun(TrialRun):
         snapshot = self.snapshot(method, samples)
         if "embeddings" in snapshot["val"]:
             own = {split: held.tasks == self.stream.last_task(step) for split, held in samples.items()}
-            head = self.untrained(derive_seed(self.job.seed, "untrained", step))
-            untrained = self.snapshot(head, {split: held[own[split]] for split, held in samples.items()})
+            seed = derive_seed(self.job.seed, "untrained", step)
+            untrained = self.untrained_snapshot(
+                seed, {split: held[own[split]] for split, held in samples.items()}
+            )
             for split, outputs in snapshot.items():
                 outputs["embeddings"] = outputs["embeddings"][own[split]]
                 outputs["untrained_embeddings"] = untrained[split]["embeddings"]
@@ -44,7 +48,7 @@ class FinalRun(TrialRun):
         job, method, samples = self.job, learner.method, self.held_out()
         plan, scored = job.stream, samples["scored"]
         self.record.update(kind=plan.kind, joint=plan.joint, scored_on=job.scored_on)
-        self.record["tasks"] = [[group.name for group in task] for task in plan.tasks]
+        self.record["tasks"] = [[group.title for group in task] for task in plan.tasks]
         state_bytes = sum(tensor.nbytes for tensor in method.state_dict().values())
         self.record.update(state_bytes=state_bytes, sample_bytes=self.stream.sample_bytes)
         if type(method).analyse is not Method.analyse:
@@ -76,12 +80,12 @@ class FinalRun(TrialRun):
             self.store("fresh", {"scored": {"answers": (logits > 0).cpu().numpy(), "verdicts": verdicts > 0}})
         if isinstance(method, ObjectMethod) and job.illustrated and self.team.leads:
             self.store("crops", crops(plan, samples["val"], method))
-        untrained = self.snapshot(self.untrained(job.seed), samples)
+        untrained = self.untrained_snapshot(job.seed, samples)
         for outputs in untrained.values():
             outputs.pop("embeddings", None)
         self.store("untrained", untrained)
         discovered = self.evaluate(method, samples["val"]).get("concepts") if table is None else None
-        for name, data in model_files(method, job, self.stream, discovered).items():
+        for name, data in model_files(learner, job, self.stream, discovered):
             self.put(f"model/{name}", data)
 
     def describe(self, method: Method, step: int, concepts: int) -> None:
@@ -123,6 +127,10 @@ class FinalRun(TrialRun):
             return set()
         return set(scored.ids[np.ravel(extremes(snapshot["scored"]["concepts"]))].tolist())
 
+    def untrained_snapshot(self, seed: int, samples: dict[str, Samples]) -> Snapshot:
+        with self.stream.tail.pretrained() if self.stream.tail else nullcontext():
+            return self.snapshot(self.untrained(seed), samples)
+
     def untrained(self, seed: int) -> Method:
         """A model that is ready for its first task, but has an output for every task."""
         method = self.new_method(seed)
@@ -144,4 +152,6 @@ class FinalRun(TrialRun):
 
 def _extras(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """What `analyse` may change."""
-    return {name: values for name, values in outputs.items() if name not in ("concepts", "embeddings")}
+    return {
+        name: values for name, values in outputs.items() if name not in ("logits", "concepts", "embeddings")
+    }

@@ -32,6 +32,8 @@ class Job:
     """Whether a final run keeps thumbnails for the report."""
     card: dict[str, Any] = field(default_factory=dict)
     """What a final model must know about its inputs to be used outside the run folder."""
+    debug: bool = False
+    """Check every step, and raise at a divergence, so that a debugger finds that step's frames."""
 
 
 @dataclass(frozen=True)

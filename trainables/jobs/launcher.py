@@ -120,7 +120,7 @@ def work(
     from trainables.jobs.entry import run_stack
 
     def progress(status: dict[str, Any]) -> None:
-        line = "{label}: task {done} of {of}, validation accuracy {val_accuracy:.3f}"
+        line = "{label}: {task} of {of}, validation accuracy {val_accuracy:.3f}"
         print(line.format(**status), flush=True)
         if report:
             report(status)

@@ -1,4 +1,4 @@
-"""A method's state as files, and a checkpoint after each task: that state, Adam's moments and the record."""
+"""A method's state as files, and a checkpoint after each task: that state, the optimiser's and the record."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -15,6 +15,8 @@ from trainables.training.loop import Learner
 from trainables.training.stream import Stream
 
 WEIGHTS = "model.safetensors"
+MOMENTS = "optimizer.safetensors"
+TUNED = "backbone.safetensors"
 _ARTEFACTS = "artefacts/"
 KEPT = 2
 
@@ -42,6 +44,21 @@ def load_state(
     method.load_state_dict(tensors)
 
 
+def training_files(learner: Learner, stream: Stream) -> dict[str, bytes]:
+    """What goes on training beside the method: the optimiser's state, and the backbone's tuned blocks."""
+    moments = {f"{name}:{key}": value for name, own in learner.moments.items() for key, value in own.items()}
+    tuned = {TUNED: save(plain_tensors(stream.tail.tuned))} if stream.tail else {}
+    return {MOMENTS: save(plain_tensors(moments)), **tuned}
+
+
+def load_training(learner: Learner, stream: Stream, read: Callable[[str], bytes]) -> None:
+    for key, value in load(read(MOMENTS)).items():
+        name, _, moment = key.rpartition(":")
+        learner.moments.setdefault(name, {})[moment] = value.clone()
+    if stream.tail:
+        stream.tail.load(load(read(TUNED)))
+
+
 def plain_tensors(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """As safetensors takes them: on the CPU, contiguous, and with no memory shared."""
     plain, seen = {}, set()
@@ -59,10 +76,8 @@ class Checkpoints:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
 
-    def save(self, learner: Learner, record: dict[str, Any]) -> None:
-        states = learner.moments.items()
-        moments = {f"{name}:{key}": value for name, state in states for key, value in state.items()}
-        files = {**state_files(learner.method), "optimizer.safetensors": save(plain_tensors(moments))}
+    def save(self, learner: Learner, stream: Stream, record: dict[str, Any]) -> None:
+        files = {**state_files(learner.method), **training_files(learner, stream)}
         artefacts = list(learner.method.artefacts)
         meta = {"seed": learner.seed, "done": learner.done, "record": record, "artefacts": artefacts}
         Result(self.folder / f"{learner.done:04d}").write(files, meta)
@@ -85,9 +100,7 @@ class Checkpoints:
             learner.method.grow(stream.vocabulary(step))
         learner.method.to(stream.device).eval()
         load_state(learner.method, load(result.read(WEIGHTS)), meta.get("artefacts", ()), result.read)
-        for key, value in load(result.read("optimizer.safetensors")).items():
-            name, _, moment = key.rpartition(":")
-            learner.moments.setdefault(name, {})[moment] = value.clone()
+        load_training(learner, stream, result.read)
         learner.done = done
         return meta["record"]
 

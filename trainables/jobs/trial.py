@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from datagen.storage.result import Result
@@ -12,7 +13,7 @@ from trainables.jobs.state import Checkpoints
 from trainables.method import Method
 from trainables.samples import Samples
 from trainables.training.evaluation import Outputs, evaluate
-from trainables.training.loop import DivergedError, Learner, Training, phases
+from trainables.training.loop import DivergedError, Learner, Training, phases, run_tasks
 from trainables.training.stream import Stream
 from trainables.training.team import Team
 
@@ -20,9 +21,12 @@ Progress = Callable[[dict[str, Any]], None]
 
 
 class TrialRun:
-    """Its result is `status`, `val_accuracy` after each task, `losses`, `seconds` and any `cause`."""
+    """Its result is `status`, `val_accuracy` by task, `losses`, `seconds`, and any `loss_terms` and `cause`."""
 
-    def __init__(self, job: Job, team: Team, progress: Progress | None, device: str) -> None:
+    def __init__(
+        self, job: Job, team: Team, progress: Progress | None, device: str, precision: str = "float32"
+    ) -> None:
+        self.precision = precision
         self.job, self.team, self.progress, self.scenario = job, team, progress, job.stream.scenario
         cls = method_class(job.method)
         self.stream = Stream(job.stream, cls.needs(cls.Config.model_validate(job.config)), device)
@@ -40,18 +44,32 @@ class TrialRun:
             ending = {"status": "completed" if learner.done == self.job.stream.steps else "pruned"}
             self.finish(learner)
         except DivergedError as error:
-            ending = {"status": "failed", "cause": f"Diverged: {error}."}
+            if self.job.debug:
+                raise
+            ending = {"status": "failed", "cause": f"Diverged: {self.first_fault() or error}."}
         if self.team.leads:
             self.result.commit(self.record.pop("files"), {**self.record, **ending})
             self.job.folder.delete("progress.json")
             if not self.job.scored_on:
                 self.checkpoints.folder.delete()
 
+    def first_fault(self) -> DivergedError | None:
+        """Checking each step would slow every run, so only a task that diverged is run again with the checks."""
+        record, learner = self.record, replace(self.load(), careful=True)
+        self.record = record
+        try:
+            run_tasks(self.stream, lambda: learner, lambda *_: False, self.team, self.precision)
+        except DivergedError as error:
+            return error
+        return None
+
     def new_method(self, seed: int) -> Method:
         return build_method(self.job.method, self.job.config, self.stream.shapes, seed)
 
     def load(self) -> Learner:
-        learner = Learner(self.new_method(self.job.seed), self.job.seed)
+        learner = Learner(self.new_method(self.job.seed), self.job.seed, careful=self.job.debug)
+        if self.stream.tail:
+            self.stream.tail.load()
         newest = self.team.leads and self.checkpoints.newest_intact(lambda r: self.result.holds(r["files"]))
         if done := self.team.agree(newest):
             self.record = self.checkpoints.restore(learner, self.stream, done)
@@ -60,7 +78,14 @@ class TrialRun:
 
     def report(self, learner: Learner, losses: list[float]) -> bool:
         step, last = learner.done - 1, learner.done == self.job.stream.steps
-        accuracy = self.observe(learner.method, step)
+        try:
+            accuracy = self.observe(learner.method, step)
+        except DivergedError as error:
+            raise DivergedError(f"{error} after {self.scenario.named(step)}").with_traceback(
+                error.__traceback__
+            ) from None
+        if learner.terms:
+            self.record.setdefault("loss_terms", {})[str(step)] = learner.terms
         self.record["val_accuracy"].append(accuracy)
         self.record["losses"].append(losses)
         self.record["seconds"] += (time.monotonic() - self.clock) * self.share
@@ -68,13 +93,20 @@ class TrialRun:
         floor = self.job.floors[step] if step < len(self.job.floors) else None
         if not last and floor is not None and accuracy < floor:
             return False
-        status = {"label": self.job.label, "done": learner.done, "of": self.job.stream.steps}
+        status = {
+            "label": self.job.label,
+            "task": self.scenario.named(step),
+            "done": learner.done,
+            "of": self.job.stream.steps,
+        }
         status["val_accuracy"] = accuracy
         if self.team.leads:
             if self.job.curves:  # Before the checkpoint, after which this task never comes again.
-                write_curves(self.job.curves, self.record["val_accuracy"], self.record["losses"])
+                write_curves(
+                    self.job.curves, self.record["val_accuracy"], self.record["losses"], learner.terms
+                )
             if self.job.scored_on or not last:
-                self.checkpoints.save(learner, self.record)
+                self.checkpoints.save(learner, self.stream, self.record)
             self.job.folder.write_sealed("progress.json", status)
         self.team.agree(None)  # No worker reports a task before it is stored.
         if self.progress:

@@ -186,12 +186,12 @@ class MC2(Method):
         concepts = weighted_bce(self._neurons(embeddings), active, weights.reduction)
         return torch.stack([loss, concepts], dim=1)
 
-    def _loss(self, task: int, step: Step) -> Tensor:
+    def _loss(self, task: int, step: Step) -> dict[str, Tensor]:
         labels = map(step.local, (step.labels, step.samples.concept_labels(self.table)))
         loss, concepts = step.gather(self.sample_losses(step.inputs, *labels)).unbind(1)
         if not self.config.replay.concepts:
             concepts = concepts[step.tasks >= task]
-        return loss.mean() + self.config.loss.concepts * concepts.mean()
+        return {"classes and grounding": loss.mean(), "concepts": self.config.loss.concepts * concepts.mean()}
 
     @torch.no_grad()
     def _converged(self, val: Samples, history: list[float], epochs: int) -> bool:

@@ -9,9 +9,9 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
-from trainables.parts.class_sums import ClassSums
-from trainables.samples import Inputs
+from trainables.method import MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.parts.class_sums import ClassSums, Summed
+from trainables.samples import Inputs, Samples
 
 CERTAIN = math.log(1e6)
 """The logit of a concept that a user has set. No prediction counts for more, so a correction can outvote it."""
@@ -28,7 +28,7 @@ class MC2PlusConfig(MethodConfig):
     )
 
 
-class MC2Plus(Method):
+class MC2Plus(Summed):
     """A class's logit is the log-likelihood of its list of concepts, up to a term and a factor that all share."""
 
     Config = MC2PlusConfig
@@ -65,6 +65,12 @@ class MC2Plus(Method):
             self.statistics.add(normalize(chunk.inputs()["pooled"], dim=1), torch.from_numpy(chunk.labels))
         weight, bias = self._fit_mixture() if self.config.concept_map == "mixture" else self._fit_linear()
         self.weight, self.bias = weight.float(), bias.float()
+
+    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+        rows = (
+            (normalize(c.inputs()["pooled"], dim=1), torch.from_numpy(c.labels)) for c in samples.chunks()
+        )
+        self.statistics.drop(rows, classes)
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         concepts = self._concepts(inputs)

@@ -14,9 +14,9 @@ Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. 
     crops        for the first seed of `objects-rules`: `<concept>.<number>` holds a WebP image of an object
     thumbnails   for the first seed: `scored.<id>` holds the bytes of a WebP image
 
-Outputs are `ids`, `predictions` and, where the method has them, `concepts` (logits) and extras. For classes,
-only `scored` has `concepts`, as float16, with a column for each concept known by then. After task z,
-`embeddings` holds the mixed embeddings of task z's own samples, and `untrained_embeddings` those from a new,
+Outputs are `ids`, `logits` (not in format 1), `predictions` and, where the method has them, `concepts` (logits) and
+extras. For classes, only `scored` has `concepts`, as float16, with a column for each concept known by then. After
+task z, `embeddings` holds the mixed embeddings of task z's own samples, and `untrained_embeddings` those from a new,
 untrained head: the published TAS pools these.
 """
 
@@ -59,3 +59,18 @@ def read_snapshot(result: Result, name: str) -> Snapshot:
         split, _, field = key.partition(".")
         snapshot.setdefault(split, {})[field] = array
     return snapshot
+
+
+def read_outputs(result: Result, step: int = -1, split: str = "scored") -> dict[str, np.ndarray]:
+    """The outputs after one task, with the truth. A step that the run lacks is an IndexError."""
+    steps = sorted(name for name in result.files() if name.startswith("outputs/after-"))
+    outputs = read_snapshot(result, snapshot_name(range(len(steps))[step]))[split]
+    whole = read_snapshot(result, "truth")
+    truth = whole[split]
+    true = (
+        truth.get("concept_labels", whole["classes"]["concepts"][truth["labels"]])
+        if "classes" in whole
+        else truth["concepts"]
+    )
+    by_sample = {name: values for name, values in outputs.items() if not name.endswith("embeddings")}
+    return {**by_sample, "tasks": truth["tasks"], "labels": truth["labels"], "true_concepts": true}

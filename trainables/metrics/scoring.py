@@ -11,7 +11,7 @@ from trainables.metrics.answers import Answers
 from trainables.metrics.discovered import score_discovered
 from trainables.metrics.named import score_meaning, score_named
 from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
-from trainables.metrics.sheet import ONE_LABEL, ONE_STEP, Sheet, Undefined, Value
+from trainables.metrics.sheet import NO_LOGITS, ONE_LABEL, ONE_STEP, Sheet, Undefined, Value
 from trainables.training.scenarios import SCENARIOS, Scenario
 
 _RULES = "model/artefacts/rules.json"
@@ -55,9 +55,18 @@ def score_run(result: Result) -> dict[str, Any]:
     answers = Answers.of(scored, predictions, probe)
     if scenario.outputs_grow:
         sheet.put("balanced_accuracy", float(answers.terms(scenario)["balanced_accuracy"][0].sum()))
+        if meta["kind"] == "classes":
+            sheet.put(
+                "task_incremental_accuracy", _within_tasks(read_snapshot(result, names[-1])["scored"], scored)
+            )
     sheet.details["chance"], sheet.details["chance_curve"] = answers.chance(scenario)
     if snapshot_file("fresh") in result.files():
         _score_fidelity(sheet, **read_snapshot(result, "fresh")["scored"])
+    if sheet.metrics.get("task_incremental_accuracy") is not None:
+        largest = [
+            np.bincount(own := scored["labels"][scored["tasks"] == t]).max() / len(own) for t in range(tasks)
+        ]
+        sheet.details["chance"]["task_incremental_accuracy"] = float(np.mean(largest))
     if _RULES in result.files():
         sheet.details["rules"] = json.loads(result.read(_RULES))
     steps = (read_snapshot(result, name) for name in names)
@@ -86,7 +95,7 @@ def _score_accuracy(
     sheet.put_curve("avg_accuracy", [average_accuracy(matrix[:end]) for end in ends])
     sheet.put_curve("avg_forgetting", [average_forgetting(matrix[:end], scenario) for end in ends])
     sheet.put_curve("backward_transfer", [backward_transfer(rows[:end]) for end in ends])
-    if not scenario.outputs_grow:
+    if scenario is not SCENARIOS["classes"]:
         sheet.put_curve("forward_transfer", [forward_transfer(rows[:end], untrained) for end in ends])
     else:
         sheet.put("forward_transfer", Undefined("a class has no output before it is learned"))
@@ -99,6 +108,16 @@ def _score_by_image(sheet: Sheet, matrix: AccuracyMatrix, images: np.ndarray) ->
     sheet.put_curve("last_accuracy", so_far.tolist())
     means = np.cumsum(so_far) / np.arange(1, len(rows) + 1)
     sheet.put_curve("avg_incremental_accuracy", means.tolist() if len(rows) == len(images) else [ONE_STEP])
+
+
+def _within_tasks(outputs: dict[str, np.ndarray], truth: dict[str, np.ndarray]) -> Value:
+    """The mean accuracy over experiences, when a prediction chooses among its own experience's classes."""
+    if "logits" not in outputs:
+        return NO_LOGITS
+    task_of = np.full(outputs["logits"].shape[1], -1)
+    task_of[truth["labels"]] = truth["tasks"]
+    chosen = np.where(task_of == truth["tasks"][:, None], outputs["logits"], -np.inf).argmax(1)
+    return _mean(SCENARIOS["classes"].accuracies(chosen, truth["labels"], truth["tasks"]))
 
 
 def _score_fidelity(sheet: Sheet, answers: np.ndarray, verdicts: np.ndarray) -> None:

@@ -15,6 +15,7 @@ class Undefined:
 Value = float | Undefined
 ONE_STEP = Undefined("all tasks were learned in one step")
 ONE_LABEL = Undefined("no task that counts has samples of both labels")
+NO_LOGITS = Undefined("a run of format 1 stored no logits; --redo final adds them")
 NO_CONCEPTS = Undefined("the method has no concepts")
 NO_TRUE_CONCEPTS = Undefined("no true concept is both present and absent in these samples")
 NOT_FINITE = Undefined("the model's concept outputs are not finite")

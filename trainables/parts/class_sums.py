@@ -1,8 +1,34 @@
 """Statistics of features by class. They add up exactly over experiences, so nothing is forgotten."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot, pad
+
+from datagen.errors import UserError
+from trainables.method import Method
+from trainables.samples import Samples
+
+
+class Summed(Method):
+    """A method whose state is sums over samples, so that a class can be taken out exactly."""
+
+    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+        """Take out `samples`, which are all those of the classes to go. The masks say what stays.
+
+        `grow` with the smaller vocabulary follows, and then `end_task` without any data.
+        """
+        raise NotImplementedError
+
+
+def check_empty(left: Tensor, before: Tensor) -> None:
+    """What is `left` of the sums of the dropped classes must be rounding."""
+    if left.norm() > 1e-3 * before.norm():
+        raise UserError(
+            "These are not the images that the model learned those classes from, so it cannot drop them exactly. "
+            "Give each class's folder as it was then."
+        )
 
 
 class ClassSums(nn.Module):
@@ -31,6 +57,19 @@ class ClassSums(nn.Module):
         self.products += features.T @ features
         self.sums += members.T @ features
         self.counts += members.sum(0)
+
+    def drop(self, chunks: Iterable[tuple[Tensor, Tensor]], kept: Tensor) -> None:
+        """`chunks` are what `add` was given for the classes that are not `kept` [K]."""
+        gone = ClassSums(len(self.products))
+        gone.grow(len(kept))
+        for features, labels in chunks:
+            gone.add(features, labels)
+        check_empty((self.sums - gone.sums)[~kept], self.sums[~kept])
+        self.products, self.sums, self.counts = (
+            self.products - gone.products,
+            self.sums[kept],
+            self.counts[kept],
+        )
 
     @property
     def mean(self) -> Tensor:

@@ -31,7 +31,7 @@ class Wording:
     def prolog(self, task: int, rule: Term) -> str:
         """The clauses of `task_N(Scene)`."""
         bodies = [self._goal(clause, "S") for clause in _parts(rule, "or")] or ["fail"]
-        return "\n".join(f"task_{task}({'S' if 'S' in body else '_'}) :- {body}." for body in bodies)
+        return "\n".join(f"task_{task + 1}({'S' if 'S' in body else '_'}) :- {body}." for body in bodies)
 
     def _goal(self, term: Term, scene: str) -> str:
         match term:
@@ -47,7 +47,7 @@ class Wording:
             case ("every_group", inner):
                 return f"forall(group({scene}, {scene}G), ({self._goal(inner, scene + 'G')}))"
             case ("task", number):
-                return f"task_{number}({scene})"
+                return f"task_{number + 1}({scene})"
             case ("odd",):
                 return f"odd_count({scene})"
             case ("count", low, high):
@@ -115,7 +115,7 @@ class Wording:
             case ("mirrored", views, how):
                 return f"the line reads the same from both ends in {f' {how} '.join(self.views[v] for v in views)}"
             case ("task", number):
-                return f"the rule of task {number} holds"
+                return f"the rule of task {number + 1} holds"
             case ("some_pair", relation):
                 return f"there are two objects where {self._relation(relation)}"
             case ("each_paired", relation):

@@ -12,7 +12,7 @@ from trainables.training.team import Team
 MAX_LOGIT = 1e10
 """Of one that decides a prediction. A method may mask the others with any finite number."""
 Outputs = dict[str, np.ndarray]
-"""By sample: `ids`, `predictions`, and whichever of `concepts`, `embeddings` and extras the method gives."""
+"""By sample: `ids`, `logits`, `predictions`, and any `concepts`, `embeddings` and extras."""
 
 
 @torch.no_grad()
@@ -23,7 +23,7 @@ def evaluate(method: Method, samples: Samples, scenario: Scenario, team: Team = 
     by_rank = team.collect([_predict(method, chunk, scenario) for chunk in chunks[team.rank :: team.size]])
     parts = [by_rank[index % team.size][index // team.size] for index in range(len(chunks))]
     outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    if not outputs.pop("finite").all():
+    if not np.isfinite(outputs["logits"]).all():
         raise DivergedError("the model's outputs are not finite")
     if (largest := outputs.pop("deciding").max()) > MAX_LOGIT:
         raise DivergedError(f"the model's logits reached {largest:.0e}")
@@ -37,8 +37,8 @@ def _predict(method: Method, samples: Samples, scenario: Scenario) -> Outputs:
     return {
         **{name: tensor.float().cpu().numpy() for name, tensor in tensors.items() if tensor is not None},
         "ids": samples.ids,
+        "logits": logits,
         "predictions": scenario.decide(logits, samples.tasks),
-        "finite": np.isfinite(logits).all(1),
         "deciding": np.abs(
             logits.max(1) if scenario.outputs_grow else logits[np.arange(len(logits)), samples.tasks]
         ),

@@ -1,18 +1,19 @@
 """The one task loop. A Tune actor, a Ray Train worker and a unit test all run it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from datagen.errors import UserError
 from datagen.keys import derive_seed, random_stream
 from trainables.method import Method, Phase, Step
 from trainables.samples import Samples, upload
-from trainables.training.optimizers import Adam, Moments, learning_rate, update
+from trainables.training.optimizers import Adam, Moments, Recipe
 from trainables.training.stream import Stream
 from trainables.training.team import Team
 
@@ -33,27 +34,37 @@ class Learner:
     done: int = 0
     """The number of finished tasks."""
     moments: Moments = field(default_factory=dict)
-    """Adam's state by parameter name, from the phases that keep it."""
+    """The optimiser's state by parameter name, from the phases that keep it."""
+    terms: dict[str, list[float | None]] = field(default_factory=dict)
+    """The last task's named terms of the loss: each one's mean in each epoch, or None in a phase without it."""
+    careful: bool = False
+    """Check every step's terms, gradients and weights, which is slow, and stop at the first that is not finite."""
 
 
 class Training:
     """One phase of one run, for `train_alone` or a stack to carry out."""
 
-    def __init__(self, learner: Learner, phase: Phase, rng: np.random.Generator) -> None:
+    def __init__(self, learner: Learner, phase: Phase, rng: np.random.Generator, stream: Stream) -> None:
         self.learner, self.phase, self.rng = learner, phase, rng
+        self.where = stream.plan.scenario.named(learner.done)
         names: dict[Tensor, str] = {parameter: name for name, parameter in learner.method.named_parameters()}
         self.parameters = {names.get(each, str(number)): each for number, each in enumerate(phase.parameters)}
-        self.optimizer = Adam(
-            self.parameters, phase.weight_decay, learner.moments if phase.keep_optimizer else {}
-        )
+        shares = {}
+        if tail := stream.tail:
+            self.parameters |= (tuned := {f"(backbone) {name}": each for name, each in tail.tuned.items()})
+            shares = dict.fromkeys(tuned, tail.spec.tune_rate)
+        kind = Recipe if phase.optimizer or phase.scheduler else Adam
+        self.optimizer = kind(phase, self.parameters, shares, learner.moments if phase.keep_optimizer else {})
         self.means: list[float] = []
         """Each epoch's mean loss."""
+        self.terms: list[dict[str, float]] = []
 
     def finish(self) -> list[float]:
-        for epoch, mean in enumerate(self.means):
+        for epoch, mean in enumerate(self.means, 1):
             if not math.isfinite(mean):
-                raise DivergedError(f"the loss was {mean} in epoch {epoch} of task {self.learner.done}")
-        self.learner.method.zero_grad()
+                raise DivergedError(f"the loss was {mean} in epoch {epoch} of {self.where}")
+        for parameter in self.parameters.values():
+            parameter.grad = None
         if self.phase.keep_optimizer:
             self.learner.moments.update(self.optimizer.moments)
         return self.means
@@ -72,10 +83,19 @@ def phases(stream: Stream, learner: Learner, report: Report) -> Iterator[Trainin
         stream.prefetch(index + 1)
         method.grow(stream.vocabulary(index))
         method.to(stream.device).eval()
-        losses = []
+        losses, terms = [], []
         for number, phase in enumerate(method.begin_task(task)):
-            yield (training := Training(learner, phase, random_stream(learner.seed, "phase", index, number)))
+            yield (
+                training := Training(
+                    learner, phase, random_stream(learner.seed, "phase", index, number), stream
+                )
+            )
             losses += training.finish()
+            terms += training.terms
+        if stream.tail and not losses:
+            raise UserError(f"{type(method).__name__} trains nothing by gradient. Remove `backbone.tune`.")
+        names = dict.fromkeys(name for own in terms for name in own)
+        learner.terms = {name: [own.get(name) for own in terms] for name in names}
         with torch.no_grad():
             method.end_task(task)
         learner.done = index + 1
@@ -98,21 +118,51 @@ def run_tasks(
 
 
 def train_alone(training: Training, team: Team, precision: str) -> None:
-    method, phase, rng = training.learner.method, training.phase, training.rng
-    parameters = list(training.parameters.values())
+    learner, phase, rng = training.learner, training.phase, training.rng
+    method, parameters = learner.method, list(training.parameters.values())
+    losses: list[Tensor] = []
+    terms: dict[str, list[Tensor]] = {}
+
+    def gradient(samples: Samples, where: str) -> Tensor:
+        named: dict[str, Tensor] = {}
+        method = learner.method  # noqa: F841 (for a debugger)
+        losses.append(loss := backpropagate(phase, parameters, samples, rng, team, precision, named))
+        for name, term in named.items():
+            terms.setdefault(name, []).append(term)
+        if learner.careful:
+            gradients = {name: each.grad for name, each in training.parameters.items()}
+            fault = _fault("the term {!r} of the loss", named) or _fault("the loss", {"": loss})
+            if fault := fault or _fault("the gradient of {}", gradients):
+                raise DivergedError(
+                    f"{fault} at {where}"
+                )  # In pdb: `method`, `samples`, `named` and `gradients`.
+        return loss
+
     for epoch in range(phase.epochs):
-        losses = []
-        for samples in phase.batches(rng):
+        losses.clear()
+        terms.clear()
+        for step, samples in enumerate(phase.batches(rng), 1):
             if not method.training:
                 method.train()
-            losses.append(backpropagate(phase, parameters, samples, rng, team, precision))
-            update([(training.optimizer, learning_rate(phase, epoch))])
+            where = f"step {step} of epoch {epoch + 1} of {training.where}"
+            training.optimizer.step(partial(gradient, samples, where), epoch)
             if phase.after_step:
                 phase.after_step()
+            if learner.careful and (fault := _fault("the updated weight {}", training.parameters)):
+                raise DivergedError(f"{fault} at {where}")
         method.eval()
         training.means.append(torch.stack(losses).mean().item() if losses else 0.0)
+        training.terms.append({name: torch.stack(own).mean().item() for name, own in terms.items()})
         if not math.isfinite(training.means[-1]) or (phase.stop and team.agree(phase.stop(epoch + 1))):
             break
+        training.optimizer.end_epoch(training.means[-1])
+
+
+def _fault(what: str, tensors: Mapping[str, Tensor | None]) -> str | None:
+    for name, tensor in tensors.items():
+        if tensor is not None and not (is_finite := tensor.isfinite()).all():
+            return f"{what.format(name)} was {tensor[~is_finite][0].item()}"
+    return None
 
 
 def backpropagate(
@@ -122,24 +172,32 @@ def backpropagate(
     rng: np.random.Generator,
     team: Team,
     precision: str = "float32",
+    terms: dict[str, Tensor] | None = None,
 ) -> Tensor:
-    """Leave the gradient of the whole batch's loss on `parameters`, on every worker, and return that loss."""
+    """Leave the gradient of the whole batch's loss on `parameters`, on every worker, and return that loss.
+
+    Its named terms go into `terms`.
+    """
     device, rows = samples.source.device, team.rows(len(samples))
     views = draw_views(samples, rng)
     labels, tasks = upload(np.stack([samples.labels, samples.tasks]), device)
-    step = Step(
-        inputs=samples[rows].inputs(views[rows]),
-        samples=samples,
-        labels=labels,
-        tasks=tasks,
-        gather=partial(team.gather, total=len(samples)),
-        local=team.local,
-        rng=rng,
-    )
     for parameter in parameters:
         parameter.grad = None
     with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16"):
+        step = Step(
+            inputs=samples[rows].inputs(views[rows], trained=True),
+            samples=samples,
+            labels=labels,
+            tasks=tasks,
+            gather=partial(team.gather, total=len(samples)),
+            local=team.local,
+            rng=rng,
+        )
         loss = phase.loss(step)
+    if isinstance(loss, Mapping):
+        if terms is not None:
+            terms.update({str(name): term.detach().float().reshape(()) for name, term in loss.items()})
+        loss = reduce(torch.add, loss.values())
     loss.backward(inputs=parameters)
     team.average_gradients(parameters)
     return loss.detach().float()

@@ -2,14 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
+
+from datagen.source import Kind
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Group = TypeVar("Group")
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Group = TypeVar("Group", bound=_Named)
 
 
 class Scenario(ABC):
@@ -18,14 +26,24 @@ class Scenario(ABC):
     summary: str
     groups: str
     """What a group is called, in the plural."""
-    step: tuple[str, int]
-    """What a task is called, and the number of the first."""
+    step: str
+    """What a task is called."""
+    kind: Kind
+    """What a method must be able to learn."""
     outputs_grow: bool
     """Whether an output appears only with its task. Its group then has a list of concepts, which arrive with it."""
+
+    def named(self, task: int) -> str:
+        """People read tasks counted from 1. Indices in code and files start at 0."""
+        return f"{self.step} {task + 1}"
 
     def outputs(self, tasks: Sequence[Sequence[Group]], last: int) -> list[Group]:
         """The groups that have an output once task `last` has come."""
         return [group for task in (tasks[: last + 1] if self.outputs_grow else tasks) for group in task]
+
+    def output_of(self, groups: Sequence[Group]) -> list[int]:
+        """The output of each of a stream's groups."""
+        return list(range(len(groups)))
 
     @abstractmethod
     def labels(self, stored: np.ndarray, output: int) -> np.ndarray:
@@ -68,7 +86,8 @@ class Scenario(ABC):
 class BinaryTasks(Scenario):
     """Each task asks yes or no, and is scored by balanced accuracy. A sample's task is known at test time."""
 
-    summary, groups, step, outputs_grow = "binary tasks, such as KANDY's", "tasks", ("task", 0), False
+    summary, groups, step, outputs_grow = "binary tasks, such as KANDY's", "tasks", "task", False
+    kind = "binary"
 
     def labels(self, stored: np.ndarray, output: int) -> np.ndarray:
         return stored
@@ -103,7 +122,8 @@ class GrowingClasses(Scenario):
     """Class-incremental: each experience brings new classes, and a prediction chooses among all so far."""
 
     summary = "classes, such as folders of photographs"
-    groups, step, outputs_grow = "classes", ("experience", 1), True
+    groups, step, outputs_grow = "classes", "experience", True
+    kind = "classes"
 
     def labels(self, stored: np.ndarray, output: int) -> np.ndarray:
         return np.full_like(stored, output)
@@ -132,4 +152,21 @@ class GrowingClasses(Scenario):
         return int(logits.argmax())
 
 
-SCENARIOS: dict[str, Scenario] = {"binary": BinaryTasks(), "classes": GrowingClasses()}
+class ChangingDomains(GrowingClasses):
+    """Domain-incremental: a group is one class in one domain. Its name is the class's, and gives its output."""
+
+    groups, step = "folders", "domain"
+
+    def outputs(self, tasks: Sequence[Sequence[Group]], last: int) -> list[Group]:
+        return list({group.name: group for group in super().outputs(tasks, last)}.values())
+
+    def output_of(self, groups: Sequence[Group]) -> list[int]:
+        names = list(dict.fromkeys(group.name for group in groups))
+        return [names.index(group.name) for group in groups]
+
+
+SCENARIOS: dict[str, Scenario] = {
+    "binary": BinaryTasks(),
+    "classes": GrowingClasses(),
+    "domains": ChangingDomains(),
+}

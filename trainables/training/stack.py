@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from trainables.parts.stackable import StackablePhase
 from trainables.samples import Inputs, Samples, upload
 from trainables.training.loop import Training, backpropagate, draw_views, train_alone
-from trainables.training.optimizers import learning_rate, update
+from trainables.training.optimizers import Adam, update
 from trainables.training.team import Team
 
 
@@ -89,7 +89,7 @@ class _Stack:
             losses = []
             for batches in zip(*epochs, strict=True):
                 losses.append(self.backpropagate(batches))
-                update((each.optimizer, learning_rate(each.phase, epoch)) for each in self.trainings)
+                update((cast(Adam, each.optimizer) for each in self.trainings), epoch)
             for training, mean in zip(self.trainings, torch.stack(losses).mean(0).tolist(), strict=True):
                 training.means.append(mean)
         for training in self.trainings:

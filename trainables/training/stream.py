@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from datagen.features.backbones.tuning import Tail
 from datagen.features.reader import FeatureReader
 from datagen.features.texts import read_texts
 from datagen.keys import random_stream
@@ -27,6 +28,7 @@ class Stream:
         self.plan, self.needs, self.device = plan, needs, torch.device(device)
         self.resident: dict[bytes, FeatureSource] = {}
         """The sources that hold their features on the device, by their samples. A stack's streams share it."""
+        self.tail = Tail(*plan.tuned, self.device) if plan.tuned else None
         self._splits: dict[Split, Samples] = {}
         self._supervised: dict[Split, np.ndarray] = {}
 
@@ -38,7 +40,7 @@ class Stream:
     @property
     def sample_bytes(self) -> int:
         """The size of the features that the method reads for one image."""
-        shapes = (self.plan.shapes[kind] for kind in self.needs.inputs)
+        shapes = (self.plan.shapes[kind] for kind in (self.tail.takes if self.tail else self.needs.inputs))
         return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes)
 
     def last_task(self, step: int) -> int:
@@ -72,7 +74,7 @@ class Stream:
         train = self._split("train")
         ids = train.ids[train.tasks == step]
         if train.source.resident_ids is None and len(ids) * self.sample_bytes >= _LEAST_PREFETCHED_BYTES:
-            train.source.reader.prefetch(self.needs.inputs, ids)
+            train.source.reader.prefetch(list(train.source.stored), ids)
 
     def earlier_read(self, step: int) -> set[int]:
         """The training samples of the tasks before `step` whose features were read since `task` was last called."""
@@ -97,15 +99,17 @@ class Stream:
         plan, last = self.plan, self.last_task(step)
         groups = plan.scenario.outputs(plan.tasks, last)
         names = tuple(group.name for group in groups)
-        vocabulary = Vocabulary(plan.kind, names, class_text=self.texts(names, plan.prompts.classes))
+        vocabulary = Vocabulary(
+            plan.scenario.kind, names, class_text=self.texts(names, plan.prompts.classes, True)
+        )
         if not (self.needs.concepts and plan.scenario.outputs_grow):
             return vocabulary
         concepts = plan.concepts(last, everything=self.needs.all_concepts)
         table = torch.from_numpy(concept_table(groups, concepts)).float().to(self.device)
-        text = self.texts(concepts, plan.prompts.concepts)
+        text = self.texts(concepts, plan.prompts.concepts, False)
         return replace(vocabulary, concepts=concepts, table=table, concept_text=text)
 
-    def texts(self, names: Sequence[str], templates: Sequence[str]) -> torch.Tensor | None:
+    def texts(self, names: Sequence[str], templates: Sequence[str], of_classes: bool) -> torch.Tensor | None:
         if not (self.needs.text and self.plan.text):
             return None
         return torch.from_numpy(read_texts(self.plan.text, names, templates)).to(self.device)
@@ -118,7 +122,9 @@ class Stream:
     def _load(self, split: Split) -> None:
         plan, shards, parts = self.plan, [], []
         groups = [(task, group) for task, members in enumerate(plan.tasks) for group in members]
-        for output, (task, group) in enumerate(groups):
+        for output, (task, group) in zip(
+            plan.scenario.output_of([each for _, each in groups]), groups, strict=True
+        ):
             for shard in (shard for shard in group.shards if shard.split == split):
                 table = StoredData(plan.data).read(shard, ["id", "label", "concepts", "supervised"])
                 labels = plan.scenario.labels(np.array(table["label"]), output)
@@ -136,7 +142,7 @@ class Stream:
         # A source a split, so that what a method is handed cannot reach the test features or labels.
         shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
         own = self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
-        source = FeatureSource(FeatureReader(plan.features, shards), shapes, self.device, own)
+        source = FeatureSource(FeatureReader(plan.features, shards), shapes, self.device, own, tail=self.tail)
         if ids.tobytes() not in self.resident:
             self.resident[ids.tobytes()] = source.kept_on_device(ids)
         kept = self.resident[ids.tobytes()]
@@ -150,7 +156,7 @@ class Stream:
         for task, groups in enumerate(self.plan.tasks):
             for group in groups:
                 size = sum(shard.rows for shard in group.shards if shard.split == "train")
-                turns = random_stream(shots.draw[0], "shots", shots.draw[1], group.name).permutation(size)
+                turns = random_stream(shots.draw[0], "shots", shots.draw[1], group.title).permutation(size)
                 kept.append(turns < (shots.count if task >= shots.first_task else size))
         return np.concatenate(kept)
 
@@ -162,7 +168,6 @@ class Stream:
 
 def _recall(by_id: Samples, ids: np.ndarray) -> Samples:
     ids = np.asarray(ids, np.int64)
-    found = by_id[np.searchsorted(by_id.ids, ids).clip(max=len(by_id) - 1)]
-    if (found.ids != ids).any():
-        raise LookupError(f"sample {ids[found.ids != ids][0]} is no training sample of a task seen so far")
-    return found
+    if len(unknown := ids[~np.isin(ids, by_id.ids)]):
+        raise LookupError(f"sample {unknown[0]} is no training sample of a task seen so far")
+    return by_id[np.searchsorted(by_id.ids, ids)]

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from datagen.features.backbones.spec import Backbone
 from datagen.features.reader import Shapes
 from datagen.features.texts import Prompts
 from datagen.source import Kind
@@ -24,6 +25,11 @@ class GroupPlan:
     shards: tuple[Shard, ...]
     concepts: tuple[str, ...] = ()
     """The concepts that the class has."""
+    domain: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.domain}/{self.name}" if self.domain else self.name
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,8 @@ class StreamPlan:
     """The share of binary training labels that are flipped, and the seed that chooses them."""
     fresh: tuple[Shard, ...] = ()
     """For a final run: scenes from every task's templates, with the verdict of each group's true rule."""
+    tuned: tuple[Backbone, str] | None = None
+    """The backbone and its revision, where its last blocks are trained."""
 
     @property
     def scenario(self) -> Scenario:

@@ -1,6 +1,6 @@
 """Images to features, for several specs from one forward pass of a frozen model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -76,6 +76,11 @@ class Extractor:
             runs.append([{key: value.cpu().numpy() for key, value in row.items()} for row in features])
         by_spec = zip(*runs, strict=True)
         return [{key: np.concatenate([row[key] for row in rows]) for key in rows[0]} for rows in by_spec]
+
+    def load_tuned(self, weights: Mapping[str, Tensor]) -> None:
+        """Those of a `Tail`. It needs `optimise=False`."""
+        assert self._encoder
+        self._encoder.load_state_dict(weights, strict=False)
 
     def grad_cam(self, image: Image.Image, score: Callable[[Tensor], Tensor]) -> np.ndarray | None:
         """[k, h, w] Grad-CAM (Selvaraju et al. 2017) for the k numbers that `score` makes of `pooled` [1, d].

@@ -11,6 +11,9 @@ VERSION = 1
 PIXELS = "pixels"
 """The name that stands for no backbone: the resized image itself is the feature."""
 
+HIDDEN = "hidden"
+"""The kind of feature that the tuned blocks of a backbone take."""
+
 Pool = Literal["avg", "max"]
 Extract = Callable[[Any], list[dict[str, Any]]]
 """From images, or for a backbone from their resized pixels, to each spec's arrays by kind."""
@@ -54,6 +57,10 @@ class Backbone(BaseModel):
     normalise: bool = Field(
         default=True, description="False gives the model pixels from 0 to 1, as RanPAC does."
     )
+    tune: int = Field(default=0, ge=0, description="Train the last so many blocks, and all after them, too.")
+    tune_rate: float = Field(
+        default=0.1, gt=0, description="Their learning rate, as a share of the method's."
+    )
 
     @property
     def input(self) -> tuple[str, int | None, bool, bool]:
@@ -86,6 +93,12 @@ class Backbone(BaseModel):
             raise ValueError("`pixels` is no model: remove `taps`, `tokens` and `aligned`")
         if self.name == PIXELS and (self.processor or not self.normalise):
             raise ValueError("`pixels` is no model: remove `processor` and `normalise`")
+        if self.tune and (self.taps or self.name == PIXELS):
+            raise ValueError(
+                "`tune` trains the end of a model: remove `tune`, or name a model without `taps`"
+            )
+        if self.tune_rate != 0.1 and not self.tune:
+            raise ValueError("`tune_rate` needs `tune`, the number of blocks to train")
         if self.aligned and self.taps:
             raise ValueError("`aligned` projects the model's own pooled output: remove `taps` or `aligned`")
         if not self.taps and self.pool != ("avg",):

@@ -52,4 +52,4 @@ def _rule_card(rule: dict[str, Any], arm: dict[str, Any], likeness: dict[str, st
         r"\w+_\d+", lambda own: own[0] + f" [{likeness.get(own[0])}]" * (own[0] in likeness), rule["english"]
     )
     true = arm["true_rules"][task] if arm["true_rules"] else None
-    return RuleCard(f"{task}. {arm['tasks'][task][0]}", detail, english, rule["prolog"], true)
+    return RuleCard(f"{task + 1}. {arm['tasks'][task][0]}", detail, english, rule["prolog"], true)

@@ -8,7 +8,8 @@ from orchestrator.report.glossary import TERMS
 from orchestrator.report.page import Block, Fold, Picture, Pictures, TextTable, number, summarised
 from orchestrator.report.plots import dot_plot
 from orchestrator.report.study import Study
-from orchestrator.report.summary import results_table
+from orchestrator.report.summary import own_metrics, results_table
+from orchestrator.run_folder.layout import safe_name
 from trainables.metrics.sheet import UNTRAINED
 
 _DIFFERENCE_HEADER = ["difference", "95% from", "95% to", "seeds", "interval"]
@@ -99,7 +100,7 @@ def _with_twin(arm: dict[str, Any], metric: str) -> tuple[str, str]:
 
 def differences(study: Study) -> list[Block]:
     folds: list[Block] = []
-    for metric in _METRICS:
+    for metric in (*_METRICS, *own_metrics(study.arms)):
         rows = [
             [
                 pair["arm"],
@@ -111,9 +112,12 @@ def differences(study: Study) -> list[Block]:
             if metric in pair["metrics"]
         ]
         if rows:
-            title = f"Differences in {TERMS[metric].title}"
+            title = f"Differences in {TERMS[metric].title if metric in TERMS else metric}"
             table = TextTable(
-                f"differences-{metric}", "", ["arm", "minus", *_DIFFERENCE_HEADER, "also differ in"], rows
+                safe_name(f"differences-{metric}"),
+                "",
+                ["arm", "minus", *_DIFFERENCE_HEADER, "also differ in"],
+                rows,
             )
             folds.append(Fold(title, [table], open=not folds and len(rows) <= _ROWS_IN_VIEW))
     lead = (

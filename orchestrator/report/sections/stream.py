@@ -46,7 +46,7 @@ def _scenario(arms: Arms) -> Scenario:
 
 def _curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | None:
     lines = []
-    unit, first = _scenario(arms).step
+    unit, first = _scenario(arms).step, 1
     for name, arm in arms.items():
         trained, untrained = (
             [seed["curves"][key] for seed in arm["seeds"] if key in seed["curves"]]
@@ -73,7 +73,7 @@ def _tasks(arms: Arms, suffix: str) -> TextTable:
     """Each task's name, and each arm's last accuracy on it."""
     last = [_cells([seed["accuracy_matrix"][-1] for seed in arm["seeds"]]) for arm in arms.values()]
     rows = [
-        [number(task, digits=0), ", ".join(names), *(cells[task] for cells in last)]
+        [number(task + 1, digits=0), ", ".join(names), *(cells[task] for cells in last)]
         for task, names in enumerate(next(iter(arms.values()))["tasks"])
     ]
     return TextTable(
@@ -93,9 +93,9 @@ def _per_experience(arms: Arms, suffix: str) -> list[Block]:
             forgetting.append([name, *_cells((matrices.diagonal(0, 1, 2) - matrices[:, -1])[:, :-1])])
     floor = _chance_curve(arms)
     accuracy.append(["chance", *[number(None)] * (count - len(floor)), *map(number, floor)])
-    header = ["arm", *(f"experience {step + 1}" for step in range(count))]
-    after = "Average accuracy after each experience"
-    fall = "Forgetting of each experience: its accuracy when learned, minus its accuracy at the end"
+    header, unit = ["arm", *map(_scenario(arms).named, range(count))], _scenario(arms).step
+    after = f"Average accuracy after each {unit}"
+    fall = f"Forgetting of each {unit}: its accuracy when learned, minus its accuracy at the end"
     tables: list[Block] = [TextTable(f"experience-accuracy{suffix}", after, header, accuracy)]
     if forgetting:
         tables.append(TextTable(f"experience-forgetting{suffix}", fall, header[:-1], forgetting))
@@ -111,7 +111,7 @@ def _cells(seeds: Any) -> list[str]:
 
 def _matrices(arms: Arms, suffix: str) -> list[Picture]:
     """All on one colour scale. The joint arms, which have one row each, share a figure."""
-    unit, first = _scenario(arms).step
+    unit, first = _scenario(arms).step, 1
     means = {n: mean_and_spread([s["accuracy_matrix"] for s in arm["seeds"]])[0] for n, arm in arms.items()}
     limits = (
         np.floor(10 * min(np.fmin.reduce(values, None, initial=0.5) for values in means.values())) / 10,
@@ -158,7 +158,7 @@ def _recovery(name: str, arm: dict[str, Any]) -> Picture:
     values = mean_and_spread([[match["scores"] for match in matches] for matches in seeds])[0]
     names = [arm["true_concepts"][match["true"]] + ("" if match["taught"] else " †") for match in seeds[0]]
     return picture(
-        heatmap(values, ("after task", None), ("", names), (0, 1)),
+        heatmap(values, ("after task", None), ("", names), (0, 1), 1),
         f"drift-recovery-{name}",
         "Recovery of each true concept",
         "Matched anew after each task, on the images of all tasks. Means over seeds. † is no task's label.",
@@ -173,7 +173,13 @@ def _switches(name: str, seed: dict[str, Any], result: Result) -> Picture:
         shared = min(states[step].shape[1], states[step + 1].shape[1])  # A user's model may add concepts.
         shares[:shared, step] = (states[step][:, :shared] != states[step + 1][:, :shared]).mean(0)
     return picture(
-        heatmap(shares, ("during task", None), ("discovered concept", None), (0, 1)),
+        heatmap(
+            shares,
+            ("during task", None),
+            ("discovered concept", [f"c{at}" for at in range(len(shares))]),
+            (0, 1),
+            1,
+        ),
         f"drift-switches-{name}",
         "Images on which a concept changed its answer",
         f"The share of the same images that went from on to off, or back, during a task. Seed {seed['seed']}.",

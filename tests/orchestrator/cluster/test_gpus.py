@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import time
 from importlib import metadata
 from types import SimpleNamespace
@@ -15,6 +14,7 @@ from datagen import node
 from datagen.errors import UserError
 from datagen.features.backbones.hub import Access
 from datagen.features.backbones.loading import best_precision
+from datagen.work import Pool
 from orchestrator import run_sweep
 from orchestrator.cluster import compute, waiting
 from orchestrator.cluster.capacity import Capacity
@@ -80,8 +80,8 @@ def test_an_old_driver_stops_a_sweep_before_any_work_unless_every_stage_does_wit
     gpus("8.6", driver="535.183")
     stand_in_for_ray(monkeypatch)
     pools, experiment = [], write_photo_experiment(tmp_path)
-    sys.modules["datagen.pipelines"].Pool = lambda size, gpus=0, *_: (
-        pools.append(gpus) or SimpleNamespace(gpus=gpus)
+    monkeypatch.setattr(
+        "orchestrator.stages.features.Pool", lambda size, gpus=0, *_: pools.append(gpus) or Pool(size)
     )
     options = {
         "arms": "ncm",

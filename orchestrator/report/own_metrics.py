@@ -1,0 +1,104 @@
+"""A user's metrics: computed from a final run's stored outputs, and kept beside its other scores.
+
+Only a command that names a function imports it. Reading a run runs no code that the run names.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datagen import plugins
+from datagen.errors import UserError
+from datagen.keys import content_key
+from datagen.storage.result import Result
+from orchestrator.report.glossary import TERMS
+from orchestrator.run_folder.layout import ArmFolder
+from trainables.metrics.outputs import read_outputs
+from trainables.metrics.sheet import NO_LOGITS, UNTRAINED
+
+Metric = Callable[[dict[str, np.ndarray]], float]
+_RESAMPLES = 100
+"""Enough for a standard error, which is all that is taken from them."""
+
+
+def load_metrics(targets: Sequence[str]) -> dict[str, Metric]:
+    """By the name of each function, which is that of its column."""
+    plugins.search_also([Path.cwd()] * bool(targets))
+    found: dict[str, Metric] = {}
+    for target in dict.fromkeys(targets):
+        name = (located := plugins.locate(target, {}, "metric")).partition(":")[2]
+        if name in TERMS or name in found or name.endswith(UNTRAINED) or name == "accuracy":
+            raise UserError(f"There is already a metric called {name!r}. Rename the function of {target!r}.")
+        if not inspect.isfunction(function := plugins.load(located)):
+            raise UserError(f"The metric {target!r} is no function. Write `def {name}(outputs) -> float`.")
+        found[name] = function
+    return found
+
+
+def add_metrics(arm: ArmFolder, targets: Sequence[str]) -> None:
+    """For each finished seed that lacks them, or whose function has been edited since."""
+    metrics = load_metrics(targets)
+    for result in arm.models().values():
+        stored = stored_metrics(arm, result)
+        keys = {name: plugins.source_hash(function) for name, function in metrics.items()}
+        if missing := [name for name in metrics if stored.get(name, {}).get("code") != keys[name]]:
+            outputs = read_outputs(result)
+            stored.update({name: {"code": keys[name], **_scored(metrics[name], outputs)} for name in missing})
+            (arm.folder / "metrics").write_sealed(_file(result), {"run": _key(result), "metrics": stored})
+
+
+def stored_metrics(arm: ArmFolder, result: Result) -> dict[str, dict[str, Any]]:
+    """Each has its `value` and its `draws` on resampled images, or a `reason`."""
+    folder = arm.folder / "metrics"
+    try:
+        content = folder.read_sealed(_file(result))
+    except FileNotFoundError:
+        return {}
+    except ValueError:
+        raise UserError(
+            f"{folder / _file(result)} is damaged. Delete it, and name your metrics again."
+        ) from None
+    return content["metrics"] if content["run"] == _key(result) else {}
+
+
+def _file(result: Result) -> str:
+    return f"own-{result.folder.name}.json"
+
+
+def _key(result: Result) -> str:
+    return content_key(result.entries())
+
+
+def _scored(function: Metric, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Samples are drawn again within each task and label, in order of id, so that the draws of two arms pair up."""
+    name = f"{function.__module__}:{function.__name__}"
+
+    def value_on(rows: np.ndarray) -> float:
+        try:
+            return float(function({key: values[rows] for key, values in outputs.items()}))
+        except Exception as error:
+            if isinstance(error, KeyError) and error.args[0] in ("logits", "concepts"):
+                raise
+            problem = f"The metric {name} raised {type(error).__name__}: {error}"
+            raise UserError(f"{problem}. It gets {', '.join(outputs)}, and must give one number.") from None
+
+    try:
+        value = value_on(np.arange(len(outputs["ids"])))
+    except KeyError as error:
+        return {"reason": NO_LOGITS.reason if error.args[0] == "logits" else "the method has no concepts"}
+    if not math.isfinite(value):
+        return {"reason": f"{name} gave {value}"}
+    by_id = np.argsort(outputs["ids"])
+    cells = np.stack([outputs["tasks"], outputs["labels"]], 1)[by_id]
+    _, first, cell, sizes = np.unique(
+        cells, axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    members = by_id[np.argsort(first[cell], kind="stable")]
+    sizes = sizes[np.argsort(first)]
+    starts, rng = np.repeat(np.cumsum(sizes) - sizes, sizes), np.random.default_rng(0)
+    draws = [value_on(members[starts + rng.integers(np.repeat(sizes, sizes))]) for _ in range(_RESAMPLES)]
+    return {"value": value, **({"draws": draws} if all(map(math.isfinite, draws)) else {})}

@@ -1,0 +1,46 @@
+"""`orchestrator teach`"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from datagen.errors import UserError
+from orchestrator.command import run_verb
+
+
+def teach(
+    model: Annotated[str, Argument(help="A model folder, or a run folder.")],
+    out: Annotated[str, Option(metavar="DIR", help="A new folder, for the new model.")],
+    data: Annotated[str | None, Option(metavar="PATH", help="The new classes, tasks or domains.")] = None,
+    concepts: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Their concepts. Without --data, the classes to describe."),
+    ] = None,
+    forget: Annotated[
+        str | None, Option(metavar="PATH", help="Drop the classes whose images these are.")
+    ] = None,
+    all_images: Annotated[
+        bool, Option("--all-images", help="Train on every image, and hold none out.")
+    ] = False,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A key of `data`, for reading. Repeatable."),
+    ] = None,
+    arm: Annotated[str | None, Option(metavar="NAME", help="[default: the run's first arm]")] = None,
+    seed: Annotated[int, Option(metavar="N", help="Which of the arm's final models.")] = 0,
+) -> None:
+    """Add classes or tasks to a saved model, without Ray or its old data. The old model stays as it is."""
+    from orchestrator.explaining.loading import load_model
+
+    if forget and (data or concepts or all_images):
+        raise UserError("--forget goes without --data, --concepts and --all-images. Use two commands.")
+    old = load_model(model, arm, seed)
+    if forget:
+        new = old.forget(forget, out=out, overrides=settings or ())
+    else:
+        new = old.learn(data, concepts, out=out, overrides=settings or (), all_images=all_images)
+    print(f"The model in {out} has {len(new.outputs):,} outputs, where the old one has {len(old.outputs):,}.")
+
+
+if __name__ == "__main__":
+    run_verb(teach)

@@ -1,0 +1,1 @@
+"""Sending finished trials and seeds to MLflow or Weights & Biases."""
