@@ -3,14 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from datagen.features.backbones.spec import HIDDEN
-from datagen.features.backbones.tuning import Tail
 from datagen.features.reader import FeatureReader, Shapes
+
+if TYPE_CHECKING:
+    from datagen.features.backbones.tuning import Tail
 
 Inputs = dict[str, Tensor]
 """Features by kind: `pooled` [n, d], `tokens` [n, t, d], `pixels` [n, 3, h, w] from 0 to 255,
@@ -54,7 +57,7 @@ class FeatureSource:
     """By kind, the features [views, n, ...] of all `resident_ids`, where they are kept on the device."""
     resident_ids: np.ndarray | None = None
     """[n] Sorted."""
-    tail: Tail | None = None
+    tail: "Tail | None" = None
     """The backbone's tuned blocks, through which the stored features still have to go."""
 
     @property

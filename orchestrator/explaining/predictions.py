@@ -21,10 +21,10 @@ def write_predictions(model: Model, images: Path, out: Path) -> int:
     Folder(out.parent).check_writable("--out")
     files, root = [Path(str(each)) for each in listed(images)], images if images.is_dir() else images.parent
     others = sorted(file for file in files_under(images) if not is_image(file)) if images.is_dir() else []
-    for text in counted(
+    for note in counted(
         "Files that are not read as images", [str(file.relative_to(root)) for file in others]
     ):
-        print(text, file=sys.stderr)
+        print(note, file=sys.stderr)
     outputs, concepts = model._both(files, None)
     text = no_formula if suffix == ".csv" else str
     columns: dict[str, object] = {

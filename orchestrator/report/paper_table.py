@@ -72,6 +72,6 @@ def _column(word: str, defined: Sequence[str]) -> tuple[str, str, bool | None]:
 
 
 def _cell(arm: dict[str, Any], metric: str, scale: int, digits: int) -> str:
-    entry = {"mean": chance(arm)} if metric == "chance" else arm["summary"].get(metric, {})
+    entry: dict[str, Any] = {"mean": chance(arm)} if metric == "chance" else arm["summary"].get(metric, {})
     mean, std = (None if entry.get(key) is None else scale * entry[key] for key in ("mean", "std"))
     return number(mean, std, digits)

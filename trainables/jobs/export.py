@@ -128,11 +128,11 @@ def read_model(folder: Folder) -> SavedModel:
                 f"{folder / CARD} has format {card['format']}. Upgrade concept-orchestrator to read it."
             )
         shapes = {kind: tuple(shape) for kind, shape in card["shapes"].items()}
-        names = SCENARIOS[card["kind"]].kind, tuple(card["outputs"]), tuple(card["concepts"])
         method = build_method(card["method"], card["config"], shapes, seed=0)
         tensors = load(_read(folder, card, reading := WEIGHTS))
         known = {name: tensors.pop(_VOCABULARY + name, None) for name in _VOCABULARY_TENSORS}
-        method.grow(vocabulary := Vocabulary(*names, **known))
+        kind = SCENARIOS[card["kind"]].kind
+        method.grow(vocabulary := Vocabulary(kind, tuple(card["outputs"]), tuple(card["concepts"]), **known))
         load_state(
             method, tensors, card["artefacts"] if card["format"] > 1 else (), partial(_read, folder, card)
         )

@@ -16,8 +16,8 @@ Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. 
 
 Outputs are `ids`, `logits` (not in format 1), `predictions` and, where the method has them, `concepts` (logits) and
 extras. For classes, only `scored` has `concepts`, as float16, with a column for each concept known by then. After
-task z, `embeddings` holds the mixed embeddings of task z's own samples, and `untrained_embeddings` those from a new,
-untrained head: the published TAS pools these.
+task z, `embeddings` holds the mixed embeddings of task z's own samples, and `untrained_embeddings` those from a
+new, untrained head: the published TAS pools these.
 """
 
 from collections.abc import Mapping

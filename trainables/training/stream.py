@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 import torch
 
-from datagen.features.backbones.tuning import Tail
 from datagen.features.reader import FeatureReader
 from datagen.features.texts import read_texts
 from datagen.keys import random_stream
@@ -28,7 +27,11 @@ class Stream:
         self.plan, self.needs, self.device = plan, needs, torch.device(device)
         self.resident: dict[bytes, FeatureSource] = {}
         """The sources that hold their features on the device, by their samples. A stack's streams share it."""
-        self.tail = Tail(*plan.tuned, self.device) if plan.tuned else None
+        self.tail = None
+        if plan.tuned:
+            from datagen.features.backbones.tuning import Tail  # No other run needs the hub's library.
+
+            self.tail = Tail(*plan.tuned, self.device)
         self._splits: dict[Split, Samples] = {}
         self._supervised: dict[Split, np.ndarray] = {}
 

@@ -50,7 +50,9 @@ class Encoder(nn.Module):
         blocks = []
         for stage in getattr(self, "stages", ()):
             module = self.model.get_submodule(stage)
-            inner = [(f"{stage}.{key}", getattr(module, key, None)) for key in ("blocks", "layers")]
+            inner: list[tuple[str, Any]] = [
+                (f"{stage}.{key}", getattr(module, key, None)) for key in ("blocks", "layers")
+            ]
             lists = (
                 pair
                 for pair in [(stage, module), *inner]
