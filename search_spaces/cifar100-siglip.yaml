@@ -87,7 +87,7 @@ arms:
     skip: true
   grounded-1-shot-shuffled: {<<: *one, concepts.shuffle: 0}
   ridge-1-shot: {<<: *ridge, data: *one-shot, skip: true}
-  probe-16-shot:
+  probe-16-shot: &probe
     method: finetune
     setting: joint
     data: {shots: 16, shots_in: all}
@@ -95,6 +95,8 @@ arms:
     space: {lr: [3e-4, 1e-3, 3e-3]}
     seeds: 5
     skip: true
+  # scikit-learn's default penalty on features of unit length: 768 features over 1,600 images.
+  probe-16-shot-unit: {<<: *probe, fixed: {epochs: 30, batch_size: 64, weight_decay: 0.48}}
 
 smoke:
   data: {classes: 6, train_size: 4, val_size: 2, test_size: 2, step: 2}

@@ -65,7 +65,7 @@ def test_it_learns_the_curriculums_own_rules_and_concepts(arms, model):
         "Some object is triangle.",
         "Some object is red and triangle.",
     ]
-    assert model.rules[2]["prolog"] == "task_2(S) :- some(S, [red, triangle])."
+    assert model.rules[2]["prolog"] == "task_3(S) :- some(S, [red, triangle])."
     (seed,) = arms["objects-rules"]["seeds"]
     assert [set(rule) >= {"prolog", "english"} and rule["fits"] for rule in seed["rules"]] == [True] * 3
     assert (seed["metrics"]["avg_accuracy"], seed["metrics"]["avg_forgetting"]) == (1, 0)
@@ -91,7 +91,7 @@ def test_swi_prolog_reproduces_every_prediction_from_the_saved_program(home, sto
     images = [decode(sample.image) for sample in stored.samples(3)]
     scenes = ", ".join(model.explain(image).facts for image in images)
     answer = "(call(T, S) -> write(1) ; write(0))"
-    goal = f"forall((member(S, [{scenes}]), member(T, [task_0, task_1, task_2])), {answer})"
+    goal = f"forall((member(S, [{scenes}]), member(T, [task_1, task_2, task_3])), {answer})"
     command = ["swipl", "-q", "-g", goal, "-t", "halt", f"{model.path}/artefacts/rules.pl"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     expected = (model.predict(images) > 0.5).astype(int).ravel()
@@ -133,7 +133,7 @@ def test_a_correction_or_intervention_changes_the_answer(model):
 def test_a_written_rule_predicts_without_training_and_is_saved(model, tmp_path):
     model.add_rule(
         "red left of a triangle",
-        "valid(S) :- some_pair(S, [first(red), beside, second(triangle)]), task_0(S).",
+        "valid(S) :- some_pair(S, [first(red), beside, second(triangle)]), task_1(S).",
     )
     mirrored = SCENE.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     model.save(tmp_path / "mine")

@@ -19,7 +19,8 @@ from trainables.samples import Inputs, Samples
 CERTAIN = 5.0
 """A concept that a user has set has a logit at least this far on that side of 0."""
 _PAIRS = 5
-_DOUBT = 1.0
+_DOUBT = 2.0
+"""More than 1 favours a described class, which would otherwise lose most of its images to learned ones."""
 
 
 class GroundedConfig(MethodConfig):

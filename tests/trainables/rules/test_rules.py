@@ -86,7 +86,7 @@ def test_prolog_gives_every_kind_of_term_the_same_meaning():
     facts = [truth.scenes.as_prolog(row, identities, VIEWS) for row in range(len(truth.scenes))]
     for number, term in enumerate(chosen):
         term = negated(term) if number % 3 == 0 else term
-        program = WORDING.prolog(1, term) + " valid(S) :- task_1(S)."
+        program = WORDING.prolog(1, term) + " valid(S) :- task_2(S)."
         assert verdicts(program, library, called, facts) == truth.of_scenes(term).tolist(), program
         assert WORDING.english(term).endswith(".")
 
