@@ -45,7 +45,7 @@ def main(data: str, concepts: str) -> None:
         given = {"data": data, "concepts": concepts, "out": f"{home}/run", "until": "final", "seeds": 1}
         run_sweep(
             "cifar100-siglip", arms=["grounded"], overrides={"data.classes": 90}, evaluate_on="val", **given
-        )  # type: ignore[arg-type]
+        )
         old, file = load_model(f"{home}/run"), Path(home, "ten.json")
         torch.set_num_threads(1)
         with cProfile.Profile() as profile:
