@@ -1,4 +1,4 @@
-"""docs/tutorial.md, followed as a reader follows it: save its files, type its commands, and compare the output."""
+"""The tutorials, followed as a reader follows them: save the files, type the commands, and compare the output."""
 
 import json
 import os
@@ -13,15 +13,21 @@ import pytest
 from PIL import Image
 
 from tests.commands import ROOT, environment
+from tests.photo_experiment import write_photos
 
-PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
-FILES = dict(re.findall(r"as `([\w.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.S))
-STEPS = [
-    step.partition("\n")[::2]
-    for block in re.findall(r"```console\n(.*?)```", PAGE, re.S)
-    for step in re.split(r"^\$ ", block, flags=re.M)[1:]
-]
-"""Each command, with the output that the page shows."""
+
+def read_page(name):
+    """The page, the files that it has the reader save, and each command with the output that it shows."""
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    steps = [
+        step.partition("\n")[::2]
+        for block in re.findall(r"```console\n(.*?)```", page, re.S)
+        for step in re.split(r"^\$ ", block, flags=re.M)[1:]
+    ]
+    return page, dict(re.findall(r"as `([\w.]+)`:\n\n```\w+\n(.*?)```", page, re.S)), steps
+
+
+PAGE, FILES, STEPS = read_page("tutorial.md")
 
 
 def shows(shown, printed):
@@ -51,21 +57,17 @@ def study(tmp_path_factory):
     return tmp_path_factory.mktemp("first-study")
 
 
-@pytest.fixture(scope="module")
-def done(smoke, study, tmp_path_factory):
-    """Each command's process. The cache is warm, so only the search and the final runs are new work."""
-    variables = environment(
-        PATH=f"{programs(tmp_path_factory.mktemp('bin'))}{os.pathsep}{os.environ['PATH']}",
-        ORCHESTRATOR_CACHE=str(shutil.copytree(smoke.cache, tmp_path_factory.mktemp("copy") / "cache")),
-        ORCHESTRATOR_RUNS="",
-    )
-    for name, text in FILES.items():
-        (study / name).write_text(text, encoding="utf-8")
+def follow(files, steps, folder, cache, bin_folder):
+    """Each command's process."""
+    path = f"{programs(bin_folder)}{os.pathsep}{os.environ['PATH']}"
+    variables = environment(PATH=path, ORCHESTRATOR_CACHE=str(cache), ORCHESTRATOR_RUNS="")
+    for name, text in files.items():
+        (folder / name).write_text(text, encoding="utf-8")
     processes, status = {}, 0
-    for command, _ in STEPS:
+    for command, _ in steps:
         processes[command] = subprocess.run(
             ["sh", "-c", f"(exit {status}); {command}"],  # As in one shell, `$?` is the last command's.
-            cwd=study,
+            cwd=folder,
             env=variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -74,6 +76,27 @@ def done(smoke, study, tmp_path_factory):
         )
         status = processes[command].returncode
     return processes
+
+
+@pytest.fixture(scope="module")
+def done(smoke, study, tmp_path_factory):
+    """The cache is warm, so only the search and the final runs are new work."""
+    cache = shutil.copytree(smoke.cache, tmp_path_factory.mktemp("copy") / "cache")
+    return follow(FILES, STEPS, study, cache, tmp_path_factory.mktemp("bin"))
+
+
+def test_from_photographs_to_a_taught_model_and_a_table(tmp_path, tmp_path_factory):
+    write_photos(tmp_path / "photos")
+    for name in ("night", "sea"):
+        shutil.move(tmp_path / "photos" / name, tmp_path / "later" / name)
+    _, files, steps = read_page("paper.md")
+    processes = follow(files, steps, tmp_path, tmp_path / "cache", tmp_path_factory.mktemp("bin"))
+    for command, shown in steps:
+        assert shows(shown, processes[command].stdout) and not processes[command].returncode, processes[
+            command
+        ].stdout
+    rows = [line.split(",")[:2] for line in (tmp_path / "answers.csv").read_text().splitlines()[1:]]
+    assert len(rows) == 24 and all(file.startswith(f"{answer}/") for file, answer in rows)
 
 
 def test_no_block_but_the_set_up_is_left_out():
