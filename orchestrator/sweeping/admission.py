@@ -82,7 +82,7 @@ class Admission:
         entry.update(plan.describe(), notes=entry.get("notes", []))
         if plan.search_tasks < (asked := plan.arm.spec.search.tasks or 0):
             self.notices.append(
-                f"The data has {len(plan.tasks)} tasks, so the search uses those, not {asked}."
+                f"The search uses all the tasks of the data: {len(plan.tasks)}, and not {asked}."
             )
 
     def save(self) -> None:

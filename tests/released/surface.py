@@ -16,6 +16,7 @@ from orchestrator.experiment.schema import Arm
 from trainables.jobs.registry import BUILT_IN, method_class
 
 PINS = Path(__file__).with_name("surface.txt")
+PACKAGES = ("orchestrator", "trainables", "datagen")
 
 
 def surface():
@@ -28,7 +29,7 @@ def surface():
     for owner, model in {"arm": Arm, **{name: method_class(name).Config for name in BUILT_IN}}.items():
         for key, field in leaves(model).items():
             yield f"key {owner} {key}" + ("" if field.is_required() else f" = {json.dumps(field.default)}")
-    for package in map(import_module, ("orchestrator", "trainables", "datagen")):
+    for package in map(import_module, PACKAGES):
         for name in package.__all__:
             yield from _members(f"python {package.__name__}.{name}", getattr(package, name))
 
@@ -45,7 +46,8 @@ def _members(name, value):
             dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
         ):
             yield f"{name}.{field.name} at {position}"
-        for member, inner in vars(value).items():
+        ours = [base for base in reversed(value.__mro__) if base.__module__.split(".")[0] in PACKAGES]
+        for member, inner in {key: each for base in ours for key, each in vars(base).items()}.items():
             if inspect.isfunction(inner) and not member.startswith("_"):
                 yield from _members(f"{name}.{member}", inner)
 

@@ -151,7 +151,7 @@ def test_bad_config(source_of, config, message):
 )
 def test_errors_name_the_task_and_line(source_of, change, message, monkeypatch):
     monkeypatch.setattr(sampling, "PATIENCE_STEPS", 10_000)
-    with pytest.raises(UserError, match=rf"^Task 1 'second': .*tâches.yml, line \d+: .*{message}"):
+    with pytest.raises(UserError, match=rf"^Task 2 'second': .*tâches.yml, line \d+: .*{message}"):
         source_of({}, {"name": "second", **change}).check()
 
 

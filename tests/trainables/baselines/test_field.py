@@ -180,7 +180,7 @@ def test_zero_shot_is_the_cosine_with_a_text(plans, using):
     _, test, logits = everything(method, stream)
 
     def text(name):
-        return unit(stream.texts([name], ["{name}"])[0].numpy())
+        return unit(stream.texts([name], ["{name}"], using == "names")[0].numpy())
 
     groups = [group for task in plans["classes"].tasks for group in task]
     texts = [text(g.name) if using == "names" else unit(sum(map(text, g.concepts))) for g in groups]

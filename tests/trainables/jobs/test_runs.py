@@ -173,7 +173,7 @@ def test_a_checkpoint_of_another_seed_is_refused(plan, tmp_path):
 def test_divergence_is_recorded_as_failed(plan, tmp_path, scored_on):
     meta = run(build_job(plan, tmp_path, config={"lr": 1e30}, scored_on=scored_on))[0].meta()
     assert meta["status"] == "failed"
-    assert "Diverged" in meta["cause"] and "task 0" in meta["cause"]
+    assert "Diverged" in meta["cause"] and "of task 1." in meta["cause"]
 
 
 @pytest.mark.parametrize(

@@ -64,10 +64,10 @@ def learn_and_compare(job, team):
     """At every step, find the gradient alone as well, from the same weights and the same random numbers."""
     steps, triplets, backpropagate = [], set(), loop.backpropagate
 
-    def both_ways(phase, parameters, samples, rng, team, precision):
+    def both_ways(phase, parameters, samples, rng, team, precision, named):
         backpropagate(phase, parameters, samples, copy.deepcopy(rng), Team())
         alone = [parameter.grad for parameter in parameters]
-        loss = backpropagate(phase, parameters, samples, rng, team, precision)
+        loss = backpropagate(phase, parameters, samples, rng, team, precision, named)
         assert [parameter.grad is None for parameter in parameters] == [each is None for each in alone]
         pairs = [(own, p.grad) for own, p in zip(alone, parameters, strict=True) if own is not None]
         largest = max(own.abs().max() for own, _ in pairs)
