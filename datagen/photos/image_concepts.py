@@ -12,7 +12,7 @@ import numpy as np
 from datagen.errors import UserError
 from datagen.files.names import tidy
 from datagen.files.tables import Row, read_table, unread_columns
-from datagen.files.text import parse_flag
+from datagen.files.text import is_flag, parse_flag
 
 MAX_CONCEPTS = 10_000
 _NO_CONCEPTS = ("file", "class", "label", "split")
@@ -82,6 +82,7 @@ def _read(path: Path, _stamp: object) -> ImageConcepts:
         raise UserError(f"{path} has no rows. Give one for each image.")
     columns = [name for name in rows[0].cells if name not in _NO_CONCEPTS]
     listing = next((name for name in ("concepts", "concept") if name in columns), None)
+    columns = [name for name in columns if listing or any(is_flag(row.cells[name]) for row in rows)]
     if not columns:
         raise UserError(f"{path} needs a column `concepts`, or a column of 1 and 0 for each concept. Add it.")
     separator = "[;|\n]" if listing and any(re.search("[;|\n]", row.cells[listing]) for row in rows) else ","

@@ -153,7 +153,7 @@ def test_the_photo_example(examples, capsys):
         f"concepts.file={examples / 'concepts.json'}",
     )
     last = capsys.readouterr().out.splitlines()[-1]
-    assert last.startswith("task 3 of 3") and float(last.split()[-1]) > 0.5
+    assert last.startswith("experience 3 of 3") and float(last.split()[-1]) > 0.5
 
 
 def test_entry_points_name_methods_backbones_and_sources(examples, tmp_path, monkeypatch):

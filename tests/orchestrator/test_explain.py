@@ -1,5 +1,4 @@
 import io
-import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
+from datagen.storage.folder import Folder
 from orchestrator import UserError, load_model
 from orchestrator.explaining.command import explain_image
 from tests.commands import run_command
@@ -30,7 +30,8 @@ def test_a_model_copied_alone_gives_the_runs_own_outputs(smoke, tmp_path):
     folder = Path(load_model(smoke.out, "resnet50-continual").path)
     stored = load_file(folder.parent / "outputs" / "after-0002.safetensors")
     model = load_model(shutil.copytree(folder, tmp_path / "alone"))
-    assert sorted(path.name for path in (tmp_path / "alone").iterdir()) == ["model.json", "model.safetensors"]
+    files = {path.name for path in (tmp_path / "alone").iterdir()}
+    assert files == {"model.json", "model.safetensors", "optimizer.safetensors", "exemplars"}
     assert (model.card["backbone"]["name"], model.card["preprocessing"]["size"]) == (
         "timm/resnet18.a1_in1k",
         224,
@@ -118,7 +119,7 @@ def test_bad_input_is_named(photo_sweep, apple, change, message):
 
 def test_a_changed_local_backbone_is_refused(photo_sweep, apple, tmp_path):
     folder = shutil.copytree(load_model(photo_sweep.out).path, tmp_path / "model")
-    card = json.loads((folder / "model.json").read_text())
-    (folder / "model.json").write_text(json.dumps({**card, "revision": "0" * 16}))
+    card = Folder(folder).read_sealed("model.json")
+    Folder(folder).write_sealed("model.json", {**card, "revision": "0" * 16})
     with pytest.raises(UserError, match="has changed"):
         load_model(folder).predict([apple])

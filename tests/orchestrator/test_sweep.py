@@ -197,7 +197,7 @@ def test_a_folder_with_other_files_is_left_alone(smoke, tmp_path):
     [({"PATH": "/nowhere"}, "SWI-Prolog"), ({"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": "empty"}, "resnet18")],
 )
 def test_what_the_machine_lacks_gives_exit_code_2(smoke, tmp_path, variables, message):
-    shutil.copytree(smoke.cache / "shapes", tmp_path / "cache" / "shapes")
+    shutil.copytree(smoke.cache / "facts", tmp_path / "cache" / "facts")
     done = run_command("sweep", "kandy2", "--smoke", "--cache", "cache", cwd=tmp_path, expect=2, **variables)
     assert message in done.stderr
 

@@ -129,5 +129,5 @@ def test_tensorboard_has_every_point_of_an_interrupted_run_once(sweep):
     losses = [loss for task in record["losses"] for loss in task]
     for tag, values in (("val_accuracy", record["val_accuracy"]), ("loss", losses)):
         curve = [point for point in points if point.summary.value[0].tag == tag]
-        assert [point.step for point in curve] == list(range(len(values)))
+        assert [point.step for point in curve] == list(range(1, len(values) + 1))
         assert [point.summary.value[0].simple_value for point in curve] == pytest.approx(values)

@@ -71,6 +71,12 @@ def test_every_form_of_table_gives_the_same_labels(tmp_path, text):
     ]
 
 
+def test_a_column_of_remarks_among_the_flags_is_named(tmp_path):
+    (tmp_path / "t.csv").write_text("file,fur,remarks\ncat/0.png,1,checked\ncat/1.png,0,")
+    table = read_image_concepts(tmp_path / "t.csv")
+    assert table.concepts == ["fur"] and "remarks" in table.notes[0]
+
+
 def test_a_classs_list_comes_from_its_training_images_and_what_is_not_used_is_named(build):
     for split in ("train", "test"):
         build.folders(f"photos/{split}", {"cat": 3, "dog": 3})
