@@ -2,13 +2,15 @@
 
     python -m benchmarks.teach CIFAR_FOLDER CONCEPTS_FILE
 
-It trains on the first 90 classes in the usual cache. The accuracies are on validation images of all 100.
+It trains on the first 90 classes of `cifar100-siglip`, whose cache it uses.
+The accuracies are on validation images of all 100.
 """
 
 import cProfile
 import json
 import pstats
 import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,9 +18,12 @@ import numpy as np
 import torch
 
 from datagen.concepts.files import read_concepts
-from orchestrator import Model, load_model, run_sweep
+from datagen.storage.folder import Folder
+from orchestrator import Model, load_model
 from orchestrator.experiment.files import flag_settings
+from orchestrator.stages.final import model_card
 from orchestrator.sweeping.training import ready_arm
+from trainables.jobs.entry import run_job
 from trainables.training.stream import Stream
 
 _PRETRAINED = ("_embed_images", "_embed_names")
@@ -26,11 +31,10 @@ _PRETRAINED = ("_embed_images", "_embed_names")
 
 def main(data: str, concepts: str) -> None:
     plan = ready_arm("cifar100-siglip", "grounded", flag_settings(data=data, concepts=concepts))
-    val, names = (
-        Stream(plan.stream.without_test(), plan.arm.needs).held_out("val"),
-        plan.data.description.groups,
-    )
-    truth = np.array([group.name for task in plan.stream.tasks for group in task])[val.labels]
+    stream = plan.stream.without_test()
+    val = Stream(stream, plan.arm.needs).held_out("val")
+    names = [group.name for task in stream.tasks for group in task]
+    truth = np.array(names)[val.labels]
     lists, is_new = read_concepts(concepts, names[90:]).by_class, np.isin(truth, names[90:])
 
     def show(what: str, model: Model) -> None:
@@ -42,11 +46,10 @@ def main(data: str, concepts: str) -> None:
         )
 
     with TemporaryDirectory() as home:
-        given = {"data": data, "concepts": concepts, "out": f"{home}/run", "until": "final", "seeds": 1}
-        run_sweep(
-            "cifar100-siglip", arms=["grounded"], overrides={"data.classes": 90}, evaluate_on="val", **given
-        )
-        old, file = load_model(f"{home}/run"), Path(home, "ten.json")
+        first, card = replace(stream, tasks=stream.tasks[:-1]), {**model_card(plan, "teach"), "seed": 0}
+        job = plan.job("teach", plan.arm.defaults, first, 0, Folder(home) / "run", scored_on="val", card=card)
+        run_job(job, plan.resources)
+        old, file = load_model(f"{home}/run/model"), Path(home, "ten.json")
         torch.set_num_threads(1)
         with cProfile.Profile() as profile:
             taught = old.learn(data, concepts, overrides={"data.source": "cifar100"})

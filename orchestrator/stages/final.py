@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 from datagen.keys import derive_seed
 from datagen.storage.result import Result
@@ -71,22 +72,7 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
     )
     fresh = tuple(plan.data.shards[-1]) if folder.probed and plan.data.rules else ()
     streams = [replace(plan.stream_of(seed), fresh=fresh) for seed in range(len(names))]
-    card = {
-        **({"objects": spec.objects.model_dump()} if spec.objects else {}),
-        "experiment": sweep.compute.name,
-        "arm": plan.arm.name,
-        "backbone": spec.backbone.model_dump(mode="json"),
-        "revision": plan.model.revision,
-        "preprocessing": plan.preprocessing,
-        "precision": plan.features.precision,
-        "learning": {
-            "data": spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True),
-            "prompts": spec.prompts.model_dump(mode="json"),
-            "next_group": len(plan.data.description.groups),
-            "joint": plan.joint,
-        },
-        **({"text": {"name": spec.text, "revision": plan.text.model.revision}} if plan.text else {}),
-    }
+    card = model_card(plan, sweep.compute.name)
     return [
         plan.job(
             f"{plan.label}/seed-{seed}",
@@ -134,3 +120,24 @@ def _name(experiment: str, bundle: list[_Seed]) -> str:
     seeds = [str(seed.seed) for seed in bundle if seed.arm == arms[0]]
     others = f"-and-{len(arms) - 1}-more-arms" if len(arms) > 1 else ""
     return f"{experiment}/{arms[0]}/seed-{'+'.join(seeds)}{others}"
+
+
+def model_card(plan: ArmPlan, experiment: str) -> dict[str, Any]:
+    """What a saved model must know to be used, and taught, outside its run folder."""
+    spec = plan.arm.spec
+    return {
+        **({"objects": spec.objects.model_dump()} if spec.objects else {}),
+        "experiment": experiment,
+        "arm": plan.arm.name,
+        "backbone": spec.backbone.model_dump(mode="json"),
+        "revision": plan.model.revision,
+        "preprocessing": plan.preprocessing,
+        "precision": plan.features.precision,
+        "learning": {
+            "data": spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True),
+            "prompts": spec.prompts.model_dump(mode="json"),
+            "next_group": len(plan.data.description.groups),
+            "joint": plan.joint,
+        },
+        **({"text": {"name": spec.text, "revision": plan.text.model.revision}} if plan.text else {}),
+    }
