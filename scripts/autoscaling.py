@@ -22,6 +22,7 @@ from tests.commands import ROOT, command_line
 from tests.s3_server import s3_server
 
 _STORE = {"object_store_memory": 200_000_000}
+_COMMANDS = ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
 _NODES = {
     "cpu": {"resources": {"CPU": 2, **_STORE}, "node_config": {}, "min_workers": 0, "max_workers": 1},
     # Ray refuses a store this small, so every launch fails, as it does without a quota.
@@ -34,7 +35,9 @@ def main() -> None:
     home = Path(tempfile.mkdtemp(prefix="scaling-"))
     say(f"Working in {home}, which stays if a check fails.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    os.environ.update(HOME=str(home), RAY_TMPDIR=str(home), RAY_USAGE_STATS_ENABLED="0")
+    os.environ.update(
+        HOME=str(home), RAY_TMPDIR=str(home), RAY_USAGE_STATS_ENABLED="0", RAY_AUTH_MODE="token"
+    )
     os.environ.update(
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     )
@@ -47,13 +50,45 @@ def main() -> None:
     shutil.rmtree(home, ignore_errors=True)
 
 
+def start_head(home: Path) -> None:
+    """The provider is named as an external one, since Ray's wheel lacks its file of defaults."""
+    from ray.autoscaler._private.fake_multi_node.node_provider import (
+        FAKE_HEAD_NODE_ID,
+        FAKE_HEAD_NODE_TYPE,
+        FakeMultiNodeProvider,
+    )
+
+    provider = f"{FakeMultiNodeProvider.__module__}.{FakeMultiNodeProvider.__name__}"
+    flags = ("disable_node_updaters", "disable_launch_config_check", "use_node_id_as_ip", "launch_multiple")
+    config = {
+        "cluster_name": "fake",
+        "max_workers": 2,
+        "idle_timeout_minutes": 30,
+        "provider": {"type": "external", "module": provider, **dict.fromkeys(flags, True)},
+        "available_node_types": {
+            **_NODES,
+            FAKE_HEAD_NODE_TYPE: {"resources": {}, "node_config": {}, "max_workers": 0},
+        },
+        "head_node_type": FAKE_HEAD_NODE_TYPE,
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        **{f"{kind}_commands": [] for kind in _COMMANDS},
+    }
+    (file := home / "ray_bootstrap_config.yaml").write_text(json.dumps(config))
+    variables = {
+        **dict.fromkeys(
+            ("AUTOSCALER_UPDATE_INTERVAL_S", "RAY_FAKE_CLUSTER", "RAY_enable_autoscaler_v2"), "1"
+        ),
+        **dict.fromkeys(("RAY_CLOUD_INSTANCE_ID", "RAY_OVERRIDE_NODE_ID_FOR_TESTING"), FAKE_HEAD_NODE_ID),
+    }
+    subprocess.run(["ray", "get-auth-token", "--generate"], stdout=subprocess.DEVNULL, check=True)
+    store = f"--object-store-memory={_STORE['object_store_memory']}"
+    command = ["ray", "start", "--head", "--num-cpus=0", store, f"--autoscaling-config={file}"]
+    subprocess.run(command, env={**os.environ, **variables}, stdout=subprocess.DEVNULL, check=True)
+
+
 def scale(home: Path, run: Folder) -> None:
-    from ray.cluster_utils import AutoscalingCluster
-
-    cluster = AutoscalingCluster({"CPU": 0, **_STORE}, _NODES, autoscaler_v2=True, idle_timeout_minutes=30)
-    (home / "ray_bootstrap_config.yaml").write_text(json.dumps(cluster._config))
-    cluster.start()
-
+    start_head(home)
     require(
         sweep(home, "--dry-run").wait() == 0 and not workers(),
         f"The dry run failed, or started a node.\n{said(home)}",
@@ -62,7 +97,7 @@ def scale(home: Path, run: Folder) -> None:
     doctor = subprocess.run(command_line("doctor", "--address", "auto", "--model", "pixels"), cwd=home)
     require(doctor.returncode == 0 and not workers(), "The doctor failed, or started a node.")
 
-    driver = sweep(home, "--until", "data")
+    driver = sweep(home, "--until", "data", ORCHESTRATOR_NODE_WAIT="60")
     require(
         driver.wait() == 0 and len(workers()) == 1, f"The data stage did not get one CPU node.\n{said(home)}"
     )

@@ -96,7 +96,8 @@ arms:
     seeds: 5
     skip: true
   # scikit-learn's default penalty on features of unit length: 768 features over 1,600 images.
-  probe-16-shot-unit: {<<: *probe, fixed: {epochs: 30, batch_size: 64, weight_decay: 0.48}}
+  # Small batches keep Adam far from so tight an optimum, so it takes them all at once.
+  probe-16-shot-unit: {<<: *probe, fixed: {epochs: 200, batch_size: 1600, weight_decay: 0.48}}
 
 smoke:
   data: {classes: 6, train_size: 4, val_size: 2, test_size: 2, step: 2}

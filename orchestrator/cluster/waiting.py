@@ -113,5 +113,5 @@ def summarise(status: str) -> str:
     for heading, words in (("Recent failures", "failed to start"), ("Pending", "is starting")):
         section = re.search(rf"^{heading}:\n((?: .*\n?)+)", status, re.MULTILINE)
         if section and not (lines := section[1].splitlines())[0].strip().startswith("(no "):
-            said.append(f"The autoscaler {words} {' '.join(lines[0].split())[:400].rstrip('.')}.")
+            said.append(f"The autoscaler {words} {' '.join(lines[0].split())[:400].rstrip('. -')}.")
     return " ".join(said) or "The autoscaler is starting no node."
