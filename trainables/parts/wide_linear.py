@@ -1,6 +1,7 @@
-"""A linear layer whose large products run in oneDNN on a CPU.
+"""A linear layer whose large products run in oneDNN on AMD's CPUs.
 
 torch gives float32 products to MKL, which leaves an AMD processor's widest instructions unused.
+On Intel's, oneDNN is no faster.
 """
 
 from functools import cache
@@ -23,7 +24,9 @@ class WideLinear(nn.Linear):
 
 @cache
 def _faster() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")  # An older torch does not say.
+    is_wide = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_wide and name.startswith("AMD")
 
 
 def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
