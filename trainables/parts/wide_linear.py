@@ -24,7 +24,7 @@ class WideLinear(nn.Linear):
 
 @cache
 def _faster() -> bool:
-    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")  # An older torch does not say.
+    name = torch.cpu.get_capabilities()["cpu_name"] if hasattr(torch.cpu, "get_capabilities") else ""
     is_wide = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
     return is_wide and name.startswith("AMD")
 
