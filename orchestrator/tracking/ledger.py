@@ -65,11 +65,11 @@ def _records(results: dict[str, Any], name: str, folder: ArmFolder) -> Iterator[
     def record(kind: str, number: int, config: Any, result: Result | None, **numbers: Any) -> dict[str, Any]:
         meta = result.meta() if result and result.is_complete() else {}
         losses = meta.get("losses", [])
-        curves = {"loss": list(enumerate(loss for own in losses for loss in own))}
+        curves = {"loss": list(enumerate((loss for own in losses for loss in own), 1))}
         for step, terms in meta.get("loss_terms", {}).items():
             for term, values in terms.items():
                 curves.setdefault(f"loss/{term}", []).extend(
-                    enumerate(values, sum(map(len, losses[: int(step)])))
+                    enumerate(values, 1 + sum(map(len, losses[: int(step)])))
                 )
         by_task = {"val_accuracy": meta.get("val_accuracy", []), **numbers.pop("curves")}
         curves |= {f"by_task/{metric}": list(enumerate(values, 1)) for metric, values in by_task.items()}

@@ -18,12 +18,12 @@ def write_curves(
     terms: Mapping[str, Sequence[float | None]],
 ) -> None:
     """Add the last task: its validation accuracy by task, and its loss and `terms` by epoch of the whole run."""
-    task, epochs_before = len(accuracies) - 1, sum(map(len, losses[:-1]))
+    task, first_epoch = len(accuracies) - 1, 1 + sum(map(len, losses[:-1]))
     points = [("val_accuracy", task + 1, accuracies[-1])]
     curves = {"loss": losses[-1], **{f"loss/{name}": values for name, values in terms.items()}}
     for tag, values in curves.items():
         points += [
-            (tag, epoch, value) for epoch, value in enumerate(values, epochs_before) if value is not None
+            (tag, epoch, value) for epoch, value in enumerate(values, first_epoch) if value is not None
         ]
     records = []
     for tag, step, value in points:
