@@ -128,6 +128,7 @@ def test_domains_keep_their_classes_and_one_more_is_taught(home, tmp_path):
 
 def test_a_tuned_backbone_is_trained_and_saved(home, tmp_path):
     settings = {"backbone.tune": 1, "backbone.tune_rate": 1, "epochs": 3}
+    settings["precision"] = "float32"  # As a saved model predicts, on any CPU.
     run = sweep(home, tmp_path / "run", arms=["iciap"], seeds=1, overrides=settings)
     model, image = load_model(run.path), home / "my photos/sea/0.png"
     pretrained = load_model(home / "run", "ncm")._inputs([image])["pooled"]
