@@ -21,7 +21,7 @@ or `objects` [n, slots, columns]."""
 
 UNKNOWN = -1
 """The label of a sample whose label may not be trained on."""
-_MOST_RESIDENT_BYTES = {False: 2**25, True: 2**29}
+_MOST_RESIDENT_BYTES = {False: 2**26, True: 2**29}
 """For each split of each run, by whether it is on a GPU. Four small runs share one, and each CPU has its own."""
 
 
