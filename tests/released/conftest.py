@@ -4,18 +4,25 @@ from pathlib import Path
 
 import pytest
 
-from tests.without_ray import stand_in_for_ray
+
+def unpacked(name, folder):
+    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
 
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     """The working folder, with what release c99f552 wrote in it."""
-    tmp_path /= "study"
-    with tarfile.open(Path(__file__).with_name("format1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    stand_in_for_ray(monkeypatch)
-    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(home := unpacked("format1", tmp_path / "study"))
+    monkeypatch.syspath_prepend(home)
     monkeypatch.delitem(sys.modules, "replay_mlp", raising=False)
-    yield tmp_path
+    yield home
     sys.modules.pop("replay_mlp", None)
+
+
+@pytest.fixture
+def second_study(tmp_path, monkeypatch):
+    """The working folder, with what release f3a6372 wrote in it."""
+    monkeypatch.chdir(home := unpacked("format2", tmp_path / "study"))
+    return home

@@ -1,48 +1,20 @@
 """Run folders, models and a cache that release c99f552 wrote. `write_format1.py` says how."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
 
-from orchestrator import UserError, load_model, load_run, run_sweep
+from orchestrator import UserError, load_model, load_run
 from orchestrator.report.build import report_runs
 from tests.commands import numbers
+from tests.released.comparing import assert_holds, new_since, stored, sweep, written
 from tests.released.surface import result_fields
 
 ARMS = {
     "kandy": ["ridge", "own", "cem"],
     "photos": ["mc2", "mc2-plus", "cbm", "label-free-cbm", "labo", "ncm", "ridge"],
 }
-
-
-def stored(name):
-    return json.loads(Path(name).read_text())
-
-
-def written():
-    """When each finished result of the runs and the cache was written."""
-    manifests = [*Path("runs").glob("*/arms/*/*/*/manifest.json"), *Path("cache").rglob("manifest.json")]
-    return {path: path.stat().st_mtime_ns for path in manifests}
-
-
-def new_since(before):
-    now = written()
-    assert before.items() <= now.items()
-    return sorted(f"{path.parts[3]}/{path.parts[4]}" for path in now.keys() - before.keys())
-
-
-def assert_holds(now, then, tolerance=1e-6):
-    """All of `then` is in `now`, which may have more keys."""
-    if isinstance(then, dict):
-        for key, value in then.items():
-            assert_holds(now[key], value, tolerance)
-    elif isinstance(then, list | tuple):
-        for new, old in zip(now, then, strict=True):
-            assert_holds(new, old, tolerance)
-    else:
-        assert now == (pytest.approx(then, abs=tolerance) if isinstance(then, float) else then)
 
 
 def test_the_runs_load_with_every_field_and_number(study):
@@ -81,7 +53,7 @@ def test_every_model_predicts_and_explains_as_it_did(study):
 
 def test_a_finished_run_is_reused_whole(study):
     before, then = written(), stored("runs/photos/results.json")
-    run = run_sweep("photos.yaml", cache="cache", until="final", quiet=True)
+    run = sweep("photos.yaml", cache="cache", until="final")
     assert new_since(before) == []
     assert_holds(numbers(run.results), numbers(then))
 
@@ -91,27 +63,27 @@ def test_the_stopped_run_resumes_from_its_checkpoint_and_both_runs_extend(study)
     outputs = {
         path: path.stat().st_mtime_ns for path in Path("runs/kandy").glob("arms/cem/seeds/1-*/outputs/*")
     }
-    run = run_sweep("kandy.yaml", cache="cache", until="final", quiet=True)
+    run = sweep("kandy.yaml", cache="cache", until="final")
     assert new_since(before) == ["cem/seeds"]
     assert len(outputs) == 2 and all(path.stat().st_mtime_ns == time for path, time in outputs.items())
     assert_holds(numbers(run.results), numbers(finished), 1e-3)
     assert result_fields(finished) <= result_fields(run.results)
 
     before = written()
-    run = run_sweep("kandy.yaml", cache="cache", arms=["ridge", "own"], seeds=2, until="final", quiet=True)
+    run = sweep("kandy.yaml", cache="cache", arms=["ridge", "own"], seeds=2, until="final")
     assert new_since(before) == ["own/seeds", "ridge/seeds"]
 
     before = written()
-    run = run_sweep("photos.yaml", cache="cache", arms=["ridge"], trials=2, until="search", quiet=True)
+    run = sweep("photos.yaml", cache="cache", arms=["ridge"], trials=2, until="search")
     assert new_since(before) == ["ridge/trials"]
     assert [trial["config"]["alpha"] for trial in run.results["arms"]["ridge"]["search"]["trials"]] == [1, 10]
 
 
 def test_a_new_run_finds_the_old_cache_and_an_old_run_needs_none(study, capsys):
-    run_sweep("kandy.yaml", cache="cache", out="new", dry_run=True)
+    sweep("kandy.yaml", cache="cache", out="new", dry_run=True)
     plan = capsys.readouterr().out
     assert "80 images in 4 tasks: stored" in plan and "clip in float32: stored" in plan
-    run_sweep("kandy.yaml", cache="empty", dry_run=True)
+    sweep("kandy.yaml", cache="empty", dry_run=True)
     plan = capsys.readouterr().out
     assert "4 tasks to do" in plan and "cem, 4 tasks: 1 seeds to do, 1 stored" in plan
     assert "own, 4 tasks: stored" in plan
@@ -120,13 +92,13 @@ def test_a_new_run_finds_the_old_cache_and_an_old_run_needs_none(study, capsys):
 @pytest.mark.parametrize(("edit", "left"), [("# A comment.\n", "stored"), ("UNUSED = 1\n", "1 seeds to do")])
 def test_a_users_method_runs_again_only_if_its_code_has_changed_since(study, capsys, edit, left):
     Path("replay_mlp.py").write_text(Path("replay_mlp.py").read_text() + edit)
-    run_sweep("kandy.yaml", cache="cache", dry_run=True)
+    sweep("kandy.yaml", cache="cache", dry_run=True)
     assert f"own, 4 tasks: {left}" in capsys.readouterr().out
 
 
 def test_a_change_is_still_refused(study):
     with pytest.raises(UserError, match=r"`fixed\.epochs` was 3 and is now 4"):
-        run_sweep("kandy.yaml", cache="cache", arms=["cem"], overrides={"epochs": 4})
+        sweep("kandy.yaml", cache="cache", arms=["cem"], overrides={"epochs": 4})
 
 
 def test_a_model_that_cannot_be_taught_says_so(study):

@@ -7,20 +7,19 @@ import sys
 from pathlib import Path
 
 from datagen.storage.folder import Folder
-from orchestrator import run_sweep
 from orchestrator.run_folder.layout import ArmFolder
 from tests.commands import ROOT, environment
+from tests.released.comparing import sweep
 from tests.without_ray import plans
 
 PINNED = {"data": "7ebf12820a3ecc36", "features": "48ff99d515305698", "arm": "2665b6c79004f377"}
 PINNED_RUNS = ("83f119902a5d476e", "36b5e77291579a63")
 
 _RESUME = """
-import json, pytest, orchestrator, trainables
-from tests.without_ray import stand_in_for_ray
-stand_in_for_ray(pytest.MonkeyPatch())
-arm = orchestrator.run_sweep("kandy.yaml", cache="cache", out="new", until="final").results["arms"]["ridge"]
-old = orchestrator.run_sweep("photos.yaml", cache="cache", until="final", arms=["ridge"]).results["arms"]["ridge"]
+import json, trainables
+from tests.released.comparing import sweep
+arm = sweep("kandy.yaml", cache="cache", out="new", until="final").results["arms"]["ridge"]
+old = sweep("photos.yaml", cache="cache", until="final", arms=["ridge"]).results["arms"]["ridge"]
 print(json.dumps([trainables.__file__, arm["best_config"], len(arm["seeds"]), len(old["seeds"])]))
 """
 
@@ -58,7 +57,7 @@ def test_moving_a_method_adding_default_keys_and_editing_comments_redoes_nothing
     edit("datagen/**/spec.py", "    views: int", "    novelty: int = 7\n    views: int")
     edit("datagen/kandy/vocabulary.pl", "% Leaves", "% The leaves\n/* of a scene */")
 
-    run_sweep("kandy.yaml", cache="cache", out="new", until="final", quiet=True)
+    sweep("kandy.yaml", cache="cache", out="new", until="final")
     before = {path: path.stat().st_mtime_ns for path in study.rglob("manifest.json")}
     variables = environment(PYTHONPATH=f"{code}:{ROOT}")
     done = subprocess.run([sys.executable, "-c", _RESUME], env=variables, capture_output=True, text=True)
