@@ -3,18 +3,22 @@
 
 BIN := .venv/bin
 EXPERIMENT := kandy2
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Programs that set-up could not install system-wide are in .tools/bin.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: sweep test lint lock setup setup-dev prolog
+.PHONY: sweep test quick lint lock setup setup-dev prolog
 .NOTPARALLEL:
 
 sweep: setup
 	$(BIN)/python -m orchestrator.sweep $(EXPERIMENT) $(ARGS)
 
 test: lint .tools/.seaweedfs .tools/.chromium
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: setup-dev
+	$(PYTEST) -m "not ray" $(ARGS)
 
 lint: setup-dev
 	$(BIN)/ruff check .

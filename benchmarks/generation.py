@@ -7,6 +7,7 @@ pass that starts the workers.
 """
 
 import time
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import psutil
@@ -14,7 +15,9 @@ import psutil
 from datagen.kandy.source import KandySource
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
-from orchestrator.cluster.compute import Compute
+from datagen.work import Pool
+from orchestrator.executors.executor import Executor
+from orchestrator.executors.on_ray import EmbeddedRay
 
 
 def family_seconds() -> float:
@@ -32,13 +35,12 @@ def on_one_core(source: KandySource) -> float:
         return description.images / (family_seconds() - started)
 
 
-def on_ray(source: KandySource) -> float:
-    from datagen.pipelines import write_groups
-
+def on_ray(source: KandySource, executor: Executor) -> float:
     description = source.describe()
     with TemporaryDirectory() as home:
         data, started = StoredData.in_cache(Folder(home), description), time.monotonic()
-        list(write_groups("benchmark", source, data, range(len(description.groups))))
+        pool = Pool(executor.capacity.cpus)
+        executor.run_all("data", partial(data.write_group, source), len(description.groups), pool)
         return description.images / (time.monotonic() - started)
 
 
@@ -50,18 +52,18 @@ def main() -> None:
         "kandy2, five times as large": KandySource("kandy2", train_size=800, val_size=100, test_size=100),
     }
     rates: dict[str, list[float]] = {name: [] for name in sources}
-    with Compute("local", "benchmark", lambda _: None) as compute:
-        compute.connect()
+    with EmbeddedRay("benchmark", "local", lambda _: None) as executor:
+        executor.start()
         from ray.util.placement_group import placement_group, remove_placement_group
 
         for workers in (1, 2):
-            spare = compute.capacity.cpus - workers
+            spare = executor.capacity.cpus - workers
             held = placement_group([{"CPU": spare}]) if spare > 0 else None
             if held:
                 held.wait(60)
-            on_ray(sources["kandy2"])  # Ray ends idle workers, so each count starts its own.
+            on_ray(sources["kandy2"], executor)  # Ray ends idle workers, so each count starts its own.
             for name, source in sources.items():
-                rates[name].append(on_ray(source))
+                rates[name].append(on_ray(source, executor))
             if held:
                 remove_placement_group(held)
     for name, (one, two) in rates.items():

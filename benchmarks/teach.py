@@ -21,7 +21,7 @@ from datagen.concepts.files import read_concepts
 from datagen.storage.folder import Folder
 from orchestrator import Model, load_model
 from orchestrator.experiment.files import flag_settings
-from orchestrator.stages.final import model_card
+from orchestrator.stages.final import model_origin
 from orchestrator.sweeping.training import ready_arm
 from trainables.jobs.entry import run_job
 from trainables.training.stream import Stream
@@ -46,7 +46,7 @@ def main(data: str, concepts: str) -> None:
         )
 
     with TemporaryDirectory() as home:
-        first, card = replace(stream, tasks=stream.tasks[:-1]), {**model_card(plan, "teach"), "seed": 0}
+        first, card = replace(stream, tasks=stream.tasks[:-1]), model_origin(plan, "teach", 0)
         job = plan.job("teach", plan.arm.defaults, first, 0, Folder(home) / "run", scored_on="val", card=card)
         run_job(job, plan.resources)
         old, file = load_model(f"{home}/run/model"), Path(home, "ten.json")

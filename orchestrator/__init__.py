@@ -3,14 +3,27 @@
 The names in `__all__` are the public interface. They load on first use, so importing this package is quick.
 """
 
-from importlib import import_module
-from typing import Any
+from orchestrator import working_folder
+
+working_folder.leave_import_path()  # Before any other import, which that folder could take over.
+
+from importlib import import_module  # noqa: E402
+from typing import TYPE_CHECKING, Any  # noqa: E402
+
+if TYPE_CHECKING:
+    from datagen.errors import UserError
+    from orchestrator.model.explanation import Explanation
+    from orchestrator.model.loading import load_model
+    from orchestrator.model.model import Model
+    from orchestrator.model.rules import RuleModel
+    from orchestrator.report.run import Run, load_run
+    from orchestrator.sweeping.runner import run_sweep
 
 _PUBLIC = {
-    "Explanation": "orchestrator.explaining.model",
-    "Model": "orchestrator.explaining.model",
-    "RuleModel": "orchestrator.explaining.rules",
-    "load_model": "orchestrator.explaining.loading",
+    "Explanation": "orchestrator.model.explanation",
+    "Model": "orchestrator.model.model",
+    "RuleModel": "orchestrator.model.rules",
+    "load_model": "orchestrator.model.loading",
     "Run": "orchestrator.report.run",
     "UserError": "datagen.errors",
     "load_run": "orchestrator.report.run",

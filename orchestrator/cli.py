@@ -8,13 +8,14 @@ from orchestrator.generate import generate
 from orchestrator.init import init
 from orchestrator.predict import predict
 from orchestrator.report.command import report
+from orchestrator.save import save
 from orchestrator.status import status
 from orchestrator.sweep import sweep
 from orchestrator.teach import teach
 from orchestrator.train import train
 
 app = new_app(help="Experiments in continual learning with concept models.", no_args_is_help=True)
-for verb in (sweep, init, train, explain, predict, teach, status, report, generate, concepts, doctor):
+for verb in (sweep, init, train, explain, predict, teach, save, status, report, generate, concepts, doctor):
     app.command()(verb)
 
 

@@ -4,11 +4,21 @@ import io
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from datagen.errors import UserError
+
+Bundle = Annotated[
+    bool, typer.Option("--bundle", help="Copy the backbone into the new model, so that it predicts offline.")
+]
+TrustCode = Annotated[
+    bool,
+    typer.Option(
+        "--trust-code", help="Run code that lies in the model's folder, or has changed since training."
+    ),
+]
 
 
 def new_app(**options: Any) -> typer.Typer:

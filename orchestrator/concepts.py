@@ -30,12 +30,13 @@ def concepts(
     redo: Annotated[bool, Option("--redo", help="Ask again what the cache has answers to.")] = False,
     cache: Annotated[str | None, Option(metavar="DIR", help="As for `sweep`.")] = None,
     address: Annotated[str | None, Option(metavar="ADDR", help="As for `sweep`.")] = None,
+    in_process: Annotated[bool, Option("--in-process", help="As for `sweep`.")] = False,
 ) -> None:
     """Ask a language model for the concepts of each class."""
     from datagen.concepts.files import check_format, write_concepts
     from datagen.files.class_lists import read_classes
     from datagen.storage.folder import Folder
-    from orchestrator.cluster.compute import Compute
+    from orchestrator.executors.choice import open_executor
     from orchestrator.plan.vocabulary import Extraction
     from orchestrator.run_folder.layout import default_cache
     from orchestrator.run_folder.monitor import Monitor
@@ -49,8 +50,8 @@ def concepts(
     cache_folder.check_writable("--cache")
     Folder(out.parent).check_writable("--out")
     monitor = Monitor()
-    with Compute(address, "concepts", monitor.say) as compute, monitor.stage("concepts"):
-        lists = extract(extraction, compute, monitor, redo)
+    with open_executor("concepts", address, in_process, monitor.say) as executor, monitor.stage("concepts"):
+        lists = extract(extraction, executor, monitor, redo)
     _check_free(out, overwrite)
     write_concepts(out, lists)
     count = len({text for texts in lists.by_class.values() for text in texts})

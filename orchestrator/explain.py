@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from orchestrator.command import run_verb
+from orchestrator.command import Bundle, TrustCode, run_verb
 
 
 def explain(
@@ -40,13 +40,15 @@ def explain(
     save: Annotated[
         str | None, Option(metavar="DIR", help="Rules: keep the model with those names and rules.")
     ] = None,
+    bundle: Bundle = False,
+    trust_code: TrustCode = False,
 ) -> None:
     """Show a model's prediction for an image, its concepts, and each one's share of the logit."""
     from orchestrator.explaining.command import explain_image
     from orchestrator.explaining.rule_command import RuleOptions
 
-    rules = RuleOptions(name or (), correct or (), rule or (), picture, save)
-    explain_image(run, image, arm, seed, output, intervene or (), top, heatmaps, rules)
+    rules = RuleOptions(name or (), correct or (), rule or (), picture, save, bundle)
+    explain_image(run, image, arm, seed, output, intervene or (), top, heatmaps, rules, trust_code)
 
 
 if __name__ == "__main__":

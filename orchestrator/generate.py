@@ -20,6 +20,7 @@ def generate(
     config: Annotated[str | None, Option(metavar="FILE", help="A KANDY config file.")] = None,
     cache: Annotated[str | None, Option(metavar="DIR", help="As for `sweep`.")] = None,
     address: Annotated[str | None, Option(metavar="ADDR", help="As for `sweep`.")] = None,
+    in_process: Annotated[bool, Option("--in-process", help="As for `sweep`.")] = False,
 ) -> None:
     """Draw a curriculum's scenes into KANDY's public folder format."""
     if preview:
@@ -33,7 +34,7 @@ def generate(
     from datagen.kandy.source import KandySource
     from orchestrator.sweeping.kandy_export import export_folder
 
-    images = export_folder(KandySource(curriculum, seed=seed, config=config), out, cache, address)
+    images = export_folder(KandySource(curriculum, seed=seed, config=config), out, cache, address, in_process)
     print(f"{images:,} images are in {out}; stats.txt describes them.")
 
 

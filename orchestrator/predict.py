@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from orchestrator.command import run_verb
+from orchestrator.command import TrustCode, run_verb
 
 
 def predict(
@@ -14,12 +14,15 @@ def predict(
     out: Annotated[Path, Option(metavar="FILE", help="The .csv or .parquet file to write.")],
     arm: Annotated[str | None, Option(metavar="NAME", help="[default: the run's first arm]")] = None,
     seed: Annotated[int, Option(metavar="N", help="Which of the arm's final models.")] = 0,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
+    trust_code: TrustCode = False,
 ) -> None:
     """Write a row for each image: its prediction, and the probability of each output and each concept."""
-    from orchestrator.explaining.loading import load_model
     from orchestrator.explaining.predictions import write_predictions
+    from orchestrator.model.loading import load_model
 
-    print(f"{write_predictions(load_model(model, arm, seed), images.expanduser(), out):,} rows are in {out}.")
+    loaded = load_model(model, arm, seed, trust_code=trust_code)
+    write_predictions(loaded, images.expanduser(), out.expanduser(), overwrite)
 
 
 if __name__ == "__main__":

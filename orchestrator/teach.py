@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from datagen.errors import UserError
-from orchestrator.command import run_verb
+from orchestrator.command import Bundle, TrustCode, run_verb
 
 
 def teach(
@@ -28,17 +28,21 @@ def teach(
     ] = None,
     arm: Annotated[str | None, Option(metavar="NAME", help="[default: the run's first arm]")] = None,
     seed: Annotated[int, Option(metavar="N", help="Which of the arm's final models.")] = 0,
+    bundle: Bundle = False,
+    trust_code: TrustCode = False,
 ) -> None:
     """Add classes or tasks to a saved model, without Ray or its old data. The old model stays as it is."""
-    from orchestrator.explaining.loading import load_model
+    from orchestrator.model.loading import load_model
 
     if forget and (data or concepts or all_images):
         raise UserError("--forget goes without --data, --concepts and --all-images. Use two commands.")
-    old = load_model(model, arm, seed)
+    old = load_model(model, arm, seed, trust_code=trust_code)
     if forget:
-        new = old.forget(forget, out=out, overrides=settings or ())
+        new = old.forget(forget, out=out, overrides=settings or (), bundle=bundle)
     else:
-        new = old.learn(data, concepts, out=out, overrides=settings or (), all_images=all_images)
+        new = old.learn(
+            data, concepts, out=out, overrides=settings or (), all_images=all_images, bundle=bundle
+        )
     print(f"The model in {out} has {len(new.outputs):,} outputs, where the old one has {len(old.outputs):,}.")
 
 

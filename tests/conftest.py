@@ -3,17 +3,26 @@ import pickle
 
 # The suite runs in as many processes as there are cores, and threads beyond that only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# Ray lowers its workers' priority, and the other test process would then starve them.
-os.environ.setdefault("RAY_worker_niceness", "0")
 
 import pytest
 from filelock import FileLock
 from hypothesis.internal.conjecture import providers
 
 from tests.commands import FinishedSweep, run_command
+from tests.ray_cluster import start_cluster
 
 # Hypothesis would draw on the literals of all imported code, so that any edit changed its seeded examples.
 providers._get_local_constants = lambda: providers._local_constants
+
+_RAY_FIXTURES = {"shared_ray", "smoke"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make quick` leaves out the tests marked `ray`. A test that starts a Ray of its own is marked by hand."""
+    for item in items:
+        if _RAY_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.ray)
 
 
 def once(factory, name, make):
@@ -28,6 +37,13 @@ def once(factory, name, make):
 
 
 @pytest.fixture(scope="session")
+def shared_ray(tmp_path_factory):
+    """The variables with which a command joins the one Ray that all test processes share."""
+    owner = os.getppid() if "PYTEST_XDIST_WORKER" in os.environ else os.getpid()
+    return once(tmp_path_factory, "ray", lambda home: start_cluster(home, owner))
+
+
+@pytest.fixture(scope="session")
 def smoke(tmp_path_factory):
     """`sweep kandy2 --smoke` from nothing, in a folder outside the checkout. Tests must not change it."""
 
@@ -39,13 +55,13 @@ def smoke(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def photo_sweep(tmp_path_factory):
+def photo_sweep(tmp_path_factory, shared_ray):
     """MC², two baselines and class means on six classes of coloured squares, with tiny encoders."""
     from tests.photo_experiment import write_photo_experiment
 
     def make(home):
         output = run_command(
-            "sweep", write_photo_experiment(home), "--out", "run", "--cache", "cache", cwd=home
+            "sweep", write_photo_experiment(home), "--out", "run", "--cache", "cache", cwd=home, **shared_ray
         )
         return FinishedSweep(home / "run", home / "cache", output)
 

@@ -41,11 +41,10 @@ def shows(shown, printed):
 
 
 def programs(folder):
-    """What activating `.venv` puts on the PATH, for the Python that runs the tests. `smoke` covers Ray."""
+    """What activating `.venv` puts on the PATH, for the Python that runs the tests."""
     scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
     module, function = scripts["orchestrator"].split(":")
-    no_ray = "import pytest, tests.without_ray as t; t.stand_in_for_ray(pytest.MonkeyPatch())"
-    entry = shlex.join(["-c", f"{no_ray}; from {module} import {function}; {function}()"])
+    entry = shlex.join(["-c", f"from {module} import {function}; {function}()"])
     for name, arguments in {"python": "", "orchestrator": entry}.items():
         (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {arguments} "$@"\n')
         (folder / name).chmod(0o755)
@@ -57,10 +56,10 @@ def study(tmp_path_factory):
     return tmp_path_factory.mktemp("first-study")
 
 
-def follow(files, steps, folder, cache, bin_folder):
+def follow(files, steps, folder, cache, bin_folder, shared_ray):
     """Each command's process."""
     path = f"{programs(bin_folder)}{os.pathsep}{os.environ['PATH']}"
-    variables = environment(PATH=path, ORCHESTRATOR_CACHE=str(cache), ORCHESTRATOR_RUNS="")
+    variables = environment(PATH=path, ORCHESTRATOR_CACHE=str(cache), ORCHESTRATOR_RUNS="", **shared_ray)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
     processes, status = {}, 0
@@ -79,18 +78,18 @@ def follow(files, steps, folder, cache, bin_folder):
 
 
 @pytest.fixture(scope="module")
-def done(smoke, study, tmp_path_factory):
+def done(smoke, study, tmp_path_factory, shared_ray):
     """The cache is warm, so only the search and the final runs are new work."""
     cache = shutil.copytree(smoke.cache, tmp_path_factory.mktemp("copy") / "cache")
-    return follow(FILES, STEPS, study, cache, tmp_path_factory.mktemp("bin"))
+    return follow(FILES, STEPS, study, cache, tmp_path_factory.mktemp("bin"), shared_ray)
 
 
-def test_from_photographs_to_a_taught_model_and_a_table(tmp_path, tmp_path_factory):
+def test_from_photographs_to_a_taught_model_and_a_table(tmp_path, tmp_path_factory, shared_ray):
     write_photos(tmp_path / "photos")
     for name in ("night", "sea"):
         shutil.move(tmp_path / "photos" / name, tmp_path / "later" / name)
     _, files, steps = read_page("paper.md")
-    processes = follow(files, steps, tmp_path, tmp_path / "cache", tmp_path_factory.mktemp("bin"))
+    processes = follow(files, steps, tmp_path, tmp_path / "cache", tmp_path_factory.mktemp("bin"), shared_ray)
     for command, shown in steps:
         assert shows(shown, processes[command].stdout) and not processes[command].returncode, processes[
             command

@@ -1,9 +1,12 @@
 """The stages' own work, done in this process, for tests that are not about Ray."""
 
+from functools import partial
+
 from datagen.features.backbones.extractor import Extractor
 from datagen.features.cache import write_shard
 from datagen.storage.folder import Folder
-from orchestrator.cluster.compute import Compute
+from orchestrator import run_sweep
+from orchestrator.executors.in_process import InProcess
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import read_overrides
 from orchestrator.plan.planner import plan_arms
@@ -11,10 +14,12 @@ from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.search.waves import ArmSearch
 from trainables.jobs.entry import run_job
 
+sweep_here = partial(run_sweep, in_process=True)
+
 
 def plans(experiment, folder, *overrides, only=(), smoke=False):
     loaded = load_experiment(str(experiment), overrides=read_overrides(overrides), only=only, smoke=smoke)
-    return plan_arms(loaded, Folder(folder), Compute("local", "test", print), {})
+    return plan_arms(loaded, Folder(folder), InProcess("test"), {})
 
 
 def fill_cache(plan):
@@ -45,14 +50,3 @@ def search(plan, folder, order=list):
 
 def scores(finished):
     return [(trial.config, trial.status, trial.curve) for trial in finished.trials]
-
-
-def stand_in_for_ray(monkeypatch):
-    """Every command then runs as with `--in-process`."""
-    start = Compute.__init__
-
-    def in_process(self, address, name, say, in_process=False):
-        start(self, address, name, say)
-        self.in_process = True
-
-    monkeypatch.setattr(Compute, "__init__", in_process)

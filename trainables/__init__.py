@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         Vocabulary,
         shuffled_batches,
     )
+    from trainables.reasons import SeenObject
     from trainables.samples import Inputs, Samples
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Phase",
     "Prediction",
     "Samples",
+    "SeenObject",
     "Step",
     "Task",
     "Vocabulary",

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from datagen.errors import UserError
 from datagen.source import Kind
+from trainables.reasons import RuleBook, SeenObject
 from trainables.samples import Inputs, Samples
 
 
@@ -165,6 +166,8 @@ class Method(nn.Module):
     """How many images `predict` takes at once."""
     learns_descriptions: ClassVar[bool] = False
     """Whether a saved model can be taught a class without any image."""
+    trains_stacked: ClassVar[bool] = False
+    """Whether `begin_task` gives `StackablePhase`s, so that several short runs can take their steps as one."""
 
     def __init__(self, config: Any, shapes: Mapping[str, tuple[int, ...]]) -> None:
         """`shapes` gives each input's shape for one image, and under `text` that of a text embedding."""
@@ -176,6 +179,16 @@ class Method(nn.Module):
     @classmethod
     def needs(cls, config: Any) -> Needs:
         return Needs()
+
+    @classmethod
+    def trains_by_gradient(cls, config: Any) -> bool:
+        """Whether `begin_task` gives any phase. `backbone.tune` is refused at once if not."""
+        return cls.defines("begin_task")
+
+    @classmethod
+    def defines(cls, hook: str) -> bool:
+        """Whether the method has its own version of a hook."""
+        return any(hook in vars(base) for base in cls.__mro__ if base is not Method)
 
     def grow(self, vocabulary: Vocabulary) -> None:
         """Make room for new outputs and concepts, without data. After this, `predict` must work."""
@@ -212,6 +225,36 @@ class Method(nn.Module):
 
         None if the method can only tell the concepts that it has learned.
         """
+        return None
+
+    def attention_maps(self, inputs: Inputs) -> Tensor:
+        """[n, concepts, 1 + side²] Where each concept looks: a class token, and then a square grid of patches.
+
+        Without this hook, heatmaps come from Grad-CAM.
+        """
+        raise NotImplementedError
+
+    def discovered_names(self) -> list[str] | None:
+        """Names for the concepts of a prediction, where it was given none. None calls them c0, c1 and so on."""
+        return None
+
+    def seen_objects(
+        self, inputs: Inputs, interventions: Tensor | None = None
+    ) -> list[list[SeenObject]] | None:
+        """Each image's objects, which the report and `explain` show. None if the method sees no objects."""
+        return None
+
+    def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+        """Take out some classes exactly, as a method can whose state is sums over samples.
+
+        `samples` are all their training samples, and the masks say which classes and concepts stay. `grow` with
+        the smaller vocabulary follows, and then `end_task` without any data.
+        """
+        raise NotImplementedError
+
+    @property
+    def rule_book(self) -> RuleBook | None:
+        """For a method that decides by rules. It is not yet part of the public interface."""
         return None
 
     def exemplars(self) -> np.ndarray:

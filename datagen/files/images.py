@@ -3,7 +3,8 @@
 import io
 import math
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,19 +74,36 @@ class Preprocessing:
 
 def decode(data: bytes, origin: object = "") -> Image.Image:
     """An upright RGB image, with white behind anything transparent. Bad data is a `UserError` at `origin`."""
+    with _explaining_bad_image(origin):
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        image.load()
+        return _turned_upright(image)
+
+
+def upright(image: Image.Image, origin: object = "") -> Image.Image:
+    """What `decode` gives for the file of an image that is open already. `image` is not changed."""
+    with _explaining_bad_image(origin):
+        image.load()
+        return _turned_upright(image.copy())
+
+
+def _turned_upright(image: Image.Image) -> Image.Image:
+    with suppress(Exception):  # Broken metadata raises many types, and leaves the pixels usable.
+        ImageOps.exif_transpose(image, in_place=True)
+    return to_rgb(image)
+
+
+@contextmanager
+def _explaining_bad_image(origin: object) -> Iterator[None]:
     where = f"{origin}: " if origin else ""
-    too_large = f"{where}The image has more than {MAX_PIXELS:,} pixels. Scale it down or remove it."
     try:
         with warnings.catch_warnings(action="ignore"):
-            image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
-            if image.width * image.height > MAX_PIXELS:
-                raise UserError(too_large)
-            image.load()
-            with suppress(Exception):  # Broken metadata raises many types, and leaves the pixels usable.
-                image = ImageOps.exif_transpose(image)
-            return to_rgb(image)
+            yield
     except Image.DecompressionBombError as error:
-        raise UserError(too_large) from error
+        problem = f"The image has more than {MAX_PIXELS:,} pixels"
+        raise UserError(f"{where}{problem}. Scale it down or remove it.") from error
     except UnidentifiedImageError as error:
         problem = f"The data is not an image in a known format ({', '.join(_FORMATS)})"
         raise UserError(f"{where}{problem}. Convert it or remove it.") from error

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from datagen.errors import UserError, suggest
+
 # Digits after the dot make a decimal number, as in `2.5 inch`, unless the prefix is padded like `001.747`.
 _NUMBER_PREFIX = re.compile(r"^(?:[0-9]+\.(?![0-9])|[0-9]{3,}\.) ?(?=\S)")
 
@@ -47,3 +49,15 @@ def concept_groups(concepts: Sequence[str]) -> dict[str, list[int]]:
     for position, concept in enumerate(concepts):
         groups.setdefault(concept.partition(": ")[0], []).append(position)
     return groups
+
+
+def position(name: str | int, names: Sequence[str], kind: str) -> int:
+    """By exact name, by a name that differs only in case, or by number."""
+    if name in names:
+        return names.index(name)
+    alike = [i for i, known in enumerate(names) if known.casefold() == str(name).strip().casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    if str(name).isdecimal() and int(name) < len(names):
+        return int(name)
+    raise UserError(f"The model has no {kind} {name!r}. {suggest(str(name), names)}")

@@ -147,6 +147,12 @@ class Folder:
             if info.base_name != LOCK_NAME:
                 self.delete(info.base_name)
 
+    def remove_unfinished_writes(self) -> None:
+        """What a killed writer left directly in the folder. Call it only while holding the folder."""
+        for info in self._listing():
+            if info.base_name.startswith(_TEMPORARY_PREFIX):
+                self.delete(info.base_name)
+
     def local_file(self, name: str) -> Path:
         """The file itself, or a copy of the object that is made once on each node."""
         if not self.is_local:

@@ -27,6 +27,7 @@ from orchestrator.cluster.quiet import quiet_ray
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_worker_niceness": "0",  # Ray would add 15, and any other busy program would then starve the workers.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # Otherwise each `report` blocks for up to 2 s.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A process for each run, which checkpoints make needless.
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "900",  # The autoscaler takes minutes to bring a node.

@@ -5,7 +5,7 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -51,25 +51,49 @@ def patience() -> int:
     return int(given)
 
 
+class NodeWait:
+    """Call `check` again and again, with what the work in hand needs."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self.say, self.limit = say, patience()
+        self._since = self._checked = time.monotonic()
+        self._told = 0.0
+
+    def check(self, demands: Sequence[Demand]) -> None:
+        """Says what is waited for, and raises `UserError` once that has taken too long."""
+        if (now := time.monotonic()) - self._checked < _POLL_SECONDS:
+            return
+        self._checked, waited, nodes = now, now - self._since, live_nodes()
+        unmet = next((demand for demand in demands if not demand.fits(nodes)), None)
+        if unmet is None:
+            self._since, self._told = now, 0.0
+        elif waited > self.limit:
+            raise UserError(
+                f"Waited {self.limit} s for {unmet}, in vain. {autoscaler_says()} Check `ray status`, and your "
+                "account's quota: a new one has none for spot GPUs. Then run the same command again. "
+                f"{PATIENCE} sets the wait."
+            )
+        elif not self._told or waited - self._told >= _REPEAT_SECONDS:
+            self.say(f"Waiting for {unmet}: {waited:.0f} s of at most {self.limit}. {autoscaler_says()}")
+            self._told = waited
+
+
 @contextmanager
 def watching(demand: Demand, say: Callable[[str], None]) -> Iterator[None]:
-    """For the length of the block. Only the main thread can be made to give up; any other is just told."""
-    limit, over, on_main = (
-        patience(),
-        threading.Event(),
-        threading.current_thread() is threading.main_thread(),
-    )
+    """A `NodeWait` for a block that cannot check by itself. Only the main thread can be made to give up."""
+    wait, over, refusals = NodeWait(say), threading.Event(), []
+    on_main = threading.current_thread() is threading.main_thread()
 
     def watch() -> None:
-        since, told = time.monotonic(), 0.0
-        while not over.wait(_POLL_SECONDS):
-            if demand.fits(live_nodes()):
-                since, told = time.monotonic(), 0.0
-            elif (waited := time.monotonic() - since) > limit and on_main:
-                return signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
-            elif not told or waited - told >= _REPEAT_SECONDS:
-                say(f"Waiting for {demand}: {waited:.0f} s of at most {limit}. {autoscaler_says()}")
-                told = waited
+        try:
+            while not over.wait(_POLL_SECONDS):
+                wait.check([demand])
+        except UserError as refusal:
+            refusals.append(refusal)
+            if on_main:
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
+            else:
+                say(str(refusal))
 
     def give_up(*_: Any) -> None:
         if not over.is_set():
@@ -87,11 +111,7 @@ def watching(demand: Demand, say: Callable[[str], None]) -> Iterator[None]:
         try:
             yield
         except _GaveUp:
-            raise UserError(
-                f"Waited {limit} s for {demand}, in vain. {autoscaler_says()} Check `ray status`, and your "
-                "account's quota: a new one has none for spot GPUs. Then run the same command again. "
-                f"{PATIENCE} sets the wait."
-            ) from None
+            raise refusals[0] from None
 
 
 def autoscaler_says() -> str:

@@ -1,1 +1,1 @@
-"""A saved model on new images: what it predicts, and from which concepts. Nothing here uses Ray."""
+"""The commands that print and draw what a saved model answers."""

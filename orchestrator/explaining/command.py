@@ -4,15 +4,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from datagen.errors import UserError
-from datagen.files.images import Preprocessing
 from datagen.storage.folder import Folder
-from orchestrator.explaining.loading import final_models, load_model
-from orchestrator.explaining.model import ConceptState, Explanation, Model, open_image
 from orchestrator.explaining.rule_command import RuleOptions, explain_by_rule
-from orchestrator.explaining.rules import RuleModel
-from orchestrator.explaining.sheet import heatmap_sheet
+from orchestrator.explaining.sheet import heatmap_sheet, write_picture
+from orchestrator.model.explanation import ConceptState, Explanation
+from orchestrator.model.loading import final_models, load_model
+from orchestrator.model.model import Model
+from orchestrator.model.pictures import open_image
+from orchestrator.model.rules import RuleModel
 from orchestrator.run_folder.layout import RECORD, RunFolder
+from trainables.jobs.registry import BUILT_IN, method_class
+from trainables.jobs.saved import read_card
 from trainables.training.scenarios import SCENARIOS
 
 _HEATMAPS = 6
@@ -29,41 +34,46 @@ def explain_image(
     top: int,
     out: Path | None,
     rules: RuleOptions = RuleOptions(),  # noqa: B008 (frozen)
+    trust_code: bool = False,
 ) -> None:
     picture, interventions = open_image(image), parse_interventions(assignments)
     if out and out.exists():
         raise UserError(f"{out} exists. Give --heatmaps a new file, or delete this one.")
-    model = load_model(run, arm, seed)
-    title = f"{model.card['experiment']}, {model.card['arm']}, seed {model.card['seed']}\n"
+    model = load_model(run, arm, seed, trust_code=trust_code)
+    card = model.saved.card
+    title = f"{card.experiment}, {card.arm}, seed {card.seed}\n"
     if isinstance(model, RuleModel) and out is None:
-        return print("\n".join([title, *explain_by_rule(model, picture, output, interventions, rules)]))
+        print("\n".join([title, *explain_by_rule(model, picture, output, interventions, rules)]))
+        return
     if rules != RuleOptions():
         raise UserError(
             "--name, --correct, --rule, --picture and --save need an arm of `objects-rules`. Give --arm."
         )
     explanation = model.explain(picture, output=output, interventions=interventions)
     before = model.explain(picture, output=output) if interventions else None
-    print(title)
-    has_classes = SCENARIOS[model.card["kind"]].outputs_grow
-    print("\n".join(describe(explanation, before, not has_classes, top)))
-    if out is None:
-        if has_classes and model.concepts:
-            print("\n--heatmaps FILE.png shows where these concepts look.")
-        return
-    names = [state.name for state in shown_concepts(explanation, min(top, _HEATMAPS))]
-    maps = ((each, each.heatmaps(picture, names)) for each in [model, *_baseline(run, model, names)])
+    has_classes = SCENARIOS[card.kind].outputs_grow
+    print("\n".join([title, *describe(explanation, before, not has_classes, top), *_objects(model, picture)]))
+    if out:
+        names = [state.name for state in shown_concepts(explanation, min(top, _HEATMAPS))]
+        _draw_heatmaps([model, *_compared_with(model, run, names, trust_code)], picture, names, out)
+    elif has_classes and model.concepts:
+        print("\n--heatmaps FILE.png shows where these concepts look.")
+
+
+def _objects(model: Model, picture: Image.Image) -> Iterator[str]:
+    if model.saved.method.defines("seen_objects"):
+        for each in model.objects(picture) or ():
+            yield f"object {each.number}: {', '.join(each.concepts.values())}"
+
+
+def _draw_heatmaps(models: Sequence[Model], picture: Image.Image, names: Sequence[str], out: Path) -> None:
+    card = models[0].saved.card
+    maps = ((each, each.heatmaps(picture, names)) for each in models)
     rows = {_caption(each): found for each, found in maps if found is not None}
     if not rows:
-        raise UserError(
-            f"The arm {model.card['arm']} has no heatmaps. Choose an arm with concepts and a backbone."
-        )
-    try:
-        window = Preprocessing(**model.card["preprocessing"]).window(*picture.size)
-        heatmap_sheet(picture, window, names, rows).save(out)
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"Cannot write {out} ({error}). Give --heatmaps a .png file in a folder that exists."
-        ) from None
+        raise UserError(f"The arm {card.arm} has no heatmaps. Choose an arm with concepts and a backbone.")
+    window = card.preprocessing.window(*picture.size)
+    write_picture(heatmap_sheet(picture, window, names, rows), out, "--heatmaps")
     print(f"\nThe heatmaps are in {out}")
 
 
@@ -78,22 +88,21 @@ def parse_interventions(assignments: Sequence[str]) -> dict[str, Any]:
     return values
 
 
-def _baseline(run: str, model: Model, concepts: Sequence[str]) -> list[Model]:
-    """Beside MC², the run's first CBM that knows the same concepts."""
-    if model.card["method"] != "mc2" or not Folder(run).exists(RECORD):
+def _compared_with(model: Model, run: str, concepts: Sequence[str], trust_code: bool) -> list[Model]:
+    """Beside attention maps, the run's first built-in arm that has Grad-CAM for the same concepts."""
+    if not model.saved.method.defines("attention_maps") or not Folder(run).exists(RECORD):
         return []
-    folder = RunFolder(Folder(run))
-    arms = folder.record()["arms"]
-    others = (
-        Model(next(iter(seeds.values())))
-        for name, seeds in final_models(folder).items()
-        if arms[name]["spec"]["method"] == "cbm"
-    )
-    return next(([other] for other in others if set(concepts) <= set(other.concepts)), [])
+    for arm, seeds in final_models(RunFolder(Folder(run))).items():
+        card = read_card(seeds[seed := min(seeds)])
+        knows_them = card.method in BUILT_IN and set(concepts) <= set(card.concept_names)
+        if knows_them and not method_class(card.method).defines("attention_maps"):
+            return [load_model(run, arm, seed, trust_code=trust_code)]
+    return []
 
 
 def _caption(model: Model) -> str:
-    return f"{model.card['arm']}: {'attention' if model.card['method'] == 'mc2' else 'Grad-CAM'}"
+    kind = "attention" if model.saved.method.defines("attention_maps") else "Grad-CAM"
+    return f"{model.saved.card.arm}: {kind}"
 
 
 def shown_concepts(explanation: Explanation, count: int) -> list[ConceptState]:

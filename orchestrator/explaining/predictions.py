@@ -2,42 +2,88 @@
 
 import io
 import sys
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from datagen.errors import UserError
 from datagen.files.listing import files_under, is_image, printable
 from datagen.files.names import counted
 from datagen.files.tables import no_formula
 from datagen.storage.folder import Folder, write_file
-from orchestrator.explaining.model import Model, distinct, listed
+from orchestrator.model.explanation import distinct
+from orchestrator.model.model import Model
+from orchestrator.model.pictures import listed
+from orchestrator.model.predicting import Answers
 
 
-def write_predictions(model: Model, images: Path, out: Path) -> int:
-    """Returns the number of rows."""
-    if (suffix := out.suffix.lower()) not in (".csv", ".parquet"):
+def write_predictions(model: Model, images: Path, out: Path, overwrite: bool) -> None:
+    """Images that cannot be read are named, and are an error once the others' rows are written."""
+    if out.suffix.lower() not in (".csv", ".parquet"):
         raise UserError(f"--out {out}: the name must end in .csv or .parquet.")
+    _check_replaceable(out, overwrite)
     Folder(out.parent).check_writable("--out")
     files, root = [Path(str(each)) for each in listed(images)], images if images.is_dir() else images.parent
-    others = sorted(file for file in files_under(images) if not is_image(file)) if images.is_dir() else []
-    for note in counted(
-        "Files that are not read as images", [str(file.relative_to(root)) for file in others]
-    ):
+    if images.is_dir():
+        _mention_other_files(images)
+    answers = model.predictor.answers(files)
+    for problem in answers.problems:
+        print(problem, file=sys.stderr)
+    if answers.rows:
+        names = [printable(files[row].relative_to(root).as_posix()) for row in answers.rows]
+        _write(_table(model, names, answers, is_csv=out.suffix.lower() == ".csv"), out, overwrite)
+        print(f"{len(names):,} rows are in {out}.")
+    if answers.problems:
+        raise UserError(f"{len(answers.problems):,} of the {len(files):,} images, named above, have no row.")
+
+
+def _mention_other_files(folder: Path) -> None:
+    others = sorted(str(file.relative_to(folder)) for file in files_under(folder) if not is_image(file))
+    for note in counted("Files that are not read as images", others):
         print(note, file=sys.stderr)
-    outputs, concepts = model._both(files, None)
-    text = no_formula if suffix == ".csv" else str
-    columns: dict[str, object] = {
-        "file": [text(printable(file.relative_to(root).as_posix())) for file in files]
-    }
-    if model.card["kind"] != "binary":
-        columns |= {
-            "prediction": [text(model.outputs[at]) for at in outputs.argmax(1)],
-            "probability": outputs.max(1),
-        }
+
+
+def _table(model: Model, files: list[str], answers: Answers, is_csv: bool) -> bytes:
+    text, outputs = no_formula if is_csv else str, answers.outputs
+    columns: dict[str, object] = {"file": list(map(text, files))}
+    if model.saved.card.kind != "binary":
+        columns["prediction"] = [text(model.outputs[at]) for at in outputs.argmax(1)]
+        columns["probability"] = outputs.max(1)
     columns |= {f"output: {name}": own for name, own in zip(distinct(model.outputs), outputs.T, strict=True)}
-    columns |= {f"concept: {name}": own for name, own in zip(model.concepts, concepts.T, strict=False)}
+    columns |= {
+        f"concept: {name}": own for name, own in zip(model.concepts, answers.concepts.T, strict=False)
+    }
     frame, content = pd.DataFrame(columns), io.BytesIO()
-    (frame.to_csv if suffix == ".csv" else frame.to_parquet)(content, index=False)
-    write_file(out, content.getvalue(), "--out")
-    return len(files)
+    (frame.to_csv if is_csv else frame.to_parquet)(content, index=False)
+    return content.getvalue()
+
+
+def _write(table: bytes, out: Path, overwrite: bool) -> None:
+    """Scripts predict into the same file again and again, so an earlier table is set aside and not refused."""
+    _check_replaceable(out, overwrite)
+    earlier = out.read_bytes() if out.is_file() and not overwrite else b""
+    if earlier and earlier != table:
+        names = (out.with_name(f"{out.name}.~{number}~") for number in count(1))
+        write_file(kept := next(name for name in names if not name.exists()), earlier, "--out")
+        print(
+            f"{out} held other predictions. They are kept as {kept}; --overwrite keeps none.", file=sys.stderr
+        )
+    write_file(out, table, "--out")
+
+
+def _check_replaceable(out: Path, overwrite: bool) -> None:
+    if out.is_file() and out.stat().st_size and not (overwrite or _holds_predictions(out)):
+        raise UserError(
+            f"{out} exists, and holds no predictions. Give --out another name, or add --overwrite."
+        )
+
+
+def _holds_predictions(file: Path) -> bool:
+    with suppress(OSError, ValueError):
+        is_csv = file.suffix.lower() == ".csv"
+        first, *others = pd.read_csv(file, nrows=0).columns if is_csv else pq.read_schema(file).names
+        return first == "file" and any(name.startswith("output: ") for name in others)
+    return False

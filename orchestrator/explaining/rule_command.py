@@ -8,7 +8,8 @@ from PIL import Image
 
 from datagen.errors import UserError
 from datagen.files.text import read_text
-from orchestrator.explaining.rules import RuleModel
+from orchestrator.explaining.sheet import write_picture
+from orchestrator.model.rules import RuleModel
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class RuleOptions:
     rule: Sequence[str] = ()
     picture: Path | None = None
     save: str | None = None
+    bundle: bool = False
 
 
 def explain_by_rule(
@@ -31,6 +33,8 @@ def explain_by_rule(
 ) -> Iterator[str]:
     if options.picture and options.picture.exists():
         raise UserError(f"{options.picture} exists. Give --picture a new file, or delete this one.")
+    if options.bundle and not options.save:
+        raise UserError("--bundle goes with --save. Give that a new folder.")
     for concept, name in _pairs("--name", "CONCEPT=NAME", options.name).items():
         model.name_concept(concept, name)
     for task, rule in _pairs("--rule", "TASK=PROLOG or TASK=FILE.pl", options.rule).items():
@@ -51,19 +55,14 @@ def explain_by_rule(
     if found.satisfying:
         yield "* satisfies the rule"
     if options.picture:
-        try:
-            found.draw(image).save(options.picture)
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"Cannot write {options.picture} ({error}). Give a .png file in a folder that exists."
-            ) from None
+        write_picture(found.draw(image), options.picture, "--picture")
     yield (
         f"\nThe picture is {options.picture}"
         if options.picture
         else "\n--picture FILE.png draws the objects."
     )
     if options.save:
-        model.save(options.save)
+        model.save(options.save, bundle=options.bundle)
         yield f"The model, with your names and rules, is in {options.save}"
 
 

@@ -1,10 +1,15 @@
 """Heatmaps over an image: a column for each concept, and a row for each model."""
 
+import io
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageFont
+
+from datagen.errors import UserError
+from datagen.storage.folder import write_file
 
 _TILE, _CAPTION, _GAP = 192, 22, 6
 
@@ -29,6 +34,15 @@ def heatmap_sheet(
             pen.text((left, top + 4), text, "black", font)
             sheet.paste(tile, (left, top + _CAPTION))
     return sheet
+
+
+def write_picture(image: Image.Image, out: Path, flag: str) -> None:
+    """Whole or not at all, in the format that the name asks for."""
+    try:
+        image.save(content := io.BytesIO(), Image.registered_extensions()[out.suffix.lower()])
+    except (KeyError, OSError, ValueError):
+        raise UserError(f"Cannot write {out} in that format. Give {flag} a .png file.") from None
+    write_file(out, content.getvalue(), flag)
 
 
 def _coloured(heat: np.ndarray) -> Image.Image:

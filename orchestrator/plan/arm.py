@@ -62,6 +62,11 @@ class ArmPlan:
         return self.arm.spec.setting == "joint"
 
     @property
+    def own_workers(self) -> bool:
+        """Whether its runs get workers of their own. Short runs on one worker share those that are there."""
+        return self.arm.needs.long_runs or self.resources.workers > 1
+
+    @property
     def search_tasks(self) -> int:
         wanted = self.arm.spec.search.tasks or -(-len(self.tasks) // 3)
         return len(self.tasks) if self.joint else min(wanted, len(self.tasks))

@@ -15,8 +15,9 @@ from datagen.features.reader import Shapes
 from datagen.features.text_encoders import text_width
 from datagen.keys import content_key
 from datagen.storage.folder import Folder
-from orchestrator.cluster.compute import Compute
+from orchestrator.executors.executor import Executor
 from orchestrator.experiment.arms import CheckedArm, Experiment
+from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.schema import SIZES
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.data_set import DataSet, source_of
@@ -24,7 +25,6 @@ from orchestrator.plan.protocol import tasks_of
 from orchestrator.plan.vocabulary import ConceptSource, TextSet, concept_source
 from orchestrator.run_folder.layout import downloads_folder
 from trainables.jobs.job import Resources
-from trainables.parts.stackable import Stackable
 from trainables.training.scenarios import SCENARIOS
 
 _SMALL_HEAD_GPUS = 0.25
@@ -38,7 +38,7 @@ _INPUT_MENDS = {
 
 
 def plan_arms(
-    experiment: Experiment, cache_folder: Folder, compute: Compute, precisions: Mapping[str, str]
+    experiment: Experiment, cache_folder: Folder, executor: Executor, precisions: Mapping[str, str]
 ) -> list[ArmPlan]:
     """`precisions` are those that the run folder recorded by arm, which `auto` keeps on other hardware."""
     data_sets: dict[str, DataSet] = {}
@@ -50,9 +50,9 @@ def plan_arms(
         if (options := spec.data.model_dump_json()) not in data_sets:
             data_sets[options] = DataSet(source_of(spec.data, downloads_folder(cache_folder)), cache_folder)
         data, precision = data_sets[options], None if spec.precision == "auto" else spec.precision
-        on_gpus = bool(compute.capacity.gpus) and spec.gpus != 0
-        chosen = precision or precisions.get(arm.name) or compute.precision(on_gpus)
-        resources, model = _resources(arm, compute, chosen), resolve_once(spec.backbone.name)
+        on_gpus = bool(executor.capacity.gpus) and spec.gpus != 0
+        chosen = precision or precisions.get(arm.name) or executor.precision(on_gpus)
+        resources, model = _resources(arm, executor, chosen), resolve_once(spec.backbone.name)
         shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
         if spec.objects:
             shapes = _object_shapes(arm.name, spec.objects, shapes)
@@ -79,16 +79,13 @@ def plan_arms(
     return [plan(arm) for arm in experiment.arms]
 
 
-def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
-    spec, capacity = arm.spec, compute.capacity
+def _resources(arm: CheckedArm, executor: Executor, precision: str) -> Resources:
+    spec, capacity = arm.spec, executor.capacity
     alone = spec.workers > 1 or arm.needs.long_runs  # NCCL takes one process for each GPU.
     usual = (1 if alone else _SMALL_HEAD_GPUS) if capacity.gpus else 0
     gpus = usual if spec.gpus is None else spec.gpus
-    place = "this machine" if compute.embedded else "the cluster"
-    if spec.workers > 1 and compute.in_process:
-        raise UserError(
-            f"The arm {arm.name} has {spec.workers} workers, which need Ray. Leave out --in-process."
-        )
+    place = executor.place
+    executor.check_workers(arm.name, spec.workers)
     if spec.workers > capacity.cpus:
         raise UserError(
             f"The arm {arm.name} asks for {spec.workers} workers, and {place} has {capacity.cpus} CPUs. "
@@ -104,7 +101,7 @@ def _resources(arm: CheckedArm, compute: Compute, precision: str) -> Resources:
             f"The arm {arm.name} has several workers, which cannot share a GPU. Use --set gpus=1."
         )
     cpus = min(spec.cpus, capacity.cpus // spec.workers)
-    stackable = issubclass(arm.method, Stackable) and not alone and not spec.backbone.tune
+    stackable = arm.method.trains_stacked and not alone and not spec.backbone.tune
     stack = (spec.stack or (_GPU_STACK if gpus else 1)) if stackable else 1
     return Resources(spec.workers, cpus, gpus, precision if gpus else "float32", stack)
 
@@ -149,13 +146,20 @@ def _remembered(cache_folder: Folder, key: str, find: Callable[[], Any]) -> Any:
     return found
 
 
+def _check_can_tune(arm: CheckedArm, start: str) -> None:
+    if arm.spec.objects or "pixels" in arm.needs.inputs:
+        raise UserError(f"{start} does not read a backbone's features of the image. Remove `backbone.tune`.")
+    if not arm.method.trains_by_gradient(arm.method.Config.model_validate(nest(arm.defaults))):
+        raise UserError(f"{start} trains nothing by gradient. Remove `backbone.tune`.")
+
+
 def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
     start, description = f"The arm {arm.name} uses {arm.spec.method}, which", data.description
     if data.scenario.kind not in arm.method.kinds:
         wanted = SCENARIOS[arm.method.kinds[0]].summary
         raise UserError(f"{start} learns {wanted}. Change its `method` or its `data`.")
-    if arm.spec.backbone.tune and (arm.spec.objects or "pixels" in arm.needs.inputs):
-        raise UserError(f"{start} does not read a backbone's features of the image. Remove `backbone.tune`.")
+    if arm.spec.backbone.tune:
+        _check_can_tune(arm, start)
     for kind in arm.needs.inputs:
         if kind not in shapes:
             raise UserError(f"{start} reads {_INPUT_MENDS.get(kind, f'{kind!r}, which no backbone gives')}.")

@@ -19,9 +19,11 @@ FORMAT = 1
 RESULTS = "results.json"
 
 
-def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, Any]:
-    """The results of all that has finished so far. Without `keep_scores`, nothing is written."""
+def collect_results(run: RunFolder, *, keep_scores: bool = False, only: str | None = None) -> dict[str, Any]:
+    """The results that have finished so far, of all arms or `only` one. Only `keep_scores` writes anything."""
     record = run.record()
+    if only is not None:
+        record["arms"] = {only: record["arms"][only]}
     arms, terms = {}, {}
     for name, entry in record["arms"].items():
         arms[name], terms[name] = _arm_results(run, name, entry, keep_scores)

@@ -95,6 +95,17 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
     return TextTable("results", title, header, rows, notes, frozenset(best), shown)
 
 
+def row_in_words(results: dict[str, Any]) -> str:
+    """The row of the one arm in `results`, as a line that needs no table around it."""
+    table, (arm,) = results_table(results), results["arms"].values()
+    (name, *cells), split = table.rows[0], "validation" if arm["evaluated_on"] == "val" else "test"
+    pairs = zip(table.header[1:], cells, strict=True)
+    figures = (
+        f"{heading} {cell}" for heading, cell in pairs if heading != "paper"
+    )  # That needs its footnote.
+    return f"result: {name} on {split} data: {', '.join(figures)}"
+
+
 def _alike(first: Any, second: Any) -> bool:
     """Whether the first `Number` adds nothing to the second."""
     return first.value is None or abs(first.value - second.value) < 1e-9

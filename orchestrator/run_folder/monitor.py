@@ -1,54 +1,54 @@
-"""A sweep's progress: bars with the time left on a terminal, lines in a log, and `status.json` for others."""
+"""A sweep's progress, for its display and for `status.json`. Several stages may be under way at once."""
 
-import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
+from orchestrator.run_folder.display import Display, duration, share
+from orchestrator.run_folder.time_left import Part, seconds_left, spend
 
 STATUS = "status.json"
 _POLL_SECONDS = 2.0
-_LOG_SECONDS = 30.0
 
 
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+@dataclass(eq=False)
+class _Meter:
+    """Counts the work of a part, such as its trials."""
 
+    part: Part
+    unit: str
+    total: float
+    read: Callable[[], float]
+    count: float = 0.0
+    start: float = field(init=False)
 
-def share(done: float, total: float, unit: str) -> str:
-    """Rounded down, so that unfinished work never looks complete."""
-    count = f"{math.floor(10 * done + 1e-6) / 10:,.1f}".removesuffix(".0")
-    return f"{count} of {total:,.0f} {unit}"
+    def __post_init__(self) -> None:
+        self.start = self._counted()
 
+    def poll(self) -> None:
+        if self.count < self.total:
+            self.count = self._counted()
+            share = (self.count - self.start) / (self.total - self.start) if self.total > self.start else 0
+            self.part.done = max(self.part.done, min(share, 0.99))
 
-def _seconds_left(changes: list[tuple[float, float]], total: float, now: float) -> float | None:
-    """From the first, second and latest (time, count). Starting workers takes long, so it is not counted."""
-    if len(changes) < 3 or changes[2][1] <= changes[1][1]:
-        return None
-    _, (then, before), (latest, count) = changes
-    left = (total - count) * (latest - then) / (count - before) - (now - latest)
-    return left if left > 0 else None
-
-
-def _polled(done: Callable[[], float], last: float) -> float:
-    try:
-        return done()
-    except (OSError, ValueError, UserError):
-        return last
+    def _counted(self) -> float:
+        with suppress(OSError, ValueError, UserError):
+            self.count = self.read()
+        return self.count
 
 
 class Monitor:
-    """Wrap each stage in `stage`, and each stretch of its work in `tracking`."""
+    """A stage has a part for each arm. Work on a part is marked by `begin` and `pause`, and its end by `finish`.
+
+    In the main thread, `stage` does all three, and `tracking` counts a stretch of that part's work.
+    """
 
     def __init__(self, quiet: bool = False) -> None:
         self.console = Console(
@@ -57,83 +57,150 @@ class Monitor:
         self.folder: Folder | None = None
         self.stages: dict[str, dict[str, Any]] = {}
         self.failure: str | None = None
-        self._current = ""
-        self._writing = threading.Lock()
+        self._parts: dict[tuple[str, str], Part] = {}
+        self._meters: list[_Meter] = []
+        self._current = "", ""
+        self._clock = time.monotonic()
+        self._is_showing = False
+        self._lock = threading.RLock()
 
     def say(self, message: str) -> None:
         self.console.print(message)
 
-    @contextmanager
-    def stage(self, name: str) -> Iterator[None]:
-        self._current, started = name, time.monotonic()
-        state = self.stages[name] = {"state": "running", "worked": False}
-        self._publish()
-        try:
-            yield
-            state["state"] = "done"
-        except BaseException as error:
-            state["state"] = "failed" if isinstance(error, Exception) else "interrupted"
-            self.failure = (str(error) or repr(error)) if isinstance(error, Exception) else None
-            raise
-        finally:
-            state.update(seconds=time.monotonic() - started, seconds_left=None)
-            self._publish()
-        self.say(f"{name}: done in {duration(state['seconds'])}" if state["worked"] else f"{name}: reused")
+    def expect(self, parts: Iterable[Part]) -> None:
+        """A stage is done when all its expected parts are."""
+        self._parts.update({(part.stage, part.arm): part for part in parts})
 
-    def worked(self) -> None:
-        """Say that the current stage did more than reuse results."""
-        self.stages[self._current]["worked"] = True
+    def begin(self, stage: str, arm: str = "") -> None:
+        with self._changing(stage, arm) as part:
+            part.busy += 1
+            self.stages[stage]["state"] = "running"
+
+    def pause(self, stage: str, arm: str = "") -> None:
+        with self._changing(stage, arm) as part:
+            part.busy -= 1
+
+    def finish(self, stage: str, arm: str = "") -> bool:
+        """Returns whether that was the stage's last part."""
+        with self._changing(stage, arm) as part:
+            part.done, state = 1.0, self.stages[stage]
+            own = [each for each in self._parts.values() if each.stage == stage]
+            if is_last := all(each.done == 1 for each in own):
+                state.update(state="done", seconds_left=None)
+            elif not any(each.busy for each in own):
+                state["state"] = "waiting"
+        if is_last:
+            self.say(
+                f"{stage}: done in {duration(state['seconds'])}" if state["worked"] else f"{stage}: reused"
+            )
+        return is_last
+
+    def worked(self, stage: str) -> None:
+        """Say that the stage did more than reuse results."""
+        self.stages[stage]["worked"] = True
+
+    def count(self, stage: str, arm: str, unit: str, total: float, done: Callable[[], float]) -> None:
+        """Show `done()` of `total` from now on. It is polled from a thread."""
+        with self._changing(stage, arm) as part:
+            self._meters.append(_Meter(part, unit, total, done))
+
+    @contextmanager
+    def stage(self, name: str, arm: str = "") -> Iterator[None]:
+        with self.showing():
+            self._current = name, arm
+            self.begin(name, arm)
+            yield
+            self.pause(name, arm)
+            self.finish(name, arm)
 
     @contextmanager
     def tracking(self, unit: str, total: float, done: Callable[[], float]) -> Iterator[None]:
-        """Show `done()` of `total`, polled from a thread, for the length of the block."""
-        self.worked()
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-        bar = Progress(
-            *columns,
-            TextColumn("{task.fields[detail]}", markup=False),
-            console=self.console,
-            transient=True,
-            auto_refresh=False,
-            disable=not self.console.is_terminal,
-        )
-        stop = threading.Event()
-        thread = threading.Thread(target=self._follow, args=(bar, unit, total, done, stop), daemon=True)
-        with bar:
-            thread.start()
-            try:
-                yield
-            finally:
-                stop.set()
-                thread.join()
+        stage, arm = self._current
+        self.worked(stage)
+        with self._lock:
+            self.count(stage, arm, unit, total, done)
+            meter = self._meters[-1]
+        yield
+        with self._lock:
+            self._meters.remove(meter)
 
-    def _follow(
-        self, bar: Progress, unit: str, total: float, done: Callable[[], float], stop: threading.Event
-    ) -> None:
-        state = self.stages[self._current]
-        line = bar.add_task(f"{self._current:<9}", total=total, detail="")
-        logged, count = time.monotonic(), _polled(done, 0)
-        changes: list[tuple[float, float]] = []
-        start = count
-        while True:
-            now = time.monotonic()
-            if count != (changes[-1][1] if changes else start):
-                changes[2:] = [(now, count)]
-            left = _seconds_left(changes, total, now)
-            detail = share(count, total, unit) + ("" if left is None else f", {duration(left)} left")
-            state.update(done=count, total=total, unit=unit, seconds_left=left)
-            bar.update(line, completed=count, detail=detail, refresh=True)
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        """Keep the display up for the block, unless it is up already, and record what ends the block."""
+        if self._is_showing:
+            yield
+            return
+        display, stop = Display(self.console), threading.Event()
+        thread = threading.Thread(target=self._follow, args=(display, stop), daemon=True)
+        self._is_showing = True
+        display.open()
+        thread.start()
+        try:
+            yield
+        except BaseException as error:
+            self._stopped_by(error)
+            raise
+        finally:
+            stop.set()
+            thread.join()
+            display.close()
+            self._is_showing = False
+
+    @contextmanager
+    def _changing(self, stage: str, arm: str) -> Iterator[Part]:
+        with self._lock:
+            self._tick()
+            state = self.stages.setdefault(stage, {"state": "waiting", "worked": False, "seconds": 0.0})
+            before = state["state"]
+            yield self._parts.setdefault((stage, arm), Part(stage, arm, expected=1))
+            if state["state"] != before:
+                self._publish()
+
+    def _tick(self) -> None:
+        """A stage's time is that during which some of its work was running."""
+        now, parts = time.monotonic(), list(self._parts.values())
+        spend(parts, now - self._clock)
+        for stage in {part.stage for part in parts if part.busy}:
+            self.stages[stage]["seconds"] += now - self._clock
+        self._clock = now
+
+    def _stopped_by(self, error: BaseException) -> None:
+        with self._lock:
+            self._tick()
+            is_failure = isinstance(error, Exception)
+            self.failure = (str(error) or repr(error)) if is_failure else None
+            for state in self.stages.values():
+                if state["state"] == "running":
+                    state.update(state="failed" if is_failure else "interrupted", seconds_left=None)
             self._publish()
-            if bar.disable and now - logged > _LOG_SECONDS:
-                self.say(f"{self._current}: {detail}")
-                logged = now
-            if stop.wait(_POLL_SECONDS):
-                return
-            count = _polled(done, count)
+
+    def _follow(self, display: Display, stop: threading.Event) -> None:
+        while not stop.wait(_POLL_SECONDS):
+            for meter in list(self._meters):
+                if meter.part.busy or meter.part.spent:
+                    meter.poll()
+            with self._lock:
+                self._tick()
+                running = [name for name, state in self.stages.items() if state["state"] == "running"]
+                detail = "; ".join(map(self._describe, running))
+                left = seconds_left(list(self._parts.values()))
+                self._publish()
+            display.show(detail, left)
+
+    def _describe(self, stage: str) -> str:
+        """Bring the stage's entry up to date, and give it in words."""
+        meters = [meter for meter in self._meters if meter.part.stage == stage]
+        if not meters:
+            return f"{stage}: running"
+        unit, done, total = meters[-1].unit, sum(m.count for m in meters), sum(m.total for m in meters)
+        left = seconds_left(list(self._parts.values()), stage)
+        self.stages[stage].update(done=done, total=total, unit=unit, seconds_left=left)
+        return f"{stage}: {share(done, total, unit)}"
 
     def _publish(self) -> None:
         """Nothing depends on this file, so a failure to write it must not hide the sweep's own errors."""
-        status = {"stages": self.stages, "failure": self.failure, "time": time.time()}
+        left = seconds_left(list(self._parts.values()))
+        status = {"stages": self.stages, "failure": self.failure, "seconds_left": left, "time": time.time()}
         if self.folder:
-            with self._writing, suppress(OSError, UserError):
+            with suppress(OSError, UserError):
                 self.folder.write_sealed(STATUS, status)

@@ -1,1 +1,1 @@
-"""Hyperparameter search: Optuna proposes, and Ray Tune runs the trials."""
+"""Hyperparameter search: Optuna proposes trials in waves, and is told their results in order."""

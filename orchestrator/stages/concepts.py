@@ -1,6 +1,6 @@
 """Concept extraction, a part of the data stage: ask a language model about each class, then filter."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from datagen.concepts.local_model import AskLocalModel, batches, check_generates
 from datagen.concepts.prompts import Question
 from datagen.features.backbones.hub import ModelRef, fetch
 from datagen.work import Pool
-from orchestrator.cluster.compute import Compute
+from orchestrator.executors.executor import Executor
 from orchestrator.plan.vocabulary import Extraction
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.context import holding
@@ -24,7 +24,7 @@ _ACTOR_BYTES = 2**30
 
 
 def extract(
-    extraction: Extraction, compute: Compute, monitor: Monitor, redo: bool = False, gpu: bool = True
+    extraction: Extraction, executor: Executor, monitor: Monitor, redo: bool = False, gpu: bool = True
 ) -> ConceptLists:
     """Do what the cache lacks, or with `redo` everything. Call it within a stage of `monitor`.
 
@@ -41,13 +41,13 @@ def extract(
         _publish(extraction)  # A redo may have been killed just before its end.
         cache = AnswerCache(folder / f"redo-{extraction.key}") if redo else extraction.answers
         if missing := cache.missing(extraction.questions):
-            _ask(extraction, missing, cache, compute, monitor, gpu)
+            _ask(extraction, missing, cache, executor, monitor, gpu)
         model = _for_workers(extraction.filter, monitor)
         result = extraction.redone if redo else extraction.result
         work = FilterAnswers(extraction.experiences, cache, extraction.spec, model, result)
         try:
             with monitor.tracking("filter passes", 1, lambda: 0):
-                _on_actors(compute, "filters", work, items=1)
+                executor.run_all("filters", work, 1, Pool(1))
             if redo:
                 extraction.answers.take(cache, extraction.questions)
                 _publish(extraction)
@@ -68,7 +68,7 @@ def _ask(
     extraction: Extraction,
     missing: Sequence[Question],
     cache: AnswerCache,
-    compute: Compute,
+    executor: Executor,
     monitor: Monitor,
     gpu: bool,
 ) -> None:
@@ -76,31 +76,24 @@ def _ask(
     if extraction.model:
         model = _for_workers(extraction.model, monitor)
         check_generates(model)
-        wanted, gpus = set(missing), compute.capacity.gpus * gpu
+        wanted, gpus = set(missing), executor.capacity.gpus * gpu
         lacking = [batch for batch in batches(extraction.questions) if wanted.intersection(batch)]
         work = AskLocalModel(lacking, cache, model, extraction.spec.max_tokens, "cuda" if gpus else "cpu")
-        actors = gpus or _cpu_actors(model, compute)
+        actors = gpus or _cpu_actors(model, executor)
     else:
         size = 16 * extraction.spec.concurrency
         runs = [missing[start : start + size] for start in range(0, len(missing), size)]
         work = AskEndpoint(runs, cache, extraction.spec, read_key(extraction.spec.key_variable))
         actors, gpus = 1, 0
-    compute.connect()
+    executor.start()
     unit = f"prompts, {extraction.spec.model}"
     with monitor.tracking(unit, len(extraction.questions), lambda: cache.count(extraction.questions)):
-        _on_actors(compute, "concepts", work, len(work.batches), actors, gpus=min(gpus, 1))
+        executor.run_all("concepts", work, len(work.batches), Pool(actors, min(gpus, 1), actors=True))
     if silent := cache.missing(missing):
         monitor.say(
             f"The model gave no list for {len(silent)} of {len(extraction.questions)} prompts, "
             f"such as the {silent[0].topic} of {silent[0].name!r}."
         )
-
-
-def _on_actors(
-    compute: Compute, step: str, work: Callable[[int], None], items: int, actors: int = 1, gpus: int = 0
-) -> None:
-    with compute.needing(gpus=gpus):
-        compute.pipelines.call_on_actors(f"{compute.name}-{step}", work, items, Pool(actors, gpus))
 
 
 def _for_workers(model: ModelRef, monitor: Monitor) -> ModelRef:
@@ -111,10 +104,10 @@ def _for_workers(model: ModelRef, monitor: Monitor) -> ModelRef:
     return replace(model, name=str(folder)) if Path(model.name).expanduser().is_dir() else model
 
 
-def _cpu_actors(model: ModelRef, compute: Compute) -> int:
+def _cpu_actors(model: ModelRef, executor: Executor) -> int:
     """One for each CPU, as far as their copies of the model fit in memory, judging by this machine."""
     weights = [file for file in fetch(model).iterdir() if file.suffix in (".safetensors", ".bin")]
     # Weights are mostly stored in 16 bits and run in 32, and both are held while they load.
     each = 3 * sum(file.stat().st_size for file in weights) + _ACTOR_BYTES
-    fitting = compute.capacity.nodes * (psutil.virtual_memory().available // each)
-    return max(1, min(compute.cpus_without_gpus, fitting))
+    fitting = executor.capacity.nodes * (psutil.virtual_memory().available // each)
+    return max(1, min(executor.cpus_without_gpus, fitting))

@@ -1,13 +1,14 @@
 """What every stage of one sweep works with."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from datagen.storage.result import Result
-from orchestrator.cluster.compute import Compute
+from orchestrator.executors.executor import Executor, Order
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.run_folder.monitor import Monitor
@@ -19,11 +20,33 @@ from trainables.training.stream_plan import HeldOut
 class Sweep:
     plans: list[ArmPlan]
     arms: dict[str, ArmFolder]
-    compute: Compute
+    executor: Executor
     monitor: Monitor
     scored_on: HeldOut
     redo: tuple[str, ...]
     """The stages that must not reuse what the cache holds."""
+    between_items: Callable[[], None] = lambda: None
+    """Called now and then during long work. It raises the error of any arm that has failed meanwhile."""
+    prepared: set[str] = field(default_factory=set)
+    """The keys of the cache entries that this sweep has seen to. Arms share them, and redo each only once."""
+
+    def is_first_to_need(self, key: str) -> bool:
+        is_first = key not in self.prepared
+        self.prepared.add(key)
+        return is_first
+
+
+class TrainingStage(Protocol):
+    """One arm's search, or its final runs. It is over when it has no order waiting or running."""
+
+    unit: str
+    total: int
+
+    def new_orders(self) -> list[Order]:
+        """Those that can start now. It is asked at the start, and whenever one of its orders is finished."""
+
+    def done(self) -> float:
+        """How many of `total` are finished, with the running ones by their share."""
 
 
 def holding(entry: Folder, monitor: Monitor) -> AbstractContextManager[None]:

@@ -1,7 +1,6 @@
 """The data stage: draw or read every sample into the cache, and ask for the concepts of its classes."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,7 +9,8 @@ from datagen.kandy.source import KandySource
 from datagen.photos.download import Download
 from datagen.photos.sources import pending_download
 from datagen.storage.folder import Folder
-from orchestrator.cluster.compute import Compute
+from datagen.work import Pool
+from orchestrator.executors.executor import Executor
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.data_set import DataSet
@@ -55,39 +55,37 @@ def check_sources(plans: Sequence[ArmPlan], redo: bool) -> None:
             data.source.check()
 
 
-def run(sweep: Sweep) -> None:
-    for data in data_sets(sweep.plans):
-        store(data, sweep.compute, sweep.monitor, redo="data" in sweep.redo)
-    for extraction in extractions(sweep.plans):
-        users = (plan for plan in sweep.plans if plan.concepts and plan.concepts.origin is extraction)
-        gpu = any(plan.resources.gpus for plan in users)
-        extract(extraction, sweep.compute, sweep.monitor, redo="data" in sweep.redo, gpu=gpu)
-    for plan in sweep.plans:
-        if plan.concepts and sweep.arms:  # For the user to read and edit: `--concepts` takes this file.
-            with TemporaryDirectory() as scratch:
-                write_concepts(file := Path(scratch) / "concepts.json", plan.concepts.lists)
-                sweep.arms[plan.arm.name].folder.write(file.name, file.read_bytes())
+def run(plan: ArmPlan, sweep: Sweep) -> None:
+    redo = "data" in sweep.redo
+    if sweep.is_first_to_need(plan.data.stored.key):
+        store(plan.data, sweep.executor, sweep.monitor, redo)
+    for extraction in extractions([plan]):
+        if sweep.is_first_to_need(extraction.key):
+            users = (each for each in sweep.plans if each.concepts and each.concepts.origin is extraction)
+            gpu = any(each.resources.gpus for each in users)
+            extract(extraction, sweep.executor, sweep.monitor, redo, gpu)
+    if plan.concepts and sweep.arms:  # For the user to read and edit: `--concepts` takes this file.
+        with TemporaryDirectory() as scratch:
+            write_concepts(file := Path(scratch) / "concepts.json", plan.concepts.lists)
+            sweep.arms[plan.arm.name].folder.write(file.name, file.read_bytes())
 
 
-def store(data: DataSet, compute: Compute, monitor: Monitor, redo: bool = False) -> None:
+def store(data: DataSet, executor: Executor, monitor: Monitor, redo: bool = False) -> None:
     if not (redo or data.missing_groups()):
         return
     with holding(data.stored.folder, monitor):
-        total = len(data.groups)
+        total, stored, source = len(data.groups), data.stored, data.source
         if not (missing := list(range(total)) if redo else data.missing_groups()):
             return
-        say_damage(monitor, map(data.stored.result, missing))
-        compute.connect()
-        node = None
+        say_damage(monitor, map(stored.result, missing))
+        executor.start()
         # A generator carries all that it needs. Any other source may read files that only this node has.
-        if compute.capacity.nodes > 1 and not isinstance(data.source, KandySource):
-            from orchestrator.cluster.sharing import this_node
+        pool = Pool(executor.cpus_without_gpus, local_files=not isinstance(source, KandySource))
 
-            node = this_node()
+        def write_group(item: int) -> None:
+            stored.write_group(source, missing[item])
+
         finished: list[int] = []
-        tracked = monitor.tracking(data.scenario.groups, total, lambda: total - len(missing) + len(finished))
-        with nullcontext() if node else compute.needing(), tracked:
-            for group in compute.pipelines.write_groups(
-                compute.name, data.source, data.stored, missing, node, compute.cpus_without_gpus
-            ):
-                finished.append(group)
+        with monitor.tracking(data.scenario.groups, total, lambda: total - len(missing) + len(finished)):
+            for item in executor.map("data", write_group, len(missing), pool):
+                finished.append(item)

@@ -6,9 +6,12 @@ from contextlib import ExitStack
 from datagen.features.backbones.hub import ModelRef, fetch
 from datagen.features.backbones.spec import PIXELS
 from datagen.features.cache import FeatureSet, shard_result
+from datagen.features.text_encoders import embed_texts
+from datagen.features.texts import write_texts
 from datagen.files.images import Preprocessing
 from datagen.storage.result import Result
-from datagen.work import Pool
+from datagen.work import EmbedImages, Pool, in_order
+from orchestrator.executors.executor import Executor
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.vocabulary import TextSet
 from orchestrator.stages.context import Sweep, holding, say_damage
@@ -28,30 +31,48 @@ def text_sets(plans: Sequence[ArmPlan]) -> list[TextSet]:
     return list({plan.text.key: plan.text for plan in plans if plan.text}.values())
 
 
-def run(sweep: Sweep) -> None:
-    for plans in passes(sweep.plans):
-        sets = [plan.features for plan in plans]
-        if "features" in sweep.redo or any(features.missing(plans[0].data.all_shards) for features in sets):
-            with ExitStack() as locks:
-                for features in sets:  # In order of key, so two sweeps cannot wait for each other.
-                    locks.enter_context(holding(features.folder, sweep.monitor))
-                users = (plan for plan in sweep.plans if plan.features in sets)
-                _fill(plans[0], sets, sweep, gpu=any(plan.resources.gpus for plan in users))
-    for text in text_sets(sweep.plans):
-        if "features" in sweep.redo or not Result(text.folder).is_complete():
-            with holding(text.folder, sweep.monitor):
-                if "features" in sweep.redo or not Result(text.folder).is_complete():
-                    _embed_texts(text, sweep)
+def pass_of(plan: ArmPlan, plans: Sequence[ArmPlan]) -> list[ArmPlan]:
+    """The pass that gives `plan` its features. The key of its first features stands for it."""
+    return next(own for own in passes(plans) if any(each.features.key == plan.features.key for each in own))
+
+
+def run(plan: ArmPlan, sweep: Sweep) -> None:
+    shared = pass_of(plan, sweep.plans)
+    if sweep.is_first_to_need(shared[0].features.key):
+        _embed_images(shared, sweep)
+    if plan.text and sweep.is_first_to_need(plan.text.key):
+        _embed_texts(plan.text, sweep)
+
+
+def _embed_images(shared: list[ArmPlan], sweep: Sweep) -> None:
+    sets = [plan.features for plan in shared]
+    if "features" in sweep.redo or any(features.missing(shared[0].data.all_shards) for features in sets):
+        with ExitStack() as locks:
+            for features in sets:  # In order of key, so two sweeps cannot wait for each other.
+                locks.enter_context(holding(features.folder, sweep.monitor))
+            users = (plan for plan in sweep.plans if plan.features in sets)
+            _fill(shared[0], sets, sweep, gpu=any(plan.resources.gpus for plan in users))
 
 
 def _embed_texts(text: TextSet, sweep: Sweep) -> None:
-    _download(text.model, sweep)
-    sweep.compute.connect()
-    texts = text.texts()
-    with sweep.compute.needing(), sweep.monitor.tracking(f"names, {text.model.name}", len(texts), lambda: 0):
-        sweep.compute.pipelines.write_text_features(
-            sweep.compute.name, text.folder, texts, text.model, text.aligned
-        )
+    """A vocabulary is small enough for one CPU."""
+
+    def is_needed() -> bool:
+        return "features" in sweep.redo or not Result(text.folder).is_complete()
+
+    if not is_needed():
+        return
+    folder, texts, model, aligned = text.folder, text.texts(), text.model, text.aligned
+
+    def embed(_: int) -> None:
+        write_texts(folder, texts, embed_texts(model.name, model.revision, texts, aligned=aligned))
+
+    with holding(folder, sweep.monitor):
+        if is_needed():
+            _download(model, sweep)
+            sweep.executor.start()
+            with sweep.monitor.tracking(f"names, {model.name}", len(texts), lambda: 0):
+                sweep.executor.run_all("texts", embed, 1, Pool(1))
 
 
 def _download(model: ModelRef, sweep: Sweep) -> None:
@@ -70,21 +91,27 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> Non
         sweep.monitor, (shard_result(each.folder, shard) for each in sets for shard in lacking[each.key])
     )
     _download(plan.model, sweep)
-    sweep.compute.connect()
-    capacity = sweep.compute.capacity
-    pool = Pool(sweep.compute.cpus_without_gpus)
-    if gpu and plan.model.name != PIXELS:  # One CPU cannot decode images as fast as a GPU takes them.
-        preprocessing = None if plan.features.objects else Preprocessing(**plan.preprocessing)
-        pool = Pool(
-            min(capacity.gpus, capacity.cpus), 1, max(0, capacity.cpus - capacity.gpus), preprocessing
-        )
+    sweep.executor.start()
     needed = {shard: [features for features in sets if shard in lacking[features.key]] for shard in shards}
-    work = {shard: needed[shard] for shard in shards if needed[shard]}
-    finished = [shard for shard in shards if shard not in work]
-    total = sum(shard.rows for shard in shards)
-    tracked = sweep.monitor.tracking(
-        f"images, {plan.model.name}", total, lambda: sum(s.rows for s in finished)
+    work = in_order({shard: own for shard, own in needed.items() if own})
+    embed = EmbedImages(work, "cuda" if gpu and plan.model.name != PIXELS else "cpu")
+    finished = [shard for shard in shards if not needed[shard]]
+
+    def images_done() -> int:
+        return sum(shard.rows for shard in finished)
+
+    with sweep.monitor.tracking(f"images, {plan.model.name}", sum(s.rows for s in shards), images_done):
+        for item in sweep.executor.map("features", embed, len(work), _pool(plan, embed, sweep.executor)):
+            finished.append(work[item][0])
+            sweep.between_items()
+
+
+def _pool(plan: ArmPlan, embed: EmbedImages, executor: Executor) -> Pool:
+    if embed.device == "cpu":
+        return Pool(executor.cpus_without_gpus, threads=True)
+    cpus, gpus = executor.capacity.cpus, executor.capacity.gpus
+    # One CPU cannot decode images as fast as a GPU takes them.
+    decoders = (
+        None if plan.features.objects else embed.decoders(cpus - gpus, Preprocessing(**plan.preprocessing))
     )
-    with sweep.compute.needing(gpus=pool.gpus), tracked:
-        for shard in sweep.compute.pipelines.write_features(sweep.compute.name, work, pool):
-            finished.append(shard)
+    return Pool(min(gpus, cpus), gpus=1, decoders=decoders)

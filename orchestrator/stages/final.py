@@ -1,54 +1,44 @@
-"""The final stage: each arm's best config, with fresh seeds, on the whole stream."""
+"""The final stage: an arm's best config, with fresh seeds, on the whole stream."""
 
-import queue
-import threading
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from itertools import chain
-from typing import Any
 
+from datagen.files.images import Preprocessing
 from datagen.keys import derive_seed
 from datagen.storage.result import Result
+from orchestrator.executors.executor import Order
 from orchestrator.experiment.schema import DIVISION
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.stages.context import JobCounter, Sweep, say_damage
-from trainables.jobs.job import Job, Resources, stacks
+from trainables.jobs.card import Learning, Origin, TextModel
+from trainables.jobs.job import Job, joined_label, stacks
 
 
-@dataclass(frozen=True)
-class _Seed:
-    arm: str
-    seed: int
-    job: Job
+class FinalStage:
+    unit = "runs"
+
+    def __init__(self, plan: ArmPlan, sweep: Sweep) -> None:
+        self._jobs, self._counter = _jobs(plan, sweep), JobCounter()
+        self.total = len(self._jobs)
+        left = [job for job in self._jobs if not Result(job.folder).is_complete()]
+        say_damage(sweep.monitor, (Result(job.folder) for job in left))
+        self._orders = _orders(plan, left, sweep.executor.slots(plan.resources))
+
+    def new_orders(self) -> list[Order]:
+        orders, self._orders = self._orders, []
+        return orders
+
+    def done(self) -> float:
+        return self._counter.count(self._jobs)
 
 
-def run(sweep: Sweep) -> None:
-    groups: dict[tuple[Resources, bool], list[_Seed]] = {}
-    for plan in sweep.plans:
-        group = groups.setdefault((plan.resources, plan.arm.needs.long_runs), [])
-        group += [_Seed(plan.arm.name, seed, job) for seed, job in enumerate(_jobs(plan, sweep))]
-    for (resources, long_runs), group in groups.items():
-        if not (seeds := [seed for seed in group if not Result(seed.job.folder).is_complete()]):
-            continue
-        say_damage(sweep.monitor, (Result(seed.job.folder) for seed in seeds))
-        sweep.compute.connect()
-        slots = sweep.compute.slots(resources)
-        done = partial(JobCounter().count, [seed.job for seed in group])
-        # Starting a Train run costs more than training a small head, so one run carries many.
-        by_label = {seed.job.label: seed for seed in seeds}
-        units = [
-            [by_label[job.label] for job in stack]
-            for stack in stacks([s.job for s in seeds], resources.stack)
-        ]
-        count = len(units) if long_runs else min(slots, len(units))
-        bundles = [list(chain.from_iterable(units[first::count])) for first in range(count)]
-        # A bar for each group, since a long run says nothing about the time that short ones take.
-        needed = sweep.compute.needing(resources.workers, resources.cpus, resources.gpus)
-        with needed, sweep.monitor.tracking("long runs" if long_runs else "runs", len(group), done):
-            if sweep.compute.in_process:
-                sweep.compute.run_here([seed.job for seed in seeds], resources)
-            else:
-                _train_all(bundles, resources, slots, sweep)
+def _orders(plan: ArmPlan, jobs: list[Job], slots: int) -> list[Order]:
+    bundles = list(stacks(jobs, plan.resources.stack))
+    if plan.own_workers and not plan.arm.needs.long_runs:
+        # Starting several workers costs more than training a small head, so they carry many seeds.
+        count = min(slots, len(bundles))
+        bundles = [list(chain.from_iterable(bundles[first::count])) for first in range(count)]
+    return [Order(joined_label(bundle), bundle, plan.resources, plan.own_workers) for bundle in bundles]
 
 
 def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
@@ -72,7 +62,6 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
     )
     fresh = tuple(plan.data.shards[-1]) if folder.probed and plan.data.rules else ()
     streams = [replace(plan.stream_of(seed), fresh=fresh) for seed in range(len(names))]
-    card = model_card(plan, sweep.compute.name)
     return [
         plan.job(
             f"{plan.label}/seed-{seed}",
@@ -83,61 +72,29 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
             scored_on=sweep.scored_on,
             curves=folder.seed_curves / f"seed-{seed}",
             illustrated=seed == 0,
-            card={**card, "seed": seed},
+            card=model_origin(plan, sweep.executor.name, seed),
         )
         for seed, name in enumerate(names)
     ]
 
 
-def _train_all(bundles: list[list[_Seed]], resources: Resources, slots: int, sweep: Sweep) -> None:
-    """One Train run for each bundle, `slots` at a time. The first error ends them all."""
-    from trainables.jobs.launcher import train
-
-    waiting = iter(bundles)
-    endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
-
-    def fit(bundle: list[_Seed]) -> None:
-        try:
-            failure = train(_name(sweep.compute.name, bundle), [seed.job for seed in bundle], resources)
-            endings.put(failure.error() if failure else None)
-        except BaseException as error:
-            endings.put(error)
-
-    def start_next() -> None:
-        if bundle := next(waiting, None):
-            threading.Thread(target=fit, args=(bundle,), daemon=True).start()
-
-    for _ in range(slots):
-        start_next()
-    for _ in bundles:
-        if error := endings.get():
-            raise error
-        start_next()
-
-
-def _name(experiment: str, bundle: list[_Seed]) -> str:
-    arms = list(dict.fromkeys(seed.arm for seed in bundle))
-    seeds = [str(seed.seed) for seed in bundle if seed.arm == arms[0]]
-    others = f"-and-{len(arms) - 1}-more-arms" if len(arms) > 1 else ""
-    return f"{experiment}/{arms[0]}/seed-{'+'.join(seeds)}{others}"
-
-
-def model_card(plan: ArmPlan, experiment: str) -> dict[str, Any]:
+def model_origin(plan: ArmPlan, experiment: str, seed: int) -> Origin:
     """What a saved model must know to be used, and taught, outside its run folder."""
     spec = plan.arm.spec
-    return {
-        **({"objects": spec.objects.model_dump()} if spec.objects else {}),
-        "experiment": experiment,
-        "arm": plan.arm.name,
-        "backbone": spec.backbone.model_dump(mode="json"),
-        "revision": plan.model.revision,
-        "preprocessing": plan.preprocessing,
-        "precision": plan.features.precision,
-        "learning": {
-            "data": spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True),
-            "prompts": spec.prompts.model_dump(mode="json"),
-            "next_group": len(plan.data.description.groups),
-            "joint": plan.joint,
-        },
-        **({"text": {"name": spec.text, "revision": plan.text.model.revision}} if plan.text else {}),
-    }
+    return Origin(
+        experiment=experiment,
+        arm=plan.arm.name,
+        seed=seed,
+        backbone=spec.backbone,
+        revision=plan.model.revision,
+        preprocessing=Preprocessing(**plan.preprocessing),
+        precision=plan.features.precision,
+        objects=spec.objects,
+        text=TextModel(name=spec.text, revision=plan.text.model.revision) if plan.text else None,
+        learning=Learning(
+            data=spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True),
+            prompts=spec.prompts,
+            next_group=len(plan.data.description.groups),
+            joint=plan.joint,
+        ),
+    )

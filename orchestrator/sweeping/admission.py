@@ -88,19 +88,20 @@ class Admission:
     def save(self) -> None:
         self.run.write_record(self.record)
 
-    def settle(self, stage: str) -> None:
-        """After `stage`: put each replacement that is whole in place, and only then remove what it replaces."""
-        for name in filter(self.is_replacing, self.entries):
-            old, new = (self.run.arm(name, side[name]) for side in (self.record["arms"], self.entries))
-            searched = new.read_search().get("best_config") is not None
-            if (stage == "search" and searched and not old.models()) or (stage == "final" and new.models()):
-                self.record["arms"][name] = entry = self.record["replacements"].pop(name)
-                replaced = entry.pop("replaces")["paths"]
-                self.save()
-                for path in replaced:
-                    old.folder.delete(path)
-            elif stage == "final":
-                self.notices.append(f"The new runs of {name} all failed, so its old results stay.")
+    def settle(self, name: str, stage: str) -> None:
+        """After an arm's `stage`: put a whole replacement in place, and only then remove what it replaces."""
+        if not self.is_replacing(name):
+            return
+        old, new = (self.run.arm(name, side[name]) for side in (self.record["arms"], self.entries))
+        searched = new.read_search().get("best_config") is not None
+        if (stage == "search" and searched and not old.models()) or (stage == "final" and new.models()):
+            self.record["arms"][name] = entry = self.record["replacements"].pop(name)
+            replaced = entry.pop("replaces")["paths"]
+            self.save()
+            for path in replaced:
+                old.folder.delete(path)
+        elif stage == "final":
+            self.notices.append(f"The new runs of {name} all failed, so its old results stay.")
 
     def _new_record(self, experiment: str) -> dict[str, Any]:
         folder = self.run.folder

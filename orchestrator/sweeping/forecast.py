@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,10 +18,12 @@ from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.card import card_rows, data_card
 from orchestrator.plan.data_set import DataSet
 from orchestrator.plan.model_size import model_bytes
-from orchestrator.run_folder.layout import STAGES
+from orchestrator.plan.vocabulary import Extraction, TextSet
+from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.stages.context import Sweep
 from orchestrator.stages.data import data_sets, extractions
 from orchestrator.stages.features import passes, text_sets
+from orchestrator.sweeping import effort
 
 # A final run keeps its model, and two checkpoints of the model and Adam's two moments.
 _COPIES_OF_A_MODEL = 7
@@ -29,12 +31,24 @@ _COPIES_OF_A_MODEL = 7
 
 @dataclass
 class Forecast:
+    out: Folder
+    cache: Folder
     lines: list[str] = field(default_factory=list)
     disk: Counter[Folder] = field(default_factory=Counter)
     """The bytes still to be written, by folder."""
+    seconds: dict[tuple[str, str], float] = field(default_factory=dict)
+    """The work that is left, as `effort.cheapest_first` takes it."""
+    downloads: list[ModelRef] = field(default_factory=list)
 
     def add(self, stage: str, text: str) -> None:
         self.lines.append(f"{stage:<9} {text}")
+
+    def download(self, model: ModelRef) -> float:
+        """Note that `model` is needed, and return the seconds that fetching it adds."""
+        if model.cached or model in self.downloads:
+            return 0.0
+        self.downloads.append(model)
+        return effort.DOWNLOADING_A_BYTE * (model.download_bytes or 0)
 
     def text(self) -> str:
         needs = [
@@ -56,68 +70,94 @@ class Forecast:
                 )
 
 
-def forecast(sweep: Sweep, out: Folder, cache: Folder, until: str) -> Forecast:
-    result, plans, redo = Forecast(disk=Counter({cache: 0, out: 0})), sweep.plans, sweep.redo
-    stages = STAGES[: STAGES.index(until) + 1]
-    stored = set()
-    downloads: list[ModelRef] = []
+def forecast(sweep: Sweep, out: Folder, cache: Folder, stages: Sequence[str]) -> Forecast:
+    result, plans = Forecast(out, cache, disk=Counter({cache: 0, out: 0})), sweep.plans
     for data in data_sets(plans):
-        description, groups = data.description, len(data.description.groups)
-        lacking = data.groups if "data" in redo else data.missing_groups()
-        missing = sum(group < groups for group in lacking)
-        unit = data.scenario.groups
-        result.add(
-            "data", f"{description.images:,} images in {groups} {unit}: {_left(missing, groups, unit)}"
-        )
-        result.disk[cache] += description.images * description.image_bytes * missing // groups
-        if groups in lacking:
-            result.add("data", "fresh scenes, to compare rules on: to do")
-        if not missing:
-            stored.add(data.stored.key)
+        _add_data(result, data, "data" in sweep.redo)
     for extraction in extractions(plans):
-        stored_lists = "data" not in redo and extraction.stored()
-        state = "stored" if stored_lists else f"{extraction.unanswered()} questions to ask"
-        result.add("data", f"concepts: {state}")
-        downloads += [] if stored_lists else extraction.downloads
-    for group in passes(plans) if "features" in stages else []:
-        first, images, most = group[0], group[0].data.description.images, 0
-        for plan in group:
-            missing = images
-            if plan.data.stored.key in stored and "features" not in redo:
-                missing = sum(shard.rows for shard in plan.features.missing(_stored_shards(plan.data)))
-            row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in plan.shapes.values())
-            result.disk[cache] += missing * row * (1 + plan.features.backbone.views)
-            most = max(most, missing)
-        state = _left(most, images, "images")
-        result.add("features", f"{first.model.name} in {first.features.precision}: {state}")
-        downloads += [first.model] if most else []
-    for text_set in text_sets(plans) if "features" in stages else []:
-        embedded = "features" not in redo and Result(text_set.folder).is_complete()
-        state = "stored" if embedded else "class and concept names to do"
-        result.add("features", f"{text_set.model.name}: {state}")
-        downloads += [] if embedded else [text_set.model]
-    for model in dict.fromkeys(model for model in downloads if not model.cached):
+        _add_concepts(result, extraction, "data" in sweep.redo)
+    if "features" in stages:
+        for shared in passes(plans):
+            _add_images(result, shared, "features" in sweep.redo)
+        for text in text_sets(plans):
+            _add_names(result, text, "features" in sweep.redo)
+    for model in result.downloads:
         weight = decimal(model.download_bytes) if model.download_bytes else "size unknown"
         result.add("download", f"{model.name} ({weight})")
-    finals = []
-    for plan in plans if "search" in stages else []:
-        folder, seeds = sweep.arms[plan.arm.name], plan.arm.spec.seeds
-        search, final = folder.read_search(), folder.read_final()
-        tried = len(search["trials"]) if search.get("key") == folder.key else 0
-        trials = max(0, plan.trials - tried)
-        text = f"{plan.arm.sampler} on {plan.search_tasks} tasks: {_left(trials, plan.trials, 'trials')}"
-        result.add("search", f"{plan.arm.name}, {text}")
-        size = functools.cache(functools.partial(model_bytes, plan))
-        if trials:
-            size()
-        if "final" in stages:
-            kept = final.get("seeds", []) if final.get("search") == folder.key else []
-            left = max(0, seeds - sum(Result(folder.seeds / name).is_complete() for name in kept))
-            finals.append(f"{plan.arm.name}, {len(plan.tasks)} tasks: {_left(left, seeds, 'seeds')}")
-            result.disk[out] += left and left * _COPIES_OF_A_MODEL * size()
-    for text in finals:
-        result.add("final", text)
+    sizes = {plan.arm.name: functools.cache(functools.partial(model_bytes, plan)) for plan in plans}
+    for stage, add in (("search", _add_search), ("final", _add_final)):
+        if stage in stages:
+            for plan in plans:
+                add(result, plan, sweep.arms[plan.arm.name], sizes[plan.arm.name])
     return result
+
+
+def _add_data(result: Forecast, data: DataSet, redo: bool) -> None:
+    description, groups, unit = data.description, len(data.description.groups), data.scenario.groups
+    lacking = data.groups if redo else data.missing_groups()
+    missing = sum(group < groups for group in lacking)
+    result.add("data", f"{description.images:,} images in {groups} {unit}: {_left(missing, groups, unit)}")
+    result.disk[result.cache] += description.images * description.image_bytes * missing // groups
+    result.seconds["data", data.stored.key] = effort.STORING_AN_IMAGE * description.images * missing / groups
+    if groups in lacking:
+        result.add("data", "fresh scenes, to compare rules on: to do")
+
+
+def _add_concepts(result: Forecast, extraction: Extraction, redo: bool) -> None:
+    if not redo and extraction.stored():
+        result.add("data", "concepts: stored")
+        return
+    questions = extraction.unanswered()
+    result.add("data", f"concepts: {questions} questions to ask")
+    fetching = sum(map(result.download, extraction.downloads))
+    result.seconds["data", extraction.key] = fetching + effort.ASKING_A_QUESTION * questions
+
+
+def _add_images(result: Forecast, shared: Sequence[ArmPlan], redo: bool) -> None:
+    first, images, most = shared[0], shared[0].data.description.images, 0
+    is_stored = not redo and not first.data.stored.missing_groups(len(first.data.description.groups))
+    for plan in shared:
+        missing = images
+        if is_stored:
+            missing = sum(shard.rows for shard in plan.features.missing(_stored_shards(plan.data)))
+        row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in plan.shapes.values())
+        result.disk[result.cache] += missing * row * (1 + plan.features.backbone.views)
+        most = max(most, missing)
+    result.add(
+        "features", f"{first.model.name} in {first.features.precision}: {_left(most, images, 'images')}"
+    )
+    if most:
+        seconds = result.download(first.model) + effort.embedding(first, most)
+        result.seconds["features", first.features.key] = seconds
+
+
+def _add_names(result: Forecast, text: TextSet, redo: bool) -> None:
+    if not redo and Result(text.folder).is_complete():
+        result.add("features", f"{text.model.name}: stored")
+        return
+    result.add("features", f"{text.model.name}: class and concept names to do")
+    result.seconds["features", text.key] = result.download(text.model) + effort.EMBEDDING_NAMES
+
+
+def _add_search(result: Forecast, plan: ArmPlan, folder: ArmFolder, size: Callable[[], int]) -> None:
+    search = folder.read_search()
+    tried = len(search["trials"]) if search.get("key") == folder.key else 0
+    trials = max(0, plan.trials - tried)
+    text = f"{plan.arm.sampler} on {plan.search_tasks} tasks: {_left(trials, plan.trials, 'trials')}"
+    result.add("search", f"{plan.arm.name}, {text}")
+    if trials:
+        runs = trials * plan.arm.spec.search.seeds
+        result.seconds["search", plan.arm.name] = runs * effort.one_run(plan, plan.search_tasks, size())
+
+
+def _add_final(result: Forecast, plan: ArmPlan, folder: ArmFolder, size: Callable[[], int]) -> None:
+    final, seeds = folder.read_final(), plan.arm.spec.seeds
+    kept = final.get("seeds", []) if final.get("search") == folder.key else []
+    left = max(0, seeds - sum(Result(folder.seeds / name).is_complete() for name in kept))
+    result.add("final", f"{plan.arm.name}, {len(plan.tasks)} tasks: {_left(left, seeds, 'seeds')}")
+    if left:
+        result.disk[result.out] += left * _COPIES_OF_A_MODEL * size()
+        result.seconds["final", plan.arm.name] = left * effort.one_run(plan, len(plan.tasks), size())
 
 
 def what_was_read(plans: Sequence[ArmPlan]) -> str:

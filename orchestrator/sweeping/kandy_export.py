@@ -7,14 +7,16 @@ from datagen.errors import UserError
 from datagen.kandy.folder import write_annotations, write_task
 from datagen.kandy.source import KandySource
 from datagen.storage.folder import Folder
-from orchestrator.cluster.compute import Compute
+from orchestrator.executors.choice import open_executor
 from orchestrator.plan.data_set import DataSet
 from orchestrator.run_folder.layout import default_cache
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.data import store
 
 
-def export_folder(source: KandySource, out: Path, cache: str | None, address: str | None) -> int:
+def export_folder(
+    source: KandySource, out: Path, cache: str | None, address: str | None, in_process: bool
+) -> int:
     """Returns the number of images."""
     cache_folder = Folder(cache or default_cache())
     data = DataSet(source, cache_folder)
@@ -28,8 +30,8 @@ def export_folder(source: KandySource, out: Path, cache: str | None, address: st
     monitor = Monitor()
     for note in (*description.notes, *data.census().flaws):
         monitor.say(note)
-    with Compute(address, "generate", monitor.say) as compute, monitor.stage("data"):
-        store(data, compute, monitor)
+    with open_executor("generate", address, in_process, monitor.say) as executor, monitor.stage("data"):
+        store(data, executor, monitor)
     annotations = []
     for task in range(len(description.groups)):
         samples = data.stored.samples(task)

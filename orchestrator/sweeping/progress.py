@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from datagen.storage.lock import is_held
+from orchestrator.run_folder.display import duration, share
 from orchestrator.run_folder.layout import STAGES, ArmFolder, RunFolder
-from orchestrator.run_folder.monitor import STATUS, duration, share
+from orchestrator.run_folder.monitor import STATUS
 
 
 def describe_progress(run: RunFolder) -> Iterator[str]:
@@ -21,6 +22,8 @@ def describe_progress(run: RunFolder) -> Iterator[str]:
     yield f"{record['experiment']}: {'running' if running else _ending(status['stages'])}"
     for stage in STAGES:
         yield f"  {stage:<9} {_stage(status['stages'].get(stage), running)}"
+    if running and status.get("seconds_left"):
+        yield f"  about {duration(status['seconds_left'])} left in all"
     if status["failure"]:
         yield f"\nIt stopped with: {status['failure']}"
     for name, arm in record["arms"].items():

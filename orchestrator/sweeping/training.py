@@ -1,4 +1,4 @@
-"""One config in this process. Ray is used only if the cache lacks the data or the features."""
+"""One config in this process, without Ray."""
 
 import pdb
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from datagen.errors import UserError
 from datagen.keys import derive_seed
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
-from orchestrator.cluster.compute import Compute
+from orchestrator.executors.in_process import InProcess
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import Setting, override
 from orchestrator.plan.arm import ArmPlan
@@ -62,22 +62,22 @@ def ready_arm(
     cache: str | None = None,
     smoke: bool = False,
 ) -> ArmPlan:
-    """The plan of one arm on one worker, with its data and features in the cache, and Ray ended."""
+    """The plan of one arm on one worker, with its data and features in the cache."""
     settings = [*settings, *override("workers", 1, "train")]
     loaded = load_experiment(experiment, smoke=smoke, overrides=settings, only=[arm] if arm else ())
     if len(loaded.arms) > 1:
         raise UserError(f"Name one arm with --arm: {', '.join(repr(each.name) for each in loaded.arms)}.")
     cache_folder, monitor = Folder(cache) if cache else default_cache(), Monitor()
     cache_folder.check_writable("--cache")
-    with Compute("local", safe_name(loaded.name), monitor.say) as compute:
+    with InProcess(safe_name(loaded.name)) as executor:
         data.download(loaded.arms, cache_folder, monitor)
-        (plan,) = plans = plan_arms(loaded, cache_folder, compute, {})
+        (plan,) = plans = plan_arms(loaded, cache_folder, executor, {})
         model_bytes(plan)
         data.check_sources(plans, redo=False)
-        sweep = Sweep(plans, {}, compute, monitor, "val", redo=())
+        sweep = Sweep(plans, {}, executor, monitor, "val", redo=())
         for name, stage in (("data", data.run), ("features", features.run)):
             with monitor.stage(name):
-                stage(sweep)
+                stage(plan, sweep)
     return plan
 
 

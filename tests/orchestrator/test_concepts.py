@@ -11,6 +11,7 @@ from datagen.concepts.spec import Concepts
 from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from orchestrator.concepts import concepts
+from orchestrator.executors.in_process import InProcess
 from orchestrator.plan.vocabulary import Extraction
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.concepts import extract
@@ -58,14 +59,14 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def ran(home):
+def ran(home, shared_ray):
     """The endpoint answers twice and refuses once; after that it is overloaded once, and then works."""
     (home.parent / "key").write_text(KEY)
     script = Reply("- fur"), Reply("- bark\n- an oak tree"), Reply(status=401), Reply(status=429)
     with llm_server(*script) as server:
         command = [sys.executable, "-c", DRIVER, server.url, "filter_model=tiny-bert", *UNFILTERED]
         done = subprocess.run(
-            command, cwd=home, env=environment(), capture_output=True, text=True, timeout=600
+            command, cwd=home, env=environment(**shared_ray), capture_output=True, text=True, timeout=600
         )
     assert done.returncode == 0, done.stderr
     return server, done.stdout + done.stderr
@@ -109,7 +110,6 @@ def test_a_local_model_through_ray_data(home, ran):
 @pytest.fixture
 def redoing(home, tmp_path, monkeypatch):
     """A stored extraction of "fur" for one class, with the actors' work done in this process."""
-    monkeypatch.setattr("orchestrator.stages.concepts._on_actors", lambda _, step, work, *a, **k: work(0))
     monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
     with llm_server(*[Reply("- fur")] * 3, respond=lambda _: Reply("- claws")) as server:
 
@@ -121,7 +121,7 @@ def redoing(home, tmp_path, monkeypatch):
         def run(redo=False, **changes):
             monitor = Monitor(quiet=True)
             with monitor.stage("concepts"):
-                lists = extract(make(**changes), SimpleNamespace(connect=lambda: None), monitor, redo)
+                lists = extract(make(**changes), InProcess("test"), monitor, redo)
             return lists.by_class["bear"]
 
         assert run() == ["fur"]
@@ -195,7 +195,7 @@ def test_the_key_covers_what_changes_the_result_and_no_more(home, tmp_path):
 )
 def test_mistakes_are_refused_before_ray_starts(home, monkeypatch, options, message):
     monkeypatch.chdir(home)
-    monkeypatch.setattr("orchestrator.cluster.compute.Compute", None)
+    monkeypatch.setattr("orchestrator.executors.on_ray.ray_session", None)
     usual = {"classes": Path("classes.txt"), "out": Path("new.json"), "model": "tiny-lm", "cache": "cache"}
     with pytest.raises(UserError, match=message):
         concepts(**usual | {"settings": ["filter_model=tiny-bert"]} | options)

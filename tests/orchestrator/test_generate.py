@@ -7,7 +7,6 @@ from typer.testing import CliRunner
 
 from orchestrator.cli import app
 from tests.commands import run_command
-from tests.without_ray import stand_in_for_ray
 
 CURRICULUM = """
 - name: a red object
@@ -26,8 +25,7 @@ def generated(tmp_path_factory):
     (home / "red.yml").write_text(CURRICULUM)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
-        stand_in_for_ray(patch)
-        command = "generate red.yml --out set --cache cache --address local"
+        command = "generate red.yml --out set --cache cache --in-process"
         done = CliRunner().invoke(app, command, catch_exceptions=False)
     assert (done.exit_code, done.stdout) == (0, "8 images are in set; stats.txt describes them.\n")
     return home

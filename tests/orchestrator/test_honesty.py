@@ -13,7 +13,7 @@ from datagen.kandy.folder import write_annotations, write_task
 from datagen.kandy.folder_source import KandyFolder
 from datagen.kandy.source import KandySource
 from datagen.storage.result import Result
-from orchestrator import load_model, load_run, run_sweep
+from orchestrator import load_model, load_run
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import built_in_experiments, read_overrides
 from orchestrator.report.build import report_runs
@@ -21,28 +21,21 @@ from orchestrator.report.summary import results_table
 from tests.commands import numbers, run_command
 from tests.photo_experiment import write_photo_experiment
 from tests.streams import build_job, build_stream
-from tests.without_ray import stand_in_for_ray
+from tests.without_ray import sweep_here
 from trainables import Method, Prediction
 from trainables.jobs.entry import run_job
 from trainables.jobs.job import Resources
 
 
-@pytest.fixture(autouse=True)
-def _without_ray(monkeypatch):
-    stand_in_for_ray(monkeypatch)
-
-
 def sweep(home, **options):
     defaults = {"arms": ["labo", "ncm"], "out": home / "run", "cache": home / "cache", "quiet": True}
-    return run_sweep(home / "colours.yaml", **{**defaults, **options})
+    return sweep_here(home / "colours.yaml", **{**defaults, **options})
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     write_photo_experiment(home := tmp_path_factory.mktemp("honest"))
-    with pytest.MonkeyPatch.context() as patch:
-        stand_in_for_ray(patch)
-        return home, numbers(sweep(home).results)
+    return home, numbers(sweep(home).results)
 
 
 def flip(path):
@@ -137,7 +130,7 @@ def kandy_folder(out, tasks=2):
 
 def test_a_task_with_one_label_counts_in_no_mean(tmp_path):
     where = {"data": kandy_folder(tmp_path / "data"), "out": tmp_path / "run", "cache": tmp_path / "cache"}
-    results = run_sweep("kandy1", arms=["objects-cem"], smoke=True, quiet=True, **where).results
+    results = sweep_here("kandy1", arms=["objects-cem"], smoke=True, quiet=True, **where).results
     seed = results["arms"]["objects-cem"]["seeds"][0]
     assert (
         seed["accuracy_matrix"][-1][0] is None
@@ -201,7 +194,7 @@ def test_huge_logits_have_diverged(tmp_path):
 )
 def test_mistakes_are_refused_before_any_work(tmp_path, settings, message):
     with pytest.raises(UserError, match=message):
-        run_sweep(
+        sweep_here(
             "kandy1",
             arms=["objects-cem"],
             overrides=settings,

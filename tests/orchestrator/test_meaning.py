@@ -11,10 +11,10 @@ from datagen.kandy.drawing import draw_png
 from datagen.kandy.scene import Leaf, Node
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
-from orchestrator import UserError, load_model, run_sweep
+from orchestrator import UserError, load_model
 from orchestrator.explaining.command import explain_image
 from tests.tiny_text_models import tiny_pair
-from tests.without_ray import stand_in_for_ray
+from tests.without_ray import sweep_here
 from trainables.metrics.outputs import read_snapshot
 
 EXPERIMENT = """
@@ -49,9 +49,7 @@ def sweep(tmp_path_factory):
     (home / "labels.csv").write_text("\n".join(rows))
     (home / "mine.yaml").write_text(EXPERIMENT)
     tiny_pair(home / "siglip", "siglip")
-    with pytest.MonkeyPatch.context() as patch:
-        stand_in_for_ray(patch)
-        return home, run_sweep(home / "mine.yaml", out=home / "run", cache=home / "cache", quiet=True).results
+    return home, sweep_here(home / "mine.yaml", out=home / "run", cache=home / "cache", quiet=True).results
 
 
 def test_concepts_that_vary_within_a_class_tell_a_detector_from_a_code(sweep):

@@ -11,11 +11,11 @@ from sklearn.metrics import balanced_accuracy_score
 from typer.testing import CliRunner
 
 from datagen.files.images import decode
-from orchestrator import UserError, load_model, run_sweep
+from orchestrator import UserError, load_model
 from orchestrator.cli import app
 from tests.commands import ROOT
 from tests.scenes import picture
-from tests.without_ray import plans, stand_in_for_ray
+from tests.without_ray import plans, sweep_here
 
 CURRICULUM = f"data.path={ROOT / 'examples' / 'curriculum.yml'}"
 RED, GREEN = (255, 0, 0), (0, 255, 0)
@@ -25,12 +25,10 @@ SCENE = picture(
 
 
 def sweep(home, *overrides, out="run", **flags):
-    with pytest.MonkeyPatch.context() as patch:
-        stand_in_for_ray(patch)
-        flags = {"arms": ["objects-rules"], "seeds": 1, "quiet": True, **flags}
-        run = run_sweep(
-            "scenes", out=home / out, cache=home / "cache", overrides=[CURRICULUM, *overrides], **flags
-        )
+    flags = {"arms": ["objects-rules"], "seeds": 1, "quiet": True, **flags}
+    run = sweep_here(
+        "scenes", out=home / out, cache=home / "cache", overrides=[CURRICULUM, *overrides], **flags
+    )
     return run.results["arms"]
 
 

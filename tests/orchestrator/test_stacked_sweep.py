@@ -19,9 +19,11 @@ arms:
 """
 
 
-def test_stacked_runs_under_ray_end_as_lone_ones(tmp_path):
+def test_stacked_runs_under_ray_end_as_lone_ones(tmp_path, shared_ray):
     (file := tmp_path / "small.yaml").write_text(EXPERIMENT, encoding="utf-8")
-    run_command("sweep", file, "--set", "stack=2", "--out", "stacked", "--cache", "cache", cwd=tmp_path)
+    run_command(
+        "sweep", file, "--set", "stack=2", "--out", "stacked", "--cache", "cache", cwd=tmp_path, **shared_ray
+    )
     lone = run_sweep(file, out=tmp_path / "lone", cache=tmp_path / "cache", in_process=True, quiet=True)
     stacked = json.loads((tmp_path / "stacked" / "results.json").read_bytes())
     found, expected = (results["arms"]["café"]["seeds"] for results in (stacked, lone.results))

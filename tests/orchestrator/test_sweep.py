@@ -13,7 +13,7 @@ from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from orchestrator import UserError, load_run, run_sweep
 from tests.commands import environment, numbers, run_command
-from tests.without_ray import stand_in_for_ray
+from tests.without_ray import sweep_here
 
 ARMS = [
     "resnet50-continual",
@@ -52,6 +52,7 @@ def test_the_smoke_sweep_prints_a_table_and_no_noise(smoke):
         "search:",
         "final:",
         "report:",
+        "result:",
     )
     assert [line for line in smoke.output.stderr.splitlines() if not line.startswith(starts)] == []
 
@@ -129,11 +130,10 @@ def test_a_changed_arm_is_refused_by_field(copy, overrides, named):
     assert ((copy["out"] / "results.json").read_bytes(), stored_results(copy["out"])) == before
 
 
-def test_redo_replaces_one_arm_and_survives_a_diverged_trial(smoke, copy, monkeypatch):
-    stand_in_for_ray(monkeypatch)
+def test_redo_replaces_one_arm_and_survives_a_diverged_trial(smoke, copy):
     overrides = {"space.lr": [1e30, 0.001], "search.trials": 2, "fixed.lr": 1e30}
     arm = "resnet50-joint-plain"
-    run = run_sweep(
+    run = sweep_here(
         **copy, arms=[arm], overrides=overrides, redo="search", seeds=1, evaluate_on="val", until="final"
     )
     redone = run.results["arms"][arm]

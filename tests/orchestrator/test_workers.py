@@ -17,6 +17,8 @@ from orchestrator.sweeping.progress import describe_progress
 from tests.commands import command_line, environment, run_command
 from tests.s3_server import s3_server
 
+pytestmark = pytest.mark.ray
+
 EXPERIMENT = """
 data: {source: kandy, curriculum: kandy2, tasks: 3, train_size: 10, val_size: 4, test_size: 4}
 backbone: scripts.small_backbone:SmallBackbone

@@ -8,8 +8,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from trainables.method import MethodConfig, Prediction, Task, Vocabulary
-from trainables.parts.class_sums import Summed
+from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
 from trainables.samples import Inputs, Samples
 
 
@@ -24,7 +23,7 @@ class FeCAMConfig(MethodConfig):
     )
 
 
-class FeCAM(Summed):
+class FeCAM(Method):
     """A binary task has a Gaussian for each label.
 
     A shrunk covariance is a multiple of the identity plus a matrix of low rank, and so is its inverse. That is
@@ -65,7 +64,7 @@ class FeCAM(Summed):
         for group in np.unique(groups).tolist():
             self._fit(group, self._transformed(task.train[groups == group].inputs()).double())
 
-    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+    def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
         for name, tensor in dict(self.named_buffers()).items():
             setattr(self, name, tensor[classes])
 

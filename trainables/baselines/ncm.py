@@ -7,8 +7,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
-from trainables.method import MethodConfig, Prediction, Task, Vocabulary
-from trainables.parts.class_sums import Summed
+from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
 from trainables.samples import Inputs, Samples
 
 
@@ -16,7 +15,7 @@ class NCMConfig(MethodConfig):
     normalise: bool = Field(True, description="Scale features and means to unit length: the cosine distance.")
 
 
-class NearestClassMean(Summed):
+class NearestClassMean(Method):
     """A logit is x·m - |m|² / 2, which ranks the class means m by their distance from x."""
 
     Config = NCMConfig
@@ -43,7 +42,7 @@ class NearestClassMean(Summed):
             self.sums += members.T @ self._scaled(chunk.inputs()["pooled"])
             self.counts += members.sum(0)
 
-    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+    def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
         self.sums, self.counts = self.sums[classes], self.counts[classes]
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:

@@ -7,8 +7,8 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from trainables.method import MethodConfig, Prediction, Task, Vocabulary
-from trainables.parts.class_sums import ClassSums, Summed
+from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
+from trainables.parts.class_sums import ClassSums
 from trainables.parts.scaling import damped_scale
 from trainables.samples import Inputs, Samples
 
@@ -21,7 +21,7 @@ class RidgeConfig(MethodConfig):
     )
 
 
-class Ridge(Summed):
+class Ridge(Method):
     """One classifier for each binary task, fitted to that task alone; or one for each class against the rest.
 
     Classes are fitted from running sums, which gives exactly the fit to all the data so far.
@@ -56,7 +56,7 @@ class Ridge(Summed):
         for index in np.unique(task.train.tasks):
             self.weight[index], self.bias[index] = self._fit(task.train[task.train.tasks == index])
 
-    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+    def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
         assert self.statistics
         self.statistics.drop(
             ((c.inputs()["pooled"], torch.from_numpy(c.labels)) for c in samples.chunks()), classes

@@ -10,18 +10,19 @@ from torch import Tensor
 from trainables.cem.config import CEMConfig
 from trainables.cem.model import ConceptEmbeddingHead, SmallCNN
 from trainables.cem.objective import Objective, Outputs
-from trainables.method import Needs, Phase, Prediction, Step, Task, Vocabulary
+from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.parts.replay import BalancedReservoir, balanced_batches, spread_over
 from trainables.parts.scaling import Standardiser
-from trainables.parts.stackable import Stackable, StackablePhase
+from trainables.parts.stackable import StackablePhase
 from trainables.samples import Inputs, Samples, upload
 
 
-class CEM(Stackable):
+class CEM(Method):
     """Each batch holds new samples and then replayed ones. A replayed sample trains its own task's output."""
 
     Config = CEMConfig
     version = 1
+    trains_stacked = True
     kinds = ("binary",)
     chunk = 128
     config: CEMConfig

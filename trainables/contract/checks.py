@@ -17,9 +17,9 @@ from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from trainables.contract.toy import toy_stream
 from trainables.jobs.entry import run_job
-from trainables.jobs.export import read_model
 from trainables.jobs.job import Job, Resources
 from trainables.jobs.registry import build_method, locate_method, method_class
+from trainables.jobs.saved import read_model
 from trainables.method import Method
 from trainables.metrics.outputs import read_snapshot, snapshot_name
 from trainables.samples import Inputs

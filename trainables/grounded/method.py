@@ -12,8 +12,7 @@ from datagen.keys import random_stream
 from trainables.grounded.classes import fit_classes
 from trainables.grounded.concepts import NOISE, Detectors, LabelSums
 from trainables.grounded.described import expected_means
-from trainables.method import MethodConfig, Needs, Prediction, Task, Vocabulary
-from trainables.parts.class_sums import Summed
+from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
 from trainables.samples import Inputs, Samples
 
 CERTAIN = 5.0
@@ -38,7 +37,7 @@ class GroundedConfig(MethodConfig):
     penalty: float = Field(3.0, gt=0, description="Keeps a class's weights alike.")
 
 
-class Grounded(Summed):
+class Grounded(Method):
     """A class's logit is a bias plus, for each of its concepts, a weight times that concept's logit."""
 
     Config = GroundedConfig
@@ -85,7 +84,7 @@ class Grounded(Summed):
             concepts, classes, self.table, self.config.k, self.config.penalty
         )
 
-    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+    def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
         rows = [
             (normalize(c.inputs()["pooled"], dim=1), torch.from_numpy(c.labels)) for c in samples.chunks()
         ]

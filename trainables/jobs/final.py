@@ -6,14 +6,13 @@ import numpy as np
 import torch
 
 from datagen.keys import derive_seed, random_stream
-from trainables.jobs.export import model_files
+from trainables.jobs.export import model_contents
 from trainables.jobs.interventions import intervention_curves
 from trainables.jobs.meaning import concepts_per_class, described, random_floor
 from trainables.jobs.pictures import crops, thumbnails
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method, Vocabulary
 from trainables.metrics.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
-from trainables.parts.objects import ObjectMethod
 from trainables.samples import Samples
 from trainables.training.loop import Learner
 
@@ -51,7 +50,7 @@ class FinalRun(TrialRun):
         self.record["tasks"] = [[group.title for group in task] for task in plan.tasks]
         state_bytes = sum(tensor.nbytes for tensor in method.state_dict().values())
         self.record.update(state_bytes=state_bytes, sample_bytes=self.stream.sample_bytes)
-        if type(method).analyse is not Method.analyse:
+        if method.defines("analyse"):
             torch.manual_seed(derive_seed(job.seed, "analyse"))
             with torch.no_grad():
                 method.analyse(self.stream.task(plan.steps - 1, job.seed, everything=True))
@@ -78,14 +77,14 @@ class FinalRun(TrialRun):
                     [method.predict(part.inputs()).logits for part in fresh.chunks(method.chunk)]
                 )
             self.store("fresh", {"scored": {"answers": (logits > 0).cpu().numpy(), "verdicts": verdicts > 0}})
-        if isinstance(method, ObjectMethod) and job.illustrated and self.team.leads:
+        if method.defines("seen_objects") and job.illustrated and self.team.leads:
             self.store("crops", crops(plan, samples["val"], method))
         untrained = self.untrained_snapshot(job.seed, samples)
         for outputs in untrained.values():
             outputs.pop("embeddings", None)
         self.store("untrained", untrained)
         discovered = self.evaluate(method, samples["val"]).get("concepts") if table is None else None
-        for name, data in model_files(learner, job, self.stream, discovered):
+        for name, data in model_contents(learner, job, self.stream, discovered).with_card():
             self.put(f"model/{name}", data)
 
     def describe(self, method: Method, step: int, concepts: int) -> None:

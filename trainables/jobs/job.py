@@ -6,6 +6,7 @@ from itertools import groupby, islice
 from typing import Any
 
 from datagen.storage.folder import Folder
+from trainables.jobs.card import Origin
 from trainables.training.stream_plan import HeldOut, StreamPlan
 
 
@@ -30,7 +31,7 @@ class Job:
     """Where TensorBoard's files go."""
     illustrated: bool = False
     """Whether a final run keeps thumbnails for the report."""
-    card: dict[str, Any] = field(default_factory=dict)
+    card: Origin = field(default_factory=Origin)
     """What a final model must know about its inputs to be used outside the run folder."""
     debug: bool = False
     """Check every step, and raise at a divergence, so that a debugger finds that step's frames."""
@@ -53,3 +54,9 @@ def stacks(jobs: Iterable[Job], most: int) -> Iterator[list[Job]]:
     for _, same in groupby(jobs, lambda job: job.label.rpartition("/")[0]):
         while stack := list(islice(same, most)):
             yield stack
+
+
+def joined_label(jobs: Iterable[Job]) -> str:
+    """Such as `kandy2/cem/seed-0+2`, for jobs of one arm."""
+    first, *others = dict.fromkeys(job.label for job in jobs)
+    return "+".join([first, *(label.rpartition("-")[2] for label in others)])

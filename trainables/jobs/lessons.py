@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,18 +11,27 @@ from torch import Tensor
 from datagen.errors import UserError
 from datagen.keys import derive_seed
 from datagen.source import Split
+from trainables.jobs.card import Card, Learning
 from trainables.jobs.exemplars import ANNOTATIONS, ReaderWithExemplars, not_saved, read_exemplars
-from trainables.jobs.export import Files, SavedModel, model_files
+from trainables.jobs.export import Contents, model_contents
 from trainables.jobs.job import Job
 from trainables.jobs.registry import locate_method
+from trainables.jobs.saved import SavedModel
 from trainables.jobs.state import load_training
-from trainables.method import Method
-from trainables.parts.class_sums import Summed
 from trainables.samples import FeatureSource, OwnConcepts, Samples
 from trainables.training.evaluation import evaluate
 from trainables.training.loop import DivergedError, Learner, run_tasks
 from trainables.training.stream import Stream
 from trainables.training.stream_plan import GroupPlan, StreamPlan
+
+
+def learning_of(saved: SavedModel) -> Learning:
+    if saved.card.learning is None:
+        raise UserError(
+            f"{saved.folder} is a model of format 1, which kept neither its seed nor its exemplars, so it can "
+            "predict but not learn. Run its sweep again with --redo final."
+        )
+    return saved.card.learning
 
 
 def learned_tasks(saved: SavedModel) -> tuple[tuple[GroupPlan, ...], ...]:
@@ -34,7 +42,7 @@ def learned_tasks(saved: SavedModel) -> tuple[tuple[GroupPlan, ...], ...]:
         name: tuple(concept for concept, has in zip(vocabulary.concepts, row, strict=True) if has)
         for name, row in zip(vocabulary.outputs, rows, strict=False)
     }
-    tasks = saved.card["learning"]["tasks"]
+    tasks = learning_of(saved).tasks
     return tuple(
         tuple(GroupPlan(name, (), lists.get(name, ()), domain) for name, domain in own) for own in tasks
     )
@@ -45,7 +53,7 @@ class _Continued(Stream):
 
     def __init__(self, plan: StreamPlan, saved: SavedModel) -> None:
         super().__init__(plan, saved.method.needs(saved.method.config))
-        self.saved, self.held = saved, read_exemplars(saved.card["files"], saved.read)
+        self.saved, self.held = saved, read_exemplars(list(saved.card.files or ()), saved.read)
 
     def texts(self, names: Sequence[str], templates: Sequence[str], of_classes: bool) -> Tensor | None:
         old = self.saved.vocabulary
@@ -63,7 +71,7 @@ class _Continued(Stream):
             shard for task in plan.tasks for group in task for shard in group.shards if shard.split == split
         ]
         shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
-        views = 1 + self.saved.card["backbone"]["views"] * (split == "train")
+        views = 1 + self.saved.card.backbone.views * (split == "train")
         source = FeatureSource(
             ReaderWithExemplars(plan.features, shards, held, views), shapes, self.device, tail=self.tail
         )
@@ -104,29 +112,26 @@ class _Continued(Stream):
 
 
 def _resumed(saved: SavedModel, plan: StreamPlan) -> tuple[Learner, _Continued]:
-    learning, stream = saved.card["learning"], _Continued(plan, saved)
-    learner = Learner(copy.deepcopy(saved.method), learning["seed"], done=len(learning["tasks"]))
+    learning, stream = learning_of(saved), _Continued(plan, saved)
+    learner = Learner(copy.deepcopy(saved.method), learning.seed, done=len(learning.tasks))
     load_training(learner, stream, saved.read)
     return learner, stream
 
 
-def _files(saved: SavedModel, learner: Learner, stream: Stream, learning: dict[str, Any]) -> Files:
-    method, plan, card = learner.method, stream.plan, saved.card
+def _contents(saved: SavedModel, learner: Learner, stream: Stream, card: Card) -> Contents:
+    method, plan = learner.method, stream.plan
     has_val = len(val := stream.held_out("val")) > 0
     concepts = evaluate(method, val, plan.scenario).get("concepts") if has_val else None
-    card = {**card, "learning": {**card["learning"], **learning}}
-    job = Job(
-        "lesson", locate_method(card["method"]), card["config"], plan, learner.seed, saved.folder, card=card
-    )
-    return model_files(learner, job, stream, concepts)
+    job = Job("lesson", locate_method(card.method), card.config, plan, learner.seed, saved.folder, card=card)
+    return model_contents(learner, job, stream, concepts)
 
 
-def teach(saved: SavedModel, plan: StreamPlan, learning: dict[str, Any], say: Callable[[str], None]) -> Files:
-    """The model after the tasks of `plan` that follow its own. `learning` goes into that part of its card."""
+def teach(saved: SavedModel, plan: StreamPlan, card: Card, say: Callable[[str], None]) -> Contents:
+    """The model after the tasks of `plan` that follow its own. Its card starts from `card`."""
     learner, stream = _resumed(saved, plan)
     try:
         run_tasks(stream, lambda: learner, lambda *_: True)
-        if type(learner.method).analyse is not Method.analyse:
+        if learner.method.defines("analyse"):
             torch.manual_seed(derive_seed(learner.seed, "analyse"))
             with torch.no_grad():
                 learner.method.analyse(stream.task(plan.steps - 1, learner.seed, everything=True))
@@ -137,18 +142,17 @@ def teach(saved: SavedModel, plan: StreamPlan, learning: dict[str, Any], say: Ca
         raise UserError(f"Diverged: {error}. Nothing was saved.") from None
     except LookupError as error:
         raise not_saved(error) if type(error) is LookupError else error from None
-    return _files(saved, learner, stream, learning)
+    return _contents(saved, learner, stream, card)
 
 
-def forget(saved: SavedModel, plan: StreamPlan, learning: dict[str, Any]) -> Files:
+def forget(saved: SavedModel, plan: StreamPlan, card: Card) -> Contents:
     """The model without the classes that have data in `plan`, and without the concepts that only they had."""
     learner, stream = _resumed(saved, plan)
     method, old = learner.method, saved.vocabulary
-    assert isinstance(method, Summed)
     tasks = (tuple(group for group in task if not group.shards) for task in plan.tasks)
     rest = replace(plan, tasks=tuple(filter(None, tasks)))
     wanted = {
-        *saved.card["learning"]["given_concepts"],
+        *(learning_of(saved).given_concepts or ()),
         *replace(rest, given_concepts=()).concepts(len(rest.tasks)),
     }
     rest = replace(rest, given_concepts=tuple(concept for concept in old.concepts if concept in wanted))
@@ -159,7 +163,9 @@ def forget(saved: SavedModel, plan: StreamPlan, learning: dict[str, Any]) -> Fil
         for names, kept in ((old.outputs, vocabulary.outputs), (old.concepts, wanted))
     )
     with torch.no_grad():
-        method.drop(stream.task(plan.steps - 1, learner.seed, everything=True).train, classes, concepts)
+        method.drop_classes(
+            stream.task(plan.steps - 1, learner.seed, everything=True).train, classes, concepts
+        )
         method.grow(vocabulary)
         method.end_task(after.task(rest.steps - 1, learner.seed))
-    return _files(saved, learner, after, learning)
+    return _contents(saved, learner, after, card)

@@ -9,8 +9,8 @@ from PIL import Image
 from datagen.features.objects.spec import UNITS
 from datagen.files.images import decode
 from datagen.storage.data_set import StoredData
+from trainables.method import Method
 from trainables.metrics.outputs import Snapshot
-from trainables.parts.objects import ObjectMethod
 from trainables.samples import Samples
 from trainables.training.stream_plan import StreamPlan
 
@@ -27,13 +27,15 @@ def thumbnails(plan: StreamPlan, ids: Collection[int]) -> dict[str, np.ndarray]:
     return found
 
 
-def crops(plan: StreamPlan, samples: Samples, method: ObjectMethod) -> Snapshot:
+def crops(plan: StreamPlan, samples: Samples, method: Method) -> Snapshot:
     """For each concept, some of its objects at random, by number. All are cut out at one scale."""
     rng = np.random.default_rng(0)
     samples = samples[rng.permutation(len(samples))[:_SEARCHED]]
     seen = [
         (sample, each)
-        for sample, own in zip(samples.ids.tolist(), method.objects(samples.inputs()), strict=True)
+        for sample, own in zip(
+            samples.ids.tolist(), method.seen_objects(samples.inputs()) or (), strict=False
+        )
         for each in own
     ]
     chosen: dict[str, list[int]] = {}

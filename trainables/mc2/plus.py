@@ -9,8 +9,8 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from trainables.method import MethodConfig, Needs, Prediction, Task, Vocabulary
-from trainables.parts.class_sums import ClassSums, Summed
+from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.parts.class_sums import ClassSums
 from trainables.samples import Inputs, Samples
 
 CERTAIN = math.log(1e6)
@@ -28,7 +28,7 @@ class MC2PlusConfig(MethodConfig):
     )
 
 
-class MC2Plus(Summed):
+class MC2Plus(Method):
     """A class's logit is the log-likelihood of its list of concepts, up to a term and a factor that all share."""
 
     Config = MC2PlusConfig
@@ -66,7 +66,7 @@ class MC2Plus(Summed):
         weight, bias = self._fit_mixture() if self.config.concept_map == "mixture" else self._fit_linear()
         self.weight, self.bias = weight.float(), bias.float()
 
-    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+    def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
         rows = (
             (normalize(c.inputs()["pooled"], dim=1), torch.from_numpy(c.labels)) for c in samples.chunks()
         )

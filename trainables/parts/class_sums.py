@@ -7,19 +7,6 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot, pad
 
 from datagen.errors import UserError
-from trainables.method import Method
-from trainables.samples import Samples
-
-
-class Summed(Method):
-    """A method whose state is sums over samples, so that a class can be taken out exactly."""
-
-    def drop(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
-        """Take out `samples`, which are all those of the classes to go. The masks say what stays.
-
-        `grow` with the smaller vocabulary follows, and then `end_task` without any data.
-        """
-        raise NotImplementedError
 
 
 def check_empty(left: Tensor, before: Tensor) -> None:

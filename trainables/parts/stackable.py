@@ -7,12 +7,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from trainables.method import Method, Phase
+from trainables.method import Phase
 from trainables.samples import Inputs, Samples
-
-
-class Stackable(Method):
-    """`begin_task` gives `StackablePhase`s, unless `needs` says that runs are long."""
 
 
 @dataclass(frozen=True, kw_only=True)

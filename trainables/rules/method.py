@@ -14,19 +14,17 @@ from torch import Tensor
 from datagen.errors import UserError
 from datagen.features.objects import rows
 from datagen.prolog.judging import verdicts
-from trainables.method import MethodConfig, Needs, Prediction, Task, Vocabulary
-from trainables.parts.objects import ObjectMethod, SeenObject
+from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
 from trainables.parts.replay import BalancedReservoir
+from trainables.reasons import SeenObject
+from trainables.rules.book import LearnedRules
 from trainables.rules.concepts import SURE, ObjectConcepts, perceived
 from trainables.rules.language import FALSE, TRUE, Term, Truth, from_json
-from trainables.rules.scenes import LAYOUTS, Scenes
+from trainables.rules.scenes import COUNTS, GIVEN, LAYOUTS, Scenes
 from trainables.rules.search import Effort, find_rule
 from trainables.rules.wording import Wording, atom
 from trainables.samples import Inputs, Samples
 
-_COUNTS = range(1, 7)
-GIVEN = (*LAYOUTS, *(f"count_{count}" for count in _COUNTS))
-"""What the rule language says about a scene without any learning. These are the first concepts of a prediction."""
 _VIEWS = {"geometric": tuple(rows.GEOMETRIC), "crop": ("crop",), "both": (*rows.GEOMETRIC, "crop")}
 _MOST_SCENES = 1024
 """Of one task, to cluster and to find its rule on."""
@@ -55,7 +53,7 @@ class ObjectRulesConfig(MethodConfig):
     rules: Rules = Rules()
 
 
-class ObjectRules(ObjectMethod):
+class ObjectRules(Method):
     """A task's rule is found once, and never trained again. It stays true because concepts keep their identity.
 
     The artefact `terms.json` holds the rules, the concepts' names and a user's own rules. `rules.json` and
@@ -76,7 +74,7 @@ class ObjectRules(ObjectMethod):
             )
         self.concepts = ObjectConcepts(_VIEWS[config.views], shapes["objects"][1])
         self.buffer = BalancedReservoir(config.buffer.size)
-        self.learned_outputs = 0
+        self.learned_outputs, self.input_shape = 0, shapes["objects"]
 
     @classmethod
     def needs(cls, config: ObjectRulesConfig) -> Needs:
@@ -122,7 +120,7 @@ class ObjectRules(ObjectMethod):
         concepts = np.stack(
             [
                 *(np.where(scenes.layouts[name], SURE, -SURE) for name in LAYOUTS),
-                *(SURE * (0.5 - np.abs(scenes.count - count)) for count in _COUNTS),
+                *(SURE * (0.5 - np.abs(scenes.count - count)) for count in COUNTS),
                 *(
                     margins[view][..., own].max(0).clip(min=-10 * SURE)
                     for view, own in self.concepts.born.tolist()
@@ -158,7 +156,7 @@ class ObjectRules(ObjectMethod):
                 own[own.argmax()] = np.inf
         return perceived(objects, margins)
 
-    def objects(self, inputs: Inputs, interventions: Tensor | None = None) -> list[list[SeenObject]]:
+    def seen_objects(self, inputs: Inputs, interventions: Tensor | None = None) -> list[list[SeenObject]]:
         """Each image's objects, from left to right."""
         scenes, boxes, names = (
             self.scenes(inputs, interventions),
@@ -208,8 +206,11 @@ class ObjectRules(ObjectMethod):
         )
 
     @property
-    def concept_names(self) -> list[str]:
-        """Of a prediction's concepts. A discovered one is on when some object has it."""
+    def rule_book(self) -> LearnedRules:
+        return LearnedRules(self)
+
+    def discovered_names(self) -> list[str]:
+        """The given concepts come first. A discovered one is on when some object has it."""
         names = self.wording.names
         return [*GIVEN, *(names[view][number] for view, number in self.concepts.born.tolist())]
 

@@ -9,6 +9,9 @@ import numpy as np
 TOLERANCE = 15
 """How far from a line an object may lie, in thousandths of the image."""
 LAYOUTS = ("horizontal", "vertical", "diagonal", "falling", "rising")
+COUNTS = range(1, 7)
+GIVEN = (*LAYOUTS, *(f"count_{count}" for count in COUNTS))
+"""What the rule language says about a scene without any learning. These are the first concepts of a prediction."""
 
 
 @dataclass(frozen=True)

@@ -159,8 +159,9 @@ class Stream:
         for task, groups in enumerate(self.plan.tasks):
             for group in groups:
                 size = sum(shard.rows for shard in group.shards if shard.split == "train")
-                turns = random_stream(shots.draw[0], "shots", shots.draw[1], group.title).permutation(size)
-                kept.append(turns < (shots.count if task >= shots.first_task else size))
+                kept.append(
+                    shots.kept(group.title, size) if task >= shots.first_task else np.ones(size, bool)
+                )
         return np.concatenate(kept)
 
     def _own_concepts(self, ids: np.ndarray, values: np.ndarray) -> OwnConcepts:

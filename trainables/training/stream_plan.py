@@ -9,6 +9,7 @@ import numpy as np
 from datagen.features.backbones.spec import Backbone
 from datagen.features.reader import Shapes
 from datagen.features.texts import Prompts
+from datagen.keys import random_stream
 from datagen.source import Kind
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
@@ -41,6 +42,10 @@ class Shots:
     """Earlier tasks keep all their samples."""
     draw: tuple[int, int]
     """The data's seed, and the run's number. A smaller count keeps a part of what a larger one keeps."""
+
+    def kept(self, title: str, size: int) -> np.ndarray:
+        """[size] Which training samples of a limited class are kept."""
+        return random_stream(self.draw[0], "shots", self.draw[1], title).permutation(size) < self.count
 
 
 @dataclass(frozen=True)

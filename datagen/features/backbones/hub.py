@@ -75,6 +75,21 @@ def resolve(name: str) -> ModelRef:
     return ModelRef(name, revision, not missing, None if None in missing else sum(filter(None, missing)))
 
 
+def model_files(ref: ModelRef) -> list[Path]:
+    """The files that loading the model reads, downloaded if need be."""
+    folder = fetch(ref)
+    return [folder / name for name in _needed(ref.name, _files_in(folder))]
+
+
+def weight_bytes(ref: ModelRef) -> int:
+    """Roughly, and without a download. 0 where there are no files to tell by."""
+    if ref.name == PIXELS or is_class_name(ref.name):
+        return 0
+    if not ref.cached:
+        return ref.download_bytes or 0
+    return sum(file.stat().st_size for file in model_files(ref))
+
+
 def check_revision(name: str, revision: str) -> None:
     """Refuse a local model or class that has changed. A model on the hub is fetched by its revision."""
     if (_local_folder(name) or is_class_name(name)) and resolve(name).revision != revision:

@@ -12,6 +12,7 @@ from datagen.features.objects.spec import Objects
 from datagen.features.reader import Shapes
 from datagen.files.images import ORIGIN
 
+_ORIGIN_SHOWN = 300
 _LISTED = 8
 """How many objects `pooled` lists one by one."""
 
@@ -41,7 +42,7 @@ class ObjectExtractor:
             try:
                 table = self._table(image)
             except UserError as error:
-                raise UserError(f"{image.info.get(ORIGIN, 'The image'):.200}: {error}") from None
+                raise UserError(f"{_shortened(image.info.get(ORIGIN, 'The image'))}: {error}") from None
             features["objects"][at, : len(table)] = table
             if len(table):
                 own = np.delete(table, rows.SYMMETRIES, axis=1)[:, rows.CENTRE.start :]
@@ -70,6 +71,12 @@ class ObjectExtractor:
         return np.concatenate(
             [table, embedded / np.linalg.norm(embedded, axis=1, keepdims=True).clip(min=1e-12)], 1
         )
+
+
+def _shortened(origin: str) -> str:
+    """A drawn scene's origin is its whole description. A file's name is at the end of its path."""
+    half = _ORIGIN_SHOWN // 2
+    return origin if len(origin) <= _ORIGIN_SHOWN else f"{origin[:half]}…{origin[-half:]}"
 
 
 def _alone(image: Image.Image, found: np.ndarray, number: int) -> Image.Image:

@@ -22,12 +22,21 @@ class Objects(BaseModel):
     most: int = Field(48, ge=1, le=256, description="An image with more objects is refused.")
     crops: bool = Field(False, description="Also send each object alone through the arm's backbone.")
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.finder in _BUILT_IN
+
+    @property
+    def finder_target(self) -> str:
+        """`package.module:Name`"""
+        return plugins.locate(self.finder, _BUILT_IN, "finder")
+
     def finder_class(self) -> type:
-        found = plugins.load(plugins.locate(self.finder, _BUILT_IN, "finder"))
+        found = plugins.load(self.finder_target)
         if not (isinstance(found, type) and any("__call__" in vars(base) for base in found.__mro__)):
             raise UserError(f"{self.finder!r} is no object finder. Make it a class with `__call__(image)`.")
         return found
 
     def code(self) -> list[int | str]:
         """What stands for the finder's code in keys."""
-        return [VERSION, *([] if self.finder in _BUILT_IN else [plugins.source_hash(self.finder_class())])]
+        return [VERSION, *([] if self.is_built_in else [plugins.source_hash(self.finder_class())])]

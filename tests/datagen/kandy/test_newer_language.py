@@ -20,9 +20,9 @@ from datagen.kandy.folder import write_annotations, write_task
 from datagen.kandy.folder_source import KandyFolder
 from datagen.kandy.scene import Leaf, leaves
 from datagen.kandy.source import KandySource
-from orchestrator import load_model, run_sweep
+from orchestrator import load_model
 from tests.commands import ROOT
-from tests.without_ray import stand_in_for_ray
+from tests.without_ray import sweep_here
 
 EXAMPLE = ROOT / "examples/shapes"
 SHAPES = ["triangle", "square", "pentagon", "star", "circle", "oval"]
@@ -179,11 +179,10 @@ def test_mistakes_in_the_predicates(tmp_path, program, message):
         KandySource("kandy1", config=str(tmp_path / "config.yml"), tasks=1).check()
 
 
-def test_objects_rules_finds_turned_shapes_by_itself(tmp_path, monkeypatch):
-    stand_in_for_ray(monkeypatch)
+def test_objects_rules_finds_turned_shapes_by_itself(tmp_path):
     where = {"out": tmp_path / "run", "cache": tmp_path / "cache", "data": EXAMPLE / "curriculum.yml"}
     settings = {"data.config": str(EXAMPLE / "config.yml"), "data.tasks": 3, "search.trials": 1}
-    run = run_sweep("scenes", arms=["objects-rules"], overrides=settings, seeds=1, until="final", **where)
+    run = sweep_here("scenes", arms=["objects-rules"], overrides=settings, seeds=1, until="final", **where)
     (seed,) = run.results["arms"]["objects-rules"]["seeds"]
     assert seed["metrics"]["avg_accuracy"] > 0.97
     assert min(match["scores"][-1] for match in seed["concept_matches"] if match["true"] < 6) > 0.95

@@ -15,14 +15,14 @@ from datagen.errors import UserError
 from datagen.features.backbones.hub import Access
 from datagen.features.backbones.loading import best_precision
 from datagen.work import Pool
-from orchestrator import run_sweep
-from orchestrator.cluster import compute, waiting
+from orchestrator.cluster import waiting
 from orchestrator.cluster.capacity import Capacity
 from orchestrator.cluster.start import worker_variables
 from orchestrator.cluster.survey import Facts
+from orchestrator.executors import on_ray
 from tests.commands import ROOT, run_command
 from tests.photo_experiment import write_photo_experiment
-from tests.without_ray import stand_in_for_ray
+from tests.without_ray import sweep_here
 from trainables.jobs import launcher
 from trainables.jobs.job import Resources
 from trainables.jobs.rendezvous import process_group
@@ -78,10 +78,9 @@ def test_an_old_driver_stops_a_sweep_before_any_work_unless_every_stage_does_wit
     gpus, tmp_path, monkeypatch
 ):
     gpus("8.6", driver="535.183")
-    stand_in_for_ray(monkeypatch)
     pools, experiment = [], write_photo_experiment(tmp_path)
     monkeypatch.setattr(
-        "orchestrator.stages.features.Pool", lambda size, gpus=0, *_: pools.append(gpus) or Pool(size)
+        "orchestrator.stages.features.Pool", lambda size, gpus=0, **_: pools.append(gpus) or Pool(size)
     )
     options = {
         "arms": "ncm",
@@ -91,9 +90,9 @@ def test_an_old_driver_stops_a_sweep_before_any_work_unless_every_stage_does_wit
         "until": "features",
     }
     with pytest.raises(UserError, match=r"driver is 535\.183, and this torch, for CUDA 13\.0, needs 580"):
-        run_sweep(experiment, **options)
+        sweep_here(experiment, **options)
     assert not (tmp_path / "cache" / "data").exists()
-    run = run_sweep(experiment, overrides={"gpus": 0}, **options)
+    run = sweep_here(experiment, overrides={"gpus": 0}, **options)
     assert pools == [0] and run.results["provenance"]["arms"]["ncm"]["precision"][
         "features"
     ] == best_precision("cpu")
@@ -108,11 +107,11 @@ def test_one_old_gpu_in_a_machine_decides_its_precision(gpus):
 
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
-    """A `Compute` for nodes that are (resources, facts), which may start those of `cluster.yaml`."""
+    """An executor for nodes that are (resources, facts), which may start those of `cluster.yaml`."""
     import ray
 
-    monkeypatch.setattr(compute.Compute, "connect", lambda _: None)
-    monkeypatch.setattr(compute, "prepare_environment", lambda _: None)
+    monkeypatch.setattr(on_ray.ClusterRay, "start", lambda _: None)
+    monkeypatch.setattr(on_ray, "prepare_environment", lambda _: None)
     monkeypatch.setenv("HOME", str(tmp_path))
 
     def make(*nodes, scaling=None):
@@ -123,8 +122,8 @@ def cluster(tmp_path, monkeypatch):
             for own, found in nodes
         ]
         monkeypatch.setattr(ray, "nodes", lambda: [each for each, _ in listed])
-        monkeypatch.setattr(compute, "ask_nodes", lambda *_: listed)
-        return compute.Compute("10.0.0.1:6379", "test", print)
+        monkeypatch.setattr(on_ray, "ask_nodes", lambda *_: listed)
+        return on_ray.ClusterRay("test", "10.0.0.1:6379", print)
 
     return make
 

@@ -21,6 +21,8 @@ import psutil
 from orchestrator.cluster.address import resolve_address
 from orchestrator.cluster.capacity import local_capacity
 
+pytestmark = pytest.mark.ray
+
 OPENING = f"""
 import json, logging, os, pathlib, sys
 sys.path.append({str(Path(__file__).parents[3])!r})

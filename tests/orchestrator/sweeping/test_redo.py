@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from datagen.storage.folder import Folder
-from orchestrator import UserError, load_model, load_run, run_sweep
+from orchestrator import UserError, load_model, load_run
 from tests.commands import ROOT, numbers
-from tests.without_ray import stand_in_for_ray
+from tests.without_ray import sweep_here
 
 EXPERIMENT = """
 data: {curriculum: ./tasks.yml, tasks: 2, train_size: 8, val_size: 4, test_size: 4}
@@ -23,7 +23,7 @@ arms:
 
 
 def sweep(*overrides, **flags):
-    return run_sweep(
+    return sweep_here(
         "study.yaml", out="run", cache="cache", overrides=overrides, **{"until": "final", **flags}
     )
 
@@ -35,7 +35,6 @@ def finished(tmp_path_factory):
     (home / "study.yaml").write_text(EXPERIMENT)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
-        stand_in_for_ray(patch)
         sweep()
     return home
 
@@ -44,7 +43,6 @@ def finished(tmp_path_factory):
 def before(finished, tmp_path, monkeypatch):
     """The numbers of a finished run, in whose copy the test works."""
     monkeypatch.chdir(shutil.copytree(finished, tmp_path / "copy"))
-    stand_in_for_ray(monkeypatch)
     return numbers(load_run("run").results)
 
 

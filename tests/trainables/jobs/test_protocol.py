@@ -14,8 +14,8 @@ from datagen.storage.result import Result
 from tests.streams import build_job, build_stream
 from trainables import Method, MethodConfig, Needs, Prediction
 from trainables.jobs.entry import run_job
-from trainables.jobs.export import read_model
 from trainables.jobs.job import Resources
+from trainables.jobs.saved import read_model
 from trainables.metrics.outputs import read_snapshot
 from trainables.metrics.scoring import score_run
 from trainables.training.stream import Stream

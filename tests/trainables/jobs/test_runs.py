@@ -12,8 +12,8 @@ from datagen.storage.result import Result
 from tests.streams import build_job, build_stream
 from trainables.cem.model import SmallCNN
 from trainables.jobs.entry import run_job
-from trainables.jobs.export import read_model
 from trainables.jobs.job import Resources
+from trainables.jobs.saved import read_model
 from trainables.method import Needs, Phase
 from trainables.metrics.outputs import read_snapshot
 from trainables.metrics.scoring import score_run

@@ -18,8 +18,8 @@ from tests.trainables.mc2.class_streams import (
     untrained,
 )
 from trainables.jobs.entry import run_job
-from trainables.jobs.export import read_model
 from trainables.jobs.job import Resources
+from trainables.jobs.saved import read_model
 from trainables.metrics.outputs import read_snapshot
 from trainables.training.loop import backpropagate
 from trainables.training.team import Team

@@ -1,21 +1,32 @@
-"""Finding a run's final models."""
+"""Finding a model, in a run folder or its own, and opening it."""
 
 from pathlib import Path
 
 from datagen.errors import UserError, suggest
 from datagen.storage.folder import Folder
-from orchestrator.explaining.model import Model
-from orchestrator.explaining.rules import RuleModel
+from orchestrator.model.model import Model
+from orchestrator.model.outside_code import admit_outside_code, check_versions
+from orchestrator.model.rules import RuleModel
 from orchestrator.run_folder.layout import RunFolder
-from trainables.jobs.export import CARD, read_model
-from trainables.rules.method import ObjectRules
+from trainables.jobs.card import CARD
+from trainables.jobs.saved import read_card, read_model
 
 
-def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
-    """The final model of a run folder's `arm` (by default its first that has one), or a copied model folder."""
-    folder = Folder(run)
-    if folder.exists(CARD):
-        return _opened(folder)
+def load_model(run: str | Path, arm: str | None = None, seed: int = 0, *, trust_code: bool = False) -> Model:
+    """The final model of a run folder's `arm` (by default its first that has one), or a copied model folder.
+
+    `trust_code` lets it import code that lies in that folder, or that has changed since it was trained.
+    """
+    given = Folder(run)
+    folder = given if given.exists(CARD) else _final_model(given, arm, seed)
+    card = read_card(folder)
+    admit_outside_code(card, [folder, given], trust_code)
+    check_versions(card, trust_code)
+    saved = read_model(folder, card)
+    return Model(saved) if saved.method.rule_book is None else RuleModel(saved)
+
+
+def _final_model(folder: Folder, arm: str | None, seed: int) -> Folder:
     for name, stored in RunFolder(folder).arms().items():
         if arm in (None, name):
             if damage := stored.damaged_seeds().get(seed):
@@ -30,7 +41,7 @@ def load_model(run: str | Path, arm: str | None = None, seed: int = 0) -> Model:
         raise UserError(f"{folder} has no final model of an arm {arm!r}. {suggest(arm, models)}")
     if seed not in (seeds := models[arm]):
         raise UserError(f"The arm {arm} has no model for seed {seed}. {suggest(str(seed), map(str, seeds))}")
-    return _opened(seeds[seed])
+    return seeds[seed]
 
 
 def final_models(run: RunFolder) -> dict[str, dict[int, Folder]]:
@@ -39,8 +50,3 @@ def final_models(run: RunFolder) -> dict[str, dict[int, Folder]]:
     return {
         name: {seed: each.folder / "model" for seed, each in seeds.items()} for name, seeds in found if seeds
     }
-
-
-def _opened(folder: Folder) -> Model:
-    saved = read_model(folder)
-    return (RuleModel if isinstance(saved.method, ObjectRules) else Model)(folder, saved)

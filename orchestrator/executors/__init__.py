@@ -1,0 +1,1 @@
+"""Where a stage's work runs: on Ray, or in this process."""

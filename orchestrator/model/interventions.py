@@ -1,0 +1,40 @@
+"""Concepts that a user sets, from their names to the tensor that a method takes."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from datagen.errors import UserError, suggest
+from datagen.files.names import concept_groups, position
+
+Interventions = Mapping[str, int | str]
+
+
+def interventions_for(
+    given: Interventions | Sequence[Interventions] | None, images: int, concepts: Sequence[str]
+) -> Tensor | None:
+    """[images, concepts] 0 or 1 where a concept is set, and NaN elsewhere. None if none is set at all."""
+    each = given if isinstance(given, Sequence) else [given or {}] * images
+    if len(each) != images:
+        raise UserError(
+            f"There are {len(each)} interventions for {images} images. Give one map, or one each."
+        )
+    return torch.stack([_row(values, concepts) for values in each]) if any(each) else None
+
+
+def _row(values: Interventions, concepts: Sequence[str]) -> Tensor:
+    row = torch.full((len(concepts),), torch.nan)
+    groups = {name: members for name, members in concept_groups(concepts).items() if name not in concepts}
+    for name, value in values.items():
+        group = next((each for each in groups if each.casefold() == str(name).strip().casefold()), None)
+        if group:
+            choices = {concepts[member].partition(": ")[2]: member for member in groups[group]}
+            if str(value) not in choices:
+                raise UserError(f"The group {group!r} has no value {value!r}. {suggest(str(value), choices)}")
+            row[groups[group]], row[choices[str(value)]] = 0, 1
+        elif value in (0, 1):
+            row[position(name, concepts, "concept")] = value
+        else:
+            raise UserError(f"The concept {name!r} cannot be set to {value!r}. Give 0 or 1.")
+    return row

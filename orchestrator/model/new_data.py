@@ -1,0 +1,218 @@
+"""New data for a saved model, read and divided as a sweep would."""
+
+import copy
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+from datagen import plugins
+from datagen.concepts.files import read_concepts
+from datagen.errors import UserError, suggest
+from datagen.files.class_lists import read_classes
+from datagen.files.matching import Classes, spelling
+from datagen.files.names import counted, display_name
+from datagen.photos.sources import PhotoSource
+from datagen.source import Description, Group, Source
+from datagen.storage.data_set import StoredData
+from datagen.storage.folder import Folder
+from orchestrator import working_folder
+from orchestrator.experiment.arms import validated
+from orchestrator.experiment.dotted import flatten
+from orchestrator.experiment.files import Setting, flag_settings, read_settings
+from orchestrator.experiment.schema import DIVISION, Arm, keys_read_by
+from orchestrator.model.lesson import Lesson
+from orchestrator.plan.data_set import source_of
+from trainables.jobs.card import Division
+from trainables.jobs.lessons import learned_tasks, learning_of
+from trainables.jobs.saved import SavedModel
+from trainables.training.stream_plan import GroupPlan
+
+_SETTABLE = ("data.", "concepts.file", "concepts.threshold")
+_UNSETTABLE = {"order", "reorder", "shots", "shots_in", "first", "step", "experiences", "flipped"}
+_SPLITTING = DIVISION - {"top"}
+"""The keys of `data` that decide which of a class's images are for training."""
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class _OneGroup:
+    """A group that is stored under a number after the model's own, so that no two samples share an id."""
+
+    description: Description
+    group: Group
+
+    def describe(self) -> Description:
+        return self.description
+
+    def read_group(self, index: int) -> Group:
+        return self.group
+
+
+class NewData:
+    """Making one checks the lesson's settings. `store` reads its files."""
+
+    def __init__(self, lesson: Lesson, saved: SavedModel) -> None:
+        self._lesson, self._saved, self._card = lesson, saved, saved.card
+        self._learning, self._needs = learning_of(saved), saved.method.needs(saved.method.config)
+        self._learned = [group for task in learned_tasks(saved) for group in task]
+        self._settings = [
+            *flag_settings(data=lesson.data, concepts=lesson.concepts),
+            *read_settings(lesson.overrides),
+        ]
+        self._spec = self._spec_under(self._learning.data)
+        self.description: Description | None = None
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self._spec.data.path or self._spec.data.curriculum)
+
+    @property
+    def division(self) -> Division:
+        """How this lesson divides its classes."""
+        data = self._spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True)
+        return Division(data=data, all_images=self._lesson.all_images)
+
+    def described_groups(self) -> list[GroupPlan]:
+        """Without images, the new classes of the concept files."""
+        if not (given := self._spec.concepts.file):
+            raise UserError("There is nothing to teach. Give --data a folder of the new classes or tasks.")
+        if not (self._saved.method.learns_descriptions and self._card.kind == "classes"):
+            raise UserError(
+                f"This model ({self._card.method}) needs images of a class. Give them with --data."
+            )
+        files = [given] if isinstance(given, str) else given
+        names = list(dict.fromkeys(display_name(name) for file in files for name in read_classes(file)))
+        names = [names[at] for at in self._new_among(names)]
+        lists = self._lists(Classes(names), None)
+        return [GroupPlan(name, (), tuple(lists.get(name, ()))) for name in names]
+
+    def store(self, cache: Folder) -> list[GroupPlan]:
+        """Put the lesson's classes or tasks into `cache / "data"`."""
+        source, description = self._open(cache.local_path / "downloads")
+        titles = description.titles
+        chosen = self._to_forget(titles) if self._lesson.forgets else self._new_among(titles)
+        spelled = {spelling(name): name for name in self._card.outputs}
+        names = [spelled.get(spelling(description.groups[at]), description.groups[at]) for at in chosen]
+        known = {group.name: list(group.concepts) for group in self._learned}
+        unknown = Classes(
+            [name for name in names if name not in known], description.aliases, description.numbers
+        )
+        lists = {**self._lists(unknown, description.class_concepts), **known}
+
+        data, groups = StoredData(cache / "data"), []
+        for number, (at, name) in enumerate(zip(chosen, names, strict=True), self._learning.next_group):
+            group = self._as_learned(source, at, name) if self._lesson.forgets else source.read_group(at)
+            data.write_group(_OneGroup(description, group), number)
+            shards = [
+                each for each in data.shards(number) if each.split != "test" or not self._lesson.all_images
+            ]
+            domain = description.domains[at] if description.domains else ""
+            groups.append(GroupPlan(name, tuple(shards), tuple(lists.get(name, ())), domain))
+        return groups
+
+    def _spec_under(self, division: Mapping[str, Any]) -> Arm:
+        """The lesson's settings, over the keys of `data` in `division`."""
+        values = {setting.key: setting.value for setting in self._settings}
+        source = values.setdefault("data.source", "kandy" if self._card.kind == "binary" else "folder")
+        if ":" in str(source):  # The user names a module, which may lie in the working folder.
+            plugins.search_also(map(Path, working_folder.set_aside))
+        readable = set(keys_read_by(source)) - _UNSETTABLE
+        for setting in self._settings:
+            _check_settable(setting, readable)
+        own = {key: value for key, value in division.items() if key in readable}
+        if source == "kandy" and not str(values.get("data.path", ".yml")).lower().endswith((".yml", ".yaml")):
+            own.pop("seed", None)  # It drew scenes, and these are finished.
+        values = {**flatten({"data": own}), **values, "method": "", "backbone.name": "pixels"}
+        values = {key: value for key, value in values.items() if value != {}}
+        origins = {setting.key: setting.origin for setting in self._settings}
+        return validated(Arm, values, lambda key: origins.get(key, "--set"))
+
+    def _open(self, downloads: Path) -> tuple[Source, Description]:
+        source, card, is_divided = source_of(self._spec.data, downloads), self._card, True
+        if isinstance(source, PhotoSource):
+            is_divided = not (self._lesson.all_images or self._lesson.forgets)
+            source.fewest, source.hold_out = 1, is_divided
+        elif self._lesson.all_images:
+            raise UserError("--all-images is for photographs. Leave it out.")
+        self.description = description = source.describe()
+        if description.kind != card.kind:
+            raise UserError(
+                f"The model learned {card.kind}, and {self._spec.data.path} holds {description.kind}."
+            )
+        if self._needs.true_concepts and description.concepts != card.true_concepts:
+            raise UserError(
+                "This model is trained on true concepts, and the new data has others. Give it the same."
+            )
+        flaws = description.census.flaws if description.census and is_divided else []
+        for text in (*description.skipped, *flaws):
+            say(text)
+        return source, description
+
+    def _as_learned(self, source: Source, index: int, name: str) -> Group:
+        """A class to forget, divided as it was when the model learned it."""
+        division = self._learning.divisions.get(name, Division(data=self._learning.data))
+        if isinstance(source, PhotoSource):
+            source, data = copy.copy(source), self._spec_under(division.data).data
+            source.hold_out = not division.all_images
+            for key in _SPLITTING:
+                setattr(source, key, getattr(data, key))
+        group = source.read_group(index)
+        if division.shots is None:
+            return group
+        samples = list(group.samples)
+        train = [sample for sample in samples if sample.split == "train"]
+        others = [sample for sample in samples if sample.split != "train"]
+        return replace(group, samples=[*compress(train, division.shots.kept(name, len(train))), *others])
+
+    def _new_among(self, titles: Sequence[str]) -> list[int]:
+        known = {spelling(group.title) for group in self._learned}
+        if not (new := [at for at, title in enumerate(titles) if spelling(title) not in known]):
+            raise UserError(
+                f"The model knows {titles[0]!r} already, and all the others. Give the new ones new names."
+            )
+        for text in counted("Known already, and left out", [t for t in titles if spelling(t) in known]):
+            say(text)
+        return new
+
+    def _to_forget(self, titles: Sequence[str]) -> list[int]:
+        known = {spelling(group.title) for group in self._learned}
+        for title in titles:
+            if spelling(title) not in known:
+                raise UserError(f"The model has no class {title!r}. {suggest(title, self._card.outputs)}")
+        if len(known) - len(titles) < 2:
+            raise UserError("The model would be left with fewer than two classes. Drop fewer.")
+        return list(range(len(titles)))
+
+    def _lists(self, classes: Classes, own: Mapping[str, list[str]] | None) -> Mapping[str, list[str]]:
+        """The concepts of the new `classes`. `own` are those that came with the data."""
+        concepts = self._spec.concepts
+        if not self._needs.concepts or not classes.names:
+            if concepts.file and self._lesson.data:
+                say("The concept file is not read: this model needs no new list.")
+            return {}
+        if not concepts.file:
+            if own is None:
+                raise UserError(
+                    "The new classes need their concepts. Give --concepts; `orchestrator concepts` asks for them."
+                )
+            return own
+        lists = read_concepts(concepts.file, classes, concepts.threshold)
+        for text in lists.skipped:
+            say(text)
+        return lists.by_class
+
+
+def _check_settable(setting: Setting, readable: set[str]) -> None:
+    section, _, key = setting.key.partition(".")
+    is_unread = section == "data" and key.partition(".")[0] not in readable
+    if is_unread or not setting.key.startswith(_SETTABLE):
+        known = [*(f"data.{each}" for each in sorted(readable)), *_SETTABLE[1:]]
+        raise UserError(
+            f"{setting.origin}: a lesson has no key `{setting.key}`. {suggest(setting.key, known)}"
+        )

@@ -1,0 +1,97 @@
+"""Images through a model's backbone or object finder, and then through its method."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load
+from torch import Tensor
+
+from datagen.errors import UserError
+from datagen.features.cache import open_extractor
+from orchestrator.model.bundle import BackboneFiles
+from orchestrator.model.pictures import Picture, open_image
+from trainables.jobs.saved import SavedModel
+from trainables.jobs.state import TUNED
+from trainables.samples import Inputs
+from trainables.training.scenarios import SCENARIOS
+
+
+@dataclass(frozen=True)
+class Answers:
+    """For the images that could be read."""
+
+    rows: list[int]
+    """Their positions among all that were given."""
+    outputs: np.ndarray
+    """[rows, outputs] Probabilities."""
+    concepts: np.ndarray
+    """[rows, concepts] Probabilities."""
+    problems: list[str]
+    """A sentence for each other image, which names it."""
+
+
+class Predictor:
+    def __init__(self, saved: SavedModel, backbone: BackboneFiles) -> None:
+        self._saved, self._card, self._backbone = saved, saved.card, backbone
+
+    @torch.no_grad()
+    def answers(self, images: Sequence[Picture], interventions: Tensor | None = None) -> Answers:
+        """`interventions` is [images, concepts]. Only one image at a time is held at its full size."""
+        method, scenario = self._saved.method, SCENARIOS[self._card.kind]
+        rows: list[int] = []
+        outputs, concepts, problems = [], [], []
+        for start in range(0, len(images), method.chunk):
+            reduced = {}
+            extractor = self._extractor  # Outside the `try`, since its errors are no image's.
+            for row in range(start, min(start + method.chunk, len(images))):
+                try:
+                    reduced[row] = self._reduced(extractor, images[row], row)
+                except UserError as error:
+                    problems.append(str(error))
+            if not reduced:
+                continue
+            chosen = None if interventions is None else interventions[list(reduced)]
+            prediction = method.predict(self._features(list(reduced.values())), chosen)
+            rows += reduced
+            outputs.append(scenario.probabilities(prediction.logits).numpy())
+            own = prediction.logits[:, :0] if prediction.concepts is None else prediction.concepts.sigmoid()
+            concepts.append(own.numpy())
+        return Answers(rows, _joined(outputs), _joined(concepts), problems)
+
+    def inputs(self, image: Picture) -> Inputs:
+        """What the method takes for one image."""
+        return self._features([self._reduced(self._extractor, image)])
+
+    def grad_cam(self, image: Picture, score: Callable[[Tensor], Tensor]) -> np.ndarray | None:
+        return self._extractor.grad_cam(open_image(image), score)
+
+    @cached_property
+    def _extractor(self) -> Any:
+        card, backbone = self._card, self._backbone.backbone()
+        extractor: Any = open_extractor([backbone], card.revision, card.objects, optimise=False)
+        if card.objects is None:
+            extractor.preprocessing = card.preprocessing
+        if backbone.tune:
+            extractor.load_tuned(load(self._saved.read(TUNED)))
+        return extractor
+
+    def _reduced(self, extractor: Any, image: Picture, number: int | None = None) -> Any:
+        """The features of an image's objects, or else the pixels that the backbone takes."""
+        opened = open_image(image, number)
+        return extractor([opened])[0] if self._card.objects else self._card.preprocessing.resize(opened)
+
+    def _features(self, reduced: list[Any]) -> Inputs:
+        if self._card.objects:
+            features = {kind: np.concatenate([each[kind] for each in reduced]) for kind in reduced[0]}
+        else:
+            features = self._extractor(np.ascontiguousarray(np.stack(reduced)))[0]
+        wanted = (kind for kind in features if kind in self._card.shapes)
+        return {kind: torch.from_numpy(features[kind]).float() for kind in wanted}
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(parts) if parts else np.zeros((0, 0), np.float32)

@@ -1,0 +1,118 @@
+"""A saved model through a lesson: its new data is embedded in a cache that lasts as long, and then learned."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import groupby
+from tempfile import TemporaryDirectory
+
+from datagen.errors import UserError
+from datagen.features.cache import FeatureSet, open_extractor, write_shard
+from datagen.features.reader import Shapes
+from datagen.features.text_encoders import embed_texts
+from datagen.features.texts import filled, write_texts
+from datagen.storage.folder import Folder
+from orchestrator.model.bundle import BackboneFiles
+from orchestrator.model.lesson import Lesson
+from orchestrator.model.new_data import NewData, say
+from orchestrator.model.outside_code import check_built_in_version
+from trainables.jobs import lessons
+from trainables.jobs.card import Card, Division
+from trainables.jobs.export import Contents
+from trainables.jobs.saved import SavedModel
+from trainables.jobs.versions import todays_versions
+from trainables.training.stream_plan import GroupPlan, StreamPlan
+
+Tasks = tuple[tuple[GroupPlan, ...], ...]
+
+
+@contextmanager
+def after_lesson(lesson: Lesson, saved: SavedModel, card: Card, files: BackboneFiles) -> Iterator[Contents]:
+    """The model after it. `saved` stays as it is, and `card` is its card with any unsaved changes."""
+    _check(lesson, saved)
+    new = NewData(lesson, saved)
+    with TemporaryDirectory(prefix="lesson-") as scratch:
+        cache = Folder(scratch)
+        groups = new.store(cache) if new.has_images else new.described_groups()
+        features, shapes = _embed_images(card, files, cache, groups) if new.has_images else (cache, {})
+        description = new.description
+        plan = StreamPlan(
+            card.kind,
+            cache / "data",
+            features,
+            {kind: (shape, "float32") for kind, shape in card.shapes.items()} | shapes,
+            _to_forget(saved, groups) if lesson.forgets else _to_learn(saved, groups),
+            true_concepts=tuple(description.concepts if description else ()),
+            given_concepts=saved.vocabulary.concepts,
+            text=cache / "texts",
+            prompts=lessons.learning_of(saved).prompts,
+            labelled_by_sample=bool(description and description.labelled_by_sample),
+            tuned=(files.backbone(), card.revision) if card.backbone.tune else None,
+        )
+        _embed_names(saved, files, plan)
+        card = _next_card(saved, card, groups, new.division)
+        yield lessons.forget(saved, plan, card) if lesson.forgets else lessons.teach(saved, plan, card, say)
+
+
+def _check(lesson: Lesson, saved: SavedModel) -> None:
+    learning, keeps_sums = lessons.learning_of(saved), saved.method.defines("drop_classes")
+    if lesson.forgets and not (keeps_sums and saved.card.kind == "classes"):
+        raise UserError(
+            f"This model ({saved.card.method}) cannot drop a class exactly. Those of grounded, mc2-plus, ridge, "
+            "ncm and fecam can, on classes. Train it again without that class."
+        )
+    if not lesson.forgets and learning.joint and not keeps_sums:
+        say("This model learned all its tasks at once and kept no exemplars, so it may forget them.")
+
+
+def _to_learn(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
+    """The model's tasks, and then a new one for each binary task or each domain."""
+    by_task = groupby(groups, lambda group: id(group) if saved.card.kind == "binary" else group.domain)
+    return (*lessons.learned_tasks(saved), *(tuple(own) for _, own in by_task))
+
+
+def _to_forget(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
+    """The model's tasks, with data for the classes that are to go."""
+    shards = {group.title: group.shards for group in groups}
+    return tuple(
+        tuple(replace(group, shards=shards.get(group.title, ())) for group in task)
+        for task in lessons.learned_tasks(saved)
+    )
+
+
+def _next_card(saved: SavedModel, card: Card, groups: Sequence[GroupPlan], division: Division) -> Card:
+    """It records how the new classes were divided, so that they can be dropped again."""
+    learning = lessons.learning_of(saved)
+    titles = [group.title for group in groups]
+    divisions = {title: own for title, own in learning.divisions.items() if title not in titles}
+    if division != Division(data=learning.data):
+        divisions |= dict.fromkeys(titles, division)
+    changes = {"divisions": divisions, "next_group": learning.next_group + len(groups)}
+    return card.model_copy(update={"learning": learning.model_copy(update=changes), "parent": saved.key})
+
+
+def _embed_images(
+    card: Card, files: BackboneFiles, cache: Folder, groups: Sequence[GroupPlan]
+) -> tuple[Folder, Shapes]:
+    """In the precision of the model's own features."""
+    backbone = files.backbone()
+    features = FeatureSet(cache, cache / "data", backbone, card.revision, card.precision, card.objects)
+    extract = open_extractor([backbone], card.revision, card.objects, precision=card.precision)
+    for shard in (shard for group in groups for shard in group.shards):
+        write_shard([features], shard, extract)
+    shapes = {kind: (values.shape[1:], values.dtype.name) for kind, values in extract([])[0].items()}
+    return features.folder, shapes
+
+
+def _embed_names(saved: SavedModel, files: BackboneFiles, plan: StreamPlan) -> None:
+    """Those that the model lacks."""
+    card, old, needs = saved.card, saved.vocabulary, saved.method.needs(saved.method.config)
+    classes = [group.name for task in plan.tasks for group in task if group.name not in old.outputs]
+    concepts = plan.concepts(len(plan.tasks))[len(old.concepts) :] if needs.concepts else ()
+    texts = filled(classes, plan.prompts.classes) + filled(concepts, plan.prompts.concepts)
+    if not (needs.text and texts and plan.text and card.text):
+        return
+    today = todays_versions(card.method, card)
+    check_built_in_version("text features", card.versions.text or [], today.text or [])
+    texts, name = list(dict.fromkeys(texts)), files.name_for(card.text.name, card.text.revision)
+    write_texts(plan.text, texts, embed_texts(name, card.text.revision, texts, aligned=needs.aligned))

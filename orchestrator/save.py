@@ -1,0 +1,26 @@
+"""`orchestrator save`"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from orchestrator.command import Bundle, TrustCode, run_verb
+
+
+def save(
+    model: Annotated[str, Argument(help="A model folder, or a run folder.")],
+    out: Annotated[str, Option(metavar="DIR", help="A new folder, for the copy.")],
+    arm: Annotated[str | None, Option(metavar="NAME", help="[default: the run's first arm]")] = None,
+    seed: Annotated[int, Option(metavar="N", help="Which of the arm's final models.")] = 0,
+    bundle: Bundle = False,
+    trust_code: TrustCode = False,
+) -> None:
+    """Copy a model into a folder of its own, to keep it or hand it on."""
+    from orchestrator.model.loading import load_model
+
+    load_model(model, arm, seed, trust_code=trust_code).save(out, bundle=bundle)
+    print(f"The model is in {out}.")
+
+
+if __name__ == "__main__":
+    run_verb(save)

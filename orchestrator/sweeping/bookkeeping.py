@@ -1,0 +1,148 @@
+"""What follows from each finished stage: the run's record, an arm's row, the results and the report."""
+
+import re
+import time
+
+from datagen.errors import UserError
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.card import data_card
+from orchestrator.report.build import write_report
+from orchestrator.report.own_metrics import add_metrics
+from orchestrator.report.results import collect_results, write_results
+from orchestrator.report.study import study_of
+from orchestrator.report.summary import row_in_words
+from orchestrator.stages.context import Sweep
+from orchestrator.sweeping.admission import Admission
+from orchestrator.sweeping.options import Options
+from orchestrator.sweeping.provenance import arm_provenance, caveats, provenance
+from orchestrator.tracking.ledger import track
+
+_REST = 9
+"""After writing a report, wait this many times as long. Reports then take at most a tenth of one CPU."""
+_FIRST_REPORT_SECONDS = 20
+"""A sweep that ends sooner writes only its last report."""
+
+
+class Bookkeeper:
+    """One thread at a time may call it."""
+
+    def __init__(self, sweep: Sweep, admission: Admission, options: Options) -> None:
+        self._sweep, self._admission, self._options = sweep, admission, options
+        self._monitor, self._run, self._record = sweep.monitor, admission.run, admission.record
+        self._today = provenance(sweep.executor.capacity)
+        self._origin = self._record.setdefault("provenance", {**self._today, "arms": {}})
+        self._unfinished = {plan.arm.name for plan in sweep.plans}
+        self._is_report_behind = False
+        self._next_report = time.monotonic() + _FIRST_REPORT_SECONDS
+
+    def save(self) -> None:
+        """The record describes the results that it shows, and so no replacement before it is in place."""
+        plans = self._sweep.plans
+        shown = [plan for plan in plans if not self._admission.is_replacing(plan.arm.name)]
+        self._origin["arms"].update({plan.arm.name: arm_provenance(plan) for plan in shown})
+        if len(shown) == len(plans):
+            self._record["command"] = self._options.command
+        self._admission.save()
+        for notice in self._admission.take_notices():
+            self._monitor.say(notice)
+
+    def stage_ended(self, plan: ArmPlan, stage: str, trained: bool, is_last: bool) -> None:
+        """`is_last` says that every other arm has finished this stage already."""
+        if stage == "data":
+            self._record_data_card(plan)
+        if trained:
+            self._origin.update(self._today)
+        if is_last:
+            self._record_time(stage)
+        self._admission.settle(plan.arm.name, stage)
+        self.save()
+        if stage == "final":
+            self._arm_ended(plan, trained)
+        if stage == "final" and self.is_report_due():
+            self.update_report()
+        if stage == "search" and is_last:
+            self._track()
+
+    def is_report_due(self) -> bool:
+        """The last arm is left to `finish`."""
+        return self._is_report_behind and bool(self._unfinished) and time.monotonic() > self._next_report
+
+    def update_report(self) -> None:
+        """Put the arms that have finished since into the results, and the report."""
+        started = time.monotonic()
+        self._write()
+        self._next_report = time.monotonic() + _REST * (time.monotonic() - started)
+
+    def stopped_early(self) -> None:
+        """A failure to write must not hide what stopped the sweep."""
+        if not self._is_report_behind:
+            return
+        self._monitor.say("Stopping. The results of the finished arms are being written.")
+        try:
+            self.update_report()
+        except (UserError, OSError) as error:
+            self._monitor.say(f"They could not be written: {error}")
+
+    def finish(self) -> None:
+        stages = self._options.stages
+        if "search" in stages and not self._has_completed_trial():
+            raise UserError(
+                "No trial completed, so there is nothing to test. Try a lower `lr`, with --redo search."
+            )
+        if "report" in stages:
+            with self._monitor.stage("report"):
+                if self._write(force="report" in self._sweep.redo):
+                    self._monitor.worked("report")
+            self._record_time("report")
+            self.save()
+        if "final" in stages:
+            self._track()
+
+    def _arm_ended(self, plan: ArmPlan, trained: bool) -> None:
+        name = plan.arm.name
+        folder = self._run.arms()[name]
+        if "report" in self._sweep.redo and "report" in self._options.stages:
+            folder.folder.delete("metrics")
+        if plan.arm.spec.metrics:
+            add_metrics(folder, plan.arm.spec.metrics)
+        self._unfinished.remove(name)
+        if trained and not self._admission.is_replacing(name):
+            self._is_report_behind = True
+            self._monitor.say(row_in_words(collect_results(self._run, keep_scores=True, only=name)))
+
+    def _write(self, force: bool = False) -> bool:
+        """Returns whether the report had to be drawn."""
+        results, is_drawn = write_results(self._run), False
+        if "report" in self._options.stages:
+            is_drawn = write_report(study_of([(self._run, results)]), self._run.folder, force=force)
+        self._is_report_behind = False
+        return is_drawn
+
+    def _has_completed_trial(self) -> bool:
+        return any(arm.read_search().get("best_config") is not None for arm in self._sweep.arms.values())
+
+    def _record_time(self, stage: str) -> None:
+        """A stage's time adds up over the commands that worked on it."""
+        state, timings = self._monitor.stages[stage], self._record["timings"]
+        if state["worked"]:
+            earlier = 0.0 if stage == "report" or stage in self._sweep.redo else timings[stage]
+            timings[stage] = round(earlier + state["seconds"], 2)
+
+    def _record_data_card(self, plan: ArmPlan) -> None:
+        card = data_card(plan)
+        notes = [*card["flaws"], *card["skipped"]]
+        self._admission.entries[plan.arm.name].update(
+            notes=[*notes, *caveats(plan)],
+            data_notes=[*notes, *map(_from_one, plan.data.notes())],
+            card=card,
+        )
+
+    def _track(self) -> None:
+        track(
+            self._run, {plan.arm.name: plan.arm.spec.track for plan in self._sweep.plans}, self._monitor.say
+        )
+
+
+def _from_one(note: str) -> str:
+    """A stored note names a task by its id in KANDY's folder format, which starts at 0."""
+    return re.sub(r"(?<=^Task )[0-9]+", lambda number: str(int(number[0]) + 1), note)

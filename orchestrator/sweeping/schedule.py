@@ -1,0 +1,94 @@
+"""A sweep's arms through their stages: the cheapest first, and others beside it where there is room."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from dataclasses import replace
+from functools import partial
+
+from orchestrator.plan.arm import ArmPlan
+from orchestrator.run_folder.time_left import Part
+from orchestrator.stages import data, features
+from orchestrator.stages.context import Sweep
+from orchestrator.sweeping.bookkeeping import Bookkeeper
+from orchestrator.sweeping.effort import ArmEffort
+from orchestrator.sweeping.order_queue import OrderQueue
+
+_INPUT_STAGES = {"data": data.run, "features": features.run}
+_QUICK_SECONDS = 20
+"""Inputs that take less are made before training starts, since changing workers in between costs as much."""
+_POLL_SECONDS = 0.25
+
+
+class Schedule:
+    """This thread makes each arm's data and features. The executor trains and keeps the books beside it."""
+
+    def __init__(self, sweep: Sweep, stages: Sequence[str], books: Bookkeeper) -> None:
+        self._sweep = replace(sweep, between_items=self._look_around)
+        self._stages, self._books, self._executor = stages, books, sweep.executor
+        self._queue = OrderQueue(self._sweep, stages, self._stage_ended)
+        self._training: list[Future[None]] = []
+        self._chores: list[Future[None]] = []
+
+    def run(self, arms: Sequence[ArmEffort]) -> None:
+        self._sweep.monitor.expect(
+            Part(stage, arm.plan.arm.name, seconds)
+            for arm in arms
+            for stage, seconds in arm.seconds.items()
+            if stage in self._stages
+        )
+        try:
+            for batch in _batches(arms):
+                self._wait_until(lambda: self._executor.has_room_beside(self._queue.unfinished()))
+                for plan in batch:
+                    self._make_inputs(plan)
+                for plan in batch:
+                    self._queue.add(plan)
+                if self._queue.is_waiting():
+                    self._training.append(self._executor.train(self._queue))
+            self._wait_until(lambda: not self._training)
+            self._wait_until(lambda: not self._chores)
+        finally:
+            self._queue.stop()
+            wait(self._training)
+            wait(self._chores)
+
+    def _make_inputs(self, plan: ArmPlan) -> None:
+        monitor = self._sweep.monitor
+        for stage, run in _INPUT_STAGES.items():
+            if stage in self._stages:
+                with monitor.stage(stage, plan.arm.name):
+                    run(plan, self._sweep)
+                self._stage_ended(plan, stage, False, monitor.stages[stage]["state"] == "done")
+
+    def _stage_ended(self, plan: ArmPlan, stage: str, trained: bool, is_last: bool) -> None:
+        entry = partial(self._books.stage_ended, plan, stage, trained, is_last)
+        self._chores.append(self._executor.alongside(entry))
+
+    def _wait_until(self, is_over: Callable[[], bool]) -> None:
+        while True:
+            self._look_around()
+            if is_over():
+                return
+            wait([*self._training, *self._chores], _POLL_SECONDS, FIRST_EXCEPTION)
+
+    def _look_around(self) -> None:
+        """Raise the error of anything that ran beside this thread, and bring the report up to date."""
+        for futures in (self._training, self._chores):
+            for future in [future for future in futures if future.done()]:
+                futures.remove(future)
+                future.result()
+        if not self._chores and self._books.is_report_due():
+            self._chores.append(self._executor.alongside(self._books.update_report))
+
+
+def _batches(arms: Sequence[ArmEffort]) -> list[list[ArmPlan]]:
+    """The arms in order, in groups whose inputs are made together."""
+    batches: list[list[ArmPlan]] = []
+    delay = 0.0
+    for arm in arms:
+        delay += arm.inputs
+        if not batches or delay > _QUICK_SECONDS:
+            batches.append([])
+            delay = 0.0
+        batches[-1].append(arm.plan)
+    return batches

@@ -1,0 +1,131 @@
+"""A model folder, read with distrust: it may be damaged, or come from a stranger."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load
+
+from datagen.errors import UserError
+from datagen.keys import content_key
+from datagen.storage.folder import Folder
+from trainables.jobs.card import CARD, FORMAT, Card
+from trainables.jobs.export import VOCABULARY, VOCABULARY_TENSORS, Contents, method_files
+from trainables.jobs.registry import build_method
+from trainables.jobs.state import WEIGHTS, load_state
+from trainables.jobs.versions import upgraded
+from trainables.method import Method, Vocabulary
+from trainables.training.scenarios import SCENARIOS
+
+_SINCE_FORMAT_2 = {"files", "learning", "artefacts", "objects", "versions"}
+"""A card with any of these was written with a checksum."""
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model as it was after its last task."""
+
+    method: Method
+    vocabulary: Vocabulary
+    card: Card
+    folder: Folder
+
+    @property
+    def key(self) -> str:
+        """It changes with any of the model's files."""
+        return content_key(self.card.as_json())
+
+    def read(self, name: str) -> bytes:
+        return _read(self.folder, self.card, name)
+
+    def contents(self, card: Card) -> Contents:
+        """The method as it is now, with `card`, and the other files as they were stored."""
+
+        def files() -> Iterator[tuple[str, bytes]]:
+            yield from (own := method_files(self.method, self.vocabulary)).items()
+            yield from ((name, self.read(name)) for name in self.card.files or () if name not in own)
+
+        return Contents(card, files())
+
+
+def read_card(folder: Folder) -> Card:
+    """It imports nothing that the card names."""
+    with _explaining_damage(folder / CARD):
+        stored = json.loads(_read_inside(folder, CARD))
+        if stored["format"] > FORMAT:
+            raise UserError(
+                f"{folder / CARD} has format {stored['format']}. Upgrade concept-orchestrator to read it."
+            )
+        _check_seal(stored)
+        try:
+            return Card.model_validate(upgraded(stored) if stored["format"] < FORMAT else stored)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ValueError(f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}") from None
+
+
+def _check_seal(stored: dict[str, Any]) -> None:
+    """It also takes the checksum out."""
+    checksum = stored.pop("checksum", None)
+    if stored["format"] == 1 and checksum is None and not _SINCE_FORMAT_2 & stored.keys():
+        return
+    if checksum is None or not isinstance(stored.get("files"), dict):
+        raise ValueError("it has lost its checksums")
+    if checksum != content_key(stored):
+        raise ValueError("it does not match its checksum")
+
+
+def read_model(folder: Folder, card: Card | None = None) -> SavedModel:
+    """It imports the card's method."""
+    card = card or read_card(folder)
+    with _explaining_damage(folder / CARD):
+        method = build_method(card.method, card.config, card.shapes, seed=0)
+    with _explaining_damage(folder / WEIGHTS):
+        tensors = load(_read(folder, card, WEIGHTS))
+        known = {name: tensors.pop(VOCABULARY + name, None) for name in VOCABULARY_TENSORS}
+        vocabulary = Vocabulary(SCENARIOS[card.kind].kind, tuple(card.outputs), tuple(card.concepts), **known)
+        method.grow(vocabulary)
+        load_state(method, tensors, card.artefacts, lambda name: _read(folder, card, name))
+    return SavedModel(method.eval(), vocabulary, card, folder)
+
+
+def _read(folder: Folder, card: Card, name: str) -> bytes:
+    if card.files is not None and name not in card.files:
+        raise _not_whole(folder / CARD, f"has no checksum for {name}")
+    data = _read_inside(folder, name)
+    if card.files is not None and card.files[name] != hashlib.sha256(data).hexdigest():
+        raise _not_whole(folder / name, "is damaged: it does not match its checksum")
+    return data
+
+
+def _read_inside(folder: Folder, name: str) -> bytes:
+    if ".." in name.split("/"):
+        raise _not_whole(folder / CARD, f"names {name}, which lies outside the folder")
+    try:
+        if folder.is_local:
+            file = (folder / name).local_path.resolve(strict=True)
+            if not (file.is_relative_to(folder.local_path.resolve()) and file.is_file()):
+                raise UserError(
+                    f"{folder / name} is a link that leads out of the model, or no plain file, so it is not "
+                    "read. If the links are your own, copy the folder with `cp -rL`."
+                )
+        return folder.read(name)
+    except (OSError, RuntimeError):  # The latter is a loop of links.
+        raise _not_whole(folder / name, "is missing") from None
+
+
+@contextmanager
+def _explaining_damage(file: Folder) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise _not_whole(file, f"is damaged ({error})") from None
+
+
+def _not_whole(file: Folder, problem: str) -> UserError:
+    return UserError(f"{file} {problem}, so this is no whole model. Copy the whole folder again.")
