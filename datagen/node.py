@@ -1,5 +1,6 @@
 """What a worker checks before its first work: that it has the driver's versions, and a GPU that torch can use."""
 
+import gc
 import json
 import os
 import socket
@@ -91,3 +92,8 @@ def prepare_node(gpu: bool) -> None:
         raise UserError(f"The GPU of {name} cannot be used: {problem} To do without GPUs, give --set gpus=0.")
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+
+def collect_garbage_less_often() -> None:
+    """For our own processes. At the usual rate, collecting takes an eighth of the time to import torch and Ray."""
+    gc.set_threshold(100_000)

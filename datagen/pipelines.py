@@ -11,7 +11,7 @@ import ray
 from datagen.errors import UserError
 from datagen.features.backbones.hub import Access
 from datagen.features.cache import npy_files
-from datagen.node import prepare_node
+from datagen.node import collect_garbage_less_often, prepare_node
 from datagen.work import Decoders, Pool, Work
 
 Row = dict[str, Any]
@@ -48,6 +48,7 @@ class _Call:
     def __call__(self, row: Row) -> Row:
         if row.get("mistake"):
             return {"item": row["item"], "mistake": row["mistake"]}
+        collect_garbage_less_often()
         self.access.grant()
         pixels = [np.load(io.BytesIO(row["pixels"]))] if "pixels" in row else []
         return _attempt(row, lambda item: self.work(item, *pixels), self.gpu)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from datagen.errors import UserError
+from datagen.node import collect_garbage_less_often
 
 Bundle = Annotated[
     bool, typer.Option("--bundle", help="Copy the backbone into the new model, so that it predicts offline.")
@@ -32,6 +33,7 @@ def new_app(**options: Any) -> typer.Typer:
 
 
 def run_app(app: typer.Typer, name: str) -> None:
+    collect_garbage_less_often()
     # An ASCII terminal must not cost a finished sweep its table.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

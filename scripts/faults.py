@@ -46,11 +46,22 @@ def main() -> None:
     sweep = WatchedSweep(home / "workers", EXPERIMENT)
     shutil.copytree(home / "undisturbed" / "cache", sweep.home / "cache")
     with sweep.started() as driver:
-        for stage, title in (("search", "/trial-"), ("final", "RayTrainWorker")):
+        for stage, title in (("search", "/trial-"), ("final", "/seed-")):
             killed = sweep.kill_worker(driver, stage, steps := rng.randint(2, 6), title)
             print(f"Killed {killed} {steps} steps into {stage}. Stored: {sweep.stored()}.", flush=True)
         require(numbers(sweep.finish(driver)) == expected, "The numbers differ after workers were killed.")
-    print("That sweep went on by itself, to the same numbers. Nothing was redone.")
+    print("That sweep went on by itself, to the same numbers. Nothing was redone.", flush=True)
+
+    pair = [*EXPERIMENT, "--arm", "two-workers"]
+    expected = numbers(WatchedSweep(home / "pair", pair).run())
+    sweep = WatchedSweep(home / "disturbed-pair", pair)
+    with sweep.started() as driver:
+        killed = sweep.kill_worker(driver, "final", steps := rng.randint(2, 6), "RayTrainWorker")
+        print(f"Killed {killed}, one of two, {steps} steps into final.", flush=True)
+        require(
+            numbers(sweep.finish(driver)) == expected, "The numbers differ after a Train worker was killed."
+        )
+    print("That sweep too went on to the same numbers.")
     shutil.rmtree(home)
 
 

@@ -4,27 +4,19 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import matplotlib.style
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from orchestrator.report.fonts import drawable_characters, font_families
 from orchestrator.report.page import Picture
 from orchestrator.run_folder.layout import safe_name
 
 INK, GREY = "#1f2933", "#8793a1"
-_CJK_FONTS = (
-    "Noto Sans CJK SC",
-    "Noto Sans CJK JP",
-    "WenQuanYi Zen Hei",
-    "Arial Unicode MS",
-    "Microsoft YaHei",
-)
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,
     "font.size": 9,
@@ -50,7 +42,7 @@ _STYLE: dict[str, Any] = {
 @contextmanager
 def report_style() -> Iterator[None]:
     """Draw inside this. It sets aside the user's matplotlib settings, and restores them."""
-    style = {**_STYLE, "font.family": [*_fonts(), "sans-serif"]}
+    style = {**_STYLE, "font.family": [*font_families(), "sans-serif"]}
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield
@@ -84,7 +76,9 @@ def _spell_out_missing(figure: Figure) -> bool:
     """Write the characters that no installed font has as code points. Whether there were any."""
 
     def spelled(text: str) -> str:
-        return "".join(c if c.isascii() or ord(c) in _drawable() else f"[U+{ord(c):04X}]" for c in text)
+        return "".join(
+            c if c.isascii() or ord(c) in drawable_characters() else f"[U+{ord(c):04X}]" for c in text
+        )
 
     missing = [text for text in figure.findobj(Text) if spelled(text.get_text()) != text.get_text()]
     if not missing:
@@ -96,15 +90,3 @@ def _spell_out_missing(figure: Figure) -> bool:
     for text in missing:
         text.set_text(spelled(text.get_text()))
     return True
-
-
-@cache
-def _fonts() -> list[str]:
-    installed = set(font_manager.get_font_names())
-    return ["DejaVu Sans", *[name for name in _CJK_FONTS if name in installed][:1]]
-
-
-@cache
-def _drawable() -> set[int]:
-    files = [font_manager.findfont(font_manager.FontProperties(family=[name])) for name in _fonts()]
-    return {code for file in files for code in font_manager.get_font(file).get_charmap()}

@@ -85,14 +85,14 @@ def train_again(plan, name):
     return method, lines
 
 
-def test_own_classes_reach_the_workers_and_an_edit_voids_their_trials(examples, tmp_path):
+def test_own_classes_reach_the_workers_and_an_edit_voids_their_trials(examples, tmp_path, shared_ray):
     examples = shutil.copytree(examples, tmp_path / "edited examples")
     (examples / "own.yaml").write_text(
         "extend: own-method.yaml\nonly: [replay-mlp]\nbackbone: own_parts:MeanColour\nepochs: 60\n"
         "search.trials: 2\ndata: {source: 'own_parts:Greys', tasks: 2, options: {count: 6}}\n"
     )
     command = "sweep", examples / "own.yaml", "--cache", "cache"
-    run_command(*command, "--until", "search", cwd=tmp_path)
+    run_command(*command, "--until", "search", cwd=tmp_path, **shared_ray)
     trials = json.loads((tmp_path / "runs" / "own" / "results.json").read_text())["arms"]["replay-mlp"][
         "search"
     ]["trials"]

@@ -1,14 +1,8 @@
 import sys
-import tarfile
-from pathlib import Path
 
 import pytest
 
-
-def unpacked(name, folder):
-    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
-    return folder
+from tests.released.archives import unpacked
 
 
 @pytest.fixture

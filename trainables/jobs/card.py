@@ -1,5 +1,6 @@
 """A saved model's card, `model.json`: all that it takes to use and teach the model outside its run folder."""
 
+import json
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -10,6 +11,7 @@ from datagen.features.objects.spec import Objects
 from datagen.features.texts import Prompts
 from datagen.files.images import Preprocessing
 from datagen.source import Kind
+from datagen.storage.result import Result
 from trainables.training.stream_plan import Shots
 
 FORMAT = 3
@@ -19,6 +21,14 @@ Revision = Annotated[str, Field(pattern=r"^\w+$")]
 """It becomes part of a path."""
 Code = list[int | str]
 """The version of each built-in class or module, and then the hash of any code of a user's."""
+
+_RELEASED_METHODS = {
+    **{name: [1] for name in ("cem", "mc2", "mc2-plus", "grounded", "cbm", "label-free-cbm", "labo", "ncm")},
+    **{name: [1] for name in ("ridge", "finetune", "fecam", "ranpac", "concil", "zero-shot")},
+    **{"er": [1, 1], "der++": [1, 1, 1], "objects-rules": [2]},
+}
+_RELEASED_FINDERS = {"plain": [2]}
+"""With `_RELEASED_METHODS`, what formats 1 and 2 were written with. They recorded nothing of a user's code."""
 
 
 class _Section(BaseModel):
@@ -107,3 +117,27 @@ class Card(Origin):
     def as_json(self) -> dict[str, Any]:
         """Without the sections that it lacks."""
         return {key: value for key, value in self.model_dump(mode="json").items() if value is not None}
+
+
+def parse_card(stored: dict[str, Any]) -> Card:
+    """From the JSON of any format so far. Its checksum is not looked at."""
+    content = {key: value for key, value in stored.items() if key != "checksum"}
+    return Card.model_validate(_upgraded(content) if content["format"] < FORMAT else content)
+
+
+def stored_card(final_run: Result) -> Card:
+    return parse_card(json.loads(final_run.read(f"model/{CARD}")))
+
+
+def _upgraded(card: dict[str, Any]) -> dict[str, Any]:
+    """A card of format 1 or 2 in today's terms."""
+    versions = {
+        "method": _RELEASED_METHODS.get(card["method"]),
+        "features": [1, 1],
+        "finder": _RELEASED_FINDERS.get(card["objects"]["finder"]) if "objects" in card else None,
+        "text": [1, 1] if "text" in card else None,
+    }
+    learning = dict(card["learning"]) if "learning" in card else None
+    if learning:
+        learning["divisions"] = {title: {"all_images": True} for title in learning.pop("all_images", ())}
+    return {**card, "format": FORMAT, "versions": versions, "learning": learning}

@@ -14,7 +14,7 @@ from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 
 from datagen.errors import UserError
-from datagen.node import prepare_node
+from datagen.node import collect_garbage_less_often, prepare_node
 from trainables.jobs.job import Job, Resources, stacks
 
 _TASKS_PER_REPORT = 4
@@ -117,6 +117,7 @@ def work(
     jobs: Sequence[Job], resources: Resources, report: Callable[[dict[str, Any]], None] | None = None
 ) -> Failure | None:
     """Finish `jobs` in this process. An error that may pass, such as a lost peer, is raised for a retry."""
+    collect_garbage_less_often()
     from trainables.jobs.entry import run_stack
 
     def progress(status: dict[str, Any]) -> None:

@@ -123,7 +123,12 @@ def _contents(saved: SavedModel, learner: Learner, stream: Stream, card: Card) -
     has_val = len(val := stream.held_out("val")) > 0
     concepts = evaluate(method, val, plan.scenario).get("concepts") if has_val else None
     job = Job("lesson", locate_method(card.method), card.config, plan, learner.seed, saved.folder, card=card)
-    return model_contents(learner, job, stream, concepts)
+    contents = model_contents(learner, job, stream, concepts)
+    if has_val or card.concepts:
+        return contents
+    # Without new images, discovered concepts keep their names.
+    names = {"concept_names": method.discovered_names() or card.concept_names}
+    return replace(contents, card=contents.card.model_copy(update=names))
 
 
 def teach(saved: SavedModel, plan: StreamPlan, card: Card, say: Callable[[str], None]) -> Contents:

@@ -14,11 +14,10 @@ from safetensors.torch import load
 from datagen.errors import UserError
 from datagen.keys import content_key
 from datagen.storage.folder import Folder
-from trainables.jobs.card import CARD, FORMAT, Card
+from trainables.jobs.card import CARD, FORMAT, Card, parse_card
 from trainables.jobs.export import VOCABULARY, VOCABULARY_TENSORS, Contents, method_files
 from trainables.jobs.registry import build_method
 from trainables.jobs.state import WEIGHTS, load_state
-from trainables.jobs.versions import upgraded
 from trainables.method import Method, Vocabulary
 from trainables.training.scenarios import SCENARIOS
 
@@ -63,7 +62,7 @@ def read_card(folder: Folder) -> Card:
             )
         _check_seal(stored)
         try:
-            return Card.model_validate(upgraded(stored) if stored["format"] < FORMAT else stored)
+            return parse_card(stored)
         except ValidationError as error:
             first = error.errors()[0]
             raise ValueError(f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}") from None

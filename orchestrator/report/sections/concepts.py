@@ -1,6 +1,5 @@
 """What concepts mean: the images behind each, the concepts behind each class, and their correlations."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from orchestrator.report.canvas import picture
 from orchestrator.report.page import Block, Cards, ClassCard, ConceptCard, Fold, Picture, Pictures
 from orchestrator.report.plots import heatmap
 from orchestrator.report.study import Study
+from trainables.jobs.card import stored_card
 from trainables.metrics.correlation import mcc, varying
 from trainables.metrics.outputs import Snapshot, extremes, read_snapshot, snapshot_file, snapshot_name
 from trainables.metrics.recovery import auc_matrix
@@ -92,14 +92,14 @@ def _concept_cards(result: Result, arm: dict[str, Any]) -> list[ConceptCard]:
 
 def _class_cards(result: Result, arm: dict[str, Any]) -> list[ClassCard]:
     truth, last, images = _stored(result, arm)
-    card, table = json.loads(result.read("model/model.json")), truth["classes"]["concepts"]
+    card, table = stored_card(result), truth["classes"]["concepts"]
     cards = []
-    for index, name in enumerate(card["outputs"]):
+    for index, name in enumerate(card.outputs):
         rows = truth["scored"]["labels"] == index
         if rows.any():
             means = expit(last["scored"]["concepts"][rows].astype(np.float64)).mean(0)
             top = np.argsort(-means, kind="stable")[:_TOP_CONCEPTS]
-            concepts = [(card["concepts"][at], float(means[at]), bool(table[index, at])) for at in top]
+            concepts = [(card.concepts[at], float(means[at]), bool(table[index, at])) for at in top]
             cards.append(ClassCard(name, images.get(int(truth["scored"]["ids"][rows][0])), concepts))
     return cards
 

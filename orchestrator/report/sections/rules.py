@@ -1,12 +1,12 @@
 """Each task's learned rule beside the true one, and the objects behind each concept."""
 
-import json
 import re
 from typing import Any
 
 from datagen.storage.result import Result
 from orchestrator.report.page import Block, Cards, CropCard, Fold, RuleCard
 from orchestrator.report.study import Study
+from trainables.jobs.card import stored_card
 from trainables.metrics.outputs import read_snapshot, snapshot_file
 
 _LEAD = (
@@ -19,19 +19,22 @@ _LEAD = (
 def rules(study: Study) -> list[Block]:
     found: list[Block] = []
     for name, arm in study.scored.items():
-        if "rules" in (seed := arm["seeds"][0]):
-            result = study.first_seed(name)
-            card = json.loads(result.read("model/model.json"))
-            phrases = zip(card["concept_names"], card["concept_likeness"], strict=False)
-            likeness = {
-                own: like[1] for own, phrase in phrases if (like := re.match(r"like (.*), r = ", phrase))
-            }
+        seed, result = arm["seeds"][0], study.first_seed(name)
+        if "rules" in seed or snapshot_file("crops") in result.files():
+            likeness = _likeness(result)
             inside = [
                 Cards(_crop_cards(result, likeness)),
-                Cards([_rule_card(rule, arm, likeness) for rule in seed["rules"]]),
+                Cards([_rule_card(rule, arm, likeness) for rule in seed.get("rules", ())]),
             ]
             found.append(Fold(f"{name}, seed {seed['seed']}", inside, open=not found))
     return found and [_LEAD, *found]
+
+
+def _likeness(result: Result) -> dict[str, str]:
+    """For each discovered concept, the true one that it is like."""
+    card = stored_card(result)
+    phrases = zip(card.concept_names, card.concept_likeness, strict=False)
+    return {own: like[1] for own, phrase in phrases if (like := re.match(r"like (.*), r = ", phrase))}
 
 
 def _crop_cards(result: Result, likeness: dict[str, str]) -> list[CropCard]:

@@ -1,7 +1,7 @@
 """`grounded` and the tests of meaning, in a world whose concepts are known directions."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -29,32 +29,40 @@ WIDTH, MARKS = 32, 10
 
 @dataclass
 class Blank:
+    size: int
+
     def read_group(self, index):
-        return Group(Sample(split, b"-", index) for split in SPLITS for _ in range(10))
+        return Group(Sample(split, b"-", index) for split in SPLITS for _ in range(self.size))
 
 
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
-    """Twelve classes, each the sum of three marks. A phrase is its mark, with noise."""
-    folder, rng = Folder(tmp_path_factory.mktemp("world")), np.random.default_rng(0)
+    return made_up_world(Folder(tmp_path_factory.mktemp("world")), size=10, noise=0.25)
+
+
+def made_up_world(folder, size, noise, classes=12, seed=0):
+    """Each class is the sum of three marks, with `size` images a split. A phrase is its mark, with noise."""
+    rng = np.random.default_rng(seed)
     marks, data, groups = (
         np.linalg.qr(rng.normal(size=(WIDTH, WIDTH)))[0][:MARKS],
         StoredData(folder / "data"),
         [],
     )
-    for index, own in enumerate(rng.permutation(list(combinations(range(MARKS), 3)))[:12]):
-        data.write_group(Blank(), index)
+    for index, own in enumerate(rng.permutation(list(combinations(range(MARKS), 3)))[:classes]):
+        data.write_group(Blank(size), index)
         for shard in data.shards(index):
-            pooled = marks[own].sum(0) + rng.normal(0, 0.25, (1, shard.rows, WIDTH))
+            pooled = marks[own].sum(0) + rng.normal(0, noise, (1, shard.rows, WIDTH))
             shard_result(folder / "features", shard).write(
                 npy_files({"pooled": pooled.astype(np.float32)}), {}
             )
         groups.append(GroupPlan(f"class {index}", tuple(data.shards(index)), tuple(f"mark {m}" for m in own)))
     names = [f"mark {mark}" for mark in range(MARKS)] + [group.name for group in groups]
-    vectors = np.concatenate([marks + rng.normal(0, 0.05, marks.shape), rng.normal(size=(12, WIDTH))])
+    vectors = np.concatenate([marks + rng.normal(0, 0.05, marks.shape), rng.normal(size=(classes, WIDTH))])
     write_texts(folder / "text", names, vectors)
     shapes = dict.fromkeys(("pooled", "text"), ((WIDTH,), "float32"))
-    tasks = tuple(tuple(groups[start:end]) for start, end in ((0, 3), (3, 6), (6, 10), (10, 12)))
+    tasks = tuple(
+        tuple(groups[start:end]) for start, end in pairwise([0, 3, classes - 6, classes - 2, classes])
+    )
     return StreamPlan("classes", data.folder, folder / "features", shapes, tasks, text=folder / "text")
 
 
@@ -138,17 +146,28 @@ def scored(plan, folder, method, config=None):
     return score_run(Result(job.folder)), Result(job.folder)
 
 
-def test_unlearned_classes_tell_meaning_from_a_code(world, tmp_path):
+def with_and_without_meaning(world, folder):
+    """The scores of `grounded` with the true lists, and with each class given another's."""
     groups = [group for task in world.tasks for group in task]
     others = iter(replace(group, concepts=groups[i - 5].concepts) for i, group in enumerate(groups))
     shuffled = replace(world, tasks=tuple(tuple(next(others) for _ in task) for task in world.tasks))
-    (ours, _), (control, _) = (
-        scored(world, tmp_path / "a", "grounded"),
-        scored(shuffled, tmp_path / "b", "grounded"),
-    )
+    return scored(world, folder / "a", "grounded")[0], scored(shuffled, folder / "b", "grounded")[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_learned_classes_are_told_apart_by_a_mere_code(tmp_path, seed):
+    world = made_up_world(Folder(tmp_path), size=30, noise=0.15, seed=seed)
+    ours, control = with_and_without_meaning(world, tmp_path)
+    assert min(ours["metrics"]["last_accuracy"], control["metrics"]["last_accuracy"]) > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_unlearned_classes_tell_meaning_from_a_code(tmp_path, seed):
+    """The 24 classes that are learned first show each mark in many combinations. Six would not."""
+    world = made_up_world(Folder(tmp_path), size=20, noise=0.2, classes=30, seed=seed)
+    ours, control = with_and_without_meaning(world, tmp_path)
     assert ours["described_classes"] == 6 and 2 < ours["metrics"]["concepts_per_class"] <= 3
-    assert min(ours["metrics"]["last_accuracy"], control["metrics"]["last_accuracy"]) > 0.7
-    assert ours["metrics"]["described_accuracy"] > 3 / 6 and control["metrics"]["described_accuracy"] < 0.35
+    assert ours["metrics"]["described_accuracy"] > 0.8 and control["metrics"]["described_accuracy"] < 0.35
     assert ours["metrics"]["concept_auc_unseen"] > 0.9 and control["metrics"]["concept_auc_unseen"] < 0.7
 
 

@@ -1,6 +1,6 @@
 """The rule language against SWI-Prolog, and the search against rules that plain Python labels with."""
 
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from trainables.rules.wording import Wording, atom
 VIEWS, NAMES = ("colour", "shape"), (["red", "it's \\ blue", "Grün"], ["round", "square"])
 WORDING, SIZES, EFFORT = Wording(VIEWS, NAMES), (3, 2), Effort(1, 16, 8)
 RED, ROUND, SQUARE = ("has", 0, 0), ("has", 1, 0), ("has", 1, 1)
+MEANINGS = {name[1:] for name in vars(Truth) if name[0] == "_" and name[1] != "_"} - {"answer", "place"}
 
 
 def random_scenes(count, seed, fewest=0):
@@ -73,8 +74,7 @@ def test_prolog_gives_every_kind_of_term_the_same_meaning():
     for at in rng.permutation(len(terms)):
         by_kind.setdefault(terms[at][0], []).append(terms[at])
     chosen = [term for own in by_kind.values() for term in own[:10]] + terms[-4:]
-    meanings = {name[1:] for name in vars(Truth) if name[0] == "_" and name[1] != "_"} - {"answer", "place"}
-    assert meanings <= set().union(*map(names_in, chosen))
+    assert set().union(*map(names_in, chosen)) >= MEANINGS
 
     identities = [[f"c{view}{at}" for at in range(size)] for view, size in enumerate(SIZES)]
     called = " ".join(
@@ -88,12 +88,54 @@ def test_prolog_gives_every_kind_of_term_the_same_meaning():
         term = negated(term) if number % 3 == 0 else term
         program = WORDING.prolog(1, term) + " valid(S) :- task_2(S)."
         assert verdicts(program, library, called, facts) == truth.of_scenes(term).tolist(), program
-        assert WORDING.english(term).endswith(".")
+
+
+IN_ENGLISH = {
+    ("not", ("and", ("odd",), ("some", RED))): (
+        "It is false that (the number of objects is odd, and some object is red)."
+    ),
+    ("count", 1, 1): "There is exactly 1 object.",
+    ("count", 0, 3): "There are at most 3 objects.",
+    ("layout", "horizontal"): "The objects form a row.",
+    ("layout", "rising"): "The objects form a rising diagonal.",
+    ("every", ("and", RED, ("not", ROUND))): "Every object is red and not round.",
+    ("at_least", 2, SQUARE): "At least 2 objects are square.",
+    ("at", -2, RED): "The last but one object is red.",
+    ("or", ("alike", 1), ("task", 2)): "All objects have the same shape; or the rule of task 3 holds.",
+    ("varied", 0): "No two objects have the same colour.",
+    ("mirrored", (0, 1), "or"): "The line reads the same from both ends in colour or shape.",
+    ("some_pair", ("and", ("above",), ("second", RED))): (
+        "There are two objects where the first is straight above the second and the second is red."
+    ),
+    ("each_paired", ("not", ("near", 150))): (
+        "Each object is the first of a pair where they are over 15% of the image apart."
+    ),
+    ("two_pairs", ("beside",), ("and", ("same", 0), ("first", ROUND))): (
+        "There are two objects where the first is straight left of the second, and two others where the colour "
+        "is the same and the first is round."
+    ),
+    ("some_group", ("odd",)): "In some group (the number of objects is odd).",
+    ("every_group", ("not", ("some", RED))): "In every group (no object is red).",
+    ("groups_share", 1): "Some shape is in every group.",
+}
+
+
+def test_every_kind_of_term_has_its_own_english():
+    assert set().union(*map(names_in, IN_ENGLISH)) >= MEANINGS
+    assert {term: WORDING.english(term) for term in IN_ENGLISH} == IN_ENGLISH
 
 
 def in_line(scene):
     tall = 2 * np.ptp([o[0] for o in scene]) < np.ptp([o[1] for o in scene])
     return sorted(scene, key=lambda each: each[int(tall)])
+
+
+def in_every_order(term):
+    """The same rule, with the parts of each `and` and `or` in any order."""
+    if not isinstance(term, tuple):
+        return [term]
+    orders = permutations(term[1:]) if term[0] in ("and", "or") else [term[1:]]
+    return [(term[0], *parts) for order in orders for parts in product(*map(in_every_order, order))]
 
 
 TRUE_RULES = {
@@ -119,8 +161,8 @@ def test_the_search_finds_the_true_rule_even_among_wrong_labels(english, flipped
     agreement = np.mean(truth_of(new).of_scenes(rule) == [TRUE_RULES[english](scene) for scene in new])
     if flipped:
         assert agreement > 0.92  # The labels that it was given agree 0.9.
-    else:  # The parts of a rule may come in any order.
-        assert (agreement, sorted(WORDING.english(rule).lower())) == (1, sorted(english.lower()))
+    else:
+        assert agreement == 1 and english in map(WORDING.english, in_every_order(rule))
 
 
 def test_what_all_positives_share_is_kept_though_no_negative_demands_it():

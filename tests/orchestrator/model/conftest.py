@@ -1,0 +1,17 @@
+import sys
+
+import pytest
+
+from datagen import plugins
+from orchestrator import load_model
+from tests.released.archives import unpacked
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """The working folder. `model` is a `grounded` model of the classes in `photos`, and `new` has two more."""
+    monkeypatch.chdir(folder := unpacked("format2", tmp_path / "home"))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(plugins, "USER_FOLDERS", [])
+    load_model("runs/photos", "grounded").save("model")
+    return folder
