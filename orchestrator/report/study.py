@@ -18,7 +18,8 @@ class Study:
     """Each run's results, by its label."""
     results: dict[str, Any]
     """`experiment`, `arms` and `comparisons` as in `results.json`. With several runs, an arm is `run/arm`."""
-    folders: dict[str, ArmFolder]
+    final_runs: dict[str, dict[int, Result]]
+    """By arm and seed, as they were when the study was made. A running sweep may name others meanwhile."""
 
     @property
     def arms(self) -> Arms:
@@ -42,13 +43,13 @@ class Study:
 
     def first_seed(self, name: str) -> Result:
         """The final run that the arm's pictures are taken from."""
-        return self.folders[name].finished_seeds()[self.arms[name]["seeds"][0]["seed"]]
+        return self.final_runs[name][self.arms[name]["seeds"][0]["seed"]]
 
 
 def study_of(runs: Sequence[tuple[RunFolder, dict[str, Any]]]) -> Study:
     if len(runs) == 1:
         ((run, results),) = runs
-        return Study({results["experiment"]: results}, results, run.arms())
+        return Study({results["experiment"]: results}, results, _final_runs(run.arms()))
     labelled = dict(zip(_labels([str(run.folder) for run, _ in runs]), runs, strict=True))
     arms, folders = {}, {}
     for label, (run, results) in labelled.items():
@@ -56,7 +57,11 @@ def study_of(runs: Sequence[tuple[RunFolder, dict[str, Any]]]) -> Study:
         folders.update({f"{label}/{name}": folder for name, folder in run.arms().items()})
     terms = {name: terms_of(folders[name], arm) for name, arm in arms.items()}
     merged = {"experiment": " and ".join(labelled), "arms": arms, "comparisons": comparisons(arms, terms)}
-    return Study({label: results for label, (_, results) in labelled.items()}, merged, folders)
+    return Study({label: results for label, (_, results) in labelled.items()}, merged, _final_runs(folders))
+
+
+def _final_runs(folders: Mapping[str, ArmFolder]) -> dict[str, dict[int, Result]]:
+    return {name: folder.seed_results() for name, folder in folders.items()}
 
 
 def _within(label: str, arm: Mapping[str, Any]) -> dict[str, Any]:

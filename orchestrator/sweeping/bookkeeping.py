@@ -9,7 +9,7 @@ from orchestrator.plan.card import data_card
 from orchestrator.report.build import write_report
 from orchestrator.report.own_metrics import add_metrics
 from orchestrator.report.results import collect_results, write_results
-from orchestrator.report.study import study_of
+from orchestrator.report.study import Study, study_of
 from orchestrator.report.summary import row_in_words
 from orchestrator.stages.context import Sweep
 from orchestrator.sweeping.admission import Admission
@@ -112,11 +112,19 @@ class Bookkeeper:
 
     def _write(self, force: bool = False) -> bool:
         """Returns whether the report had to be drawn."""
-        results, is_drawn = write_results(self._run), False
+        study, is_drawn = self._study(), False
         if "report" in self._options.stages:
-            is_drawn = write_report(study_of([(self._run, results)]), self._run.folder, force=force)
+            is_drawn = write_report(study, self._run.folder, force=force)
         self._is_report_behind = False
         return is_drawn
+
+    def _study(self) -> Study:
+        """Writes the results. If an arm turned to other final runs meanwhile, they are read again."""
+        while True:
+            before = [arm.read_final() for arm in self._run.arms().values()]
+            study = study_of([(self._run, write_results(self._run))])
+            if before == [arm.read_final() for arm in self._run.arms().values()]:
+                return study
 
     def _has_completed_trial(self) -> bool:
         return any(arm.read_search().get("best_config") is not None for arm in self._sweep.arms.values())

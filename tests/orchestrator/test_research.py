@@ -131,8 +131,8 @@ def test_a_tuned_backbone_is_trained_and_saved(home, tmp_path):
     settings["precision"] = "float32"  # As a saved model predicts, on any CPU.
     run = sweep(home, tmp_path / "run", arms=["iciap"], seeds=1, overrides=settings)
     model, image = load_model(run.path), home / "my photos/sea/0.png"
-    pretrained = load_model(home / "run", "ncm")._inputs([image])["pooled"]
-    assert not np.allclose(model._inputs([image])["pooled"], pretrained, atol=1e-2)
+    pretrained = load_model(home / "run", "ncm").predictor.inputs(image)["pooled"]
+    assert not np.allclose(model.predictor.inputs(image)["pooled"], pretrained, atol=1e-2)
     stored, answers = run.outputs("iciap")["logits"], np.log(model.predict(home / "my photos"))
     gaps = np.abs(
         (stored - stored.mean(1, keepdims=True))[:, None] - (answers - answers.mean(1, keepdims=True))
