@@ -23,6 +23,7 @@ quick: setup-dev
 lint: setup-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python -m scripts.branches
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

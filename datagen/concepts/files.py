@@ -40,41 +40,54 @@ def read_concepts(
     paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)]
     read = [_read(path, classes, threshold) for path in dict.fromkeys(paths)]
     by_class: dict[str, list[str]] = {}
-    skipped, spare = [], []
+    skipped, unused = [], []
     for entries in read:
-        path, matches = entries.path, classes.match(entries.path, entries.by_key)
+        matches = classes.match(entries.path, entries.by_key)
         for name, key in matches.items():
             by_class.setdefault(name, []).extend(_concepts(entries, key))
-        used = set(matches.values())
-        spare += (unused := [key for key in entries.by_key if key not in used])
-        foreign = [key for key in unused if not classes.may_be(key)]
-        skipped += [
-            *entries.skipped,
-            *counted(f"Entries in {path.name} for classes that are not used", foreign),
-        ]
-        if len(read) > 1:
-            skipped += counted(
-                f"Classes that {path.name} lacks", [n for n in classes.names if n not in matches]
-            )
+        unused += _unused_keys(entries, matches)
+        skipped += _notes_on(entries, classes, matches, is_one_of_several=len(read) > 1)
     where = " and ".join(map(str, paths))
+    _check_every_class(where, classes, by_class, unused)
+    if threshold is not None and not any(entries.has_numbers for entries in read):
+        raise UserError(f"`concepts.threshold` is set, and {where} has no numbers. Remove the key.")
+    lists = {name: list(dict.fromkeys(by_class[name])) for name in classes.names}
+    return ConceptLists(lists, _origin(read, threshold), skipped)
+
+
+def _unused_keys(entries: Entries, matches: dict[str, str]) -> list[str]:
+    used = set(matches.values())
+    return [key for key in entries.by_key if key not in used]
+
+
+def _notes_on(entries: Entries, classes: Classes, matches: dict[str, str], is_one_of_several: bool) -> list[str]:
+    """What one file says beyond the wanted lists, and what it leaves to the other files."""
+    name = entries.path.name
+    foreign = [key for key in _unused_keys(entries, matches) if not classes.may_be(key)]
+    notes = [*entries.skipped, *counted(f"Entries in {name} for classes that are not used", foreign)]
+    if is_one_of_several:
+        notes += counted(f"Classes that {name} lacks", [each for each in classes.names if each not in matches])
+    return notes
+
+
+def _check_every_class(where: str, classes: Classes, by_class: dict[str, list[str]], unused: list[str]) -> None:
     if missing := [name for name in dict.fromkeys(classes.names) if name not in by_class]:
         others = ", ".join(map(repr, missing[1:6])) + (f" and {len(missing) - 6} more" if missing[6:] else "")
-        hint = suggest(missing[0], spare)
+        hint = suggest(missing[0], unused)
         raise UserError(
             f"{where} lacks the class {missing[0]!r}{f' (also {others})' if others else ''}. "
             f"Add it with its concepts.{f' {hint}' if hint.startswith('Did') else ''}"
         )
-    for name in (name for name, own in by_class.items() if not own):
-        raise UserError(f"{where}: the class {name!r} has no concept. Give it at least one.")
-    if threshold is not None and not any(entries.has_numbers for entries in read):
-        raise UserError(f"`concepts.threshold` is set, and {where} has no numbers. Remove the key.")
-    origin = " ".join(
-        dict.fromkeys(entries.origin or f"Concepts: from {entries.path.name}." for entries in read)
-    )
-    origin += "" if threshold is None else f" A class has those above {threshold:g}."
-    return ConceptLists(
-        {name: list(dict.fromkeys(by_class[name])) for name in classes.names}, origin, skipped
-    )
+    for name, concepts in by_class.items():
+        if not concepts:
+            raise UserError(f"{where}: the class {name!r} has no concept. Give it at least one.")
+
+
+def _origin(read: Sequence[Entries], threshold: float | None) -> str:
+    sentences = [entries.origin or f"Concepts: from {entries.path.name}." for entries in read]
+    if threshold is not None:
+        sentences.append(f"A class has those above {threshold:g}.")
+    return " ".join(dict.fromkeys(sentences))
 
 
 def _read(path: Path, classes: Classes, threshold: float | None) -> Entries:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 
@@ -38,8 +38,8 @@ def filter_concepts(
     already kept is replaced by it, so the class keeps the meaning and the vocabulary does not grow.
     """
     short = {name: [t for t in texts if len(t) <= spec.max_length] for name, texts in proposed.items()}
-    names = [display_name(name) for experience in experiences for name in experience]
-    texts = list(dict.fromkeys([*names, *(text for concepts in short.values() for text in concepts)]))
+    names = map(display_name, chain.from_iterable(experiences))
+    texts = list(dict.fromkeys(chain(names, *short.values())))
     space = _Space(texts, embed(texts))
     classes: list[str] = []
     vocabulary: list[str] = []
@@ -47,17 +47,9 @@ def filter_concepts(
     for experience in experiences:
         new = [name for name in experience if name not in kept]
         classes += map(display_name, new)
-        uses = Counter(text for name in new for text in short[name])
+        uses = Counter(chain.from_iterable(short[name] for name in new))
         barred = _class_names([*uses, *vocabulary], classes, space, spec.class_similarity)
-        targets = [text for text in vocabulary if text not in barred]
-        merged: dict[str, str] = {}
-        # Of a close pair, the wording that more classes use stands for both.
-        for text in sorted(uses.keys() - barred, key=lambda text: (-uses[text], len(text), text)):
-            nearest = text if text in targets else space.nearest(text, targets, spec.concept_similarity)
-            if nearest is None:
-                vocabulary.append(text)
-                targets.append(text)
-            merged[text] = nearest or text
+        merged = _merge_into(vocabulary, uses, barred, space, spec.concept_similarity)
         for name in new:
             kept[name] = list(dict.fromkeys(merged[text] for text in short[name] if text in merged))
     _check_none_empty(kept, proposed)
@@ -78,6 +70,22 @@ class _Space:
     def nearest(self, text: str, others: Sequence[str], above: float) -> str | None:
         cosines = self.cosines([text], others)[0]
         return others[int(cosines.argmax())] if (cosines > above).any() else None
+
+
+def _merge_into(
+    vocabulary: list[str], uses: Counter[str], barred: set[str], space: _Space, above: float
+) -> dict[str, str]:
+    """The concept that stands for each text in `uses`. A text that is close to none joins `vocabulary`."""
+    targets = [text for text in vocabulary if text not in barred]
+    merged = {}
+    # Of a close pair, the wording that more classes use stands for both.
+    for text in sorted(uses.keys() - barred, key=lambda text: (-uses[text], len(text), text)):
+        nearest = text if text in targets else space.nearest(text, targets, above)
+        if nearest is None:
+            vocabulary.append(text)
+            targets.append(text)
+        merged[text] = nearest or text
+    return merged
 
 
 def _class_names(texts: Sequence[str], classes: Sequence[str], space: _Space, above: float) -> set[str]:

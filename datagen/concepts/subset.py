@@ -21,23 +21,30 @@ def keep_subset(
     kept = set()
     for where, entry in _entries(subset):
         if entry not in known and entry.isdecimal():
-            if not 0 < int(entry[:18]) <= len(numbered):
-                mend = (
-                    f"Count them from 1 to {len(numbered)}." if numbered else "Give names: it numbers none."
-                )
-                raise UserError(f"{where}: the data set has no concept number {entry}. {mend}")
-            entry = numbered[int(entry) - 1]
+            entry = _by_number(where, entry, numbered)
         spelled = attribute_name(re.sub(r"^[0-9]+\s+(?=has_)", "", entry))  # A line of CUB's attributes.txt.
         found = [entry] if entry in known else alike.get(name_key(entry)) or alike.get(name_key(spelled))
         if not found:
             raise UserError(f"{where}: there is no concept {entry!r}. {suggest(entry, known)}")
         kept.update(found)
-    by_class = {name: [each for each in own if each in kept] for name, own in lists.by_class.items()}
-    for name, own in by_class.items():
-        if not own:
-            raise UserError(f"`concepts.subset` leaves the class {name!r} no concept. Add one of its own.")
+    by_class = _only(kept, lists.by_class)
     origin = f"{lists.origin} {len(kept):,} of the {len(known):,} are used."
     return ConceptLists(by_class, origin, lists.skipped), [concept for concept in upfront if concept in kept]
+
+
+def _by_number(where: str, number: str, numbered: Sequence[str]) -> str:
+    if not 0 < int(number[:18]) <= len(numbered):
+        fix = f"Count them from 1 to {len(numbered)}." if numbered else "Give names: it numbers none."
+        raise UserError(f"{where}: the data set has no concept number {number}. {fix}")
+    return numbered[int(number) - 1]
+
+
+def _only(kept: set[str], by_class: dict[str, list[str]]) -> dict[str, list[str]]:
+    shortened = {name: [each for each in own if each in kept] for name, own in by_class.items()}
+    for name, own in shortened.items():
+        if not own:
+            raise UserError(f"`concepts.subset` leaves the class {name!r} no concept. Add one of its own.")
+    return shortened
 
 
 def _entries(subset: str | Sequence[str | int]) -> list[tuple[str, str]]:

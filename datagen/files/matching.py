@@ -63,25 +63,15 @@ class Classes:
         forms: Callable[[str], set[str]],
         with_aliases: bool = True,
     ) -> None:
-        alike: dict[str, list[str]] = {}
         taken, exact = set(found.values()), set(self.names)
-        for key in (key for key in keys if key not in taken):
-            for form in forms(key):
-                alike.setdefault(form, []).append(key)
+        alike = _by_form([key for key in keys if key not in taken], forms)
         owners: dict[str, str] = {}
         for name in (name for name in dict.fromkeys(self.names) if name not in found):
             own = self._forms(name, forms) if with_aliases else forms(name)
             near = dict.fromkeys(key for form in sorted(own) for key in alike.get(form, ()))
             fits = [key for key in near if key == name or key not in exact]
-            if len(fits) > 1:
-                raise UserError(
-                    f"{path}: {fits[0]!r} and {fits[1]!r} both match the class {name!r}. Keep one."
-                )
-            if fits and owners.setdefault(fits[0], name) != name:
-                raise UserError(
-                    f"{path}: {fits[0]!r} matches both the classes {owners[fits[0]]!r} and {name!r}. "
-                    "Give each an entry under its exact name."
-                )
+            if fits:
+                _claim(path, name, fits, owners)
         found.update({name: key for key, name in owners.items()})
 
     def _by_number(self, path: Path, keys: Iterable[str]) -> dict[str, str]:
@@ -94,6 +84,25 @@ class Classes:
         wanted = [self.numbers[name] for name in self.names]
         shift = number_shift(path, wanted, self.numbers.values(), by_number)
         return {name: by_number[number + shift] for name, number in zip(self.names, wanted, strict=True)}
+
+
+def _by_form(keys: Iterable[str], forms: Callable[[str], set[str]]) -> dict[str, list[str]]:
+    alike: dict[str, list[str]] = {}
+    for key in keys:
+        for form in forms(key):
+            alike.setdefault(form, []).append(key)
+    return alike
+
+
+def _claim(path: Path, name: str, fits: Sequence[str], owners: dict[str, str]) -> None:
+    """Enter the class `name` as the owner of the one key that fits it."""
+    if len(fits) > 1:
+        raise UserError(f"{path}: {fits[0]!r} and {fits[1]!r} both match the class {name!r}. Keep one.")
+    if owners.setdefault(fits[0], name) != name:
+        raise UserError(
+            f"{path}: {fits[0]!r} matches both the classes {owners[fits[0]]!r} and {name!r}. "
+            "Give each an entry under its exact name."
+        )
 
 
 def is_number(text: str) -> bool:

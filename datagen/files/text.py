@@ -230,15 +230,21 @@ class _Composer:
                 else None
             )
             if key == "<<" and not event.style:
-                for _, base in value.children.values() if value.value is list else [(at, value)]:
-                    if base.value is not dict:
-                        raise self.error(at, "`<<` merges maps only. Write `<<: *anchor`.")
-                    merged |= {name: entry for name, entry in base.children.items() if name not in merged}
+                merged |= {name: entry for name, entry in self.bases(at, value).items() if name not in merged}
             elif key in own:
                 raise self.error(at, f"duplicate key {key!r} (first on line {own[key][0]}). Remove one.")
             else:
                 own[key] = (at, value)
         return _Node(dict, line, merged | own)
+
+    def bases(self, line: int, value: _Node) -> dict[str, tuple[int, _Node]]:
+        """The entries that `<<: value` merges in. Of several maps, the first to have a key wins."""
+        entries: dict[str, tuple[int, _Node]] = {}
+        for _, base in value.children.values() if value.value is list else [(line, value)]:
+            if base.value is not dict:
+                raise self.error(line, "`<<` merges maps only. Write `<<: *anchor`.")
+            entries |= {name: entry for name, entry in base.children.items() if name not in entries}
+        return entries
 
 
 def read_yaml(path: str | Path, *, strings: bool = False) -> Document:

@@ -122,51 +122,55 @@ class Expander:
         self, operation: ListOperation, items: list[_Item], stored: dict[str, list[_Item]]
     ) -> list[_Item]:
         """The operators that work alike on templates and on scenes."""
-        name, parameters, rng = operation.name, operation.parameters, self.rng
-        n = parameters.get("n", 0)
-        if name in ("random_sample", "random_pick"):
-            name, least, most = name.removeprefix("random_"), parameters["min"], parameters["max"]
-            n = rng.randint(least, max(least, min(most, len(items))) if name == "pick" else most)
-        if (name == "pick" and n > len(items)) or (name == "sample" and n and not items):
-            mend = "Lower its n." if "n" in parameters else "Lower its min."
-            raise UserError(
-                f"`{operation.name}` ({operation.where}) needs {n} of {len(items)} entries. {mend}"
-            )
-        match name:
-            case "sample":
-                return [rng.choice(items) for _ in range(n)]
-            case "pick":
-                return rng.sample(items, n)
+        parameters = operation.parameters
+        match operation.name:
+            case "sample" | "pick" | "random_sample" | "random_pick":
+                return self._draw(operation, items)
             case "first":
-                return items[:n]
+                return items[: parameters["n"]]
             case "last":
-                return items[-n:] if n else []
+                return items[-parameters["n"] :] if parameters["n"] else []
             case "repeat":
-                return items * n
+                return items * parameters["n"]
             case "random_repeat":
-                return items * rng.randint(parameters["min"], parameters["max"])
+                return items * self.rng.randint(parameters["min"], parameters["max"])
+            case "store":
+                stored[parameters["alias"]] = items
+                return items
+            case "recall":
+                return _recalled(operation, stored)
+        return self._rearrange(operation, items)
+
+    def _draw(self, operation: ListOperation, items: list[_Item]) -> list[_Item]:
+        """`sample` draws with replacement, and `pick` without."""
+        parameters, is_pick = operation.parameters, operation.name.endswith("pick")
+        if operation.name.startswith("random_"):
+            least, most = parameters["min"], parameters["max"]
+            n = self.rng.randint(least, max(least, min(most, len(items))) if is_pick else most)
+        else:
+            n = parameters["n"]
+        if n > len(items) and (is_pick or not items):
+            fix = "Lower its n." if "n" in parameters else "Lower its min."
+            raise UserError(f"`{operation.name}` ({operation.where}) needs {n} of {len(items)} entries. {fix}")
+        return self.rng.sample(items, n) if is_pick else [self.rng.choice(items) for _ in range(n)]
+
+    def _rearrange(self, operation: ListOperation, items: list[_Item]) -> list[_Item]:
+        match operation.name:
             case "permute":
-                return rng.sample(items, len(items))
-            case "shift" | "random_shift":
+                return self.rng.sample(items, len(items))
+            case "shift" | "random_shift" as name:
                 length = max(len(items), 1)
-                start = n % length if name == "shift" else rng.randrange(length)
+                start = operation.parameters["n"] % length if name == "shift" else self.rng.randrange(length)
                 return items[start:] + items[:start]
             case "mirror":
                 return items + items[::-1]
             case "palindrome":
                 return items + items[:-1][::-1]
-            case "argsort":
-                if not all(-len(items) <= index < len(items) for index in parameters["idx"]):
-                    problem = f"has an index outside its {len(items)} entries"
-                    raise UserError(f"`argsort` ({operation.where}) {problem}. Count from 0.")
-                return [items[index] for index in parameters["idx"]]
-            case "store":
-                stored[parameters["alias"]] = items
-                return items
-        if parameters["alias"] not in stored:
-            problem = "lost its `store` to a `_before` operator that moved or dropped it"
-            raise UserError(f"`recall` ({operation.where}) {problem}. Use that operator without `_before`.")
-        return stored[parameters["alias"]]
+        indices = operation.parameters["idx"]  # Only `argsort` is left.
+        if not all(-len(items) <= index < len(items) for index in indices):
+            problem = f"has an index outside its {len(items)} entries"
+            raise UserError(f"`argsort` ({operation.where}) {problem}. Count from 0.")
+        return [items[index] for index in indices]
 
     def _sort(self, scenes: list[Scene], order: str, keys: tuple[str, ...]) -> list[Scene]:
         """A stable sort. An object has no children; a node's attributes come before any object's."""
@@ -196,6 +200,13 @@ class Expander:
                 raise UserError(f"`{name}` ({operation.where}) leaves no {attribute}. Allow at least one.")
             options.append(tuple(value for value in known if value in allowed))
         return OpenLeaf(tuple(options))
+
+
+def _recalled(operation: ListOperation, stored: dict[str, list[_Item]]) -> list[_Item]:
+    if operation.parameters["alias"] not in stored:
+        problem = "lost its `store` to a `_before` operator that moved or dropped it"
+        raise UserError(f"`recall` ({operation.where}) {problem}. Use that operator without `_before`.")
+    return stored[operation.parameters["alias"]]
 
 
 def _check_length(length: int) -> None:

@@ -70,34 +70,34 @@ class KandyFolder:
             sizes += [file.size for file in files]
             seen += [Seen(group, e.split, e.label, file.digest, e.file) for e, file in pairs]
         names, config = self._columns or self._truth.names, self._truth.config
-        notes = [f"The scenes are read from {Path(self.path).name}."]
-        objects = {leaf for entries in self._entries.values() for e in entries for leaf in leaves(e.scene)}
-        known = {value for values in config.attributes.values() for value in values}
-        if not self._columns and (
-            unknown := ", ".join(sorted({v for leaf in objects for v in leaf} - known))
-        ):
-            notes.append(f"These are not among the true concepts: {unknown}. Give `data.config` to add them.")
-        programs = [config.concept_predicates, config.background_knowledge] * bool(config.concept_predicates)
-        key, image_bytes = (
-            content_key("kandy-folder", VERSION, content, names, *programs),
-            sum(sizes) // len(sizes),
-        )
+        programs = [config.concept_predicates, config.background_knowledge] if config.concept_predicates else []
+        key = content_key("kandy-folder", VERSION, content, names, *programs)
         groups = [f"task {task}" for task in self._entries]
-        others = dict.fromkeys(
-            name for own in self._entries.values() for e in own for name in e.more if e.more[name]
-        )
-        unread = unread_note(Path(_ANNOTATIONS), [name for name in others if name not in self._columns])
         return Description(
             "binary",
             key,
             groups,
             len(sizes),
             names,
-            image_bytes=image_bytes,
-            notes=notes,
-            skipped=[*self._skipped, *unread],
+            image_bytes=sum(sizes) // len(sizes),
+            notes=[f"The scenes are read from {Path(self.path).name}.", *self._unknown_values()],
+            skipped=[*self._skipped, *self._unread_columns()],
             census=take_census("binary", groups, seen),
         )
+
+    def _unknown_values(self) -> list[str]:
+        """A note on the shapes, colours and sizes that the config lacks, unless columns give the concepts."""
+        objects = {leaf for entries in self._entries.values() for e in entries for leaf in leaves(e.scene)}
+        known = {value for values in self._truth.config.attributes.values() for value in values}
+        unknown = ", ".join(sorted({value for leaf in objects for value in leaf} - known))
+        if self._columns or not unknown:
+            return []
+        return [f"These are not among the true concepts: {unknown}. Give `data.config` to add them."]
+
+    def _unread_columns(self) -> list[str]:
+        entries = [entry for own in self._entries.values() for entry in own]
+        filled = dict.fromkeys(name for entry in entries for name, value in entry.more.items() if value)
+        return unread_note(Path(_ANNOTATIONS), [name for name in filled if name not in self._columns])
 
     def read_group(self, index: int) -> Group:
         entries = list(self._entries.values())[index]

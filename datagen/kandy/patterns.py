@@ -61,15 +61,6 @@ class PatternFolder:
             [(split, label, printable(p.path), p.digest) for split, label, p in own]
             for own in self._chosen.values()
         ]
-        notes = [f"The scenes are read from {printable(self.root.name)}."]
-        used = {folder for own in self.patterns.values() for folder in own.values()}
-        if stray := [path for path in images_under(self.root) if path.parent not in used]:
-            first = printable(str(min(stray).relative_to(self.root)))
-            notes.append(
-                f"{len(stray)} images lie in no `true` or `false` folder and are left out, such as {first}."
-            )
-        if any(len(self.patterns[task]) < 2 * len(SPLITS) for task in self._chosen):
-            notes.append(f"Each missing split takes {_HELD_OUT:.0%} of the training images.")
         names = [printable(task.resolve().name) for task in self._chosen]
         size = sum(photo.size for photo in files) // len(files)
         seen = [
@@ -83,9 +74,21 @@ class PatternFolder:
             names,
             len(files),
             image_bytes=size,
-            notes=notes,
+            notes=self._notes(),
             census=take_census("binary", names, seen),
         )
+
+    def _notes(self) -> list[str]:
+        notes = [f"The scenes are read from {printable(self.root.name)}."]
+        used = {folder for own in self.patterns.values() for folder in own.values()}
+        if stray := [path for path in images_under(self.root) if path.parent not in used]:
+            first = printable(str(min(stray).relative_to(self.root)))
+            notes.append(
+                f"{len(stray)} images lie in no `true` or `false` folder and are left out, such as {first}."
+            )
+        if any(len(self.patterns[task]) < 2 * len(SPLITS) for task in self._chosen):
+            notes.append(f"Each missing split takes {_HELD_OUT:.0%} of the training images.")
+        return notes
 
     def read_group(self, index: int) -> Group:
         return Group(self._sample(*entry) for entry in list(self._chosen.values())[index])
@@ -110,23 +113,25 @@ class PatternFolder:
         }
 
     def _splits(self, task: Path, word: str) -> dict[Split, list[Photo]]:
-        folders, label, pools = self.patterns[task], _LABELS[word], {}
-        for split in (
-            split for split in SPLITS if split == "train" or any(own == split for own, _ in folders)
-        ):
+        folders, label = self.patterns[task], _LABELS[word]
+        pools: dict[Split, list[Photo]] = {}
+        present = {"train", *(split for split, _ in folders)}
+        for split in (split for split in SPLITS if split in present):
             if not (folder := folders.get((split, label))) or not (images := images_in(folder)):
                 raise UserError(f"{task} has no `{word}` images for {split}. Give each split both labels.")
             paths = [image.relative_to(self.root).as_posix() for image in images]
             pools[split] = hash_photos(self.root, paths, self.scratch / "digests", printable(paths[0]))
-        if missing := [split for split in SPLITS if split not in pools]:
-            rest = sorted(pools["train"], key=lambda photo: content_key(self.seed, photo.digest))
-            if len(rest) <= len(missing):
-                raise UserError(
-                    f"{task} has {len(rest)} `{word}` images, too few to split. Give it {len(missing) + 1}."
-                )
-            share = max(1, round(_HELD_OUT * len(rest)))
-            for split in missing:
-                pools[split], rest = rest[:share], rest[share:]
-            pools["train"] = rest
+        self._fill_missing_splits(pools, task, word)
         caps = {split: size and max(1, (size + label) // 2) for split, size in self.sizes.items()}
         return {split: photos[: caps.get(split)] for split, photos in pools.items()}
+
+    def _fill_missing_splits(self, pools: dict[Split, list[Photo]], task: Path, word: str) -> None:
+        if not (missing := [split for split in SPLITS if split not in pools]):
+            return
+        rest = sorted(pools["train"], key=lambda photo: content_key(self.seed, photo.digest))
+        if len(rest) <= len(missing):
+            raise UserError(f"{task} has {len(rest)} `{word}` images, too few to split. Give it {len(missing) + 1}.")
+        share = max(1, round(_HELD_OUT * len(rest)))
+        for split in missing:
+            pools[split], rest = rest[:share], rest[share:]
+        pools["train"] = rest

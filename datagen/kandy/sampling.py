@@ -82,47 +82,66 @@ def _shares(scenes: int, quotas: dict[Split, int]) -> dict[Split, int]:
     return shares
 
 
+class _Drawer:
+    """Draws scenes from one set of a task's templates, and keeps those that have the set's label."""
+
+    def __init__(self, task: Task, label: int, config: Config, rng: Random) -> None:
+        self._label, self._rng, self._expander = label, rng, Expander(config, rng)
+        self._templates = task.positive_set if label else task.negative_set
+        self._rule = Rule(task.positive_rule, config) if task.positive_rule else None
+        self._verdicts: dict[Scene, bool] = {}
+        self.draws = 0
+        self.idle_steps = 0
+        """The work since the caller last took a new scene."""
+
+    def batch(self) -> list[Scene]:
+        scenes: list[Scene] = []
+        while len(scenes) < BATCH and self.idle_steps < PATIENCE_STEPS:
+            scenes.append(self._expander.expand(self._rng.choice(self._templates)))
+            self.idle_steps += self._expander.steps
+        self.draws += len(scenes)
+        if self._rule is None:
+            return scenes
+        if fresh := [scene for scene in dict.fromkeys(scenes) if scene not in self._verdicts]:
+            self._verdicts.update(zip(fresh, self._rule.holds(fresh), strict=True))
+        return [scene for scene in scenes if self._verdicts[scene] == self._label]
+
+
 def _distinct_scenes(
     task: Task, label: int, wanted: int, config: Config, seed: int, taken: set[Hashable]
 ) -> list[Scene]:
     """Up to `wanted` scenes of one class that look unlike each other and all of `taken`, which grows."""
     rng = Random(derive_seed(seed, "scenes", label))
-    expander = Expander(config, rng)
-    templates = task.positive_set if label else task.negative_set
-    rule = Rule(task.positive_rule, config) if task.positive_rule else None
-    verdicts: dict[Scene, bool] = {}
+    drawer = _Drawer(task, label, config, rng)
     found: list[Scene] = []
-    kept: set[Scene] = set()
-    draws = idle_steps = repeats = 0
-    start = time.monotonic()
+    seen: set[Scene] = set()
+    repeats, start = 0, time.monotonic()
     # Among n equally likely scenes, 20n repeats in a row miss one with a chance of e^-20.
-    while len(found) < wanted and idle_steps < PATIENCE_STEPS and repeats < 200 + 20 * len(found):
-        if not found and draws and time.monotonic() - start > FIRST_SCENE_SECONDS:
+    while len(found) < wanted and drawer.idle_steps < PATIENCE_STEPS and repeats < 200 + 20 * len(found):
+        if not found and drawer.draws and time.monotonic() - start > FIRST_SCENE_SECONDS:
             break
-        batch: list[Scene] = []
-        while len(batch) < BATCH and idle_steps < PATIENCE_STEPS:
-            batch.append(expander.expand(rng.choice(templates)))
-            idle_steps += expander.steps
-        draws += len(batch)
-        if rule and (fresh := [scene for scene in dict.fromkeys(batch) if scene not in verdicts]):
-            verdicts.update(zip(fresh, rule.holds(fresh), strict=True))
-        for scene in batch:
-            if len(found) == wanted or (rule and verdicts[scene] != label):
-                continue
-            if scene in kept or (look := appearance(scene, config, rng)) in taken:
+        for scene in drawer.batch():
+            if len(found) == wanted:
+                break
+            if scene in seen or (look := appearance(scene, config, rng)) in taken:
                 repeats += 1
             else:
                 taken.add(look)
                 found.append(scene)
-                idle_steps = repeats = 0
-            kept.add(scene)
-    if len(found) < (fewest := _fewest_scenes(task, label)):
-        name = f"{_CLASS_NAMES[label]}_set"
-        if not kept:
-            verb = "satisfies" if label else "fails"
-            raise UserError(f"none of {draws:,} scenes from {name} {verb} the rule. Make the two agree.")
-        raise UserError(
-            f"{name} gives {len(found)} distinct scene(s) of its own, and {fewest} splits need one each. "
-            "Leave an attribute open with `~`, or put the template under `quadrant_or_center`."
-        )
+                drawer.idle_steps = repeats = 0
+            seen.add(scene)
+    _check_enough(task, label, len(found), drawer.draws, any_fitted=bool(seen))
     return found
+
+
+def _check_enough(task: Task, label: int, found: int, draws: int, any_fitted: bool) -> None:
+    if found >= (fewest := _fewest_scenes(task, label)):
+        return
+    name = f"{_CLASS_NAMES[label]}_set"
+    if not any_fitted:
+        verb = "satisfies" if label else "fails"
+        raise UserError(f"none of {draws:,} scenes from {name} {verb} the rule. Make the two agree.")
+    raise UserError(
+        f"{name} gives {found} distinct scene(s) of its own, and {fewest} splits need one each. "
+        "Leave an attribute open with `~`, or put the template under `quadrant_or_center`."
+    )

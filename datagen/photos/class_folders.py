@@ -23,43 +23,66 @@ def sort_folders(root: Path, top: str, fewest: int) -> tuple[Path, Sorted]:
     """`CLASS/`, `SPLIT/CLASS/` or `CLASS/SPLIT/`. Where one class will do, `root` may be its folder."""
     if fewest == 1 and images_in(root) and not subfolders(root):
         return root, Sorted({root.resolve().name: _files(root, root, {"train": root})})
+    root = _below_wrappers(root)
+    splits = split_folders(root) or {"train": root}
+    classes = _class_folders(splits["train"], fewest)
+    if within := _splits_within(classes, has_splits_above=len(splits) > 1):
+        return root, Sorted({folder.name: _files(root, folder, own) for folder, own in within.items()})
+    if top == "auto":
+        _check_not_domains(splits["train"], classes)
+    _check_all_in_train(splits, classes)
+    return root, Sorted(class_files(root, splits, classes))
+
+
+def _below_wrappers(root: Path) -> Path:
+    """Go down through folders that hold nothing but one other folder."""
     while len(inside := subfolders(root)) == 1 and subfolders(inside[0]) and not split_folders(root):
         root = inside[0]
-    splits = split_folders(root) or {"train": root}
-    classes = subfolders(splits["train"])
-    if len(classes) < fewest:
+    return root
+
+
+def _class_folders(train: Path, fewest: int) -> list[Path]:
+    if len(classes := subfolders(train)) < fewest:
         least = "two class folders" if fewest > 1 else "one class folder"
         raise UserError(
-            f"{splits['train']} needs at least {least}, and has {len(classes)}. Put each class's "
+            f"{train} needs at least {least}, and has {len(classes)}. Put each class's "
             "images in a folder of its own, as in photos/cat/1.jpg or photos/train/cat/1.jpg; or add a table "
             "with the columns `file` and `class`."
         )
+    return classes
+
+
+def _splits_within(classes: list[Path], has_splits_above: bool) -> dict[Path, dict[Split, Path]]:
+    """Each class's split folders, where the layout is `CLASS/SPLIT/`. Otherwise nothing."""
     within = {folder: split_folders(folder) for folder in classes}
-    if all(len(own) > 1 and images_in(own["train"]) for own in within.values()) and len(splits) == 1:
-        _by_key(classes)
-        return root, Sorted({folder.name: _files(root, folder, own) for folder, own in within.items()})
-    for folder in (folder for folder, own in within.items() if len(own) > 1):
-        raise UserError(f"{folder} is a data set with splits, not a class. Give --data that folder.")
+    if not has_splits_above and all(len(own) > 1 and images_in(own["train"]) for own in within.values()):
+        _by_key(classes)  # It refuses two folders for one class.
+        return within
+    for folder, own in within.items():
+        if len(own) > 1:
+            raise UserError(f"{folder} is a data set with splits, not a class. Give --data that folder.")
+    return {}
+
+
+def _check_not_domains(train: Path, classes: list[Path]) -> None:
+    """Refuse folders that all hold the same subfolders and no images: either level might be the classes."""
     inner = {frozenset(map(_key, subfolders(folder))) for folder in classes}
-    if (
-        top == "auto"
-        and classes[1:]
-        and len(inner) == 1
-        and len(inner.pop()) > 1
-        and not any(map(images_in, classes))
-    ):
+    are_alike = len(classes) > 1 and len(inner) == 1 and len(inner.pop()) > 1
+    if are_alike and not any(map(images_in, classes)):
         first, second = (folder.name for folder in subfolders(classes[0])[:2])
         raise UserError(
-            f"Every folder in {splits['train']} holds the same subfolders ({first}, {second}), so those may be the "
+            f"Every folder in {train} holds the same subfolders ({first}, {second}), so those may be the "
             f"classes. If {classes[0].name} and {classes[1].name} are splits, call them train and test. If they "
             "are the classes, set `data.top: classes`; if they are domains, `data.top: domains`."
         )
+
+
+def _check_all_in_train(splits: dict[Split, Path], classes: list[Path]) -> None:
     known = _by_key(classes)
     for parent in splits.values():
         for key, folder in _by_key(subfolders(parent)).items():
             if key not in known and any(images_under(folder)):
                 raise _missing_class(folder, splits["train"])
-    return root, Sorted(class_files(root, splits, classes))
 
 
 def class_files(root: Path, splits: dict[Split, Path], classes: Sequence[Path]) -> Files:
@@ -86,21 +109,23 @@ def _files(root: Path, named: Path, folders: dict[Split, Path]) -> dict[Split, l
 def split_folders(root: Path) -> dict[Split, Path]:
     """The folder of each split, or nothing where `root` has none: `train` may also be a class of vehicle."""
     inside = subfolders(root)
-    splits: dict[Split, Path] = {}
-    for split, names in SPLIT_NAMES.items():
-        found = [folder for folder in inside if folder.name.lower() in names]
-        found = found or [each for each in inside if split_of(each.name) == split and _holds_classes(each)]
-        if len(found) > 1 and subfolders(found[0]):
-            raise UserError(f"{found[0]} and {found[1]} are both the {split} split. Keep one of them.")
-        if found:
-            splits[split] = found[0]
+    splits = {split: folder for split in SPLIT_NAMES if (folder := _folder_of(split, inside))}
     if "train" not in splits:
         return {}
-    others = [folder for folder in inside if folder not in splits.values()]
-    has_classes = bool(subfolders(splits["train"]))
-    if others and not (has_classes and (len(splits) > 1 or not any(any(images_under(f)) for f in others))):
-        return {}
+    if others := [folder for folder in inside if folder not in splits.values()]:
+        others_may_be_classes = len(splits) == 1 and any(any(images_under(folder)) for folder in others)
+        if others_may_be_classes or not subfolders(splits["train"]):
+            return {}
     return {split: _unwrapped(folder) for split, folder in splits.items()}
+
+
+def _folder_of(split: Split, folders: list[Path]) -> Path | None:
+    """One with a usual name for the split, or else one like `seg_train` that holds classes."""
+    found = [folder for folder in folders if folder.name.lower() in SPLIT_NAMES[split]]
+    found = found or [each for each in folders if split_of(each.name) == split and _holds_classes(each)]
+    if len(found) > 1 and subfolders(found[0]):
+        raise UserError(f"{found[0]} and {found[1]} are both the {split} split. Keep one of them.")
+    return found[0] if found else None
 
 
 def _unwrapped(folder: Path) -> Path:

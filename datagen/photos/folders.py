@@ -90,71 +90,87 @@ def open_folder(path: Path, options: FolderOptions) -> ImageFiles:
     if listings:
         root, found = path, sort_images(path, images, listings, options.fewest)
     else:
-        root, found = sort_folders(path, options.top, options.fewest)
-        used = {root / image for own in found.files.values() for paths in own.values() for image in paths}
-        idle = [printable(image) for image in images if path / image not in used]
-        found.skipped += counted("Images in no class folder", idle)
-    others = [file for file in others if file not in {listing.path for listing in listings}]
-    layout = ImageFiles(root, found, others, options.memos)
-    read = {*(listing.path for listing in listings), *layout.read, options.known}
+        root, found = _sorted_by_folders(path, images, options)
+    tables = [listing.path for listing in listings]
+    layout = ImageFiles(root, found, [file for file in others if file not in tables], options.memos)
+    read = {*tables, *layout.read, options.known}
     unread = [
         printable(str(file.relative_to(path))) for file in every if not is_image(file) and file not in read
     ]
-    layout.skipped = [
-        *found.skipped,
-        *counted("Other files, which are not read as images or classes", unread),
-    ]
-    layout.notes = [f"Classes and splits follow {', '.join(each.path.name for each in listings)}."] * bool(
-        listings
-    )
+    layout.skipped = [*found.skipped, *counted("Other files, which are not read as images or classes", unread)]
+    layout.notes = [f"Classes and splits follow {', '.join(table.name for table in tables)}."] if tables else []
     return layout
+
+
+def _sorted_by_folders(path: Path, images: list[str], options: FolderOptions) -> tuple[Path, Sorted]:
+    root, found = sort_folders(path, options.top, options.fewest)
+    used = {root / image for own in found.files.values() for paths in own.values() for image in paths}
+    idle = [printable(image) for image in images if path / image not in used]
+    found.skipped += counted("Images in no class folder", idle)
+    return root, found
 
 
 def _beside_the_classes(path: Path, files: Sequence[Path]) -> list[Path]:
     """The files that may describe the whole data set: not an image's own, nor those in one class's folder."""
-    holding = {parent for file in files if is_image(file) for parent in file.parents}
-    stems = {file.with_suffix("") for file in files if is_image(file)}
+    images = list(filter(is_image, files))
+    holding = {parent for image in images for parent in image.parents}
+    stems = {image.with_suffix("") for image in images}
     branches = Counter(folder.parent for folder in holding)
-    shared = {
-        folder
-        for folder in {file.parent for file in files}
-        if all(
-            step not in holding or branches[step.parent] == 1 or split_of(step.name)
-            for step in (folder, *folder.parents)
-            if path in step.parents
-        )
-    }
+
+    def may_be_a_class(folder: Path) -> bool:
+        return folder in holding and branches[folder.parent] != 1 and not split_of(folder.name)
+
+    def is_shared(folder: Path) -> bool:
+        return not any(may_be_a_class(step) for step in (folder, *folder.parents) if path in step.parents)
+
+    shared = set(filter(is_shared, {file.parent for file in files}))
     found = [f for f in files if f.parent in shared and not is_image(f) and f.with_suffix("") not in stems]
     return sorted(found, key=lambda file: len(file.parts))[:_MOST_TABLES]
 
 
 def _listings(root: Path, paths: list[str], files: Sequence[Path], options: FolderOptions) -> list[Listing]:
-    columns, tables, known = options.columns, options.tables, options.known
-    chosen = (
-        [f for f in files if f.suffix.lower() in _TABLES] if tables is None else [root / t for t in tables]
-    )
-    if tables is None and any(split_of(file.stem) == "train" for file in chosen):
-        chosen = [file for file in chosen if not re.match("train_?val", file.stem.lower())]
-    images, listings = Images(paths if chosen else []), []
-    for file in chosen:
+    """The tables that give images a class or a split."""
+    is_chosen = options.tables is not None
+    tables = _usual_tables(files) if options.tables is None else [root / name for name in options.tables]
+    images, listings = Images(paths if tables else []), []
+    for file in tables:
         try:
-            listing = read_listing(root, file, images, columns)
+            listing = read_listing(root, file, images, options.columns)
         except NotTextError:
-            if tables is not None or split_of(file.stem) or file.suffix.lower() != ".txt":
+            if is_chosen or split_of(file.stem) or file.suffix.lower() != ".txt":
                 raise
             continue  # A licence in some old encoding, say. It is counted among the files that are not read.
-        if listing and any(entry.label or entry.split for entry in listing.entries):
-            if file != known:
-                listings.append(listing)
-            elif listing.is_named or listing.entries[0].split:
-                listings.append(replace(listing, skipped=[]))
-        elif listing and len({Path(path).parent for path in paths}) == 1:
-            listings.append(listing)
-        elif tables is not None:
+        if listing and _says_something(listing, paths):
+            listings += _unless_read_elsewhere(listing, options.known)
+        elif is_chosen:
             raise UserError(f"`data.tables`: {file} gives no image of {root} a class or a split. Remove it.")
-    if not listings and (columns.image or columns.label):
+    if not listings and (options.columns.image or options.columns.label):
         raise UserError(f"`data.columns` is set, and {root} has no table of its images. Remove the key.")
     return listings
+
+
+def _usual_tables(files: Sequence[Path]) -> list[Path]:
+    """Beside a list of training images, one of training and validation images together is left out."""
+    tables = [file for file in files if file.suffix.lower() in _TABLES]
+    if any(split_of(file.stem) == "train" for file in tables):
+        return [file for file in tables if not re.match("train_?val", file.stem.lower())]
+    return tables
+
+
+def _sorts_images(listing: Listing) -> bool:
+    return any(entry.label or entry.split for entry in listing.entries)
+
+
+def _says_something(listing: Listing, paths: list[str]) -> bool:
+    """Where all images lie in one folder, only a table can sort them, so even a bare one is kept."""
+    return _sorts_images(listing) or len({Path(path).parent for path in paths}) == 1
+
+
+def _unless_read_elsewhere(listing: Listing, known: Path | None) -> list[Listing]:
+    """The table of each image's concepts counts only if it also names classes or splits."""
+    if listing.path != known or not _sorts_images(listing):
+        return [listing]
+    return [replace(listing, skipped=[])] if listing.is_named or listing.entries[0].split else []
 
 
 def open_imagenet(path: Path, memos: Path) -> ImageFiles:

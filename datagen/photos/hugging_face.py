@@ -40,6 +40,10 @@ def is_hugging_face(path: str) -> bool:
     return found
 
 
+_Rows = dict[Split, list[tuple[str, int]]]
+"""The rows of one class by split, each as the name of the data set's part and a position in it."""
+
+
 class HubData(Layout):
     """A photograph's path is `SPLIT/ROW`."""
 
@@ -47,50 +51,53 @@ class HubData(Layout):
         self.name, self.root, self.memos = path, Path(path), Folder(downloads / "digests")
         parts = _load(path, downloads / "datasets")
         features = next(iter(parts.values())).features
+        self.skipped = []
+        label = self._choose_columns(features, columns)
+        splits = self._splits(list(parts), self.skipped)
+        self.parts = {name: _undecoded(parts[name], self.image) for name in splits}
+        names = getattr(features[label], "names", None) or []
+        rows = self._rows_by_class(parts, splits, label, names)
+        labels = [name for name in names if name in rows] if names else sorted(rows, key=natural)
+        if len(set(map(name_key, labels))) < max(fewest, len(labels)):
+            raise UserError(
+                f"{path}: the column {label!r} needs two or more classes, with names that differ."
+            )
+        self.rows = _with_every_split([rows[each] for each in labels])
+        naming = name_classes(labels, [], {name: number for number, name in enumerate(names)})
+        self.classes, self.aliases, self.numbers = naming.names, naming.aliases, naming.numbers
+        self.skipped += counted("Classes without rows", [name for name in names if name not in rows])
+        self.digests = {name: self._digests(part) for name, part in self.parts.items()}
+
+    def _choose_columns(self, features: Any, columns: Columns) -> str:
+        """Find the columns of the images and the concepts, and return that of the classes."""
         self.image = self._column(features, columns.image, "image", _image_columns(features))
         label = self._column(features, columns.label, "label", _label_columns(features, columns.concepts))
         given = [columns.concepts] if isinstance(columns.concepts, str) else columns.concepts or []
         self.concept_columns = [self._column(features, name, "concepts", []) for name in given]
         self.has_image_concepts = bool(given)
-        unread = [name for name in features if name not in (self.image, label, *self.concept_columns)]
-        skipped = [f"Columns of {path} that are not read: {', '.join(unread)}."] * bool(unread)
+        if unread := [name for name in features if name not in (self.image, label, *self.concept_columns)]:
+            self.skipped.append(f"Columns of {self.name} that are not read: {', '.join(unread)}.")
         if not hasattr(features[label], "dtype") or features[label].dtype in ("list", "dict"):
             raise UserError(
-                f"{path}: the column {label!r} holds several values. Give `data.columns.label` another."
+                f"{self.name}: the column {label!r} holds several values. Give `data.columns.label` another."
             )
-        names = getattr(features[label], "names", None)
-        rows: dict[str, dict[Split, list[tuple[str, int]]]] = {}
-        self.parts, unlabelled = {}, []
-        for name, split in self._splits(list(parts), skipped).items():
-            self.parts[name] = _undecoded(parts[name], self.image)
-            for row, value in enumerate(parts[name].with_format("arrow")[:][label].to_pylist()):
+        return label
+
+    def _rows_by_class(
+        self, parts: Any, splits: dict[str, Split], label: str, names: list[str]
+    ) -> dict[str, _Rows]:
+        """`names` are those of the column's numbers, if it has any."""
+        rows: dict[str, _Rows] = {}
+        unlabelled = []
+        for part, split in splits.items():
+            for row, value in enumerate(parts[part].with_format("arrow")[:][label].to_pylist()):
                 if value in (None, "", -1):
-                    unlabelled.append(f"{name}/{row}")
+                    unlabelled.append(f"{part}/{row}")
                 else:
-                    rows.setdefault(names[value] if names else str(value), {}).setdefault(split, []).append(
-                        (name, row)
-                    )
-        labels = [name for name in names if name in rows] if names else sorted(rows, key=natural)
-        self.rows: list[dict[Split, list[tuple[str, int]]]] = [rows[each] for each in labels]
-        if len(set(map(name_key, labels))) < max(fewest, len(labels)):
-            raise UserError(
-                f"{path}: the column {label!r} needs two or more classes, with names that differ."
-            )
-        present = {split for own in self.rows for split in own}
-        for own in self.rows:
-            for split in {"train", *present}:
-                own.setdefault(split, [])
-            if "test" not in present and "val" in present:
-                own["test"] = own.pop("val")
-        naming = name_classes(labels, [], {name: number for number, name in enumerate(names or ())})
-        self.classes, self.aliases, self.numbers = naming.names, naming.aliases, naming.numbers
-        empty = [name for name in names or () if name not in rows]
-        self.skipped = [
-            *skipped,
-            *counted("Rows without a class", unlabelled),
-            *counted("Classes without rows", empty),
-        ]
-        self.digests = {name: self._digests(part) for name, part in self.parts.items()}
+                    own = rows.setdefault(names[value] if names else str(value), {})
+                    own.setdefault(split, []).append((part, row))
+        self.skipped += counted("Rows without a class", unlabelled)
+        return rows
 
     def _column(self, features: Any, given: str | None, key: str, likely: Sequence[str]) -> str:
         if given is not None and given not in features:
@@ -257,3 +264,14 @@ def _parquet_files(local: Path) -> dict[str, list[str]]:
             raise UserError(f"{own[0].parent} and {file.parent} are two data sets. Give --data one of them.")
         own.append(file)
     return {split: [glob.escape(str(file)) for file in own] for split, own in found.items()}
+
+
+def _with_every_split(classes: list[_Rows]) -> list[_Rows]:
+    """Each class gets every split that any has. Without a test split, the validation split is one."""
+    present = {split for own in classes for split in own}
+    for own in classes:
+        for split in {"train", *present}:
+            own.setdefault(split, [])
+        if "test" not in present and "val" in present:
+            own["test"] = own.pop("val")
+    return classes

@@ -23,11 +23,13 @@ from datagen.photos.folders import FolderOptions, ImageFiles, open_folder, open_
 from datagen.photos.hugging_face import HubData, is_hugging_face
 from datagen.photos.image_concepts import ImageConcepts, read_image_concepts
 from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Columns, Layout, Pools, Published
-from datagen.source import Description, Group, Sample, Split
+from datagen.source import Census, Description, Group, Sample, Split
 from datagen.storage.result import keep_intact
 
 VERSION = 1
 KINDS = ("cifar100", "cub200", "imagenet100", "folder")
+_FOUND_BY_SEARCH = ImageFiles | DomainFolders | HubData
+"""The layouts that are kept once they are open, since finding their files again for each class would take long."""
 
 OFFICIAL = {
     "cifar100": (
@@ -143,40 +145,20 @@ class PhotoSource(Division):
     def describe(self) -> Description:
         layout = self._open()
         names = layout.classes if layout.domains else layout.classes[: self.classes]
-        titles = [f"{domain}/{name}" for domain, name in zip(layout.domains, names, strict=False)]
+        titles = [f"{domain}/{name}" for domain, name in zip(layout.domains, names, strict=False)] or names
         present = [layout.photos(index) for index in range(len(names))]
         chosen = [self._choose(layout, index, pools) for index, pools in enumerate(present)]
-        content = [
-            content_key({split: [(printable(p.path), p.digest) for p in pools[split]] for split in pools})
-            for pools in chosen
-        ]
-        sizes = [min(p.size, SHRUNK_BYTES) for pools in chosen for photos in pools.values() for p in photos]
-        concepts = layout.class_concepts and {name: layout.class_concepts[name] for name in names}
-        labels, vocabulary, notes = self._labels(layout), layout.all_concepts, []
-        if isinstance(
-            layout, ImageFiles | DomainFolders | HubData
-        ):  # Finding their files again for each class would take long.
+        labels = self._labels(layout)
+        if isinstance(layout, _FOUND_BY_SEARCH):
             self._kept = layout, labels
-            content += ["floats"] * any(_has_floats(layout, pools["train"][0]) for pools in chosen)
-        if labels:
-            own_labels = [
-                [labels.of(p.path).tobytes().hex() for photos in pools.values() for p in photos]
-                for pools in chosen
-            ]
-            content.append(content_key(labels.concepts, own_labels))
-        if labels and (self.table or layout.has_image_concepts):
-            vocabulary, notes = labels.concepts, _table_notes(labels, layout) if self.table else []
-            concepts = {name: self._usual(labels, pools) for name, pools in zip(names, chosen, strict=True)}
-        for name, own in (concepts or {}).items():
-            if not own:
-                problem = f"The class {name!r} has no attribute above {self.attribute_threshold:g}%"
-                raise UserError(f"{problem}. Lower attribute_threshold.")
-        subset, seen = _subset_notes(layout.published, chosen), _seen(chosen, names)
-        kept = {each.name for each in seen}
-        beyond = [each for each in _seen(present, names) if each.name not in kept]
+        concepts, vocabulary = self._concepts(layout, labels, names, chosen)
+        content = _content(layout, chosen, labels)
+        sizes = [min(photo.size, SHRUNK_BYTES) for pools in chosen for photo in _all_of(pools)]
+        subset = _subset_notes(layout.published, chosen)
+        table_notes = _table_notes(labels, layout) if labels and self.table else []
         return Description(
-            kind="domains" if titles else "classes",
-            fingerprint=content_key("photos", VERSION, MAX_SHORT_SIDE, titles or names, content, concepts),
+            kind="domains" if layout.domains else "classes",
+            fingerprint=content_key("photos", VERSION, MAX_SHORT_SIDE, titles, content, concepts),
             groups=names,
             images=len(sizes),
             class_concepts=concepts,
@@ -184,14 +166,29 @@ class PhotoSource(Division):
             labelled_by_sample=bool(labels),
             all_concepts=vocabulary,
             image_bytes=sum(sizes) // len(sizes),
-            notes=[*subset, *layout.notes, *notes],
+            notes=[*subset, *layout.notes, *table_notes],
             aliases={name: layout.aliases.get(name, []) for name in layout.classes},
             numbers=dict(layout.numbers),
             skipped=list(layout.skipped),
             partial=bool(subset),
-            census=take_census("classes", titles or names, seen, beyond),
+            census=_census(titles, names, chosen, present),
             domains=list(layout.domains),
         )
+
+    def _concepts(
+        self, layout: Layout, labels: ImageConcepts | None, names: list[str], chosen: list[Pools]
+    ) -> tuple[dict[str, list[str]] | None, list[str] | None]:
+        """Each class's list, and the whole vocabulary, where the data set has them."""
+        concepts = layout.class_concepts and {name: layout.class_concepts[name] for name in names}
+        vocabulary = layout.all_concepts
+        if labels and (self.table or layout.has_image_concepts):
+            concepts = {name: self._usual(labels, pools) for name, pools in zip(names, chosen, strict=True)}
+            vocabulary = labels.concepts
+        for name, own in (concepts or {}).items():
+            if not own:
+                problem = f"The class {name!r} has no attribute above {self.attribute_threshold:g}%"
+                raise UserError(f"{problem}. Lower attribute_threshold.")
+        return concepts, vocabulary
 
     def read_group(self, index: int) -> Group:
         layout, labels = self._kept or (opened := self._open(), self._labels(opened))
@@ -255,6 +252,31 @@ def pending_download(kind: str, path: str | None, downloads: Path) -> Download |
     if path is not None or kind not in OFFICIAL or (downloads / kind).is_dir():
         return None
     return Download(*OFFICIAL[kind], folder=downloads.absolute() / kind)
+
+
+def _all_of(pools: Pools) -> list[Photo]:
+    return [photo for photos in pools.values() for photo in photos]
+
+
+def _content(layout: Layout, chosen: list[Pools], labels: ImageConcepts | None) -> list[str]:
+    """What stands for the chosen photographs, and their own concept labels, in the data set's key."""
+    content = [
+        content_key({split: [(printable(p.path), p.digest) for p in pools[split]] for split in pools})
+        for pools in chosen
+    ]
+    if isinstance(layout, _FOUND_BY_SEARCH) and any(_has_floats(layout, pools["train"][0]) for pools in chosen):
+        content.append("floats")
+    if labels:
+        rows = [[labels.of(photo.path).tobytes().hex() for photo in _all_of(pools)] for pools in chosen]
+        content.append(content_key(labels.concepts, rows))
+    return content
+
+
+def _census(titles: list[str], names: list[str], chosen: list[Pools], present: list[Pools]) -> Census:
+    seen = _seen(chosen, names)
+    kept = {each.name for each in seen}
+    beyond_the_caps = [each for each in _seen(present, names) if each.name not in kept]
+    return take_census("classes", titles, seen, beyond_the_caps)
 
 
 def _subset_notes(published: Published | None, chosen: list[Pools]) -> list[str]:

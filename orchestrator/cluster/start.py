@@ -86,23 +86,12 @@ def ray_session(
     if target:
         check_reachable(target, address)
     prepare_environment(target or "local")
-    import ray.job_config
+    import ray
 
     with ExitStack() as stack:
         stack.enter_context(quiet_ray(logs))
         if not running:
-            on_main_thread = threading.current_thread() is threading.main_thread()
-            if on_main_thread:
-                before = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
-                stack.callback(signal.signal, signal.SIGTERM, before)
-            job = ray.job_config.JobConfig(metadata={"job_name": name}, _py_driver_sys_path=_import_paths())
-            options: dict[str, Any] = {"namespace": name, "job_config": job, "log_to_driver": False}
-            if target:
-                stack.enter_context(_joined(target, options))
-            else:
-                stack.enter_context(embedded_ray(dashboard=dashboard, env_vars=_SETTINGS, **options))
-            if on_main_thread:  # Ray's own handler prints a native stack trace first.
-                signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.enter_context(_connected(target, name, dashboard))
         if node := ray._private.worker.global_worker.node:
             logging.getLogger("ray").info("The logs of Ray and its workers: %s", node.get_logs_dir_path())
         url, token = node.webui_url if node else None, token_path()
@@ -111,6 +100,26 @@ def ray_session(
             dashboard_url=(url if "://" in url else f"http://{url}") if url else None,
             token_path=token if token and token.exists() else None,
         )
+
+
+@contextmanager
+def _connected(target: str | None, name: str, dashboard: bool) -> Iterator[None]:
+    """To the cluster at `target`, or without one to an embedded Ray."""
+    import ray.job_config
+
+    job = ray.job_config.JobConfig(metadata={"job_name": name}, _py_driver_sys_path=_import_paths())
+    options: dict[str, Any] = {"namespace": name, "job_config": job, "log_to_driver": False}
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    with ExitStack() as stack:
+        if on_main_thread:
+            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
+        if target:
+            stack.enter_context(_joined(target, options))
+        else:
+            stack.enter_context(embedded_ray(dashboard=dashboard, env_vars=_SETTINGS, **options))
+        if on_main_thread:  # Ray's own handler prints a native stack trace first.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        yield
 
 
 @contextmanager

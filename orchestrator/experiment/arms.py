@@ -69,68 +69,82 @@ def load_experiment(
         draft.note_paper(overrides)
     for sentence in overruled(overrides):
         print(sentence, file=sys.stderr)
-    repeated = {repeat.name: (name, repeat) for name, draft in drafts.items() for repeat in repeats(draft)}
-    for arm in only:
-        if arm not in drafts and arm not in repeated:
-            raise UserError(f"{file.path.stem} has no arm {arm!r}. {suggest(arm, {**drafts, **repeated})}")
-    asked = (draft for name, (family, draft) in repeated.items() if not only or {name, family} & set(only))
-    arms = [arm for arm in map(check, asked) if only or not arm.spec.skip]
+    arms = [arm for arm in map(check, _chosen(file.path.stem, drafts, only)) if only or not arm.spec.skip]
     if not arms:
         raise UserError(f"{file.path}: every arm has `skip: true`. Name one with --arm.")
     return Experiment(file.path.stem, file.description, arms)
 
 
-def check(draft: Draft) -> CheckedArm:
-    def origin(section: str, key: str) -> str:
-        """Where the last setting at or within `key` was written."""
-        prefix = f"{section}{key}." if key else section
-        near = (s.origin for k, s in reversed(draft.settings.items()) if f"{k}.".startswith(prefix))
-        return f"{next(near, draft.origin)} (arm {draft.name})"
+def _chosen(experiment: str, drafts: dict[str, Draft], only: Sequence[str]) -> list[Draft]:
+    """With each varied arm replaced by its repeats. `only` may name a repeat, or the arm for them all."""
+    repeated = {repeat.name: (name, repeat) for name, draft in drafts.items() for repeat in repeats(draft)}
+    for arm in only:
+        if arm not in drafts and arm not in repeated:
+            raise UserError(f"{experiment} has no arm {arm!r}. {suggest(arm, {**drafts, **repeated})}")
+    return [draft for name, (family, draft) in repeated.items() if not only or {name, family} & set(only)]
 
+
+def check(draft: Draft) -> CheckedArm:
     values = {key: setting.value for key, setting in draft.settings.items()}
-    fixed, axes = (
-        {key.removeprefix(prefix): values.pop(key) for key in list(values) if key.startswith(prefix)}
-        for prefix in ("fixed.", "space.")
-    )
-    if isinstance(name := values.get("backbone.name"), str) and "/" not in name:
-        values["backbone.name"] = installed("backbone").get(name, name)
-    if any(key.startswith("objects.") for key in values) and not values.get("objects.crops"):
-        values = {key: value for key, value in values.items() if not key.startswith("backbone.")}
-        values["backbone.name"] = PIXELS  # Only crops go through a backbone.
-    spec = validated(Arm, values, partial(origin, ""))
+    fixed, axes = _take_section(values, "fixed."), _take_section(values, "space.")
+    spec = validated(Arm, _with_backbone(values), partial(_origin, draft, ""))
     method = draft.method()
-    config = validated(method.Config, fixed, partial(origin, "fixed."))
+    config = validated(method.Config, fixed, partial(_origin, draft, "fixed."))
     defaults, needs = flatten(config.model_dump(mode="json")), method.needs(config)
 
-    def axis_of(key: str, given: Any) -> Axis:
-        where = origin("space.", key)
+    def checked(key: str, value: Any) -> Any:
+        where = _origin(draft, "space.", key)
+        tried = validated(method.Config, {**fixed, key: value}, lambda _: where)
+        if method.needs(tried) != needs:
+            raise UserError(f"{where}: `{key}` changes the method's inputs. Make an arm for each value.")
+        return flatten(tried.model_dump(mode="json"))[key]
 
-        def checked(value: Any) -> Any:
-            tried = validated(method.Config, {**fixed, key: value}, lambda _: where)
-            if method.needs(tried) != needs:
-                raise UserError(f"{where}: `{key}` changes the method's inputs. Make an arm for each value.")
-            return flatten(tried.model_dump(mode="json"))[key]
-
-        if isinstance(given, dict):
-            bounds = validated(Range, given, lambda _: f"{where}, in the range of `{key}`")
-            types = _types(leaves(method.Config)[key].annotation)
-            if not types & {int, float}:
-                raise UserError(f"{where}: `{key}` is no number, so it has no range. Give a list of choices.")
-            return Interval(checked(bounds.low), checked(bounds.high), bounds.log, whole=float not in types)
-        if not isinstance(given, list) or not given:
-            raise UserError(f"{where}: give `{key}` a list of choices, or a range with `low` and `high`.")
-        choices = [checked(value) for value in given]
-        return Choices(tuple(value for i, value in enumerate(choices) if value not in choices[:i]))
-
-    space = Space({key: axis_of(key, given) for key, given in sorted(axes.items())})
+    space = Space({key: _axis(draft, key, given, partial(checked, key)) for key, given in sorted(axes.items())})
     if spec.search.sampler == "grid" and not space.is_grid:
-        where = origin("", "search.sampler")
+        where = _origin(draft, "", "search.sampler")
         raise UserError(f"{where}: a grid takes lists of choices. For a range, use `tpe`.")
     spec = spec.model_copy(update={"fixed": fixed, "space": axes})
     now, then = draft.protocol(), draft.published
     if changed := [f"`{key}`" for key in {**now, **then} if now.get(key) != then.get(key)]:
         spec = spec.without_paper(f"it is for another {', '.join(changed)}")
     return CheckedArm(draft.name, spec, method, defaults, space, needs, draft.repeat_of)
+
+
+def _origin(draft: Draft, section: str, key: str) -> str:
+    """Where the last setting at or within `key` was written."""
+    prefix = f"{section}{key}." if key else section
+    near = (s.origin for k, s in reversed(draft.settings.items()) if f"{k}.".startswith(prefix))
+    return f"{next(near, draft.origin)} (arm {draft.name})"
+
+
+def _take_section(values: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """Remove the keys under `prefix` from `values`, and return them without it."""
+    return {key.removeprefix(prefix): values.pop(key) for key in list(values) if key.startswith(prefix)}
+
+
+def _with_backbone(values: dict[str, Any]) -> dict[str, Any]:
+    """An installed backbone's short name is looked up. An arm on objects needs a backbone only for their crops."""
+    if any(key.startswith("objects.") for key in values) and not values.get("objects.crops"):
+        others = {key: value for key, value in values.items() if not key.startswith("backbone.")}
+        return {**others, "backbone.name": PIXELS}
+    if isinstance(name := values.get("backbone.name"), str) and "/" not in name:
+        return {**values, "backbone.name": installed("backbone").get(name, name)}
+    return values
+
+
+def _axis(draft: Draft, key: str, given: Any, checked: Callable[[Any], Any]) -> Axis:
+    """A range or a list of choices. `checked` gives a value as the method reads it, or refuses it."""
+    where = _origin(draft, "space.", key)
+    if isinstance(given, dict):
+        bounds = validated(Range, given, lambda _: f"{where}, in the range of `{key}`")
+        types = _types(leaves(draft.method().Config)[key].annotation)
+        if not types & {int, float}:
+            raise UserError(f"{where}: `{key}` is no number, so it has no range. Give a list of choices.")
+        return Interval(checked(bounds.low), checked(bounds.high), bounds.log, whole=float not in types)
+    if not isinstance(given, list) or not given:
+        raise UserError(f"{where}: give `{key}` a list of choices, or a range with `low` and `high`.")
+    choices = [checked(value) for value in given]
+    return Choices(tuple(value for i, value in enumerate(choices) if value not in choices[:i]))
 
 
 def _types(annotation: Any) -> set[Any]:

@@ -81,26 +81,38 @@ class Draft:
 
     def take(self, setting: Setting) -> bool:
         """Apply `setting` if the arm has its key. A fixed value ends any search or study of that key."""
-        if setting.key in _DECIDING and setting.value is None:
-            raise UserError(f"{setting.origin}: `{setting.key}` {what_is_wrong(None)}.")
         if setting.key.startswith("vary."):
-            key = setting.key.removeprefix("vary.").removeprefix("fixed.")
-            if has_key := self.has(key) or self.has(f"fixed.{key}"):
-                self.varied[key] = setting
-            return has_key
+            return self._take_varied(setting)
         self.varied.pop(setting.key.removeprefix("fixed."), None)
-        if setting.key in _ARM_KEYS or setting.key.startswith(_OPTIONS):
-            if setting.key in _DECIDING:  # Another method or source drops the values that it has no key for.
-                self.settings[setting.key] = setting
-                kind = ("data.",) if setting.key == "data.source" else ("fixed.", "space.")
-                self.settings = {
-                    k: s for k, s in self.settings.items() if not k.startswith(kind) or self.has(k)
-                }
-            elif self.has(setting.key):
-                self.settings[setting.key] = setting
-            else:  # A key at its default asks for nothing that the source would ignore.
-                return setting.key in _ARM_KEYS and setting.value == leaves(Arm)[setting.key].default
+        if setting.key in _DECIDING:
+            self._take_deciding(setting)
             return True
+        if setting.key in _ARM_KEYS or setting.key.startswith(_OPTIONS):
+            return self._take_arm_key(setting)
+        return self._take_method_key(setting)
+
+    def _take_varied(self, setting: Setting) -> bool:
+        key = setting.key.removeprefix("vary.").removeprefix("fixed.")
+        if has_key := self.has(key) or self.has(f"fixed.{key}"):
+            self.varied[key] = setting
+        return has_key
+
+    def _take_deciding(self, setting: Setting) -> None:
+        """Another method or source drops the values that it has no key for."""
+        if setting.value is None:
+            raise UserError(f"{setting.origin}: `{setting.key}` {what_is_wrong(None)}.")
+        self.settings[setting.key] = setting
+        decided = ("data.",) if setting.key == "data.source" else ("fixed.", "space.")
+        self.settings = {k: s for k, s in self.settings.items() if not k.startswith(decided) or self.has(k)}
+
+    def _take_arm_key(self, setting: Setting) -> bool:
+        if self.has(setting.key):
+            self.settings[setting.key] = setting
+            return True
+        # A key at its default asks for nothing that the source would ignore.
+        return setting.key in _ARM_KEYS and setting.value == leaves(Arm)[setting.key].default
+
+    def _take_method_key(self, setting: Setting) -> bool:
         section, _, key = setting.key.partition(".")
         if section not in _OPEN_SECTIONS:
             section, key = "fixed", setting.key
@@ -116,29 +128,42 @@ def drafts_of(files: Sequence[ExperimentFile]) -> dict[str, Draft]:
     drafts: dict[str, Draft] = {}
     inherited: list[Setting] = []
     for file in files:
-        if only := file.only:
-            for name in only.value:
-                if name not in drafts:
-                    raise UserError(f"{only.origin}: no arm {name!r} is inherited. {suggest(name, drafts)}")
-            drafts = {name: draft for name, draft in drafts.items() if name in only.value}
+        if file.only:
+            drafts = _kept(drafts, file.only)
         used: set[str] = set()
         for name in {**drafts, **file.arms}:
             earlier = [] if name in drafts else inherited
             draft = drafts.setdefault(name, Draft(name, file.places.get(name, "")))
-            own = file.arms.get(name, [])
-            deciding = {s.key: s for s in (*earlier, *file.shared, *own) if s.key in _DECIDING}
-            for setting in (*deciding.values(), *(s for s in earlier if s.key not in _DECIDING)):
-                draft.take(setting)
-            used |= {s.key for s in _in_order(file.shared) if s.key in _DECIDING or draft.take(s)}
-            apply(own, {name: draft})
-            draft.note_paper([*earlier, *file.shared, *own])
-        for setting in file.shared if drafts else []:
-            if setting.key not in used:
-                raise _unknown(setting, drafts.values(), *_FILE_KEYS)
+            used |= _lay_over(draft, earlier, file)
+        unused = [setting for setting in file.shared if setting.key not in used]
+        if drafts and unused:
+            raise _unknown(unused[0], drafts.values(), *_FILE_KEYS)
         inherited += _in_order(file.shared)
     if not drafts:
         raise UserError(f"{files[-1].path}: the experiment has no `arms`. Add at least one.")
     return drafts
+
+
+def _kept(drafts: dict[str, Draft], only: Setting) -> dict[str, Draft]:
+    for name in only.value:
+        if name not in drafts:
+            raise UserError(f"{only.origin}: no arm {name!r} is inherited. {suggest(name, drafts)}")
+    return {name: draft for name, draft in drafts.items() if name in only.value}
+
+
+def _lay_over(draft: Draft, earlier: Sequence[Setting], file: ExperimentFile) -> set[str]:
+    """Give an arm the `earlier` files' shared settings, then this file's. Returns the shared keys that it has."""
+    own = file.arms.get(draft.name, [])
+    deciding = {s.key: s for s in (*earlier, *file.shared, *own) if s.key in _DECIDING}
+    for setting in (*deciding.values(), *(s for s in earlier if s.key not in _DECIDING)):
+        draft.take(setting)
+    used = set()
+    for setting in _in_order(file.shared):
+        if setting.key in _DECIDING or draft.take(setting):
+            used.add(setting.key)
+    apply(own, {draft.name: draft})
+    draft.note_paper([*earlier, *file.shared, *own])
+    return used
 
 
 def apply_smoke(files: Sequence[ExperimentFile], drafts: dict[str, Draft]) -> None:
@@ -175,7 +200,7 @@ def _in_order(settings: Iterable[Setting]) -> list[Setting]:
     def rank(setting: Setting) -> int:
         if {"space", "vary"} & set(setting.key.split(".")):
             return 1
-        return -any(f".{setting.key}".endswith(f".{key}") for key in _DECIDING)
+        return -1 if any(f".{setting.key}".endswith(f".{key}") for key in _DECIDING) else 0
 
     return sorted(settings, key=rank)
 
@@ -195,11 +220,17 @@ def _unknown(setting: Setting, drafts: Iterable[Draft], *others: str) -> UserErr
     if (inner := [name for name in known if name.startswith(f"{key}.")]) or key in _OPEN_SECTIONS:
         example = f", such as `{inner[0]}`" if inner else ""
         return UserError(f"{setting.origin}: `{key}` is a section. Give it keys of its own{example}.")
-    if section not in _OPEN_SECTIONS and any(name.startswith(f"{section}.") for name in known):
-        known = [name for name in known if name.startswith(f"{section}.")]
-    elif "." not in key:
-        known = list(dict.fromkeys([*(name.partition(".")[0] for name in known), *_OPEN_SECTIONS, "vary"]))
-    return UserError(f"{setting.origin}: there is no key `{key}`. {suggest(key, known)}")
+    return UserError(f"{setting.origin}: there is no key `{key}`. {suggest(key, _near(section, key, known))}")
+
+
+def _near(section: str, key: str, known: list[str]) -> list[str]:
+    """The keys worth suggesting: those of the same section, or for a key without one, the sections."""
+    same_section = [name for name in known if name.startswith(f"{section}.")]
+    if same_section and section not in _OPEN_SECTIONS:
+        return same_section
+    if "." not in key:
+        return list(dict.fromkeys([*(name.partition(".")[0] for name in known), *_OPEN_SECTIONS, "vary"]))
+    return known
 
 
 def repeats(draft: Draft) -> Iterator[Draft]:

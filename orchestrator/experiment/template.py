@@ -43,23 +43,35 @@ def _lines(path: Path, parent: str, arms: list[CheckedArm]) -> Iterator[str]:
     yield f"extend: {_yaml(parent)}"
     yield "\n# These are for all arms. Each may also stand under one arm."
     values = [flatten(arm.spec.model_dump(mode="json")) for arm in arms]
-    unused = ("concepts.", "text", "prompts.") if not any(arm.needs.concepts for arm in arms) else ()
-    fields = {key: field for key, field in leaves(Arm).items() if not key.startswith(_NOT_OFFERED + unused)}
-    read = {f"data.{key}" for arm in arms for key in keys_read_by(arm.spec.data.source)}
-    fields = {key: field for key, field in fields.items() if key in read or not key.startswith("data.")}
+    fields = _offered_fields(arms)
     common = {key: values[0][key] for key in fields if all(other[key] == values[0][key] for other in values)}
     yield from _offers(common, fields, "# ")
     yield "\n# To drop an arm, add `skip: true` to it. To add one, give it a name and a `method`.\narms:"
     families = {(arm.varied or {}).get("family", arm.name): position for position, arm in enumerate(arms)}
     for name, position in families.items():
-        arm, own = arms[position], values[position]
-        yield f"  {_yaml(name)}:\n    method: {_yaml(arm.spec.method)}"
-        for key, axis in arm.spec.space.items():
-            yield f"    # space.{key}: {_yaml(axis)}  # A list of choices, or {{low: ..., high: ..., log: true}}."
-        yield from _offers({key: own[key] for key in fields if key not in common}, fields, "    # ")
-        unsearched = {key: value for key, value in arm.defaults.items() if key not in arm.space.axes}
-        yield from _offers(unsearched, leaves(arm.method.Config), "    # fixed.")
-        yield "    # vary.data.seed: [0, 1, 2]  # Repeat the arm for each value of any key.\n"
+        own = {key: values[position][key] for key in fields if key not in common}
+        yield from _arm_lines(name, arms[position], own, fields)
+
+
+def _offered_fields(arms: list[CheckedArm]) -> dict[str, FieldInfo]:
+    """The keys of an arm that some method or source of these arms reads."""
+    unused = () if any(arm.needs.concepts for arm in arms) else ("concepts.", "text", "prompts.")
+    fields = {key: field for key, field in leaves(Arm).items() if not key.startswith(_NOT_OFFERED + unused)}
+    read = {f"data.{key}" for arm in arms for key in keys_read_by(arm.spec.data.source)}
+    return {key: field for key, field in fields.items() if key in read or not key.startswith("data.")}
+
+
+def _arm_lines(
+    name: str, arm: CheckedArm, own: Mapping[str, Any], fields: Mapping[str, FieldInfo]
+) -> Iterator[str]:
+    """`own` are the values in which the arms differ."""
+    yield f"  {_yaml(name)}:\n    method: {_yaml(arm.spec.method)}"
+    for key, axis in arm.spec.space.items():
+        yield f"    # space.{key}: {_yaml(axis)}  # A list of choices, or {{low: ..., high: ..., log: true}}."
+    yield from _offers(own, fields, "    # ")
+    unsearched = {key: value for key, value in arm.defaults.items() if key not in arm.space.axes}
+    yield from _offers(unsearched, leaves(arm.method.Config), "    # fixed.")
+    yield "    # vary.data.seed: [0, 1, 2]  # Repeat the arm for each value of any key.\n"
 
 
 def _offers(values: Mapping[str, Any], fields: Mapping[str, FieldInfo], prefix: str) -> Iterator[str]:

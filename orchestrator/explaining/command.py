@@ -113,44 +113,59 @@ def shown_concepts(explanation: Explanation, count: int) -> list[ConceptState]:
 
 def describe(explanation: Explanation, before: Explanation | None, binary: bool, count: int) -> Iterator[str]:
     """`before` is the explanation without interventions, where there are some."""
-    if binary:
-        yield "Task" + " " * 4 + ("before   after" if before else "   yes")
-        for number, (name, probability) in enumerate(explanation.probabilities.items()):
-            earlier = f"{before.probabilities[name]:>8.1%}" if before else ""
-            yield f"{number:>4}  {earlier}{probability:>8.1%}  {name}"
-    else:
-        for label, result in (("Before", before), ("After" if before else "Prediction", explanation)):
-            if result:
-                yield f"{label + ':':<12}{_best(result.probabilities)}"
-            if result and result.probe_probabilities:
-                yield f"{'  by probe:':<12}{_best(result.probe_probabilities)}"
+    yield from _task_lines(explanation, before) if binary else _class_lines(explanation, before)
     if not explanation.concepts:
         yield "\nThis method has no concepts."
         return
-    on = sum(state.on for state in explanation.concepts)
-    total = len(explanation.concepts)
-    counting = shown_concepts(explanation, total)
-    used = sum(state.weight != 0 for state in counting)
-    summary = (
-        f"{on} of {total} concepts are on" if used == total else f"{used} of {total} concepts count for it"
-    )
-    yield f"\n{explanation.output}: logit {explanation.logit:+.2f}; {summary}"
-    pad = 8 * (explanation.concepts[0].weight is not None)
-    yield f"state  probability{'  weight'[:pad]}   share  concept"
-    shown = shown_concepts(explanation, count)
-    for state in shown:
-        share = "" if state.share is None else f"{state.share:+.3f}"
-        word = ("on" if state.on else "off") + "*" * state.intervened
-        likeness = f" ({state.likeness})" if state.likeness else ""
-        weight = "" if state.weight is None else f"{state.weight:>8.2f}"
-        yield f"{word:<5}{state.probability:>13.1%}{weight}{share:>8}  {state.name}{likeness}"
-    if explanation.bias is not None:
-        others = explanation.logit - explanation.bias - sum(state.share or 0 for state in shown)
-        if hidden := len(counting) - len(shown):
-            yield f"{others:>+{26 + pad}.3f}  the other {hidden} (--top shows more)"
-        yield f"{explanation.bias:>+{26 + pad}.3f}  bias"
+    yield f"\n{explanation.output}: logit {explanation.logit:+.2f}; {_concept_summary(explanation)}"
+    yield from _concept_table(explanation, count)
     if before:
         yield "* set by --intervene"
+
+
+def _task_lines(explanation: Explanation, before: Explanation | None) -> Iterator[str]:
+    yield "Task    before   after" if before else "Task       yes"
+    for number, (name, probability) in enumerate(explanation.probabilities.items()):
+        earlier = f"{before.probabilities[name]:>8.1%}" if before else ""
+        yield f"{number:>4}  {earlier}{probability:>8.1%}  {name}"
+
+
+def _class_lines(explanation: Explanation, before: Explanation | None) -> Iterator[str]:
+    results = {"Before:": before, "After:": explanation} if before else {"Prediction:": explanation}
+    for label, result in results.items():
+        yield f"{label:<12}{_best(result.probabilities)}"
+        if result.probe_probabilities:
+            yield f"{'  by probe:':<12}{_best(result.probe_probabilities)}"
+
+
+def _concept_summary(explanation: Explanation) -> str:
+    total = len(explanation.concepts)
+    used = sum(state.weight != 0 for state in explanation.concepts)
+    if used < total:
+        return f"{used} of {total} concepts count for it"
+    return f"{sum(state.on for state in explanation.concepts)} of {total} concepts are on"
+
+
+def _concept_table(explanation: Explanation, count: int) -> Iterator[str]:
+    has_weights = explanation.concepts[0].weight is not None
+    heading = "state  probability  weight   share" if has_weights else "state  probability   share"
+    yield f"{heading}  concept"
+    shown = shown_concepts(explanation, count)
+    yield from map(_concept_line, shown)
+    if explanation.bias is None:
+        return
+    if hidden := len(shown_concepts(explanation, len(explanation.concepts))) - len(shown):
+        others = explanation.logit - explanation.bias - sum(state.share or 0 for state in shown)
+        yield f"{others:>+{len(heading)}.3f}  the other {hidden} (--top shows more)"
+    yield f"{explanation.bias:>+{len(heading)}.3f}  bias"
+
+
+def _concept_line(state: ConceptState) -> str:
+    word = ("on" if state.on else "off") + ("*" if state.intervened else "")
+    weight = "" if state.weight is None else f"{state.weight:>8.2f}"
+    share = "" if state.share is None else f"{state.share:+.3f}"
+    likeness = f" ({state.likeness})" if state.likeness else ""
+    return f"{word:<5}{state.probability:>13.1%}{weight}{share:>8}  {state.name}{likeness}"
 
 
 def _best(probabilities: dict[str, float]) -> str:

@@ -9,7 +9,7 @@ from PIL import Image
 from datagen.errors import UserError
 from datagen.files.text import read_text
 from orchestrator.explaining.sheet import write_picture
-from orchestrator.model.rules import RuleModel
+from orchestrator.model.rules import RuleExplanation, RuleModel
 
 
 @dataclass(frozen=True)
@@ -35,35 +35,44 @@ def explain_by_rule(
         raise UserError(f"{options.picture} exists. Give --picture a new file, or delete this one.")
     if options.bundle and not options.save:
         raise UserError("--bundle goes with --save. Give that a new folder.")
+    _apply_changes(model, options)
+    corrections = _corrections(options.correct)
+    found = model.explain(image, output=output, interventions=interventions, corrections=corrections)
+    yield from _lines(found)
+    if options.picture:
+        write_picture(found.draw(image), options.picture, "--picture")
+        yield f"\nThe picture is {options.picture}"
+    else:
+        yield "\n--picture FILE.png draws the objects."
+    if options.save:
+        model.save(options.save, bundle=options.bundle)
+        yield f"The model, with your names and rules, is in {options.save}"
+
+
+def _apply_changes(model: RuleModel, options: RuleOptions) -> None:
     for concept, name in _pairs("--name", "CONCEPT=NAME", options.name).items():
         model.name_concept(concept, name)
     for task, rule in _pairs("--rule", "TASK=PROLOG or TASK=FILE.pl", options.rule).items():
         model.add_rule(task, read_text(Path(rule).expanduser()) if rule.endswith(".pl") else rule)
-    corrections = _pairs("--correct", "OBJECT=CONCEPT, with the object's number", options.correct)
+
+
+def _corrections(assignments: Sequence[str]) -> dict[int, str]:
+    corrections = _pairs("--correct", "OBJECT=CONCEPT, with the object's number", assignments)
     if not all(number.isdecimal() for number in corrections):
         raise UserError("--correct takes an object's number. Write it as 2=red.")
-    numbered = {int(number): concept for number, concept in corrections.items()}
-    found = model.explain(image, output=output, interventions=interventions, corrections=numbered)
+    return {int(number): concept for number, concept in corrections.items()}
 
+
+def _lines(found: RuleExplanation) -> Iterator[str]:
     yield "Task      yes"
     yield from (f"{at:>4}  {p:>7.1%}  {name}" for at, (name, p) in enumerate(found.probabilities.items()))
     yield f"\n{found.output}: {'yes' if found.logit > 0 else 'no'}\n{found.english}\n{found.prolog.strip()}\n"
     likeness = {state.name: state.likeness.partition(",")[0] for state in found.concepts}
     for each in found.objects:
-        concepts = (name + f" ({likeness[name]})" * bool(likeness[name]) for name in each.concepts.values())
+        concepts = (f"{name} ({likeness[name]})" if likeness[name] else name for name in each.concepts.values())
         yield f"{'*' if each.number in found.satisfying else ' '} object {each.number}: {', '.join(concepts)}"
     if found.satisfying:
         yield "* satisfies the rule"
-    if options.picture:
-        write_picture(found.draw(image), options.picture, "--picture")
-    yield (
-        f"\nThe picture is {options.picture}"
-        if options.picture
-        else "\n--picture FILE.png draws the objects."
-    )
-    if options.save:
-        model.save(options.save, bundle=options.bundle)
-        yield f"The model, with your names and rules, is in {options.save}"
 
 
 def _pairs(flag: str, form: str, assignments: Sequence[str]) -> dict[str, str]:

@@ -25,29 +25,48 @@ class TableOptions:
 
 
 def paper_table(results: dict[str, Any], options: TableOptions) -> bytes:
-    every = results["arms"]
-    labels = dict(_label(text, every) for text in options.labels)
-    for name in (name for name in options.arms if name not in every):
-        raise UserError(f"--arm: there is no arm {name!r}. {suggest(name, every)}")
-    arms = {name: every[name] for name in options.arms or every}
-    defined = [m for arm in arms.values() for m, entry in arm["summary"].items() if entry["mean"] is not None]
-    if not defined:
-        raise UserError("No arm has a final run yet, so there is no table. Let the sweep finish.")
-    asked = [word.strip() for text in options.columns for word in text.split(",") if word.strip()]
-    usual = [metric for metric in (*_USUAL, *own_metrics(arms)) if metric in defined]
+    labels = dict(_label(text, results["arms"]) for text in options.labels)
+    arms = _chosen_arms(results["arms"], options.arms)
+    defined = _defined_metrics(arms)
     header, columns, best = ["Method"], [], set()
-    for position, word in enumerate(asked or usual, 1):
-        metric, title, lowest = _column(word, list(dict.fromkeys(defined)))
-        scale, digits = (1, 1) if metric.startswith(_COUNTS) else (100, 1) if options.percent else (1, 3)
+    for position, word in enumerate(_column_words(options.columns, arms, defined), 1):
+        metric, title, lowest = _column(word, defined)
+        scale, digits = _scale_and_digits(metric, options.percent)
         cells = [_cell(arm, metric, scale, digits) for arm in arms.values()]
-        header.append(title + " (%)" * (scale == 100))
+        header.append(f"{title} (%)" if scale == 100 else title)
         columns.append(cells)
-        best |= {(row, position) for row in ([] if lowest is None else best_rows(cells, lowest))}
+        if lowest is not None:
+            best |= {(row, position) for row in best_rows(cells, lowest)}
     rows = [[labels.get(name, name), *cells] for name, *cells in zip(arms, *columns, strict=True)]
     whole = results_table({**results, "arms": arms})
     return as_latex(
         TextTable("paper", whole.title, header, rows, whole.notes, frozenset(best)), booktabs=True
     )
+
+
+def _chosen_arms(every: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    for name in names:
+        if name not in every:
+            raise UserError(f"--arm: there is no arm {name!r}. {suggest(name, every)}")
+    return {name: every[name] for name in names or every}
+
+
+def _defined_metrics(arms: dict[str, Any]) -> list[str]:
+    defined = [m for arm in arms.values() for m, entry in arm["summary"].items() if entry["mean"] is not None]
+    if not defined:
+        raise UserError("No arm has a final run yet, so there is no table. Let the sweep finish.")
+    return list(dict.fromkeys(defined))
+
+
+def _column_words(given: Sequence[str], arms: dict[str, Any], defined: Sequence[str]) -> list[str]:
+    asked = [word.strip() for text in given for word in text.split(",") if word.strip()]
+    return asked or [metric for metric in (*_USUAL, *own_metrics(arms)) if metric in defined]
+
+
+def _scale_and_digits(metric: str, percent: bool) -> tuple[int, int]:
+    if metric.startswith(_COUNTS):
+        return 1, 1
+    return (100, 1) if percent else (1, 3)
 
 
 def _label(text: str, arms: dict[str, Any]) -> tuple[str, str]:
@@ -66,7 +85,9 @@ def _column(word: str, defined: Sequence[str]) -> tuple[str, str, bool | None]:
         raise UserError(f"--columns: no arm has a value of {name!r}. {suggest(name, known)}")
     if direction not in ("", "min", "max"):
         raise UserError(f"--columns {word}: after the colon, write min or max.")
-    lowest = direction == "min" if direction else metric in LOWER_IS_BETTER if metric in TERMS else None
+    lowest = metric in LOWER_IS_BETTER if metric in TERMS else None
+    if direction:
+        lowest = direction == "min"
     usual = TERMS[metric].title if metric in TERMS else metric.replace("_", " ")
     return metric, title.strip() or usual[0].upper() + usual[1:], lowest
 

@@ -73,21 +73,8 @@ def _arm_results(
 ) -> tuple[dict[str, Any], Terms]:
     folder, spec = run.arm(name, arm), arm["spec"]
     search, final = folder.read_search(), folder.read_final()
-    # A key that is newer than the final runs may have joined the best config.
-    current = bool(final) and final["config"].items() <= (search.get("best_config") or {}).items()
-    current = current and final["search"] == search.get("key")
-    seeds, failed, own = [], [], {}
-    for seed, result in folder.finished_seeds().items() if current else []:
-        meta = result.meta()
-        if meta["status"] == "completed":
-            seeds.append(scores := {"seed": seed, **seed_scores(folder, result, keep_scores)})
-            own[seed] = stored_metrics(folder, result)
-            scores["metrics"].update({metric: each.get("value") for metric, each in own[seed].items()})
-            scores["undefined"].update(
-                {metric: e["reason"] for metric, e in own[seed].items() if "reason" in e}
-            )
-        else:
-            failed.append({"seed": seed, "cause": meta["cause"]})
+    current = _is_current(final, search)
+    seeds, failed, own = _scored_seeds(folder, keep_scores) if current else ([], [], {})
     terms = Terms(arm["kind"], {seed["seed"]: Answers.from_text(seed.pop("answers")) for seed in seeds}, own)
     finished = current and len(seeds + failed) == len(final["seeds"])
     damage = folder.damaged_seeds() if current and not finished else {}
@@ -121,6 +108,32 @@ def _arm_results(
         "data_notes": arm.get("data_notes", []),
         "data_card": arm.get("card"),
     }, terms
+
+
+def _is_current(final: dict[str, Any], search: dict[str, Any]) -> bool:
+    """Whether the final runs are those of the search's best config, which may have gained a newer key since."""
+    if not final or final["search"] != search.get("key"):
+        return False
+    return final["config"].items() <= (search.get("best_config") or {}).items()
+
+
+def _scored_seeds(
+    folder: ArmFolder, keep_scores: bool
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]], dict[int, dict[str, Any]]]:
+    """The entries of the completed seeds and of the failed ones, and each completed seed's own metrics."""
+    seeds, failed, own = [], [], {}
+    for seed, result in folder.finished_seeds().items():
+        meta = result.meta()
+        if meta["status"] != "completed":
+            failed.append({"seed": seed, "cause": meta["cause"]})
+            continue
+        seeds.append(scores := {"seed": seed, **seed_scores(folder, result, keep_scores)})
+        own[seed] = stored_metrics(folder, result)
+        for metric, entry in own[seed].items():
+            scores["metrics"][metric] = entry.get("value")
+            if "reason" in entry:
+                scores["undefined"][metric] = entry["reason"]
+    return seeds, failed, own
 
 
 def terms_of(folder: ArmFolder, arm: dict[str, Any]) -> Terms:

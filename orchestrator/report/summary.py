@@ -40,59 +40,96 @@ _NARROWEST_HEADING = 9
 def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable:
     """Each arm's main figures, and the paper's. `compact` puts a concept score and its twin in one cell."""
     arms = results["arms"]
-    cells: list[dict[str, str]] = []
-    notes = []
-    for name, arm in arms.items():
-        paper = arm["paper"] or {}
-        published = number(paper.get("avg_accuracy"), paper.get("avg_accuracy_std"), digits=2)
-        if published.value is not None:
-            notes.append(f"* {paper['source']}")
-        elif metric := next((metric for metric in _BY_IMAGE if paper.get(metric) is not None), None):
-            published = number(paper[metric])
-            notes.append(f"* The {TERMS[metric].title} beside {name}: {paper['source']}")
-        if published.value is not None:
-            published = Number(f"{published} *", published.value, published.std)
-        share = arm["seeds"][0]["memory"]["buffer_share"] if arm["seeds"] else None
-        row = {"arm": name, **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()}}
-        row["chance"] = number(chance(arm))
-        row |= _concept_cells(arm, compact)
-        row |= {metric: summarised(arm, metric) for metric in own_metrics(arms)}
-        row["past data held"] = Number(MISSING if share is None else f"{share:.0%}", share)
-        cells.append({**row, "seeds": number(len(arm["seeds"]), digits=0), "paper": published})
-        notes += arm["notes"]
-        notes += [f"{name}, seed {seed['seed']}: {seed['cause']}" for seed in arm["failed_seeds"]]
-        if not arm["finished"]:
-            notes.append(f"{name} has not finished.")
-        elif arm["best_config"] is None:
-            notes.append(f"Every trial of {name} failed.")
-    notes += _cautions(arms)
-    on_val = [name for name, arm in arms.items() if arm["evaluated_on"] == "val"]
-    on_test = any(arm["evaluated_on"] == "test" for arm in arms.values())
-    if on_val:
-        which = ", ".join(on_val) if on_test else "All arms"
+    own = own_metrics(arms)
+    cells = [_row(name, arm, own, compact) for name, arm in arms.items()]
+    header = _header(cells, arms, compact)
+    rows = [[row[heading] for heading in header] for row in cells]
+    shown = {heading: "before training" for heading in header if heading.startswith("untrained ")}
+    return TextTable("results", _title(results), header, rows, _notes(arms), _best_cells(cells, header), shown)
+
+
+def _row(name: str, arm: dict[str, Any], own: Sequence[str], compact: bool) -> dict[str, str]:
+    """A cell for every heading. `own` are the users' metrics."""
+    share = arm["seeds"][0]["memory"]["buffer_share"] if arm["seeds"] else None
+    return {
+        "arm": name,
+        **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()},
+        "chance": number(chance(arm)),
+        **_concept_cells(arm, compact),
+        **{metric: summarised(arm, metric) for metric in own},
+        "past data held": Number(MISSING if share is None else f"{share:.0%}", share),
+        "seeds": number(len(arm["seeds"]), digits=0),
+        "paper": _published(name, arm)[0],
+    }
+
+
+def _published(name: str, arm: dict[str, Any]) -> tuple[Number, list[str]]:
+    """The paper's figure for the arm, and its footnote if there is one."""
+    paper = arm["paper"] or {}
+    figure = number(paper.get("avg_accuracy"), paper.get("avg_accuracy_std"), digits=2)
+    if figure.value is not None:
+        footnote = f"* {paper['source']}"
+    elif metric := next((metric for metric in _BY_IMAGE if paper.get(metric) is not None), None):
+        figure, footnote = number(paper[metric]), f"* The {TERMS[metric].title} beside {name}: {paper['source']}"
+    else:
+        return figure, []
+    return Number(f"{figure} *", figure.value, figure.std), [footnote]
+
+
+def _header(cells: Sequence[dict[str, str]], arms: dict[str, Any], compact: bool) -> list[str]:
+    """Without the columns that are empty, or that repeat another."""
+    if not cells:
+        return []
+    left_out = {heading for heading in cells[0] if all(row[heading] == MISSING for row in cells)}
+    if compact and _repeats(cells, "last accuracy", "accuracy"):
+        left_out.add("last accuracy")
+    is_imbalanced = any("imbalanced" in note for arm in arms.values() for note in arm.get("data_notes", ()))
+    if not is_imbalanced and _repeats(cells, "balanced accuracy", "last accuracy"):
+        left_out.add("balanced accuracy")
+    return [heading for heading in cells[0] if heading not in left_out]
+
+
+def _best_cells(cells: Sequence[dict[str, str]], header: Sequence[str]) -> frozenset[tuple[int, int]]:
+    """The row and column of each column's best figures, and of the names of the most accurate arms."""
+    metrics, best = _COLUMNS | _CONCEPT_COLUMNS, set()
+    for column, heading in enumerate(header):
+        if metric := metrics.get(heading):
+            rows = best_rows([each[heading] for each in cells], metric in LOWER_IS_BETTER)
+            best |= {(row, column) for row in rows}
+            if heading == "accuracy":
+                best |= {(row, 0) for row in rows}
+    return frozenset(best)
+
+
+def _scored_on(split: str, arms: dict[str, Any]) -> list[str]:
+    return [name for name, arm in arms.items() if arm["evaluated_on"] == split]
+
+
+def _title(results: dict[str, Any]) -> str:
+    arms = results["arms"]
+    split = "validation" if _scored_on("val", arms) and not _scored_on("test", arms) else "test"
+    return f"{results['experiment']}: {split} results, mean ± standard deviation over seeds"
+
+
+def _notes(arms: dict[str, Any]) -> list[str]:
+    """Each once, with the footnotes first."""
+    notes = [note for name, arm in arms.items() for note in _arm_notes(name, arm)] + _cautions(arms)
+    if on_val := _scored_on("val", arms):
+        which = ", ".join(on_val) if _scored_on("test", arms) else "All arms"
         notes.append(
             f"{which}: scored on validation data, which also chose the configs. These are no test results."
         )
-    split = "validation" if on_val and not on_test else "test"
-    title = f"{results['experiment']}: {split} results, mean ± standard deviation over seeds"
-    notes = sorted(dict.fromkeys(notes), key=lambda note: not note.startswith("*"))
-    header = [heading for heading in (cells[0] if cells else ()) if any(c[heading] != MISSING for c in cells)]
-    if compact and all(_alike(row["last accuracy"], row["accuracy"]) for row in cells):
-        header = [heading for heading in header if heading != "last accuracy"]
-    is_imbalanced = any("imbalanced" in note for arm in arms.values() for note in arm.get("data_notes", ()))
-    if not is_imbalanced and all(_alike(row["balanced accuracy"], row["last accuracy"]) for row in cells):
-        header = [heading for heading in header if heading != "balanced accuracy"]
-    ranked = {heading: metric for heading, metric in (_COLUMNS | _CONCEPT_COLUMNS).items() if metric}
-    best = {
-        (row, column)
-        for column, heading in enumerate(header)
-        if heading in ranked
-        for row in best_rows([each[heading] for each in cells], ranked[heading] in LOWER_IS_BETTER)
-    }
-    best |= {(row, 0) for row, column in best if header[column] == "accuracy"}
-    shown = {heading: "before training" for heading in header if heading.startswith("untrained ")}
-    rows = [[row[heading] for heading in header] for row in cells]
-    return TextTable("results", title, header, rows, notes, frozenset(best), shown)
+    return sorted(dict.fromkeys(notes), key=lambda note: not note.startswith("*"))
+
+
+def _arm_notes(name: str, arm: dict[str, Any]) -> list[str]:
+    notes = [*_published(name, arm)[1], *arm["notes"]]
+    notes += [f"{name}, seed {seed['seed']}: {seed['cause']}" for seed in arm["failed_seeds"]]
+    if not arm["finished"]:
+        notes.append(f"{name} has not finished.")
+    elif arm["best_config"] is None:
+        notes.append(f"Every trial of {name} failed.")
+    return notes
 
 
 def row_in_words(results: dict[str, Any]) -> str:
@@ -106,9 +143,10 @@ def row_in_words(results: dict[str, Any]) -> str:
     return f"result: {name} on {split} data: {', '.join(figures)}"
 
 
-def _alike(first: Any, second: Any) -> bool:
-    """Whether the first `Number` adds nothing to the second."""
-    return first.value is None or abs(first.value - second.value) < 1e-9
+def _repeats(cells: Sequence[dict[str, Any]], heading: str, other: str) -> bool:
+    """Whether the column `heading` adds nothing to the column `other`."""
+    pairs = ((row[heading].value, row[other].value) for row in cells)
+    return all(value is None or abs(value - beside) < 1e-9 for value, beside in pairs)
 
 
 def own_metrics(arms: dict[str, Any]) -> list[str]:

@@ -9,6 +9,7 @@ from datagen.features.cache import FeatureSet, shard_result
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import write_texts
 from datagen.files.images import Preprocessing
+from datagen.storage.data_set import Shard
 from datagen.storage.result import Result
 from datagen.work import EmbedImages, Pool, in_order
 from orchestrator.executors.executor import Executor
@@ -83,19 +84,13 @@ def _download(model: ModelRef, sweep: Sweep) -> None:
 
 def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> None:
     shards = plan.data.all_shards
-    redo = "features" in sweep.redo  # Each shard stays as it is until its new features are there.
-    lacking = {features.key: set(shards if redo else features.missing(shards)) for features in sets}
-    if not any(lacking.values()):
+    if not (needed := _lacking(shards, sets, sweep)):
         return
-    say_damage(
-        sweep.monitor, (shard_result(each.folder, shard) for each in sets for shard in lacking[each.key])
-    )
     _download(plan.model, sweep)
     sweep.executor.start()
-    needed = {shard: [features for features in sets if shard in lacking[features.key]] for shard in shards}
-    work = in_order({shard: own for shard, own in needed.items() if own})
+    work = in_order(needed)
     embed = EmbedImages(work, "cuda" if gpu and plan.model.name != PIXELS else "cpu")
-    finished = [shard for shard in shards if not needed[shard]]
+    finished = [shard for shard in shards if shard not in needed]
 
     def images_done() -> int:
         return sum(shard.rows for shard in finished)
@@ -104,6 +99,16 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> Non
         for item in sweep.executor.map("features", embed, len(work), _pool(plan, embed, sweep.executor)):
             finished.append(work[item][0])
             sweep.between_items()
+
+
+def _lacking(shards: list[Shard], sets: list[FeatureSet], sweep: Sweep) -> dict[Shard, list[FeatureSet]]:
+    """The sets that each shard must be embedded for. In a redo, it stays as it is until its new features come."""
+    redo = "features" in sweep.redo
+    missing = {features.key: set(shards if redo else features.missing(shards)) for features in sets}
+    damaged = (shard_result(each.folder, shard) for each in sets for shard in missing[each.key])
+    say_damage(sweep.monitor, damaged)
+    needed = {shard: [features for features in sets if shard in missing[features.key]] for shard in shards}
+    return {shard: own for shard, own in needed.items() if own}
 
 
 def _pool(plan: ArmPlan, embed: EmbedImages, executor: Executor) -> Pool:

@@ -68,11 +68,7 @@ def caveats(plan: ArmPlan) -> list[str]:
     notes = list(plan.data.description.notes)
     if plan.concepts:
         notes.append(plan.concepts.lists.origin)
-    if spec.paper:
-        ours = {"image": spec.backbone.name, "text": spec.text if plan.text else None}
-        for kind, theirs in (("image", spec.paper.backbone), ("text", spec.paper.text)):
-            if theirs and ours[kind] and ours[kind] != theirs:
-                notes.append(f"The {kind} encoder is {ours[kind]}; the paper's is {theirs}.")
+    notes += _unlike_the_paper(plan)
     if arm.needs.all_concepts:
         notes.append(f"{arm.name} is given the concepts of later classes from the start.")
     if plan.concepts and plan.concepts.shuffle is not None:
@@ -84,8 +80,23 @@ def caveats(plan: ArmPlan) -> list[str]:
     if spec.data.reorder and spec.seeds > 1:
         notes.append("Each seed has its own order of classes. The search used the first.")
     if shots := spec.data.shots:
-        when = " after the first experience" * (spec.data.shots_in == "later")
+        when = " after the first experience" if spec.data.shots_in == "later" else ""
         notes.append(f"{arm.name} trains on at most {shots} of each class's images{when}.")
     if arm.needs.true_concepts:
         notes.append(f"{arm.name} is trained on the true concepts.")
     return [*notes, *filter(None, [spec.note])]
+
+
+def _unlike_the_paper(plan: ArmPlan) -> list[str]:
+    spec = plan.arm.spec
+    if not spec.paper:
+        return []
+    encoders = {
+        "image": (spec.backbone.name, spec.paper.backbone),
+        "text": (spec.text if plan.text else None, spec.paper.text),
+    }
+    return [
+        f"The {kind} encoder is {ours}; the paper's is {theirs}."
+        for kind, (ours, theirs) in encoders.items()
+        if ours and theirs and ours != theirs
+    ]

@@ -45,47 +45,62 @@ class FinalRun(TrialRun):
 
     def finish(self, learner: Learner) -> None:
         job, method, samples = self.job, learner.method, self.held_out()
-        plan, scored = job.stream, samples["scored"]
-        self.record.update(kind=plan.kind, joint=plan.joint, scored_on=job.scored_on)
-        self.record["tasks"] = [[group.title for group in task] for task in plan.tasks]
-        state_bytes = sum(tensor.nbytes for tensor in method.state_dict().values())
-        self.record.update(state_bytes=state_bytes, sample_bytes=self.stream.sample_bytes)
+        vocabulary = self.stream.vocabulary(job.stream.steps - 1)
+        self.record_facts(method)
         if method.defines("analyse"):
-            torch.manual_seed(derive_seed(job.seed, "analyse"))
-            with torch.no_grad():
-                method.analyse(self.stream.task(plan.steps - 1, job.seed, everything=True))
-            self.store("analysed", {"scored": _extras(self.evaluate(method, scored))})
-        truth = {
-            split: {"ids": held.ids, "tasks": held.tasks, "labels": held.labels, "concepts": held.concepts}
-            for split, held in samples.items()
-        }
-        vocabulary = self.stream.vocabulary(plan.steps - 1)
-        if (table := vocabulary.table) is not None:
-            truth["classes"] = {"concepts": table.cpu().numpy().astype(np.int8)}
-            if plan.labelled_by_sample:
-                truth["scored"]["concept_labels"] = scored.concept_labels(table).cpu().numpy().astype(np.int8)
-            self.record["concepts_known"] = [
-                len(self.stream.vocabulary(z).concepts) for z in range(plan.steps)
-            ]
-            if self.team.leads and method.predict(scored[:1].inputs()).concepts is not None:
-                self.test_concepts(method, vocabulary, scored)
-        self.store("truth", truth)
-        if plan.fresh and self.team.leads:
-            fresh, verdicts = self.stream.fresh()
-            with torch.no_grad():
-                logits = torch.cat(
-                    [method.predict(part.inputs()).logits for part in fresh.chunks(method.chunk)]
-                )
-            self.store("fresh", {"scored": {"answers": (logits > 0).cpu().numpy(), "verdicts": verdicts > 0}})
+            self.analyse(method, samples["scored"])
+        if vocabulary.table is not None:
+            self.record_concepts(method, vocabulary, samples["scored"])
+        self.store("truth", self.truth(samples, vocabulary))
+        if job.stream.fresh and self.team.leads:
+            self.answer_fresh_scenes(method)
         if method.defines("seen_objects") and job.illustrated and self.team.leads:
-            self.store("crops", crops(plan, samples["val"], method))
+            self.store("crops", crops(job.stream, samples["val"], method))
         untrained = self.untrained_snapshot(job.seed, samples)
         for outputs in untrained.values():
             outputs.pop("embeddings", None)
         self.store("untrained", untrained)
-        discovered = self.evaluate(method, samples["val"]).get("concepts") if table is None else None
+        discovered = self.evaluate(method, samples["val"]).get("concepts") if vocabulary.table is None else None
         for name, data in model_contents(learner, job, self.stream, discovered).with_card():
             self.put(f"model/{name}", data)
+
+    def record_facts(self, method: Method) -> None:
+        plan = self.job.stream
+        self.record.update(kind=plan.kind, joint=plan.joint, scored_on=self.job.scored_on)
+        self.record["tasks"] = [[group.title for group in task] for task in plan.tasks]
+        state_bytes = sum(tensor.nbytes for tensor in method.state_dict().values())
+        self.record.update(state_bytes=state_bytes, sample_bytes=self.stream.sample_bytes)
+
+    def analyse(self, method: Method, scored: Samples) -> None:
+        torch.manual_seed(derive_seed(self.job.seed, "analyse"))
+        with torch.no_grad():
+            method.analyse(self.stream.task(self.job.stream.steps - 1, self.job.seed, everything=True))
+        self.store("analysed", {"scored": _extras(self.evaluate(method, scored))})
+
+    def record_concepts(self, method: Method, vocabulary: Vocabulary, scored: Samples) -> None:
+        """For a method that is given each class's concepts."""
+        steps = range(self.job.stream.steps)
+        self.record["concepts_known"] = [len(self.stream.vocabulary(step).concepts) for step in steps]
+        if self.team.leads and method.predict(scored[:1].inputs()).concepts is not None:
+            self.test_concepts(method, vocabulary, scored)
+
+    def truth(self, samples: dict[str, Samples], vocabulary: Vocabulary) -> Snapshot:
+        truth = {
+            split: {"ids": held.ids, "tasks": held.tasks, "labels": held.labels, "concepts": held.concepts}
+            for split, held in samples.items()
+        }
+        if (table := vocabulary.table) is not None:
+            truth["classes"] = {"concepts": table.cpu().numpy().astype(np.int8)}
+            if self.job.stream.labelled_by_sample:
+                labels = samples["scored"].concept_labels(table)
+                truth["scored"]["concept_labels"] = labels.cpu().numpy().astype(np.int8)
+        return truth
+
+    @torch.no_grad()
+    def answer_fresh_scenes(self, method: Method) -> None:
+        fresh, verdicts = self.stream.fresh()
+        logits = torch.cat([method.predict(part.inputs()).logits for part in fresh.chunks(method.chunk)])
+        self.store("fresh", {"scored": {"answers": (logits > 0).cpu().numpy(), "verdicts": verdicts > 0}})
 
     def describe(self, method: Method, step: int, concepts: int) -> None:
         """Have the model name the classes that are still to come, from their lists."""

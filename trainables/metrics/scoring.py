@@ -35,38 +35,22 @@ def score_run(result: Result) -> dict[str, Any]:
 
     predictions = [read_snapshot(result, name)["scored"]["predictions"] for name in names]
     rows = list(map(accuracies, predictions))
-    matrix = [
-        [
-            row[task] if (meta["joint"] or task <= step) and not np.isnan(row[task]) else None
-            for task in range(tasks)
-        ]
-        for step, row in enumerate(rows)
-    ]
+    matrix = _seen_so_far(rows, meta["joint"])
     at_first = np.array(accuracies(untrained["scored"]["predictions"]))
     _score_accuracy(sheet, matrix, np.array(rows), at_first, scenario)
     if scenario.outputs_grow:
         _score_by_image(sheet, matrix, np.bincount(scored["tasks"]))
-    analysed = (
-        read_snapshot(result, "analysed")["scored"] if snapshot_file("analysed") in result.files() else {}
-    )
-    probe = [analysed["probe"].argmax(1)] if "probe" in analysed else []
+    probe = _probe_predictions(result)
     if probe:
         sheet.put("probe_accuracy", average_accuracy([accuracies(probe[0])]))
     answers = Answers.of(scored, predictions, probe)
     if scenario.outputs_grow:
         sheet.put("balanced_accuracy", float(answers.terms(scenario)["balanced_accuracy"][0].sum()))
-        if meta["kind"] == "classes":
-            sheet.put(
-                "task_incremental_accuracy", _within_tasks(read_snapshot(result, names[-1])["scored"], scored)
-            )
     sheet.details["chance"], sheet.details["chance_curve"] = answers.chance(scenario)
+    if meta["kind"] == "classes":
+        _score_task_incremental(sheet, read_snapshot(result, names[-1])["scored"], scored)
     if snapshot_file("fresh") in result.files():
         _score_fidelity(sheet, **read_snapshot(result, "fresh")["scored"])
-    if sheet.metrics.get("task_incremental_accuracy") is not None:
-        largest = [
-            np.bincount(own := scored["labels"][scored["tasks"] == t]).max() / len(own) for t in range(tasks)
-        ]
-        sheet.details["chance"]["task_incremental_accuracy"] = float(np.mean(largest))
     if _RULES in result.files():
         sheet.details["rules"] = json.loads(result.read(_RULES))
     steps = (read_snapshot(result, name) for name in names)
@@ -85,6 +69,31 @@ def score_run(result: Result) -> dict[str, Any]:
         "memory": _memory(meta),
         "answers": answers.to_text(),
     }
+
+
+def _seen_so_far(rows: Sequence[Sequence[float]], joint: bool) -> AccuracyMatrix:
+    """The accuracies after each step, without those on later tasks or on tasks with one label."""
+    return [
+        [value if (joint or task <= step) and not np.isnan(value) else None for task, value in enumerate(row)]
+        for step, row in enumerate(rows)
+    ]
+
+
+def _probe_predictions(result: Result) -> list[np.ndarray]:
+    """One array if the method has a probe, and otherwise none."""
+    if snapshot_file("analysed") not in result.files():
+        return []
+    analysed = read_snapshot(result, "analysed")["scored"]
+    return [analysed["probe"].argmax(1)] if "probe" in analysed else []
+
+
+def _score_task_incremental(sheet: Sheet, outputs: dict[str, np.ndarray], truth: dict[str, np.ndarray]) -> None:
+    """Its chance is the share of each experience's largest class."""
+    sheet.put("task_incremental_accuracy", _within_tasks(outputs, truth))
+    if sheet.metrics.get("task_incremental_accuracy") is not None:
+        by_task = (truth["labels"][truth["tasks"] == task] for task in range(truth["tasks"].max() + 1))
+        largest = [np.bincount(labels).max() / len(labels) for labels in by_task]
+        sheet.details["chance"]["task_incremental_accuracy"] = float(np.mean(largest))
 
 
 def _score_accuracy(

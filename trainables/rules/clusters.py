@@ -41,9 +41,14 @@ def find_clusters(points: np.ndarray, resolution: float | np.ndarray) -> np.ndar
             del centres[second]
             apart = {pair for pair in apart if first not in pair and second not in pair}
             break
+    return _numbered(pieces, members)
+
+
+def _numbered(pieces: np.ndarray, members: dict[int, np.ndarray]) -> np.ndarray:
+    """[n] The pieces' numbers from the largest down, and -1 for those that are too small or too many."""
     largest = sorted(members, key=lambda piece: -len(members[piece]))[:MOST_CONCEPTS]
-    least = min(max(_LEAST_MEMBERS, len(points) / 100), len(members[largest[0]]))
-    clusters = np.full(len(points), -1)
+    least = min(max(_LEAST_MEMBERS, len(pieces) / 100), len(members[largest[0]]))
+    clusters = np.full(len(pieces), -1)
     for number, piece in enumerate(piece for piece in largest if len(members[piece]) >= least):
         clusters[pieces == piece] = number
     return clusters

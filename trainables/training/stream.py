@@ -12,7 +12,7 @@ from datagen.features.reader import FeatureReader
 from datagen.features.texts import read_texts
 from datagen.keys import random_stream
 from datagen.source import Split
-from datagen.storage.data_set import StoredData
+from datagen.storage.data_set import Shard, StoredData
 from trainables.method import Needs, Task, Vocabulary
 from trainables.samples import UNKNOWN, FeatureSource, OwnConcepts, Samples
 from trainables.training.stream_plan import HeldOut, StreamPlan, concept_table
@@ -38,7 +38,8 @@ class Stream:
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """What a method's constructor takes."""
-        return {kind: self.plan.shapes[kind][0] for kind in (*self.needs.inputs, *["text"] * self.needs.text)}
+        kinds = (*self.needs.inputs, "text") if self.needs.text else self.needs.inputs
+        return {kind: self.plan.shapes[kind][0] for kind in kinds}
 
     @property
     def sample_bytes(self) -> int:
@@ -122,24 +123,31 @@ class Stream:
             self._load(split)
         return self._splits[split]
 
-    def _load(self, split: Split) -> None:
+    def _annotations(self, split: Split) -> tuple[list[Shard], list[np.ndarray]]:
+        """The split's shards, and its columns: ids, tasks, labels, true concepts, and which are supervised."""
         plan, shards, parts = self.plan, [], []
         groups = [(task, group) for task, members in enumerate(plan.tasks) for group in members]
-        for output, (task, group) in zip(
-            plan.scenario.output_of([each for _, each in groups]), groups, strict=True
-        ):
+        outputs = plan.scenario.output_of([group for _, group in groups])
+        for output, (task, group) in zip(outputs, groups, strict=True):
             for shard in (shard for shard in group.shards if shard.split == split):
                 table = StoredData(plan.data).read(shard, ["id", "label", "concepts", "supervised"])
-                labels = plan.scenario.labels(np.array(table["label"]), output)
-                if split == "train" and plan.flipped[0]:
-                    order = random_stream(plan.flipped[1], "flipped", shard.first_id).permutation(shard.rows)
-                    labels[order[: round(plan.flipped[0] * shard.rows)]] ^= 1
+                labels = self._flipped(plan.scenario.labels(np.array(table["label"]), output), shard)
                 concepts = np.array(table["concepts"], np.int8)
                 parts.append((table["id"], [task] * shard.rows, labels, concepts, table["supervised"]))
                 shards.append(shard)
         if not shards:
             raise LookupError(f"this run was given no {split} split")
-        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        return shards, [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+    def _flipped(self, labels: np.ndarray, shard: Shard) -> np.ndarray:
+        share, seed = self.plan.flipped
+        if share and shard.split == "train":
+            order = random_stream(seed, "flipped", shard.first_id).permutation(shard.rows)
+            labels[order[: round(share * shard.rows)]] ^= 1
+        return labels
+
+    def _load(self, split: Split) -> None:
+        plan, (shards, columns) = self.plan, self._annotations(split)
         rows = self._shots() if split == "train" and plan.shots else slice(None)
         ids, tasks, labels, concepts, self._supervised[split] = (column[rows] for column in columns)
         # A source a split, so that what a method is handed cannot reach the test features or labels.

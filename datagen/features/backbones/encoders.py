@@ -157,6 +157,25 @@ class TransformersEncoder(Encoder):
     def __init__(self, name: str, folder: Path, size: int | None, weights: bool) -> None:
         super().__init__()
         whole, missing = _load_transformers(name, folder, weights)
+        self._take_image_tower(whole)
+        check_trained(f"the backbone {name!r}", whole, missing, self.parameters())
+
+        config = self.model.config
+        self.processor = _read_processor(folder, size, getattr(config, "image_size", DEFAULT_SIZE))
+        self.preprocessing = replace(self.processor, resized=None, squashed=False)
+        self.guessed = not any((folder / file).is_file() for file in PROCESSORS)
+        self.stages = self._find_stages()
+
+        size = self.preprocessing.size
+        patch = None if getattr(config, "depths", None) else getattr(config, "patch_size", None)
+        _check_patches(name, size, patch)
+        self._patches = (size // patch) ** 2 if isinstance(patch, int) else None
+        accepts = inspect.signature(self.model.forward).parameters
+        resized = size != getattr(config, "image_size", size) and "interpolate_pos_encoding" in accepts
+        self._options = {"interpolate_pos_encoding": True} if resized else {}
+
+    def _take_image_tower(self, whole: Any) -> None:
+        """Keep the part of the model that reads images, and its projection into any image-text space."""
         tower = next((key for key in ("vision_model", "image_model") if hasattr(whole, key)), None)
         self.model = getattr(whole, tower) if tower else whole
         self.projection = getattr(whole, "visual_projection", getattr(whole, "image_projection", None))
@@ -167,25 +186,16 @@ class TransformersEncoder(Encoder):
             if whole.config.model_type == "vision-text-dual-encoder":
                 self.projection = nn.Sequential(pooler.dense, pooler.activation, whole.visual_projection)
             self.model.pooler = None
-        check_trained(f"the backbone {name!r}", whole, missing, self.parameters())
 
+    def _find_stages(self) -> list[str]:
+        """The paths of the model's stages or blocks: the members of the first list of the right length."""
         config = self.model.config
-        self.processor = _read_processor(folder, size, getattr(config, "image_size", DEFAULT_SIZE))
-        self.preprocessing = replace(self.processor, resized=None, squashed=False)
-        self.guessed = not any((folder / file).is_file() for file in PROCESSORS)
-        size = self.preprocessing.size
         depths = getattr(config, "depths", None)
         count = len(depths) if depths else getattr(config, "num_hidden_layers", 0)
-        lists = (k for k, m in self.model.named_modules() if isinstance(m, nn.ModuleList) and len(m) == count)
-        path = next(lists, None)
-        self.stages = [f"{path}.{index}" for index in range(count)] if path else []
-
-        patch = None if depths else getattr(config, "patch_size", None)
-        _check_patches(name, size, patch)
-        self._patches = (size // patch) ** 2 if isinstance(patch, int) else None
-        accepts = inspect.signature(self.model.forward).parameters
-        resized = size != getattr(config, "image_size", size) and "interpolate_pos_encoding" in accepts
-        self._options = {"interpolate_pos_encoding": True} if resized else {}
+        for path, module in self.model.named_modules():
+            if isinstance(module, nn.ModuleList) and len(module) == count:
+                return [f"{path}.{index}" for index in range(count)]
+        return []
 
     def _run(self, images: Tensor) -> tuple[Layer, Tensor]:
         output = self.model(pixel_values=images, **self._options)

@@ -76,14 +76,19 @@ def fuse_resnet(model: Any, device: torch.device) -> None:
         model.bn1, model.act1 = nn.Identity(), nn.Identity()
     for stage in (model.layer1, model.layer2, model.layer3, model.layer4):
         for index, block in enumerate(stage):
-            if type(block) not in (BasicBlock, Bottleneck):
-                continue
-            numbers = (1, 2, 3) if type(block) is Bottleneck else (1, 2)
-            pairs = [(getattr(block, f"conv{n}"), getattr(block, f"bn{n}")) for n in numbers]
-            has_relus = all(type(getattr(block, f"act{n}")) is nn.ReLU for n in numbers)
-            is_bare = all(part is None or type(part) is nn.Identity for part in (block.se, block.aa))
-            if has_relus and is_bare and all(_is_plain(*pair) for pair in pairs):
-                stage[index] = FusedBlock(pairs, block.downsample, onednn)
+            if type(block) in (BasicBlock, Bottleneck):
+                stage[index] = _fused(block, 3 if type(block) is Bottleneck else 2, onednn)
+
+
+def _fused(block: Any, convolutions: int, onednn: bool) -> nn.Module:
+    """The block itself, if it has anything but plain convolutions, batch norms and ReLUs."""
+    numbers = range(1, convolutions + 1)
+    pairs = [(getattr(block, f"conv{n}"), getattr(block, f"bn{n}")) for n in numbers]
+    has_relus = all(type(getattr(block, f"act{n}")) is nn.ReLU for n in numbers)
+    is_bare = all(part is None or type(part) is nn.Identity for part in (block.se, block.aa))
+    if has_relus and is_bare and all(_is_plain(*pair) for pair in pairs):
+        return FusedBlock(pairs, block.downsample, onednn)
+    return block
 
 
 def _is_plain(conv: nn.Module, norm: nn.Module) -> bool:

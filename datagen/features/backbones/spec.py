@@ -85,14 +85,22 @@ class Backbone(BaseModel):
         return (value,) if isinstance(value, int | str) else value
 
     @model_validator(mode="after")
-    def _check_combination(self) -> Self:
+    def _check_repeats(self) -> Self:
         for field, values in (("taps", self.taps), ("pool", self.pool)):
             if len(set(values)) < len(values):
                 raise ValueError(f"`{field}` repeats a value in {list(values)}: give each once")
+        return self
+
+    @model_validator(mode="after")
+    def _check_pixels(self) -> Self:
         if self.name == PIXELS and (self.taps or self.tokens or self.aligned):
             raise ValueError("`pixels` is no model: remove `taps`, `tokens` and `aligned`")
         if self.name == PIXELS and (self.processor or not self.normalise):
             raise ValueError("`pixels` is no model: remove `processor` and `normalise`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
         if self.tune and (self.taps or self.name == PIXELS):
             raise ValueError(
                 "`tune` trains the end of a model: remove `tune`, or name a model without `taps`"

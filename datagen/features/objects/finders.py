@@ -37,7 +37,8 @@ class PlainBackground:
         for number, box in enumerate(ndimage.find_objects(blobs), 1):
             masks, flat = _by_colour(pixels[box], blobs[box] == number, background, contrast)
             explained += flat
-            for count, mask in enumerate(masks, count + 1):  # noqa: B020
+            for mask in masks:
+                count += 1
                 found[box][mask] = count
         plain, shapes = 1 - np.count_nonzero(distance > 2 * _CONTRAST) / whole.size, np.count_nonzero(blobs)
         if plain < _LEAST_BACKGROUND or (shapes > 0.02 * whole.size and explained < 0.5 * shapes):
@@ -63,6 +64,23 @@ def _by_colour(
     inside = pixels[blob]
     if len(inside) >= _SPECK and (inside == inside[0]).all():
         return [blob], len(inside)
+    colours, flat = _object_colours(pixels, blob, contrast)
+    if not colours or (len(colours) == 1 and flat == np.count_nonzero(blob)):
+        return [blob] * len(colours), flat
+    nearest = np.argmin(
+        [np.square(pixels - c.astype(np.int32)).sum(2) for c in (*colours, background)], axis=0
+    )
+    masks = []
+    for index in range(len(colours)):
+        parts, count = ndimage.label(blob & (nearest == index), _EIGHT_WAYS)
+        for mask in (parts == part for part in range(1, count + 1)):
+            if ndimage.binary_erosion(mask, np.ones((2, 2), bool)).any():
+                masks.append(mask)
+    return masks, flat
+
+
+def _object_colours(pixels: np.ndarray, blob: np.ndarray, contrast: int) -> tuple[list[np.ndarray], int]:
+    """The colours that fill a block of the blob, the commonest first, and how many of its pixels have one."""
     colours: list[np.ndarray] = []
     left, block = blob.copy(), 2 if contrast == _CONTRAST else 3
     flat, tolerance = 0, 0 if contrast == _CONTRAST else 2 * _CONTRAST
@@ -78,15 +96,4 @@ def _by_colour(
             colours.append(colour)
             flat += int(np.count_nonzero(own))
         left &= distance > (contrast if tolerance else 0)
-    if not colours or (len(colours) == 1 and flat == np.count_nonzero(blob)):
-        return [blob] * len(colours), flat
-    nearest = np.argmin(
-        [np.square(pixels - c.astype(np.int32)).sum(2) for c in (*colours, background)], axis=0
-    )
-    masks = []
-    for index in range(len(colours)):
-        parts, count = ndimage.label(blob & (nearest == index), _EIGHT_WAYS)
-        for mask in (parts == part for part in range(1, count + 1)):
-            if ndimage.binary_erosion(mask, np.ones((2, 2), bool)).any():
-                masks.append(mask)
-    return masks, flat
+    return colours, flat

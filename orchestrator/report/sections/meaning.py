@@ -22,19 +22,33 @@ _MARKERS = "os^Dv"
 
 def meaning(study: Study) -> list[Block]:
     controls = {arm.get("shuffled_control") for arm in study.scored.values()}
-    arms = {
-        n: arm
-        for n, arm in study.scored.items()
-        if n not in controls and _mean(arm, "concept_auc") is not None
-    }
-    if not arms:
+    having = {name: arm for name, arm in study.scored.items() if _mean(arm, "concept_auc") is not None}
+    if not (arms := {name: arm for name, arm in having.items() if name not in controls}):
         return []
+    blocks: list[Block] = [
+        "Accuracy on learned classes says nothing about meaning: a model can reach it with every class given the "
+        "list of another. Classes that it has not learned do.",
+        _table(study, arms),
+    ]
+    streams = ((suffix, {n: arm for n, arm in own.items() if n in arms}) for suffix, own in study.streams())
+    if figures := [figure for suffix, own in streams if (figure := _sparsity(study, own, suffix))]:
+        blocks.append(Pictures(figures))
+    return blocks
+
+
+def _table(study: Study, arms: Arms) -> TextTable:
+    """Each arm above its control with shuffled lists."""
     tests = [metric for metric in _TESTS if any(_mean(arm, metric) is not None for arm in arms.values())]
     rows = []
     for name, arm in arms.items():
         rows.append([name, "its own", *(summarised(arm, metric) for metric in tests)])
         if control := study.scored.get(arm.get("shuffled_control", "")):
             rows.append([name, "shuffled", *(summarised(control, metric) for metric in tests)])
+    header = ["arm", "lists", *(TERMS[metric].title for metric in tests)]
+    return TextTable("meaning", "", header, rows, _notes(arms, tests))
+
+
+def _notes(arms: Arms, tests: list[str]) -> list[str]:
     notes = [f"{TERMS[metric].title}: {TERMS[metric].meaning}" for metric in tests]
     for count in sorted({arm["seeds"][0].get("described_classes", 0) for arm in arms.values()} - {0}):
         notes.append(f"Among {count} described classes, chance is {number(1 / count)}.")
@@ -42,15 +56,7 @@ def meaning(study: Study) -> list[Block]:
         notes.append(
             f"No control for {', '.join(lacking)}. Add a copy of the arm with `concepts.shuffle: 0`."
         )
-    header = ["arm", "lists", *(TERMS[metric].title for metric in tests)]
-    streams = ((suffix, {n: arm for n, arm in own.items() if n in arms}) for suffix, own in study.streams())
-    figures = [figure for suffix, own in streams if (figure := _sparsity(study, own, suffix))]
-    return [
-        "Accuracy on learned classes says nothing about meaning: a model can reach it with every class given the "
-        "list of another. Classes that it has not learned do.",
-        TextTable("meaning", "", header, rows, notes),
-        *([Pictures(figures)] if figures else []),
-    ]
+    return notes
 
 
 def _mean(arm: dict[str, Any], metric: str) -> float | None:
@@ -74,12 +80,10 @@ def _sparsity(study: Study, arms: Arms, suffix: str) -> Picture | None:
         shade, marker = colour(list(study.arms).index(names[0])), _MARKERS[place % len(_MARKERS)]
         (line,) = axes.plot(*zip(*points, strict=True), ms=5, lw=1.2, color=shade, marker=marker)
         keys.append((line, family))
-    for floor in [
-        arm["seeds"][0]["random_floor"] for arm in arms.values() if "random_floor" in arm["seeds"][0]
-    ][:1]:
-        keys.append(
-            (axes.plot(floor["counts"], floor["accuracies"], ":", color=GREY)[0], "random directions")
-        )
+    floors = (arm["seeds"][0].get("random_floor") for arm in arms.values())
+    if floor := next(filter(None, floors), None):
+        (line,) = axes.plot(floor["counts"], floor["accuracies"], ":", color=GREY)
+        keys.append((line, "random directions"))
     keys += chance_line(axes, chance(next(iter(arms.values())), "last_accuracy"))
     axes.set(xlabel="concepts a class", ylabel="last accuracy", xscale="log")
     axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
