@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from orchestrator.report.bootstrap import bootstrap_interval
+from orchestrator.report.results.bootstrap import bootstrap_interval
 
 
 @dataclass(frozen=True)

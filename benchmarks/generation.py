@@ -15,7 +15,7 @@ import psutil
 from datagen.kandy.source import KandySource
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
-from datagen.work import Pool
+from datagen.workers.work import Pool
 from orchestrator.executors.executor import Executor
 from orchestrator.executors.on_ray import EmbeddedRay
 

@@ -15,10 +15,10 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.operations import Operations
+from datagen.common.node import prepare_node
 from datagen.features.backbones.extractor import Extractor
 from datagen.features.backbones.loading import best_precision
 from datagen.features.backbones.spec import Backbone
-from datagen.node import prepare_node
 from datagen.storage.folder import Folder
 from trainables.contract.toy import toy_stream
 from trainables.jobs.registry import build_method

@@ -11,12 +11,12 @@ from importlib import import_module  # noqa: E402
 from typing import TYPE_CHECKING, Any  # noqa: E402
 
 if TYPE_CHECKING:
-    from datagen.errors import UserError
+    from datagen.common.errors import UserError
     from orchestrator.model.explanation import Explanation
     from orchestrator.model.loading import load_model
     from orchestrator.model.model import Model
     from orchestrator.model.rules import RuleModel
-    from orchestrator.report.run import Run, load_run
+    from orchestrator.report.results.run import Run, load_run
     from orchestrator.sweeping.runner import run_sweep
 
 _PUBLIC = {
@@ -24,9 +24,9 @@ _PUBLIC = {
     "Model": "orchestrator.model.model",
     "RuleModel": "orchestrator.model.rules",
     "load_model": "orchestrator.model.loading",
-    "Run": "orchestrator.report.run",
-    "UserError": "datagen.errors",
-    "load_run": "orchestrator.report.run",
+    "Run": "orchestrator.report.results.run",
+    "UserError": "datagen.common.errors",
+    "load_run": "orchestrator.report.results.run",
     "run_sweep": "orchestrator.sweeping.runner",
 }
 __all__ = ["Explanation", "Model", "RuleModel", "Run", "UserError", "load_model", "load_run", "run_sweep"]

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from datagen.errors import UserError
-from datagen.node import collect_garbage_less_often
+from datagen.common.errors import UserError
+from datagen.common.node import collect_garbage_less_often
 
 Bundle = Annotated[
     bool, typer.Option("--bundle", help="Copy the backbone into the new model, so that it predicts offline.")
@@ -56,10 +56,11 @@ def _repeated(app: typer.Typer, words: Sequence[str]) -> Iterator[str]:
         # A repeatable flag of NAME=VALUE takes one value a name. An experiment's --set says so itself.
         if option.multiple and (option.name == "overrides" or "=" not in (option.metavar or "")):
             continue
-        last = {value.rpartition("=")[0] * option.multiple: value for value in values}
-        for value in values:
-            if value != (winner := last[value.rpartition("=")[0] * option.multiple]):
-                yield f"{option.opts[0]} {value} is overruled by {option.opts[0]} {winner}."
+        names = [value.rpartition("=")[0] if option.multiple else "" for value in values]
+        last = dict(zip(names, values, strict=True))
+        for name, value in zip(names, values, strict=True):
+            if value != last[name]:
+                yield f"{option.opts[0]} {value} is overruled by {option.opts[0]} {last[name]}."
 
 
 def run_verb(verb: Callable[..., None]) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from orchestrator.command import run_verb
 
 

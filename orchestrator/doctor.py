@@ -17,7 +17,7 @@ def doctor(
         str, Option(metavar="NAME", help="A model that every node must reach.")
     ] = "timm/resnet50.a1_in1k",
 ) -> None:
-    """Check Prolog, storage, versions, model access and every GPU, and say how to mend what fails."""
+    """Check Prolog, storage, versions, model access and every GPU, and say how to fix what fails."""
     from orchestrator.sweeping.checkup import check_up
 
     if not check_up(address, out, cache, model):

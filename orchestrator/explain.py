@@ -21,7 +21,7 @@ def explain(
         ),
     ] = None,
     intervene: Annotated[
-        list[str] | None, Option(metavar="CONCEPT=0|1", help="Set a concept, or GROUP=VALUE. Repeatable.")
+        list[str] | None, Option(metavar="CONCEPT=0|1", help="Set a concept, or ATTRIBUTE=VALUE. Repeatable.")
     ] = None,
     top: Annotated[int, Option(metavar="N", min=1, help="How many concepts to list.")] = 30,
     heatmaps: Annotated[

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.command import run_verb
 
 

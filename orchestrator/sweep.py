@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.command import run_verb
 
 _STAGES = "data, features, search, final or report"
@@ -72,14 +72,15 @@ def sweep(
         raise UserError(
             "Name an experiment, such as kandy2, or a YAML file. `--list` shows the built-in ones."
         )
-    from orchestrator.report.summary import print_table, results_table
+    from orchestrator.report.tables.summary import print_table, results_table
     from orchestrator.sweeping.runner import run_sweep
 
     # The flags have the names of `run_sweep`'s arguments.
     run = run_sweep(**{name: value for name, value in context.params.items() if name != "list_experiments"})
     if run and until in ("final", "report"):
         print_table(results_table(run.results))
-        print(f"\nThe results are in {run.path}" + ": open report.html" * (until == "report"))
+        hint = ": open report.html" if until == "report" else ""
+        print(f"\nThe results are in {run.path}{hint}")
 
 
 if __name__ == "__main__":

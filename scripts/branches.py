@@ -34,7 +34,9 @@ def problems(root: Path) -> Iterator[str]:
     for folder in tools["mypy"]["files"]:
         for file in sorted((root / folder).rglob("*.py")):
             name = file.relative_to(root).as_posix()
-            over = [each for each in functions_in(file.read_text(encoding="utf-8")) if each.complexity > limit]
+            over = [
+                each for each in functions_in(file.read_text(encoding="utf-8")) if each.complexity > limit
+            ]
             if over and name in exempt:
                 exempt.remove(name)
                 continue

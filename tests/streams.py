@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from datagen.features.backbones.spec import Backbone
+from datagen.common.keys import content_key
+from datagen.features.backbones.spec import Backbone, Shapes
 from datagen.features.cache import FeatureSet, write_shard
-from datagen.features.reader import Shapes
-from datagen.keys import content_key
-from datagen.source import SPLITS, Description, Group, Kind, Sample
+from datagen.protocol.source import SPLITS, Description, Group, Kind, Sample
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
 from trainables.jobs.job import Job

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
-from datagen.errors import UserError
-from datagen.source import Kind
+from datagen.common.errors import UserError
+from datagen.protocol.source import Kind
 from trainables.reasons import RuleBook, SeenObject
 from trainables.samples import Inputs, Samples
 
@@ -79,7 +79,7 @@ class Step:
     """One batch. With several workers, `inputs` holds this worker's rows and all else the whole batch."""
 
     inputs: Inputs
-    """This worker's features, each sample in one of its views."""
+    """This worker's features, each image either as it is or as one of its augmented copies."""
     samples: Samples
     """The whole batch, as `Phase.batches` gave it."""
     labels: Tensor

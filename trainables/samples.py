@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datagen.features.backbones.spec import HIDDEN
-from datagen.features.reader import FeatureReader, Shapes
+from datagen.features.backbones.spec import HIDDEN, Shapes
+from datagen.features.reader import FeatureReader
 
 if TYPE_CHECKING:
     from datagen.features.backbones.tuning import Tail
@@ -54,7 +54,7 @@ class FeatureSource:
     read: set[int] = field(default_factory=set)
     """The ids whose features have been read. Past data is counted from it."""
     resident: dict[str, Tensor] = field(default_factory=dict)
-    """By kind, the features [views, n, ...] of all `resident_ids`, where they are kept on the device."""
+    """By kind, the features [variants, n, ...] of all `resident_ids`, where they are kept on the device."""
     resident_ids: np.ndarray | None = None
     """[n] Sorted."""
     tail: "Tail | None" = None
@@ -64,26 +64,26 @@ class FeatureSource:
     def stored(self) -> Shapes:
         return self.tail.takes if self.tail else self.shapes
 
-    def features(self, ids: np.ndarray, views: np.ndarray | None, trained: bool) -> Inputs:
-        loaded = {kind: self.load(kind, ids, views).float() for kind in self.stored}
+    def features(self, ids: np.ndarray, variants: np.ndarray | None, trained: bool) -> Inputs:
+        loaded = {kind: self.load(kind, ids, variants).float() for kind in self.stored}
         if not self.tail:
             return loaded
         with torch.set_grad_enabled(trained):
             outputs = self.tail(loaded[HIDDEN])
         return {kind: outputs[kind].float() for kind in self.shapes}
 
-    def load(self, kind: str, ids: np.ndarray, views: np.ndarray | None) -> Tensor:
+    def load(self, kind: str, ids: np.ndarray, variants: np.ndarray | None) -> Tensor:
         """[n, ...] On the device, in the stored type."""
         if self.resident_ids is not None:
             rows, kept = self.resident_ids.searchsorted(ids), self.resident[kind]
             if (self.resident_ids[rows.clip(max=len(self.resident_ids) - 1)] == ids).all():
-                rows += 0 if views is None else views % len(kept) * kept.shape[1]
+                rows += 0 if variants is None else variants % len(kept) * kept.shape[1]
                 return kept.flatten(0, 1).index_select(0, upload(rows, self.device))
         shape, dtype = self.stored[kind]
         values = torch.empty(
             (len(ids), *shape), dtype=getattr(torch, dtype), pin_memory=self.device.type == "cuda"
         )
-        self.reader.read(kind, ids, values.numpy(), views)
+        self.reader.read(kind, ids, values.numpy(), variants)
         return values.to(self.device, non_blocking=True)
 
     def kept_on_device(self, ids: np.ndarray) -> "FeatureSource":
@@ -91,11 +91,13 @@ class FeatureSource:
         row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in self.stored.values())
         if not self.stored or not len(ids):
             return self
-        ids, views = np.sort(ids), self.reader.views(next(iter(self.stored)))
-        if row * views * len(ids) > _MOST_RESIDENT_BYTES[self.device.type == "cuda"]:
+        ids, variants = np.sort(ids), self.reader.variants(next(iter(self.stored)))
+        if row * variants * len(ids) > _MOST_RESIDENT_BYTES[self.device.type == "cuda"]:
             return self
         resident = {
-            kind: torch.stack([self.load(kind, ids, np.full_like(ids, view)) for view in range(views)])
+            kind: torch.stack(
+                [self.load(kind, ids, np.full_like(ids, variant)) for variant in range(variants)]
+            )
             for kind in self.stored
         }
         return replace(self, resident=resident, resident_ids=ids)

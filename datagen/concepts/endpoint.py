@@ -16,11 +16,11 @@ from typing import Any
 import httpx
 from pydantic import SecretStr
 
+from datagen.common.errors import UserError
+from datagen.common.keys import random_stream
 from datagen.concepts.answers import MAX_CONCEPTS, Answer, AnswerCache
 from datagen.concepts.prompts import Question
 from datagen.concepts.spec import Concepts
-from datagen.errors import UserError
-from datagen.keys import random_stream
 
 LONGEST_WAIT = 600
 """Seconds. A server that asks for a longer pause ends the extraction, which can be resumed."""

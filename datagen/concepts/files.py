@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from datagen.common.errors import UserError, suggest
 from datagen.concepts.tables import Entries, find_matrix, read_concept_table
-from datagen.errors import UserError, suggest
 from datagen.files.class_lists import ORIGIN
 from datagen.files.matching import Classes
 from datagen.files.names import counted, tidy
@@ -60,17 +60,23 @@ def _unused_keys(entries: Entries, matches: dict[str, str]) -> list[str]:
     return [key for key in entries.by_key if key not in used]
 
 
-def _notes_on(entries: Entries, classes: Classes, matches: dict[str, str], is_one_of_several: bool) -> list[str]:
+def _notes_on(
+    entries: Entries, classes: Classes, matches: dict[str, str], is_one_of_several: bool
+) -> list[str]:
     """What one file says beyond the wanted lists, and what it leaves to the other files."""
     name = entries.path.name
     foreign = [key for key in _unused_keys(entries, matches) if not classes.may_be(key)]
     notes = [*entries.skipped, *counted(f"Entries in {name} for classes that are not used", foreign)]
     if is_one_of_several:
-        notes += counted(f"Classes that {name} lacks", [each for each in classes.names if each not in matches])
+        notes += counted(
+            f"Classes that {name} lacks", [each for each in classes.names if each not in matches]
+        )
     return notes
 
 
-def _check_every_class(where: str, classes: Classes, by_class: dict[str, list[str]], unused: list[str]) -> None:
+def _check_every_class(
+    where: str, classes: Classes, by_class: dict[str, list[str]], unused: list[str]
+) -> None:
     if missing := [name for name in dict.fromkeys(classes.names) if name not in by_class]:
         others = ", ".join(map(repr, missing[1:6])) + (f" and {len(missing) - 6} more" if missing[6:] else "")
         hint = suggest(missing[0], unused)

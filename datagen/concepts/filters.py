@@ -10,10 +10,10 @@ from itertools import chain, compress
 
 import numpy as np
 
+from datagen.common.errors import UserError
 from datagen.concepts.answers import AnswerCache
 from datagen.concepts.prompts import questions_about
 from datagen.concepts.spec import Concepts
-from datagen.errors import UserError
 from datagen.features.backbones.hub import ModelRef
 from datagen.features.text_encoders import embed_texts
 from datagen.files.names import display_name, name_key

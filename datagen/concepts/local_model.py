@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from datagen.common.errors import UserError
 from datagen.concepts.answers import Answer, AnswerCache, finished_list
 from datagen.concepts.prompts import Question
-from datagen.errors import UserError
 from datagen.features.backbones.hub import TOKENIZERS, ModelRef, fetch, read_json
 from datagen.features.text_encoders import load_tokenizer, loading
 

@@ -7,9 +7,9 @@ and no example is a class of CIFAR-100, CUB or ImageNet-100.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from datagen.common.keys import content_key
 from datagen.files.names import display_name
 from datagen.files.wordnet import in_words
-from datagen.keys import content_key
 
 TOPICS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
     "features": (

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from datagen.common.errors import UserError, suggest
 from datagen.concepts.files import ConceptLists
-from datagen.errors import UserError, suggest
 from datagen.files.names import attribute_name, name_key
 from datagen.files.text import read_text
 

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.class_lists import ORIGIN, listed_lines
 from datagen.files.matching import Classes
 from datagen.files.names import counted
@@ -264,7 +264,7 @@ def _bare_matrix(entries: Entries, lines: Sequence[Line], classes: Classes) -> N
     """The names of its rows and columns are in two lists beside it, as Animals with Attributes has them."""
     path, width = entries.path, len(lines[0].cells)
     for line in (line for line in lines if len(line.cells) != width):
-        raise UserError(f"{path}, line {line.number}: {len(line.cells)} numbers, not {width}. Mend the row.")
+        raise UserError(f"{path}, line {line.number}: {len(line.cells)} numbers, not {width}. Fix the row.")
     lists = {file: listed_lines(file) for file in _text_files(path.parent) if file != path}
     lists = {file: names for file, names in lists.items() if not all(_NUMBER.match(name) for name in names)}
 

@@ -3,16 +3,15 @@
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from PIL.Image import Image
 
+from datagen.common.keys import content_key, random_stream
 from datagen.features.backbones import spec
 from datagen.features.backbones.spec import Backbone, Extract
 from datagen.features.objects.spec import Objects
 from datagen.files.images import ORIGIN, Preprocessing, augment, decode
-from datagen.keys import content_key, random_stream
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
@@ -22,12 +21,15 @@ _IMAGES_IN_MEMORY = 64
 
 
 Batch = tuple[int, slice, Sequence[Image] | np.ndarray]
-"""A view, some rows, and their images."""
+"""A variant, some rows, and their images."""
 
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """One data set through one backbone. Each array has the shape [views, rows, ...]; view 0 is unchanged."""
+    """One data set through one backbone. Each array has the shape [variants, rows, ...].
+
+    Variant 0 is the image itself, and the others are the augmented copies that `backbone.views` asks for.
+    """
 
     cache: Folder
     data: Folder
@@ -50,7 +52,7 @@ class FeatureSet:
     def folder(self) -> Folder:
         return self.cache / "features" / self.key
 
-    def views(self, shard: Shard) -> int:
+    def variants(self, shard: Shard) -> int:
         return 1 + (self.backbone.views if shard.split == "train" else 0)
 
     def missing(self, shards: Sequence[Shard]) -> list[Shard]:
@@ -62,63 +64,52 @@ def shard_result(features: Folder, shard: Shard) -> Result:
     return Result(features / f"{shard.group:04d}-{shard.name}")
 
 
-def open_extractor(
-    backbones: Sequence[Backbone], revision: str, objects: Objects | None, **options: Any
-) -> Extract:
-    """What gives the features of those backbones, or of the objects. `options` are an `Extractor`'s."""
-    from datagen.features.objects.extractor import ObjectExtractor
-
-    if objects and not objects.crops:
-        return ObjectExtractor(objects, None, 0)
-    from datagen.features.backbones.extractor import Extractor  # It imports torch.
-
-    extractor = Extractor(backbones, revision, **options)
-    return ObjectExtractor(objects, extractor, extractor([])[0]["pooled"].shape[1]) if objects else extractor
-
-
 def shown_images(features: FeatureSet, shard: Shard) -> Iterator[tuple[int, slice, list[Image]]]:
-    """A shard's images in every view, a few at a time. No label is read."""
+    """A shard's images in every variant, a few at a time. No label is read."""
     table = StoredData(features.data).read(shard, ["id", "image", "scene"])
     for start in range(0, shard.rows, _IMAGES_IN_MEMORY):
         rows = slice(start, start + _IMAGES_IN_MEMORY)
         images = [decode(*pair) for pair in zip(table["image"][rows], table["scene"][rows], strict=True)]
         for image, origin in zip(images, table["scene"][rows], strict=True):
             image.info[ORIGIN] = origin
-        for view in range(features.views(shard)):
+        for variant in range(features.variants(shard)):
             pairs = zip(images, table["id"][rows], strict=True)
             yield (
-                view,
+                variant,
                 rows,
-                [augment(i, random_stream(0, "view", view, sample)) if view else i for i, sample in pairs],
+                [
+                    augment(i, random_stream(0, "view", variant, sample)) if variant else i
+                    for i, sample in pairs
+                ],
             )
 
 
 def resized_pixels(features: FeatureSet, shard: Shard, preprocessing: Preprocessing) -> np.ndarray:
-    """uint8 [views, rows, 3, size, size]: all the work on a shard that comes before the backbone."""
+    """uint8 [variants, rows, 3, size, size]: all the work on a shard that comes before the backbone."""
     pixels = np.empty(
-        (features.views(shard), shard.rows, 3, preprocessing.size, preprocessing.size), np.uint8
+        (features.variants(shard), shard.rows, 3, preprocessing.size, preprocessing.size), np.uint8
     )
-    for view, rows, images in shown_images(features, shard):
-        pixels[view, rows] = [preprocessing.resize(image) for image in images]
+    for variant, rows, images in shown_images(features, shard):
+        pixels[variant, rows] = [preprocessing.resize(image) for image in images]
     return pixels
 
 
 def write_shard(
     sets: Sequence[FeatureSet], shard: Shard, extract: Extract, pixels: np.ndarray | None = None
 ) -> None:
-    """Embed one shard for all `sets`, which share a model and its views. `pixels` are its `resized_pixels`."""
+    """Embed one shard for all `sets`, which share a model and its variants. `pixels` are its `resized_pixels`."""
     batches: Iterable[Batch] = shown_images(sets[0], shard)
     if pixels is not None:
-        batches = ((view, slice(None), images) for view, images in enumerate(pixels))
+        batches = ((variant, slice(None), images) for variant, images in enumerate(pixels))
     arrays: list[dict[str, np.ndarray]] = [{} for _ in sets]
-    for view, rows, images in batches:
+    for variant, rows, images in batches:
         for stored, features in zip(arrays, extract(images), strict=True):
             for kind, values in features.items():
                 if kind not in stored:
                     stored[kind] = np.empty(
-                        (sets[0].views(shard), shard.rows, *values.shape[1:]), values.dtype
+                        (sets[0].variants(shard), shard.rows, *values.shape[1:]), values.dtype
                     )
-                stored[kind][view, rows] = values
+                stored[kind][variant, rows] = values
     for feature_set, stored in zip(sets, arrays, strict=True):
         shard_result(feature_set.folder, shard).write(npy_files(stored), {})
 

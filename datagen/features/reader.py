@@ -12,14 +12,11 @@ from itertools import product
 
 import numpy as np
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.cache import shard_result
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
 from datagen.storage.result import DamagedResultError
-
-Shapes = dict[str, tuple[tuple[int, ...], str]]
-"""Each kind of feature, with its shape for one image and its dtype."""
 
 _OPEN_FILES = 96  # macOS allows a process 256.
 
@@ -30,7 +27,7 @@ class _Layout:
 
     path: str
     start: int
-    views: int
+    variants: int
     rows: int
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -52,21 +49,21 @@ class FeatureReader:
         self._open: OrderedDict[str, int] = OrderedDict()
         weakref.finalize(self, _close_all, self._open)
 
-    def read(self, kind: str, ids: np.ndarray, out: np.ndarray, views: np.ndarray | None = None) -> None:
-        """Fill `out` [n, ...] with the features of `ids`. `views` picks a view each, modulo their number."""
+    def read(self, kind: str, ids: np.ndarray, out: np.ndarray, variants: np.ndarray | None = None) -> None:
+        """Fill `out` [n, ...] with the features of `ids`. `variants` picks a variant each, modulo their number."""
         shards = np.searchsorted(self._first_ids, ids, side="right") - 1
         outside = np.searchsorted(self._ends, ids, side="right") != shards
         if outside.any():
             raise LookupError(f"sample {ids[outside][0]} is not part of the data that this run was given")
         rows = ids - self._first_ids[shards]
         form = out.dtype, out.shape[1:]
-        chosen = [0] * len(ids) if views is None else views.tolist()
-        for target, shard, row, view in zip(out, shards.tolist(), rows.tolist(), chosen, strict=True):
+        chosen = [0] * len(ids) if variants is None else variants.tolist()
+        for target, shard, row, variant in zip(out, shards.tolist(), rows.tolist(), chosen, strict=True):
             file = self._layouts.get((kind, shard)) or self._locate(kind, shard)
             if (file.dtype, file.shape) != form:
                 held = f"{file.dtype} {file.shape}"
                 raise ValueError(f"{file.path} holds rows of {held}, not {form[0]} {form[1]}")
-            offset = file.start + (view % file.views * file.rows + row) * target.nbytes
+            offset = file.start + (variant % file.variants * file.rows + row) * target.nbytes
             if os.preadv(self._descriptor(file.path), [target], offset) != target.nbytes:
                 raise DamagedResultError(f"{file.path} is cut short. Run again with --redo features.")
 
@@ -87,9 +84,9 @@ class FeatureReader:
         (thread := threading.Thread(target=fetch, daemon=True)).start()
         return thread
 
-    def views(self, kind: str) -> int:
-        """How many views each image has."""
-        return self._locate(kind, 0).views
+    def variants(self, kind: str) -> int:
+        """How many variants each image has."""
+        return self._locate(kind, 0).variants
 
     def _locate(self, kind: str, shard: int) -> _Layout:
         path = shard_result(self._folder, self._shards[shard]).local_file(f"{kind}.npy")

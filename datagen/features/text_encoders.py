@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.hub import TOKENIZERS, ModelRef, fetch, read_json
 from datagen.features.backbones.loading import check_trained, explained, quiet_transformers
 
@@ -58,8 +58,8 @@ def embed_texts(name: str, revision: str, texts: Sequence[str], *, aligned: bool
 @contextmanager
 def loading(role: str, name: str) -> Iterator[None]:
     """Keep transformers quiet while it loads a model, and turn its failure into a `UserError`."""
-    mend = "Check that its files are whole."
-    with quiet_transformers(), explained(f"Cannot load the {role} {name!r}", mend):
+    fix = "Check that its files are whole."
+    with quiet_transformers(), explained(f"Cannot load the {role} {name!r}", fix):
         yield
 
 

@@ -9,7 +9,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.filesystems import explaining_full_disk
 
 MAX_BYTES = 20 * 2**30
@@ -23,7 +23,7 @@ _BROKEN = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOF
 
 @dataclass
 class _Gate:
-    """Sees each member first. The libraries set no limits, and mend or let through what is refused here."""
+    """Sees each member first. The libraries set no limits, and fix or let through what is refused here."""
 
     archive: Path
     bytes: int = 0
@@ -31,15 +31,15 @@ class _Gate:
 
     def admit(self, name: str, size: int, is_plain: bool) -> str:
         """The member's path within the folder, or a `UserError`."""
-        archive, mend = self.archive, "If you trust it, unpack it yourself and name the folder."
+        archive, fix = self.archive, "If you trust it, unpack it yourself and name the folder."
         self.members += 1
         self.bytes += size
         if self.members > MAX_MEMBERS:
-            raise UserError(f"{archive} has more than {MAX_MEMBERS:,} members. {mend}")
+            raise UserError(f"{archive} has more than {MAX_MEMBERS:,} members. {fix}")
         if self.bytes > MAX_BYTES:
-            raise UserError(f"{archive} unpacks to more than {MAX_BYTES:,} bytes. {mend}")
+            raise UserError(f"{archive} unpacks to more than {MAX_BYTES:,} bytes. {fix}")
         if not is_plain:
-            raise UserError(f"{archive}: {name!r} is a link or a special file. {mend}")
+            raise UserError(f"{archive}: {name!r} is a link or a special file. {fix}")
         path = PureWindowsPath(name)  # It takes both kinds of slash, and knows drives.
         if path.anchor or ".." in path.parts:
             raise UserError(f"{archive}: {name!r} would lie outside the folder. Pack it with relative paths.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.names import name_key
 from datagen.files.tables import read_table
 from datagen.files.text import DOCUMENTS, is_text, read_document, read_text

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.storage.checksums import SETTLED_NS, file_checksum
 from datagen.storage.folder import Folder
 
@@ -50,11 +50,11 @@ def hash_photos(root: Path, paths: Iterable[str], memos: Path, batch: str) -> li
     return photos
 
 
-def read_at_most(path: Path, limit: int, mend: str) -> bytes:
+def read_at_most(path: Path, limit: int, fix: str) -> bytes:
     """The file's bytes. One of more than `limit` is refused unread."""
     try:
         if path.stat().st_size > limit:
-            raise UserError(f"{path} is larger than {limit >> 20} MB. {mend}")
+            raise UserError(f"{path} is larger than {limit >> 20} MB. {fix}")
         return path.read_bytes()
     except OSError as error:
         raise unreadable(path, error) from error

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 MAX_PIXELS = 80_000_000
 """Larger images are refused before they are decoded: this many take 320 MB."""
@@ -149,8 +149,10 @@ def _grey_range(greys: np.ndarray, mode: str) -> tuple[float, float]:
         return 0, 65535
     finite = greys[np.isfinite(greys)]
     least, most = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
-    for low, high in [(0, 1), (-1, 1)] * (mode == "F") + [(0, 255), (0, 65535)]:
-        slack = 0.05 * (high - low) * (mode == "F" and high == 1)  # Resampling overshoots.
+    whole_ranges = [(0, 255), (0, 65535)]
+    ranges = [(0, 1), (-1, 1), *whole_ranges] if mode == "F" else whole_ranges
+    for low, high in ranges:
+        slack = 0.05 * (high - low) if high == 1 else 0  # Resampling overshoots.
         if low - slack <= least and most <= high + slack:
             return low, high
     return least, max(most, least + 1e-9)

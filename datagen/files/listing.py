@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.digests import unreadable
-from datagen.source import Split
+from datagen.protocol.source import Split
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm")
 SPLIT_NAMES: dict[Split, tuple[str, ...]] = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.names import display_name, name_key
 
 # A sign at the end of a word, or between digits, is part of the name: `A+`, `1.5`.

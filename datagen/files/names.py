@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 
 # Digits after the dot make a decimal number, as in `2.5 inch`, unless the prefix is padded like `001.747`.
 _NUMBER_PREFIX = re.compile(r"^(?:[0-9]+\.(?![0-9])|[0-9]{3,}\.) ?(?=\S)")
@@ -43,12 +43,12 @@ def attribute_name(attribute: str) -> str:
     return " ".join(attribute.removeprefix("has_").replace("::", ": ").replace("_", " ").split())
 
 
-def concept_groups(concepts: Sequence[str]) -> dict[str, list[int]]:
-    """The positions of the concepts that are named `group: value`, by group. Any other is a group of its own."""
-    groups: dict[str, list[int]] = {}
-    for position, concept in enumerate(concepts):
-        groups.setdefault(concept.partition(": ")[0], []).append(position)
-    return groups
+def concept_attributes(concepts: Sequence[str]) -> dict[str, list[int]]:
+    """The positions of the concepts that are named `attribute: value`, by attribute. Any other stands alone."""
+    attributes: dict[str, list[int]] = {}
+    for at, concept in enumerate(concepts):
+        attributes.setdefault(concept.partition(": ")[0], []).append(at)
+    return attributes
 
 
 def position(name: str | int, names: Sequence[str], kind: str) -> int:

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.files.text import read_text
 
 _TITLE_ROWS = 20

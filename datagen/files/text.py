@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 MAX_BYTES = 256 * 2**20
 YAML = (".yaml", ".yml")
@@ -140,8 +140,8 @@ class _Composer:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             start = error.context_mark
             context = f" {error.context} from line {start.line + 1}" if error.context and start else ""
-            mend = "Check brackets, quotes and indentation (plain spaces, not tabs or no-break spaces)."
-            raise self.error(line, f"invalid YAML: {error.problem}{context}. {mend}") from None
+            fix = "Check brackets, quotes and indentation (plain spaces, not tabs or no-break spaces)."
+            raise self.error(line, f"invalid YAML: {error.problem}{context}. {fix}") from None
         except (yaml.YAMLError, ValueError) as error:
             problem = str(error).partition("\n")[0]
             raise UserError(f"{self.name}: invalid YAML: {problem}. Remove that character.") from None
@@ -205,10 +205,10 @@ class _Composer:
                 raise self.comma_error(line + 1, ",".join(each.value for each in run))
 
     def comma_error(self, line: int, written: str) -> UserError:
-        mend = (
+        fix = (
             "Write a decimal point and no thousands separator, and put a space after a comma between numbers."
         )
-        return self.error(line, f"`{written}` looks like a number with a decimal comma. {mend}")
+        return self.error(line, f"`{written}` looks like a number with a decimal comma. {fix}")
 
     def mapping(self, line: int, depth: int) -> _Node:
         own: dict[str, tuple[int, _Node]] = {}
@@ -240,7 +240,8 @@ class _Composer:
     def bases(self, line: int, value: _Node) -> dict[str, tuple[int, _Node]]:
         """The entries that `<<: value` merges in. Of several maps, the first to have a key wins."""
         entries: dict[str, tuple[int, _Node]] = {}
-        for _, base in value.children.values() if value.value is list else [(line, value)]:
+        bases = [node for _, node in value.children.values()] if value.value is list else [value]
+        for base in bases:
             if base.value is not dict:
                 raise self.error(line, "`<<` merges maps only. Write `<<: *anchor`.")
             entries |= {name: entry for name, entry in base.children.items() if name not in entries}
@@ -275,8 +276,8 @@ def read_json(path: str | Path) -> Any:
     try:
         return json.loads(text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
-        mend = "Check commas, brackets and double quotes."
-        raise UserError(f"{path}, line {error.lineno}: invalid JSON: {error.msg}. {mend}") from None
+        fix = "Check commas, brackets and double quotes."
+        raise UserError(f"{path}, line {error.lineno}: invalid JSON: {error.msg}. {fix}") from None
     except (RecursionError, ValueError):
         raise UserError(f"{path}: a value is nested too deep or is too long. Simplify it.") from None
 
@@ -319,7 +320,7 @@ def parse_flag(text: str, where: str = "") -> bool:
 
 
 def what_is_wrong(value: object) -> str | None:
-    """Why a refused value of a YAML file is not what it looks like to its writer, with the mend."""
+    """Why a refused value of a YAML file is not what it looks like to its writer, with the fix."""
     if value is None:
         return "is empty. Give it a value, or remove it"
     if isinstance(value, str) and re.fullmatch(r"-?[0-9]+(,[0-9]+)+(e[-+]?[0-9]+)?", value):

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.files.text import read_yaml
 from datagen.kandy.config import Config
 from datagen.kandy.fields import Degrees, Field, Flag, Keys, Share, Text, whole
 from datagen.kandy.template import Template, parse_template
-from datagen.source import Split
+from datagen.protocol.source import Split
 
 MAX_SAMPLES = 1_000_000
 """Samples in one task."""

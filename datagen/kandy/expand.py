@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 from typing import Any, TypeVar
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.config import Config
 from datagen.kandy.scene import Leaf, Node, Scene
 from datagen.kandy.template import (
@@ -151,7 +151,9 @@ class Expander:
             n = parameters["n"]
         if n > len(items) and (is_pick or not items):
             fix = "Lower its n." if "n" in parameters else "Lower its min."
-            raise UserError(f"`{operation.name}` ({operation.where}) needs {n} of {len(items)} entries. {fix}")
+            raise UserError(
+                f"`{operation.name}` ({operation.where}) needs {n} of {len(items)} entries. {fix}"
+            )
         return self.rng.sample(items, n) if is_pick else [self.rng.choice(items) for _ in range(n)]
 
     def _rearrange(self, operation: ListOperation, items: list[_Item]) -> list[_Item]:
@@ -222,8 +224,10 @@ def _check_depth(depth: int) -> None:
 def _count_parts(scene: Scene, depth: int) -> int:
     """Stops at the limit, since a few nested `repeat`s can stand for billions of objects."""
     _check_depth(depth)
+    if not isinstance(scene, Node):
+        return 1
     count = 1
-    for child in scene.children if isinstance(scene, Node) else ():
+    for child in scene.children:
         count += _count_parts(child, depth + 1)
         if count > MAX_PARTS:
             raise UserError(f"a scene has over {MAX_PARTS:,} objects and nodes. Repeat less.")

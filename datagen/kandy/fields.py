@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError
 from pydantic_core import core_schema as core
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.files.text import Document, parse_flag, what_is_wrong
 
 _adapter = cache(TypeAdapter)
@@ -98,7 +98,7 @@ class Field:
         try:
             return _adapter(kind).validate_python(self.value)
         except ValidationError as error:
-            # A misspelt key is also a missing one, and the spelling is what needs mending.
+            # A misspelt key is also a missing one, and the spelling is what needs fixing.
             first = min(error.errors(), key=lambda one: one["type"] != "unexpected_keyword_argument")
         at = reduce(Field.get, first["loc"], self)
         match first["type"]:

@@ -5,11 +5,11 @@ from dataclasses import MISSING, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from datagen.common.keys import content_key
 from datagen.kandy.config import Config
 from datagen.kandy.curriculum import Task
 from datagen.kandy.rules import background_knowledge
 from datagen.kandy.template import ListOperation, OpenLeaf, OpenNode
-from datagen.keys import content_key
 
 _RELEASED: dict[type, tuple[str, str]] = {
     Task: (

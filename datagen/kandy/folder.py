@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.scene import Leaf, Node, Scene
-from datagen.source import SPLITS, Sample
+from datagen.protocol.source import SPLITS, Sample
 
 COLUMNS = ("filename", "task_id", "label", "supervised", "symbol")
 _MAX_CHARACTERS = 200_000

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from datagen.census import Seen, take_census
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.files.archives import extract
 from datagen.files.digests import hash_photos, unreadable
 from datagen.files.images import decode
@@ -23,8 +23,8 @@ from datagen.kandy.config import Config, read_config
 from datagen.kandy.folder import COLUMNS, parse_symbol
 from datagen.kandy.scene import Scene, leaves, to_plain
 from datagen.kandy.truth import Truth
-from datagen.keys import content_key
-from datagen.source import SPLITS, Description, Group, Sample, Split
+from datagen.protocol.census import Seen, take_census
+from datagen.protocol.source import SPLITS, Description, Group, Sample, Split
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from datagen.storage.result import DamagedResultError, keep_intact
@@ -66,11 +66,14 @@ class KandyFolder:
             files = hash_photos(self._root, [entry.file for entry in entries], memos, str(task))
             pairs = list(zip(entries, files, strict=True))
             rows = [(e.split, file.digest, e.label, e.supervised, e.scene) for e, file in pairs]
-            content.append((task, content_key(rows, *filter(None, [self._flags(entries)]))))
+            flags = self._flags(entries)
+            content.append((task, content_key(rows, flags) if flags else content_key(rows)))
             sizes += [file.size for file in files]
             seen += [Seen(group, e.split, e.label, file.digest, e.file) for e, file in pairs]
         names, config = self._columns or self._truth.names, self._truth.config
-        programs = [config.concept_predicates, config.background_knowledge] if config.concept_predicates else []
+        programs = (
+            [config.concept_predicates, config.background_knowledge] if config.concept_predicates else []
+        )
         key = content_key("kandy-folder", VERSION, content, names, *programs)
         groups = [f"task {task}" for task in self._entries]
         return Description(
@@ -140,8 +143,8 @@ class KandyFolder:
                 raise UserError(f"{self.path} holds several data sets. Choose one: {options}")
             if found:
                 return found[0]
-        mend = "Give --data the folder with train, val and test, or one of TASK/true and TASK/false folders."
-        raise UserError(f"{self.path} has no train/{_ANNOTATIONS}. {mend}")
+        fix = "Give --data the folder with train, val and test, or one of TASK/true and TASK/false folders."
+        raise UserError(f"{self.path} has no train/{_ANNOTATIONS}. {fix}")
 
     @cached_property
     def _entries(self) -> dict[int, list[_Entry]]:

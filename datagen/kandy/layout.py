@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from random import Random
 from typing import NamedTuple
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.config import Config
 from datagen.kandy.scene import HORIZONTALS, QUADRANTS, VERTICALS, Leaf, Node, Scene, walk
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from datagen.census import Seen, take_census
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.files.digests import Photo, hash_photos, unreadable
 from datagen.files.images import decode
 from datagen.files.listing import images_in, images_under, printable, subfolders
-from datagen.keys import content_key
-from datagen.source import SPLITS, Description, Group, Sample, Split
+from datagen.protocol.census import Seen, take_census
+from datagen.protocol.source import SPLITS, Description, Group, Sample, Split
 
 VERSION = 1
 _LABELS = {"false": 0, "true": 1}
@@ -130,7 +130,9 @@ class PatternFolder:
             return
         rest = sorted(pools["train"], key=lambda photo: content_key(self.seed, photo.digest))
         if len(rest) <= len(missing):
-            raise UserError(f"{task} has {len(rest)} `{word}` images, too few to split. Give it {len(missing) + 1}.")
+            raise UserError(
+                f"{task} has {len(rest)} `{word}` images, too few to split. Give it {len(missing) + 1}."
+            )
         share = max(1, round(_HELD_OUT * len(rest)))
         for split in missing:
             pools[split], rest = rest[:share], rest[share:]

@@ -4,15 +4,15 @@ import time
 from collections.abc import Hashable
 from random import Random
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.keys import derive_seed
 from datagen.kandy.config import Config
 from datagen.kandy.curriculum import Task
 from datagen.kandy.expand import Expander
 from datagen.kandy.layout import appearance
 from datagen.kandy.rules import Rule
 from datagen.kandy.scene import Scene
-from datagen.keys import derive_seed
-from datagen.source import SPLITS, Split
+from datagen.protocol.source import SPLITS, Split
 
 BATCH = 64
 """Scenes in one request to Prolog."""

@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
-from datagen.census import flaws_in
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.keys import derive_seed
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.curriculum import MAX_SAMPLES, Task, find_curriculum, read_curriculum
 from datagen.kandy.drawing import draw_png
@@ -18,9 +18,9 @@ from datagen.kandy.rules import Rule
 from datagen.kandy.sampling import draw_task, probe_task, quotas
 from datagen.kandy.scene import Scene, to_plain
 from datagen.kandy.truth import Truth
-from datagen.keys import derive_seed
 from datagen.prolog import engine as prolog
-from datagen.source import SPLITS, Census, Description, Group, Sample
+from datagen.protocol.census import flaws_in
+from datagen.protocol.source import SPLITS, Census, Description, Group, Sample
 
 GENERATOR_VERSION = 1
 """Raise this with any change of code that changes a sample."""

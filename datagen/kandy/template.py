@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from datagen.errors import suggest
+from datagen.common.errors import suggest
 from datagen.kandy.config import Config
 from datagen.kandy.fields import Field, Keys, Text, one_of, whole
 from datagen.kandy.scene import DIAGONALS, LINES, OPERATORS, QUADRANTS, Leaf

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.config import Config
 from datagen.kandy.folder import COLUMNS
 from datagen.kandy.rules import Rule

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.digests import Photo, read_at_most
 from datagen.files.listing import locate
 from datagen.files.names import display_name, name_key
 from datagen.photos.layout import Layout, Pools, Published
-from datagen.source import Split
+from datagen.protocol.source import Split
 
 _PUBLISHED = Published("CIFAR-100", classes=100, train=50_000, test=10_000)
 _FILES: tuple[Split, ...] = ("train", "test")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.files.listing import (
     IMAGE_SUFFIXES,
     SPLIT_NAMES,
@@ -16,7 +16,7 @@ from datagen.files.listing import (
 )
 from datagen.files.names import name_key
 from datagen.photos.listed import Files, Sorted
-from datagen.source import Split
+from datagen.protocol.source import Split
 
 
 def sort_folders(root: Path, top: str, fewest: int) -> tuple[Path, Sorted]:
@@ -98,9 +98,9 @@ def _files(root: Path, named: Path, folders: dict[Split, Path]) -> dict[Split, l
     files = {
         split: [p.relative_to(root).as_posix() for p in images_under(own)] for split, own in folders.items()
     }
-    for split in (split for split, paths in files.items() if not paths):
+    if empty := [split for split, paths in files.items() if not paths]:
         raise UserError(
-            f"The class {printable(named.name)!r} has no images in {folders[split]}. "
+            f"The class {printable(named.name)!r} has no images in {folders[empty[0]]}. "
             f"Add some ({', '.join(IMAGE_SUFFIXES)}), or remove the folder."
         )
     return files

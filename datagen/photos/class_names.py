@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.class_lists import read_classes
 from datagen.files.listing import printable
 from datagen.files.matching import Classes, is_number, number_shift

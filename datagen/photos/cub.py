@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.digests import hash_photos
 from datagen.files.listing import locate
 from datagen.files.names import attribute_name, display_name, name_key
 from datagen.files.text import read_text
 from datagen.photos.image_concepts import ImageConcepts, stamp
 from datagen.photos.layout import Layout, Pools, Published
-from datagen.source import Split
+from datagen.protocol.source import Split
 
 _PUBLISHED = Published("CUB-200-2011", classes=200, train=5_994, test=5_794)
 _SPLITS: dict[str, Split] = {"1": "train", "0": "test"}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.listing import files_in, printable, subfolders
 from datagen.files.names import counted, name_key
 from datagen.photos.folders import ImageFiles
@@ -34,7 +34,10 @@ class DomainFolders(Layout):
         names = _class_names(parts.values())
         kept = dict(list(names.items())[:most])
         self._cells, absent = _cells(parts, kept)
-        self.domains, self.classes = [cell.domain for cell in self._cells], [cell.name for cell in self._cells]
+        self.domains, self.classes = (
+            [cell.domain for cell in self._cells],
+            [cell.name for cell in self._cells],
+        )
         self.aliases = {
             names[name_key(name)]: own for part in parts.values() for name, own in part.aliases.items()
         }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.archives import extract
 from datagen.storage.filesystems import explaining_full_disk
 from datagen.storage.folder import Folder

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.digests import hash_photos
 from datagen.files.listing import (
     files_under,
@@ -44,9 +44,9 @@ class ImageFiles(Layout):
         )
         splits = {split for own in self.files for split in own}
         for label, own in found.files.items():
-            for split in sorted({"train", *splits} - set(own)):
+            if lacking := {"train", *splits} - set(own):
                 raise UserError(
-                    f"The class {label!r} in {root} has no {split} images. Add some, or remove it."
+                    f"The class {label!r} in {root} has no {min(lacking)} images. Add some, or remove it."
                 )
             if "val" in own and "test" not in own:
                 own["test"] = own.pop("val")
@@ -97,8 +97,13 @@ def open_folder(path: Path, options: FolderOptions) -> ImageFiles:
     unread = [
         printable(str(file.relative_to(path))) for file in every if not is_image(file) and file not in read
     ]
-    layout.skipped = [*found.skipped, *counted("Other files, which are not read as images or classes", unread)]
-    layout.notes = [f"Classes and splits follow {', '.join(table.name for table in tables)}."] if tables else []
+    layout.skipped = [
+        *found.skipped,
+        *counted("Other files, which are not read as images or classes", unread),
+    ]
+    layout.notes = (
+        [f"Classes and splits follow {', '.join(table.name for table in tables)}."] if tables else []
+    )
     return layout
 
 

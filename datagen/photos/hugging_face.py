@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
+from datagen.common.keys import content_key
 from datagen.files.digests import Photo
 from datagen.files.listing import files_under, is_image, natural, split_of
 from datagen.files.names import counted, name_key, tidy
 from datagen.files.tables import CLASS_HEADERS, header_key
 from datagen.files.text import parse_flag
-from datagen.keys import content_key
 from datagen.photos.class_names import name_classes
 from datagen.photos.image_concepts import ImageConcepts, check_count
 from datagen.photos.layout import Columns, Layout, Pools, shrunk
-from datagen.source import Split
+from datagen.protocol.source import Split
 from datagen.storage.folder import Folder
 from datagen.storage.result import keep_intact
 
@@ -51,7 +51,7 @@ class HubData(Layout):
         self.name, self.root, self.memos = path, Path(path), Folder(downloads / "digests")
         parts = _load(path, downloads / "datasets")
         features = next(iter(parts.values())).features
-        self.skipped = []
+        self.skipped: list[str] = []
         label = self._choose_columns(features, columns)
         splits = self._splits(list(parts), self.skipped)
         self.parts = {name: _undecoded(parts[name], self.image) for name in splits}
@@ -235,8 +235,8 @@ def _load(path: str, cache: Path) -> dict[str, Any]:
         raise
     except Exception as error:  # The library raises many types, for the network, the hub and the files.
         cause = str(error.__cause__ or error).partition("\n")[0][:300]
-        mend = "Write hf:OWNER/NAME or hf:OWNER/NAME:SUBSET, or give --data a folder of its Parquet files."
-        raise UserError(f"{path} cannot be loaded ({cause}). {mend}") from None
+        fix = "Write hf:OWNER/NAME or hf:OWNER/NAME:SUBSET, or give --data a folder of its Parquet files."
+        raise UserError(f"{path} cannot be loaded ({cause}). {fix}") from None
     for folder in {Path(file["filename"]).parent for part in found.values() for file in part.cache_files}:
         keep_intact(folder, "*.arrow")
     return dict(found)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.names import tidy
 from datagen.files.tables import Row, read_table, unread_columns
 from datagen.files.text import is_flag, parse_flag

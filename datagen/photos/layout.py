@@ -8,11 +8,11 @@ from pathlib import Path
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.digests import Photo, read_at_most
 from datagen.files.images import decode
 from datagen.photos.image_concepts import ImageConcepts
-from datagen.source import Split
+from datagen.protocol.source import Split
 
 Pools = dict[Split, list[Photo]]
 MAX_SHORT_SIDE = 384

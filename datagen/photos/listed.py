@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.listing import natural, printable, split_of
 from datagen.files.matching import is_number, spelling
 from datagen.files.names import counted
 from datagen.photos.listings import Entry, Listing
-from datagen.source import Split
+from datagen.protocol.source import Split
 
 Files = dict[str, dict[Split, list[str]]]
 """By class and split, paths relative to the data set's folder."""
@@ -131,7 +131,7 @@ def _is_needed(
         entry, name = wrong[0]
         raise UserError(
             f"{entry.where}: {printable(entry.image)} has the label {entry.label!r}, which is not that of its "
-            f"folder {printable(name)!r}. Mend the row, or move the image."
+            f"folder {printable(name)!r}. Fix the row, or move the image."
         )
     if odd and not listing.is_named:
         result.skipped.append(

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.files.listing import IMAGE_SUFFIXES, split_of
 from datagen.files.matching import is_number
 from datagen.files.names import counted
 from datagen.files.tables import CLASS_HEADERS, Line, header_key, read_grid, unread_note
 from datagen.files.text import parse_flag
 from datagen.photos.layout import Columns
-from datagen.source import Split
+from datagen.protocol.source import Split
 
 _LABELS = (*CLASS_HEADERS[:-1], "species", "breed", "target", "classid", "labelid", "categoryid", "y")
 _SPLITS = ("split", "set", "subset", "partition", "phase", "usage", "dataset")

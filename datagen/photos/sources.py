@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from datagen.census import Seen, take_census
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.files.digests import Photo, unreadable
 from datagen.files.listing import printable
-from datagen.keys import content_key
 from datagen.photos.cifar import Cifar
 from datagen.photos.cub import Cub
 from datagen.photos.domains import DomainFolders
@@ -23,7 +22,8 @@ from datagen.photos.folders import FolderOptions, ImageFiles, open_folder, open_
 from datagen.photos.hugging_face import HubData, is_hugging_face
 from datagen.photos.image_concepts import ImageConcepts, read_image_concepts
 from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Columns, Layout, Pools, Published
-from datagen.source import Census, Description, Group, Sample, Split
+from datagen.protocol.census import Seen, take_census
+from datagen.protocol.source import Census, Description, Group, Sample, Split
 from datagen.storage.result import keep_intact
 
 VERSION = 1
@@ -264,7 +264,9 @@ def _content(layout: Layout, chosen: list[Pools], labels: ImageConcepts | None) 
         content_key({split: [(printable(p.path), p.digest) for p in pools[split]] for split in pools})
         for pools in chosen
     ]
-    if isinstance(layout, _FOUND_BY_SEARCH) and any(_has_floats(layout, pools["train"][0]) for pools in chosen):
+    if isinstance(layout, _FOUND_BY_SEARCH) and any(
+        _has_floats(layout, pools["train"][0]) for pools in chosen
+    ):
         content.append("floats")
     if labels:
         rows = [[labels.of(photo.path).tobytes().hex() for photo in _all_of(pools)] for pools in chosen]

@@ -13,7 +13,7 @@ import threading
 import time
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 START_SECONDS = 60.0
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.prolog import engine as prolog
 
 DEADLINE_SECONDS = 20.0

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.storage.filesystems import copies_root
 
 SETTLED_NS = 2 * 10**9

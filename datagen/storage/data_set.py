@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from datagen.errors import UserError
-from datagen.keys import content_key
-from datagen.source import SPLITS, Description, Sample, Source, Split
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
+from datagen.protocol.source import SPLITS, Description, Sample, Source, Split
 from datagen.storage.folder import Folder
 from datagen.storage.result import FileEntry, Result
 

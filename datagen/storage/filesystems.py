@@ -12,8 +12,8 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import fs
 
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 
 LOCAL = fs.LocalFileSystem()
 _FULL_ON_S3 = ("quotaexceeded", "quota exceeded", "storagefull", "insufficientstorage", "http status 507")

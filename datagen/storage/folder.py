@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.storage.filesystems import LOCAL, explaining_full_disk, local_copy, s3
 from datagen.storage.filesystems import DiskFullError as DiskFullError
 
@@ -190,8 +190,8 @@ class Folder:
                 cause = "it is a file, or lies under one"
             else:
                 cause = os.strerror(error.errno).lower() if error.errno else str(error)
-            mend = f"Give {flag} a folder that you can write to."
-            raise UserError(f"Cannot write to {self}: {cause}. {mend}") from error
+            fix = f"Give {flag} a folder that you can write to."
+            raise UserError(f"Cannot write to {self}: {cause}. {fix}") from error
 
     def _uri_of(self, name: str) -> str:
         parts = [part for part in str(name).split("/") if part not in ("", ".")]

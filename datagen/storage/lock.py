@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage import lease
 from datagen.storage.filesystems import explaining_full_disk
 from datagen.storage.folder import LOCK_NAME, Folder

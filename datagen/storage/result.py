@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypedDict
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.checksums import file_checksum, first_mismatch
 from datagen.storage.folder import Folder
 from datagen.storage.lock import is_held
@@ -26,8 +26,8 @@ class FileEntry(TypedDict):
 class DamagedResultError(UserError):
     """A stored file is missing, or is not what its manifest recorded."""
 
-    def __init__(self, problem: str, mend: str = "") -> None:
-        super().__init__(f"{problem} {mend}".strip())
+    def __init__(self, problem: str, fix: str = "") -> None:
+        super().__init__(f"{problem} {fix}".strip())
         self.problem = problem
 
 
@@ -177,8 +177,8 @@ class Result:
         return data
 
     def _damaged(self, name: str, problem: str) -> DamagedResultError:
-        mend = f"Delete {self.folder} and run the command that made it again."
-        return DamagedResultError(f"{self.folder / name} {problem}.", mend)
+        fix = f"Delete {self.folder} and run the command that made it again."
+        return DamagedResultError(f"{self.folder / name} {problem}.", fix)
 
 
 def keep_intact(folder: Path, pattern: str = "**/*") -> None:

@@ -4,7 +4,7 @@ import sys
 import time
 from contextlib import suppress
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.cluster.capacity import live_nodes
 from orchestrator.cluster.start import ray_session
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.cluster.address import ray_temp_root
 from orchestrator.cluster.capacity import local_capacity
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import ray
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.folder import Folder
 from orchestrator.cluster.survey import ask_nodes
 

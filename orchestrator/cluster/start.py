@@ -15,9 +15,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from datagen.errors import UserError
-from datagen.node import DRIVER_VERSIONS, versions
-from datagen.plugins import USER_FOLDERS
+from datagen.common.errors import UserError
+from datagen.common.node import DRIVER_VERSIONS, versions
+from datagen.common.plugins import USER_FOLDERS
 from orchestrator.cluster.address import check_reachable, resolve_address
 from orchestrator.cluster.capacity import ray_is_running, will_embed
 from orchestrator.cluster.embedded import LOOPBACK_VARIABLE, embedded_ray, token_path

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from datagen.common.node import versions
 from datagen.features.backbones.loading import best_precision
-from datagen.node import versions
 from orchestrator.cluster.capacity import Node
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ def ask_nodes(
     pending = [
         ray.remote(
             num_cpus=0,
-            num_gpus=node["Resources"].get("GPU", 0) * with_gpus,
+            num_gpus=node["Resources"].get("GPU", 0) if with_gpus else 0,
             scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False),
         )(call).remote()
         for node in nodes

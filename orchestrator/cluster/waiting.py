@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.cluster.capacity import Node, live_nodes
 
 PATIENCE = "ORCHESTRATOR_NODE_WAIT"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.cluster.capacity import will_embed
 from orchestrator.executors.executor import Executor
 from orchestrator.executors.in_process import InProcess

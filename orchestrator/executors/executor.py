@@ -9,16 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from datagen.common.node import prepare_node
 from datagen.features.backbones.loading import best_precision
-from datagen.node import prepare_node
 from datagen.storage.folder import Folder
-from datagen.work import Pool, Work
+from datagen.workers.work import Pool, Work
 from orchestrator.cluster.capacity import Capacity, local_capacity
 from trainables.jobs.job import Job, Resources
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Order:
+class Assignment:
     """Jobs of one arm that run on the same workers, one stack after the other."""
 
     label: str
@@ -31,16 +31,16 @@ class Order:
         return self.label
 
 
-class Orders(Protocol):
-    """A queue of training work, which may grow whenever an order is finished."""
+class Assignments(Protocol):
+    """A queue of training work, which may grow whenever an assignment is finished."""
 
-    def take(self, fits: Callable[[Order], bool]) -> Order | None:
-        """The most urgent waiting order that `fits`. It raises an exception once the sweep is stopping."""
+    def take(self, fits: Callable[[Assignment], bool]) -> Assignment | None:
+        """The most urgent waiting assignment that `fits`. It raises an exception once the sweep is stopping."""
 
-    def finish(self, order: Order) -> None: ...
+    def finish(self, assignment: Assignment) -> None: ...
 
     def is_waiting(self) -> bool:
-        """Whether there is an order that has not been taken."""
+        """Whether there is an assignment that has not been taken."""
 
 
 class Executor(ExitStack, ABC):
@@ -62,16 +62,16 @@ class Executor(ExitStack, ABC):
         """Call `work` for each item below `items`, and yield each as it is finished, in any order."""
 
     @abstractmethod
-    def train(self, orders: Orders) -> Future[None]:
-        """Run `orders` until none is waiting or running. The result comes then, or with the first error."""
+    def train(self, assignments: Assignments) -> Future[None]:
+        """Run `assignments` until none is waiting or running. The result comes then, or with the first error."""
 
     @abstractmethod
     def alongside(self, task: Callable[[], None]) -> Future[None]:
         """Do some of the driver's own work without holding up the workers. Such tasks run in order."""
 
     @abstractmethod
-    def has_room_beside(self, running: Sequence[Order]) -> bool:
-        """Whether `map` would find an idle CPU while these orders run."""
+    def has_room_beside(self, running: Sequence[Assignment]) -> bool:
+        """Whether `map` would find an idle CPU while these assignments run."""
 
     def check_workers(self, arm: str, workers: int) -> None:
         """Refuse an arm whose runs cannot have so many workers here."""

@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
-from datagen.errors import UserError
-from datagen.work import Pool, Work
-from orchestrator.executors.executor import Executor, Order, Orders
+from datagen.common.errors import UserError
+from datagen.workers.work import Pool, Work
+from orchestrator.executors.executor import Assignment, Assignments, Executor
 from trainables.jobs.job import stacks
 
 
@@ -22,20 +22,20 @@ class InProcess(Executor):
             work(item)
             yield item
 
-    def train(self, orders: Orders) -> Future[None]:
+    def train(self, assignments: Assignments) -> Future[None]:
         from trainables.jobs.entry import run_stack
 
-        while order := orders.take(lambda _: True):
-            for stack in stacks(order.jobs, order.resources.stack):
-                run_stack(stack, order.resources, None, "cuda" if order.resources.gpus else "cpu")
-            orders.finish(order)
+        while assignment := assignments.take(lambda _: True):
+            for stack in stacks(assignment.jobs, assignment.resources.stack):
+                run_stack(stack, assignment.resources, None, "cuda" if assignment.resources.gpus else "cpu")
+            assignments.finish(assignment)
         return _finished()
 
     def alongside(self, task: Callable[[], None]) -> Future[None]:
         task()
         return _finished()
 
-    def has_room_beside(self, running: Sequence[Order]) -> bool:
+    def has_room_beside(self, running: Sequence[Assignment]) -> bool:
         return not running
 
     def check_workers(self, arm: str, workers: int) -> None:

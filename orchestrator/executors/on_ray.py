@@ -6,10 +6,10 @@ from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 
-from datagen.errors import UserError
-from datagen.node import check_versions, versions
+from datagen.common.errors import UserError
+from datagen.common.node import check_versions, versions
 from datagen.storage.folder import Folder
-from datagen.work import Pool, Work
+from datagen.workers.work import Pool, Work
 from orchestrator.cluster.capacity import (
     Capacity,
     Node,
@@ -21,7 +21,7 @@ from orchestrator.cluster.capacity import (
 from orchestrator.cluster.start import prepare_environment, ray_session
 from orchestrator.cluster.survey import Facts, ask_nodes, common_precision, facts
 from orchestrator.cluster.waiting import Demand, NodeWait, watching
-from orchestrator.executors.executor import Executor, Order, Orders
+from orchestrator.executors.executor import Assignment, Assignments, Executor
 
 _ROUNDING = 1e-6
 """Fractions of a GPU do not add up exactly."""
@@ -50,30 +50,32 @@ class EmbeddedRay(Executor):
 
     def map(self, step: str, work: Work, items: int, pool: Pool) -> Iterator[int]:
         self.start()
-        from datagen.pipelines import map_items
+        from datagen.workers.pipelines import map_items
 
         yield from map_items(f"{self.name}-{step}", work, items, pool)
 
-    def train(self, orders: Orders) -> Future[None]:
+    def train(self, assignments: Assignments) -> Future[None]:
         self.start()
-        from orchestrator.executors.tuning import run_orders
+        from orchestrator.executors.tuning import run_assignments
 
         most = self.capacity.cpus
-        return self._training.submit(run_orders, self.name, orders, self._fit, most, self._node_wait())
+        return self._training.submit(
+            run_assignments, self.name, assignments, self._fit, most, self._node_wait()
+        )
 
     def alongside(self, task: Callable[[], None]) -> Future[None]:
         return self._chores.submit(task)
 
-    def has_room_beside(self, running: Sequence[Order]) -> bool:
+    def has_room_beside(self, running: Sequence[Assignment]) -> bool:
         return _cpus(running) < self.capacity.cpus
 
-    def _fit(self, orders: Sequence[Order]) -> bool:
+    def _fit(self, assignments: Sequence[Assignment]) -> bool:
         """Whether these can all run at once."""
-        gpus = sum(order.resources.workers * order.resources.gpus for order in orders)
-        without_gpus = [order for order in orders if not order.resources.gpus]
+        gpus = sum(assignment.resources.workers * assignment.resources.gpus for assignment in assignments)
+        without_gpus = [assignment for assignment in assignments if not assignment.resources.gpus]
         return (
             gpus <= self.capacity.gpus + _ROUNDING
-            and _cpus(orders) <= self.capacity.cpus
+            and _cpus(assignments) <= self.capacity.cpus
             and _cpus(without_gpus) <= self.cpus_without_gpus
         )
 
@@ -88,7 +90,7 @@ class ClusterRay(EmbeddedRay):
 
     def map(self, step: str, work: Work, items: int, pool: Pool) -> Iterator[int]:
         self.start()
-        from datagen.pipelines import map_items
+        from datagen.workers.pipelines import map_items
         from orchestrator.cluster.sharing import this_node
 
         node = this_node() if pool.local_files and self.capacity.nodes > 1 else None
@@ -137,5 +139,5 @@ class ClusterRay(EmbeddedRay):
         return NodeWait(self.say)
 
 
-def _cpus(orders: Sequence[Order]) -> int:
-    return sum(order.resources.workers * order.resources.cpus for order in orders)
+def _cpus(assignments: Sequence[Assignment]) -> int:
+    return sum(assignment.resources.workers * assignment.resources.cpus for assignment in assignments)

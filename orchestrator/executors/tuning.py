@@ -1,4 +1,4 @@
-"""Orders on Ray Tune. Workers import this module, so it leaves torch and Optuna to those who need them.
+"""Assignments on Ray Tune. Workers import this module, so it leaves torch and Optuna to those who need them.
 
 One Tune run takes the trials and final runs of every arm, so its actors are started once and then reused.
 """
@@ -13,7 +13,7 @@ from ray._raylet import setproctitle  # type: ignore[attr-defined]
 from ray.tune.search import Searcher
 
 from orchestrator.cluster.waiting import Demand, NodeWait
-from orchestrator.executors.executor import Order, Orders
+from orchestrator.executors.executor import Assignment, Assignments
 from trainables.jobs import launcher
 
 _TUNE_SETTINGS = {
@@ -23,63 +23,70 @@ _TUNE_SETTINGS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # Jobs store their own results, so Tune's snapshots are never read.
 }
 
-Fit = Callable[[Sequence[Order]], bool]
-"""Whether some orders can all run at once."""
+Fit = Callable[[Sequence[Assignment]], bool]
+"""Whether some assignments can all run at once."""
 
 
 class TuneTrial(tune.Trainable):
-    """A Tune actor that is reused: each order is one step.
+    """A Tune actor that is reused: each assignment is one step.
 
-    Ray reads an actor's `repr` once, so that names the experiment. The current order is in the process's title,
-    which the dashboard and `ps` show, and which Ray resets when the step ends.
+    Ray reads an actor's `repr` once, so that names the experiment. The current assignment is in the process's
+    title, which the dashboard and `ps` show, and which Ray resets when the step ends.
     """
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        """An order with workers of its own holds nothing here, and starts a Ray Train run."""
-        order: Order = config["order"]
-        if order.own_workers:
+        """An assignment with workers of its own holds nothing here, and starts a Ray Train run."""
+        assignment: Assignment = config["assignment"]
+        if assignment.own_workers:
             return tune.PlacementGroupFactory([{"memory": 1e6}])
-        return tune.PlacementGroupFactory([{"CPU": order.resources.cpus, "GPU": order.resources.gpus}])
+        return tune.PlacementGroupFactory(
+            [{"CPU": assignment.resources.cpus, "GPU": assignment.resources.gpus}]
+        )
 
     def __repr__(self) -> str:
-        return f"{self.config['order'].label.partition('/')[0]}/training"
+        return f"{self.config['assignment'].label.partition('/')[0]}/training"
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
 
     def step(self) -> dict[str, Any]:
-        order: Order = self.config["order"]
-        setproctitle(f"ray::{order.label}")
-        if order.own_workers:
-            return {"done": True, "failure": launcher.train(order.label, order.jobs, order.resources)}
-        return {"done": True, "failure": launcher.work(order.jobs, order.resources)}
+        assignment: Assignment = self.config["assignment"]
+        setproctitle(f"ray::{assignment.label}")
+        if assignment.own_workers:
+            return {
+                "done": True,
+                "failure": launcher.train(assignment.label, assignment.jobs, assignment.resources),
+            }
+        return {"done": True, "failure": launcher.work(assignment.jobs, assignment.resources)}
 
 
 class _StopTune(BaseException):
     """Carries an error out through Tune, which would wrap and retry an `Exception`."""
 
 
-class _OrderSearcher(Searcher):
-    """Hands Tune each order once there is room for it. Tune asks ten times a second."""
+class _AssignmentSearcher(Searcher):
+    """Hands Tune each assignment once there is room for it. Tune asks ten times a second."""
 
-    def __init__(self, orders: Orders, fit: Fit, wait: NodeWait | None) -> None:
+    def __init__(self, assignments: Assignments, fit: Fit, wait: NodeWait | None) -> None:
         super().__init__(metric="done", mode="max")
-        self.orders, self.fit, self.wait = orders, fit, wait
-        self.running: dict[str, Order] = {}
+        self.assignments, self.fit, self.wait = assignments, fit, wait
+        self.running: dict[str, Assignment] = {}
 
     def suggest(self, trial_id: str) -> Any:
         running = list(self.running.values())
         try:
             if self.wait:
-                self.wait.check([_demand(order) for order in running])
-            order = self.orders.take(lambda order: not running or self.fit([*running, order]))
+                self.wait.check([_demand(assignment) for assignment in running])
+            assignment = self.assignments.take(
+                lambda assignment: not running or self.fit([*running, assignment])
+            )
         except Exception as error:
             raise _StopTune(error) from None
-        if order is None:
+        if assignment is None:
             return None if running else Searcher.FINISHED
-        self.running[trial_id] = order
-        return {"order": order}
+        self.running[trial_id] = assignment
+        return {"assignment": assignment}
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -89,7 +96,7 @@ class _OrderSearcher(Searcher):
         if result and result.get("failure"):
             raise _StopTune(result["failure"].error())
         try:
-            self.orders.finish(self.running.pop(trial_id))
+            self.assignments.finish(self.running.pop(trial_id))
         except Exception as problem:
             raise _StopTune(problem) from None
 
@@ -99,22 +106,22 @@ class _OrderSearcher(Searcher):
 
 class _GiveUp(tune.Callback):
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        raise _StopTune(launcher.out_of_retries(trial.config["order"].label, trial.get_error()).error())
+        raise _StopTune(launcher.out_of_retries(trial.config["assignment"].label, trial.get_error()).error())
 
 
-def _demand(order: Order) -> Demand:
-    return Demand(order.resources.workers, order.resources.cpus, order.resources.gpus)
+def _demand(assignment: Assignment) -> Demand:
+    return Demand(assignment.resources.workers, assignment.resources.cpus, assignment.resources.gpus)
 
 
-def run_orders(name: str, orders: Orders, fit: Fit, most: int, wait: NodeWait | None) -> None:
-    """Run `orders`, at most `most` at once, until none is waiting or running."""
-    if not orders.is_waiting():
+def run_assignments(name: str, assignments: Assignments, fit: Fit, most: int, wait: NodeWait | None) -> None:
+    """Run `assignments`, at most `most` at once, until none is waiting or running."""
+    if not assignments.is_waiting():
         return
     os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(most + 1))
     # Jobs store their own results, so Tune's folder holds nothing that another node or attempt needs.
     with tempfile.TemporaryDirectory(prefix="ray-tune-", ignore_cleanup_errors=True) as scratch:
         try:
-            _tuner(name, _OrderSearcher(orders, fit, wait), scratch).fit()
+            _tuner(name, _AssignmentSearcher(assignments, fit, wait), scratch).fit()
         except _StopTune as stop:
             raise stop.args[0] from None
 
@@ -126,7 +133,7 @@ def _tuner(name: str, searcher: Searcher, scratch: str) -> tune.Tuner:
             search_alg=searcher,
             num_samples=-1,
             reuse_actors=True,
-            trial_name_creator=lambda trial: trial.config["order"].label,
+            trial_name_creator=lambda trial: trial.config["assignment"].label,
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),
         run_config=tune.RunConfig(

@@ -10,10 +10,10 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
+from datagen.common.plugins import installed
 from datagen.features.backbones.spec import PIXELS
 from datagen.files.text import what_is_wrong
-from datagen.plugins import installed
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.files import Setting, find_experiment, overruled, read_lineage
 from orchestrator.experiment.layers import Draft, apply, apply_smoke, drafts_of, repeats
@@ -99,7 +99,9 @@ def check(draft: Draft) -> CheckedArm:
             raise UserError(f"{where}: `{key}` changes the method's inputs. Make an arm for each value.")
         return flatten(tried.model_dump(mode="json"))[key]
 
-    space = Space({key: _axis(draft, key, given, partial(checked, key)) for key, given in sorted(axes.items())})
+    space = Space(
+        {key: _axis(draft, key, given, partial(checked, key)) for key, given in sorted(axes.items())}
+    )
     if spec.search.sampler == "grid" and not space.is_grid:
         where = _origin(draft, "", "search.sampler")
         raise UserError(f"{where}: a grid takes lists of choices. For a range, use `tpe`.")

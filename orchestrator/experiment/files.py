@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import search_spaces
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
+from datagen.common.plugins import search_also
 from datagen.files.text import Document, parse_value, read_yaml, what_is_wrong
-from datagen.plugins import search_also
 
 _SUFFIXES = (".yaml", ".yml")
 _FILE_KEYS = ("data.path", "data.config", "data.image_concepts", "concepts.file", "concepts.subset")

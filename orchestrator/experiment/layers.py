@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.files.text import what_is_wrong
 from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import ExperimentFile, Setting, override
@@ -41,7 +41,9 @@ class Draft:
 
     def protocol(self) -> dict[str, Any]:
         """The keys that must be a paper's for its figure to stand beside ours. Named data may lie anywhere."""
-        free = {"data.seed", "data.reorder", *["data.path"] * (self.source not in ("kandy", "folder"))}
+        free = {"data.seed", "data.reorder"}
+        if self.source not in ("kandy", "folder"):
+            free.add("data.path")
         keys = [key for key in _ARM_KEYS if key in ("method", "setting") or key.startswith("data.")]
         values = {key: self.settings[key].value for key in keys if key in self.settings and key not in free}
         return {key: value for key, value in values.items() if value != leaves(Arm)[key].default}

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
+from datagen.common.errors import UserError
+from datagen.common.plugins import load, locate
 from datagen.concepts.spec import Concepts
-from datagen.errors import UserError
 from datagen.features.backbones.spec import Backbone
 from datagen.features.objects.spec import Objects
 from datagen.features.texts import Prompts
 from datagen.photos.layout import Columns
-from datagen.plugins import load, locate
 
 SIZES = {"seed", "train_size", "val_size", "test_size"}
 _ALL = {"source", "order"}

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.experiment.arms import CheckedArm, load_experiment
 from orchestrator.experiment.dotted import flatten, leaves
 from orchestrator.experiment.editor_schema import SHIPPED

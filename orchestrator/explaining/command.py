@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.folder import Folder
 from orchestrator.explaining.rule_command import RuleOptions, explain_by_rule
 from orchestrator.explaining.sheet import heatmap_sheet, write_picture
@@ -83,7 +83,9 @@ def parse_interventions(assignments: Sequence[str]) -> dict[str, Any]:
     for assignment in assignments:
         name, equals, value = assignment.rpartition("=")
         if not equals or not (value := value.strip()):
-            raise UserError(f"--intervene {assignment}: write it as CONCEPT=0 or CONCEPT=1, or GROUP=VALUE.")
+            raise UserError(
+                f"--intervene {assignment}: write it as CONCEPT=0 or CONCEPT=1, or ATTRIBUTE=VALUE."
+            )
         values[name] = int(value) if value in ("0", "1") else value
     return values
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.listing import files_under, is_image, printable
 from datagen.files.names import counted
 from datagen.files.tables import no_formula

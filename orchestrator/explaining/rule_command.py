@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.text import read_text
 from orchestrator.explaining.sheet import write_picture
 from orchestrator.model.rules import RuleExplanation, RuleModel
@@ -69,7 +69,9 @@ def _lines(found: RuleExplanation) -> Iterator[str]:
     yield f"\n{found.output}: {'yes' if found.logit > 0 else 'no'}\n{found.english}\n{found.prolog.strip()}\n"
     likeness = {state.name: state.likeness.partition(",")[0] for state in found.concepts}
     for each in found.objects:
-        concepts = (f"{name} ({likeness[name]})" if likeness[name] else name for name in each.concepts.values())
+        concepts = (
+            f"{name} ({likeness[name]})" if likeness[name] else name for name in each.concepts.values()
+        )
         yield f"{'*' if each.number in found.satisfying else ' '} object {each.number}: {', '.join(concepts)}"
     if found.satisfying:
         yield "* satisfies the rule"

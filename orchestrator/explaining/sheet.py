@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageFont
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.folder import write_file
 
 _TILE, _CAPTION, _GAP = 192, 22, 6

@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.hub import ModelRef, check_revision, is_class_name, model_files
 from datagen.features.backbones.spec import PIXELS, Backbone
 from datagen.storage.folder import Folder

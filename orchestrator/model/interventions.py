@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from datagen.errors import UserError, suggest
-from datagen.files.names import concept_groups, position
+from datagen.common.errors import UserError, suggest
+from datagen.files.names import concept_attributes, position
 
 Interventions = Mapping[str, int | str]
 
@@ -25,14 +25,20 @@ def interventions_for(
 
 def _row(values: Interventions, concepts: Sequence[str]) -> Tensor:
     row = torch.full((len(concepts),), torch.nan)
-    groups = {name: members for name, members in concept_groups(concepts).items() if name not in concepts}
+    attributes = {
+        name: members for name, members in concept_attributes(concepts).items() if name not in concepts
+    }
     for name, value in values.items():
-        group = next((each for each in groups if each.casefold() == str(name).strip().casefold()), None)
-        if group:
-            choices = {concepts[member].partition(": ")[2]: member for member in groups[group]}
+        attribute = next(
+            (each for each in attributes if each.casefold() == str(name).strip().casefold()), None
+        )
+        if attribute:
+            choices = {concepts[member].partition(": ")[2]: member for member in attributes[attribute]}
             if str(value) not in choices:
-                raise UserError(f"The group {group!r} has no value {value!r}. {suggest(str(value), choices)}")
-            row[groups[group]], row[choices[str(value)]] = 0, 1
+                raise UserError(
+                    f"The attribute {attribute!r} has no value {value!r}. {suggest(str(value), choices)}"
+                )
+            row[attributes[attribute]], row[choices[str(value)]] = 0, 1
         elif value in (0, 1):
             row[position(name, concepts, "concept")] = value
         else:

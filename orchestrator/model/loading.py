@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.storage.folder import Folder
 from orchestrator.model.model import Model
 from orchestrator.model.outside_code import admit_outside_code, check_versions

@@ -11,15 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.names import position
 from datagen.storage.folder import Folder
 from orchestrator.model.bundle import BackboneFiles, check_can_bundle, with_bundle
 from orchestrator.model.explanation import Explanation, explanation_of
 from orchestrator.model.interventions import Interventions, interventions_for
-from orchestrator.model.lesson import Lesson
 from orchestrator.model.pictures import Picture, Pictures, listed
 from orchestrator.model.predicting import Answers, Predictor
+from orchestrator.model.update import Update
 from orchestrator.model.writing import new_model_folder
 from trainables.jobs.card import Card
 from trainables.jobs.saved import SavedModel, read_model
@@ -79,7 +79,7 @@ class Model:
     ) -> Explanation:
         """Explain `output`, by name or number; by default the best class, or the last task.
 
-        `interventions` sets concepts, by name, to 0 or 1. `{"wing color": "blue"}` sets a whole group.
+        `interventions` sets concepts, by name, to 0 or 1. `{"wing color": "blue"}` sets a whole attribute.
         """
         index = None if output is None else position(output, self.outputs, "output")
         inputs, chosen = self.predictor.inputs(image), interventions_for(interventions, 1, self.concepts)
@@ -118,7 +118,7 @@ class Model:
         bundle: bool = False,
     ) -> "Model":
         """A new model that also knows the classes or tasks in `data`. The arguments are the flags of `teach`."""
-        return self._after(Lesson(data, concepts, overrides, all_images), out, bundle)
+        return self._after(Update(data, concepts, overrides, all_images), out, bundle)
 
     def forget(
         self,
@@ -129,7 +129,7 @@ class Model:
         bundle: bool = False,
     ) -> "Model":
         """A new model, as if it had never seen the classes whose images are in `data`."""
-        return self._after(Lesson(data, None, overrides, forgets=True), out, bundle)
+        return self._after(Update(data, None, overrides, forgets=True), out, bundle)
 
     def save(self, folder: str | Path, *, bundle: bool = False) -> None:
         """Write the model into a new folder, which `load_model` opens. `bundle` copies the backbone into it."""
@@ -148,8 +148,8 @@ class Model:
             raise UserError("\n".join(answers.problems))
         return answers
 
-    def _after(self, lesson: Lesson, out: str | Path | None, bundle: bool) -> "Model":
-        from orchestrator.model.teaching import after_lesson  # It imports the data sources.
+    def _after(self, update: Update, out: str | Path | None, bundle: bool) -> "Model":
+        from orchestrator.model.teaching import after_update  # It imports the data sources.
 
         if bundle:
             check_can_bundle(self.saved.card)
@@ -157,7 +157,7 @@ class Model:
         folder = Folder(scratch.name if out is None else out)
         with (
             new_model_folder(folder, self.saved) as write,
-            after_lesson(lesson, self.saved, self._card_now(), self._backbone) as contents,
+            after_update(update, self.saved, self._card_now(), self._backbone) as contents,
         ):
             write(with_bundle(contents, self.saved, bundle))
         model = type(self)(read_model(folder))

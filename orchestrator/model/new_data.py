@@ -8,14 +8,14 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from datagen import plugins
+from datagen.common import plugins
+from datagen.common.errors import UserError, suggest
 from datagen.concepts.files import read_concepts
-from datagen.errors import UserError, suggest
 from datagen.files.class_lists import read_classes
 from datagen.files.matching import Classes, spelling
 from datagen.files.names import counted, display_name
 from datagen.photos.sources import PhotoSource
-from datagen.source import Description, Group, Source
+from datagen.protocol.source import Description, Group, Source
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
 from orchestrator import working_folder
@@ -23,11 +23,11 @@ from orchestrator.experiment.arms import validated
 from orchestrator.experiment.dotted import flatten
 from orchestrator.experiment.files import Setting, flag_settings, read_settings
 from orchestrator.experiment.schema import DIVISION, Arm, keys_read_by
-from orchestrator.model.lesson import Lesson
+from orchestrator.model.update import Update
 from orchestrator.plan.data_set import source_of
 from trainables.jobs.card import Division
-from trainables.jobs.lessons import learned_tasks, learning_of
 from trainables.jobs.saved import SavedModel
+from trainables.jobs.updates import learned_tasks, learning_of
 from trainables.training.stream_plan import GroupPlan
 
 _SETTABLE = ("data.", "concepts.file", "concepts.threshold")
@@ -55,15 +55,15 @@ class _OneGroup:
 
 
 class NewData:
-    """Making one checks the lesson's settings. `store` reads its files."""
+    """Making one checks the update's settings. `store` reads its files."""
 
-    def __init__(self, lesson: Lesson, saved: SavedModel) -> None:
-        self._lesson, self._saved, self._card = lesson, saved, saved.card
+    def __init__(self, update: Update, saved: SavedModel) -> None:
+        self._update, self._saved, self._card = update, saved, saved.card
         self._learning, self._needs = learning_of(saved), saved.method.needs(saved.method.config)
         self._learned = [group for task in learned_tasks(saved) for group in task]
         self._settings = [
-            *flag_settings(data=lesson.data, concepts=lesson.concepts),
-            *read_settings(lesson.overrides),
+            *flag_settings(data=update.data, concepts=update.concepts),
+            *read_settings(update.overrides),
         ]
         self._spec = self._spec_under(self._learning.data)
         self.description: Description | None = None
@@ -74,9 +74,9 @@ class NewData:
 
     @property
     def division(self) -> Division:
-        """How this lesson divides its classes."""
+        """How this update divides its classes."""
         data = self._spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True)
-        return Division(data=data, all_images=self._lesson.all_images)
+        return Division(data=data, all_images=self._update.all_images)
 
     def described_groups(self) -> list[GroupPlan]:
         """Without images, the new classes of the concept files."""
@@ -93,10 +93,10 @@ class NewData:
         return [GroupPlan(name, (), tuple(lists.get(name, ()))) for name in names]
 
     def store(self, cache: Folder) -> list[GroupPlan]:
-        """Put the lesson's classes or tasks into `cache / "data"`."""
+        """Put the update's classes or tasks into `cache / "data"`."""
         source, description = self._open(cache.local_path / "downloads")
         titles = description.titles
-        chosen = self._to_forget(titles) if self._lesson.forgets else self._new_among(titles)
+        chosen = self._to_forget(titles) if self._update.forgets else self._new_among(titles)
         spelled = {spelling(name): name for name in self._card.outputs}
         names = [spelled.get(spelling(description.groups[at]), description.groups[at]) for at in chosen]
         known = {group.name: list(group.concepts) for group in self._learned}
@@ -107,17 +107,17 @@ class NewData:
 
         data, groups = StoredData(cache / "data"), []
         for number, (at, name) in enumerate(zip(chosen, names, strict=True), self._learning.next_group):
-            group = self._as_learned(source, at, name) if self._lesson.forgets else source.read_group(at)
+            group = self._as_learned(source, at, name) if self._update.forgets else source.read_group(at)
             data.write_group(_OneGroup(description, group), number)
             shards = [
-                each for each in data.shards(number) if each.split != "test" or not self._lesson.all_images
+                each for each in data.shards(number) if each.split != "test" or not self._update.all_images
             ]
             domain = description.domains[at] if description.domains else ""
             groups.append(GroupPlan(name, tuple(shards), tuple(lists.get(name, ())), domain))
         return groups
 
     def _spec_under(self, division: Mapping[str, Any]) -> Arm:
-        """The lesson's settings, over the keys of `data` in `division`."""
+        """The update's settings, over the keys of `data` in `division`."""
         values = {setting.key: setting.value for setting in self._settings}
         source = values.setdefault("data.source", "kandy" if self._card.kind == "binary" else "folder")
         if ":" in str(source):  # The user names a module, which may lie in the working folder.
@@ -136,9 +136,9 @@ class NewData:
     def _open(self, downloads: Path) -> tuple[Source, Description]:
         source, card, is_divided = source_of(self._spec.data, downloads), self._card, True
         if isinstance(source, PhotoSource):
-            is_divided = not (self._lesson.all_images or self._lesson.forgets)
+            is_divided = not (self._update.all_images or self._update.forgets)
             source.fewest, source.hold_out = 1, is_divided
-        elif self._lesson.all_images:
+        elif self._update.all_images:
             raise UserError("--all-images is for photographs. Leave it out.")
         self.description = description = source.describe()
         if description.kind != card.kind:
@@ -193,7 +193,7 @@ class NewData:
         """The concepts of the new `classes`. `own` are those that came with the data."""
         concepts = self._spec.concepts
         if not self._needs.concepts or not classes.names:
-            if concepts.file and self._lesson.data:
+            if concepts.file and self._update.data:
                 say("The concept file is not read: this model needs no new list.")
             return {}
         if not concepts.file:
@@ -214,5 +214,5 @@ def _check_settable(setting: Setting, readable: set[str]) -> None:
     if is_unread or not setting.key.startswith(_SETTABLE):
         known = [*(f"data.{each}" for each in sorted(readable)), *_SETTABLE[1:]]
         raise UserError(
-            f"{setting.origin}: a lesson has no key `{setting.key}`. {suggest(setting.key, known)}"
+            f"{setting.origin}: an update has no key `{setting.key}`. {suggest(setting.key, known)}"
         )

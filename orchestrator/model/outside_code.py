@@ -6,8 +6,8 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-from datagen import plugins
-from datagen.errors import UserError
+from datagen.common import plugins
+from datagen.common.errors import UserError
 from datagen.features.backbones.hub import is_class_name
 from datagen.storage.folder import Folder
 from orchestrator import working_folder

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.images import ORIGIN, decode, upright
 from datagen.files.listing import IMAGE_SUFFIXES, images_under, printable
 

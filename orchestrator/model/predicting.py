@@ -10,8 +10,8 @@ import torch
 from safetensors.torch import load
 from torch import Tensor
 
-from datagen.errors import UserError
-from datagen.features.cache import open_extractor
+from datagen.common.errors import UserError
+from datagen.features.extractors import open_extractor
 from orchestrator.model.bundle import BackboneFiles
 from orchestrator.model.pictures import Picture, open_image
 from trainables.jobs.saved import SavedModel

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.objects.spec import UNITS
 from datagen.files.names import position
 from orchestrator.model.explanation import Explanation, explanation_of

@@ -1,4 +1,4 @@
-"""A saved model through a lesson: its new data is embedded in a cache that lasts as long, and then learned."""
+"""A saved model through an update: its new data is embedded in a cache that lasts as long, and then learned."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,17 +6,18 @@ from dataclasses import replace
 from itertools import groupby
 from tempfile import TemporaryDirectory
 
-from datagen.errors import UserError
-from datagen.features.cache import FeatureSet, open_extractor, write_shard
-from datagen.features.reader import Shapes
+from datagen.common.errors import UserError
+from datagen.features.backbones.spec import Shapes
+from datagen.features.cache import FeatureSet, write_shard
+from datagen.features.extractors import open_extractor
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import filled, write_texts
 from datagen.storage.folder import Folder
 from orchestrator.model.bundle import BackboneFiles
-from orchestrator.model.lesson import Lesson
 from orchestrator.model.new_data import NewData, say
 from orchestrator.model.outside_code import check_built_in_version
-from trainables.jobs import lessons
+from orchestrator.model.update import Update
+from trainables.jobs import updates
 from trainables.jobs.card import Card, Division
 from trainables.jobs.export import Contents
 from trainables.jobs.saved import SavedModel
@@ -27,11 +28,11 @@ Tasks = tuple[tuple[GroupPlan, ...], ...]
 
 
 @contextmanager
-def after_lesson(lesson: Lesson, saved: SavedModel, card: Card, files: BackboneFiles) -> Iterator[Contents]:
+def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneFiles) -> Iterator[Contents]:
     """The model after it. `saved` stays as it is, and `card` is its card with any unsaved changes."""
-    _check(lesson, saved)
-    new = NewData(lesson, saved)
-    with TemporaryDirectory(prefix="lesson-") as scratch:
+    _check(update, saved)
+    new = NewData(update, saved)
+    with TemporaryDirectory(prefix="update-") as scratch:
         cache = Folder(scratch)
         groups = new.store(cache) if new.has_images else new.described_groups()
         features, shapes = _embed_images(card, files, cache, groups) if new.has_images else (cache, {})
@@ -41,34 +42,34 @@ def after_lesson(lesson: Lesson, saved: SavedModel, card: Card, files: BackboneF
             cache / "data",
             features,
             {kind: (shape, "float32") for kind, shape in card.shapes.items()} | shapes,
-            _to_forget(saved, groups) if lesson.forgets else _to_learn(saved, groups),
+            _to_forget(saved, groups) if update.forgets else _to_learn(saved, groups),
             true_concepts=tuple(description.concepts if description else ()),
             given_concepts=saved.vocabulary.concepts,
             text=cache / "texts",
-            prompts=lessons.learning_of(saved).prompts,
+            prompts=updates.learning_of(saved).prompts,
             labelled_by_sample=bool(description and description.labelled_by_sample),
             tuned=(files.backbone(), card.revision) if card.backbone.tune else None,
         )
         _embed_names(saved, files, plan)
         card = _next_card(saved, card, groups, new.division)
-        yield lessons.forget(saved, plan, card) if lesson.forgets else lessons.teach(saved, plan, card, say)
+        yield updates.forget(saved, plan, card) if update.forgets else updates.teach(saved, plan, card, say)
 
 
-def _check(lesson: Lesson, saved: SavedModel) -> None:
-    learning, keeps_sums = lessons.learning_of(saved), saved.method.defines("drop_classes")
-    if lesson.forgets and not (keeps_sums and saved.card.kind == "classes"):
+def _check(update: Update, saved: SavedModel) -> None:
+    learning, keeps_sums = updates.learning_of(saved), saved.method.defines("drop_classes")
+    if update.forgets and not (keeps_sums and saved.card.kind == "classes"):
         raise UserError(
             f"This model ({saved.card.method}) cannot drop a class exactly. Those of grounded, mc2-plus, ridge, "
             "ncm and fecam can, on classes. Train it again without that class."
         )
-    if not lesson.forgets and learning.joint and not keeps_sums:
+    if not update.forgets and learning.joint and not keeps_sums:
         say("This model learned all its tasks at once and kept no exemplars, so it may forget them.")
 
 
 def _to_learn(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
     """The model's tasks, and then a new one for each binary task or each domain."""
     by_task = groupby(groups, lambda group: id(group) if saved.card.kind == "binary" else group.domain)
-    return (*lessons.learned_tasks(saved), *(tuple(own) for _, own in by_task))
+    return (*updates.learned_tasks(saved), *(tuple(own) for _, own in by_task))
 
 
 def _to_forget(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
@@ -76,13 +77,13 @@ def _to_forget(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
     shards = {group.title: group.shards for group in groups}
     return tuple(
         tuple(replace(group, shards=shards.get(group.title, ())) for group in task)
-        for task in lessons.learned_tasks(saved)
+        for task in updates.learned_tasks(saved)
     )
 
 
 def _next_card(saved: SavedModel, card: Card, groups: Sequence[GroupPlan], division: Division) -> Card:
     """It records how the new classes were divided, so that they can be dropped again."""
-    learning = lessons.learning_of(saved)
+    learning = updates.learning_of(saved)
     titles = [group.title for group in groups]
     divisions = {title: own for title, own in learning.divisions.items() if title not in titles}
     if division != Division(data=learning.data):

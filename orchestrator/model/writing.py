@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from trainables.jobs.card import CARD

@@ -7,15 +7,15 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from datagen.common.keys import content_key
+from datagen.common.plugins import is_ours
 from datagen.features import cache as features
 from datagen.features import text_encoders
 from datagen.features import texts as text_features
 from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef
+from datagen.features.backbones.spec import Shapes
 from datagen.features.cache import FeatureSet
-from datagen.features.reader import Shapes
-from datagen.keys import content_key
-from datagen.plugins import is_ours
 from datagen.storage.folder import Folder
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, leaves, nest

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from datagen.source import SPLITS
+from datagen.protocol.source import SPLITS
 
 if TYPE_CHECKING:  # It imports torch, which a report does not need.
     from orchestrator.plan.arm import ArmPlan
@@ -48,7 +48,7 @@ def card_rows(cards: Sequence[Card]) -> list[tuple[str, str]]:
     """Headings and texts. What several cards say alike stands once."""
     rows = []
     for card in cards:
-        names = ", ".join(card["first"]) + ", ..." * (card["groups"] > len(card["first"]))
+        names = ", ".join(card["first"]) + (", ..." if card["groups"] > len(card["first"]) else "")
         rows.append((card["unit"], f"{card['groups']:,}: {names}"))
         rows += [(split, f"{own['total']:,} images, {_each(own)}") for split, own in card["splits"].items()]
         if concepts := card.get("concepts"):

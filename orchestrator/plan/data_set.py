@@ -8,16 +8,16 @@ from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 
-from datagen.census import Seen, take_census
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
+from datagen.common.plugins import is_ours, source_hash
 from datagen.kandy.folder_source import KandyFolder, unpacked
 from datagen.kandy.patterns import PatternFolder, find_patterns
 from datagen.kandy.source import KandySource
-from datagen.keys import content_key
 from datagen.photos.hugging_face import is_hugging_face
 from datagen.photos.sources import KINDS, PhotoSource
-from datagen.plugins import is_ours, source_hash
-from datagen.source import SPLITS, Census, Description, Source
+from datagen.protocol.census import Seen, take_census
+from datagen.protocol.source import SPLITS, Census, Description, Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
@@ -63,7 +63,8 @@ class DataSet:
     @property
     def groups(self) -> range:
         """The groups to store: the tasks or classes, and then any fresh scenes."""
-        return range(len(self.description.groups) + (self.probed and bool(self.rules)))
+        count = len(self.description.groups)
+        return range(count + 1 if self.probed and self.rules else count)
 
     def missing_groups(self) -> list[int]:
         return self.stored.missing_groups(len(self.groups))
@@ -81,8 +82,10 @@ class DataSet:
         """With each class's concepts from `lists`."""
         description = self.description
         for title, shards in zip(description.titles, self.shards, strict=False):
-            for split in (split for split in SPLITS if not any(shard.split == split for shard in shards)):
-                raise UserError(f"{title!r} has no {split} sample. Give it more samples, or other splits.")
+            if lacking := [split for split in SPLITS if not any(shard.split == split for shard in shards)]:
+                raise UserError(
+                    f"{title!r} has no {lacking[0]} sample. Give it more samples, or other splits."
+                )
         rows = zip(description.groups, self.shards, description.domains or repeat(""), strict=False)
         return [
             GroupPlan(name, tuple(shards), tuple(lists.get(name, ())), domain)
@@ -147,7 +150,9 @@ def _kandy(data: Data, downloads: Path) -> Source:
 def _own(data: Data) -> Source:
     """The constructor gets `options`, and those other keys of `data` that it names."""
     signature = inspect.signature(cls := own_source(data.source))
-    hidden = {"source", "options", *PROTOCOL, *["image_concepts"] * (not data.image_concepts)}
+    hidden = {"source", "options", *PROTOCOL}
+    if not data.image_concepts:
+        hidden.add("image_concepts")
     named = data.model_dump(include=set(signature.parameters) - hidden, exclude_none=True)
     try:
         signature.bind(**{**named, **data.options})

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from datagen.common.errors import UserError
 from datagen.concepts.answers import MAX_CONCEPTS
-from datagen.errors import UserError
 from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.space import Choices
 from orchestrator.plan.arm import ArmPlan
@@ -68,8 +68,10 @@ def model_bytes(plan: ArmPlan) -> int:
 def _largest_configs(plan: ArmPlan) -> Iterator[dict[str, Any]]:
     arm, largest = plan.arm, {}
     for key, axis in arm.space.axes.items():
-        values = axis.values if isinstance(axis, Choices) else [int(axis.high)] * axis.whole
-        if numbers := [value for value in values if type(value) is int]:
+        if not isinstance(axis, Choices):
+            if axis.whole:
+                largest[key] = int(axis.high)
+        elif numbers := [value for value in axis.values if type(value) is int]:
             largest[key] = max(numbers)
     if not arm.problem_with({**arm.defaults, **largest}):
         yield {**arm.defaults, **largest}

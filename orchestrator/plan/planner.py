@@ -5,15 +5,14 @@ from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef, resolve
-from datagen.features.backbones.spec import PIXELS, Backbone
+from datagen.features.backbones.spec import PIXELS, Backbone, Shapes
 from datagen.features.cache import FeatureSet
 from datagen.features.objects.spec import Objects
-from datagen.features.reader import Shapes
 from datagen.features.text_encoders import text_width
-from datagen.keys import content_key
 from datagen.storage.folder import Folder
 from orchestrator.executors.executor import Executor
 from orchestrator.experiment.arms import CheckedArm, Experiment
@@ -29,7 +28,7 @@ from trainables.training.scenarios import SCENARIOS
 
 _SMALL_HEAD_GPUS = 0.25
 _GPU_STACK = 8
-_INPUT_MENDS = {
+_INPUT_FIXES = {
     "pooled": "a backbone's features. Name a model in `backbone`",
     "tokens": "patch tokens. Set `backbone.tokens`, to `all` or to the side of a grid",
     "pixels": f"the images themselves. Set `backbone: {PIXELS}`",
@@ -162,7 +161,7 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
         _check_can_tune(arm, start)
     for kind in arm.needs.inputs:
         if kind not in shapes:
-            raise UserError(f"{start} reads {_INPUT_MENDS.get(kind, f'{kind!r}, which no backbone gives')}.")
+            raise UserError(f"{start} reads {_INPUT_FIXES.get(kind, f'{kind!r}, which no backbone gives')}.")
     if arm.needs.aligned and not (arm.spec.backbone.aligned and arm.spec.backbone.name == arm.spec.text):
         raise UserError(
             f"{start} compares images with texts. Give `backbone.name` and `text` the same image-text model, "

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
+from datagen.common.keys import random_stream
 from datagen.files.names import name_key
-from datagen.keys import random_stream
-from datagen.source import Description
+from datagen.protocol.source import Description
 from orchestrator.experiment.schema import PROTOCOL, Data
 
 _PYCIL_SEED = 1993
@@ -63,7 +63,8 @@ def _sizes(data: Data, classes: int) -> list[int]:
             key = "first" if data.first else "step"
             raise UserError(f"`data.{key}` is {first}, and there are {classes} classes. Lower it.")
         whole, rest = divmod(classes - first, data.step)
-        return [first, *[data.step] * whole, *[rest] * bool(rest)]
+        sizes = [first] + [data.step] * whole
+        return [*sizes, rest] if rest else sizes
     if isinstance(data.experiences, list):
         if (total := sum(data.experiences)) != classes:
             raise UserError(

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key, random_stream
 from datagen.concepts import answers, filters
 from datagen.concepts.answers import AnswerCache
 from datagen.concepts.endpoint import chat_url
@@ -13,14 +15,12 @@ from datagen.concepts.local_model import check_generates
 from datagen.concepts.prompts import questions_about
 from datagen.concepts.spec import MAX_CONCEPTS, Concepts
 from datagen.concepts.subset import keep_subset
-from datagen.errors import UserError
 from datagen.features import text_encoders
 from datagen.features import texts as text_features
 from datagen.features.backbones.hub import ModelRef, resolve
 from datagen.features.texts import Prompts, filled
 from datagen.files.matching import Classes
-from datagen.keys import content_key, random_stream
-from datagen.source import Description
+from datagen.protocol.source import Description
 from datagen.storage.folder import Folder
 from datagen.storage.result import DamagedResultError, Result
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.storage.folder import Folder
 from datagen.storage.lock import is_held
 from datagen.storage.result import DamagedResultError, Result
-from orchestrator.report.own_metrics import add_metrics
-from orchestrator.report.results import collect_results, write_results
-from orchestrator.report.study import Study, study_of
+from orchestrator.report.results.collecting import collect_results, write_results
+from orchestrator.report.results.own_metrics import add_metrics
+from orchestrator.report.results.study import Study, study_of
 from orchestrator.run_folder.layout import RECORD, RunFolder, default_runs
 
 PAGE = "report.html"

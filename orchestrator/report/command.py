@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 _OUT = "Where to write. Default: the run's own folder, or runs/comparison for several runs."
 
@@ -37,8 +37,8 @@ def report(
     """Write report.html, with its tables as CSV and LaTeX and its figures as PDF. It works while the sweep runs."""
     from datagen.storage.folder import write_file
     from orchestrator.report.build import PAGE, report_runs
-    from orchestrator.report.paper_table import TableOptions, paper_table
-    from orchestrator.report.summary import print_table, results_table
+    from orchestrator.report.tables.paper_table import TableOptions, paper_table
+    from orchestrator.report.tables.summary import print_table, results_table
 
     if table is None and (columns or arms or labels or percent):
         raise UserError("--columns, --arm, --label and --percent shape a table. Name its file with --table.")

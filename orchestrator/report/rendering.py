@@ -5,8 +5,9 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from orchestrator.report.canvas import report_style
-from orchestrator.report.page import Pictures, TextTable, leaves
+from orchestrator.report.content.blocks import Pictures, TextTable, leaves
+from orchestrator.report.figures.canvas import report_style
+from orchestrator.report.results.study import Study
 from orchestrator.report.sections import (
     concepts,
     hyperparameters,
@@ -17,8 +18,7 @@ from orchestrator.report.sections import (
     scores,
     stream,
 )
-from orchestrator.report.study import Study
-from orchestrator.report.table_files import as_csv, as_latex
+from orchestrator.report.tables.files import as_csv, as_latex
 
 _SECTIONS = {
     "Data": scores.data_read,

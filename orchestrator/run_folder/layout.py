@@ -18,8 +18,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator.run_folder.migrations import upgrade_record

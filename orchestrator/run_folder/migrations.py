@@ -8,8 +8,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from datagen.keys import content_key
-from datagen.plugins import is_ours, source_code
+from datagen.common.keys import content_key
+from datagen.common.plugins import is_ours, source_code
 
 
 def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.console import Console
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.folder import Folder
 from orchestrator.run_folder.display import Display, duration, share
 from orchestrator.run_folder.time_left import Part, seconds_left, spend

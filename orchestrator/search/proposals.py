@@ -8,7 +8,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.samplers import TPESampler
 from optuna.trial import TrialState
 
-from datagen.keys import content_key, derive_seed
+from datagen.common.keys import content_key, derive_seed
 from orchestrator.experiment.space import Axis, Choices, Space
 
 _RANDOM_TRIALS = 6

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import Any
 
-from datagen.keys import derive_seed
+from datagen.common.keys import derive_seed
 from datagen.storage.result import Result
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.run_folder.layout import ArmFolder
@@ -114,6 +114,7 @@ class ArmSearch:
         for repeat in range(self.plan.arm.spec.search.seeds):
             seed = derive_seed(self.plan.arm.spec.seed, "search", repeat)
             folder = self.folder.trials / self.folder.trial_key(config, seed)
-            curves = self.folder.trial_curves / (f"trial-{len(self.trials)}" + f"-{repeat}" * bool(repeat))
+            name = f"trial-{len(self.trials)}"
+            curves = self.folder.trial_curves / (f"{name}-{repeat}" if repeat else name)
             jobs.append(self.plan.job(label, config, self.stream, seed, folder, floors=floors, curves=curves))
         return Trial(label, config, jobs)

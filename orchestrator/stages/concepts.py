@@ -13,7 +13,7 @@ from datagen.concepts.filters import LISTS, FilterAnswers
 from datagen.concepts.local_model import AskLocalModel, batches, check_generates
 from datagen.concepts.prompts import Question
 from datagen.features.backbones.hub import ModelRef, fetch
-from datagen.work import Pool
+from datagen.workers.work import Pool
 from orchestrator.executors.executor import Executor
 from orchestrator.plan.vocabulary import Extraction
 from orchestrator.run_folder.monitor import Monitor

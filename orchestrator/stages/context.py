@@ -8,7 +8,7 @@ from typing import Protocol
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from datagen.storage.result import Result
-from orchestrator.executors.executor import Executor, Order
+from orchestrator.executors.executor import Assignment, Executor
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.run_folder.monitor import Monitor
@@ -37,13 +37,13 @@ class Sweep:
 
 
 class TrainingStage(Protocol):
-    """One arm's search, or its final runs. It is over when it has no order waiting or running."""
+    """One arm's search, or its final runs. It is over when it has no assignment waiting or running."""
 
     unit: str
     total: int
 
-    def new_orders(self) -> list[Order]:
-        """Those that can start now. It is asked at the start, and whenever one of its orders is finished."""
+    def new_assignments(self) -> list[Assignment]:
+        """Those that can start now. It is asked at the start, and whenever one of its assignments is finished."""
 
     def done(self) -> float:
         """How many of `total` are finished, with the running ones by their share."""

@@ -9,7 +9,7 @@ from datagen.kandy.source import KandySource
 from datagen.photos.download import Download
 from datagen.photos.sources import pending_download
 from datagen.storage.folder import Folder
-from datagen.work import Pool
+from datagen.workers.work import Pool
 from orchestrator.executors.executor import Executor
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.plan.arm import ArmPlan

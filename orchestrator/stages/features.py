@@ -11,7 +11,7 @@ from datagen.features.texts import write_texts
 from datagen.files.images import Preprocessing
 from datagen.storage.data_set import Shard
 from datagen.storage.result import Result
-from datagen.work import EmbedImages, Pool, in_order
+from datagen.workers.work import EmbedImages, Pool, in_order
 from orchestrator.executors.executor import Executor
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.vocabulary import TextSet

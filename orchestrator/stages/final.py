@@ -3,10 +3,10 @@
 from dataclasses import replace
 from itertools import chain
 
+from datagen.common.keys import derive_seed
 from datagen.files.images import Preprocessing
-from datagen.keys import derive_seed
 from datagen.storage.result import Result
-from orchestrator.executors.executor import Order
+from orchestrator.executors.executor import Assignment
 from orchestrator.experiment.schema import DIVISION
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.stages.context import JobCounter, Sweep, say_damage
@@ -22,23 +22,23 @@ class FinalStage:
         self.total = len(self._jobs)
         left = [job for job in self._jobs if not Result(job.folder).is_complete()]
         say_damage(sweep.monitor, (Result(job.folder) for job in left))
-        self._orders = _orders(plan, left, sweep.executor.slots(plan.resources))
+        self._assignments = _assignments(plan, left, sweep.executor.slots(plan.resources))
 
-    def new_orders(self) -> list[Order]:
-        orders, self._orders = self._orders, []
-        return orders
+    def new_assignments(self) -> list[Assignment]:
+        assignments, self._assignments = self._assignments, []
+        return assignments
 
     def done(self) -> float:
         return self._counter.count(self._jobs)
 
 
-def _orders(plan: ArmPlan, jobs: list[Job], slots: int) -> list[Order]:
+def _assignments(plan: ArmPlan, jobs: list[Job], slots: int) -> list[Assignment]:
     bundles = list(stacks(jobs, plan.resources.stack))
     if plan.own_workers and not plan.arm.needs.long_runs:
         # Starting several workers costs more than training a small head, so they carry many seeds.
         count = min(slots, len(bundles))
         bundles = [list(chain.from_iterable(bundles[first::count])) for first in range(count)]
-    return [Order(joined_label(bundle), bundle, plan.resources, plan.own_workers) for bundle in bundles]
+    return [Assignment(joined_label(bundle), bundle, plan.resources, plan.own_workers) for bundle in bundles]
 
 
 def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:

@@ -1,6 +1,6 @@
 """The search stage: an arm's trials, on the validation data of the early tasks."""
 
-from orchestrator.executors.executor import Order
+from orchestrator.executors.executor import Assignment
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.search.waves import ArmSearch
 from orchestrator.stages.context import JobCounter, Sweep
@@ -13,24 +13,24 @@ class SearchStage:
     def __init__(self, plan: ArmPlan, sweep: Sweep) -> None:
         self._plan, self._say = plan, sweep.monitor.say
         self._search, self._counter = ArmSearch(plan, sweep.arms[plan.arm.name]), JobCounter()
-        self._ordered: set[str] = set()
+        self._assigned: set[str] = set()
         self.total = self._search.budget
         if self.total > plan.trials:
             self._say(f"{plan.arm.name} keeps the {self.total} trials that it was given before.")
 
-    def new_orders(self) -> list[Order]:
+    def new_assignments(self) -> list[Assignment]:
         plan, pending = self._plan, self._search.pending()
         self._search.save()
         if not pending and self._search.best() is None:
             self._say(f"Every trial of {plan.arm.name} failed. The first: {self._search.trials[0].cause}")
-        new = [trial for trial in pending if trial.label not in self._ordered]
-        self._ordered.update(trial.label for trial in new)
+        new = [trial for trial in pending if trial.label not in self._assigned]
+        self._assigned.update(trial.label for trial in new)
         together = max(1, plan.resources.stack // plan.arm.spec.search.seeds)
-        orders = []
+        assignments = []
         for first in range(0, len(new), together):
             jobs = [job for trial in new[first : first + together] for job in trial.jobs]
-            orders.append(Order(joined_label(jobs), jobs, plan.resources, plan.own_workers))
-        return orders
+            assignments.append(Assignment(joined_label(jobs), jobs, plan.resources, plan.own_workers))
+        return assignments
 
     def done(self) -> float:
         running = [trial for trial in self._search.trials if trial.status == "running"]

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.run_folder.layout import FORMAT, RECORD, STAGES, ArmFolder, Entry, RunFolder
 
@@ -141,7 +141,7 @@ class Admission:
                 f"The code of {name} has changed, so it runs again. Earlier results stay in history/."
             )
         else:
-            parts = ("seeds", "metrics", *["trials"] * (first == "search"))
+            parts = ("seeds", "metrics", "trials") if first == "search" else ("seeds", "metrics")
             paths += [f"{part}/{inner}" for part in parts for inner in (folder.folder / part).names()]
             trials = f"{len(folder.read_search().get('trials', []))} trials and " if first == "search" else ""
             self.notices.append(

@@ -3,14 +3,14 @@
 import re
 import time
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.card import data_card
 from orchestrator.report.build import write_report
-from orchestrator.report.own_metrics import add_metrics
-from orchestrator.report.results import collect_results, write_results
-from orchestrator.report.study import Study, study_of
-from orchestrator.report.summary import row_in_words
+from orchestrator.report.results.collecting import collect_results, write_results
+from orchestrator.report.results.own_metrics import add_metrics
+from orchestrator.report.results.study import Study, study_of
+from orchestrator.report.tables.summary import row_in_words
 from orchestrator.stages.context import Sweep
 from orchestrator.sweeping.admission import Admission
 from orchestrator.sweeping.options import Options

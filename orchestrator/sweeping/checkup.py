@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.node import ask_gpus, check_versions, gpu_problem, versions
 from datagen.features.backbones.hub import Access, resolve
-from datagen.node import ask_gpus, check_versions, gpu_problem, versions
 from datagen.prolog import engine
 from datagen.storage.folder import Folder
 from orchestrator.cluster.capacity import will_embed
@@ -19,7 +19,7 @@ from orchestrator.run_folder.layout import default_cache, default_runs
 from trainables.contract.devices import Check, device_checks
 
 Outcome = tuple[str, str | None]
-"""A check's name, and its problem with the mend."""
+"""A check's name, and its problem with the fix."""
 
 _PROBE = b"doctor"
 _LOCK = Path(__file__).parents[2] / "requirements.lock"
@@ -90,8 +90,8 @@ def _node_checks(wanted: Wanted, alone: bool) -> Iterator[Check]:
             "",
         )
         for flag, folder in wanted.folders.items():
-            mend = f"Give {flag} a folder that every node mounts, or an s3:// path and each node its credentials."
-            yield f"reading {folder}", partial(_read_probe, folder, wanted.probe), mend
+            fix = f"Give {flag} a folder that every node mounts, or an s3:// path and each node its credentials."
+            yield f"reading {folder}", partial(_read_probe, folder, wanted.probe), fix
     if _LOCK.is_file():
         yield "the locked versions", _has_locked_versions, "Run `make setup`."
     yield f"access to {wanted.model}", partial(_reaches, wanted.model), ""
@@ -99,22 +99,23 @@ def _node_checks(wanted: Wanted, alone: bool) -> Iterator[Check]:
     if devices or ask_gpus("index"):
         yield "torch on the GPU", gpu_problem, "To do without GPUs, give a sweep --set gpus=0."
     for device in devices if devices and not gpu_problem() else ["cpu"]:
-        yield from ((f"{device}: {name}", check, mend) for name, check, mend in device_checks(device))
+        yield from ((f"{device}: {name}", check, fix) for name, check, fix in device_checks(device))
 
 
 def _outcome(check: Check) -> Outcome:
-    name, find_problem, mend = check
+    name, find_problem, fix = check
     try:
         problem = find_problem()
     except UserError as error:
         return name, str(error)
     except Exception as error:  # Whatever a broken library raises is the finding.
         problem = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-    return name, problem and f"{problem.rstrip('.')}. {mend}".strip()
+    return name, problem and f"{problem.rstrip('.')}. {fix}".strip()
 
 
 def _print(title: str, outcomes: Iterable[Outcome]) -> list[Outcome]:
-    print(title, end="\n" * bool(title))
+    if title:
+        print(title)
     results = []
     for name, problem in outcomes:
         print(f"  FAILED  {name}: {problem}" if problem else f"  ok      {name}", flush=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from rich.filesize import decimal
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.hub import ModelRef
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.folder import write_annotations, write_task
 from datagen.kandy.source import KandySource
 from datagen.storage.folder import Folder

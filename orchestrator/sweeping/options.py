@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from orchestrator.experiment.files import Setting
 from orchestrator.run_folder.layout import STAGES
 

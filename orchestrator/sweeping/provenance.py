@@ -84,7 +84,7 @@ def caveats(plan: ArmPlan) -> list[str]:
         notes.append(f"{arm.name} trains on at most {shots} of each class's images{when}.")
     if arm.needs.true_concepts:
         notes.append(f"{arm.name} is trained on the true concepts.")
-    return [*notes, *filter(None, [spec.note])]
+    return [*notes, spec.note] if spec.note else notes
 
 
 def _unlike_the_paper(plan: ArmPlan) -> list[str]:

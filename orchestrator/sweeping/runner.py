@@ -13,9 +13,9 @@ from orchestrator.experiment.arms import Experiment, load_experiment
 from orchestrator.experiment.files import flag_settings, read_settings
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.planner import plan_arms
-from orchestrator.report.own_metrics import load_metrics
-from orchestrator.report.results import write_results
-from orchestrator.report.run import Run
+from orchestrator.report.results.collecting import write_results
+from orchestrator.report.results.own_metrics import load_metrics
+from orchestrator.report.results.run import Run
 from orchestrator.run_folder.layout import RunFolder, default_cache, default_runs, safe_name
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages import data as data_stage

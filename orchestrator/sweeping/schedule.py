@@ -11,7 +11,7 @@ from orchestrator.stages import data, features
 from orchestrator.stages.context import Sweep
 from orchestrator.sweeping.bookkeeping import Bookkeeper
 from orchestrator.sweeping.effort import ArmEffort
-from orchestrator.sweeping.order_queue import OrderQueue
+from orchestrator.sweeping.work_queue import WorkQueue
 
 _INPUT_STAGES = {"data": data.run, "features": features.run}
 _QUICK_SECONDS = 20
@@ -25,7 +25,7 @@ class Schedule:
     def __init__(self, sweep: Sweep, stages: Sequence[str], books: Bookkeeper) -> None:
         self._sweep = replace(sweep, between_items=self._look_around)
         self._stages, self._books, self._executor = stages, books, sweep.executor
-        self._queue = OrderQueue(self._sweep, stages, self._stage_ended)
+        self._queue = WorkQueue(self._sweep, stages, self._stage_ended)
         self._training: list[Future[None]] = []
         self._chores: list[Future[None]] = []
 

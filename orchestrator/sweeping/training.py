@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from datagen.errors import UserError
-from datagen.keys import derive_seed
+from datagen.common.errors import UserError
+from datagen.common.keys import derive_seed
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator.executors.in_process import InProcess

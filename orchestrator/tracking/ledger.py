@@ -13,11 +13,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.storage.result import Result
-from orchestrator.report.results import collect_results
+from orchestrator.report.results.collecting import collect_results
 from orchestrator.run_folder.layout import ArmFolder, RunFolder
+from trainables.jobs.epochs import loss_curves
 
 LEDGER = "tracked.json"
 SILENCE_SECONDS = 60.0
@@ -50,8 +51,10 @@ def track(run: RunFolder, trackers: Mapping[str, str | None], say: Callable[[str
         records = [
             each for name in arms for each in _records(results, name, folders[name]) if each["id"] not in done
         ]
+        if not records:
+            continue
         try:
-            for id_ in _send(tracker, records) if records else ():
+            for id_ in _send(tracker, records):
                 done.append(id_)
                 run.folder.write_sealed(LEDGER, sent)
         except OSError as error:
@@ -59,18 +62,22 @@ def track(run: RunFolder, trackers: Mapping[str, str | None], say: Callable[[str
             say(f"{tracker} did not take {left} runs ({error}). The same command sends them later.")
 
 
+def _loss_curves(meta: dict[str, Any]) -> dict[str, list[tuple[int, float]]]:
+    """Over all the tasks of a run."""
+    losses, terms = meta.get("losses", []), meta.get("loss_terms", {})
+    curves: dict[str, list[tuple[int, float]]] = {"loss": []}
+    for task in range(len(losses)):
+        for tag, points in loss_curves(losses, task, terms.get(str(task), {})).items():
+            curves.setdefault(tag, []).extend(points)
+    return curves
+
+
 def _records(results: dict[str, Any], name: str, folder: ArmFolder) -> Iterator[dict[str, Any]]:
     arm, experiment = results["arms"][name], results["experiment"]
 
     def record(kind: str, number: int, config: Any, result: Result | None, **numbers: Any) -> dict[str, Any]:
         meta = result.meta() if result and result.is_complete() else {}
-        losses = meta.get("losses", [])
-        curves = {"loss": list(enumerate((loss for own in losses for loss in own), 1))}
-        for step, terms in meta.get("loss_terms", {}).items():
-            for term, values in terms.items():
-                curves.setdefault(f"loss/{term}", []).extend(
-                    enumerate(values, 1 + sum(map(len, losses[: int(step)])))
-                )
+        curves = _loss_curves(meta)
         by_task = {"val_accuracy": meta.get("val_accuracy", []), **numbers.pop("curves")}
         curves |= {f"by_task/{metric}": list(enumerate(values, 1)) for metric, values in by_task.items()}
         return {
@@ -79,7 +86,7 @@ def _records(results: dict[str, Any], name: str, folder: ArmFolder) -> Iterator[
                 kind,
                 config,
                 result and result.folder.name,
-                folder.final_file * (kind == "seed"),
+                folder.final_file if kind == "seed" else "",
             )[:16],
             "experiment": experiment,
             "name": f"{name}/{kind}-{number}",

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from datagen import plugins
-from datagen.errors import UserError
+from datagen.common import plugins
+from datagen.common.errors import UserError
 
 MAIN = "class Mine(Base):\n    def rate(self):\n        return RATE + 1\n"
 LAYOUTS = {
@@ -70,7 +70,8 @@ def test_the_hash_follows_a_class_in_the_running_script(tmp_path):
         script = tmp_path / "script.py"
         script.write_text(
             f"import sys\nsys.path.append({str(Path(plugins.__file__).parents[1])!r})\n"
-            f"from datagen.plugins import source_hash\nclass Mine:\n    x = {value}\nprint(source_hash(Mine))"
+            f"from datagen.common.plugins import source_hash\n"
+            f"class Mine:\n    x = {value}\nprint(source_hash(Mine))"
         )
         return subprocess.run([sys.executable, script], capture_output=True, check=True).stdout
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from datagen.common.errors import UserError
 from datagen.concepts.spec import Concepts
-from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from orchestrator.concepts import concepts
 from orchestrator.executors.in_process import InProcess
@@ -25,7 +25,7 @@ UNFILTERED = ["class_similarity=1", "concept_similarity=1"]
 # The verb runs four times in one Ray, which starts before the key is set: workers cannot inherit it.
 DRIVER = """
 import json, os, pathlib, sys
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.cluster.start import ray_session
 from orchestrator.concepts import concepts
 

@@ -8,9 +8,9 @@ import pytest
 import torch
 from sklearn.metrics import balanced_accuracy_score
 
-from datagen.errors import UserError
-from datagen.keys import derive_seed
-from datagen.plugins import search_also
+from datagen.common.errors import UserError
+from datagen.common.keys import derive_seed
+from datagen.common.plugins import search_also
 from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.files import read_overrides
 from orchestrator.sweeping.training import train_once
@@ -23,7 +23,7 @@ from trainables.jobs.registry import build_method
 from trainables.method import Needs
 from trainables.training.loop import Learner, backpropagate, run_tasks
 from trainables.training.stream import Stream
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 OWN_PARTS = """
 import io, torch
@@ -127,7 +127,7 @@ def test_the_example_method_replays_what_it_kept_through_each_tasks_own_output(e
     for x, task, label in zip(batch.inputs()["pooled"], batch.tasks, batch.labels, strict=True):
         yes = torch.sigmoid(second[task] @ (first @ x + first_bias).clamp(min=0) + second_bias[task]).item()
         errors.append(-np.log(yes if label else 1 - yes))
-    loss = backpropagate(phase, list(phase.parameters), batch, rng, Team())
+    loss = backpropagate(phase, list(phase.parameters), batch, rng, WorkerGroup())
     assert loss.item() == pytest.approx(np.mean(errors), rel=1e-5)
 
 

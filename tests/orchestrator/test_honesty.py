@@ -7,7 +7,7 @@ import shutil
 import pytest
 import torch
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.text import parse_value
 from datagen.kandy.folder import write_annotations, write_task
 from datagen.kandy.folder_source import KandyFolder
@@ -17,7 +17,7 @@ from orchestrator import load_model, load_run
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import built_in_experiments, read_overrides
 from orchestrator.report.build import report_runs
-from orchestrator.report.summary import results_table
+from orchestrator.report.tables.summary import results_table
 from tests.commands import numbers, run_command
 from tests.photo_experiment import write_photo_experiment
 from tests.streams import build_job, build_stream

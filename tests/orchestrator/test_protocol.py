@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from datagen import Description
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.experiment.schema import Data
 from orchestrator.plan.protocol import tasks_of
 from tests.photo_experiment import write_photo_experiment

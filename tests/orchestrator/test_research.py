@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 from typer.testing import CliRunner
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator import load_model, load_run, run_sweep
 from orchestrator.cli import app
 from tests.commands import command_line, environment, numbers

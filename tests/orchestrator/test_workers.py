@@ -29,16 +29,16 @@ arms:
     fixed: {concepts: 6, embedding: 4, epochs: 2, batch_size: 5}
 """
 METHOD = """
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from trainables.cem.method import CEM
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 ENDED = []
 
 class Fickle(CEM):
     def end_task(self, task):
         ENDED.append(task.index)
-        if Team.current().rank == 1 and ENDED == [0, 1, 2, 0, 1]:
+        if WorkerGroup.current().rank == 1 and ENDED == [0, 1, 2, 0, 1]:
             raise UserError("The second worker gives up in the second seed.")
 """
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from trainables.method import Method, MethodConfig, Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.parts.corrections import ConceptLevels
 from trainables.parts.disk_rows import DiskRows

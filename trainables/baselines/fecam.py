@@ -55,7 +55,7 @@ class FeCAM(Method):
 
     def grow(self, vocabulary: Vocabulary) -> None:
         self.binary = vocabulary.kind == "binary"
-        new = len(vocabulary.outputs) * (1 + self.binary) - len(self.means)
+        new = len(vocabulary.outputs) * (2 if self.binary else 1) - len(self.means)
         self.means, self.scales = pad(self.means, (0, 0, 0, new)), pad(self.scales, (0, 0, 0, new), value=1)
         self.axes, self.discounts = pad(self.axes, (0, 0, 0, 0, 0, new)), pad(self.discounts, (0, 0, 0, new))
 

@@ -48,7 +48,8 @@ class RanPAC(Method):
         rng = task.random("held out")
         if not self.binary:
             self.weight = self._fit(self.ridge, task.train, rng)
-        for index in np.unique(task.train.tasks) if self.binary else ():
+            return
+        for index in np.unique(task.train.tasks):
             own = task.train[task.train.tasks == index]
             self.weight[:, index] = self._fit(self._new_ridge(), own, rng)[:, 0]
 

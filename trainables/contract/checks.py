@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datagen.source import Kind
+from datagen.protocol.source import Kind
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from trainables.contract.toy import toy_stream
@@ -26,7 +26,7 @@ from trainables.samples import Inputs
 from trainables.training.evaluation import evaluate
 from trainables.training.loop import Learner, run_tasks
 from trainables.training.stream import Stream
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 
 class ContractError(AssertionError):
@@ -168,7 +168,7 @@ def _keeps_concepts_that_are_not_set(subject: _Subject) -> str | None:
 
 
 @dataclass(frozen=True)
-class _Reversed(Team):
+class _Reversed(WorkerGroup):
     """One worker that, like one of many, is handed other rows than the batch's: reversed, and one more."""
 
     def rows(self, total: int) -> np.ndarray:
@@ -182,22 +182,22 @@ class _Reversed(Team):
 
 
 def _gathers_for_several_workers(subject: _Subject) -> str | None:
-    def first_loss(team: Team) -> list[float]:
+    def first_loss(worker_group: WorkerGroup) -> list[float]:
         found: list[float] = []
 
         def note_and_stop(_learner: Learner, losses: list[float]) -> bool:
             found.extend(losses[:1])
             return False
 
-        run_tasks(subject.stream, lambda: Learner(subject.new(), 0), note_and_stop, team)
+        run_tasks(subject.stream, lambda: Learner(subject.new(), 0), note_and_stop, worker_group)
         return found
 
-    expected, mend = first_loss(Team()), "Pass all that comes from `step.inputs` through `step.gather`."
+    expected, fix = first_loss(WorkerGroup()), "Pass all that comes from `step.inputs` through `step.gather`."
     try:
         same = np.allclose(first_loss(_Reversed()), expected, rtol=1e-2)
-        return None if same else f"The loss changes. {mend}"
+        return None if same else f"The loss changes. {fix}"
     except (RuntimeError, ValueError, IndexError) as error:
-        return f"The loss raises '{error}'. {mend}"
+        return f"The loss raises '{error}'. {fix}"
 
 
 def _same(first: Tensor, second: Tensor) -> bool:

@@ -21,7 +21,7 @@ from trainables.training.stream import Stream
 from trainables.training.stream_plan import StreamPlan
 
 Check = tuple[str, Callable[[], str | None], str]
-"""A name, what gives the problem if there is one, and the mend."""
+"""A name, what gives the problem if there is one, and the fix."""
 
 _FEW = {"epochs": 1, "batch_size": 16}
 _UNITS = {"units": 40}

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from datagen.common.keys import random_stream
+from datagen.features.backbones.spec import Shapes
 from datagen.features.cache import npy_files, shard_result
 from datagen.features.objects import rows
-from datagen.features.reader import Shapes
 from datagen.features.texts import write_texts
-from datagen.keys import random_stream
-from datagen.source import Description, Group, Kind, Sample, Split
+from datagen.protocol.source import Description, Group, Kind, Sample, Split
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
 from trainables.training.stream_plan import GroupPlan, StreamPlan

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
-from datagen.keys import random_stream
+from datagen.common.keys import random_stream
 from trainables.grounded.classes import fit_classes
 from trainables.grounded.concepts import NOISE, Detectors, LabelSums
 from trainables.grounded.described import expected_means

@@ -10,7 +10,7 @@ from datagen.features.backbones.spec import PIXELS, Backbone
 from datagen.features.objects.spec import Objects
 from datagen.features.texts import Prompts
 from datagen.files.images import Preprocessing
-from datagen.source import Kind
+from datagen.protocol.source import Kind
 from datagen.storage.result import Result
 from trainables.training.stream_plan import Shots
 

@@ -9,6 +9,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import masked_crc32c
 
 from datagen.storage.folder import Folder
+from trainables.jobs.epochs import loss_curves
 
 
 def write_curves(
@@ -18,13 +19,10 @@ def write_curves(
     terms: Mapping[str, Sequence[float | None]],
 ) -> None:
     """Add the last task: its validation accuracy by task, and its loss and `terms` by epoch of the whole run."""
-    task, first_epoch = len(accuracies) - 1, 1 + sum(map(len, losses[:-1]))
+    task = len(accuracies) - 1
     points = [("val_accuracy", task + 1, accuracies[-1])]
-    curves = {"loss": losses[-1], **{f"loss/{name}": values for name, values in terms.items()}}
-    for tag, values in curves.items():
-        points += [
-            (tag, epoch, value) for epoch, value in enumerate(values, first_epoch) if value is not None
-        ]
+    for tag, curve in loss_curves(losses, task, terms).items():
+        points += [(tag, epoch, value) for epoch, value in curve]
     records = []
     for tag, step, value in points:
         summary = Summary(value=[Summary.Value(tag=tag, simple_value=value)])

@@ -4,30 +4,30 @@ from collections.abc import Sequence
 
 import torch
 
-from datagen.node import prepare_node
+from datagen.common.node import prepare_node
 from datagen.storage.result import Result
 from trainables.jobs.final import FinalRun
 from trainables.jobs.job import Job, Resources
 from trainables.jobs.trial import Progress, TrialRun
 from trainables.training.loop import train_alone
 from trainables.training.stack import run_together
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 
 def run_job(job: Job, resources: Resources, progress: Progress | None = None, device: str = "cpu") -> None:
-    """Finish `job`, unless its result exists. Every worker of the team calls this."""
+    """Finish `job`, unless its result exists. Every worker of the worker group calls this."""
     run_stack([job], resources, progress, device)
 
 
 def run_stack(
     jobs: Sequence[Job], resources: Resources, progress: Progress | None = None, device: str = "cpu"
 ) -> None:
-    """The same for jobs of one arm, which are trained as one. More than one need a team of one."""
+    """The same for jobs of one arm, which are trained as one. More than one need a worker group of one."""
     prepare_node(device.startswith("cuda"))
-    team = Team.current()
-    left = [job for job in jobs if not team.agree(Result(job.folder).is_complete())]
+    worker_group = WorkerGroup.current()
+    left = [job for job in jobs if not worker_group.agree(Result(job.folder).is_complete())]
     runs = [
-        (FinalRun if job.scored_on else TrialRun)(job, team, progress, device, resources.precision)
+        (FinalRun if job.scored_on else TrialRun)(job, worker_group, progress, device, resources.precision)
         for job in left
     ]
     for run in runs:
@@ -37,7 +37,7 @@ def run_stack(
     try:
         if len(runs) == 1:
             for training in runs[0].phases():
-                train_alone(training, team, resources.precision)
+                train_alone(training, worker_group, resources.precision)
         else:
             run_together([run.phases() for run in runs], resources.precision)
     finally:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from safetensors.numpy import load, save
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.reader import FeatureReader
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
@@ -16,7 +16,7 @@ ANNOTATIONS = ("ids", "tasks", "labels", "concepts")
 _ROWS_A_FILE = 256
 
 Exemplars = dict[str, np.ndarray]
-"""`ANNOTATIONS` and any `concept_labels` as [n, ...], and each kind of feature as [n, views, ...]; by id."""
+"""`ANNOTATIONS` and any `concept_labels` as [n, ...], and each kind of feature as [n, variants, ...]; by id."""
 
 
 def exemplar_files(samples: Samples, concept_labels: np.ndarray | None) -> Iterator[tuple[str, bytes]]:
@@ -28,9 +28,11 @@ def exemplar_files(samples: Samples, concept_labels: np.ndarray | None) -> Itera
         if concept_labels is not None:
             arrays["concept_labels"] = concept_labels[rows]
         for kind in source.stored:
-            views = (np.full_like(arrays["ids"], view) for view in range(source.reader.views(kind)))
+            variants = (
+                np.full_like(arrays["ids"], variant) for variant in range(source.reader.variants(kind))
+            )
             arrays[kind] = np.stack(
-                [source.load(kind, arrays["ids"], each).cpu().numpy() for each in views], 1
+                [source.load(kind, arrays["ids"], each).cpu().numpy() for each in variants], 1
             )
         yield (
             f"{PREFIX}{number:04d}.safetensors",
@@ -47,19 +49,21 @@ def read_exemplars(names: Sequence[str], read: Callable[[str], bytes]) -> Exempl
 class ReaderWithExemplars(FeatureReader):
     """Serves a saved model's exemplars beside the shards of new data."""
 
-    def __init__(self, folder: Folder, shards: Sequence[Shard], held: Exemplars, views: int) -> None:
+    def __init__(self, folder: Folder, shards: Sequence[Shard], held: Exemplars, variants: int) -> None:
         super().__init__(folder, shards)
-        self._held, self._views = held, views
+        self._held, self._variants = held, variants
 
-    def views(self, kind: str) -> int:
-        return self._views
+    def variants(self, kind: str) -> int:
+        return self._variants
 
-    def read(self, kind: str, ids: np.ndarray, out: np.ndarray, views: np.ndarray | None = None) -> None:
-        views, known = np.zeros_like(ids) if views is None else views, self._held.get("ids", ids[:0])
+    def read(self, kind: str, ids: np.ndarray, out: np.ndarray, variants: np.ndarray | None = None) -> None:
+        variants, known = np.zeros_like(ids) if variants is None else variants, self._held.get("ids", ids[:0])
         if (is_held := np.isin(ids, known)).any():
-            out[is_held] = self._held[kind][known.searchsorted(ids[is_held]), views[is_held] % self._views]
+            out[is_held] = self._held[kind][
+                known.searchsorted(ids[is_held]), variants[is_held] % self._variants
+            ]
         if (is_new := ~is_held).any():
-            super().read(kind, ids[is_new], new := out[is_new], views[is_new])
+            super().read(kind, ids[is_new], new := out[is_new], variants[is_new])
             out[is_new] = new
 
 

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 import torch
 
-from datagen.keys import derive_seed, random_stream
+from datagen.common.keys import derive_seed, random_stream
 from trainables.jobs.export import model_contents
 from trainables.jobs.interventions import intervention_curves
 from trainables.jobs.meaning import concepts_per_class, described, random_floor
@@ -21,7 +21,10 @@ class FinalRun(TrialRun):
     """`trainables.metrics.outputs` describes the files that it stores."""
 
     def observe(self, method: Method, step: int) -> float:
-        samples, read = self.held_out(), set().union(*self.team.collect(self.stream.earlier_read(step)))
+        samples, read = (
+            self.held_out(),
+            set().union(*self.worker_group.collect(self.stream.earlier_read(step))),
+        )
         snapshot = self.snapshot(method, samples)
         if "embeddings" in snapshot["val"]:
             own = {split: held.tasks == self.stream.last_task(step) for split, held in samples.items()}
@@ -33,12 +36,16 @@ class FinalRun(TrialRun):
                 outputs["embeddings"] = outputs["embeddings"][own[split]]
                 outputs["untrained_embeddings"] = untrained[split]["embeddings"]
         self.store(snapshot_name(step), snapshot)
-        if step + 1 == self.job.stream.steps // 2 and "concepts" in snapshot["scored"] and self.team.leads:
+        if (
+            step + 1 == self.job.stream.steps // 2
+            and "concepts" in snapshot["scored"]
+            and self.worker_group.leads
+        ):
             self.describe(method, step, snapshot["scored"]["concepts"].shape[1])
         seen = len(self.stream.task(step, self.job.seed, everything=True).train)
         memory = {"remembered": method.remembered(), "read": len(read), "seen": seen}
         self.record.setdefault("memory", []).append(memory)
-        if step == self.job.stream.steps - 1 and self.job.illustrated and self.team.leads:
+        if step == self.job.stream.steps - 1 and self.job.illustrated and self.worker_group.leads:
             shown = self.shown(snapshot, samples["scored"])
             self.store("thumbnails", {"scored": thumbnails(self.job.stream, shown)})
         return self.mean_accuracy(snapshot["val"], samples["val"], step)
@@ -52,15 +59,17 @@ class FinalRun(TrialRun):
         if vocabulary.table is not None:
             self.record_concepts(method, vocabulary, samples["scored"])
         self.store("truth", self.truth(samples, vocabulary))
-        if job.stream.fresh and self.team.leads:
+        if job.stream.fresh and self.worker_group.leads:
             self.answer_fresh_scenes(method)
-        if method.defines("seen_objects") and job.illustrated and self.team.leads:
+        if method.defines("seen_objects") and job.illustrated and self.worker_group.leads:
             self.store("crops", crops(job.stream, samples["val"], method))
         untrained = self.untrained_snapshot(job.seed, samples)
         for outputs in untrained.values():
             outputs.pop("embeddings", None)
         self.store("untrained", untrained)
-        discovered = self.evaluate(method, samples["val"]).get("concepts") if vocabulary.table is None else None
+        discovered = (
+            self.evaluate(method, samples["val"]).get("concepts") if vocabulary.table is None else None
+        )
         for name, data in model_contents(learner, job, self.stream, discovered).with_card():
             self.put(f"model/{name}", data)
 
@@ -81,7 +90,7 @@ class FinalRun(TrialRun):
         """For a method that is given each class's concepts."""
         steps = range(self.job.stream.steps)
         self.record["concepts_known"] = [len(self.stream.vocabulary(step).concepts) for step in steps]
-        if self.team.leads and method.predict(scored[:1].inputs()).concepts is not None:
+        if self.worker_group.leads and method.predict(scored[:1].inputs()).concepts is not None:
             self.test_concepts(method, vocabulary, scored)
 
     def truth(self, samples: dict[str, Samples], vocabulary: Vocabulary) -> Snapshot:
@@ -160,7 +169,7 @@ class FinalRun(TrialRun):
         self.put(snapshot_file(name), encode_snapshot(snapshot))
 
     def put(self, name: str, data: bytes) -> None:
-        if self.team.leads:
+        if self.worker_group.leads:
             self.record["files"][name] = self.result.put(name, data)
 
 

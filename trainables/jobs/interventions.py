@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datagen.files.names import concept_groups
+from datagen.files.names import concept_attributes
 from trainables.method import Method, Vocabulary
 from trainables.samples import Samples
 from trainables.training.scenarios import Scenario
@@ -23,16 +23,16 @@ def intervention_curves(
     """`counts` of concepts corrected, and `curves[head][order]`: the mean accuracy over tasks at each count.
 
     The heads are `model`, and for MC² its `probe`, its `taught_probe` and its own classifier with `plain_means`.
-    Where concepts are named `group: value`, `by_group` has the same for whole groups.
+    Where concepts are named `attribute: value`, `by_group` has the same for whole attributes.
     """
     assert vocabulary.table is not None
-    table, groups = vocabulary.table, concept_groups(vocabulary.concepts)
+    table, attributes = vocabulary.table, concept_attributes(vocabulary.concepts)
     found = _curves(method, samples, table, torch.arange(table.shape[1]), scenario, rng)
-    if len(groups) < table.shape[1]:
-        group_of = torch.zeros(table.shape[1], dtype=torch.int64)
-        for number, members in enumerate(groups.values()):
-            group_of[members] = number
-        found["by_group"] = _curves(method, samples, table, group_of, scenario, rng)
+    if len(attributes) < table.shape[1]:
+        attribute_of = torch.zeros(table.shape[1], dtype=torch.int64)
+        for number, members in enumerate(attributes.values()):
+            attribute_of[members] = number
+        found["by_group"] = _curves(method, samples, table, attribute_of, scenario, rng)
     return found
 
 
@@ -40,23 +40,26 @@ def _curves(
     method: Method,
     samples: Samples,
     table: Tensor,
-    group_of: Tensor,
+    attribute_of: Tensor,
     scenario: Scenario,
     rng: np.random.Generator,
 ) -> dict[str, Any]:
-    """`group_of` [concepts] numbers what is corrected at once. A group is as uncertain as its least certain one."""
-    groups, group_of = int(group_of.max()) + 1, group_of.to(table.device)
-    counts = sorted({round(share * groups) for share in _SHARES})
+    """`attribute_of` [concepts] numbers what is corrected at once.
+
+    An attribute is as uncertain as its least certain concept.
+    """
+    attributes, attribute_of = int(attribute_of.max()) + 1, attribute_of.to(table.device)
+    counts = sorted({round(share * attributes) for share in _SHARES})
     predicted: dict[tuple[str, str, int], list[np.ndarray]] = {}
     for chunk in samples.chunks(method.chunk):
         predict = method.predictor(chunk.inputs())
         concepts, truth = predict(None).concepts, chunk.concept_labels(table)
         assert concepts is not None
-        certainty = concepts.new_full((len(chunk), groups), torch.inf)
-        certainty.scatter_reduce_(1, group_of.expand(len(chunk), -1), concepts.abs(), "amin")
+        certainty = concepts.new_full((len(chunk), attributes), torch.inf)
+        certainty.scatter_reduce_(1, attribute_of.expand(len(chunk), -1), concepts.abs(), "amin")
         priorities = torch.from_numpy(rng.random(tuple(certainty.shape))).to(concepts.device), certainty
         for order, priority in zip(ORDERS, priorities, strict=True):
-            turn = priority.argsort(dim=1, stable=True).argsort(dim=1)[:, group_of]
+            turn = priority.argsort(dim=1, stable=True).argsort(dim=1)[:, attribute_of]
             for count in counts:
                 prediction = predict(truth.masked_fill(turn >= count, torch.nan))
                 others = {head: prediction.extras[head] for head in _OTHER_HEADS if head in prediction.extras}

@@ -13,8 +13,8 @@ import ray.train
 from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 
-from datagen.errors import UserError
-from datagen.node import collect_garbage_less_often, prepare_node
+from datagen.common.errors import UserError
+from datagen.common.node import collect_garbage_less_often, prepare_node
 from trainables.jobs.job import Job, Resources, stacks
 
 _TASKS_PER_REPORT = 4

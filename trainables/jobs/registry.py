@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from datagen import plugins
-from datagen.errors import UserError
-from datagen.keys import derive_seed
+from datagen.common import plugins
+from datagen.common.errors import UserError
+from datagen.common.keys import derive_seed
 from trainables.method import Method
 
 BUILT_IN = {
@@ -48,7 +48,8 @@ def method_class(name: str) -> type[Method]:
 def method_code(cls: type[Method]) -> list[int | str]:
     """What stands for a method's code in keys: the `version` of each built-in class, and a hash of a user's own."""
     versions = [vars(base).get("version") for base in cls.__mro__ if plugins.is_ours(base.__module__)]
-    return [*filter(None, versions), *([] if plugins.is_ours(cls.__module__) else [plugins.source_hash(cls)])]
+    code = [version for version in versions if version]
+    return code if plugins.is_ours(cls.__module__) else [*code, plugins.source_hash(cls)]
 
 
 def build_method(

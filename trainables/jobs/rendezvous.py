@@ -10,7 +10,7 @@ import psutil
 import torch
 import torch.distributed as dist
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 
 @contextmanager

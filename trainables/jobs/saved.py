@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load
 
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.storage.folder import Folder
 from trainables.jobs.card import CARD, FORMAT, Card, parse_card
 from trainables.jobs.export import VOCABULARY, VOCABULARY_TENSORS, Contents, method_files

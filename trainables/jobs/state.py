@@ -7,7 +7,7 @@ from typing import Any
 from safetensors.torch import load, save
 from torch import Tensor
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.folder import Folder
 from datagen.storage.result import DamagedResultError, Result
 from trainables.method import Method

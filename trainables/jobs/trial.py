@@ -15,7 +15,7 @@ from trainables.samples import Samples
 from trainables.training.evaluation import Outputs, evaluate
 from trainables.training.loop import DivergedError, Learner, Training, phases, run_tasks
 from trainables.training.stream import Stream
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 Progress = Callable[[dict[str, Any]], None]
 
@@ -24,10 +24,20 @@ class TrialRun:
     """Its result is `status`, `val_accuracy` by task, `losses`, `seconds`, and any `loss_terms` and `cause`."""
 
     def __init__(
-        self, job: Job, team: Team, progress: Progress | None, device: str, precision: str = "float32"
+        self,
+        job: Job,
+        worker_group: WorkerGroup,
+        progress: Progress | None,
+        device: str,
+        precision: str = "float32",
     ) -> None:
         self.precision = precision
-        self.job, self.team, self.progress, self.scenario = job, team, progress, job.stream.scenario
+        self.job, self.worker_group, self.progress, self.scenario = (
+            job,
+            worker_group,
+            progress,
+            job.stream.scenario,
+        )
         cls = method_class(job.method)
         self.stream = Stream(job.stream, cls.needs(cls.Config.model_validate(job.config)), device)
         self.result = Result(job.folder)
@@ -47,7 +57,7 @@ class TrialRun:
             if self.job.debug:
                 raise
             ending = {"status": "failed", "cause": f"Diverged: {self.first_fault() or error}."}
-        if self.team.leads:
+        if self.worker_group.leads:
             self.result.commit(self.record.pop("files"), {**self.record, **ending})
             self.job.folder.delete("progress.json")
             if not self.job.scored_on:
@@ -58,7 +68,7 @@ class TrialRun:
         record, learner = self.record, replace(self.load(), careful=True)
         self.record = record
         try:
-            run_tasks(self.stream, lambda: learner, lambda *_: False, self.team, self.precision)
+            run_tasks(self.stream, lambda: learner, lambda *_: False, self.worker_group, self.precision)
         except DivergedError as error:
             return error
         return None
@@ -70,10 +80,12 @@ class TrialRun:
         learner = Learner(self.new_method(self.job.seed), self.job.seed, careful=self.job.debug)
         if self.stream.tail:
             self.stream.tail.load()
-        newest = self.team.leads and self.checkpoints.newest_intact(lambda r: self.result.holds(r["files"]))
-        if done := self.team.agree(newest):
+        newest = self.worker_group.leads and self.checkpoints.newest_intact(
+            lambda r: self.result.holds(r["files"])
+        )
+        if done := self.worker_group.agree(newest):
             self.record = self.checkpoints.restore(learner, self.stream, done)
-            self.team.agree(None)  # No checkpoint is removed before all have loaded it.
+            self.worker_group.agree(None)  # No checkpoint is removed before all have loaded it.
         return learner
 
     def report(self, learner: Learner, losses: list[float]) -> bool:
@@ -100,7 +112,7 @@ class TrialRun:
             "of": self.job.stream.steps,
         }
         status["val_accuracy"] = accuracy
-        if self.team.leads:
+        if self.worker_group.leads:
             if self.job.curves:  # Before the checkpoint, after which this task never comes again.
                 write_curves(
                     self.job.curves, self.record["val_accuracy"], self.record["losses"], learner.terms
@@ -108,7 +120,7 @@ class TrialRun:
             if self.job.scored_on or not last:
                 self.checkpoints.save(learner, self.stream, self.record)
             self.job.folder.write_sealed("progress.json", status)
-        self.team.agree(None)  # No worker reports a task before it is stored.
+        self.worker_group.agree(None)  # No worker reports a task before it is stored.
         if self.progress:
             self.progress(status)
         return True
@@ -119,7 +131,7 @@ class TrialRun:
         return self.mean_accuracy(self.evaluate(method, samples), samples, step)
 
     def evaluate(self, method: Method, samples: Samples) -> Outputs:
-        return evaluate(method, samples, self.scenario, self.team)
+        return evaluate(method, samples, self.scenario, self.worker_group)
 
     def mean_accuracy(self, outputs: Outputs, samples: Samples, step: int) -> float:
         accuracies = self.scenario.accuracies(outputs["predictions"], samples.labels, samples.tasks)

@@ -87,7 +87,9 @@ def _probe_predictions(result: Result) -> list[np.ndarray]:
     return [analysed["probe"].argmax(1)] if "probe" in analysed else []
 
 
-def _score_task_incremental(sheet: Sheet, outputs: dict[str, np.ndarray], truth: dict[str, np.ndarray]) -> None:
+def _score_task_incremental(
+    sheet: Sheet, outputs: dict[str, np.ndarray], truth: dict[str, np.ndarray]
+) -> None:
     """Its chance is the share of each experience's largest class."""
     sheet.put("task_incremental_accuracy", _within_tasks(outputs, truth))
     if sheet.metrics.get("task_incremental_accuracy") is not None:

@@ -44,7 +44,7 @@ class Sheet:
             self.put_curve(name + suffix, [step[name] for step in steps])
 
     def leave_out(self, names: Iterable[str], why: Undefined) -> None:
-        """Concept metrics that this run cannot have, with their untrained twins."""
+        """Concept metrics that this run cannot have, with their untrained controls."""
         for name in names:
             self.put(name, why)
             self.put(name + UNTRAINED, why)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot, pad
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 
 def check_empty(left: Tensor, before: Tensor) -> None:

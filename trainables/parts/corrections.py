@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 
 class ConceptTargets(nn.Module):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.files.names import position
 from trainables.reasons import Ruling
 from trainables.rules.concepts import COLUMNS

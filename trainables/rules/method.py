@@ -11,7 +11,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.objects import rows
 from datagen.prolog.judging import verdicts
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary

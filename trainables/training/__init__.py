@@ -1,1 +1,1 @@
-"""The one task loop, with its scenarios, its stream of data and its team of workers."""
+"""The one task loop, with its scenarios, its stream of data and its worker group of workers."""

@@ -7,7 +7,7 @@ from trainables.method import Method
 from trainables.samples import Samples
 from trainables.training.loop import DivergedError
 from trainables.training.scenarios import Scenario
-from trainables.training.team import Team
+from trainables.training.worker_group import ALONE, WorkerGroup
 
 MAX_LOGIT = 1e10
 """Of one that decides a prediction. A method may mask the others with any finite number."""
@@ -16,12 +16,16 @@ Outputs = dict[str, np.ndarray]
 
 
 @torch.no_grad()
-def evaluate(method: Method, samples: Samples, scenario: Scenario, team: Team = Team()) -> Outputs:  # noqa: B008
+def evaluate(
+    method: Method, samples: Samples, scenario: Scenario, worker_group: WorkerGroup = ALONE
+) -> Outputs:
     """Predict in fixed chunks, which the workers share between them."""
     method.eval()
     chunks = list(samples.chunks(method.chunk))
-    by_rank = team.collect([_predict(method, chunk, scenario) for chunk in chunks[team.rank :: team.size]])
-    parts = [by_rank[index % team.size][index // team.size] for index in range(len(chunks))]
+    by_rank = worker_group.collect(
+        [_predict(method, chunk, scenario) for chunk in chunks[worker_group.rank :: worker_group.size]]
+    )
+    parts = [by_rank[index % worker_group.size][index // worker_group.size] for index in range(len(chunks))]
     outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     if not np.isfinite(outputs["logits"]).all():
         raise DivergedError("the model's outputs are not finite")

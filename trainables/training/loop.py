@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datagen.errors import UserError
-from datagen.keys import derive_seed, random_stream
+from datagen.common.errors import UserError
+from datagen.common.keys import derive_seed, random_stream
 from trainables.method import Method, Phase, Step
 from trainables.samples import Samples, upload
 from trainables.training.optimizers import Adam, Moments, Recipe
 from trainables.training.stream import Stream
-from trainables.training.team import Team
+from trainables.training.worker_group import ALONE, WorkerGroup
 
 VERSION = 1
-"""Part of every run's key. Raise it when the loop, the stream or the team gives other numbers."""
+"""Part of every run's key. Raise it when the loop, the stream or the worker group gives other numbers."""
 
 
 class DivergedError(ArithmeticError):
@@ -107,17 +107,17 @@ def run_tasks(
     stream: Stream,
     load: Callable[[], Learner],
     report: Report,
-    team: Team = Team(),  # noqa: B008 (frozen)
+    worker_group: WorkerGroup = ALONE,
     precision: str = "float32",
 ) -> Learner:
     """Train what `load` gives, alone."""
     learner = load()
     for training in phases(stream, learner, report):
-        train_alone(training, team, precision)
+        train_alone(training, worker_group, precision)
     return learner
 
 
-def train_alone(training: Training, team: Team, precision: str) -> None:
+def train_alone(training: Training, worker_group: WorkerGroup, precision: str) -> None:
     learner, phase, rng = training.learner, training.phase, training.rng
     method, parameters = learner.method, list(training.parameters.values())
     losses: list[Tensor] = []
@@ -126,7 +126,7 @@ def train_alone(training: Training, team: Team, precision: str) -> None:
     def gradient(samples: Samples, where: str) -> Tensor:
         named: dict[str, Tensor] = {}
         method = learner.method  # noqa: F841 (for a debugger)
-        losses.append(loss := backpropagate(phase, parameters, samples, rng, team, precision, named))
+        losses.append(loss := backpropagate(phase, parameters, samples, rng, worker_group, precision, named))
         for name, term in named.items():
             terms.setdefault(name, []).append(term)
         if learner.careful:
@@ -153,7 +153,9 @@ def train_alone(training: Training, team: Team, precision: str) -> None:
         method.eval()
         training.means.append(torch.stack(losses).mean().item() if losses else 0.0)
         training.terms.append({name: torch.stack(own).mean().item() for name, own in terms.items()})
-        if not math.isfinite(training.means[-1]) or (phase.stop and team.agree(phase.stop(epoch + 1))):
+        if not math.isfinite(training.means[-1]) or (
+            phase.stop and worker_group.agree(phase.stop(epoch + 1))
+        ):
             break
         training.optimizer.end_epoch(training.means[-1])
 
@@ -170,7 +172,7 @@ def backpropagate(
     parameters: list[torch.nn.Parameter],
     samples: Samples,
     rng: np.random.Generator,
-    team: Team,
+    worker_group: WorkerGroup,
     precision: str = "float32",
     terms: dict[str, Tensor] | None = None,
 ) -> Tensor:
@@ -178,19 +180,19 @@ def backpropagate(
 
     Its named terms go into `terms`.
     """
-    device, rows = samples.source.device, team.rows(len(samples))
-    views = draw_views(samples, rng)
+    device, rows = samples.source.device, worker_group.rows(len(samples))
+    variants = draw_variants(samples, rng)
     labels, tasks = upload(np.stack([samples.labels, samples.tasks]), device)
     for parameter in parameters:
         parameter.grad = None
     with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16"):
         step = Step(
-            inputs=samples[rows].inputs(views[rows], trained=True),
+            inputs=samples[rows].inputs(variants[rows], trained=True),
             samples=samples,
             labels=labels,
             tasks=tasks,
-            gather=partial(team.gather, total=len(samples)),
-            local=team.local,
+            gather=partial(worker_group.gather, total=len(samples)),
+            local=worker_group.local,
             rng=rng,
         )
         loss = phase.loss(step)
@@ -199,9 +201,9 @@ def backpropagate(
             terms.update({str(name): term.detach().float().reshape(()) for name, term in loss.items()})
         loss = reduce(torch.add, loss.values())
     loss.backward(inputs=parameters)
-    team.average_gradients(parameters)
+    worker_group.average_gradients(parameters)
     return loss.detach().float()
 
 
-def draw_views(samples: Samples, rng: np.random.Generator) -> np.ndarray:
+def draw_variants(samples: Samples, rng: np.random.Generator) -> np.ndarray:
     return rng.integers(2**31, size=len(samples))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
-from datagen.source import Kind
+from datagen.protocol.source import Kind
 
 if TYPE_CHECKING:
     from torch import Tensor

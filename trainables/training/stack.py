@@ -13,9 +13,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from trainables.parts.stackable import StackablePhase
 from trainables.samples import Inputs, Samples, upload
-from trainables.training.loop import Training, backpropagate, draw_views, train_alone
+from trainables.training.loop import Training, backpropagate, draw_variants, train_alone
 from trainables.training.optimizers import Adam, update
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 
 def run_together(runs: Sequence[Iterator[Training]], precision: str = "float32") -> None:
@@ -26,7 +26,7 @@ def run_together(runs: Sequence[Iterator[Training]], precision: str = "float32")
         form = _form(earliest)
         alike = {run: training for run, training in waiting.items() if _form(training) == form}
         if len(alike) == 1:
-            train_alone(earliest, Team(), precision)
+            train_alone(earliest, WorkerGroup(), precision)
         else:
             _Stack(list(alike.values()), precision).train()
         for run in alike:
@@ -109,8 +109,8 @@ class _Stack:
         runs = list(zip(self.trainings, self.phases, batches, strict=True))
         if len(set(map(len, batches))) > 1:
             steps = ((p, list(t.parameters.values()), batch, t.rng) for t, p, batch in runs)
-            return torch.stack([backpropagate(*step, Team(), self.precision) for step in steps])
-        inputs = _inputs(batches, np.concatenate([draw_views(batch, t.rng) for t, _, batch in runs]))
+            return torch.stack([backpropagate(*step, WorkerGroup(), self.precision) for step in steps])
+        inputs = _inputs(batches, np.concatenate([draw_variants(batch, t.rng) for t, _, batch in runs]))
         annotations, layouts = zip(*(phase.annotate(batch, t.rng) for t, phase, batch in runs), strict=True)
         (layout,), device = set(layouts), batches[0].source.device
 
@@ -133,11 +133,12 @@ class _Stack:
         return torch.vmap(one_run)(self.state, *arguments)
 
 
-def _inputs(batches: Sequence[Samples], views: np.ndarray | None = None) -> Inputs:
+def _inputs(batches: Sequence[Samples], variants: np.ndarray | None = None) -> Inputs:
     """[runs, n, ...] In one read."""
     for batch in batches:
         batch.source.read.update(batch.ids.tolist())
     source, ids = batches[0].source, np.concatenate([batch.ids for batch in batches])
     return {
-        kind: source.load(kind, ids, views).float().unflatten(0, (len(batches), -1)) for kind in source.shapes
+        kind: source.load(kind, ids, variants).float().unflatten(0, (len(batches), -1))
+        for kind in source.shapes
     }

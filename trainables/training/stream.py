@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 import torch
 
+from datagen.common.keys import random_stream
 from datagen.features.reader import FeatureReader
 from datagen.features.texts import read_texts
-from datagen.keys import random_stream
-from datagen.source import Split
+from datagen.protocol.source import Split
 from datagen.storage.data_set import Shard, StoredData
 from trainables.method import Needs, Task, Vocabulary
 from trainables.samples import UNKNOWN, FeatureSource, OwnConcepts, Samples

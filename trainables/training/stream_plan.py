@@ -6,11 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from datagen.features.backbones.spec import Backbone
-from datagen.features.reader import Shapes
+from datagen.common.keys import random_stream
+from datagen.features.backbones.spec import Backbone, Shapes
 from datagen.features.texts import Prompts
-from datagen.keys import random_stream
-from datagen.source import Kind
+from datagen.protocol.source import Kind
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
 from trainables.training.scenarios import SCENARIOS, Scenario

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.spec import Backbone
 
 

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.activations import Activations, Layer, select
 from datagen.features.backbones.hub import PROCESSORS, ModelRef, fetch, import_class, is_class_name, read_json
 from datagen.features.backbones.loading import check_trained, explained, quiet_transformers
@@ -62,9 +62,9 @@ class Encoder(nn.Module):
             is_repeated = len(parts) > 0 and all(list(part.children()) for part in parts)
             blocks += [f"{path}.{name}" for name, _ in parts.named_children()] if is_repeated else [stage]
         if tuned >= len(blocks):
-            mend = f"Give at most {len(blocks) - 1}." if blocks[1:] else "Remove `tune`."
+            fix = f"Give at most {len(blocks) - 1}." if blocks[1:] else "Remove `tune`."
             raise UserError(
-                f"`tune` is {tuned}, and the backbone has {len(blocks)} blocks that can be told. {mend}"
+                f"`tune` is {tuned}, and the backbone has {len(blocks)} blocks that can be told. {fix}"
             )
         return blocks[:-tuned]
 
@@ -258,8 +258,8 @@ class UserEncoder(Encoder):
 
 def load_encoder(name: str, revision: str, size: int | None, *, weights: bool = True) -> Encoder:
     """The frozen model on the CPU; without `weights`, on the meta device unless it is a user's class."""
-    mend = "Check `name` and `size`, and that the model's files are whole."
-    with explained(f"Cannot load the backbone {name!r}", mend), torch.random.fork_rng(devices=[]):
+    fix = "Check `name` and `size`, and that the model's files are whole."
+    with explained(f"Cannot load the backbone {name!r}", fix), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         encoder: Encoder
         if is_class_name(name):

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.encoders import DEFAULT_SIZE, Encoder, TimmEncoder, UserEncoder, load_encoder
 from datagen.features.backbones.fusion import fuse_resnet
 from datagen.features.backbones.loading import Precision, explained
@@ -185,6 +185,6 @@ def _probe(encoder: Encoder, specs: Sequence[Backbone], device: str) -> list[dic
     with explained(problem, advice), torch.no_grad():
         highest, depth = max(max(spec.taps, default=0) for spec in specs), encoder.depth
         if highest > depth:
-            mend = f"Give taps from 1 to {depth}." if depth else "Remove `taps`."
-            raise UserError(f"`taps` has {highest}, but {name!r} has {depth} stages or blocks. {mend}")
+            fix = f"Give taps from 1 to {depth}." if depth else "Remove `taps`."
+            raise UserError(f"`taps` has {highest}, but {name!r} has {depth} stages or blocks. {fix}")
         return encoder.features(specs, torch.zeros(1, 3, size, size, device=device))

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
+from datagen.common.keys import content_key
+from datagen.common.plugins import load
 from datagen.features.backbones.spec import PIXELS
-from datagen.keys import content_key
-from datagen.plugins import load
 
 _TIMEOUT_SECONDS = 10
 _COMMIT = re.compile(r"[0-9a-f]{40}")
@@ -239,7 +239,7 @@ def _explained(name: str) -> Iterator[None]:
     """Turn a failed request into a `UserError`."""
     from huggingface_hub import errors
 
-    folder_mend = "or give a local model folder in place of the name"
+    folder_fix = "or give a local model folder in place of the name"
     try:
         yield
     except errors.GatedRepoError as error:
@@ -250,7 +250,7 @@ def _explained(name: str) -> Iterator[None]:
     except errors.OfflineModeIsEnabled as error:
         raise UserError(
             f"The model {name!r} is not in the Hugging Face cache, and HF_HUB_OFFLINE forbids a download. "
-            f"Unset it, {folder_mend}.{_nearest_cached(name)}"
+            f"Unset it, {folder_fix}.{_nearest_cached(name)}"
         ) from error
     except Exception as error:  # The HTTP library, and so its exceptions, differ between releases.
         status = getattr(getattr(error, "response", None), "status_code", None)
@@ -263,7 +263,7 @@ def _explained(name: str) -> Iterator[None]:
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise UserError(
             f"Cannot download the model {name!r} ({reason}). Check the network, and that the Hugging Face "
-            f"cache (HF_HOME) is writable and has room, {folder_mend}.{_nearest_cached(name)}"
+            f"cache (HF_HOME) is writable and has room, {folder_fix}.{_nearest_cached(name)}"
         ) from error
 
 

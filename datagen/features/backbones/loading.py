@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from datagen.errors import UserError
-from datagen.node import ask_gpus
+from datagen.common.errors import UserError
+from datagen.common.node import ask_gpus
 
 Precision = Literal["float32", "bfloat16"]
 
@@ -27,7 +27,7 @@ def best_precision(device: str) -> Precision:
 
 
 @contextmanager
-def explained(problem: str, mend: str) -> Iterator[None]:
+def explained(problem: str, fix: str) -> Iterator[None]:
     """Turn a library's exception into a `UserError` that quotes its first line."""
     try:
         yield
@@ -35,7 +35,7 @@ def explained(problem: str, mend: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
-        raise UserError(f"{problem} ({type(error).__name__}: {reason}). {mend}") from error
+        raise UserError(f"{problem} ({type(error).__name__}: {reason}). {fix}") from error
 
 
 @contextmanager

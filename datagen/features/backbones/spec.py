@@ -15,6 +15,8 @@ HIDDEN = "hidden"
 """The kind of feature that the tuned blocks of a backbone take."""
 
 Pool = Literal["avg", "max"]
+Shapes = dict[str, tuple[tuple[int, ...], str]]
+"""Each kind of feature, with its shape for one image and its dtype."""
 Extract = Callable[[Any], list[dict[str, Any]]]
 """From images, or for a backbone from their resized pixels, to each spec's arrays by kind."""
 
@@ -45,7 +47,9 @@ class Backbone(BaseModel):
         description="Also keep the patch tokens of the last tap (or last layer), average-pooled to a grid of "
         "this side, after the class or pooled token: 4 gives 17 tokens. `all` keeps every patch, 0 none.",
     )
-    views: int = Field(default=0, ge=0, description="Extra rotated and cropped views of each training image.")
+    views: int = Field(
+        default=0, ge=0, description="How many rotated and cropped copies of each training image to add."
+    )
     aligned: bool = Field(
         default=False,
         description="Project the pooled output into the model's image-text space (SigLIP, CLIP and their kin).",

@@ -8,10 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.encoders import load_encoder
-from datagen.features.backbones.spec import HIDDEN, Backbone
-from datagen.features.reader import Shapes
+from datagen.features.backbones.spec import HIDDEN, Backbone, Shapes
 
 
 class _Recorded(nn.Module):

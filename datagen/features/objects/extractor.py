@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from datagen.errors import UserError
-from datagen.features.backbones.spec import Extract
+from datagen.common.errors import UserError
+from datagen.features.backbones.spec import Extract, Shapes
 from datagen.features.objects import rows
 from datagen.features.objects.spec import Objects
-from datagen.features.reader import Shapes
 from datagen.files.images import ORIGIN
 
 _ORIGIN_SHOWN = 300

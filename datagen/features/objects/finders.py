@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageChops
 from scipy import ndimage
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 _EIGHT_WAYS = np.ones((3, 3), bool)
 _CONTRAST, _LOSSY_CONTRAST = 6, 40

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from datagen import plugins
-from datagen.errors import UserError
+from datagen.common import plugins
+from datagen.common.errors import UserError
 
 VERSION = 2
 """Part of the key of object features. Raise it when the same image gives other objects, or other rows."""

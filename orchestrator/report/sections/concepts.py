@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from datagen.storage.result import Result
-from orchestrator.report.canvas import picture
-from orchestrator.report.page import Block, Cards, ClassCard, ConceptCard, Fold, Picture, Pictures
-from orchestrator.report.plots import heatmap
-from orchestrator.report.study import Study
+from orchestrator.report.content.blocks import Block, Cards, ClassCard, ConceptCard, Fold, Picture, Pictures
+from orchestrator.report.figures.canvas import picture
+from orchestrator.report.figures.plots import heatmap
+from orchestrator.report.results.study import Study
 from trainables.jobs.card import stored_card
 from trainables.metrics.correlation import mcc, varying
 from trainables.metrics.outputs import Snapshot, extremes, read_snapshot, snapshot_file, snapshot_name
@@ -37,7 +37,8 @@ def gallery(study: Study) -> list[Block]:
         arms = {
             name: arm for name, arm in arms.items() if "rules" not in arm["seeds"][0]
         }  # Shown with their rules.
-        found += [_LEADS[kind]] if arms else []
+        if arms:
+            found.append(_LEADS[kind])
         for place, (name, arm) in enumerate(sorted(arms.items(), key=lambda item: -_quality(item[1]))):
             cards = make(study.first_seed(name), arm)
             inside: list[Block] = [*_own_notes(arm, study), Cards(cards[:_CARDS_IN_VIEW])]
@@ -112,7 +113,8 @@ def correlations(study: Study) -> list[Block]:
         for name, arm in having.items():
             title = f"{name}, seed {arm['seeds'][0]['seed']}"
             folds.append(Fold(title, [Pictures(_of_model(name, arm), wide=True)], open=not folds))
-        for name, arm in [(name, arm) for name, arm in having.items() if arm["true_concepts"]][:1]:
+        if with_truth := [name for name, arm in having.items() if arm["true_concepts"]]:
+            name, arm = with_truth[0], having[with_truth[0]]
             true = read_snapshot(study.first_seed(name), "truth")["scored"]["concepts"]
             constant, axis = np.flatnonzero(~varying(true)).tolist(), ("", arm["true_concepts"])
             axes = heatmap(_masked(mcc(true, true), constant, constant), axis, axis, (-1, 1))

@@ -7,10 +7,19 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from orchestrator.report.canvas import GREY, label, new_axes, picture
-from orchestrator.report.page import Block, Fold, Number, Picture, Pictures, TextTable, chance, number
-from orchestrator.report.plots import Line, colour, line_plot
-from orchestrator.report.study import Study
+from orchestrator.report.content.blocks import (
+    Block,
+    Fold,
+    Number,
+    Picture,
+    Pictures,
+    TextTable,
+    chance,
+    number,
+)
+from orchestrator.report.figures.canvas import GREY, label, new_axes, picture
+from orchestrator.report.figures.plots import Line, colour, line_plot
+from orchestrator.report.results.study import Study
 from orchestrator.run_folder.layout import safe_name
 
 Groups = dict[str, list[float]]
@@ -26,7 +35,8 @@ def search(study: Study) -> list[Block]:
             inside: list[Block] = []
             if groups := by_effect(trials, list(arm["search"]["space"])):
                 inside += [Pictures([_figure(name, groups, arm)], wide=True), _effects(name, groups)]
-            title = f"{name}: {len(trials)} trial{'s' * (len(trials) > 1)} on {arm['search']['tasks']} tasks"
+            count = "1 trial" if len(trials) == 1 else f"{len(trials)} trials"
+            title = f"{name}: {count} on {arm['search']['tasks']} tasks"
             folds.append(Fold(title, [*inside, _trials(name, arm)], open=not folds))
     lead = (
         "Trials are scored on validation data. A key's effect is the gap between the mean accuracies of its "
@@ -54,8 +64,9 @@ def _groups(trials: list[tuple[Any, float]]) -> Groups:
     if all(type(value) in (int, float) for value, _ in trials):
         trials = sorted(trials)
         values = sorted({value for value, _ in trials})
-        for part in np.array_split(values, _RANGES) if len(values) > _MOST_VALUES else ():
-            names.update({repr(float(value)): f"{part[0]:.3g} to {part[-1]:.3g}" for value in part})
+        if len(values) > _MOST_VALUES:
+            for part in np.array_split(values, _RANGES):
+                names.update({repr(float(value)): f"{part[0]:.3g} to {part[-1]:.3g}" for value in part})
     groups: Groups = {}
     for value, score in trials:
         groups.setdefault(names[repr(float(value))] if names else _shown(value), []).append(score)
@@ -78,7 +89,8 @@ def _figure(name: str, keys: dict[str, Groups], arm: dict[str, Any]) -> Picture:
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.grid(axis="x")
     caption = "Ticks are trials, and dots their means."
-    for curve in (seed["chance_curve"] for seed in arm["seeds"][:1]):
+    if arm["seeds"]:
+        curve = arm["seeds"][0]["chance_curve"]
         caption += f" Chance is about {curve[: arm['search']['tasks']][-1]:.2f}."
     return picture(axes, f"search-{name}", "Accuracy by hyperparameter", caption)
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from orchestrator.report.canvas import picture
-from orchestrator.report.page import Block, Fold, Picture, Pictures, TextTable, chance, number
-from orchestrator.report.plots import COLOURS, Line, line_plot, mean_and_spread
-from orchestrator.report.study import Study
+from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, chance, number
+from orchestrator.report.figures.canvas import picture
+from orchestrator.report.figures.plots import COLOURS, Line, line_plot, mean_and_spread
+from orchestrator.report.results.study import Study
 
 _ORDERS = {"random": "random order", "uncertain": "most uncertain first"}
 _HEADS = {
@@ -29,9 +29,9 @@ def interventions(study: Study) -> list[Block]:
     }
     floors = {name: chance(arm) for name, arm in study.scored.items()}
     for (name, _), seeds in list(stored.items()):
-        floors[f"{name}, by group"] = floors[name]
+        floors[f"{name}, by attribute"] = floors[name]
         if "by_group" in seeds[0]:
-            stored[f"{name}, by group", "groups"] = [seed["by_group"] for seed in seeds]
+            stored[f"{name}, by attribute", "attributes"] = [seed["by_group"] for seed in seeds]
     lines = {key: _lines(seeds) for key, seeds in stored.items()}
     if not lines:
         return []

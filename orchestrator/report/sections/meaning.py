@@ -4,11 +4,11 @@ from typing import Any
 
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
-from orchestrator.report.canvas import GREY, new_axes, picture
-from orchestrator.report.glossary import TERMS
-from orchestrator.report.page import Block, Picture, Pictures, TextTable, chance, number, summarised
-from orchestrator.report.plots import chance_line, colour, legend
-from orchestrator.report.study import Arms, Study
+from orchestrator.report.content.blocks import Block, Picture, Pictures, TextTable, chance, number, summarised
+from orchestrator.report.content.glossary import TERMS
+from orchestrator.report.figures.canvas import GREY, new_axes, picture
+from orchestrator.report.figures.plots import chance_line, colour, legend
+from orchestrator.report.results.study import Arms, Study
 
 _TESTS = (
     "described_accuracy",

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator.report.page import Block, Code, Fold
-from orchestrator.report.study import Study
+from orchestrator.report.content.blocks import Block, Code, Fold
+from orchestrator.report.results.study import Study
 
 
 def reproduction(study: Study) -> list[Block]:

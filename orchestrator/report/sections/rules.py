@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from datagen.storage.result import Result
-from orchestrator.report.page import Block, Cards, CropCard, Fold, RuleCard
-from orchestrator.report.study import Study
+from orchestrator.report.content.blocks import Block, Cards, CropCard, Fold, RuleCard
+from orchestrator.report.results.study import Study
 from trainables.jobs.card import stored_card
 from trainables.metrics.outputs import read_snapshot, snapshot_file
 
@@ -27,7 +27,7 @@ def rules(study: Study) -> list[Block]:
                 Cards([_rule_card(rule, arm, likeness) for rule in seed.get("rules", ())]),
             ]
             found.append(Fold(f"{name}, seed {seed['seed']}", inside, open=not found))
-    return found and [_LEAD, *found]
+    return [_LEAD, *found] if found else []
 
 
 def _likeness(result: Result) -> dict[str, str]:
@@ -52,7 +52,9 @@ def _rule_card(rule: dict[str, Any], arm: dict[str, Any], likeness: dict[str, st
         f"{word} {own[task]:.2f}" for word, own in scores.items() if own and own[task] is not None
     )
     english = re.sub(
-        r"\w+_\d+", lambda own: own[0] + f" [{likeness.get(own[0])}]" * (own[0] in likeness), rule["english"]
+        r"\w+_\d+",
+        lambda own: f"{own[0]} [{likeness[own[0]]}]" if own[0] in likeness else own[0],
+        rule["english"],
     )
     true = arm["true_rules"][task] if arm["true_rules"] else None
     return RuleCard(f"{task + 1}. {arm['tasks'][task][0]}", detail, english, rule["prolog"], true)

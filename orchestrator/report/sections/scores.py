@@ -3,12 +3,12 @@
 from typing import Any
 
 from orchestrator.plan.card import card_rows
-from orchestrator.report.canvas import picture
-from orchestrator.report.glossary import TERMS
-from orchestrator.report.page import Block, Fold, Picture, Pictures, TextTable, number, summarised
-from orchestrator.report.plots import dot_plot
-from orchestrator.report.study import Study
-from orchestrator.report.summary import own_metrics, results_table
+from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, number, summarised
+from orchestrator.report.content.glossary import TERMS
+from orchestrator.report.figures.canvas import picture
+from orchestrator.report.figures.plots import dot_plot
+from orchestrator.report.results.study import Study
+from orchestrator.report.tables.summary import own_metrics, results_table
 from orchestrator.run_folder.layout import safe_name
 from trainables.metrics.sheet import UNTRAINED
 
@@ -42,8 +42,8 @@ def data_read(study: Study) -> list[Block]:
             users.setdefault(arm["data"], []).append(name)
     return [
         TextTable(
-            "data" + f"-{place}" * (place > 1),
-            ", ".join(names) * (len(users) > 1),
+            f"data-{place}" if place > 1 else "data",
+            ", ".join(names) if len(users) > 1 else "",
             ["what", "was read"],
             [list(row) for row in card_rows([study.arms[name]["data_card"] for name in names])],
         )
@@ -89,8 +89,8 @@ def _everything(study: Study) -> TextTable:
 def _why_undefined(arm: dict[str, Any], metric: str) -> str:
     reasons = []
     for seed in arm["seeds"]:
-        own, twin = seed["undefined"].get(metric), seed["undefined"].get(metric + UNTRAINED)
-        reasons += [own, f"untrained: {twin}" if twin and twin != own else None]
+        own, control = seed["undefined"].get(metric), seed["undefined"].get(metric + UNTRAINED)
+        reasons += [own, f"untrained: {control}" if control and control != own else None]
     return "; ".join(dict.fromkeys(filter(None, reasons)))
 
 
@@ -134,11 +134,10 @@ def _difference_cells(entry: dict[str, Any]) -> list[str]:
         verdict = entry["reason"]
     else:
         verdict = "includes zero" if entry["includes_zero"] or low <= 0 <= high else "excludes zero"
-        verdict += (
-            ", for this seed alone"
-            if entry["n"] == 1
-            else ", over seeds alone" * (entry["covers"] == ["seeds"])
-        )
+        if entry["n"] == 1:
+            verdict += ", for this seed alone"
+        elif entry["covers"] == ["seeds"]:
+            verdict += ", over seeds alone"
     return [number(entry["difference"]), number(low), number(high), number(entry["n"], digits=0), verdict]
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from datagen.storage.result import Result
-from orchestrator.report.canvas import picture
-from orchestrator.report.glossary import TERMS
-from orchestrator.report.page import Block, Fold, Picture, Pictures, TextTable, number
-from orchestrator.report.plots import Line, heatmap, line_plot, mean_and_spread
-from orchestrator.report.study import Arms, Study
+from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, number
+from orchestrator.report.content.glossary import TERMS
+from orchestrator.report.figures.canvas import picture
+from orchestrator.report.figures.plots import Line, heatmap, line_plot, mean_and_spread
+from orchestrator.report.results.study import Arms, Study
 from trainables.metrics.outputs import read_snapshot, snapshot_name
 from trainables.metrics.sheet import UNTRAINED
 from trainables.training.scenarios import SCENARIOS, Scenario

@@ -3,11 +3,11 @@ import threading
 
 import pytest
 
+from datagen.common.errors import UserError
 from datagen.concepts.answers import AnswerCache
 from datagen.concepts.endpoint import AskEndpoint, Endpoint, chat_url, read_key, retry_after
 from datagen.concepts.prompts import Question, questions_about
 from datagen.concepts.spec import Concepts
-from datagen.errors import UserError
 from datagen.storage.folder import Folder
 from tests.llm_server import Reply, llm_server, plain_answer
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from datagen.common.errors import UserError
 from datagen.concepts.files import ConceptLists, read_concepts, write_concepts
-from datagen.errors import UserError
 from datagen.files.class_lists import read_classes
 
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from datagen.common.errors import UserError
 from datagen.concepts.filters import filter_concepts
 from datagen.concepts.spec import Concepts
-from datagen.errors import UserError
 
 
 def filtered(proposed, experiences, degrees, **settings):

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
+from datagen.common.errors import UserError
 from datagen.concepts.answers import Answer, AnswerCache
 from datagen.concepts.local_model import AskLocalModel, LocalModel, batches
 from datagen.concepts.prompts import Question, questions_about
-from datagen.errors import UserError
 from datagen.features.backbones.hub import resolve
 from datagen.storage.folder import Folder
 from tests.tiny_text_models import tiny_bert, tiny_causal_lm

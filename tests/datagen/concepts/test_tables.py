@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from datagen.common.errors import UserError
 from datagen.concepts.files import read_concepts
 from datagen.concepts.prompts import questions_about
-from datagen.errors import UserError
 from datagen.files.class_lists import read_classes
 from datagen.files.matching import Classes
 

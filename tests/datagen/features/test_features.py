@@ -5,12 +5,12 @@ import numpy as np
 import psutil
 import pytest
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features import reader as feature_reader
 from datagen.features.backbones.spec import Backbone
 from datagen.features.cache import FeatureSet, write_shard
 from datagen.features.reader import FeatureReader
-from datagen.source import Group, Sample
+from datagen.protocol.source import Group, Sample
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
 from datagen.storage.result import DamagedResultError
@@ -66,7 +66,7 @@ def test_other_ids_are_refused(written, given, sample):
 
 
 @pytest.mark.parametrize("kept", [None, 0, 20, -4])
-def test_a_lost_or_short_file_names_the_mend(written, kept):
+def test_a_lost_or_short_file_names_the_fix(written, kept):
     features, shards = written
     path = features.folder.local_path / "0000-val-000/pooled.npy"
     assert features.missing(shards) == []

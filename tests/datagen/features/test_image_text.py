@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.extractor import Extractor, preprocessing_of
 from datagen.features.backbones.spec import Backbone
 from datagen.features.cache import FeatureSet, resized_pixels, shard_result, write_shard

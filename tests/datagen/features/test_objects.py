@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.spec import Backbone
-from datagen.features.cache import FeatureSet, open_extractor
+from datagen.features.cache import FeatureSet
+from datagen.features.extractors import open_extractor
 from datagen.features.objects import rows
 from datagen.features.objects.spec import Objects
 from datagen.files.images import decode

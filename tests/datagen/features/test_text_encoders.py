@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoTokenizer
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.text_encoders import embed_texts, text_width
 from tests.tiny_models import tiny_clip, tiny_vit
 from tests.tiny_text_models import tiny_bert, tiny_clip_with_text, tiny_flava_with_text

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files import archives
 from datagen.files.archives import extract
 

@@ -10,7 +10,7 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.tables import read_table
 from datagen.files.text import parse_flag, parse_value, read_json, read_text, read_yaml
 

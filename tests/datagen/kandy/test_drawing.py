@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.config import Config
 from datagen.kandy.drawing import draw_png
 from datagen.kandy.layout import appearance, place

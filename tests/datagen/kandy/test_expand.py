@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.text import Document, parse_value
 from datagen.kandy.config import Config
 from datagen.kandy.expand import Expander

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.folder import parse_symbol
 from datagen.kandy.folder_source import KandyFolder
 from datagen.kandy.preview import contact_sheet

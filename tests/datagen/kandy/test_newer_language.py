@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.config import Config, Shape, read_config
 from datagen.kandy.curriculum import read_curriculum
 from datagen.kandy.drawing import draw_png

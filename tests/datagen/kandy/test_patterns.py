@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.experiment.schema import Data
 from orchestrator.plan.data_set import source_of
 from tests.scenes import RED, picture

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import datagen
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.config import Config
 from datagen.kandy.rules import Rule
 from datagen.kandy.scene import Leaf, Node

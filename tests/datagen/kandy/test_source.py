@@ -16,7 +16,7 @@ import pytest
 from PIL import Image
 
 import datagen
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy import sampling
 from datagen.kandy.folder import write_annotations, write_task
 from datagen.kandy.source import KandySource

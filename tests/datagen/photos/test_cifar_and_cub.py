@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 
 @pytest.mark.parametrize("protocol", [2, 4, 5])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.photos.sources import pending_download
 
 
@@ -93,7 +93,7 @@ def test_a_download_is_resumed_unpacked_and_read(build, server, download, faults
         (["silent"] * 3, "timed out"),
     ],
 )
-def test_a_failure_leaves_no_data_set_and_a_rerun_mends_it(server, download, faults, message):
+def test_a_failure_leaves_no_data_set_and_a_rerun_fixes_it(server, download, faults, message):
     server.faults = list(faults)
     with pytest.raises(UserError, match=message):
         replace(download, timeout=0.2 if "silent" in faults else 30).fetch()

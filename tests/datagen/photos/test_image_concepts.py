@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from datagen.common.errors import UserError
 from datagen.concepts.files import ConceptLists
 from datagen.concepts.subset import keep_subset
-from datagen.errors import UserError
 from datagen.photos.image_concepts import read_image_concepts
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.images import decode
 from datagen.photos.layout import Columns
 

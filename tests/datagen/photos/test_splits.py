@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.digests import Photo
 from datagen.photos.sources import Division
 from orchestrator.experiment.schema import Data

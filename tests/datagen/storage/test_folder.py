@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.folder import DiskFullError, Folder
 
 

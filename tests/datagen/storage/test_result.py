@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.lock import hold, is_held
 from datagen.storage.result import DamagedResultError, Result
 

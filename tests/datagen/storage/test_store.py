@@ -2,8 +2,8 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from datagen.errors import UserError
-from datagen.source import Group, Sample
+from datagen.common.errors import UserError
+from datagen.protocol.source import Group, Sample
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
 from datagen.storage.result import DamagedResultError

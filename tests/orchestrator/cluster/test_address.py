@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.cluster.address import resolve_address
 from orchestrator.cluster.start import ray_session
 
@@ -35,7 +35,7 @@ def test_the_argument_comes_before_the_variable(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("address", "mend"),
+    ("address", "fix"),
     [
         ("head", "HOST:PORT"),
         ("head:99999", "HOST:PORT"),
@@ -43,8 +43,8 @@ def test_the_argument_comes_before_the_variable(monkeypatch):
         ("auto", "ray start"),
     ],
 )
-def test_a_mistaken_address_names_the_mend(address, mend):
-    with pytest.raises(UserError, match=f"--address.*{mend}"):
+def test_a_mistaken_address_names_the_fix(address, fix):
+    with pytest.raises(UserError, match=f"--address.*{fix}"):
         resolve_address(address)
 
 

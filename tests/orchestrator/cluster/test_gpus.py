@@ -10,11 +10,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from datagen import node
-from datagen.errors import UserError
+from datagen.common import node
+from datagen.common.errors import UserError
 from datagen.features.backbones.hub import Access
 from datagen.features.backbones.loading import best_precision
-from datagen.work import Pool
+from datagen.workers.work import Pool
 from orchestrator.cluster import waiting
 from orchestrator.cluster.capacity import Capacity
 from orchestrator.cluster.start import worker_variables
@@ -231,7 +231,7 @@ def test_torchs_own_libraries_win_on_a_node():
         )
 
 
-def test_the_doctor_needs_no_ray_and_gives_a_mend(tmp_path):
+def test_the_doctor_needs_no_ray_and_gives_a_fix(tmp_path):
     (tmp_path / "ray.py").write_text("raise ImportError('no Ray here')")
     (tmp_path / "file").touch()
     flags = "--out", "runs", "--cache", "file/cache", "--model", "lab/absent"

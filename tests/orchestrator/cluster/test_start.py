@@ -57,7 +57,7 @@ with ray_session(address, name=sys.argv[1], logs=pathlib.Path("logs"), dashboard
 """
 NEIGHBOUR = """
 def environment():
-    import os, datagen.errors
+    import os, datagen.common.errors
     print("a line from a worker", flush=True)
     return dict(os.environ)
 """
@@ -178,7 +178,7 @@ def test_a_job_joins_a_cluster_and_leaves_it_running(first, home):
     assert len(alive(first.family())) > 5
 
 
-def test_a_wrong_token_names_the_mend(first, home):
+def test_a_wrong_token_names_the_fix(first, home):
     refused = subprocess.run(
         [sys.executable, "-c", OPENING + DRIVER, "stranger", first.facts["address"]],
         cwd=home,

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.dotted import flatten, nest
 from orchestrator.experiment.files import read_overrides
@@ -178,7 +178,7 @@ def test_a_path_is_relative_to_the_file_that_names_it(load, tmp_path):
         ("backbone.name: other", ["`backbone.name`", "already set"]),
     ],
 )
-def test_a_mistake_names_its_file_line_key_and_mend(load, line, words):
+def test_a_mistake_names_its_file_line_key_and_fix(load, line, words):
     with pytest.raises(UserError) as caught:
         load(ONE_ARM + line + "\n", smoke=line.startswith("smoke"))
     for word in ("mine.yaml, line 5", *words):

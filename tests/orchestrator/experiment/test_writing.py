@@ -6,7 +6,7 @@ import re
 import jsonschema
 import pytest
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files.text import read_yaml
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.editor_schema import SHIPPED, editor_schema

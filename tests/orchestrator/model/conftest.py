@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from datagen import plugins
+from datagen.common import plugins
 from orchestrator import load_model
 from tests.released.archives import unpacked
 

@@ -9,7 +9,7 @@ import torch
 import yaml
 from typer.testing import CliRunner
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.kandy.curriculum import BUILT_IN as CURRICULA
 from orchestrator import load_model, run_sweep
 from orchestrator.cli import app
@@ -171,20 +171,20 @@ def test_grounded_takes_a_class_from_its_description(photos, tmp_path):
     assert model.predict(photos / "probes")[:3].argmax(1).tolist() == [0, 1, 2]
 
 
-def test_lessons_that_cannot_be_given_say_why(photos, tmp_path):
+def test_updates_that_cannot_be_given_say_why(photos, tmp_path):
     model = load_model(photos / "five/grounded")
     shutil.copytree(photos / "new/sea", tmp_path / "sea", ignore=shutil.ignore_patterns("[0-3].png"))
-    for lesson, message in (
+    for update, message in (
         (lambda: model.learn(photos / "new"), "knows 'night' already"),
         (lambda: model.forget(tmp_path / "sea"), "not the images that the model learned"),
         (lambda: model.learn(photos / "new", out=photos / "five/grounded/in"), "lies in the old model"),
-        (lambda: model.learn(photos / "new", overrides=["lr=1"]), "a lesson has no key `lr`"),
+        (lambda: model.learn(photos / "new", overrides=["lr=1"]), "an update has no key `lr`"),
         (lambda: load_model(photos / "five/er").forget(photos / "new"), "cannot drop a class exactly"),
         (lambda: load_model(photos / "four/cbm").learn(photos / "new"), "need their concepts"),
         (lambda: load_model(photos / "four/cbm").learn(concepts=photos / "concepts.json"), "needs images"),
     ):
         with pytest.raises(UserError, match=message):
-            lesson()
+            update()
 
 
 def test_predict_writes_a_row_for_each_image_with_its_concepts(photos, tmp_path):

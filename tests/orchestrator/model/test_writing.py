@@ -75,7 +75,7 @@ def test_of_two_at_once_the_second_is_refused():
         teach("out")
 
 
-def test_a_finished_folder_takes_the_same_lesson_again_and_no_other():
+def test_a_finished_folder_takes_the_same_update_again_and_no_other():
     first = teach("out", "new/sea").outputs
     before = stored("out")
     assert teach("out", "new/sea").outputs == first

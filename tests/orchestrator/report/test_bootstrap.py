@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.coverage import CASES, coverage
-from orchestrator.report.bootstrap import bootstrap_interval
+from orchestrator.report.results.bootstrap import bootstrap_interval
 from trainables.metrics.answers import Answers
 from trainables.training.scenarios import SCENARIOS
 

@@ -4,12 +4,12 @@ import io
 import pytest
 from scipy.stats import ttest_rel
 
-from orchestrator.report.canvas import picture, report_style
-from orchestrator.report.over_seeds import paired_difference
-from orchestrator.report.page import TextTable, number
-from orchestrator.report.plots import heatmap
+from orchestrator.report.content.blocks import TextTable, number
+from orchestrator.report.figures.canvas import picture, report_style
+from orchestrator.report.figures.plots import heatmap
+from orchestrator.report.results.over_seeds import paired_difference
 from orchestrator.report.sections.hyperparameters import by_effect, effect
-from orchestrator.report.table_files import as_csv, as_latex, latex_text
+from orchestrator.report.tables.files import as_csv, as_latex, latex_text
 
 
 @pytest.mark.parametrize(("second", "includes_zero"), [([0.6, 0.71, 0.78], False), ([0.8, 0.7, 0.85], True)])

@@ -13,7 +13,7 @@ from datagen.storage.lock import hold
 from orchestrator import UserError, load_run
 from orchestrator.report import rendering
 from orchestrator.report.build import report_runs
-from orchestrator.report.summary import print_table, results_table
+from orchestrator.report.tables.summary import print_table, results_table
 from tests.commands import environment, run_command
 from tests.orchestrator.report.run_folders import CHINESE, FORMULA, MATH, SCRIPT, SYMBOLS
 from trainables.metrics import scoring

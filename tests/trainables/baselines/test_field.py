@@ -8,7 +8,7 @@ from tests.streams import build_stream
 from tests.trainables.mc2.class_streams import held_out_accuracy, named_stream, trained, untrained
 from trainables.parts.replay import Reservoir
 from trainables.training.loop import Learner, backpropagate, run_tasks
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_the_losses_of_the_third_task(plans, name, kind):
             drift += list((now[row][:learned] - logits(heads[task], batch[row : row + 1])[0, :learned]) ** 2)
         assert max(drift) > 1e-3 or kind == "binary"
         expected = each[:6].mean() + 0.1 * np.mean(drift) + 0.5 * each[12:].mean()
-    loss = backpropagate(phase, list(phase.parameters), batch, rng, Team())
+    loss = backpropagate(phase, list(phase.parameters), batch, rng, WorkerGroup())
     assert loss.item() == pytest.approx(expected, rel=1e-4)
 
 

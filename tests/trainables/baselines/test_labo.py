@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from trainables.jobs.registry import build_method, method_class
 from trainables.method import Vocabulary
 

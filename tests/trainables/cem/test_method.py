@@ -12,7 +12,7 @@ from trainables.cem.model import ConceptEmbeddingHead, rotate_and_crop
 from trainables.jobs.registry import build_method
 from trainables.training.loop import backpropagate
 from trainables.training.stream import Stream
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 
 def test_the_head_by_hand():
@@ -82,7 +82,7 @@ def test_the_whole_loss_matches_eq_6_in_plain_loops(plan, replay, weight, in_bat
     batch = next(iter(phase.batches(rng)))
     assert sorted(batch.tasks) == [0, 0, 1, 1, *[2] * 6]
     parameters = list(method.parameters())
-    loss = backpropagate(phase, parameters, batch, rng, Team())
+    loss = backpropagate(phase, parameters, batch, rng, WorkerGroup())
 
     held = task.recall(method.buffer.ids.numpy())
     codes = {
@@ -141,7 +141,7 @@ def test_a_half_turn_flips_both_axes():
 
 
 def first_loss(phase, batch):
-    return backpropagate(phase, list(phase.parameters), batch, np.random.default_rng(0), Team()).item()
+    return backpropagate(phase, list(phase.parameters), batch, np.random.default_rng(0), WorkerGroup()).item()
 
 
 def test_logit_replay_and_tied_concepts_in_plain_loops(plan):

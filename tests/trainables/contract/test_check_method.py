@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from datagen.plugins import search_also
+from datagen.common.plugins import search_also
 from tests.commands import ROOT
 from trainables import check_method
 from trainables.jobs.registry import BUILT_IN, method_class

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from datagen.features.cache import npy_files, shard_result
 from datagen.features.texts import write_texts
-from datagen.source import SPLITS, Group, Sample
+from datagen.protocol.source import SPLITS, Group, Sample
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result

@@ -7,7 +7,7 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.texts import write_texts
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from tests.streams import build_job, build_stream

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.storage.result import Result
 from tests.streams import build_job
 from tests.trainables.mc2.class_streams import (
@@ -22,7 +22,7 @@ from trainables.jobs.job import Resources
 from trainables.jobs.saved import read_model
 from trainables.metrics.outputs import read_snapshot
 from trainables.training.loop import backpropagate
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 CBM = {"epochs": 8, "batch_size": 16, "lr": 0.02}
 WITH_CONCEPTS = {
@@ -171,7 +171,7 @@ def test_two_workers_compute_the_loss_of_one(model, arm):
     method, stream = model(arm)
     task, sent = stream.task(2, 0), []
 
-    class Pair(Team):
+    class Pair(WorkerGroup):
         def gather(self, rows, total):
             if self.rank == 1:
                 sent.append(rows.detach())
@@ -185,7 +185,8 @@ def test_two_workers_compute_the_loss_of_one(model, arm):
         rng, parameters = np.random.default_rng(0), list(phase.parameters)
         batch = next(iter(phase.batches(rng)))[:15]
         alone, _, shared = (
-            backpropagate(phase, parameters, batch, rng, team) for team in (Team(), Pair(1, 2), Pair(0, 2))
+            backpropagate(phase, parameters, batch, rng, worker_group)
+            for worker_group in (WorkerGroup(), Pair(1, 2), Pair(0, 2))
         )
         assert shared.item() == pytest.approx(alone.item(), abs=1e-4)
     method.requires_grad_(False)

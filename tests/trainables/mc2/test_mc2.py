@@ -10,7 +10,7 @@ from trainables.mc2.probe import LinearProbe
 from trainables.parts.corrections import ConceptLevels, ConceptMeans
 from trainables.parts.disk_rows import DiskRows
 from trainables.training.loop import backpropagate
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 BRIEF = {**SMALL_MC2, "attention": "linear", "epochs": 1}
 
@@ -63,7 +63,7 @@ def test_the_loss_is_that_of_section_3(classes, replay, reduction):
     expected = (
         cross_entropy(logits, labels) + 5 * torch.stack(concepts[: 16 if replay else 8]).mean() - 10 * cosine
     )
-    loss = backpropagate(phase, list(phase.parameters), batch, rng, Team())
+    loss = backpropagate(phase, list(phase.parameters), batch, rng, WorkerGroup())
     assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.encoders import load_encoder
 from datagen.features.backbones.extractor import Extractor
 from datagen.features.backbones.hub import resolve

@@ -9,7 +9,7 @@ import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.features.backbones.extractor import Extractor, output_shapes
 from datagen.features.backbones.fusion import FusedBlock, FusedConv
 from datagen.features.backbones.spec import Backbone

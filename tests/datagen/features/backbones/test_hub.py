@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from huggingface_hub import constants
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.features.backbones.hub import PROCESSORS, ModelRef, fetch, resolve
-from datagen.keys import content_key
 
 COMMIT = "ab" * 20
 SMALL = {"config.json": b"{}", "tokenizer.json": b"{ }"}
@@ -110,7 +110,7 @@ def test_a_missing_shard_is_fetched():
 
 
 @pytest.mark.parametrize(
-    ("name", "mend"),
+    ("name", "fix"),
     [
         ("lab/absent", "Check the name"),
         ("lab/gated", "Accept its terms"),
@@ -122,8 +122,8 @@ def test_a_missing_shard_is_fetched():
         ("json:JSONDecodr", "Did you mean 'JSONDecoder'"),
     ],
 )
-def test_errors_give_the_mend(name, mend):
-    with pytest.raises(UserError, match=mend):
+def test_errors_give_the_fix(name, fix):
+    with pytest.raises(UserError, match=fix):
         resolve(name)
 
 

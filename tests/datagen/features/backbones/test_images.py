@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 from datagen.files import images
 from datagen.files.images import Preprocessing, augment, decode
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from datagen import plugins
-from datagen.errors import UserError
-from datagen.keys import content_key
+from datagen.common import plugins
+from datagen.common.errors import UserError
+from datagen.common.keys import content_key
 from datagen.storage.result import Result
-from orchestrator.report.glossary import TERMS
+from orchestrator.report.content.glossary import TERMS
 from orchestrator.run_folder.layout import ArmFolder
 from trainables.metrics.outputs import read_outputs
 from trainables.metrics.sheet import NO_LOGITS, UNTRAINED
@@ -27,7 +27,8 @@ _RESAMPLES = 100
 
 def load_metrics(targets: Sequence[str]) -> dict[str, Metric]:
     """By the name of each function, which is that of its column."""
-    plugins.search_also([Path.cwd()] * bool(targets))
+    if targets:
+        plugins.search_also([Path.cwd()])
     found: dict[str, Metric] = {}
     for target in dict.fromkeys(targets):
         name = (located := plugins.locate(target, {}, "metric")).partition(":")[2]

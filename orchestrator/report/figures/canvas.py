@@ -12,8 +12,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from orchestrator.report.fonts import drawable_characters, font_families
-from orchestrator.report.page import Picture
+from orchestrator.report.content.blocks import Picture
+from orchestrator.report.figures.fonts import drawable_characters, font_families
 from orchestrator.run_folder.layout import safe_name
 
 INK, GREY = "#1f2933", "#8793a1"

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datagen.errors import UserError
-from datagen.keys import derive_seed
-from datagen.source import Split
+from datagen.common.errors import UserError
+from datagen.common.keys import derive_seed
+from datagen.protocol.source import Split
 from trainables.jobs.card import Card, Learning
 from trainables.jobs.exemplars import ANNOTATIONS, ReaderWithExemplars, not_saved, read_exemplars
 from trainables.jobs.export import Contents, model_contents
@@ -71,9 +71,9 @@ class _Continued(Stream):
             shard for task in plan.tasks for group in task for shard in group.shards if shard.split == split
         ]
         shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
-        views = 1 + self.saved.card.backbone.views * (split == "train")
+        variants = 1 + self.saved.card.backbone.views if split == "train" else 1
         source = FeatureSource(
-            ReaderWithExemplars(plan.features, shards, held, views), shapes, self.device, tail=self.tail
+            ReaderWithExemplars(plan.features, shards, held, variants), shapes, self.device, tail=self.tail
         )
         nothing = np.zeros(0, np.int64)
         samples = Samples(nothing, nothing, nothing, np.zeros((0, len(plan.true_concepts)), np.int8), source)
@@ -122,7 +122,7 @@ def _contents(saved: SavedModel, learner: Learner, stream: Stream, card: Card) -
     method, plan = learner.method, stream.plan
     has_val = len(val := stream.held_out("val")) > 0
     concepts = evaluate(method, val, plan.scenario).get("concepts") if has_val else None
-    job = Job("lesson", locate_method(card.method), card.config, plan, learner.seed, saved.folder, card=card)
+    job = Job("update", locate_method(card.method), card.config, plan, learner.seed, saved.folder, card=card)
     contents = model_contents(learner, job, stream, concepts)
     if has_val or card.concepts:
         return contents

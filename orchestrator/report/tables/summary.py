@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.report.glossary import LOWER_IS_BETTER, TERMS
-from orchestrator.report.over_seeds import differences
-from orchestrator.report.page import MISSING, Number, TextTable, chance, number, summarised
+from orchestrator.report.content.blocks import MISSING, Number, TextTable, chance, number, summarised
+from orchestrator.report.content.glossary import LOWER_IS_BETTER, TERMS
+from orchestrator.report.results.over_seeds import differences
 from trainables.metrics.sheet import UNTRAINED
 
 _COLUMNS = {
@@ -38,14 +38,16 @@ _NARROWEST_HEADING = 9
 
 
 def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable:
-    """Each arm's main figures, and the paper's. `compact` puts a concept score and its twin in one cell."""
+    """Each arm's main figures, and the paper's. `compact` puts a concept score and its control in one cell."""
     arms = results["arms"]
     own = own_metrics(arms)
     cells = [_row(name, arm, own, compact) for name, arm in arms.items()]
     header = _header(cells, arms, compact)
     rows = [[row[heading] for heading in header] for row in cells]
     shown = {heading: "before training" for heading in header if heading.startswith("untrained ")}
-    return TextTable("results", _title(results), header, rows, _notes(arms), _best_cells(cells, header), shown)
+    return TextTable(
+        "results", _title(results), header, rows, _notes(arms), _best_cells(cells, header), shown
+    )
 
 
 def _row(name: str, arm: dict[str, Any], own: Sequence[str], compact: bool) -> dict[str, str]:
@@ -70,7 +72,10 @@ def _published(name: str, arm: dict[str, Any]) -> tuple[Number, list[str]]:
     if figure.value is not None:
         footnote = f"* {paper['source']}"
     elif metric := next((metric for metric in _BY_IMAGE if paper.get(metric) is not None), None):
-        figure, footnote = number(paper[metric]), f"* The {TERMS[metric].title} beside {name}: {paper['source']}"
+        figure, footnote = (
+            number(paper[metric]),
+            f"* The {TERMS[metric].title} beside {name}: {paper['source']}",
+        )
     else:
         return figure, []
     return Number(f"{figure} *", figure.value, figure.std), [footnote]

@@ -18,14 +18,14 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class WorkerGroup:
     """This worker's place among `size`. With one worker, every operation is the identity."""
 
     rank: int = 0
     size: int = 1
 
     @classmethod
-    def current(cls) -> "Team":
+    def current(cls) -> "WorkerGroup":
         return cls(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else cls()
 
     @property
@@ -71,6 +71,10 @@ class Team:
         return self.collect(value)[0]
 
 
+ALONE = WorkerGroup()
+"""A run on one worker."""
+
+
 @contextmanager
 def _talking() -> Iterator[None]:
     """torch reports a lost worker as a RuntimeError, which could not be told from a fault in a method."""
@@ -82,9 +86,11 @@ def _talking() -> Iterator[None]:
 
 class _Gather(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Tensor, team: Team) -> Tensor:
-        context.team = team
-        parts = [torch.empty_like(rows, memory_format=torch.contiguous_format) for _ in range(team.size)]
+    def forward(context: Any, rows: Tensor, worker_group: WorkerGroup) -> Tensor:
+        context.worker_group = worker_group
+        parts = [
+            torch.empty_like(rows, memory_format=torch.contiguous_format) for _ in range(worker_group.size)
+        ]
         with _talking():
             dist.all_gather(parts, rows.contiguous())
         return torch.cat(parts)
@@ -92,5 +98,5 @@ class _Gather(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         # Each worker owns its rows' gradient, and these must add up, although gradients are averaged.
-        team = context.team
-        return gradient.chunk(team.size)[team.rank] * team.size, None
+        worker_group = context.worker_group
+        return gradient.chunk(worker_group.size)[worker_group.rank] * worker_group.size, None

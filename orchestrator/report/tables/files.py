@@ -6,7 +6,7 @@ import unicodedata
 from itertools import groupby
 
 from datagen.files.tables import no_formula
-from orchestrator.report.page import Number, TextTable
+from orchestrator.report.content.blocks import Number, TextTable
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},

@@ -10,7 +10,7 @@ from matplotlib.colors import Colormap
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from orchestrator.report.canvas import GREY, INK, label, new_axes
+from orchestrator.report.figures.canvas import GREY, INK, label, new_axes
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#6a4c93", "#4d4d4d")
 _DASHES = ("-", "--", "-.")

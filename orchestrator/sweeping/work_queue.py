@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.executors.executor import Order
+from orchestrator.executors.executor import Assignment
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.stages.context import Sweep, TrainingStage
 from orchestrator.stages.final import FinalStage
@@ -24,13 +24,13 @@ class _Arm:
     """Those that have not begun."""
     stage: str = ""
     work: TrainingStage | None = None
-    waiting: list[Order] = field(default_factory=list)
-    running: list[Order] = field(default_factory=list)
+    waiting: list[Assignment] = field(default_factory=list)
+    running: list[Assignment] = field(default_factory=list)
     worked: bool = False
 
 
-class OrderQueue:
-    """An arm's orders go before those of every arm that was added later. Any thread may call it."""
+class WorkQueue:
+    """An arm's assignments go before those of every arm that was added later. Any thread may call it."""
 
     def __init__(
         self, sweep: Sweep, stages: Sequence[str], on_end: Callable[[ArmPlan, str, bool, bool], None]
@@ -48,23 +48,23 @@ class OrderQueue:
             self._arms.append(arm := _Arm(plan, iter(self._stages)))
             self._advance(arm)
 
-    def take(self, fits: Callable[[Order], bool]) -> Order | None:
+    def take(self, fits: Callable[[Assignment], bool]) -> Assignment | None:
         with self._lock:
             if self._is_stopped:
                 raise StoppedError
             for arm in self._arms:
                 if arm.waiting and fits(arm.waiting[0]):
-                    arm.running.append(order := arm.waiting.pop(0))
+                    arm.running.append(assignment := arm.waiting.pop(0))
                     arm.worked = True
                     self._sweep.monitor.begin(arm.stage, arm.plan.arm.name)
                     self._sweep.monitor.worked(arm.stage)
-                    return order
+                    return assignment
             return None
 
-    def finish(self, order: Order) -> None:
+    def finish(self, assignment: Assignment) -> None:
         with self._lock:
-            arm = next(arm for arm in self._arms if order in arm.running)
-            arm.running.remove(order)
+            arm = next(arm for arm in self._arms if assignment in arm.running)
+            arm.running.remove(assignment)
             self._sweep.monitor.pause(arm.stage, arm.plan.arm.name)
             self._advance(arm)
 
@@ -75,17 +75,17 @@ class OrderQueue:
         with self._lock:
             return not self._is_stopped and any(arm.waiting for arm in self._arms)
 
-    def unfinished(self) -> list[Order]:
-        """The orders that are running or waiting."""
+    def unfinished(self) -> list[Assignment]:
+        """The assignments that are running or waiting."""
         with self._lock:
-            return [order for arm in self._arms for order in (*arm.running, *arm.waiting)]
+            return [assignment for arm in self._arms for assignment in (*arm.running, *arm.waiting)]
 
     def _advance(self, arm: _Arm) -> None:
-        """Collect the arm's new orders, going on to its next stage whenever one has none left."""
+        """Collect the arm's new assignments, going on to its next stage whenever one has none left."""
         monitor, name = self._sweep.monitor, arm.plan.arm.name
         while True:
             if arm.work:
-                arm.waiting += arm.work.new_orders()
+                arm.waiting += arm.work.new_assignments()
                 if arm.waiting or arm.running:
                     return
                 self._on_end(arm.plan, arm.stage, arm.worked, monitor.finish(arm.stage, name))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from datagen.errors import UserError, suggest
-from orchestrator.report.glossary import LOWER_IS_BETTER, TERMS
-from orchestrator.report.page import TextTable, chance, number
-from orchestrator.report.summary import best_rows, own_metrics, results_table
-from orchestrator.report.table_files import as_latex
+from datagen.common.errors import UserError, suggest
+from orchestrator.report.content.blocks import TextTable, chance, number
+from orchestrator.report.content.glossary import LOWER_IS_BETTER, TERMS
+from orchestrator.report.tables.files import as_latex
+from orchestrator.report.tables.summary import best_rows, own_metrics, results_table
 
 _COUNTS = ("concepts_used", "concepts_per_class")
 _USUAL = ("avg_accuracy", "avg_forgetting")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from datagen.errors import UserError, suggest
+from datagen.common.errors import UserError, suggest
 from datagen.storage.folder import Folder
-from orchestrator.report.results import collect_results
+from orchestrator.report.results.collecting import collect_results
 from orchestrator.run_folder.layout import RunFolder
 from trainables.metrics.outputs import read_outputs
 

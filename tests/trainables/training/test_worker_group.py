@@ -22,7 +22,7 @@ from trainables.jobs.job import Resources
 from trainables.jobs.rendezvous import process_group
 from trainables.metrics.scoring import score_run
 from trainables.training import loop
-from trainables.training.team import Team
+from trainables.training.worker_group import WorkerGroup
 
 METHODS = ["cem", "cnn", "mc2", "mc2-linear"]
 RESUMED = ["cem", "mc2"]
@@ -46,7 +46,7 @@ def jobs_in(folder):
     }
 
 
-def learn(job, team):
+def learn(job, worker_group):
     """The buffer after each task, and a digest of the last weights."""
     method, stream = untrained(job.stream, job.method, job.config)
     buffers = []
@@ -56,18 +56,18 @@ def learn(job, team):
         buffers.append({key: state[key].tolist() for key in state if key.startswith(("buffer.", "codes"))})
         return True
 
-    loop.run_tasks(stream, lambda: loop.Learner(method, 0), report, team)
+    loop.run_tasks(stream, lambda: loop.Learner(method, 0), report, worker_group)
     return {"buffers": buffers, "weights": [each.double().sum().item() for each in method.parameters()]}
 
 
-def learn_and_compare(job, team):
+def learn_and_compare(job, worker_group):
     """At every step, find the gradient alone as well, from the same weights and the same random numbers."""
     steps, triplets, backpropagate = [], set(), loop.backpropagate
 
-    def both_ways(phase, parameters, samples, rng, team, precision, named):
-        backpropagate(phase, parameters, samples, copy.deepcopy(rng), Team())
+    def both_ways(phase, parameters, samples, rng, worker_group, precision, named):
+        backpropagate(phase, parameters, samples, copy.deepcopy(rng), WorkerGroup())
         alone = [parameter.grad for parameter in parameters]
-        loss = backpropagate(phase, parameters, samples, rng, team, precision, named)
+        loss = backpropagate(phase, parameters, samples, rng, worker_group, precision, named)
         assert [parameter.grad is None for parameter in parameters] == [each is None for each in alone]
         pairs = [(own, p.grad) for own, p in zip(alone, parameters, strict=True) if own is not None]
         largest = max(own.abs().max() for own, _ in pairs)
@@ -75,7 +75,7 @@ def learn_and_compare(job, team):
             {
                 "error": (max((own - shared).abs().max() for own, shared in pairs) / largest).item(),
                 "size": len(samples),
-                "lacks_a_task": set(samples.tasks[team.rows(len(samples))]) != set(samples.tasks),
+                "lacks_a_task": set(samples.tasks[worker_group.rows(len(samples))]) != set(samples.tasks),
             }
         )
         return loss
@@ -93,7 +93,7 @@ def learn_and_compare(job, team):
         noted(cem.semi_hard_triplet_loss),
         noted(cem.hamming_triplet_loss),
     ):
-        return {**learn(job, team), "steps": steps, "triplets": triplets}
+        return {**learn(job, worker_group), "steps": steps, "triplets": triplets}
 
 
 class Interrupted(Exception):
@@ -122,7 +122,7 @@ def worker(rank, mailbox, jobs, file):
 
     torch.set_num_threads(1)
     with process_group(rank, 2, "127.0.0.1", "cpu", leaders):
-        seen = {name: learn_and_compare(job, Team.current()) for name, job in jobs.items()}
+        seen = {name: learn_and_compare(job, WorkerGroup.current()) for name, job in jobs.items()}
         for name in RESUMED:
             seen[name]["resumed"] = run(jobs[name], "one-then-two")
             run(jobs[name], "two-then-one", stop_after=2)
@@ -133,7 +133,7 @@ def worker(rank, mailbox, jobs, file):
 
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
-    return jobs_in(tmp_path_factory.mktemp("team"))
+    return jobs_in(tmp_path_factory.mktemp("worker_group"))
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +172,7 @@ def test_those_steps_had_triplets_and_a_batch_of_one(ranks):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_both_workers_hold_one_model_and_the_buffer_of_a_lone_worker(ranks, jobs, name):
-    alone = learn(jobs[name], Team())["buffers"]
+    alone = learn(jobs[name], WorkerGroup())["buffers"]
     assert alone[0] != alone[-1]
     assert ranks[0][name]["buffers"] == ranks[1][name]["buffers"] == alone
     assert ranks[0][name]["weights"] == ranks[1][name]["weights"]

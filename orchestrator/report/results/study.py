@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from datagen.storage.result import Result
-from orchestrator.report.over_seeds import comparisons
-from orchestrator.report.results import terms_of
+from orchestrator.report.results.collecting import terms_of
+from orchestrator.report.results.over_seeds import comparisons
 from orchestrator.run_folder.layout import ArmFolder, RunFolder
 
 Arms = dict[str, dict[str, Any]]

@@ -8,7 +8,7 @@ import subprocess
 from functools import cache
 from importlib import metadata
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
 
 DRIVER_VERSIONS = "ORCHESTRATOR_DRIVER_VERSIONS"
 """The variable in which a cluster's workers get the driver's `versions`."""
@@ -51,7 +51,7 @@ def ask_gpus(field: str) -> list[str]:
 
 
 def gpu_problem() -> str | None:
-    """Why torch cannot run on this process's first GPU, and the mend."""
+    """Why torch cannot run on this process's first GPU, and the fix."""
     import torch
 
     cuda = torch.version.cuda

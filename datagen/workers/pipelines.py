@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import ray
 
-from datagen.errors import UserError
+from datagen.common.errors import UserError
+from datagen.common.node import collect_garbage_less_often, prepare_node
 from datagen.features.backbones.hub import Access
 from datagen.features.cache import npy_files
-from datagen.node import collect_garbage_less_often, prepare_node
-from datagen.work import Decoders, Pool, Work
+from datagen.workers.work import Decoders, Pool, Work
 
 Row = dict[str, Any]
 

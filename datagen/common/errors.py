@@ -1,11 +1,11 @@
-"""The one exception for a mistake that the user can mend."""
+"""The one exception for a mistake that the user can fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class UserError(Exception):
-    """Bad input or a bad environment. The message names the cause and the mend; commands exit with code 2."""
+    """Bad input or a bad environment. The message names the cause and the fix; commands exit with code 2."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from datagen.keys import content_key
+from datagen.common.keys import content_key
 from datagen.storage.result import Result
-from orchestrator.report.over_seeds import Terms, above_chance, above_untrained, comparisons, summary
-from orchestrator.report.own_metrics import stored_metrics
+from orchestrator.report.results.over_seeds import Terms, above_chance, above_untrained, comparisons, summary
+from orchestrator.report.results.own_metrics import stored_metrics
 from orchestrator.run_folder.layout import ArmFolder, RunFolder
 from trainables.metrics import scoring
 from trainables.metrics.answers import Answers

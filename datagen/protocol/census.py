@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from datagen.source import SPLITS, Census, Kind, Split
+from datagen.protocol.source import SPLITS, Census, Kind, Split
 
 _LARGEST_RATIO = {"classes": 1.5, "binary": 2.5}
 """Of the largest label to the smallest, in a split. Binary tasks are scored by balanced accuracy anyway."""

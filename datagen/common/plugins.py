@@ -11,8 +11,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from datagen.errors import UserError, suggest
-from datagen.keys import content_key
+from datagen.common.errors import UserError, suggest
+from datagen.common.keys import content_key
 
 USER_FOLDERS: list[Path] = []
 """The folders that `search_also` has added. Their modules are sent to a cluster's other nodes."""
@@ -51,14 +51,14 @@ def load(target: str) -> Any:
         module = importlib.import_module(module_name)
     except SyntaxError as error:
         where = f"{error.filename}, line {error.lineno}"
-        raise UserError(f"{where}: {error.msg}. Mend it and run again.") from None
+        raise UserError(f"{where}: {error.msg}. Fix it and run again.") from None
     except Exception as error:
         for frame in traceback.extract_tb(error.__traceback__):
             if frame.name == "<module>":
                 cause = f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}"
-                raise UserError(f"Cannot import {target!r}. {cause}. Mend it and run again.") from None
-        mend = "Put the module beside the experiment file, or install it."
-        raise UserError(f"Cannot import {target!r}: {error}. {mend}") from None
+                raise UserError(f"Cannot import {target!r}. {cause}. Fix it and run again.") from None
+        fix = "Put the module beside the experiment file, or install it."
+        raise UserError(f"Cannot import {target!r}: {error}. {fix}") from None
     if not hasattr(module, name):
         classes = [
             key for key, value in vars(module).items() if inspect.isclass(value) or inspect.isfunction(value)

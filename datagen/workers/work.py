@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from datagen.features.backbones.spec import Extract
-from datagen.features.cache import FeatureSet, open_extractor, resized_pixels, write_shard
+from datagen.features.cache import FeatureSet, resized_pixels, write_shard
+from datagen.features.extractors import open_extractor
 from datagen.files.images import Preprocessing
 from datagen.storage.data_set import Shard
 
@@ -16,7 +17,7 @@ Work = Callable[..., object]
 """It is called with the number of an item."""
 
 _MOST_PIXEL_BYTES = 2**28
-"""Of one shard in all its views. Beyond this, an actor decodes its own images, a few at a time."""
+"""Of one shard in all its variants. Beyond this, an actor decodes its own images, a few at a time."""
 _OPENING = threading.Lock()
 """Libraries change global settings while they load a model."""
 _held = threading.local()
@@ -63,7 +64,7 @@ class EmbedImages:
             shard, (features, *_) = self.work[item]
             return resized_pixels(features, shard, preprocessing)
 
-        largest = max(shard.rows * sets[0].views(shard) for shard, sets in self.work)
+        largest = max(shard.rows * sets[0].variants(shard) for shard, sets in self.work)
         is_small = 3 * largest * preprocessing.size**2 <= _MOST_PIXEL_BYTES
         return Decoders(size, decode) if size > 0 and is_small else None
 

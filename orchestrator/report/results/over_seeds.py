@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from orchestrator.report.bootstrap import bootstrap_interval, interval_from_draws
+from orchestrator.report.results.bootstrap import bootstrap_interval, interval_from_draws
 from trainables.metrics.answers import Answers
 from trainables.metrics.sheet import UNTRAINED
 from trainables.training.scenarios import SCENARIOS
@@ -58,12 +58,14 @@ def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -
 
 
 def above_untrained(seeds: Seeds) -> dict[str, Any]:
-    """Each concept metric minus its untrained twin."""
+    """Each concept metric minus its untrained control."""
     metrics = seeds[0]["metrics"] if seeds else ()
-    twins = {
-        twin.removesuffix(UNTRAINED): _by_seed(seeds, twin) for twin in metrics if twin.endswith(UNTRAINED)
+    controls = {
+        control.removesuffix(UNTRAINED): _by_seed(seeds, control)
+        for control in metrics
+        if control.endswith(UNTRAINED)
     }
-    found = {name: paired_difference(_by_seed(seeds, name), twin) for name, twin in twins.items()}
+    found = {name: paired_difference(_by_seed(seeds, name), control) for name, control in controls.items()}
     return {name: entry for name, entry in found.items() if entry}
 
 

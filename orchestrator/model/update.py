@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Update:
     """The fields are the arguments of `Model.learn` and `Model.forget`."""
 
     data: str | Path | None

@@ -1,0 +1,1 @@
+"""What every other package uses: errors, keys, users' classes by name, and a node's checks."""

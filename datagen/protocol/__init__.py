@@ -1,0 +1,1 @@
+"""What a data set is, and the counts that describe one."""

@@ -1,0 +1,1 @@
+"""The work of the data and feature stages, and its way to Ray Data."""

@@ -1,0 +1,1 @@
+"""What a report is made of: its blocks, and its words for the metrics."""

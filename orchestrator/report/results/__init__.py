@@ -1,0 +1,1 @@
+"""From a run folder to numbers: each seed's scores, their means, and their differences."""

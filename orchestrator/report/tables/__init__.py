@@ -1,0 +1,1 @@
+"""The results as tables, for a terminal, CSV and LaTeX."""
