@@ -8,17 +8,20 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist lo
 # Programs that set-up could not install system-wide are in .tools/bin.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: sweep test quick lint lock setup setup-dev prolog
+.PHONY: sweep test quick docs lint lock setup setup-dev prolog
 .NOTPARALLEL:
 
 sweep: setup
 	$(BIN)/python -m orchestrator.sweep $(EXPERIMENT) $(ARGS)
 
-test: lint .tools/.seaweedfs .tools/.chromium
+test: lint docs .tools/.seaweedfs .tools/.chromium
 	$(PYTEST) $(ARGS)
 
 quick: setup-dev
 	$(PYTEST) -m "not ray" $(ARGS)
+
+docs: setup-dev
+	$(BIN)/python -m mkdocs build
 
 lint: setup-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-# A lab's own machines, which you can reach by SSH. See docs/clusters.md.
+# A lab's own machines, which you can reach by SSH. See docs/how-to/clusters.md.
 # Put in your addresses, user and key, and in place of /mnt/shared a folder that every machine mounts or an
 # s3:// path. Then, from this folder:
 #     ray up cluster-lab.yaml

@@ -1,4 +1,4 @@
-# An AWS cluster: a CPU head, and spot CPU and GPU workers that come and go with the work. See docs/clusters.md.
+# An AWS cluster: a CPU head, and spot CPU and GPU workers that come and go with the work. See docs/how-to/clusters.md.
 # Put your bucket in place of YOUR-BUCKET, create the two instance profiles, and from this folder run:
 #     ray up cluster.yaml
 cluster_name: concept-orchestrator

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A sweep on a Slurm allocation. See docs/clusters.md. After `make setup`, from this folder:
+# A sweep on a Slurm allocation. See docs/how-to/clusters.md. After `make setup`, from this folder:
 #     sbatch --nodes=2 --gpus-per-node=1 slurm.sbatch kandy2 --out /shared/runs/kandy2 --cache /shared/cache
 # Before its time runs out the job puts itself back in the queue, and a job that starts again resumes.
 #SBATCH --job-name=concept-orchestrator

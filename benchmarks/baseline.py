@@ -1,4 +1,4 @@
-"""The baseline run: what the first paper's code spends on its frozen backbone in one KANDY-2 run."""
+"""The baseline run: what the CEM paper's code spends on its frozen backbone in one KANDY-2 run."""
 
 from collections.abc import Callable, Sequence
 

@@ -56,11 +56,15 @@ def _repeated(app: typer.Typer, words: Sequence[str]) -> Iterator[str]:
         # A repeatable flag of NAME=VALUE takes one value a name. An experiment's --set says so itself.
         if option.multiple and (option.name == "overrides" or "=" not in (option.metavar or "")):
             continue
-        names = [value.rpartition("=")[0] if option.multiple else "" for value in values]
-        last = dict(zip(names, values, strict=True))
-        for name, value in zip(names, values, strict=True):
-            if value != last[name]:
-                yield f"{option.opts[0]} {value} is overruled by {option.opts[0]} {last[name]}."
+        yield from _overruled(option.opts[0], values, by_name=option.multiple)
+
+
+def _overruled(flag: str, values: Sequence[str], by_name: bool) -> Iterator[str]:
+    names = [value.rpartition("=")[0] if by_name else "" for value in values]
+    last = dict(zip(names, values, strict=True))
+    for name, value in zip(names, values, strict=True):
+        if value != last[name]:
+            yield f"{flag} {value} is overruled by {flag} {last[name]}."
 
 
 def run_verb(verb: Callable[..., None]) -> None:

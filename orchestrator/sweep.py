@@ -32,11 +32,13 @@ def sweep(
         Option(
             "--set",
             metavar="KEY=VALUE",
-            help="Override a dotted key, or arms.NAME.KEY for one arm. Repeatable.",
+            help="Set a dotted key, and end any search over it. arms.NAME.KEY is for one arm. Repeatable.",
         ),
     ] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Final runs for each arm.")] = None,
-    trials: Annotated[int | None, Option(metavar="N", help="Trials for each arm.")] = None,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="Trials for each arm. A grid takes its first N points.")
+    ] = None,
     workers: Annotated[int | None, Option(metavar="N", help="Data-parallel workers for each run.")] = None,
     address: Annotated[
         str | None,
@@ -57,7 +59,7 @@ def sweep(
         bool, Option("--dry-run", help="Show the plan, the downloads and the disk needed.")
     ] = False,
     in_process: Annotated[
-        bool, Option("--in-process", help="Run it all in this process, without Ray.")
+        bool, Option("--in-process", help="Run it all in this process, without Ray, on one worker.")
     ] = False,
     list_experiments: Annotated[bool, Option("--list", help="Show the built-in experiments.")] = False,
 ) -> None:

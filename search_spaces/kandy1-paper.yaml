@@ -1,4 +1,4 @@
-description: All of the first paper's Table 1 on KANDY-1, with the CNN and ViT; for a GPU
+description: All of the CEM paper's Table 1 on KANDY-1, with the CNN and ViT; for a GPU
 extend: kandy2-paper
 
 data: {curriculum: kandy1}

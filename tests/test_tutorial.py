@@ -18,7 +18,7 @@ from tests.photo_experiment import write_photos
 
 def read_page(name):
     """The page, the files that it has the reader save, and each command with the output that it shows."""
-    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "tutorials" / name).read_text(encoding="utf-8")
     steps = [
         step.partition("\n")[::2]
         for block in re.findall(r"```console\n(.*?)```", page, re.S)
@@ -27,7 +27,7 @@ def read_page(name):
     return page, dict(re.findall(r"as `([\w.]+)`:\n\n```\w+\n(.*?)```", page, re.S)), steps
 
 
-PAGE, FILES, STEPS = read_page("tutorial.md")
+PAGE, FILES, STEPS = read_page("first-study.md")
 
 
 def shows(shown, printed):
@@ -88,7 +88,7 @@ def test_from_photographs_to_a_taught_model_and_a_table(tmp_path, tmp_path_facto
     write_photos(tmp_path / "photos")
     for name in ("night", "sea"):
         shutil.move(tmp_path / "photos" / name, tmp_path / "later" / name)
-    _, files, steps = read_page("paper.md")
+    _, files, steps = read_page("photos.md")
     processes = follow(files, steps, tmp_path, tmp_path / "cache", tmp_path_factory.mktemp("bin"), shared_ray)
     for command, shown in steps:
         assert shows(shown, processes[command].stdout) and not processes[command].returncode, processes[
@@ -96,6 +96,16 @@ def test_from_photographs_to_a_taught_model_and_a_table(tmp_path, tmp_path_facto
         ].stdout
     rows = [line.split(",")[:2] for line in (tmp_path / "answers.csv").read_text().splitlines()[1:]]
     assert len(rows) == 24 and all(file.startswith(f"{answer}/") for file, answer in rows)
+
+
+def test_a_method_of_ones_own_beside_ridge(tmp_path, tmp_path_factory):
+    write_photos(tmp_path / "photos")
+    _, files, steps = read_page("own-method.md")
+    processes = follow(files, steps, tmp_path, tmp_path / "cache", tmp_path_factory.mktemp("bin"), {})
+    for command, shown in steps:
+        assert shows(shown, processes[command].stdout), processes[command].stdout
+    arms = json.loads((tmp_path / "runs" / "mine" / "results.json").read_text())["arms"]
+    assert [arm["summary"]["avg_accuracy"]["mean"] > 0.8 for arm in arms.values()] == [True, True]
 
 
 def test_no_block_but_the_set_up_is_left_out():

@@ -46,9 +46,11 @@ class Vocabulary:
     """The names known so far. Later tasks only append to it."""
 
     kind: Kind
+    """That of the data set."""
     outputs: tuple[str, ...]
     """The classes so far; for binary tasks, one name for each task of the stream."""
     concepts: tuple[str, ...] = ()
+    """The concepts so far, if the method needs them."""
     table: Tensor | None = None
     """[classes, concepts] 1 where the class has the concept."""
     class_text: Tensor | None = None
@@ -62,10 +64,13 @@ class Task:
     """All the data that a method is given at one step of the stream."""
 
     index: int
+    """Its place in the stream, from 0."""
     joint: bool
     """Whether this one step holds every task."""
     train: Samples
+    """The training samples of this step alone."""
     val: Samples
+    """Its validation samples."""
     unlabelled: Samples
     """Training samples whose labels are withheld."""
     recall: Callable[[np.ndarray], Samples]
@@ -158,10 +163,15 @@ class Method(nn.Module):
     Keep all that must survive from one task to the next in parameters, buffers and `artefacts`. They may grow.
     A checkpoint is restored by construction, `grow` with each vocabulary so far, and loading that state.
     Draw random numbers from torch, `task.random` or `step.rng`: all are seeded from the run and the task.
+
+    It is an `nn.Module`, built as `Method(config, shapes)`. `shapes` gives each input's shape for one image, and
+    `self.config` keeps the config. `self.artefacts` holds texts by file name, which are saved with the weights.
     """
 
     Config: ClassVar[type[MethodConfig]] = MethodConfig
+    """Its fields, each with a default, are the keys that `fixed`, `space` and `--set` take."""
     kinds: ClassVar[tuple[Kind, ...]] = ("binary", "classes")
+    """What it can learn: yes-or-no tasks, classes, or both."""
     chunk: ClassVar[int] = 256
     """How many images `predict` takes at once."""
     learns_descriptions: ClassVar[bool] = False
@@ -178,6 +188,7 @@ class Method(nn.Module):
 
     @classmethod
     def needs(cls, config: Any) -> Needs:
+        """What the method must be given. By default, that is the backbone's pooled features alone."""
         return Needs()
 
     @classmethod
@@ -207,7 +218,7 @@ class Method(nn.Module):
         """
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
-        """`interventions` [n, concepts] is 0 or 1 where a concept is set, and NaN elsewhere."""
+        """The outputs for a batch. `interventions` [n, concepts] is 0 or 1 where a concept is set, and NaN elsewhere."""
         raise NotImplementedError(f"{type(self).__name__} must define predict(inputs, interventions)")
 
     def concept_shares(

@@ -105,7 +105,7 @@ class FeatureSource:
 
 @dataclass(frozen=True)
 class Samples:
-    """Index it with positions or a mask to get a subset."""
+    """A set of samples. Index it with positions or a mask to get a subset, and join two with `+`."""
 
     ids: np.ndarray
     """[n] The same sample has the same id in every run on a data set."""
@@ -154,4 +154,5 @@ class Samples:
         return replace(self, source=replace(self.source, shapes={kind: self.source.shapes[kind]}))
 
     def without_concepts(self) -> "Samples":
+        """The same samples, without their true concepts."""
         return replace(self, concepts=self.concepts[:, :0])

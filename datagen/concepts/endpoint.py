@@ -1,4 +1,9 @@
-"""Answers from an OpenAI-compatible server, such as vLLM, Ollama or a hosted service."""
+"""Answers from an OpenAI-compatible server, such as vLLM, Ollama or a hosted service.
+
+After 408, 409, 425, 429, 5xx, a time-out or a broken reply, the client retries with a back-off from 1 s to 30 s.
+If the server rejects `max_tokens` or `temperature`, it sends `max_completion_tokens` or no temperature. Any
+other 4xx, or a redirect, ends the extraction. A URL is stored, so its query may hold only Azure's API version.
+"""
 
 import asyncio
 import json

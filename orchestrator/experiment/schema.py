@@ -121,11 +121,15 @@ class Search(Section):
         None, description="A continual trial sees this many tasks from the start. The default is a third."
     )
     sampler: Literal["grid", "tpe"] | None = Field(
-        None, description="The default is `grid`, or `tpe` when the space has a range."
+        None,
+        description="The default is `grid`, or `tpe` when the space has a range. `tpe` starts with the fixed values "
+        "and five random points.",
     )
     trials: PositiveInt | None = Field(None, description="The default is the whole grid, or 16 for `tpe`.")
     seeds: PositiveInt = Field(1, le=1000, description="Runs in each trial. Its score is their mean.")
-    wave: PositiveInt = Field(4, description="Trials proposed together, when `tpe` or `prune` needs results.")
+    wave: PositiveInt = Field(
+        4, description="Trials proposed together, for `tpe` or `prune`. Raise it on a large cluster."
+    )
     prune: bool = Field(False, description="Stop a trial that falls under the median of earlier waves.")
 
 
@@ -149,13 +153,13 @@ class Paper(Section):
     """Published figures, to show beside ours."""
 
     source: str = Field(description="The paper and table, and how its data or models differ.")
-    avg_accuracy: float | None = Field(None, ge=0, le=1)
-    avg_accuracy_std: float | None = Field(None, ge=0)
-    last_accuracy: float | None = Field(None, ge=0, le=1)
-    avg_incremental_accuracy: float | None = Field(None, ge=0, le=1)
-    avg_forgetting: float | None = None
-    tas_published: float | None = Field(None, ge=0, le=1)
-    probe_accuracy: float | None = Field(None, ge=0, le=1)
+    avg_accuracy: float | None = Field(None, ge=0, le=1, description="Its accuracy, as a share.")
+    avg_accuracy_std: float | None = Field(None, ge=0, description="The standard deviation of that.")
+    last_accuracy: float | None = Field(None, ge=0, le=1, description="Its last accuracy.")
+    avg_incremental_accuracy: float | None = Field(None, ge=0, le=1, description="Its incremental accuracy.")
+    avg_forgetting: float | None = Field(None, description="Its forgetting.")
+    tas_published: float | None = Field(None, ge=0, le=1, description="Its task alignment score.")
+    probe_accuracy: float | None = Field(None, ge=0, le=1, description="The accuracy of its probe.")
     backbone: str | None = Field(
         None, description="The paper's image encoder. A table says when ours differs."
     )
@@ -201,7 +205,9 @@ class Arm(Section):
     metrics: list[str] = Field(
         [], description="Your own, each as `module:function`. Adding one retrains nothing."
     )
-    track: Literal["mlflow", "wandb"] | None = Field(None, description="Also send each trial and seed there.")
+    track: Literal["mlflow", "wandb"] | None = Field(
+        None, description="Also send each trial and seed to `mlflow` or `wandb`."
+    )
     paper: Paper | None = None
     skip: bool = Field(False, description="Leave the arm out unless `--arm` names it.")
     note: str = Field("", description="A sentence to show under the results table.")

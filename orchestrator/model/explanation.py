@@ -32,6 +32,7 @@ class Explanation:
     """Why a model gave one output: the best class, or the answer to one binary task."""
 
     output: str
+    """The name of the explained class or task."""
     probability: float
     logit: float
     bias: float | None

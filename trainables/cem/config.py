@@ -52,7 +52,9 @@ class CEMConfig(MethodConfig):
     concepts: int = Field(30, ge=1, description="The number of concepts.")
     embedding: int = Field(12, ge=1, description="The width of each concept's two embeddings.")
     room: int = Field(
-        0, ge=0, description="Draw the first weights for so many tasks, for a model to be taught."
+        0,
+        ge=0,
+        description="Prepare outputs for so many tasks, so that a taught model equals one trained on all.",
     )
     epochs: int = Field(10, ge=1, description="Epochs for each task.")
     batch_size: int = Field(32, ge=2, description="New samples in a batch, over all workers.")

@@ -62,7 +62,7 @@ def mine_buffer(
     return usable, positives, negatives
 
 
-# The first paper lacks the losses below. Each has the weight 0 by default.
+# The CEM paper lacks the losses below. Each has the weight 0 by default.
 def tied_errors(concepts: Tensor, tasks: Tensor, labels: Tensor) -> Tensor:
     """[n] The BCE between concept t of logits [n, C] and the label of a sample of task t.
 

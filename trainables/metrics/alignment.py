@@ -1,4 +1,9 @@
-"""TAS and GCAS: how pure the k-medoids clusters of concept vectors are (appendix B of the first paper)."""
+"""TAS and GCAS: how pure the k-medoids clusters of concept vectors are (appendix B of the CEM paper).
+
+A score is the trapezoid mean of the homogeneity at five cluster counts. That follows the paper's code; its text
+tries every count. The plain scores take one model's concept logits on test samples, as the text says. The
+published ones take mixed embeddings of validation and test samples, each from the model just after its task.
+"""
 
 import hashlib
 from functools import cached_property

@@ -22,12 +22,18 @@ def mcc(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def diagonalisation(matrix: np.ndarray) -> float:
-    """DiagS of the predicted-by-predicted MCC."""
+    """1 − Σ |off-diagonal Φ| / C², for the MCC Φ of the C predicted concepts against each other."""
     return float(1 - (np.abs(matrix).sum() - np.abs(matrix.diagonal()).sum()) / matrix.size)
 
 
 def row_divergence(matrix: np.ndarray) -> float:
-    """The published "JSD" of the rows: JSD-R of the predicted-by-true MCC, and JSD-C of its transpose."""
+    """The published "JSD" of the rows: JSD-R of the predicted-by-true MCC, and JSD-C of its transpose.
+
+    It follows the paper's code, in which it is a symmetrised Kullback-Leibler divergence with unequal halves.
+    Split the matrix into M⁺ = max(Φ, 0) and M⁻ = max(−Φ, 0). Normalise each row of length K to P, and let Q be
+    the one-hot of its largest entry. Then S = Σ (P − Q) ln((P + ε) / (Q + ε)) / K, and the score is
+    S(M⁺) / 4 + S(M⁻) / 2. The names are those of section 4.2; appendix B swaps them.
+    """
 
     def from_one_hot(part: np.ndarray) -> float:
         totals = part.sum(1, keepdims=True)

@@ -1,4 +1,13 @@
-"""The feature `objects`: a row for each object of an image, and zeros below. These are its columns."""
+"""The feature `objects`: a row for each object of an image, from left to right, and zeros below.
+
+Columns 0 to 2 are 1 for an object, 1 if it touches no other, and the number of its object group. Columns 3 to 8
+are its centre and box, in thousandths of the image's longer side. The views follow. `colour` (9 to 13) is the hue
+as a direction, with saturation and value. `shape` (14 to 22) is the share of the box that it fills, its centre
+within the box, the box's aspect, and its 2-fold to 6-fold symmetry. `size` (23) is the logarithm of the box's
+longer side plus 10 pixels. Then come its 8 by 8 mask, and with `objects.crops` the backbone's features.
+
+An arm on objects also has `pooled`: their count, each column's minimum, mean and maximum, and the first eight.
+"""
 
 import colorsys
 from collections.abc import Sequence

@@ -20,7 +20,10 @@ class Objects(BaseModel):
 
     finder: str = Field("plain", description="`plain` for plain backgrounds, or a finder of your own.")
     most: int = Field(48, ge=1, le=256, description="An image with more objects is refused.")
-    crops: bool = Field(False, description="Also send each object alone through the arm's backbone.")
+    crops: bool = Field(
+        False,
+        description="Also send each object alone through the arm's backbone, which is otherwise not used.",
+    )
 
     @property
     def is_built_in(self) -> bool:

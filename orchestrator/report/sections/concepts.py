@@ -106,7 +106,7 @@ def _class_cards(result: Result, arm: dict[str, Any]) -> list[ClassCard]:
 
 
 def correlations(study: Study) -> list[Block]:
-    """The MCC heatmaps of the first paper's Figures 4 to 7."""
+    """The MCC heatmaps of the CEM paper's Figures 4 to 7."""
     folds: list[Block] = []
     for suffix, arms in study.streams():
         having = {name: arm for name, arm in arms.items() if "mcc" in arm["seeds"][0]}

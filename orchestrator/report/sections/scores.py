@@ -142,7 +142,7 @@ def _difference_cells(entry: dict[str, Any]) -> list[str]:
 
 
 def concept_scores(study: Study) -> list[Block]:
-    """Each concept metric beside its value for an untrained head. With TAS, this is the first paper's Figure 2."""
+    """Each concept metric beside its value for an untrained head. With TAS, this is the CEM paper's Figure 2."""
     pictures = [figure for metric in _DRAWN if (figure := _figure(study, metric))]
     if not pictures:
         return []

@@ -1,4 +1,4 @@
-"""After each task: metrics (the first paper's Figure 3), MC²'s tables, accuracy matrices and concept drift."""
+"""After each task: metrics (the CEM paper's Figure 3), MC²'s tables, accuracy matrices and concept drift."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The metrics against the outputs of the first paper's own code."""
+"""The metrics against the outputs of the CEM paper's own code."""
 
 import json
 from pathlib import Path

@@ -1,0 +1,46 @@
+site_name: concept-orchestrator
+strict: true
+use_directory_urls: false  # The site then also opens from a disk.
+theme: {name: readthedocs, highlightjs: false, navigation_depth: 2}
+hooks: [scripts/reference/hook.py]
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/first-study.md
+      - tutorials/photos.md
+      - tutorials/own-method.md
+  - How-to guides:
+      - how-to/sweeps.md
+      - how-to/experiments.md
+      - how-to/photos.md
+      - how-to/concepts.md
+      - how-to/report.md
+      - how-to/models.md
+      - how-to/extending.md
+      - how-to/clusters.md
+  - Reference:
+      - reference/glossary.md
+      - reference/metrics.md
+      - reference/commands.md
+      - reference/keys.md
+      - reference/methods.md
+      - reference/experiments.md
+      - reference/python.md
+      - reference/run-folder.md
+      - reference/kandy.md
+      - reference/prolog.md
+      - reference/limits.md
+  - Explanation:
+      - explanation/results.md
+      - explanation/rules.md
+      - explanation/grounded.md
+      - explanation/cem.md
+      - explanation/mc2.md
+      - explanation/baselines.md
+      - explanation/architecture.md

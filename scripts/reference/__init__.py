@@ -1,0 +1,1 @@
+"""The manual's reference pages, written from the code whenever the site is built."""
