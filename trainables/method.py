@@ -218,7 +218,10 @@ class Method(nn.Module):
         """
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
-        """The outputs for a batch. `interventions` [n, concepts] is 0 or 1 where a concept is set, and NaN elsewhere."""
+        """The outputs for a batch.
+
+        `interventions` [n, concepts] is 0 or 1 where a concept is set, and NaN elsewhere.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define predict(inputs, interventions)")
 
     def concept_shares(

@@ -122,8 +122,8 @@ class Search(Section):
     )
     sampler: Literal["grid", "tpe"] | None = Field(
         None,
-        description="The default is `grid`, or `tpe` when the space has a range. `tpe` starts with the fixed values "
-        "and five random points.",
+        description="The default is `grid`, or `tpe` when the space has a range. "
+        "`tpe` starts with the fixed values and five random points.",
     )
     trials: PositiveInt | None = Field(None, description="The default is the whole grid, or 16 for `tpe`.")
     seeds: PositiveInt = Field(1, le=1000, description="Runs in each trial. Its score is their mean.")
