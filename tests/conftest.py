@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 
@@ -10,9 +11,13 @@ from hypothesis.internal.conjecture import providers
 
 from tests.commands import FinishedSweep, run_command
 from tests.ray_cluster import start_cluster
+from tests.s3_server import s3_server
 
 # Hypothesis would draw on the literals of all imported code, so that any edit changed its seeded examples.
 providers._get_local_constants = lambda: providers._local_constants
+
+# The imported libraries hold millions of objects, which the collector would otherwise walk again and again.
+gc.set_threshold(50_000)
 
 _RAY_FIXTURES = {"shared_ray", "smoke"}
 
@@ -41,6 +46,13 @@ def shared_ray(tmp_path_factory):
     """The variables with which a command joins the one Ray that all test processes share."""
     owner = os.getppid() if "PYTEST_XDIST_WORKER" in os.environ else os.getpid()
     return once(tmp_path_factory, "ray", lambda home: start_cluster(home, owner))
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """An S3 server. It takes a quarter of a minute to start, so tests share it, each under a name of its own."""
+    with s3_server() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -3,19 +3,12 @@ import uuid
 import pytest
 
 from datagen.storage.folder import Folder
-from tests.s3_server import s3_server
-
-
-@pytest.fixture(scope="session")
-def server():
-    with s3_server() as running:
-        yield running
 
 
 @pytest.fixture
-def remote(server, tmp_path, monkeypatch):
+def remote(s3, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    return Folder(server.uri) / uuid.uuid4().hex / "my résultats 100%"
+    return Folder(s3.uri) / uuid.uuid4().hex / "my résultats 100%"
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ import pytest
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from orchestrator import UserError, load_model
-from tests.s3_server import s3_server
 from tests.without_ray import sweep_here
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -117,13 +116,12 @@ def test_a_bundled_model_predicts_and_learns_without_its_backbones_folder():
         load_model("more").predict("probes")
 
 
-def test_a_bundled_model_on_object_storage():
-    with s3_server() as server:
-        Folder(out := f"{server.uri}/model").write(".unfinished-model", b"")
-        expected = teach(out, bundle=True).predict("probes")
-        shutil.rmtree("clip")
-        assert (load_model(out).predict("probes") == expected).all()
-        assert Folder(out).names() == ["backbone", "model.json", "model.safetensors", "optimizer.safetensors"]
+def test_a_bundled_model_on_object_storage(s3):
+    Folder(out := f"{s3.uri}/bundled-model").write(".unfinished-model", b"")
+    expected = teach(out, bundle=True).predict("probes")
+    shutil.rmtree("clip")
+    assert (load_model(out).predict("probes") == expected).all()
+    assert Folder(out).names() == ["backbone", "model.json", "model.safetensors", "optimizer.safetensors"]
 
 
 def assert_alike(model, other):
