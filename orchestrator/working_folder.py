@@ -10,9 +10,6 @@ import sys
 _MODEL_VERBS = {"predict", "explain", "teach", "save"}
 _CHECKOUT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))  # noqa: PTH100, PTH120
 
-set_aside: list[str] = []
-"""The working folder, if it was taken off the path."""
-
 
 def leave_import_path() -> None:
     if sys.argv[:1] != ["-m"]:  # Python says so while it looks for the module to run.
@@ -20,6 +17,5 @@ def leave_import_path() -> None:
     module = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
     verb = module.removeprefix("orchestrator.") if module != "orchestrator" else "".join(sys.argv[1:2])
     here = os.getcwd()  # noqa: PTH109
-    if verb in _MODEL_VERBS and here != _CHECKOUT and here in sys.path:
+    if verb in _MODEL_VERBS and here != _CHECKOUT:
         sys.path[:] = [entry for entry in sys.path if entry not in (here, "")]
-        set_aside.append(here)

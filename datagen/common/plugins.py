@@ -57,7 +57,7 @@ def load(target: str) -> Any:
             if frame.name == "<module>":
                 cause = f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}"
                 raise UserError(f"Cannot import {target!r}. {cause}. Fix it and run again.") from None
-        fix = "Put the module beside the experiment file, or install it."
+        fix = "Put the module in the working folder or beside the experiment file, or install it."
         raise UserError(f"Cannot import {target!r}: {error}. {fix}") from None
     if not hasattr(module, name):
         classes = [

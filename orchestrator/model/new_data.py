@@ -18,7 +18,6 @@ from datagen.photos.sources import PhotoSource
 from datagen.protocol.source import Description, Group, Source
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
-from orchestrator import working_folder
 from orchestrator.experiment.arms import validated
 from orchestrator.experiment.dotted import flatten
 from orchestrator.experiment.files import Setting, flag_settings, read_settings
@@ -121,7 +120,7 @@ class NewData:
         values = {setting.key: setting.value for setting in self._settings}
         source = values.setdefault("data.source", "kandy" if self._card.kind == "binary" else "folder")
         if ":" in str(source):  # The user names a module, which may lie in the working folder.
-            plugins.search_also(map(Path, working_folder.set_aside))
+            plugins.search_also([Path.cwd()])
         readable = set(keys_read_by(source)) - _UNSETTABLE
         for setting in self._settings:
             _check_settable(setting, readable)

@@ -10,7 +10,6 @@ from datagen.common import plugins
 from datagen.common.errors import UserError
 from datagen.features.backbones.hub import is_class_name
 from datagen.storage.folder import Folder
-from orchestrator import working_folder
 from trainables.jobs.card import Card, Code
 from trainables.jobs.registry import BUILT_IN, locate_method
 from trainables.jobs.versions import todays_versions
@@ -24,7 +23,7 @@ def admit_outside_code(card: Card, homes: Sequence[Folder], trusted: bool) -> No
     own = [home.local_path.resolve() for home in homes if home.is_local]
     for role, target in _outside_code(card):
         module = target.partition(":")[0]
-        places, folder = _search(module, [*map(Path, working_folder.set_aside), *own])
+        places, folder = _search(module, [Path.cwd(), *own])
         if not places:
             continue  # Importing it gives the message.
         if not trusted and any(_lies_in(place, own) for place in places):

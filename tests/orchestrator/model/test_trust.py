@@ -138,10 +138,13 @@ def test_no_file_in_the_working_folder_stands_in_for_a_library():
     assert not Path("named/it-ran").exists()
 
 
-def test_a_users_own_method_is_still_found_in_the_working_folder(home):
+@pytest.mark.parametrize("start", [["-m", "orchestrator.save"], ["-P", "-m", "orchestrator", "save"]])
+def test_a_users_own_method_is_still_found_in_the_working_folder(home, start):
+    """With -P, as with the installed command, Python itself does not look there."""
     Path("shipped.py").write_text(SHIPPED)
     naming("shipped:Mine")
-    done = run("orchestrator.save", "model", "--out", "copy", cwd=home)
+    command = [sys.executable, *start, "model", "--out", "copy"]
+    done = subprocess.run(command, cwd=home, env=environment(), capture_output=True, text=True)
     assert done.returncode == 0
     assert done.stderr == f"This model imports its method shipped:Mine from {home}/shipped.py.\n"
 
