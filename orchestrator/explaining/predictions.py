@@ -35,7 +35,7 @@ def write_predictions(model: Model, images: Path, out: Path, overwrite: bool) ->
     if answers.rows:
         names = [printable(files[row].relative_to(root).as_posix()) for row in answers.rows]
         _write(_table(model, names, answers, is_csv=out.suffix.lower() == ".csv"), out, overwrite)
-        print(f"{len(names):,} rows are in {out}.")
+        print(f"1 row is in {out}." if len(names) == 1 else f"{len(names):,} rows are in {out}.")
     if answers.problems:
         raise UserError(f"{len(answers.problems):,} of the {len(files):,} images, named above, have no row.")
 

@@ -143,7 +143,8 @@ def _add_search(result: Forecast, plan: ArmPlan, folder: ArmFolder, size: Callab
     search = folder.read_search()
     tried = len(search["trials"]) if search.get("key") == folder.key else 0
     trials = max(0, plan.trials - tried)
-    text = f"{plan.arm.sampler} on {plan.search_tasks} tasks: {_left(trials, plan.trials, 'trials')}"
+    tasks = "1 task" if plan.search_tasks == 1 else f"{plan.search_tasks} tasks"
+    text = f"{plan.arm.sampler} on {tasks}: {_left(trials, plan.trials, 'trials')}"
     result.add("search", f"{plan.arm.name}, {text}")
     if trials:
         runs = trials * plan.arm.spec.search.seeds

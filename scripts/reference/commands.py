@@ -37,5 +37,7 @@ def _usage(parameter: Any) -> str:
 
 
 def _help(parameter: Any) -> str:
+    if parameter.required:
+        return f"{parameter.help} [required]"
     has_default = parameter.default is not None and parameter.default is not False
     return f"{parameter.help} [default: {parameter.default}]" if has_default else parameter.help

@@ -1,4 +1,4 @@
-"""Ridge regression on frozen features: a closed-form reference without concepts, a buffer or forgetting."""
+"""Ridge regression on frozen features: a reference without concepts or a buffer, equal to a fit to all data so far."""
 
 from collections.abc import Mapping
 

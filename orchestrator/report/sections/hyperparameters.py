@@ -36,7 +36,8 @@ def search(study: Study) -> list[Block]:
             if groups := by_effect(trials, list(arm["search"]["space"])):
                 inside += [Pictures([_figure(name, groups, arm)], wide=True), _effects(name, groups)]
             count = "1 trial" if len(trials) == 1 else f"{len(trials)} trials"
-            title = f"{name}: {count} on {arm['search']['tasks']} tasks"
+            tasks = "1 task" if arm["search"]["tasks"] == 1 else f"{arm['search']['tasks']} tasks"
+            title = f"{name}: {count} on {tasks}"
             folds.append(Fold(title, [*inside, _trials(name, arm)], open=not folds))
     lead = (
         "Trials are scored on validation data. A key's effect is the gap between the mean accuracies of its "

@@ -177,7 +177,8 @@ def _cautions(arms: dict[str, Any]) -> list[str]:
     gains = {name: gain for name, arm in arms.items() if (gain := arm.get("above_chance"))}
     if weak := [name for name, gain in gains.items() if gain["includes_zero"] or gain["difference"] < 0]:
         notes.append(
-            f"Not shown to beat chance (the best score without looking at the image): {', '.join(weak)}."
+            f"Not shown to beat chance (the best score without looking at the image): {', '.join(weak)}. "
+            "Their 95% intervals reach it. More seeds or test images would narrow them."
         )
     scored = [(name, arm) for name, arm in arms.items() if arm["seeds"]]
     words = {"data": "different data", "order": "a different order", "experiences": "different experiences"}

@@ -132,7 +132,7 @@ def test_no_file_in_the_working_folder_stands_in_for_a_library():
     for library in ("typer", "typing", "torch", "json", "dill"):  # The last is one that torch only tries.
         Path(f"named/{library}.py").write_text("open('it-ran', 'w')")
     done = run("orchestrator", "predict", ".", "../scenes/00.png", "--out", "../answers.csv", cwd="named")
-    assert (done.returncode, done.stdout) == (0, "1 rows are in ../answers.csv.\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "1 row is in ../answers.csv.\n"), done.stderr
     for verb in ("predict", "explain", "teach", "save"):
         assert run(f"orchestrator.{verb}", "--help", cwd="named").returncode == 0
     assert not Path("named/it-ran").exists()
