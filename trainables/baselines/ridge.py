@@ -1,4 +1,4 @@
-"""Ridge regression on frozen features: a reference without concepts or a buffer, equal to a fit to all data so far."""
+"""Ridge regression on frozen features, without concepts or a buffer. It equals a fit to all data so far."""
 
 from collections.abc import Mapping
 
