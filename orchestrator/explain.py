@@ -42,12 +42,15 @@ def explain(
     ] = None,
     bundle: Bundle = False,
     trust_code: TrustCode = False,
+    replace: Annotated[
+        list[str] | None, Option(metavar="TASK=PROLOG", help="Rules: put yours in place of a learned one.")
+    ] = None,
 ) -> None:
     """Show a model's prediction for an image, its concepts, and each one's share of the logit."""
     from orchestrator.explaining.command import explain_image
     from orchestrator.explaining.rule_command import RuleOptions
 
-    rules = RuleOptions(name or (), correct or (), rule or (), picture, save, bundle)
+    rules = RuleOptions(name or (), correct or (), rule or (), picture, save, bundle, replace or ())
     explain_image(run, image, arm, seed, output, intervene or (), top, heatmaps, rules, trust_code)
 
 

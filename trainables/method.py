@@ -192,6 +192,11 @@ class Method(nn.Module):
         return Needs()
 
     @classmethod
+    def imports(cls, config: Any) -> Sequence[str]:
+        """Any other code that the config names, as `module:name`. It is keyed and trusted like the method's own."""
+        return ()
+
+    @classmethod
     def trains_by_gradient(cls, config: Any) -> bool:
         """Whether `begin_task` gives any phase. `backbone.tune` is refused at once if not."""
         return cls.defines("begin_task")

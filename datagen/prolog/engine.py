@@ -41,7 +41,7 @@ def quote(text: str) -> str:
 
 
 class _Child:
-    """One `worker` process with `judge.pl` loaded."""
+    """One `worker` process with `judge.pl` and `reading.pl` loaded."""
 
     def __init__(self) -> None:
         swipl = find_swipl()
@@ -59,10 +59,13 @@ class _Child:
                 env={**os.environ, "PATH": path},
             )
             # The text goes in as a string, so the package may lie under any path in any locale.
-            source = quote((here / "judge.pl").read_text(encoding="utf-8"))
-            load = f"\\+ \\+ (open_string({source}, S), load_files(judge, [stream(S)])), Reply = ready"
             try:
-                self.ask(load, START_SECONDS)
+                for name in ("judge", "reading"):
+                    source = quote((here / f"{name}.pl").read_text(encoding="utf-8"))
+                    load = (
+                        f"\\+ \\+ (open_string({source}, S), load_files({name}, [stream(S)])), Reply = ready"
+                    )
+                    self.ask(load, START_SECONDS)
             except NoAnswerError:
                 log.seek(0)
                 cause = log.read().decode(errors="replace").strip().rpartition("\n")[2] or "no answer"

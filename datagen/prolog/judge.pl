@@ -1,7 +1,7 @@
 % Labels scenes with an untrusted rule. Clauses are read as data, never consulted. They may call only each
 % other and a fixed list of predicates without side effects, and they live for one request.
 
-:- module(kandy_judge, [judge/6, predicates/2]).
+:- module(kandy_judge, [judge/7, values/5, predicates/2]).
 
 :- use_module(library(aggregate)).
 :- use_module(library(apply)).
@@ -13,17 +13,32 @@
 
 :- set_prolog_flag(stack_limit, 268435456).
 
-%!  judge(+Name:string, +Rule:string, +Background:string, +Facts:string, +Terms:string, -Reply:atom) is det.
+%!  judge(+Name:string, +Rule:string, +Background:string, +Facts:string, +Terms:string, +Limit:integer, -Reply:atom) is det.
 %
-%   Terms is a list of scenes, as text. Reply is `labels` followed by a 0 or 1 for Name/1 on each scene, or
+%   Limit is the most inferences for a scene. Terms is a list of scenes, as text. Reply is `labels` followed by a 0 or 1 for Name/1 on each scene, or
 %   the kind of a problem followed by its details. The fields are separated by tabs.
 
-judge(Name, Rule, Background, Facts, Terms, Reply) :-
+judge(Name, Rule, Background, Facts, Terms, Limit, Reply) :-
     catch(( term_string(Scenes, Terms),
             atom_string(Entry, Name),
-            program(Entry, Rule, Background, Facts, Clauses),
-            in_temporary_module(Module, load(Module, Clauses), labels(Module:Entry, Scenes, Labels)),
+            program(Entry/1, Rule, Background, Facts, Clauses),
+            in_temporary_module(Module, load(Module, Clauses), labels(Module:Entry, Limit, Scenes, Labels)),
             Fields = [labels|Labels]
+          ),
+          Error,
+          problem(Error, Fields)),
+    atomic_list_concat(Fields, '\t', Reply).
+
+%!  values(+Rule:string, +Background:string, +Terms:string, +Limit:integer, -Reply:atom) is det.
+%
+%   Reply is `text` and, for each scene, the list of all Values for which value(Scene, Value) holds.
+
+values(Rule, Background, Terms, Limit, Reply) :-
+    catch(( term_string(Scenes, Terms),
+            program(value/2, Rule, Background, "", Clauses),
+            in_temporary_module(Module, load(Module, Clauses), all_values(Module, Limit, Scenes, Values)),
+            format(atom(Text), '~w', [Values]),
+            Fields = [text, Text]
           ),
           Error,
           problem(Error, Fields)),
@@ -57,10 +72,16 @@ load(Module, Clauses) :-
     set_module(Module:base(system)),
     forall(member(Clause, Clauses), assertz(Module:Clause)).
 
-labels(Entry, Scenes, Labels) :- maplist(label(Entry), Scenes, Labels).
+all_values(Module, Limit, Scenes, Values) :- maplist(scene_values(Module, Limit), Scenes, Values).
 
-label(Entry, Scene, Label) :-
-    (   call_with_inference_limit(call(Entry, Scene), 5000000, Result)
+scene_values(Module, Limit, Scene, Values) :-
+    call_with_inference_limit(findall(Value, Module:value(Scene, Value), Values), Limit, Result),
+    ( Result == inference_limit_exceeded -> throw(refused(endless, [])) ; true ).
+
+labels(Entry, Limit, Scenes, Labels) :- maplist(label(Entry, Limit), Scenes, Labels).
+
+label(Entry, Limit, Scene, Label) :-
+    (   call_with_inference_limit(call(Entry, Scene), Limit, Result)
     ->  ( Result == inference_limit_exceeded -> throw(refused(endless, [])) ; Label = 1 )
     ;   Label = 0
     ).
@@ -70,12 +91,12 @@ label(Entry, Scene, Label) :-
 %   The rule's clauses, and those of the background and the facts that they reach. Where several of the three
 %   define a predicate, the first wins.
 program(Entry, Rule, Background, Facts, Clauses) :-
-    ( Entry == valid -> Origin = rule ; Origin = file ),
+    ( Entry == valid/1 -> Origin = rule ; Origin = file ),
     maplist(definitions, [Origin, background, facts], [Rule, Background, Facts], [Own, Shared, Given]),
     append([Own, Shared, Given], Definitions),
-    ( memberchk(Entry/1-_, Definitions) -> true ; throw(refused(no_valid, [])) ),
+    ( memberchk(Entry-_, Definitions) -> true ; throw(refused(no_valid, [])) ),
     ( Origin == rule -> pairs_keys(Own, Roots) ; Roots = [] ),
-    reach([Entry/1|Roots], Definitions, [], Clauses).
+    reach([Entry|Roots], Definitions, [], Clauses).
 
 definitions(Origin, Text, Definitions) :-
     setup_call_cleanup(open_string(Text, Stream), read_clauses(Origin, Stream, Pairs), close(Stream)),

@@ -10,7 +10,7 @@ from typing import Any
 import search_spaces
 from datagen.common.errors import UserError, suggest
 from datagen.common.plugins import search_also
-from datagen.files.text import Document, parse_value, read_yaml, what_is_wrong
+from datagen.files.text import Document, parse_value, read_text, read_yaml, what_is_wrong
 
 _SUFFIXES = (".yaml", ".yml")
 _FILE_KEYS = ("data.path", "data.config", "data.image_concepts", "concepts.file", "concepts.subset")
@@ -214,6 +214,10 @@ def _normalised(key: str, value: Any, folder: Path) -> tuple[str, Any]:
 
     if names("backbone"):
         key += ".name"
+    if isinstance(value, str) and f".{key}".endswith(".rules.background") and value.lower().endswith(".pl"):
+        value = read_text(
+            folder / Path(value).expanduser()
+        )  # So that its text is in keys and in saved models.
     if isinstance(value, list) and names("concepts.file"):
         value = [_normalised(key, each, folder)[1] for each in value]
     if isinstance(value, str) and any(map(names, _PATH_KEYS)) and not value.startswith("hf:"):

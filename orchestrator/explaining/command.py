@@ -47,7 +47,7 @@ def explain_image(
         return
     if rules != RuleOptions():
         raise UserError(
-            "--name, --correct, --rule, --picture and --save need an arm of `objects-rules`. Give --arm."
+            "--name, --correct, --rule, --replace, --picture and --save need an arm of `objects-rules`. Give --arm."
         )
     explanation = model.explain(picture, output=output, interventions=interventions)
     before = model.explain(picture, output=output) if interventions else None

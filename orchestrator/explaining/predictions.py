@@ -35,6 +35,11 @@ def write_predictions(model: Model, images: Path, out: Path, overwrite: bool) ->
     if answers.rows:
         names = [printable(files[row].relative_to(root).as_posix()) for row in answers.rows]
         _write(_table(model, names, answers, is_csv=out.suffix.lower() == ".csv"), out, overwrite)
+        strange = [name for name, own in zip(names, answers.unknown_objects or (), strict=False) if own]
+        for note in counted(
+            "Images with an object that is like no concept, so that their answers are guesses", strange
+        ):
+            print(note, file=sys.stderr)
         print(f"1 row is in {out}." if len(names) == 1 else f"{len(names):,} rows are in {out}.")
     if answers.problems:
         raise UserError(f"{len(answers.problems):,} of the {len(files):,} images, named above, have no row.")
@@ -56,6 +61,8 @@ def _table(model: Model, files: list[str], answers: Answers, is_csv: bool) -> by
     columns |= {
         f"concept: {name}": own for name, own in zip(model.concepts, answers.concepts.T, strict=False)
     }
+    if answers.unknown_objects:
+        columns["unknown objects"] = answers.unknown_objects
     frame, content = pd.DataFrame(columns), io.BytesIO()
     (frame.to_csv if is_csv else frame.to_parquet)(content, index=False)
     return content.getvalue()

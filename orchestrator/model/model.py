@@ -5,7 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -82,7 +82,7 @@ class Model:
         `interventions` sets concepts, by name, to 0 or 1. `{"wing color": "blue"}` sets a whole attribute.
         """
         index = None if output is None else position(output, self.outputs, "output")
-        inputs, chosen = self.predictor.inputs(image), interventions_for(interventions, 1, self.concepts)
+        inputs, chosen = self.predictor.inputs(image), self._interventions(interventions, 1)
         return explanation_of(self.saved, self.outputs, self.concepts, inputs, index, chosen)
 
     def heatmaps(self, image: Picture, concepts: Sequence[str]) -> np.ndarray | None:
@@ -143,12 +143,17 @@ class Model:
         self, given: Pictures, interventions: Interventions | Sequence[Interventions] | None
     ) -> Answers:
         images = listed(given)
-        answers = self.predictor.answers(images, interventions_for(interventions, len(images), self.concepts))
+        answers = self.predictor.answers(images, self._interventions(interventions, len(images)))
         if answers.problems:
             raise UserError("\n".join(answers.problems))
         return answers
 
-    def _after(self, update: Update, out: str | Path | None, bundle: bool) -> "Model":
+    def _interventions(
+        self, given: Interventions | Sequence[Interventions] | None, images: int
+    ) -> Tensor | None:
+        return interventions_for(given, images, self.concepts)
+
+    def _after(self, update: Update, out: str | Path | None, bundle: bool) -> Self:
         from orchestrator.model.teaching import after_update  # It imports the data sources.
 
         if bundle:

@@ -56,7 +56,8 @@ class _OneGroup:
 class NewData:
     """Making one checks the update's settings. `store` reads its files."""
 
-    def __init__(self, update: Update, saved: SavedModel) -> None:
+    def __init__(self, update: Update, saved: SavedModel, added_outputs: Sequence[str]) -> None:
+        self._added = added_outputs
         self._update, self._saved, self._card = update, saved, saved.card
         self._learning, self._needs = learning_of(saved), saved.method.needs(saved.method.config)
         self._learned = [group for task in learned_tasks(saved) for group in task]
@@ -95,7 +96,7 @@ class NewData:
         """Put the update's classes or tasks into `cache / "data"`."""
         source, description = self._open(cache.local_path / "downloads")
         titles = description.titles
-        chosen = self._to_forget(titles) if self._update.forgets else self._new_among(titles)
+        chosen = self._chosen_among(titles)
         spelled = {spelling(name): name for name in self._card.outputs}
         names = [spelled.get(spelling(description.groups[at]), description.groups[at]) for at in chosen]
         known = {group.name: list(group.concepts) for group in self._learned}
@@ -169,7 +170,21 @@ class NewData:
         others = [sample for sample in samples if sample.split != "train"]
         return replace(group, samples=[*compress(train, division.shots.kept(name, len(train))), *others])
 
+    def _chosen_among(self, titles: Sequence[str]) -> list[int]:
+        if self._update.forgets:
+            return self._to_forget(titles)
+        if (again := self._update.again) is None:
+            return self._new_among(titles)
+        if not (found := [at for at, title in enumerate(titles) if spelling(title) == spelling(again)]):
+            raise UserError(f"{self._update.data} has no task or class {again!r}. {suggest(again, titles)}")
+        return found[:1]
+
     def _new_among(self, titles: Sequence[str]) -> list[int]:
+        added = {spelling(name) for name in self._added}
+        if taken := [title for title in titles if spelling(title) in added]:
+            raise UserError(
+                f"A rule of yours is called {taken[0]!r} already. Give the new task another name."
+            )
         known = {spelling(group.title) for group in self._learned}
         if not (new := [at for at, title in enumerate(titles) if spelling(title) not in known]):
             raise UserError(

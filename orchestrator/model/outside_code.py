@@ -11,7 +11,7 @@ from datagen.common.errors import UserError
 from datagen.features.backbones.hub import is_class_name
 from datagen.storage.folder import Folder
 from trainables.jobs.card import Card, Code
-from trainables.jobs.registry import BUILT_IN, locate_method
+from trainables.jobs.registry import BUILT_IN, locate_method, method_class
 from trainables.jobs.versions import todays_versions
 
 _TRUST = "--trust-code (in Python, trust_code=True)"
@@ -37,11 +37,17 @@ def admit_outside_code(card: Card, homes: Sequence[Folder], trusted: bool) -> No
 
 def check_versions(card: Card, trusted: bool) -> None:
     """Refuse to run a model with other code than it was trained with. Users may vouch for their own."""
-    today = todays_versions(card.method, card)
+    today = todays_versions(card.method, card.config, card)
     for part, title in _PARTS.items():
         then, now = getattr(card.versions, part), getattr(today, part)
         if then is None:
             continue
+        if (
+            part == "method"
+            and then
+            and then[0] in getattr(method_class(card.method), "earlier_versions", ())
+        ):
+            then = [now[0], *then[1:]]
         check_built_in_version(title, then, now)
         if then != now and not trusted:
             raise UserError(
@@ -60,9 +66,12 @@ def check_built_in_version(title: str, then: Code, now: Code) -> None:
 
 
 def _outside_code(card: Card) -> Iterator[tuple[str, str]]:
-    """The role of each class, and its `package.module:Name`."""
+    """The role of each class, and its `package.module:Name`. The method is imported only once it is admitted."""
     if card.method not in BUILT_IN:
         yield "method", locate_method(card.method)
+    method = method_class(card.method)
+    for target in method.imports(method.Config.model_validate(card.config)):
+        yield "method's own code", target
     if is_class_name(card.backbone.name):
         yield "backbone", card.backbone.name
     if card.text and is_class_name(card.text.name):

@@ -16,6 +16,7 @@ from orchestrator.model.bundle import BackboneFiles
 from orchestrator.model.pictures import Picture, open_image
 from trainables.jobs.saved import SavedModel
 from trainables.jobs.state import TUNED
+from trainables.reasons import UNKNOWN, SeenObject
 from trainables.samples import Inputs
 from trainables.training.scenarios import SCENARIOS
 
@@ -32,6 +33,8 @@ class Answers:
     """[rows, concepts] Probabilities."""
     problems: list[str]
     """A sentence for each other image, which names it."""
+    unknown_objects: list[int] | None
+    """[rows] How many objects are far from every concept of some view. None for a method that sees no objects."""
 
 
 class Predictor:
@@ -43,6 +46,7 @@ class Predictor:
         """`interventions` is [images, concepts]. Only one image at a time is held at its full size."""
         method, scenario = self._saved.method, SCENARIOS[self._card.kind]
         rows: list[int] = []
+        unknown: list[int] | None = [] if method.defines("seen_objects") else None
         outputs, concepts, problems = [], [], []
         for start in range(0, len(images), method.chunk):
             reduced = {}
@@ -55,12 +59,15 @@ class Predictor:
             if not reduced:
                 continue
             chosen = None if interventions is None else interventions[list(reduced)]
-            prediction = method.predict(self._features(list(reduced.values())), chosen)
+            inputs = self._features(list(reduced.values()))
+            prediction = method.predict(inputs, chosen)
+            if unknown is not None:
+                unknown += map(_unknown_among, method.seen_objects(inputs, chosen) or ())
             rows += reduced
             outputs.append(scenario.probabilities(prediction.logits).numpy())
             own = prediction.logits[:, :0] if prediction.concepts is None else prediction.concepts.sigmoid()
             concepts.append(own.numpy())
-        return Answers(rows, _joined(outputs), _joined(concepts), problems)
+        return Answers(rows, _joined(outputs), _joined(concepts), problems, unknown)
 
     def inputs(self, image: Picture) -> Inputs:
         """What the method takes for one image."""
@@ -91,6 +98,10 @@ class Predictor:
             features = self._extractor(np.ascontiguousarray(np.stack(reduced)))[0]
         wanted = (kind for kind in features if kind in self._card.shapes)
         return {kind: torch.from_numpy(features[kind]).float() for kind in wanted}
+
+
+def _unknown_among(objects: Sequence[SeenObject]) -> int:
+    return sum(UNKNOWN in each.concepts.values() for each in objects)
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:

@@ -1,19 +1,26 @@
 """A model of objects and rules: read its reasons, name and correct its concepts, and give it new rules."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.features.objects.spec import UNITS
 from datagen.files.names import position
+from datagen.storage.folder import write_file
 from orchestrator.model.explanation import Explanation, explanation_of
-from orchestrator.model.interventions import interventions_for
+from orchestrator.model.interventions import Interventions
 from orchestrator.model.model import Model
-from orchestrator.model.pictures import Picture, open_image
+from orchestrator.model.pictures import Picture, Pictures, listed, open_image
+from orchestrator.model.update import Update
 from trainables.reasons import RuleBook, SeenObject
+from trainables.training.scenarios import SCENARIOS
 
 _DRAWN = 672
 
@@ -29,6 +36,9 @@ class RuleExplanation(Explanation):
     """The numbers of the objects that make a learned rule true."""
     facts: str
     """The scene as a Prolog term, which the model's `rules.pl` takes."""
+    rivals: list[dict[str, Any]] = field(default_factory=list)
+    """Rules that explain the training data about as well: `english`, `prolog`, and a `scene` (with its `facts`)
+    that the rival `accepts` and the rule refuses, or the reverse."""
 
     def draw(self, image: Picture) -> Image.Image:
         """The image with each object's box and number. Those that satisfy the rule are framed in bold."""
@@ -51,7 +61,7 @@ class RuleModel(Model):
 
     @property
     def rules(self) -> list[dict]:
-        """For each learned task: `task`, `english`, `prolog`, `fits`, `errors` and `samples`."""
+        """For each learned task: `task`, `english`, `prolog`, `fits`, `errors`, `samples` and `rivals`."""
         return self._book.rules()
 
     def name_concept(self, concept: str, name: str) -> None:
@@ -67,6 +77,43 @@ class RuleModel(Model):
         self._book.add_rule(prolog)
         self.outputs, self.artefacts = [*self.outputs, task], dict(self.saved.method.artefacts)
 
+    def replace_rule(self, task: str | int, prolog: str) -> None:
+        """Decide a task or class by `valid(Scene)` of the Prolog text. No other learned rule's answers change."""
+        self._book.replace_rule(position(task, self.outputs, "output"), prolog)
+        self.artefacts = dict(self.saved.method.artefacts)
+
+    def learn_again(
+        self,
+        task: str | int,
+        data: str | Path,
+        *,
+        forbid: Sequence[str] = (),
+        out: str | Path | None = None,
+        overrides: Mapping[str, Any] | Sequence[str] = (),
+        bundle: bool = False,
+    ) -> "RuleModel":
+        """A new model, whose rule for one task or class is found again without the concepts and views `forbid`.
+
+        `data` must hold that task, since a model keeps few of its scenes.
+        """
+        learned = self.saved.card.outputs
+        name = learned[position(task, learned, "learned task or class")]
+        words = [forbid] if isinstance(forbid, str) else forbid
+        return self._after(Update(data, None, overrides, again=name, forbid=words), out, bundle)
+
+    def export_to_popper(self, positives: Pictures, negatives: Pictures, folder: str | Path) -> None:
+        """Write what the model sees in those images into a new folder, as `bk.pl`, `exs.pl` and `bias.pl`."""
+        if Path(folder).exists():
+            raise UserError(f"{folder} exists. Give a new folder.")
+        yes, no = listed(positives), listed(negatives)
+        if not (yes and no):
+            raise UserError("Give at least one positive and one negative image.")
+        objects = torch.cat([self.predictor.inputs(image)["objects"] for image in (*yes, *no)])
+        for name, text in self._book.for_popper(
+            {"objects": objects}, np.arange(len(objects)) < len(yes)
+        ).items():
+            write_file(Path(folder, name), text.encode(), "the folder")
+
     @torch.no_grad()
     def explain(
         self,
@@ -77,14 +124,28 @@ class RuleModel(Model):
         corrections: Mapping[int, str] | None = None,
     ) -> RuleExplanation:
         """As `Model.explain`. `corrections` gives objects, by number, a concept in place of the one perceived."""
-        chosen = interventions_for(interventions, 1, self.concepts)
+        chosen = self._interventions(interventions, 1)
         inputs = self._book.corrected(self.predictor.inputs(image), corrections or {})
-        index = len(self.outputs) - 1 if output is None else position(output, self.outputs, "output")
+        if output is None:
+            index = SCENARIOS[self.saved.card.kind].explained(self.module.predict(inputs, chosen).logits[0])
+        else:
+            index = position(output, self.outputs, "output")
         return RuleExplanation(
             **vars(explanation_of(self.saved, self.outputs, self.concepts, inputs, index, chosen)),
             **vars(self._book.ruling(inputs, index, chosen)),
             objects=(self.saved.method.seen_objects(inputs, chosen) or [[]])[0],
         )
+
+    def _interventions(
+        self, given: Interventions | Sequence[Interventions] | None, images: int
+    ) -> Tensor | None:
+        """A concept also answers to its earlier names, such as `colour_3`."""
+
+        def renamed(values: Interventions) -> Interventions:
+            return {self._book.current_name(name): value for name, value in values.items()}
+
+        each = list(map(renamed, given)) if isinstance(given, Sequence) else renamed(given or {})
+        return super()._interventions(each, images)
 
     @property
     def _book(self) -> RuleBook:

@@ -31,7 +31,7 @@ Tasks = tuple[tuple[GroupPlan, ...], ...]
 def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneFiles) -> Iterator[Contents]:
     """The model after it. `saved` stays as it is, and `card` is its card with any unsaved changes."""
     _check(update, saved)
-    new = NewData(update, saved)
+    new = NewData(update, saved, card.added_outputs)
     with TemporaryDirectory(prefix="update-") as scratch:
         cache = Folder(scratch)
         groups = new.store(cache) if new.has_images else new.described_groups()
@@ -42,7 +42,7 @@ def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneF
             cache / "data",
             features,
             {kind: (shape, "float32") for kind, shape in card.shapes.items()} | shapes,
-            _to_forget(saved, groups) if update.forgets else _to_learn(saved, groups),
+            _with_data(saved, groups) if update.forgets or update.again else _to_learn(saved, groups),
             true_concepts=tuple(description.concepts if description else ()),
             given_concepts=saved.vocabulary.concepts,
             text=cache / "texts",
@@ -52,7 +52,14 @@ def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneF
         )
         _embed_names(saved, files, plan)
         card = _next_card(saved, card, groups, new.division)
-        yield updates.forget(saved, plan, card) if update.forgets else updates.teach(saved, plan, card, say)
+        if update.forgets:
+            yield updates.forget(saved, plan, card)
+        elif update.again:
+            yield updates.learn_again(
+                saved, plan, card, saved.card.outputs.index(groups[0].name), update.forbid
+            )
+        else:
+            yield updates.teach(saved, plan, card, say)
 
 
 def _check(update: Update, saved: SavedModel) -> None:
@@ -62,7 +69,7 @@ def _check(update: Update, saved: SavedModel) -> None:
             f"This model ({saved.card.method}) cannot drop a class exactly. Those of grounded, mc2-plus, ridge, "
             "ncm and fecam can, on classes. Train it again without that class."
         )
-    if not update.forgets and learning.joint and not keeps_sums:
+    if not (update.forgets or update.again) and learning.joint and not keeps_sums:
         say("This model learned all its tasks at once and kept no exemplars, so it may forget them.")
 
 
@@ -72,8 +79,8 @@ def _to_learn(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
     return (*updates.learned_tasks(saved), *(tuple(own) for _, own in by_task))
 
 
-def _to_forget(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
-    """The model's tasks, with data for the classes that are to go."""
+def _with_data(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
+    """The model's tasks, with data for those that are to be dropped or learned again."""
     shards = {group.title: group.shards for group in groups}
     return tuple(
         tuple(replace(group, shards=shards.get(group.title, ())) for group in task)
@@ -113,7 +120,7 @@ def _embed_names(saved: SavedModel, files: BackboneFiles, plan: StreamPlan) -> N
     texts = filled(classes, plan.prompts.classes) + filled(concepts, plan.prompts.concepts)
     if not (needs.text and texts and plan.text and card.text):
         return
-    today = todays_versions(card.method, card)
+    today = todays_versions(card.method, card.config, card)
     check_built_in_version("text features", card.versions.text or [], today.text or [])
     texts, name = list(dict.fromkeys(texts)), files.name_for(card.text.name, card.text.revision)
     write_texts(plan.text, texts, embed_texts(name, card.text.revision, texts, aligned=needs.aligned))

@@ -116,7 +116,7 @@ class ArmPlan:
         objects = self.features.objects
         return {
             "loop": VERSION,
-            "method": method_code(self.arm.method),
+            "method": method_code(self.arm.method, nest(self.arm.defaults)),
             "features": [features.VERSION, backbones.VERSION, *(objects.code() if objects else [])],
             "text": [text_features.VERSION, text_encoders.VERSION] if self.text else None,
             "precision": self.resources.precision,

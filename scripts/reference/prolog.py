@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from importlib.resources import files
 
+from trainables.rules.grammar.writing import library
+
 _INTRODUCTION = """# Prolog predicates
 
 This page gives the predicates that your rules may call. A rule defines `valid/1`, as in this one for a saved model:
@@ -20,7 +22,7 @@ def page() -> Iterator[str]:
     yield _INTRODUCTION
     yield "## Rules on objects"
     yield "These are for `objects-rules`. `task_N(S)` also holds where the rule of task N does, counted from 1."
-    yield _listing("trainables.rules", "library.pl")
+    yield f"```prolog\n{library()}```"
     yield "## Rules of a curriculum"
     yield "An object is the atom `shape_color_size`, and a node is `operator([children])`."
     yield _listing("datagen.kandy", "vocabulary.pl")

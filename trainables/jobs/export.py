@@ -55,7 +55,7 @@ def model_contents(learner: Learner, job: Job, stream: Stream, concepts: np.ndar
     learned = {
         "method": short_names.get(job.method, job.method),
         "config": job.config,
-        "versions": todays_versions(job.method, job.card),
+        "versions": todays_versions(job.method, job.config, job.card),
         "shapes": stream.shapes,
         "kind": plan.kind,
         "outputs": vocabulary.outputs,

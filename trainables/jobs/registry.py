@@ -30,7 +30,10 @@ BUILT_IN = {
     "concil": "trainables.baselines.concil:Concil",
     "zero-shot": "trainables.baselines.zero_shot:ZeroShot",
 }
-"""Each class has a `version`. Raise it when the same config gives other numbers, or when a default changes."""
+"""Each class has a `version`. Raise it when the same config gives other numbers, or when a default changes.
+
+Its `earlier_versions` are those whose saved models it still runs, with the same answers.
+"""
 
 
 def locate_method(name: str) -> str:
@@ -45,11 +48,13 @@ def method_class(name: str) -> type[Method]:
     return found
 
 
-def method_code(cls: type[Method]) -> list[int | str]:
+def method_code(cls: type[Method], config: Mapping[str, Any]) -> list[int | str]:
     """What stands for a method's code in keys: the `version` of each built-in class, and a hash of a user's own."""
     versions = [vars(base).get("version") for base in cls.__mro__ if plugins.is_ours(base.__module__)]
     code = [version for version in versions if version]
-    return code if plugins.is_ours(cls.__module__) else [*code, plugins.source_hash(cls)]
+    own = [] if plugins.is_ours(cls.__module__) else [cls]
+    own += map(plugins.load, cls.imports(cls.Config.model_validate(config)))
+    return [*code, *map(plugins.source_hash, own)]
 
 
 def build_method(

@@ -1,4 +1,4 @@
-"""A saved model goes on through the one loop: with new tasks after its own, or without some of its classes."""
+"""A saved model goes on through the one loop: with new tasks, with one of its own again, or without some classes."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -148,6 +148,21 @@ def teach(saved: SavedModel, plan: StreamPlan, card: Card, say: Callable[[str], 
     except LookupError as error:
         raise not_saved(error) if type(error) is LookupError else error from None
     return _contents(saved, learner, stream, card)
+
+
+def learn_again(
+    saved: SavedModel, plan: StreamPlan, card: Card, output: int, forbid: Sequence[str]
+) -> Contents:
+    """The model with a new rule for the one task or class that has data in `plan`."""
+    learner, stream = _resumed(saved, plan)
+    book = learner.method.rule_book
+    assert book is not None
+    book.learn_again(output, stream.task(plan.steps - 1, learner.seed, everything=True), forbid)
+    contents = _contents(saved, learner, stream, card)
+    # One task's scenes say less about what the concepts are like than all the tasks did.
+    return replace(
+        contents, card=contents.card.model_copy(update={"concept_likeness": card.concept_likeness})
+    )
 
 
 def forget(saved: SavedModel, plan: StreamPlan, card: Card) -> Contents:

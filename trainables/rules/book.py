@@ -1,28 +1,35 @@
-"""What a user may do with learned rules: read them, name their concepts, correct a scene, and add their own."""
+"""What a user may do with learned rules: read them, name their concepts, correct a scene, and steer the rules."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from datagen.common.errors import UserError, suggest
 from datagen.files.names import position
-from trainables.reasons import Ruling
-from trainables.rules.concepts import COLUMNS
-from trainables.rules.language import Truth, witnesses
+from trainables.method import Task
+from trainables.reasons import UNKNOWN, Ruling
+from trainables.rules import written
+from trainables.rules.concepts import COLUMNS, CORRECTED, SURE
+from trainables.rules.grammar.construct import Truth
+from trainables.rules.grammar.properties import Has
+from trainables.rules.knowledge import TaskRule
+from trainables.rules.learning import Forbidden
+from trainables.rules.popper import popper_files
 from trainables.rules.scenes import GIVEN
-from trainables.rules.wording import atom
 from trainables.samples import Inputs
 
 if TYPE_CHECKING:
     from trainables.rules.method import ObjectRules
 
-_WORDS = {*GIVEN, *COLUMNS, "above", "beside", "inf", "count", "true", "false", "fail"}
+_WORDS = {*GIVEN, *COLUMNS, UNKNOWN, "above", "beside", "inf", "count", "true", "false", "fail"}
 """The constants that a rule may use beside concepts. No concept can take their names."""
-_CONSTANT = re.compile(r"[\[(,]\s*([a-z]\w*|'(?:[^'\\]|\\.)*')\s*(?=[\]),])")
+_IDENTITY = re.compile(rf"({'|'.join(COLUMNS)})_\d+")
+"""A concept that is discovered later may need any such name."""
 
 
 class LearnedRules:
@@ -34,54 +41,105 @@ class LearnedRules:
     def rules(self) -> list[dict[str, Any]]:
         return json.loads(self._method.artefacts["rules.json"])
 
+    def current_name(self, concept: str) -> str:
+        own = self._method.aliases.get(concept)
+        return concept if own is None else self._names[self._identities.index(own)]
+
     def name_concept(self, concept: str, name: str) -> None:
-        view, number = self._concept(concept)
-        known, own = self._method.known, self._method.identities[view][number]
-        taken = {*_WORDS, *self._first_names} - {own}
-        taken |= {new for old, new in known["names"].items() if old != own}
-        if not name.strip() or name in taken:
+        method, known = self._method, self._method.known
+        own = self._identities[self._position(concept)]
+        taken = _WORDS | {new for old, new in known.names.items() if old != own}
+        if not name.strip() or name in taken or (name != own and _IDENTITY.fullmatch(name)):
             raise UserError(
                 f"A concept cannot be called {name!r}: that is empty, or in use. Choose another name."
             )
-        old = known["names"].get(own, name)
-        if old != name and any(atom(old) in _constants(rule) for rule in known["written"]):
-            raise UserError(f"A rule of yours uses the name {old!r}. Name concepts before you write rules.")
-        known["names"][own] = name
-        self._method.keep(known)
+        before = method.aliases
+        known.names[own] = name
+        after = known.aliases(self._identities)
+        texts = [*known.written, *(rule.written for rule in known.rules if rule.written)]
+        used = {atom for text in texts for atom in written.atoms_in(text)}
+        if changed := sorted(old for old in used & before.keys() if after.get(old) != before[old]):
+            raise UserError(
+                f"A rule of yours uses the name {changed[0]!r}. Name concepts before you write rules."
+            )
+        method.keep(known)
 
     def add_rule(self, prolog: str) -> None:
-        method = self._method
-        names = [*self._names, *self._first_names, *_WORDS]
-        heads = "".join(re.findall(r"^\s*\w+\([^)]*\)\s*(?:\.|:-)", prolog, re.M))
-        allowed = {*map(atom, names), *(f"'{name}'" for name in names), *_constants(heads)}
-        if unknown := sorted(_constants(prolog) - allowed):
+        method, known = self._method, self._method.known
+        if not method.is_binary:
             raise UserError(
-                f"The rule names {unknown[0]}, which is no concept. {suggest(unknown[0], self._names)}"
+                "A model of classes takes no added task. Give the rule the name of a class to replace."
             )
-        method.ask_prolog(prolog, method.scenes({"objects": torch.zeros(1, *method.input_shape)}))
-        known = method.known
-        method.keep({**known, "written": [*known["written"], prolog]})
+        self._check(prolog)
+        known.written.append(prolog)
+        method.keep(known)
+
+    def replace_rule(self, output: int, prolog: str) -> None:
+        method, known = self._method, self._method.known
+        self._check(prolog)
+        if output >= method.learned_outputs:
+            known.written[output - method.learned_outputs] = prolog
+        elif later := sorted(task for task in written.tasks_called(prolog) if task >= output):
+            raise UserError(f"The rule calls task_{later[0] + 1}. It may call only the tasks before its own.")
+        else:
+            known.put(TaskRule(task=output, odds=(SURE, SURE), written=prolog))
+        method.keep(known)
+
+    def learn_again(self, output: int, task: Task, forbid: Sequence[str]) -> None:
+        method, views = self._method, self._method.concepts.views
+        for word in forbid:
+            if word not in views and word not in method.aliases:
+                raise UserError(
+                    f"{word!r} is neither a view nor a concept. {suggest(word, [*views, *self._names])}"
+                )
+        born = method.concepts.born.tolist()
+        concepts = [Has(*born[self._position(word)]) for word in forbid if word not in views]
+        forbidden = Forbidden([views.index(word) for word in forbid if word in views], concepts)
+        train, is_held = task.train, np.isin(task.train.ids, method.exemplars())
+        is_own = (train.tasks if method.is_binary else train.labels) == output
+        # The task's exemplars are among the scenes that were given again.
+        method.learn(output, train[~(is_held & is_own)], task.val, task.random("again"), forbidden)
 
     def corrected(self, inputs: Inputs, corrections: Mapping[int, str]) -> Inputs:
         concepts, count = self._method.concepts, len(self._method.seen_objects(inputs)[0])
+        values = torch.full_like(inputs["objects"], torch.nan)
         for number, concept in corrections.items():
             if number not in range(count):
                 raise UserError(f"The image has no object {number}. It has {count}, numbered from 0.")
-            view, own = self._concept(concept)
-            centre = torch.from_numpy(concepts.centres(view)[own])
-            inputs["objects"][0, number, COLUMNS[concepts.views[view]]] = centre
-        return inputs
+            view, own = concepts.born[self._position(concept)].tolist()
+            values[0, number, COLUMNS[concepts.views[view]]] = torch.from_numpy(concepts.centres(view)[own])
+        return {**inputs, CORRECTED: values}
 
     def ruling(self, inputs: Inputs, output: int, interventions: Tensor | None) -> Ruling:
-        method = self._method
-        truth = Truth(method.scenes(inputs, interventions), method.rules)
+        method, known = self._method, self._method.known
+        truth = Truth(method.scenes(inputs, interventions), known.statements)
         facts = method.facts(truth.scenes)[0]
-        if (written := output - method.learned_outputs) >= 0:
-            return Ruling("A rule of yours.", method.known["written"][written], [], facts)
-        if output not in truth.rules:
+        if (added := output - method.learned_outputs) >= 0:
+            return Ruling("A rule of yours.", known.written[added], [], facts)
+        if (rule := known.rule_of(output)) is None:
             return Ruling("Not learned.", "", [], facts)
-        rule = next(own for own in self.rules() if own["task"] == output)
-        return Ruling(rule["english"], rule["prolog"], sorted(witnesses(truth, truth.rules[output])), facts)
+        if rule.written is not None:
+            return Ruling("A rule of yours.", rule.written, [], facts)
+        shown = next(own for own in self.rules() if own["task"] == output)
+        satisfying = truth.scenes.slots[rule.statement.witnesses(truth) & truth.of(rule.statement)]
+        return Ruling(
+            shown["english"], shown["prolog"], sorted(satisfying.tolist()), facts, shown.get("rivals", [])
+        )
+
+    def for_popper(self, inputs: Inputs, labels: np.ndarray) -> dict[str, str]:
+        method = self._method
+        return popper_files(Truth(method.scenes(inputs), {}), labels, method.language(0), method.names)
+
+    def _check(self, prolog: str) -> None:
+        method = self._method
+        words: dict[str, Collection[str]] = {
+            "concept": list(dict.fromkeys([*self._names, *method.aliases])),
+            "identity": [*self._identities, "none"],
+            "view": method.concepts.views,
+            "measure": method.language(0).measures,
+        }
+        written.check_rule(prolog, words)
+        method.ask_prolog(prolog, method.scenes({"objects": torch.zeros(1, *method.input_shape)}))
 
     @property
     def _names(self) -> list[str]:
@@ -89,18 +147,10 @@ class LearnedRules:
         return self._method.discovered_names()[len(GIVEN) :]
 
     @property
-    def _first_names(self) -> list[str]:
-        """The same, as they were called before a user named them."""
-        identities = self._method.identities
+    def _identities(self) -> list[str]:
+        """The same, as they were first called."""
+        identities = self._method.concepts.identities
         return [identities[view][number] for view, number in self._method.concepts.born.tolist()]
 
-    def _concept(self, name: str) -> tuple[int, int]:
-        """The view and number of a discovered concept, by its name or its first one."""
-        first = self._first_names
-        at = first.index(name) if name in first else position(name, self._names, "concept")
-        view, number = self._method.concepts.born[at].tolist()
-        return view, number
-
-
-def _constants(prolog: str) -> set[str]:
-    return set(_CONSTANT.findall(re.sub(r"^\s*%.*", "", prolog, flags=re.M)))
+    def _position(self, name: str) -> int:
+        return position(self.current_name(name), self._names, "concept")

@@ -1,5 +1,6 @@
-% A scene is a list of object(Number, X, Y, Group, [View-Concept, ...]). Places are thousandths of the image's
-% longer side, from its top left corner. A group is a scene too. `called(Name, Concept)` gives concepts their names.
+% A scene is a list of object(Number, X, Y, Group, [View-Concept, ..., box(Left, Top, Right, Bottom), area(A)]).
+% Places are thousandths of the image's longer side, from its top left corner.
+% A group is a scene too. `called(Name, Concept)` gives concepts their names.
 
 % Objects. A kind is a list of concepts, each of which may be not(Concept).
 
@@ -57,6 +58,7 @@ pair(Scene, Relations, A, B) :-
 some_pair(Scene, Relations) :- once(pair(Scene, Relations, _, _)).
 each_paired(Scene, Relations) :- forall(object(Scene, A), pair(Scene, Relations, A, _)).
 two_pairs(Scene, One, Other) :-
+    some_pair(Scene, Other),
     once(( pair(Scene, One, A, B), subtract(Scene, [A, B], Rest), some_pair(Rest, Other) )).
 alike(Scene, View) :- \+ some_pair(Scene, [not(same(View))]).
 varied(Scene, View) :- \+ some_pair(Scene, [same(View)]).

@@ -1,10 +1,9 @@
 """`objects-rules` as a method of the task loop."""
 
 import json
-import math
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import torch
@@ -13,16 +12,19 @@ from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.features.objects import rows
-from datagen.prolog.judging import verdicts
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
-from trainables.parts.replay import BalancedReservoir
-from trainables.reasons import SeenObject
+from trainables.parts.replay import BalancedReservoir, spread_over
+from trainables.reasons import UNKNOWN, SeenObject
+from trainables.rules import describing, written
 from trainables.rules.book import LearnedRules
-from trainables.rules.concepts import SURE, ObjectConcepts, perceived
-from trainables.rules.language import FALSE, TRUE, Term, Truth, from_json
-from trainables.rules.scenes import COUNTS, GIVEN, LAYOUTS, Scenes
-from trainables.rules.search import Effort, find_rule
-from trainables.rules.wording import Wording, atom
+from trainables.rules.concepts import SURE, ObjectConcepts, Perception, object_rows
+from trainables.rules.grammar.construct import Language, Truth
+from trainables.rules.grammar.words import Names
+from trainables.rules.knowledge import Knowledge
+from trainables.rules.learning import Examples, Forbidden, Learning, language_of
+from trainables.rules.own_predicates import OwnPredicates
+from trainables.rules.scenes import GIVEN, Scenes
+from trainables.rules.search.finding import Effort
 from trainables.samples import Inputs, Samples
 
 _VIEWS = {"geometric": tuple(rows.GEOMETRIC), "crop": ("crop",), "both": (*rows.GEOMETRIC, "crop")}
@@ -39,10 +41,14 @@ class Rules(MethodConfig):
         1.0, gt=0, description="How much a bit of a rule counts, against a bit of the labels."
     )
     beam: int = Field(16, ge=1, le=256, description="How many rules the search keeps at each step.")
-    literals: int = Field(8, ge=1, le=32, description="The most literals in a rule.")
+    literals: int = Field(8, ge=1, le=32, description="The most statements that a rule joins.")
     tolerance: float = Field(
-        0.2, ge=0, le=1, description="A rule that gets a larger share wrong does not fit."
+        0.2, ge=0, le=1, description="A rule that may get a larger share of new scenes wrong does not fit."
     )
+    predicates: list[str] = Field(
+        [], description="Your own predicates of objects, each as `module:function`."
+    )
+    background: str = Field("", description="A Prolog file with your own predicates, or its text.")
 
 
 class ObjectRulesConfig(MethodConfig):
@@ -54,16 +60,16 @@ class ObjectRulesConfig(MethodConfig):
 
 
 class ObjectRules(Method):
-    """A task's rule is found once, and never trained again. It stays true because concepts keep their identity.
+    """A task's rule is found once, and stays true because concepts keep their identity.
 
-    The artefact `terms.json` holds the rules, the concepts' names and a user's own rules. `rules.json` and
-    `rules.pl` are the same for reading and for SWI-Prolog.
+    A class's rule is found again when it accepts scenes of a new class. The artefact `terms.json` holds the
+    `Knowledge`. `rules.json` and `rules.pl` are the same for reading and for SWI-Prolog.
     """
 
     Config = ObjectRulesConfig
-    version = 2
-    kinds = ("binary",)
-    chunk = 512
+    version = 3
+    earlier_versions = (2,)
+    chunk = 256
     config: ObjectRulesConfig
 
     def __init__(self, config: ObjectRulesConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
@@ -74,136 +80,171 @@ class ObjectRules(Method):
             )
         self.concepts = ObjectConcepts(_VIEWS[config.views], shapes["objects"][1])
         self.buffer = BalancedReservoir(config.buffer.size)
-        self.learned_outputs, self.input_shape = 0, shapes["objects"]
+        self.own = OwnPredicates(config.rules.predicates, config.rules.background)
+        self.learned_outputs, self.is_binary, self.input_shape = 0, True, shapes["objects"]
 
     @classmethod
     def needs(cls, config: ObjectRulesConfig) -> Needs:
         return Needs(("objects",))
 
+    @classmethod
+    def imports(cls, config: ObjectRulesConfig) -> Sequence[str]:
+        return [target for target in config.rules.predicates if ":" in target]
+
     def grow(self, vocabulary: Vocabulary) -> None:
-        self.learned_outputs = len(vocabulary.outputs)
+        self.learned_outputs, self.is_binary = len(vocabulary.outputs), vocabulary.kind == "binary"
+
+    # Learning
 
     def end_task(self, task: Task) -> None:
-        rng, held = task.random("scenes"), task.recall(self.buffer.ids.cpu().numpy())
+        rng, held = task.random("scenes"), task.recall(self.exemplars())
         new = task.train + task.unlabelled
-        new = new[rng.permutation(len(new))[: 2 * _MOST_SCENES]]
-        parts = [_objects(part.inputs()) for part in (held, new)]
-        old, fresh = (part[part[..., rows.PRESENT] > 0] for part in parts)
-        if len(fresh):
-            self.concepts.fit(np.concatenate([old, fresh]), np.arange(len(old) + len(fresh)) < len(old), rng)
-        for index in np.unique(task.train.tasks).tolist():
-            own = task.train[task.train.tasks == index]
-            self._learn(index, own[np.sort(rng.permutation(len(own))[:_MOST_SCENES])])
+        self._discover(held, new[rng.permutation(len(new))[: 2 * _MOST_SCENES]], rng)
+        if self.is_binary:
+            for output in np.unique(task.train.tasks).tolist():
+                self.learn(output, task.train, task.val, rng)
+        else:
+            for output in self._unsettled_classes(task.train, held):
+                self.learn(output, task.train + held, task.val, rng)
         if not task.joint:
             self.buffer.offer(task.train, task.random("buffer"))
 
-    def _learn(self, task: int, samples: Samples) -> None:
-        config, labels, known = self.config.rules, samples.labels > 0, self.known
-        truth = Truth(self.scenes(samples.inputs()), self.rules)
-        rule = find_rule(
-            truth, labels, self.concepts.sizes, Effort(config.weight, config.beam, config.literals)
+    def _discover(self, held: Samples, new: Samples, rng: np.random.Generator) -> None:
+        known = self.known
+        parts = [object_rows(part.inputs(), known.reach is not None) for part in (held, new)]
+        old, fresh = (part[part[..., rows.PRESENT] > 0] for part in parts)
+        if len(fresh):
+            objects = np.concatenate([old, fresh])
+            self.concepts.fit(objects, np.arange(len(objects)) < len(old), rng)
+            if known.reach is not None:
+                known.reach = self.concepts.reach(objects, known.reach)
+                known.everyday = self.concepts.everyday_names(known.everyday, known.names.values())
+            self.keep(known)
+
+    def _unsettled_classes(self, new: Samples, held: Samples) -> list[int]:
+        """Those with new scenes, and those whose rule accepts another's. A user's rule stays."""
+        known, found = self.known, set(new.labels.tolist())
+        for part in new.chunks(self.chunk):
+            truth = Truth(self.scenes(part.inputs()), known.statements)
+            found |= {
+                own for own, rule in known.statements.items() if own in held.labels and truth.of(rule).any()
+            }
+        return sorted(found - {each.task for each in known.rules if each.written is not None})
+
+    def learn(
+        self,
+        output: int,
+        train: Samples,
+        val: Samples,
+        rng: np.random.Generator,
+        forbidden: Forbidden | None = None,
+    ) -> None:
+        """Find and keep the rule of one task or class.
+
+        Confidence decides between classes, so validation scenes add to it only for a task.
+        """
+        config, known = self.config.rules, self.known
+        effort = Effort(config.weight, config.beam, config.literals)
+        learning = Learning(
+            self.language(output, forbidden), known.statements, effort, config.tolerance, self.facts
         )
-        accepted = truth.of_scenes(rule)
-        # The odds that the rule is right, where it refuses a scene and where it accepts one.
-        sides = [(labels == side)[accepted == side] for side in (False, True)]
-        odds = [max(0.1, math.log((side.sum() + 1) / ((~side).sum() + 1))) for side in sides]
-        errors = int((accepted != labels).sum())
-        known["rules"].append(
-            {"task": task, "term": rule, "odds": odds, "errors": errors, "samples": len(labels)}
+        examples = self._examples(output, train, rng)
+        if examples is None:
+            raise UserError("The data has no labelled training scene of that task. Give it some.")
+        known.put(
+            learning.rule_for(output, examples, self._examples(output, val, rng) if self.is_binary else None)
         )
         self.keep(known)
 
-    def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
-        objects, known = _objects(inputs), self.known
-        margins = self.concepts.margins(objects)
-        scenes = perceived(objects, margins)
-        concepts = np.stack(
-            [
-                *(np.where(scenes.layouts[name], SURE, -SURE) for name in LAYOUTS),
-                *(SURE * (0.5 - np.abs(scenes.count - count)) for count in COUNTS),
-                *(
-                    margins[view][..., own].max(0).clip(min=-10 * SURE)
-                    for view, own in self.concepts.born.tolist()
-                ),
-            ],
-            axis=1,
+    def language(self, output: int, forbidden: Forbidden | None = None) -> Language:
+        earlier = {
+            task: rule for task, rule in self.known.statements.items() if self.is_binary and task < output
+        }
+        return language_of(
+            self.concepts.views, self.concepts.sizes, self.own, earlier, forbidden or Forbidden()
         )
-        truth = Truth(scenes if interventions is None else self.scenes(inputs, interventions), self.rules)
-        logits = np.zeros((len(scenes), self.learned_outputs + len(known["written"])))
-        for rule in known["rules"]:
-            logits[:, rule["task"]] = np.where(
-                truth.of_scenes(from_json(rule["term"])), rule["odds"][1], -rule["odds"][0]
+
+    def _examples(self, output: int, samples: Samples, rng: np.random.Generator) -> Examples | None:
+        """As many as a search has room for, shared evenly between the labels."""
+        if self.is_binary:
+            samples = samples[samples.tasks == output]
+        if not len(samples):
+            return None
+        labels = samples.labels > 0 if self.is_binary else samples.labels == output
+        order = spread_over(labels, _MOST_SCENES, rng)
+        scenes = self.scenes(samples[order].inputs())
+        kept = np.arange(min(len(order), scenes.room))
+        return Examples(scenes.subset(kept), labels[order][kept])
+
+    # Predicting
+
+    def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
+        known, seen = self.known, self._perceive(inputs)
+        scenes = self._with_own(seen.scenes(interventions))
+        truth, added = Truth(scenes, known.statements), len(known.written)
+        logits = np.zeros((len(scenes), self.learned_outputs + added))
+        for rule in known.rules:
+            accepted = (
+                truth.of(rule.statement) if rule.written is None else self.ask_prolog(rule.written, scenes)
             )
-        for column, text in enumerate(known["written"], self.learned_outputs):
-            logits[:, column] = np.where(self.ask_prolog(text, truth.scenes), SURE, -SURE)
+            logits[:, rule.task] = np.where(accepted, rule.odds[1], -rule.odds[0])
+        for column, text in enumerate(known.written, self.learned_outputs):
+            logits[:, column] = np.where(self.ask_prolog(text, scenes), SURE, -SURE)
         like = inputs["objects"]
-        return Prediction(torch.from_numpy(logits).to(like), torch.from_numpy(concepts).to(like))
+        return Prediction(torch.from_numpy(logits).to(like), torch.from_numpy(seen.concept_logits()).to(like))
 
     def scenes(self, inputs: Inputs, interventions: Tensor | None = None) -> Scenes:
-        """A concept that is set to 0 is taken from every object. One set to 1 goes to the object most like it."""
-        objects = _objects(inputs)
-        margins = self.concepts.margins(objects)
-        for row, column in [] if interventions is None else (~interventions.isnan()).nonzero().tolist():
-            if column < len(GIVEN):
-                raise UserError(
-                    f"{GIVEN[column]} follows from where the objects are. Set a discovered concept."
-                )
-            view, concept = self.concepts.born[column - len(GIVEN)].tolist()
-            own = margins[view][:, row, concept]
-            if interventions is not None and interventions[row, column] == 0:
-                own[:] = -np.inf
-            elif own.max() > -np.inf:
-                own[own.argmax()] = np.inf
-        return perceived(objects, margins)
+        return self._with_own(self._perceive(inputs).scenes(interventions))
+
+    def _perceive(self, inputs: Inputs) -> Perception:
+        reach = self.known.reach
+        return self.concepts.perceive(object_rows(inputs, reach is not None), reach)
+
+    def _with_own(self, scenes: Scenes) -> Scenes:
+        return replace(scenes, own_tables=self.own.tables(scenes, lambda: self.facts(scenes), self.program))
 
     def seen_objects(self, inputs: Inputs, interventions: Tensor | None = None) -> list[list[SeenObject]]:
         """Each image's objects, from left to right."""
-        scenes, boxes, names = (
-            self.scenes(inputs, interventions),
-            _objects(inputs)[..., rows.BOX],
-            self.wording.names,
-        )
+        scenes, names = self._perceive(inputs).scenes(interventions), self.names
 
         def seen(at: int, row: int) -> SeenObject:
-            own = zip(self.concepts.views, names, scenes.concepts[:, at, row], strict=True)
-            concepts = {view: known[concept] for view, known, concept in own if concept >= 0}
-            return SeenObject(
-                number := int(scenes.slots[at, row]), tuple(map(int, boxes[number, row])), concepts
-            )
+            own = zip(names.views, names.concepts, scenes.concepts[:, at, row], strict=True)
+            concepts = {
+                view: known[concept] if concept >= 0 else UNKNOWN for view, known, concept in own if known
+            }
+            return SeenObject(int(scenes.slots[at, row]), tuple(scenes.box[:, at, row].tolist()), concepts)
 
         return [
             [seen(at, row) for at in np.argsort(scenes.slots[:count, row])]
             for row, count in enumerate(scenes.count)
         ]
 
+    # Names, and the rules as text
+
     def facts(self, scenes: Scenes) -> list[str]:
         """Each scene as a Prolog term."""
-        return [scenes.as_prolog(row, self.identities, self.concepts.views) for row in range(len(scenes))]
+        identities = self.concepts.identities
+        return [scenes.as_prolog(row, identities, self.concepts.views) for row in range(len(scenes))]
 
     def ask_prolog(self, rule: str, scenes: Scenes) -> list[bool]:
         """Whether `valid/1` of `rule` holds for each scene. It may call the library and the learned rules."""
-        return verdicts(rule, self.artefacts["rules.pl"], "", self.facts(scenes))
+        return written.answers(rule, self.program(), self.facts(scenes), len(scenes.present))
+
+    def program(self) -> str:
+        return describing.program(self.known, self.names, self.aliases)
 
     @property
-    def known(self) -> dict[str, Any]:
-        return json.loads(self.artefacts.get("terms.json", '{"rules": [], "names": {}, "written": []}'))
+    def known(self) -> Knowledge:
+        stored = self.artefacts.get("terms.json")
+        return Knowledge(reach={}) if stored is None else Knowledge.model_validate_json(stored)
 
     @property
-    def rules(self) -> dict[int, Term]:
-        return {rule["task"]: from_json(rule["term"]) for rule in self.known["rules"]}
+    def names(self) -> Names:
+        return self.known.wording(self.concepts.views, self.concepts.identities)
 
     @property
-    def identities(self) -> list[list[str]]:
-        """Each view's concepts, as they are called until a user names them."""
-        views = zip(self.concepts.views, self.concepts.sizes, strict=True)
-        return [[f"{view}_{number}" for number in range(size)] for view, size in views]
-
-    @property
-    def wording(self) -> Wording:
-        names = self.known["names"]
-        return Wording(
-            self.concepts.views, [[names.get(own, own) for own in view] for view in self.identities]
-        )
+    def aliases(self) -> dict[str, str]:
+        return self.known.aliases([own for view in self.concepts.identities for own in view])
 
     @property
     def rule_book(self) -> LearnedRules:
@@ -211,37 +252,13 @@ class ObjectRules(Method):
 
     def discovered_names(self) -> list[str]:
         """The given concepts come first. A discovered one is on when some object has it."""
-        names = self.wording.names
+        names = self.names.concepts
         return [*GIVEN, *(names[view][number] for view, number in self.concepts.born.tolist())]
 
-    def keep(self, known: dict[str, Any]) -> None:
+    def keep(self, known: Knowledge) -> None:
         """Store `known`, and write the rules out again."""
-        self.artefacts["terms.json"] = json.dumps(known)
-        wording, described = self.wording, []
-        for rule in known["rules"]:
-            term, counts = from_json(rule["term"]), {key: rule[key] for key in ("errors", "samples")}
-            few_errors = rule["errors"] <= self.config.rules.tolerance * rule["samples"]
-            fits = few_errors and term not in (TRUE, FALSE)
-            doubt = (
-                ""
-                if fits
-                else "No short rule fits. The best gets {errors} of {samples} wrong: ".format(**counts)
-            )
-            english, prolog = doubt + wording.english(term), wording.prolog(rule["task"], term)
-            described.append(
-                {"task": rule["task"], "english": english, "prolog": prolog, "fits": fits, **counts}
-            )
-        every = [(own, own) for view in self.identities for own in view] + [
-            (new, own) for own, new in known["names"].items()
-        ]
-        names = "\n".join(f"called({atom(name)}, {own})." for name, own in every or [("none", "none")])
-        rules = "\n".join(rule["prolog"] for rule in described)
-        library = Path(__file__).with_name("library.pl").read_text(encoding="utf-8")
-        self.artefacts["rules.json"] = json.dumps(described, indent=2)
-        self.artefacts["rules.pl"] = f"% The learned rules\n\n{rules}\n\n{names}\n\n{library}"
-
-
-def _objects(inputs: Inputs) -> np.ndarray:
-    """[slots, n, columns], without the slots that no image fills."""
-    objects = inputs["objects"].cpu().numpy()
-    return objects[:, : max(1, int(objects[..., rows.PRESENT].sum(1).max(initial=0)))].transpose(1, 0, 2)
+        self.artefacts["terms.json"] = known.model_dump_json(exclude_defaults=True)
+        names, tolerance = self.names, self.config.rules.tolerance
+        rules = [describing.described(rule, names, tolerance) for rule in known.rules]
+        self.artefacts["rules.json"] = json.dumps(rules, indent=2)
+        self.artefacts["rules.pl"] = self.program()

@@ -1,17 +1,24 @@
 """Perceived scenes as arrays: all that a rule can ask about. `library.pl` defines the same in Prolog."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from trainables.rules.grammar.words import atom
+
+MIDDLE = 500
+"""Of a square image. Places are in thousandths of its longer side."""
 TOLERANCE = 15
 """How far from a line an object may lie, in thousandths of the image."""
 LAYOUTS = ("horizontal", "vertical", "diagonal", "falling", "rising")
 COUNTS = range(1, 7)
+_MOST_PAIRS = 4_000_000
+"""Of objects, in all the scenes that a search looks at together."""
 GIVEN = (*LAYOUTS, *(f"count_{count}" for count in COUNTS))
 """What the rule language says about a scene without any learning. These are the first concepts of a prediction."""
+_BY_SLOT = ("present", "slots", "x", "y", "group")
 
 
 @dataclass(frozen=True)
@@ -25,19 +32,64 @@ class Scenes:
     y: np.ndarray
     group: np.ndarray
     concepts: np.ndarray
-    """[views, slots, n] The object's concept in each view, or -1."""
+    """[views, slots, n] The object's concept in each view, or -1 where that is unknown."""
+    images: np.ndarray
+    """[n] The image that each list is from. `tables` and `own_tables` are indexed by `slots` and by this."""
+    tables: Mapping[str, np.ndarray]
+    """`box` [4, rows, images] and `area` [rows, images]."""
+    own_tables: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """A user's measures and properties [rows, images], and relations [rows, rows, images]."""
 
-    @classmethod
-    def in_order(cls, present: np.ndarray, *columns: np.ndarray) -> "Scenes":
-        """From the fields in any order of slots: from left to right, or downwards where a list is tall."""
-        slots, x, y = columns[:3]
-        downwards = 2 * _extent(x, present) < _extent(y, present)
-        order = np.lexsort((slots, np.where(downwards, y, x), ~present), axis=0)
-        order = order[: max(1, present.sum(0).max(initial=0))]
-        present, slots, x, y, group, concepts = (
-            np.take_along_axis(part, order[(None,) * (part.ndim - 2)], -2) for part in (present, *columns)
-        )
-        return cls(present, slots, x, y, group, np.where(present, concepts, -1))
+    def in_order(self) -> "Scenes":
+        """From any order of slots: from left to right, or downwards where a list is tall."""
+        downwards = 2 * _extent(self.x, self.present) < _extent(self.y, self.present)
+        order = np.lexsort((self.slots, np.where(downwards, self.y, self.x), ~self.present), axis=0)
+        order = order[: max(1, self.count.max(initial=0))]
+        own = {name: np.take_along_axis(getattr(self, name), order, 0) for name in _BY_SLOT}
+        own["group"] = np.where(own["present"], own["group"], 0)
+        concepts = np.take_along_axis(self.concepts, order[None], 1)
+        return replace(self, **own, concepts=np.where(own["present"], concepts, -1))
+
+    def subset(self, rows: np.ndarray) -> "Scenes":
+        """The lists `rows`, which may repeat."""
+        names = (*_BY_SLOT, "concepts", "images")
+        return replace(self, **{name: getattr(self, name)[..., rows] for name in names})
+
+    def table(self, name: str) -> np.ndarray:
+        return self.tables[name][..., self.slots, self.images]
+
+    def own(self, name: str) -> np.ndarray:
+        """The values of a user's predicate."""
+        table = self.own_tables[name]
+        if table.ndim == 2:
+            return table[self.slots, self.images]
+        return table[self.slots[:, None], self.slots[None], self.images]
+
+    @cached_property
+    def box(self) -> np.ndarray:
+        """[4, slots, n] Left, top, right and bottom."""
+        return self.table("box")
+
+    @property
+    def room(self) -> int:
+        """How many such scenes a search can look at together."""
+        return _MOST_PAIRS // len(self.present) ** 2
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """[slots, n] From 0, along the line."""
+        return np.broadcast_to(np.arange(len(self.present))[:, None], self.present.shape)
+
+    @cached_property
+    def others(self) -> np.ndarray:
+        """[slots, slots, n] Where the two slots hold two different objects."""
+        return self.present[:, None] & self.present[None] & ~np.eye(len(self.present), dtype=bool)[..., None]
+
+    @cached_property
+    def squared_distances(self) -> np.ndarray:
+        """[slots, slots, n] Between centres."""
+        x, y = self.x.astype(np.int32), self.y.astype(np.int32)
+        return (x[:, None] - x[None]) ** 2 + (y[:, None] - y[None]) ** 2
 
     def __len__(self) -> int:
         return self.present.shape[1]
@@ -70,8 +122,8 @@ class Scenes:
         """Each scene's groups as lists of their own, g * n of them, and which of [g, n] exist."""
         numbers = np.arange(self.group[self.present].max(initial=0) + 1)
         members = np.concatenate([self.present & (self.group == number) for number in numbers], axis=1)
-        columns = (self.slots, self.x, self.y, self.group, self.concepts)
-        inner = Scenes.in_order(members, *(np.tile(part, len(numbers)) for part in columns))
+        copies = self.subset(np.tile(np.arange(len(self)), len(numbers)))
+        inner = replace(copies, present=members).in_order()
         return inner, (inner.count > 0).reshape(len(numbers), -1)
 
     @cached_property
@@ -83,20 +135,39 @@ class Scenes:
 
     def redrawn(self, rows: np.ndarray, view: int, rng: np.random.Generator) -> "Scenes":
         """The scenes `rows`, with each object's concept of `view` taken from a random object of any scene."""
-        present, concepts = self.present[:, rows], self.concepts[..., rows]
-        concepts[view][present] = rng.choice(self.concepts[view][self.present], present.sum())
-        slots, x, y, group = (part[:, rows] for part in (self.slots, self.x, self.y, self.group))
-        return Scenes(present, slots, x, y, group, concepts)
+        copies = self.subset(rows)
+        copies.concepts[view][copies.present] = rng.choice(
+            self.concepts[view][self.present], copies.present.sum()
+        )
+        return copies
+
+    def thinned(self, rng: np.random.Generator) -> "Scenes":
+        """Each scene with only some of its objects."""
+        return replace(self, present=self.present & (rng.random(self.present.shape) < 0.6)).in_order()
 
     def as_prolog(self, row: int, names: Sequence[Sequence[str]], views: Sequence[str]) -> str:
-        """The facts of one scene: a list of `object(Number, X, Y, Group, [View-Concept, ...])`."""
+        """The facts of one scene: a list of `object(Number, X, Y, Group, [View-Concept, ..., box(...), ...])`."""
         objects = []
         for at in np.argsort(self.slots[: self.count[row], row]):
             own = zip(views, names, self.concepts[:, at, row], strict=True)
-            concepts = ", ".join(f"{view}-{known[concept]}" for view, known, concept in own if concept >= 0)
+            facts = [f"{view}-{known[concept]}" for view, known, concept in own if concept >= 0]
+            facts += self._facts(self.slots[at, row], row)
             place = ", ".join(str(part[at, row]) for part in (self.slots, self.x, self.y, self.group))
-            objects.append(f"object({place}, [{concepts}])")
+            objects.append(f"object({place}, [{', '.join(facts)}])")
         return f"[{', '.join(objects)}]"
+
+    def _facts(self, number: int, row: int) -> Iterator[str]:
+        image = self.images[row]
+        yield f"box({', '.join(map(str, self.tables['box'][:, number, image]))})"
+        yield f"area({self.tables['area'][number, image]})"
+        for name, table in self.own_tables.items():
+            value = table[number, ..., image]
+            if value.ndim:
+                yield f"relation({atom(name)}, {np.flatnonzero(value).tolist()})"
+            elif table.dtype != bool:
+                yield f"measure({atom(name)}, {float(value):.17e})"
+            elif value:
+                yield f"property({atom(name)})"
 
 
 @dataclass(frozen=True)

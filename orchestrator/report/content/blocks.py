@@ -107,6 +107,7 @@ class RuleCard:
     english: str
     prolog: str
     true: str | None
+    rivals: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

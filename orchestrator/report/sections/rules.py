@@ -1,6 +1,7 @@
 """Each task's learned rule beside the true one, and the objects behind each concept."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from datagen.storage.result import Result
@@ -21,10 +22,10 @@ def rules(study: Study) -> list[Block]:
     for name, arm in study.scored.items():
         seed, result = arm["seeds"][0], study.first_seed(name)
         if "rules" in seed or snapshot_file("crops") in result.files():
-            likeness = _likeness(result)
+            likeness, outputs = _likeness(result), stored_card(result).outputs
             inside = [
                 Cards(_crop_cards(result, likeness)),
-                Cards([_rule_card(rule, arm, likeness) for rule in seed.get("rules", ())]),
+                Cards([_rule_card(rule, arm, outputs, likeness) for rule in seed.get("rules", ())]),
             ]
             found.append(Fold(f"{name}, seed {seed['seed']}", inside, open=not found))
     return [_LEAD, *found] if found else []
@@ -45,16 +46,29 @@ def _crop_cards(result: Result, likeness: dict[str, str]) -> list[CropCard]:
     ]
 
 
-def _rule_card(rule: dict[str, Any], arm: dict[str, Any], likeness: dict[str, str]) -> RuleCard:
+def _rule_card(
+    rule: dict[str, Any], arm: dict[str, Any], outputs: Sequence[str], likeness: dict[str, str]
+) -> RuleCard:
     task, seed = rule["task"], arm["seeds"][0]
     scores = {"accuracy": seed["accuracy_matrix"][-1], "fidelity": seed.get("rule_fidelities")}
+    if arm["kind"] != "binary":  # Accuracies are then by experience, and rules by class.
+        scores = {}
     detail = ", ".join(
         f"{word} {own[task]:.2f}" for word, own in scores.items() if own and own[task] is not None
     )
-    english = re.sub(
-        r"\w+_\d+",
-        lambda own: f"{own[0]} [{likeness[own[0]]}]" if own[0] in likeness else own[0],
-        rule["english"],
-    )
+
+    def annotated(text: str) -> str:
+        return re.sub(
+            r"\w+_\d+", lambda own: f"{own[0]} [{likeness[own[0]]}]" if own[0] in likeness else own[0], text
+        )
+
+    rivals = [
+        annotated(
+            f"About as good: {own['english']} It says {'yes' if own['accepts'] else 'no'} to {own['scene']}."
+        )
+        for own in rule.get("rivals", ())
+    ]
     true = arm["true_rules"][task] if arm["true_rules"] else None
-    return RuleCard(f"{task + 1}. {arm['tasks'][task][0]}", detail, english, rule["prolog"], true)
+    return RuleCard(
+        f"{task + 1}. {outputs[task]}", detail, annotated(rule["english"]), rule["prolog"], true, rivals
+    )

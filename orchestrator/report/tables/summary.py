@@ -173,20 +173,34 @@ def best_rows(cells: Sequence[str], lowest: bool) -> list[int]:
 
 def _cautions(arms: dict[str, Any]) -> list[str]:
     """Arms that show nothing, and arms whose figures are not for the same problem."""
-    notes = []
+    notes = [note for name, arm in arms.items() if (note := _without_rules(name, arm))]
     gains = {name: gain for name, arm in arms.items() if (gain := arm.get("above_chance"))}
     if weak := [name for name, gain in gains.items() if gain["includes_zero"] or gain["difference"] < 0]:
         notes.append(
             f"Not shown to beat chance (the best score without looking at the image): {', '.join(weak)}. "
             "Their 95% intervals reach it. More seeds or test images would narrow them."
         )
+    return notes + _unlike_arms(arms)
+
+
+def _without_rules(name: str, arm: dict[str, Any]) -> str | None:
+    by_seed = [seed["rules"] for seed in arm["seeds"] if "rules" in seed]
+    counts = [sum(not rule["fits"] for rule in rules) for rules in by_seed]
+    if not any(counts):
+        return None
+    amount = str(counts[0]) if len(set(counts)) == 1 else f"{min(counts)} to {max(counts)}"
+    unit = "tasks" if arm["kind"] == "binary" else "classes"
+    return f"{name} has no rule that fits for {amount} of its {len(by_seed[0])} {unit}."
+
+
+def _unlike_arms(arms: dict[str, Any]) -> list[str]:
     scored = [(name, arm) for name, arm in arms.items() if arm["seeds"]]
     words = {"data": "different data", "order": "a different order", "experiences": "different experiences"}
     unlike: dict[str, list[str]] = {}
     for name, arm in scored[1:]:
         if found := differences(scored[0][1], arm):
             unlike.setdefault(" and ".join(words[each] for each in found), []).append(name)
-    return notes + [
+    return [
         f"Compared with {scored[0][0]}, these have {what}: {', '.join(names)}."
         for what, names in unlike.items()
     ]

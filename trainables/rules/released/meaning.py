@@ -1,4 +1,4 @@
-"""The rule language, and what each term means. A term is a tuple: its name, and then its arguments.
+"""What each term of a released rule means. A term is a tuple: its name, and then its arguments.
 
 Of a scene, or of a group within one:
 
@@ -26,21 +26,11 @@ TRUE: Term = ("and",)
 FALSE: Term = ("or",)
 
 
-def joined(name: str, terms: Any) -> Term:
-    """`and` or `or` of some terms, without needless levels."""
-    parts = [part for term in terms for part in (term[1:] if term[0] == name else [term])]
-    return parts[0] if len(parts) == 1 else (name, *parts)
-
-
 def negated(term: Term) -> Term:
     return term[1] if term[0] == "not" else ("not", term)
 
 
-def from_json(value: Any) -> Any:
-    return tuple(map(from_json, value)) if isinstance(value, list) else value
-
-
-class Truth:
+class TermTruth:
     """What terms say about some scenes. `rules` are those of earlier tasks. Each answer is computed once."""
 
     def __init__(self, scenes: Scenes, rules: Mapping[int, Term]) -> None:
@@ -49,8 +39,8 @@ class Truth:
         self._known: dict[tuple[str, Term], np.ndarray] = {}
 
     @cached_property
-    def within_groups(self) -> "Truth":
-        return Truth(self.scenes.groups[0], self.rules)
+    def within_groups(self) -> "TermTruth":
+        return TermTruth(self.scenes.groups[0], self.rules)
 
     def of_scenes(self, term: Term) -> np.ndarray:
         """[n]"""
@@ -180,7 +170,7 @@ class Truth:
         return (np.abs(self.scenes.pairs.down) <= TOLERANCE) & (self.scenes.pairs.across > TOLERANCE)
 
 
-def witnesses(truth: Truth, term: Term) -> set[int]:
+def witnesses(truth: TermTruth, term: Term) -> set[int]:
     """The objects of the first scene that make `term` true: none where it is false, or holds for lack of any."""
     scenes = truth.scenes
     if not truth.of_scenes(term)[0] or term[0] == "not":

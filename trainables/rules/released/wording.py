@@ -1,51 +1,54 @@
-"""A rule in Prolog, over the predicates of `library.pl`, and in English."""
+"""A released rule in Prolog, over the predicates of `library.pl`, and in English."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from datagen.prolog.engine import quote
-from trainables.rules.language import FALSE, TRUE, Term
+from trainables.rules.grammar.words import Names, atom
+from trainables.rules.released.meaning import FALSE, TRUE, Term
 
 _PLACES = {1: "first", 2: "second", 3: "third", -1: "last", -2: "last but one"}
 _LAYOUTS = {"horizontal": "a row", "vertical": "a column", "diagonal": "a diagonal"}
-
-
-def atom(name: str) -> str:
-    """Any text as a Prolog atom."""
-    return (
-        name if re.fullmatch(r"[a-z][a-z0-9_]*", name) else "'" + quote(name)[1:-1].replace("'", r"\'") + "'"
-    )
 
 
 def _parts(term: Term, name: str = "and") -> Sequence[Term]:
     return term[1:] if term[0] == name else [term]
 
 
-@dataclass(frozen=True)
+def _amount(low: int, high: int | None) -> str:
+    if low == high:
+        amount = f"exactly {low}"
+    elif high is None:
+        amount = f"at least {low}"
+    else:
+        amount = f"{low} to {high}" if low else f"at most {high}"
+    return f"there is {amount} object" if (high or low) == 1 else f"there are {amount} objects"
+
+
 class Wording:
-    views: Sequence[str]
-    names: Sequence[Sequence[str]]
-    """Each view's concepts."""
+    def __init__(self, names: Names) -> None:
+        self.views, self.names = names.views, names.concepts
 
     def prolog(self, task: int, rule: Term) -> str:
         """The clauses of `task_N(Scene)`."""
-        bodies = [self._goal(clause, "S") for clause in _parts(rule, "or")] or ["fail"]
+        bodies = [self.goal(clause, "S") for clause in _parts(rule, "or")] or ["fail"]
         return "\n".join(f"task_{task + 1}({'S' if 'S' in body else '_'}) :- {body}." for body in bodies)
 
-    def _goal(self, term: Term, scene: str) -> str:
+    def goal(self, term: Term, scene: str) -> str:
         match term:
             case ("and", *parts):
-                return ", ".join(self._goal(part, scene) for part in parts) or "true"
+                return ", ".join(self.goal(part, scene) for part in parts) or "true"
             case ("or", *parts):
-                return f"({' ; '.join(self._goal(part, scene) for part in parts)})"
+                return f"({' ; '.join(self.goal(part, scene) for part in parts)})"
             case ("not", inner):
-                goal = self._goal(inner, scene)
+                goal = self.goal(inner, scene)
                 return f"\\+ ({goal})" if inner[0] == "and" else f"\\+ {goal}"
             case ("some_group", inner):
-                return f"once((group({scene}, {scene}G), {self._goal(inner, scene + 'G')}))"
+                return f"once((group({scene}, {scene}G), {self.goal(inner, scene + 'G')}))"
             case ("every_group", inner):
-                return f"forall(group({scene}, {scene}G), ({self._goal(inner, scene + 'G')}))"
+                return f"forall(group({scene}, {scene}G), ({self.goal(inner, scene + 'G')}))"
+        return self._call(term, scene)
+
+    def _call(self, term: Term, scene: str) -> str:
+        match term:
             case ("task", number):
                 return f"task_{number + 1}({scene})"
             case ("odd",):
@@ -74,8 +77,7 @@ class Wording:
         return term[0]
 
     def english(self, rule: Term) -> str:
-        text = "always" if rule == TRUE else "never" if rule == FALSE else self._sentence(rule, top=True)
-        return f"{text[0].upper()}{text[1:]}."
+        return {TRUE: "always", FALSE: "never"}.get(rule) or self._sentence(rule, top=True)
 
     def _sentence(self, term: Term, top: bool = False) -> str:
         match term:
@@ -89,15 +91,7 @@ class Wording:
             case ("not", inner):
                 return f"it is false that ({self._sentence(inner)})"
             case ("count", low, high):
-                amount = (
-                    f"at least {low}"
-                    if high is None
-                    else f"at most {high}"
-                    if not low
-                    else f"{low} to {high}"
-                )
-                amount = f"exactly {low}" if low == high else amount
-                return f"there is {amount} object" if (high or low) == 1 else f"there are {amount} objects"
+                return _amount(low, high)
             case ("odd",):
                 return "the number of objects is odd"
             case ("layout", name):
@@ -108,6 +102,10 @@ class Wording:
                 return f"at least {count} objects are {self._kind(kind)}"
             case ("at", place, kind):
                 return f"the {_PLACES[place]} object is {self._kind(kind)}"
+        return self._about_several(term)
+
+    def _about_several(self, term: Term) -> str:
+        match term:
             case ("alike", view):
                 return f"all objects have the same {self.views[view]}"
             case ("varied", view):

@@ -1,0 +1,57 @@
+"""How far a rule can be trusted, allowing for the search that chose it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, gammaln, rel_entr
+
+from trainables.rules.search.coding import label_bits
+
+_SIGNIFICANT = math.log2(20)
+"""In bits. Random labels reach this much evidence at most once in twenty tasks, however long the search."""
+_WEAKEST_LOGIT = 0.1
+
+
+@dataclass(frozen=True)
+class Confidence:
+    fits: bool
+    is_significant: bool
+    logit: float
+    """The log-odds that the rule is right on a new scene."""
+
+
+def confidence(accepted: np.ndarray, labels: np.ndarray, bits: float, tolerance: float) -> Confidence:
+    """For a rule of so many `bits` that accepts those scenes.
+
+    It fits if chance cannot explain it, and it either makes no error or its error is bounded by `tolerance`.
+    """
+    if labels.all() or not labels.any():
+        return Confidence(False, False, _WEAKEST_LOGIT)
+    evidence, bound = _evidence(accepted, labels, bits), _error_bound(accepted, labels, bits)
+    is_significant = evidence >= _SIGNIFICANT
+    right = 0.5 + (0.5 - bound) * expit(math.log(2) * evidence)
+    fits = is_significant and (bound <= tolerance or bool((accepted == labels).all()))
+    return Confidence(fits, is_significant, max(_WEAKEST_LOGIT, math.log(right / (1 - right))))
+
+
+def _evidence(accepted: np.ndarray, labels: np.ndarray, bits: float) -> float:
+    """The bits that the rule saves on the labels, less its own, against every order of them being equally likely."""
+    positives, negatives = int(labels.sum()), int((~labels).sum())
+    by_chance = (gammaln(len(labels) + 1) - gammaln(positives + 1) - gammaln(negatives + 1)) / math.log(2)
+    sides = (labels[accepted], labels[~accepted])
+    given_rule = sum(float(label_bits(int(side.sum()), int((~side).sum()))) for side in sides)
+    is_perfect = (accepted == labels).all()  # One bit says whether it is.
+    return float(by_chance - bits - 1 - (0 if is_perfect else given_rule))
+
+
+def _error_bound(accepted: np.ndarray, labels: np.ndarray, bits: float) -> float:
+    """Occam's bound on the balanced error: the worst that a rule of this length could hide by luck (Langford 2005)."""
+    error = float((~accepted[labels]).mean() + accepted[~labels].mean()) / 2
+    scenes = 4 / (1 / labels.sum() + 1 / (~labels).sum())
+
+    def excess(true: float) -> float:
+        return scenes * (rel_entr(error, true) + rel_entr(1 - error, 1 - true)) - bits * math.log(2)
+
+    return 0.5 if error >= 0.5 or excess(0.5) <= 0 else float(brentq(excess, max(error, 1e-12), 0.5))

@@ -1,0 +1,98 @@
+"""The numbers that an object has. Each gives two relations and two superlatives, with no further code."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainables.rules.grammar.words import spoken
+from trainables.rules.scenes import MIDDLE, Scenes
+
+
+@dataclass(frozen=True)
+class Measure:
+    """In each pair of words, the first is for less and the second for more."""
+
+    values: Callable[[Scenes], np.ndarray]
+    prolog: str
+    """A goal that gives `V` for the object `A`."""
+    comparatives: tuple[str, str]
+    superlatives: tuple[str, str]
+    """With a place for the noun."""
+    predicates: tuple[str, str] | None = None
+    """The two relations' own names in Prolog."""
+    view: str | None = None
+    """To forbid this view is to forbid the measure too."""
+
+
+def _longer_side(scenes: Scenes) -> np.ndarray:
+    left, top, right, bottom = scenes.box
+    return np.maximum(right - left, bottom - top)
+
+
+MEASURES = {
+    "x": Measure(
+        lambda scenes: scenes.x,
+        "arg(2, A, V)",
+        ("is left of", "is right of"),
+        ("leftmost {}", "rightmost {}"),
+        ("left_of", "right_of"),
+    ),
+    "y": Measure(
+        lambda scenes: scenes.y,
+        "arg(3, A, V)",
+        ("is above", "is below"),
+        ("highest {}", "lowest {}"),
+        ("above", "below"),
+    ),
+    "size": Measure(
+        _longer_side,
+        "box(A, Left, Top, Right, Bottom), V is max(Right - Left, Bottom - Top)",
+        ("is smaller than", "is larger than"),
+        ("smallest {}", "largest {}"),
+        ("smaller", "larger"),
+        view="size",
+    ),
+    "area": Measure(
+        lambda scenes: scenes.table("area"),
+        "fact(A, area(V))",
+        ("has less area than", "has more area than"),
+        ("{} with the least area", "{} with the most area"),
+        view="size",
+    ),
+    "off_centre": Measure(
+        lambda scenes: (scenes.x - MIDDLE) ** 2 + (scenes.y - MIDDLE) ** 2,
+        f"A = object(_, X, Y, _, _), V is (X - {MIDDLE}) ** 2 + (Y - {MIDDLE}) ** 2",
+        ("is nearer to the centre than", "is further from the centre than"),
+        ("most central {}", "outermost {}"),
+    ),
+}
+
+
+def measure(name: str) -> Measure:
+    """A built-in one, or else a user's."""
+    if name in MEASURES:
+        return MEASURES[name]
+    words = spoken(name).replace("{", "{{").replace("}", "}}")
+    return Measure(
+        lambda scenes: scenes.own(name),
+        "",
+        (f"has less {spoken(name)} than", f"has more {spoken(name)} than"),
+        (f"{{}} with the least {words}", f"{{}} with the most {words}"),
+    )
+
+
+def library() -> str:
+    lines = [
+        "fact(object(_, _, _, _, Facts), Fact) :- memberchk(Fact, Facts).",
+        "box(A, Left, Top, Right, Bottom) :- fact(A, box(Left, Top, Right, Bottom)).",
+        *(f"measure(A, {name}, V) :- {each.prolog}." for name, each in MEASURES.items()),
+        "measure(A, Name, V) :- fact(A, measure(Name, V)).",
+        "less(Measure, A, B) :- measure(A, Measure, U), measure(B, Measure, V), U < V.",
+        "more(Measure, A, B) :- less(Measure, B, A).",
+    ]
+    for name, each in MEASURES.items():
+        if each.predicates:
+            less, more = each.predicates
+            lines += [f"{less}(A, B) :- less({name}, A, B).", f"{more}(A, B) :- more({name}, A, B)."]
+    return "\n".join(lines)

@@ -1,0 +1,319 @@
+"""Properties of an object. A meaning is [slots, n]. A kind is all the objects that have some properties."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from math import log2
+
+import numpy as np
+
+from trainables.rules.grammar.construct import Construct, Language, Truth, bits_of_all, construct
+from trainables.rules.grammar.measures import measure
+from trainables.rules.grammar.relations import Relation
+from trainables.rules.grammar.words import (
+    Clause,
+    Goals,
+    Names,
+    atom,
+    in_words,
+    listed,
+    negation,
+    one_goal,
+    plural_noun,
+    spoken,
+    verb_phrase,
+    with_article,
+)
+from trainables.rules.scenes import MIDDLE
+
+PLACES = {1: "first", -1: "last", 2: "second", -2: "second to last", 3: "third", -3: "third to last"}
+SIDES = ("left", "right", "upper", "lower")
+ANY_LENGTH = (0.5, 0.33, 0.12, 0.025)
+"""The shares of kinds with 0, 1, 2... properties."""
+SOME_LENGTH = (0.01, 0.52, 0.33, 0.07)
+_RELATIONS_LENGTH = (0.001, 0.6, 0.31, 0.044)
+
+
+class Property(Construct):
+    """Its meaning may be anything for an empty slot."""
+
+    @abstractmethod
+    def prolog(self, clause: Clause, a: str) -> Goals: ...
+
+    @abstractmethod
+    def english(self, names: Names, plural: bool, denied: bool) -> str:
+        """What is said of the object, from the verb on."""
+
+    def title(self, names: Names) -> str | None:
+        """If it picks out one object, what that is called."""
+        return None
+
+    def list_item(self, names: Names) -> str | None:
+        """Its form in the lists that `some/2` and its kin take, if it has one."""
+        return None
+
+
+Kind = tuple[Property, ...]
+
+
+def _is(complement: str, plural: bool, denied: bool) -> str:
+    return verb_phrase(f"is not {complement}" if denied else f"is {complement}", plural)
+
+
+@construct
+class Has(Property):
+    """A discovered concept. A shape is said as a noun, and any other as an adjective."""
+
+    view: int
+    concept: int
+    share = 0.5
+
+    def argument_bits(self, language: Language) -> float:
+        return log2(len(language.views) * len(language.concepts[self.view]))
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        return truth.scenes.concepts[self.view] == self.concept
+
+    def prolog(self, clause: Clause, a: str) -> Goals:
+        return [f"has({a}, {self.list_item(clause.names)})"]
+
+    def list_item(self, names: Names) -> str:
+        return atom(self.word(names))
+
+    def english(self, names: Names, plural: bool, denied: bool) -> str:
+        word = self.word(names)
+        if self.is_noun(names):
+            word = plural_noun(word) if plural else with_article(word)
+        return _is(word, plural, denied)
+
+    def word(self, names: Names) -> str:
+        return names.concepts[self.view][self.concept]
+
+    def is_noun(self, names: Names) -> bool:
+        return names.views[self.view] == "shape"
+
+
+@construct
+class Lacks(Property):
+    part: Property
+    share = 0.1
+
+    def argument_bits(self, language: Language) -> float:
+        return self.part.bits(language)
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        return ~truth.of(self.part)
+
+    def prolog(self, clause: Clause, a: str) -> Goals:
+        return negation(self.part.prolog(clause, a))
+
+    def list_item(self, names: Names) -> str | None:
+        item = self.part.list_item(names)
+        return f"not({item})" if item else None
+
+    def english(self, names: Names, plural: bool, denied: bool) -> str:
+        return self.part.english(names, plural, not denied)
+
+
+@construct
+class InHalf(Property):
+    """Of a square image."""
+
+    side: str
+    share = 0.04
+    library = f"""half(object(_, X, _, _, _), left) :- X < {MIDDLE}.
+half(object(_, X, _, _, _), right) :- X >= {MIDDLE}.
+half(object(_, _, Y, _, _), upper) :- Y < {MIDDLE}.
+half(object(_, _, Y, _, _), lower) :- Y >= {MIDDLE}."""
+
+    def argument_bits(self, language: Language) -> float:
+        return log2(len(SIDES))
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        values = truth.scenes.x if self.side in ("left", "right") else truth.scenes.y
+        return values < MIDDLE if self.side in ("left", "upper") else values >= MIDDLE
+
+    def prolog(self, clause: Clause, a: str) -> Goals:
+        return [f"half({a}, {self.side})"]
+
+    def english(self, names: Names, plural: bool, denied: bool) -> str:
+        return _is(f"in the {self.side} half", plural, denied)
+
+
+@construct
+class InPlace(Property):
+    """In the line. 1 is the first place, and -1 the last."""
+
+    place: int
+    share = 0.1
+    library = """place(Scene, A, Place) :-
+    line(Scene, Line), length(Line, Count), nth1(Index, Line, A), ( Place = Index ; Place is Index - Count - 1 )."""
+
+    def argument_bits(self, language: Language) -> float:
+        return 1.0 + abs(self.place)
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        scenes = truth.scenes
+        return scenes.places == (self.place - 1 if self.place > 0 else scenes.count + self.place)
+
+    def prolog(self, clause: Clause, a: str) -> Goals:
+        return [f"place({clause.scene}, {a}, {self.place})"]
+
+    def english(self, names: Names, plural: bool, denied: bool) -> str:
+        return _is(self.title(names), plural, denied)
+
+    def title(self, names: Names) -> str:
+        return f"the {PLACES[self.place]} object"
+
+
+@construct
+class Extreme(Property):
+    """Among the objects of a kind, it has the most of a measure, or else the least. Rank 2 is the runner-up."""
+
+    measure: str
+    most: bool
+    among: Kind = ()
+    rank: int = 1
+    share = 0.08
+    library = """least(Scene, Kind, Measure, Rank, A) :-
+    is_a(A, Kind), aggregate_all(count, (object(Scene, B), is_a(B, Kind), less(Measure, B, A)), N), Rank is N + 1.
+most(Scene, Kind, Measure, Rank, A) :-
+    is_a(A, Kind), aggregate_all(count, (object(Scene, B), is_a(B, Kind), more(Measure, B, A)), N), Rank is N + 1."""
+
+    def argument_bits(self, language: Language) -> float:
+        rank = -log2(0.9 if self.rank == 1 else 0.1)
+        return log2(2 * len(language.measures)) + rank + bits_of_all(self.among, (0.7, 0.15), language)
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        values, among = measure(self.measure).values(truth.scenes), truth.objects(self.among)
+        ahead = values[None] > values[:, None] if self.most else values[None] < values[:, None]
+        return among & ((ahead & among[None]).sum(1) == self.rank - 1)
+
+    def prolog(self, clause: Clause, a: str) -> Goals:
+        name, among = "most" if self.most else "least", as_list(self.among, clause.names)
+        return [f"{name}({clause.scene}, {among}, {atom(self.measure)}, {self.rank}, {a})"]
+
+    def english(self, names: Names, plural: bool, denied: bool) -> str:
+        return _is(self.title(names), plural, denied)
+
+    def title(self, names: Names) -> str:
+        best = measure(self.measure).superlatives[self.most].format(noun(self.among, names))
+        if self.rank == 1:
+            return f"the {best}"
+        return (
+            f"the {best.replace('with the', 'with the second', 1)}"
+            if "with the" in best
+            else f"the second {best}"
+        )
+
+
+@construct
+class Partnered(Property):
+    """It stands in all the `relations` to at least `least` other objects of a kind."""
+
+    relations: tuple[Relation, ...]
+    others: Kind = ()
+    least: int = 1
+    share = 0.15
+    library = "other(Scene, A, B) :- object(Scene, B), B \\== A."
+
+    def argument_bits(self, language: Language) -> float:
+        least = -log2(0.88) if self.least == 1 else self.least + 2.1
+        relations = bits_of_all(self.relations, _RELATIONS_LENGTH, language)
+        return least + relations + bits_of_all(self.others, ANY_LENGTH, language)
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        partners = self.partners(truth)
+        return partners.any(1) if self.least == 1 else partners.sum(1) >= self.least
+
+    def partners(self, truth: Truth) -> np.ndarray:
+        """[slots, slots, n]"""
+        partners = truth.scenes.others & truth.objects(self.others)[None]
+        for relation in self.relations:
+            partners &= truth.of(relation)
+        return partners
+
+    def prolog(self, clause: Clause, a: str) -> Goals:
+        b = clause.new_object()
+        goals = [f"other({clause.scene}, {a}, {b})", *goals_of(self.others, clause, b)]
+        goals += [goal for relation in self.relations for goal in relation.prolog(clause, a, b)]
+        if self.least == 1:
+            return goals
+        number = clause.new("N")
+        return [f"aggregate_all(count, {b}, {one_goal(goals)}, {number})", f"{number} >= {self.least}"]
+
+    def english(self, names: Names, plural: bool, denied: bool) -> str:
+        phrases = [verb_phrase(relation.english(names), plural) for relation in self.relations]
+        relations = phrases[0] if len(phrases) == 1 else f"{', and '.join(phrases)},"
+        return f"{relations} {self._whom(names, denied)}"
+
+    def _whom(self, names: Names, denied: bool) -> str:
+        if self.least > 1:
+            amount = "fewer than" if denied else "at least"
+            return f"{amount} {in_words(self.least)} other {noun(self.others, names, plural=True)}"
+        if denied:
+            return f"no other {noun(self.others, names)}"
+        if len(self.others) == 1 and (title := self.others[0].title(names)):
+            return title
+        return with_article(noun(self.others, names)) if self.others else "another object"
+
+
+@construct
+class OwnProperty(Property):
+    """A user's."""
+
+    name: str
+    share = 0.03
+    library = "holds(Name, A) :- fact(A, property(Name))."
+
+    def argument_bits(self, language: Language) -> float:
+        return log2(len(language.properties))
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        return truth.scenes.own(self.name)
+
+    def prolog(self, clause: Clause, a: str) -> Goals:
+        return [f"holds({atom(self.name)}, {a})"]
+
+    def english(self, names: Names, plural: bool, denied: bool) -> str:
+        return _is(spoken(self.name), plural, denied)
+
+
+def lacking(part: Property) -> Property:
+    return part.part if isinstance(part, Lacks) else Lacks(part)
+
+
+def goals_of(kind: Kind, clause: Clause, a: str) -> Goals:
+    return [goal for part in kind for goal in part.prolog(clause, a)]
+
+
+def members(kind: Kind, clause: Clause) -> tuple[str, Goals]:
+    """A new variable, and the goals that bind it to each object of the kind."""
+    a = clause.new_object()
+    return a, [f"object({clause.scene}, {a})", *goals_of(kind, clause, a)]
+
+
+def as_list(kind: Kind, names: Names) -> str | None:
+    """The kind as a Prolog list, if it has only concepts."""
+    items = [item for part in kind if (item := part.list_item(names))]
+    return f"[{', '.join(items)}]" if len(items) == len(kind) else None
+
+
+def noun(kind: Kind, names: Names, plural: bool = False, general: str = "object") -> str:
+    """Without an article, as in `red triangles that are above a square`."""
+    concepts = [part for part in kind if isinstance(part, Has)]
+    nouns = [part for part in concepts if part.is_noun(names)][:1]
+    adjectives = sorted((part for part in concepts if not part.is_noun(names)), key=lambda part: -part.view)
+    head = nouns[0].word(names) if nouns else general if adjectives else "object"
+    text = " ".join([*(part.word(names) for part in adjectives), plural_noun(head) if plural else head])
+    rest = [part for part in kind if part not in (*nouns, *adjectives)]
+    return f"{text} that {said_of(rest, names, plural)}" if rest else text
+
+
+def said_of(parts: Sequence[Property], names: Names, plural: bool = False) -> str:
+    """From the verb on, as in `is a red triangle and is above a square`."""
+    concepts = tuple(part for part in parts if isinstance(part, Has))
+    if len(concepts) < 2 or not any(part.is_noun(names) for part in concepts):
+        return listed([part.english(names, plural, False) for part in parts])
+    what = noun(concepts, names, plural)
+    phrases = [_is(what if plural else with_article(what), plural, False)]
+    return listed(phrases + [part.english(names, plural, False) for part in parts if part not in concepts])

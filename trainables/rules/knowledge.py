@@ -1,0 +1,100 @@
+"""What `terms.json` holds: each task's rule, the concepts' names, and a user's own rules."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from trainables.rules.grammar.construct import from_json, substituted, to_json
+from trainables.rules.grammar.statements import Earlier, Statement
+from trainables.rules.grammar.words import Names
+from trainables.rules.released.rule import ReleasedRule
+
+
+class StoredRival(BaseModel):
+    rule: Any
+    accepts: bool
+    """Its answer for the scene. The task's rule gives the other."""
+    objects: list[tuple[int, int, list[int]]]
+    """The scene: each object's centre, and its concept in each view."""
+    facts: str
+
+
+class TaskRule(BaseModel):
+    """The rule of one task or class. It has one of `rule`, `written` and `term`."""
+
+    task: int
+    odds: tuple[float, float]
+    """The log-odds that it is right, where it refuses a scene and where it accepts one."""
+    errors: int = 0
+    samples: int = 0
+    rule: Any = None
+    fits: bool = True
+    is_significant: bool = True
+    rivals: list[StoredRival] = []
+    written: str | None = None
+    """The Prolog that a user put in its place."""
+    term: Any = None
+    """A rule of release 0.1."""
+
+    @property
+    def statement(self) -> Statement:
+        return from_json(self.rule) if self.term is None else ReleasedRule(from_json(self.term))
+
+
+class Knowledge(BaseModel):
+    rules: list[TaskRule] = []
+    names: dict[str, str] = {}
+    """What the user calls concepts."""
+    everyday: dict[str, str] = {}
+    """What colours are called until then."""
+    written: list[str] = []
+    """The rules of the outputs that a user added."""
+    reach: dict[str, list[float]] | None = None
+    """By view, how far from each concept an object may lie.
+
+    Models of release 0.1 have none. They go on seeing as they did: sizes in pixels, and no object unknown.
+    """
+
+    @property
+    def statements(self) -> dict[int, Statement]:
+        """By task, the rules that were learned."""
+        return {each.task: each.statement for each in self.rules if each.written is None}
+
+    def rule_of(self, task: int) -> TaskRule | None:
+        return next((each for each in self.rules if each.task == task), None)
+
+    def put(self, new: TaskRule) -> None:
+        """Rules that called the task's former rule get a copy of it, so that their answers stay."""
+        if former := self.statements.get(new.task):
+            for each in self.rules:
+                _spell_out(each, new.task, former)
+        others = (each for each in self.rules if each.task != new.task)
+        self.rules = sorted([*others, new], key=lambda each: each.task)
+
+    def aliases(self, identities: Sequence[str]) -> dict[str, str]:
+        """From every name that a concept answers to, to its identity. A user's names come last, and win."""
+        everyday = {name: own for own, name in self.everyday.items()}
+        return {
+            **{own: own for own in identities},
+            **everyday,
+            **{name: own for own, name in self.names.items()},
+        }
+
+    def wording(self, views: Sequence[str], identities: Sequence[Sequence[str]]) -> Names:
+        everyday = {own: name for own, name in self.everyday.items() if name not in self.names.values()}
+        called = {**everyday, **self.names}
+        return Names(views, [[called.get(own, own) for own in view] for view in identities])
+
+
+def _spell_out(caller: TaskRule, task: int, former: Statement) -> None:
+    caller.rivals = [each for each in caller.rivals if not _calls(each.rule, task)]
+    if isinstance(former, ReleasedRule) and caller.term is not None:
+        caller.term = former.put_into(from_json(caller.term), task)
+    elif caller.rule is not None:
+        caller.rule = to_json(substituted(from_json(caller.rule), Earlier(task), former))
+
+
+def _calls(stored: Any, task: int) -> bool:
+    rule = from_json(stored)
+    return substituted(rule, Earlier(task), Earlier(-1)) != rule

@@ -1,0 +1,1 @@
+"""From labelled scenes to the rule that describes their labels in the fewest bits."""

@@ -1,0 +1,70 @@
+"""What the labels leave open: what all positives have in common, and how far "near" reaches."""
+
+from collections.abc import Sequence
+from math import log2
+
+import numpy as np
+
+from trainables.rules.grammar.construct import Language, Truth, substituted, within
+from trainables.rules.grammar.relations import DISTANCES, Far, Near
+from trainables.rules.grammar.statements import Not, OneOf, Or, Statement, all_of
+from trainables.rules.search.coding import Code, Table
+
+_REDRAWN = 400
+_MOST_SHARED = 60
+_DOUBT, _DOUBT_EACH = 5.0, 0.25
+"""The bits by which a coincidence must outweigh the statement that explains it: in all, and for each positive."""
+_USUAL = 0.9
+"""What so many of the negatives have too is a habit of the data, and no part of the rule."""
+
+
+def redrawn(truth: Truth, rows: np.ndarray, views: Sequence[int], rng: np.random.Generator) -> list[Truth]:
+    """For each view, copies of some of the scenes `rows`, in which that view's concepts are drawn again."""
+    chosen = rng.choice(rows, min(_REDRAWN, truth.scenes.room))
+    return [Truth(truth.scenes.redrawn(chosen, view, rng), truth.rules) for view in views]
+
+
+def narrowed(
+    rule: Statement, literals: Table[Statement], truth: Truth, code: Code, language: Language
+) -> Statement:
+    """Add what all accepted positives have in common, where that would be a coincidence worth more than its bits.
+
+    The negatives may be too easy to demand it. The coincidence is measured on copies of those positives in which
+    one view's concepts are drawn again: the size principle of Tenenbaum and Griffiths (2001).
+    """
+    accepted = truth.of(rule)
+    positives = accepted & code.labels
+    if not positives.any() or not code.negatives or isinstance(rule, Or | OneOf):
+        return rule
+    shared = _shared_by(positives, literals, code.labels)
+    copies = redrawn(truth, np.flatnonzero(positives), language.views, np.random.default_rng(0))
+
+    def gain(option: Statement) -> float:
+        """The bits of the positives' luck in satisfying it, less its own. A few imagined copies keep that finite."""
+        luck = sum(log2((own.of(option).sum() + 4) / (len(own.scenes) + 4)) for own in copies)
+        return -int(positives.sum()) * luck - code.weight * option.bits(language)
+
+    while True:
+        options = [all_of([rule, each]) for each in shared]
+        options += [each for each in shared if (truth.of(each) == accepted).all()]
+        best = max(options, key=gain, default=rule)
+        if gain(best) <= gain(rule) + max(_DOUBT, _DOUBT_EACH * positives.sum()):
+            return rule
+        rule = best
+
+
+def _shared_by(positives: np.ndarray, literals: Table[Statement], labels: np.ndarray) -> list[Statement]:
+    is_shared = literals.holds[:, positives].all(1) & (literals.holds[:, ~labels].mean(1) < _USUAL)
+    rows = np.flatnonzero(is_shared)
+    shortest = (literals.items[at] for at in rows[np.argsort(literals.bits[rows], kind="stable")])
+    return [each for each in dict.fromkeys(shortest) if not isinstance(each, Not)][:_MOST_SHARED]
+
+
+def centred(rule: Statement, truth: Truth, code: Code) -> Statement:
+    """Each distance in the middle of those that fit as well."""
+    for old in dict.fromkeys(each for each in within(rule) if isinstance(each, Near | Far)):
+        options = [substituted(rule, old, type(old)(distance)) for distance in DISTANCES]
+        costs = code(np.array([truth.of(option) for option in options]), 0)
+        tied = np.flatnonzero(costs == costs.min())
+        rule = options[tied[len(tied) // 2]]
+    return rule

@@ -1,0 +1,78 @@
+"""Other rules that explain the labels about as well, each with a scene on which it disagrees."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainables.rules.grammar.construct import Language, Truth, substituted
+from trainables.rules.grammar.statements import ALWAYS, NEVER, And, Or, Statement
+from trainables.rules.scenes import Scenes
+from trainables.rules.search.coding import Code, Table
+from trainables.rules.search.narrowing import redrawn
+
+_MARGIN = 4.0
+"""In bits. A rival is at least a sixteenth as likely as the rule."""
+_TRIED, _SHOWN = 12, 3
+
+
+@dataclass(frozen=True)
+class Rival:
+    rule: Statement
+    scene: Scenes
+    """One scene: a training scene, or one that was changed to part the two rules."""
+    accepts: bool
+
+
+def rivals_of(
+    rule: Statement, literals: Table[Statement], truth: Truth, code: Code, language: Language
+) -> list[Rival]:
+    bound = code(truth.of(rule), rule.bits(language)) + _MARGIN
+    options = sorted(_variations(rule, literals, truth, code, language), key=lambda pair: pair[0])
+    close = [other for cost, other in options if cost <= bound and other != rule]
+    if not close:
+        return []
+    rng, rows = np.random.default_rng(0), np.arange(len(truth.scenes))
+    probes = [
+        truth,
+        Truth(truth.scenes.thinned(rng), truth.rules),
+        *redrawn(truth, rows, language.views, rng),
+    ]
+    found: dict[bytes, Rival] = {}
+    for other in list(dict.fromkeys(close))[:_TRIED]:
+        differences = [probe.of(other) != probe.of(rule) for probe in probes]
+        if rival := _with_scene(other, probes, differences):
+            found.setdefault(np.concatenate(differences).tobytes(), rival)
+    return list(found.values())[:_SHOWN]
+
+
+def _with_scene(other: Statement, probes: list[Truth], differences: list[np.ndarray]) -> Rival | None:
+    """The smallest scene of the first probe that parts the two."""
+    for probe, differs in zip(probes, differences, strict=True):
+        if len(rows := np.flatnonzero(differs & (probe.scenes.count > 0))):
+            row = rows[probe.scenes.count[rows].argmin()]
+            return Rival(other, probe.scenes.subset(np.array([row])), bool(probe.of(other)[row]))
+    return None
+
+
+def _variations(
+    rule: Statement, literals: Table[Statement], truth: Truth, code: Code, language: Language
+) -> Iterator[tuple[float, Statement]]:
+    """With their costs: the rule with one part exchanged or left out, and single literals in its place."""
+    whole = rule.bits(language)
+    for part in dict.fromkeys([rule, *_literals_in(rule)]):
+        with_yes, with_no = (truth.of(substituted(rule, part, fixed)) for fixed in (ALWAYS, NEVER))
+        costs = code(np.where(literals.holds, with_yes, with_no), whole - part.bits(language) + literals.bits)
+        for at in np.argsort(costs, kind="stable")[:_TRIED]:
+            yield float(costs[at]), substituted(rule, part, literals.items[at])
+    if isinstance(rule, And | Or):
+        for part in rule.parts:
+            rest = tuple(each for each in rule.parts if each != part)
+            shorter = rest[0] if len(rest) == 1 else type(rule)(rest)
+            yield float(code(truth.of(shorter), shorter.bits(language))), shorter
+
+
+def _literals_in(rule: Statement) -> list[Statement]:
+    return (
+        [own for part in rule.parts for own in _literals_in(part)] if isinstance(rule, And | Or) else [rule]
+    )
