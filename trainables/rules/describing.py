@@ -18,8 +18,10 @@ def described(rule: TaskRule, names: Names, tolerance: float) -> dict[str, Any]:
     fits, doubt = rule.fits, f"No short rule fits. The best gets {rule.errors} of {rule.samples} wrong"
     if rule.term is not None:  # Release 0.1 judged by the errors alone.
         fits = rule.errors <= tolerance * rule.samples and from_json(rule.term) not in (TRUE, FALSE)
+    if rule.held_out[1]:
+        doubt += ", and {} of {} held out".format(*rule.held_out)
     if not rule.is_significant:
-        doubt += ", which chance could explain"
+        doubt += ", and could be luck"
     english = "A rule of yours." if rule.written is not None else in_english(rule.statement, names)
     return {
         "task": rule.task,

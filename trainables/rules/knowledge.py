@@ -28,6 +28,8 @@ class TaskRule(BaseModel):
     """The log-odds that it is right, where it refuses a scene and where it accepts one."""
     errors: int = 0
     samples: int = 0
+    held_out: tuple[int, int] = (0, 0)
+    """Its errors on validation scenes, and their number."""
     rule: Any = None
     fits: bool = True
     is_significant: bool = True

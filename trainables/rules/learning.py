@@ -102,6 +102,7 @@ class Learning:
             odds=(trust.logit, trust.logit),
             errors=int((truths[0].of(found.rule) != train.labels).sum()),
             samples=len(train.labels),
+            held_out=(int((accepted != labels)[len(train.labels) :].sum()), len(labels) - len(train.labels)),
             fits=trust.fits,
             is_significant=trust.is_significant,
             rivals=list(map(self._stored, found.rivals)) if trust.is_significant else [],

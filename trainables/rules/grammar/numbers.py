@@ -6,7 +6,17 @@ from math import log2
 import numpy as np
 
 from trainables.rules.grammar.construct import Construct, Language, Truth, bits_of_all, construct
-from trainables.rules.grammar.properties import ANY_LENGTH, Kind, as_list, members, noun
+from trainables.rules.grammar.properties import (
+    ANY_LENGTH,
+    MOSTLY_EMPTY,
+    RELATIONS_LENGTH,
+    Kind,
+    Partnered,
+    as_list,
+    members,
+    noun,
+)
+from trainables.rules.grammar.relations import Relation
 from trainables.rules.grammar.words import Clause, Goals, Names, one_goal, plural_noun
 
 
@@ -23,7 +33,7 @@ class Number(Construct):
 @construct
 class Count(Number):
     kind: Kind = ()
-    share = 0.86
+    share = 0.76
     library = "how_many(Scene, Kind, N) :- aggregate_all(count, A, (object(Scene, A), is_a(A, Kind)), N)."
 
     def argument_bits(self, language: Language) -> float:
@@ -58,7 +68,7 @@ class Variety(Number):
     share = 0.1
 
     def argument_bits(self, language: Language) -> float:
-        return log2(len(language.views)) + bits_of_all(self.kind, (0.8, 0.1), language)
+        return log2(len(language.views)) + bits_of_all(self.kind, MOSTLY_EMPTY, language)
 
     def meaning(self, truth: Truth) -> np.ndarray:
         return _concepts_among(truth, self.view, self.kind).sum(0)
@@ -71,6 +81,31 @@ class Variety(Number):
     def english(self, names: Names, plural: bool = True, general: str = "object") -> str:
         view = plural_noun(names.views[self.view]) if plural else names.views[self.view]
         return f"{view} of {noun(self.kind, names, plural=True)}" if self.kind else view
+
+
+@construct
+class Pairs(Number):
+    """How many pairs of objects stand in all the `relations`, one way round or the other."""
+
+    relations: tuple[Relation, ...]
+    share = 0.1
+
+    def argument_bits(self, language: Language) -> float:
+        return bits_of_all(self.relations, RELATIONS_LENGTH, language)
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        partners = Partnered(self.relations).partners(truth)
+        return (partners | partners.transpose(1, 0, 2)).sum((0, 1)) // 2
+
+    def prolog(self, clause: Clause, number: str) -> Goals:
+        a, b, pair = clause.new_object(), clause.new_object(), clause.new("P")
+        goals = [f"object({clause.scene}, {a})", f"other({clause.scene}, {a}, {b})"]
+        goals += [goal for relation in self.relations for goal in relation.prolog(clause, a, b)]
+        return [f"aggregate_all(count, {pair}, {one_goal([*goals, f'msort([{a}, {b}], {pair})'])}, {number})"]
+
+    def english(self, names: Names, plural: bool = True, general: str = "object") -> str:
+        said = Partnered(self.relations).connection(names, plural=False)
+        return f"{'pairs' if plural else 'pair'} in which one object {said} the other"
 
 
 @construct

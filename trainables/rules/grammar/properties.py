@@ -30,7 +30,8 @@ SIDES = ("left", "right", "upper", "lower")
 ANY_LENGTH = (0.5, 0.33, 0.12, 0.025)
 """The shares of kinds with 0, 1, 2... properties."""
 SOME_LENGTH = (0.01, 0.52, 0.33, 0.07)
-_RELATIONS_LENGTH = (0.001, 0.6, 0.31, 0.044)
+MOSTLY_EMPTY = (0.8, 0.1)
+RELATIONS_LENGTH = (0.001, 0.6, 0.31, 0.044)
 
 
 class Property(Construct):
@@ -181,7 +182,7 @@ most(Scene, Kind, Measure, Rank, A) :-
 
     def argument_bits(self, language: Language) -> float:
         rank = -log2(0.9 if self.rank == 1 else 0.1)
-        return log2(2 * len(language.measures)) + rank + bits_of_all(self.among, (0.7, 0.15), language)
+        return log2(2 * len(language.measures)) + rank + bits_of_all(self.among, MOSTLY_EMPTY, language)
 
     def meaning(self, truth: Truth) -> np.ndarray:
         values, among = measure(self.measure).values(truth.scenes), truth.objects(self.among)
@@ -218,7 +219,7 @@ class Partnered(Property):
 
     def argument_bits(self, language: Language) -> float:
         least = -log2(0.88) if self.least == 1 else self.least + 2.1
-        relations = bits_of_all(self.relations, _RELATIONS_LENGTH, language)
+        relations = bits_of_all(self.relations, RELATIONS_LENGTH, language)
         return least + relations + bits_of_all(self.others, ANY_LENGTH, language)
 
     def meaning(self, truth: Truth) -> np.ndarray:
@@ -242,9 +243,12 @@ class Partnered(Property):
         return [f"aggregate_all(count, {b}, {one_goal(goals)}, {number})", f"{number} >= {self.least}"]
 
     def english(self, names: Names, plural: bool, denied: bool) -> str:
+        return f"{self.connection(names, plural)} {self._whom(names, denied)}"
+
+    def connection(self, names: Names, plural: bool) -> str:
+        """The words between the object and its partner."""
         phrases = [verb_phrase(relation.english(names), plural) for relation in self.relations]
-        relations = phrases[0] if len(phrases) == 1 else f"{', and '.join(phrases)},"
-        return f"{relations} {self._whom(names, denied)}"
+        return phrases[0] if len(phrases) == 1 else f"{', and '.join(phrases)},"
 
     def _whom(self, names: Names, denied: bool) -> str:
         if self.least > 1:

@@ -30,16 +30,22 @@ def _equal(values: np.ndarray) -> np.ndarray:
     return values[:, None] == values[None]
 
 
+def views_bits(views: tuple[int, ...], language: Language) -> float:
+    """One view is twice as likely as several."""
+    count = len(language.views)
+    return log2(1.5 * count) if len(views) == 1 else log2(3 * (2**count - count - 1))
+
+
 @construct
 class Same(Relation):
-    """In one view, or in all."""
+    """In each of some views."""
 
     views: tuple[int, ...]
     share = 0.26
     library = "same(View, A, B) :- related(A, B, same(View))."
 
     def argument_bits(self, language: Language) -> float:
-        return log2(len(language.views) + 1)
+        return views_bits(self.views, language)
 
     def meaning(self, truth: Truth) -> np.ndarray:
         return np.all([_equal(truth.scenes.concepts[view]) for view in self.views], axis=0)
@@ -53,13 +59,13 @@ class Same(Relation):
 
 @construct
 class Differs(Relation):
-    """In one view, or in any."""
+    """In any of some views."""
 
     views: tuple[int, ...]
     share = 0.18
 
     def argument_bits(self, language: Language) -> float:
-        return log2(len(language.views) + 1)
+        return views_bits(self.views, language)
 
     def meaning(self, truth: Truth) -> np.ndarray:
         return ~truth.of(Same(self.views))

@@ -10,6 +10,7 @@ from trainables.rules.grammar.construct import Construct, Language, Truth, bits_
 from trainables.rules.grammar.numbers import Count, Number, Variety
 from trainables.rules.grammar.properties import (
     ANY_LENGTH,
+    MOSTLY_EMPTY,
     SOME_LENGTH,
     Kind,
     Partnered,
@@ -19,7 +20,17 @@ from trainables.rules.grammar.properties import (
     noun,
     said_of,
 )
-from trainables.rules.grammar.words import Clause, Goals, Names, in_words, negation, one_goal, with_article
+from trainables.rules.grammar.relations import views_bits
+from trainables.rules.grammar.words import (
+    Clause,
+    Goals,
+    Names,
+    in_words,
+    listed,
+    negation,
+    one_goal,
+    with_article,
+)
 from trainables.rules.scenes import LAYOUTS
 
 _PARTS_LENGTH = (0.01, 0.001, 0.6, 0.19)
@@ -133,26 +144,26 @@ class Most(Statement):
 
 @construct
 class Alike(Statement):
-    """All objects of the kind have one concept of the view."""
+    """All objects of the kind have one concept of each of the views."""
 
-    view: int
+    views: tuple[int, ...]
     kind: Kind = ()
-    share = 0.05
+    share = 0.025
 
     def argument_bits(self, language: Language) -> float:
-        return Variety(self.view, self.kind).argument_bits(language)
+        return views_bits(self.views, language) + bits_of_all(self.kind, MOSTLY_EMPTY, language)
 
     def meaning(self, truth: Truth) -> np.ndarray:
-        return truth.of(Variety(self.view, self.kind)) <= 1
+        return np.all([truth.of(Variety(view, self.kind)) <= 1 for view in self.views], axis=0)
 
     def prolog(self, clause: Clause) -> Goals:
         if self.kind:
-            return Amount(Variety(self.view, self.kind), 0, 1).prolog(clause)
-        return [f"alike({clause.scene}, {clause.names.views[self.view]})"]
+            return [goal for view in self.views for goal in Amount(Variety(view, self.kind), 0, 1).prolog(clause)]
+        return [f"alike({clause.scene}, {clause.names.views[view]})" for view in self.views]
 
     def english(self, names: Names, denied: bool = False) -> str:
-        objects = noun(self.kind, names, plural=True)
-        return f"{'not all' if denied else 'all'} {objects} have the same {names.views[self.view]}"
+        objects, views = noun(self.kind, names, plural=True), listed([names.views[view] for view in self.views])
+        return f"{'not all' if denied else 'all'} {objects} have the same {views}"
 
     def witnesses(self, truth: Truth) -> np.ndarray:
         return truth.objects(self.kind)
@@ -175,14 +186,14 @@ class Amount(Statement):
     number: Number
     least: int
     most: int | None
-    share = 0.16
+    share = 0.185
 
     def argument_bits(self, language: Language) -> float:
-        """At least, at most, exactly and between are equally likely."""
-        bits = 2 + self.number.bits(language) + _constant_bits(self.least or self.most or 1)
+        """At least, at most and exactly have a share of 0.29 each, and a range has the rest."""
+        bits = self.number.bits(language) + _constant_bits(self.least or self.most or 1)
         if self.most is not None and 0 < self.least < self.most:
-            bits += self.most - self.least
-        return bits
+            return bits + 3 + self.most - self.least
+        return bits - log2(0.29)
 
     def meaning(self, truth: Truth) -> np.ndarray:
         values = truth.of(self.number)

@@ -9,7 +9,7 @@ import numpy as np
 
 from trainables.rules.grammar import relations as related
 from trainables.rules.grammar.construct import Language
-from trainables.rules.grammar.numbers import Count, Number, Shared, Variety
+from trainables.rules.grammar.numbers import Count, Number, Pairs, Shared, Variety
 from trainables.rules.grammar.properties import (
     PLACES,
     SIDES,
@@ -69,11 +69,12 @@ def extremes(language: Language, among: Kind = (), rank: int = 1) -> list[Proper
     return [Extreme(name, most, among, rank) for name in language.measures for most in (True, False)]
 
 
+def _view_sets(language: Language) -> list[tuple[int, ...]]:
+    return [own for size in range(len(language.views)) for own in combinations(language.views, size + 1)]
+
+
 def likenesses(language: Language) -> list[Relation]:
-    views = [(view,) for view in language.views]
-    if len(views) > 1:
-        views.append(language.views)
-    return [kind(own) for own in views for kind in (related.Same, related.Differs)]
+    return [kind(own) for own in _view_sets(language) for kind in (related.Same, related.Differs)]
 
 
 def _neighbourhoods(language: Language) -> list[Relation]:
@@ -92,10 +93,12 @@ def relations(language: Language) -> list[Relation]:
     return [*likenesses(language), *orders, *_neighbourhoods(language), *map(related.Far, DISTANCES[20::4])]
 
 
-def _like_partners(language: Language) -> list[Property]:
+def _like_partners(language: Language) -> list[Partnered]:
     """Having partners of any kind, by the views in which they agree or differ."""
-    own = likenesses(language)
-    chosen = [*combinations(own, 1), *combinations(own[: 2 * len(language.views)], 2)]
+    chosen: list[tuple[Relation, ...]] = [(each,) for each in likenesses(language)]
+    for one, other in permutations(language.views, 2):
+        chosen.append((related.Same((one,)), related.Differs((other,))))
+    chosen += [(related.Differs((one,)), related.Differs((other,))) for one, other in combinations(language.views, 2)]
     return [Partnered(parts, (), least) for parts in chosen for least in (1, 2)]
 
 
@@ -132,7 +135,7 @@ def _about_a_list(language: Language, most: int) -> Iterator[Statement]:
     yield from amounts(Count(), most)
     yield from (Amount(Count(), *ends) for ends in combinations(range(1, min(most, 9) + 1), 2))
     yield from map(Layout, LAYOUTS)
-    yield from map(Alike, language.views)
+    yield from map(Alike, _view_sets(language))
     for size in (1, 2, 3):
         for kind in kinds(language, size):
             yield from (Some(kind), Every((), kind))
@@ -146,7 +149,7 @@ def _about_numbers(language: Language, most: int) -> Iterator[Statement]:
         yield from amounts(number, min(most, 6))
     for view in language.views:
         yield from amounts(Shared(view), 1)
-        yield from (Alike(view, (each,)) for each in concepts(language) if each.view != view)
+        yield from (Alike((view,), (each,)) for each in concepts(language) if each.view != view)
     yield from (Most((each,)) for each in plain_properties(language))
     yield from (More(*pair) for pair in permutations(numbers, 2))
     yield from (AsMany(*pair) for pair in combinations(numbers, 2))
@@ -154,7 +157,9 @@ def _about_numbers(language: Language, most: int) -> Iterator[Statement]:
 
 def _about_partners(language: Language) -> Iterator[Statement]:
     for each in _like_partners(language):
-        yield from (Some((each,)), Every((), (each,)), Amount(Count((each,)), 2, 2))
+        yield from (Some((each,)), Every((), (each,)))
+        if each.least == 1:
+            yield from amounts(Pairs(each.relations), 2)
 
 
 @lru_cache(8)

@@ -11,11 +11,9 @@ from trainables.rules.grammar.statements import Not, OneOf, Or, Statement, all_o
 from trainables.rules.search.coding import Code, Table
 
 _REDRAWN = 400
-_MOST_SHARED = 60
-_DOUBT, _DOUBT_EACH = 5.0, 0.25
+_MOST_SHARED = 100
+_DOUBT, _DOUBT_EACH = 3.0, 0.25
 """The bits by which a coincidence must outweigh the statement that explains it: in all, and for each positive."""
-_USUAL = 0.9
-"""What so many of the negatives have too is a habit of the data, and no part of the rule."""
 
 
 def redrawn(truth: Truth, rows: np.ndarray, views: Sequence[int], rng: np.random.Generator) -> list[Truth]:
@@ -36,7 +34,7 @@ def narrowed(
     positives = accepted & code.labels
     if not positives.any() or not code.negatives or isinstance(rule, Or | OneOf):
         return rule
-    shared = _shared_by(positives, literals, code.labels)
+    shared = _shared_by(positives, literals, code)
     copies = redrawn(truth, np.flatnonzero(positives), language.views, np.random.default_rng(0))
 
     def gain(option: Statement) -> float:
@@ -53,8 +51,11 @@ def narrowed(
         rule = best
 
 
-def _shared_by(positives: np.ndarray, literals: Table[Statement], labels: np.ndarray) -> list[Statement]:
-    is_shared = literals.holds[:, positives].all(1) & (literals.holds[:, ~labels].mean(1) < _USUAL)
+def _shared_by(positives: np.ndarray, literals: Table[Statement], code: Code) -> list[Statement]:
+    """What most negatives have too is a habit of the data, and no part of the rule."""
+    among_negatives = literals.holds[:, ~code.labels].mean(1)
+    is_telling = among_negatives ** positives.sum() < 2 ** (-code.weight * literals.bits)
+    is_shared = literals.holds[:, positives].all(1) & is_telling
     rows = np.flatnonzero(is_shared)
     shortest = (literals.items[at] for at in rows[np.argsort(literals.bits[rows], kind="stable")])
     return [each for each in dict.fromkeys(shortest) if not isinstance(each, Not)][:_MOST_SHARED]
