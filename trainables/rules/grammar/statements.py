@@ -158,11 +158,16 @@ class Alike(Statement):
 
     def prolog(self, clause: Clause) -> Goals:
         if self.kind:
-            return [goal for view in self.views for goal in Amount(Variety(view, self.kind), 0, 1).prolog(clause)]
+            return [
+                goal for view in self.views for goal in Amount(Variety(view, self.kind), 0, 1).prolog(clause)
+            ]
         return [f"alike({clause.scene}, {clause.names.views[view]})" for view in self.views]
 
     def english(self, names: Names, denied: bool = False) -> str:
-        objects, views = noun(self.kind, names, plural=True), listed([names.views[view] for view in self.views])
+        objects, views = (
+            noun(self.kind, names, plural=True),
+            listed([names.views[view] for view in self.views]),
+        )
         return f"{'not all' if denied else 'all'} {objects} have the same {views}"
 
     def witnesses(self, truth: Truth) -> np.ndarray:

@@ -98,7 +98,9 @@ def _like_partners(language: Language) -> list[Partnered]:
     chosen: list[tuple[Relation, ...]] = [(each,) for each in likenesses(language)]
     for one, other in permutations(language.views, 2):
         chosen.append((related.Same((one,)), related.Differs((other,))))
-    chosen += [(related.Differs((one,)), related.Differs((other,))) for one, other in combinations(language.views, 2)]
+    chosen += [
+        (related.Differs((one,)), related.Differs((other,))) for one, other in combinations(language.views, 2)
+    ]
     return [Partnered(parts, (), least) for parts in chosen for least in (1, 2)]
 
 

@@ -1,0 +1,216 @@
+"""Each construct's meaning against SWI-Prolog, on random rules and scenes, and its English and its bits by hand."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from datagen.prolog.judging import verdicts
+from tests.symbolic_scenes import BLUE, LANGUAGE, SQUARE, Thing, random_scenes, truth_of
+from tests.symbolic_scenes import NAMES as PLAIN_NAMES
+from trainables.rules.grammar import numbers as n
+from trainables.rules.grammar import properties as p
+from trainables.rules.grammar import relations as r
+from trainables.rules.grammar import statements as s
+from trainables.rules.grammar.construct import CONSTRUCTS, construct, from_json, to_json, within
+from trainables.rules.grammar.words import Names, atom
+from trainables.rules.grammar.writing import in_english, in_prolog, library
+from trainables.rules.scenes import LAYOUTS
+from trainables.rules.search import listing
+
+NAMES = Names(("colour", "shape"), (["red", "it's \\ blue", "Grün"], ["circle", "square"]))
+IDENTITIES = [["c0", "c1", "c2"], ["s0", "s1"]]
+GRAMMAR = {name for name, cls in CONSTRUCTS.items() if cls.share}
+red, blue, circle, square = p.Has(0, 0), p.Has(0, 1), p.Has(1, 0), p.Has(1, 1)
+above, same_colour = r.Exceeds("y", False), r.Same((0,))
+EARLIER = s.Or((s.And((s.Odd(n.Count()), s.Some((red,)))), s.Layout("vertical")))
+
+
+def one_of(*values):
+    return st.sampled_from(values)
+
+
+def several(parts, fewest=0, most=2):
+    return st.lists(parts, min_size=fewest, max_size=most).map(tuple)
+
+
+views, view_sets, measures = one_of(0, 1), one_of((0,), (1,), (0, 1)), one_of(*LANGUAGE.measures, "weight")
+concepts = one_of(*listing.concepts(LANGUAGE))
+relations = one_of(
+    *listing.relations(replace(LANGUAGE, measures=(*LANGUAGE.measures, "weight"), relations=("likes",)))
+)
+plain = concepts | one_of(*map(p.InHalf, p.SIDES), *map(p.InPlace, p.PLACES), p.OwnProperty("shiny"))
+extremes = st.builds(p.Extreme, measures, st.booleans(), several(concepts, most=1), one_of(1, 2))
+simple = plain | plain.map(p.Lacks) | extremes
+partnered = st.builds(p.Partnered, several(relations, 1), several(simple, most=1), one_of(1, 1, 2))
+properties = st.one_of(concepts, simple, partnered, partnered.map(p.Lacks))
+kinds, some_kind = several(properties), several(properties, 1)
+numbers = st.one_of(
+    st.builds(n.Count, kinds),
+    st.builds(n.Variety, views, kinds),
+    st.builds(n.Shared, views),
+    st.builds(n.Pairs, several(relations, 1)),
+)
+literals = st.one_of(
+    st.builds(s.Some, some_kind),
+    st.builds(s.Every, kinds, some_kind),
+    st.builds(s.Most, some_kind),
+    st.builds(s.Alike, view_sets, kinds),
+    st.builds(
+        lambda number, ends: s.Amount(number, *ends), numbers, one_of((2, None), (0, 1), (2, 2), (1, 3))
+    ),
+    st.builds(s.Odd, numbers),
+    st.builds(s.More, numbers, numbers),
+    st.builds(s.AsMany, numbers, numbers),
+    one_of(*map(s.Layout, LAYOUTS), s.Earlier(0)),
+)
+statements = st.recursive(
+    literals,
+    lambda inner: st.one_of(
+        *(inner.map(kind) for kind in (s.Not, s.SomeGroup, s.EveryGroup)),
+        *(several(inner, 2).map(kind) for kind in (s.And, s.Or)),
+        st.builds(s.OneOf, inner, inner),
+    ),
+    max_leaves=3,
+)
+
+
+@pytest.fixture(scope="module")
+def truth():
+    """Some scenes are empty, and some objects have an unknown colour."""
+    rng, scenes = np.random.default_rng(0), random_scenes(40, 0, fewest=0)
+    scenes = [
+        [each._replace(colour=-1) if rng.random() < 0.1 else each for each in scene] for scene in scenes
+    ]
+    own = {
+        "weight": rng.normal(size=(6, 40)) * 1e-7,
+        "shiny": rng.random((6, 40)) < 0.5,
+        "likes": rng.random((6, 6, 40)) < 0.3,
+    }
+    return truth_of(scenes, {0: EARLIER}, own)
+
+
+def assert_prolog_agrees(rule, truth):
+    pairs = (pair for own in zip(NAMES.concepts, IDENTITIES, strict=True) for pair in zip(*own, strict=True))
+    called = " ".join(f"called({atom(name)}, {identity})." for name, identity in pairs)
+    facts = [truth.scenes.as_prolog(row, IDENTITIES, NAMES.views) for row in range(len(truth.scenes))]
+    program = f"{in_prolog(1, rule, NAMES)}\nvalid(S) :- task_2(S)."
+    assert (
+        verdicts(program, library() + in_prolog(0, EARLIER, NAMES), called, facts) == truth.of(rule).tolist()
+    ), program
+
+
+@settings(max_examples=120, derandomize=True, deadline=None)
+@given(statements)
+def test_prolog_gives_a_random_rule_the_same_meaning(truth, rule):
+    assert_prolog_agrees(rule, truth)
+    assert from_json(to_json(rule)) == rule
+
+
+def touching(relation, *others):
+    return s.Some((red, p.Partnered((relation,), others)))
+
+
+IN_ENGLISH = {
+    s.More(n.Count((red,)), n.Count((blue,))): "There are more red objects than blue ones.",
+    s.Not(
+        s.AsMany(n.Count((circle,)), n.Count((red, square)))
+    ): "There are not exactly as many circles as red squares.",
+    s.Amount(n.Variety(0), 3, 3): "There are exactly three colours.",
+    s.Not(s.Amount(n.Count(), 2, None)): "There are fewer than two objects.",
+    s.Amount(n.Shared(1), 1, None): "There is at least one shape that all groups share.",
+    s.Amount(
+        n.Pairs((r.Same((0, 1)),)), 1, 1
+    ): "There is exactly one pair in which one object has the same colour and shape as the other.",
+    s.Not(s.Odd(n.Count((square,)))): "The number of squares is even.",
+    s.Most((p.InHalf("upper"),)): "Most objects are in the upper half.",
+    s.Some((p.Extreme("size", True), circle)): "The largest object is a circle.",
+    s.Some((p.Extreme("x", False, (square,), 2), red)): "The second leftmost square is red.",
+    s.Some((red, square, p.InPlace(-1))): "The last object is a red square.",
+    s.Every(
+        (circle,), (p.Partnered((same_colour,), (square,)),)
+    ): "Every circle has the same colour as a square.",
+    s.Not(s.Every((), (p.Lacks(blue), p.OwnProperty("shiny")))): "Not every object is not blue and is shiny.",
+    s.Some((p.Lacks(p.Partnered((above,), (square,))),)): "There is an object that is above no other square.",
+    s.Some(
+        (p.Partnered((same_colour,), (), 2),)
+    ): "There is an object that has the same colour as at least two other objects.",
+    s.Not(s.Some((p.Partnered((r.Opposite(), r.Differs((0, 1)))),))): (
+        "There is no object that is in the mirrored place of, and has another colour or shape than, another object."
+    ),
+    touching(above, square): "There is a red object that is above a square.",
+    touching(r.Near(150), blue): "There is a red object that is within 15% of the image from a blue object.",
+    touching(r.Far(400)): "There is a red object that is over 40% of the image away from another object.",
+    touching(r.Nearest(), square): "There is a red object that has as its nearest neighbour a square.",
+    touching(r.Touches(), p.Extreme("y", True)): "There is a red object that touches the lowest object.",
+    touching(r.Inside()): "There is a red object that is inside another object.",
+    touching(r.Contains()): "There is a red object that contains another object.",
+    touching(r.Aligned("row")): "There is a red object that is in one row with another object.",
+    touching(r.Adjacent(True), square): "There is a red object that comes just before a square.",
+    touching(r.Grouped(), blue): "There is a red object that is in one group with a blue object.",
+    touching(r.OwnRelation("likes", False), blue): "There is a red object that is likes a blue object.",
+    s.Or(
+        (s.Alike((1,), (red,)), s.Not(s.Earlier(0)))
+    ): "All red objects have the same shape; or the rule of task 1 does not hold.",
+    s.SomeGroup(s.And((s.Layout("horizontal"), s.Some((red,))))): (
+        "There is a group in which (the objects form a row, and there is a red object)."
+    ),
+    s.EveryGroup(s.Not(s.Some((red,)))): "In every group, there is no red object.",
+    s.OneOf(
+        s.Some((red,)), s.Some((circle,))
+    ): "Either there is a red object or there is a circle, but not both.",
+}
+
+
+def test_every_construct_has_its_english_and_its_prolog(truth):
+    assert {type(term).__name__ for rule in IN_ENGLISH for term in within(rule)} == GRAMMAR
+    assert [in_english(rule, PLAIN_NAMES) for rule in IN_ENGLISH] == list(IN_ENGLISH.values())
+    for rule in IN_ENGLISH:
+        assert 0 < truth.of(rule).sum() < len(truth.scenes), rule
+        assert_prolog_agrees(rule, truth)
+
+
+def test_the_prolog_is_what_a_person_would_write():
+    assert in_prolog(0, touching(above, square), PLAIN_NAMES) == (
+        "task_1(S) :- object(S, A), has(A, red), other(S, A, B), has(B, square), above(A, B)."
+    )
+    assert in_prolog(2, s.More(n.Count((red,)), n.Count((blue,))), PLAIN_NAMES) == (
+        "task_3(S) :- how_many(S, [red], N1), how_many(S, [blue], N2), N1 > N2."
+    )
+
+
+def test_a_construct_that_lacks_a_part_is_refused():
+    class Mute(s.Statement):
+        share = 0.1
+
+        def meaning(self, truth):
+            return truth.scenes.count > 0
+
+    with pytest.raises(TypeError, match="Mute lacks english, prolog"):
+        construct(Mute)
+
+
+def test_lengths_form_a_prefix_code():
+    for sort in (s.Statement, n.Number, p.Property, r.Relation):
+        assert sum(cls.share for cls in CONSTRUCTS.values() if issubclass(cls, sort)) <= 1 + 1e-9, sort
+    for lengths in (p.ANY_LENGTH, p.SOME_LENGTH, p.MOSTLY_EMPTY, p.RELATIONS_LENGTH):
+        assert sum(lengths) + lengths[-1] <= 1 + 1e-9  # The last share halves from there on.
+    assert (2.0 ** -listing.statements(LANGUAGE, 9).bits).sum() < 1
+    assert (2.0 ** -listing.properties(LANGUAGE)[1]).sum() < 1
+    # Some, of one property, which is a concept: one of two views, and one of its three.
+    assert s.Some((red,)).bits(LANGUAGE) == pytest.approx(-np.log2(0.26 * 0.52 * 0.5 / 2 / 3))
+
+
+def test_the_objects_that_satisfy_a_rule():
+    truth = truth_of([[Thing(900, 0), Thing(100, 0, shape=SQUARE, group=1), Thing(140, 0, BLUE, group=1)]])
+
+    def witnesses(rule):
+        return set(truth.scenes.slots[rule.witnesses(truth) & truth.of(rule)].tolist())
+
+    last_is_round, odd = s.Some((circle, p.InPlace(-1))), s.Odd(n.Count())
+    assert witnesses(s.Some((red,))) == witnesses(s.And((odd, s.Some((red,))))) == {0, 1}
+    assert witnesses(s.And((last_is_round, s.Not(odd)))) == set()
+    assert witnesses(s.Or((last_is_round, s.Every((), (red,))))) == {0}
+    assert witnesses(touching(r.Near(50))) == witnesses(s.SomeGroup(s.Amount(n.Count(), 2, 2))) == {1, 2}
