@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from orchestrator import load_model, load_run
@@ -18,8 +19,21 @@ pytestmark = pytest.mark.usefixtures("second_study")
 
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_a_model_predicts_explains_learns_and_forgets_as_it_did(question):
-    now = json.loads(json.dumps(QUESTIONS[question]()))
-    assert_holds(now, stored("answers.json")[question], tolerance=5e-3)
+    """A scene's facts have since gained each object's box and area."""
+    now = json.loads(re.sub(r", box\([\d, ]+\), area\(\d+\)", "", json.dumps(QUESTIONS[question]())))
+    then = stored("answers.json")[question]
+    if question == "named":
+        assert_same_decisions(now.pop("learn"), then.pop("learn"))
+    assert_holds(now, then, tolerance=5e-3)
+
+
+def assert_same_decisions(now, then):
+    """For a rule model that was taught a third task. Today's learner words that rule, and judges its confidence."""
+    assert_holds(now["rules"][:2], then["rules"][:2])
+    assert (now["outputs"], now["concepts"]) == (then["outputs"], then["concepts"])
+    new, old = np.array(now["predict"]), np.array(then["predict"])
+    assert ((new > 0.5) == (old > 0.5)).all()
+    assert np.delete(new, 2, axis=1) == pytest.approx(np.delete(old, 2, axis=1), abs=5e-3)
 
 
 def test_every_released_predicate_is_pinned_on_scenes_of_both_answers():
@@ -56,15 +70,16 @@ def test_the_stopped_stack_resumes_from_its_checkpoints():
     outputs = {
         path: path.stat().st_mtime_ns for path in Path("runs/kandy").glob("arms/stacked/*/*/outputs/*")
     }
-    run = sweep("kandy.yaml", cache="cache", until="final")
+    run = sweep("kandy.yaml", cache="cache", arms=["stacked"], until="final")
     assert new_since(before) == ["stacked/seeds"] * 2
     assert len(outputs) == 2 and all(path.stat().st_mtime_ns == time for path, time in outputs.items())
     assert_holds(numbers(run.results), numbers(finished), 1e-3)
     assert result_fields(finished) <= result_fields(run.results)
 
 
-def test_a_new_seed_trains_on_the_stored_objects():
-    before = written()
+def test_an_upgraded_rule_learner_trains_again_on_the_stored_objects():
+    before = {path: time for path, time in written().items() if path.parts[0] == "cache"}
+    assert load_model("runs/kandy", "rules").rules[0]["english"].startswith("Some object is")
     run = sweep("kandy.yaml", cache="cache", arms=["rules"], overrides={"arms.rules.seeds": 2}, until="final")
-    assert new_since(before) == ["rules/seeds"]
+    assert {path: time for path, time in written().items() if path.parts[0] == "cache"} == before
     assert [seed["metrics"]["avg_accuracy"] for seed in run.results["arms"]["rules"]["seeds"]] == [1, 1]

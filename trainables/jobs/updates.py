@@ -1,4 +1,4 @@
-"""A saved model goes on through the one loop: with new tasks, with one of its own again, or without some classes."""
+"""A saved model goes on through the one loop: with new tasks, an old one again, or without some classes."""
 
 import copy
 from collections.abc import Callable, Sequence

@@ -37,7 +37,7 @@ def confidence(accepted: np.ndarray, labels: np.ndarray, bits: float, tolerance:
 
 
 def _evidence(accepted: np.ndarray, labels: np.ndarray, bits: float) -> float:
-    """The bits that the rule saves on the labels, less its own, against every order of them being equally likely."""
+    """The bits that the rule saves, less its own, against all orders of the labels being equally likely."""
     positives, negatives = int(labels.sum()), int((~labels).sum())
     by_chance = (gammaln(len(labels) + 1) - gammaln(positives + 1) - gammaln(negatives + 1)) / math.log(2)
     sides = (labels[accepted], labels[~accepted])
@@ -47,7 +47,7 @@ def _evidence(accepted: np.ndarray, labels: np.ndarray, bits: float) -> float:
 
 
 def _error_bound(accepted: np.ndarray, labels: np.ndarray, bits: float) -> float:
-    """Occam's bound on the balanced error: the worst that a rule of this length could hide by luck (Langford 2005)."""
+    """Occam's bound (Langford 2005): the worst balanced error that luck could hide, at this length."""
     error = float((~accepted[labels]).mean() + accepted[~labels].mean()) / 2
     scenes = 4 / (1 / labels.sum() + 1 / (~labels).sum())
 

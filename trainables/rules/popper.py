@@ -1,7 +1,7 @@
 """A task's facts and labels in the three files that Popper (Cropper and Morel 2021) reads."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -9,11 +9,14 @@ from trainables.rules.grammar.construct import Language, Truth
 from trainables.rules.grammar.words import Names, atom
 from trainables.rules.search import listing
 
+_Row = tuple[str, ...]
+"""The arguments of a fact, or their types."""
+
 
 def popper_files(truth: Truth, labels: np.ndarray, language: Language, names: Names) -> dict[str, str]:
     """Each predicate is named by its English, and is given as ground facts."""
     scenes = truth.scenes
-    tables = {
+    tables: dict[str, tuple[_Row, Sequence[_Row]]] = {
         "object": (
             ("scene", "object"),
             [(f"s{row}", _id(truth, at, row)) for at, row in np.argwhere(scenes.present)],
@@ -40,7 +43,7 @@ def _id(truth: Truth, at: int, row: int) -> str:
     return f"s{row}_o{truth.scenes.slots[at, row]}"
 
 
-def _predicate(english: str, taken: dict[str, object]) -> str:
+def _predicate(english: str, taken: Collection[str]) -> str:
     """Popper's bias file takes only plain names."""
     name = "_".join(re.findall(r"[a-z0-9]+", english.lower()))
     return f"{name}_{len(taken)}" if name in taken else name

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Scenes:
         downwards = 2 * _extent(self.x, self.present) < _extent(self.y, self.present)
         order = np.lexsort((self.slots, np.where(downwards, self.y, self.x), ~self.present), axis=0)
         order = order[: max(1, self.count.max(initial=0))]
-        own = {name: np.take_along_axis(getattr(self, name), order, 0) for name in _BY_SLOT}
+        own: dict[str, Any] = {name: np.take_along_axis(getattr(self, name), order, 0) for name in _BY_SLOT}
         own["group"] = np.where(own["present"], own["group"], 0)
         concepts = np.take_along_axis(self.concepts, order[None], 1)
         return replace(self, **own, concepts=np.where(own["present"], concepts, -1))

@@ -89,7 +89,7 @@ def _problem(term: Term, wanted: str, words: dict[str, Collection[str]]) -> str 
     if term.kind == "string":
         return f'"{term.name}" is a string. Write the {wanted} without double quotes.'
     if term.kind == "lone":
-        return f"{term.name} is a variable, so it matches anything. Write the {wanted} in small letters, or in 'quotes'."
+        return f"{term.name} is a variable. Write the {wanted} in small letters, or in 'quotes'."
     if term.kind != "atom" or term.name not in words[wanted]:
         return f"{term.name or 'a list'} is no {wanted}. {suggest(term.name, list(words[wanted]))}"
     return None

@@ -56,6 +56,9 @@ class Construct(ABC):
     def arguments(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
+    def __hash__(self) -> int:
+        return self._hash
+
     @cached_property
     def _hash(self) -> int:
         return hash((type(self), *self.arguments.values()))
@@ -72,7 +75,7 @@ def construct(cls: _Class) -> _Class:
     if isabstract(cls) or not hasattr(cls, "share"):
         raise TypeError(f"{cls.__name__} lacks {', '.join(sorted(cls.__abstractmethods__)) or 'share'}")
     CONSTRUCTS[cls.__name__] = dataclass(frozen=True)(cls)
-    cls.__hash__ = lambda self: self._hash  # type: ignore[method-assign]
+    cls.__hash__ = Construct.__hash__  # type: ignore[method-assign]
     return cls
 
 

@@ -176,9 +176,11 @@ class Extreme(Property):
     rank: int = 1
     share = 0.08
     library = """least(Scene, Kind, Measure, Rank, A) :-
-    is_a(A, Kind), aggregate_all(count, (object(Scene, B), is_a(B, Kind), less(Measure, B, A)), N), Rank is N + 1.
+    is_a(A, Kind), aggregate_all(count, (object(Scene, B), is_a(B, Kind), less(Measure, B, A)), N),
+    Rank is N + 1.
 most(Scene, Kind, Measure, Rank, A) :-
-    is_a(A, Kind), aggregate_all(count, (object(Scene, B), is_a(B, Kind), more(Measure, B, A)), N), Rank is N + 1."""
+    is_a(A, Kind), aggregate_all(count, (object(Scene, B), is_a(B, Kind), more(Measure, B, A)), N),
+    Rank is N + 1."""
 
     def argument_bits(self, language: Language) -> float:
         rank = -log2(0.9 if self.rank == 1 else 0.1)
@@ -224,7 +226,7 @@ class Partnered(Property):
 
     def meaning(self, truth: Truth) -> np.ndarray:
         partners = self.partners(truth)
-        return partners.any(1) if self.least == 1 else partners.sum(1) >= self.least
+        return partners.max(1) if self.least == 1 else partners.sum(1) >= self.least
 
     def partners(self, truth: Truth) -> np.ndarray:
         """[slots, slots, n]"""

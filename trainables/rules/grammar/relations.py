@@ -1,4 +1,4 @@
-"""Relations between an object and another. A meaning is [slots, slots, n], with the first object on the first axis."""
+"""Relations between two objects. A meaning is [slots, slots, n], with the first object on the first axis."""
 
 from abc import abstractmethod
 from math import log2
@@ -295,7 +295,8 @@ class OwnRelation(Relation):
     name: str
     backwards: bool
     share = 0.04
-    library = "holds(Name, A, object(Number, _, _, _, _)) :- fact(A, relation(Name, Others)), memberchk(Number, Others)."
+    library = """holds(Name, A, object(Number, _, _, _, _)) :-
+    fact(A, relation(Name, Others)), memberchk(Number, Others)."""
 
     def argument_bits(self, language: Language) -> float:
         return log2(2 * len(language.relations))

@@ -66,7 +66,7 @@ class Some(Statement):
         return bits_of_all(self.kind, SOME_LENGTH, language)
 
     def meaning(self, truth: Truth) -> np.ndarray:
-        return truth.objects(self.kind).any(0)
+        return truth.objects(self.kind).max(0)
 
     def prolog(self, clause: Clause) -> Goals:
         if plain := as_list(self.kind, clause.names):
@@ -364,7 +364,7 @@ class SomeGroup(Statement):
         return self.part.bits(language)
 
     def meaning(self, truth: Truth) -> np.ndarray:
-        return truth.groups(self.part).any(0)
+        return truth.groups(self.part).max(0)
 
     def prolog(self, clause: Clause) -> Goals:
         group = clause.new("G")
@@ -430,8 +430,8 @@ def _pointed_at(parts: Iterable[Statement], truth: Truth) -> np.ndarray:
     """A part that is about the whole scene, such as its count, would hide what the others point at."""
     present = truth.scenes.present
     each = [part.witnesses(truth) & truth.of(part) for part in parts]
-    some = np.any([np.zeros_like(present), *(own & (own != present).any(0) for own in each)], axis=0)
-    return np.where(some.any(0), some, np.any([some, *each], axis=0))
+    some = np.max([np.zeros_like(present), *(own & (own != present).any(0) for own in each)], axis=0)
+    return np.where(some.max(0), some, np.max([some, *each], axis=0))
 
 
 @construct

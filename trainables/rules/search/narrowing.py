@@ -7,11 +7,13 @@ import numpy as np
 
 from trainables.rules.grammar.construct import Language, Truth, substituted, within
 from trainables.rules.grammar.relations import DISTANCES, Far, Near
-from trainables.rules.grammar.statements import Not, OneOf, Or, Statement, all_of
+from trainables.rules.grammar.statements import AsMany, More, Most, Not, Odd, OneOf, Or, Statement, all_of
 from trainables.rules.search.coding import Code, Table
 
 _REDRAWN = 400
 _MOST_SHARED = 100
+_DERIVED = Not, More, AsMany, Most, Odd
+"""These follow from almost any habit of the data, so they narrow no rule."""
 _DOUBT, _DOUBT_EACH = 3.0, 0.25
 """The bits by which a coincidence must outweigh the statement that explains it: in all, and for each positive."""
 
@@ -38,7 +40,7 @@ def narrowed(
     copies = redrawn(truth, np.flatnonzero(positives), language.views, np.random.default_rng(0))
 
     def gain(option: Statement) -> float:
-        """The bits of the positives' luck in satisfying it, less its own. A few imagined copies keep that finite."""
+        """The bits of the positives' luck in satisfying it, less its own. Pseudo-counts keep that finite."""
         luck = sum(log2((own.of(option).sum() + 4) / (len(own.scenes) + 4)) for own in copies)
         return -int(positives.sum()) * luck - code.weight * option.bits(language)
 
@@ -58,7 +60,7 @@ def _shared_by(positives: np.ndarray, literals: Table[Statement], code: Code) ->
     is_shared = literals.holds[:, positives].all(1) & is_telling
     rows = np.flatnonzero(is_shared)
     shortest = (literals.items[at] for at in rows[np.argsort(literals.bits[rows], kind="stable")])
-    return [each for each in dict.fromkeys(shortest) if not isinstance(each, Not)][:_MOST_SHARED]
+    return [each for each in dict.fromkeys(shortest) if not isinstance(each, _DERIVED)][:_MOST_SHARED]
 
 
 def centred(rule: Statement, truth: Truth, code: Code) -> Statement:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from math import log2
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from trainables.rules.grammar.numbers import Count, Number
 from trainables.rules.grammar.properties import Has, Kind, Lacks, Partnered, Property, lacking
 from trainables.rules.grammar.relations import DISTANCES, Far, Near
 from trainables.rules.grammar.statements import (
+    Amount,
     And,
     AsMany,
     Every,
@@ -19,6 +21,7 @@ from trainables.rules.grammar.statements import (
     More,
     Most,
     Not,
+    Odd,
     Some,
     SomeGroup,
     Statement,
@@ -31,7 +34,10 @@ from trainables.rules.search.coding import Code, Found, Table
 _KEPT, _GROWN, _REFINED = 60, 24, 6
 """Of each scan: how many statements are kept, how many kinds are grown further, and how many partners refined."""
 _OBJECT_STEPS, _GROUP_STEPS = 2, 4
-_MOST_COMPARED = 400
+_MOST_COMPARED = 300
+_RANGES = (2, None), (3, None), (0, 1), (0, 2), (1, 1), (2, 2), (3, 3)
+_ONE_PART = 1.0
+"""About the bits that a kind takes for each property, beyond the property's own."""
 _JOINED, _NEGATED = -log2(And.share), -log2(Not.share)
 _EAGERNESS = 0.5
 """Length counts less in a scan, because a part of a rule has yet to earn what it costs."""
@@ -126,7 +132,9 @@ def _refinements(partnered: Partnered, language: Language) -> Iterator[Partnered
 
 def about_objects(truth: Truth, language: Language, judge: Judge) -> list[Statement]:
     def kinds(items: Sequence[Kind]) -> Table[Kind]:
-        return _table(items, lambda kind: sum(each.bits(language) + 1 for each in kind), truth.objects)
+        return _table(
+            items, lambda kind: sum(each.bits(language) + _ONE_PART for each in kind), truth.objects
+        )
 
     def properties(items: Sequence[Property]) -> Table[Property]:
         return _table(items, lambda each: each.bits(language), lambda each: truth.objects((each,)))
@@ -145,7 +153,11 @@ def about_objects(truth: Truth, language: Language, judge: Judge) -> list[Statem
         newest = sorted(found, key=lambda pick: pick.cost)
         picks = picks + newest
     statements = [form for pick in picks for form in _forms(pick)]
-    return statements + _about_counts(subjects, parts, language, judge)
+    if not len(parts):
+        return statements
+    counts = _counts(subjects, parts)
+    shortest = counts.rows(np.argsort(counts.bits, kind="stable")[:_MOST_COMPARED])
+    return statements + _amounts(counts, truth.scenes.count, language, judge) + _comparisons(shortest, judge)
 
 
 def _decisive(pick: _Pick) -> Kind:
@@ -161,41 +173,37 @@ def _forms(pick: _Pick) -> Iterator[Statement]:
     yield from (Some(kind[:at] + kind[at + 1 :]) for at in range(len(kind) - 2))
 
 
-def _about_counts(
-    subjects: Table[Kind], parts: Table[Property], language: Language, judge: Judge
-) -> list[Statement]:
-    """How many objects have one property, or one plain property and a concept; and two such numbers compared."""
-    single = subjects.rows(
-        [at for at, kind in enumerate(subjects.items) if len(kind) == 1 and isinstance(kind[0], Has)]
-    )
-    if not len(parts):
-        return []
-    counted = Table([(each,) for each in parts.items], parts.bits, parts.holds.sum(1))
+def _counts(subjects: Table[Kind], parts: Table[Property]) -> Table[Kind]:
+    """[kinds, n] How many objects have one property, or a concept and one of the shortest properties."""
+    counts: Table[Kind] = Table([(each,) for each in parts.items], parts.bits, parts.holds.sum(1))
     short = parts.rows(range(min(len(parts), _KEPT)))
-    for kind, bits, holds in zip(single.items, single.bits, single.holds, strict=True):
-        counted += Table(
-            [(*kind, each) for each in short.items], bits + short.bits, (short.holds & holds).sum(1)
-        )
-    tests = [*listing.amounts(Count(), 3), Most(())]
-    values, whole = counted.holds, subjects.holds[0].sum(0)
-    outcomes = [test for value in (1, 2, 3) for test in (values >= value, values <= value, values == value)]
-    outcomes += [values % 2 == 1, 2 * values > whole]
-    costs = np.stack(
-        [
-            judge(holds, counted.bits + test.bits(language))
-            for test, holds in zip(tests, outcomes, strict=True)
-        ]
-    )
-    found = [_with_kind(tests[test], counted.items[at]) for test, at in _best(costs, _KEPT)]
-    return found + _comparisons(counted.rows(np.argsort(counted.bits, kind="stable")[:_MOST_COMPARED]), judge)
+    for kind, bits, holds in zip(subjects.items, subjects.bits, subjects.holds, strict=True):
+        if len(kind) == 1 and isinstance(kind[0], Has):
+            kinds: list[Kind] = [(*kind, each) for each in short.items]
+            counts += Table(kinds, bits + short.bits, (short.holds & holds).sum(1))
+    return counts
 
 
-def _with_kind(test: Statement, kind: Kind) -> Statement:
-    return Most(kind) if isinstance(test, Most) else replace(test, number=Count(kind))  # type: ignore[type-var]
+def _amounts(counts: Table[Kind], whole: np.ndarray, language: Language, judge: Judge) -> list[Statement]:
+    """Each count against a small number, and against the `whole` number of objects."""
+    values = counts.holds
+    tests: list[tuple[Callable[[Kind], Statement], np.ndarray]] = [
+        (lambda kind: Odd(Count(kind)), values % 2 == 1),
+        (Most, 2 * values > whole),
+    ]
+    for least, most in _RANGES:
+        holds = values >= least if most is None else (values >= least) & (values <= most)
+        tests.append((partial(_amount, least, most), holds))
+    costs = np.stack([judge(holds, counts.bits + make(()).bits(language)) for make, holds in tests])
+    return [tests[test][0](counts.items[at]) for test, at in _best(costs, _KEPT)]
+
+
+def _amount(least: int, most: int | None, kind: Kind) -> Statement:
+    return Amount(Count(kind), least, most)
 
 
 def _comparisons(counted: Table[Kind], judge: Judge) -> list[Statement]:
-    bits = counted.bits[:, None] + counted.bits - log2(More.share) + 3
+    bits = counted.bits[:, None] + counted.bits - log2(More.share) + 2 * _ONE_PART
     if bits.min() >= judge.most_bits:
         return []
     counts = np.zeros((4, 2, len(counted), len(counted)), np.int16)
@@ -214,7 +222,7 @@ def about_groups(truth: Truth, listed: listing.Listed, language: Language, judge
     short = np.flatnonzero(listed.bits[: listed.for_groups] < judge.most_bits + log2(SomeGroup.share))
     if not len(short):
         return []
-    inner = [listed.statements[at] for at in short]
+    inner = [listed.statements[at] for at in short.tolist()]
     parts = Table(inner, listed.bits[short], np.array([truth.groups(each) for each in inner])).distinct()
     subjects: Table[tuple[Statement, ...]] = Table([()], np.zeros(1), exist[None])
     found: list[Statement] = []
@@ -225,7 +233,7 @@ def about_groups(truth: Truth, listed: listing.Listed, language: Language, judge
         found += [EveryGroup(pick.part) for pick in picks if pick.every and not pick.subject]
         subjects = _table(
             grown[:_GROWN],
-            lambda own: sum(each.bits(language) + 1 for each in own),
+            lambda own: sum(each.bits(language) + _ONE_PART for each in own),
             lambda own: truth.groups(all_of(own)),
         )
     return found
