@@ -72,7 +72,7 @@ def _corrections(assignments: Sequence[str]) -> dict[int, str]:
 
 
 def _lines(found: RuleExplanation, is_binary: bool) -> Iterator[str]:
-    yield "Task      yes" if is_binary else "Class  chance"
+    yield "Task      yes" if is_binary else "Class   prob."
     yield from (f"{at:>4}  {p:>7.1%}  {name}" for at, (name, p) in enumerate(found.probabilities.items()))
     yield f"\n{found.output}: {'yes' if found.logit > 0 else 'no'}\n{found.english}\n{found.prolog.strip()}\n"
     for rival in found.rivals:

@@ -54,6 +54,8 @@ _INNER = {
     },
 }
 """The terms of one argument that a type takes, with that argument's type."""
+_ALSO_TAKEN = {"number": ("number", "compound", "lone"), "layout": ("lone",), "identity": ("lone",)}
+"""The kinds of term that make sense for a type, beside its names. `layout(S, Any)` asks for any line."""
 _FIXED = {
     "layout": LAYOUTS,
     "side": SIDES,
@@ -82,7 +84,7 @@ def _problem(term: Term, wanted: str, words: dict[str, Collection[str]]) -> str 
         return None
     if wanted.startswith("["):
         return _problem_of_list(term, wanted[1:-1], words)
-    if wanted == "number" and term.kind in ("number", "compound", "lone"):
+    if term.kind in _ALSO_TAKEN.get(wanted, ()):
         return None
     if term.kind == "compound" and len(term.parts) == 1 and term.name in _INNER.get(wanted, ()):
         return _problem(term.parts[0], _INNER[wanted][term.name], words)

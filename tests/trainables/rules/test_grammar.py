@@ -39,7 +39,7 @@ def several(parts, fewest=0, most=2):
 views, view_sets, measures = one_of(0, 1), one_of((0,), (1,), (0, 1)), one_of(*LANGUAGE.measures, "weight")
 concepts = one_of(*listing.concepts(LANGUAGE))
 relations = one_of(
-    *listing.relations(replace(LANGUAGE, measures=(*LANGUAGE.measures, "weight"), relations=("likes",)))
+    *listing.relations(replace(LANGUAGE, measures=(*LANGUAGE.measures, "weight"), relations=("fond_of",)))
 )
 plain = concepts | one_of(*map(p.InHalf, p.SIDES), *map(p.InPlace, p.PLACES), p.OwnProperty("shiny"))
 extremes = st.builds(p.Extreme, measures, st.booleans(), several(concepts, most=1), one_of(1, 2))
@@ -87,7 +87,7 @@ def truth():
     own = {
         "weight": rng.normal(size=(6, 40)) * 1e-7,
         "shiny": rng.random((6, 40)) < 0.5,
-        "likes": rng.random((6, 6, 40)) < 0.3,
+        "fond_of": rng.random((6, 6, 40)) < 0.3,
     }
     return truth_of(scenes, {0: EARLIER}, own)
 
@@ -150,7 +150,7 @@ IN_ENGLISH = {
     touching(r.Aligned("row")): "There is a red object that is in one row with another object.",
     touching(r.Adjacent(True), square): "There is a red object that comes just before a square.",
     touching(r.Grouped(), blue): "There is a red object that is in one group with a blue object.",
-    touching(r.OwnRelation("likes", False), blue): "There is a red object that is likes a blue object.",
+    touching(r.OwnRelation("fond_of", False), blue): "There is a red object that is fond of a blue object.",
     s.Or(
         (s.Alike((1,), (red,)), s.Not(s.Earlier(0)))
     ): "All red objects have the same shape; or the rule of task 1 does not hold.",
