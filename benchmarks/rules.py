@@ -27,7 +27,9 @@ def random_task(scenes: int, objects: int, rng: np.random.Generator) -> Examples
     half, slots = rng.integers(10, 60, shape), np.broadcast_to(np.arange(objects)[:, None], shape)
     tables = {"box": np.stack([x - half, y - half, x + half, y + half]), "area": 4 * half**2}
     concepts = np.stack([rng.integers(size, size=shape) for size in _SIZES])
-    drawn = Scenes(np.ones(shape, bool), slots, x, y, x // 334, concepts, np.arange(scenes), tables).in_order()
+    drawn = Scenes(
+        np.ones(shape, bool), slots, x, y, x // 334, concepts, np.arange(scenes), tables
+    ).in_order()
     return Examples(drawn, rng.permutation(scenes) < scenes // 2)
 
 
@@ -42,7 +44,10 @@ def main() -> None:
         _LEARNING.rule_for(0, task, None)
         seconds = time.process_time() - started
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(f"{scenes} scenes of {objects} objects: {seconds:.1f} CPU s, {peak:.2f} GB at the peak", flush=True)
+        print(
+            f"{scenes} scenes of {objects} objects: {seconds:.1f} CPU s, {peak:.2f} GB at the peak",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

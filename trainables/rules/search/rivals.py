@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainables.rules.grammar.construct import Language, Truth, substituted
+from trainables.rules.grammar.construct import Language, Truth, substituted, within
+from trainables.rules.grammar.relations import Far, Near
 from trainables.rules.grammar.statements import ALWAYS, NEVER, And, Or, Statement
 from trainables.rules.scenes import Scenes
 from trainables.rules.search.coding import Code, Table
@@ -29,8 +30,11 @@ def rivals_of(
 ) -> list[Rival]:
     bound = code(truth.of(rule), rule.bits(language)) + _MARGIN
     options = sorted(_variations(rule, literals, truth, code, language), key=lambda pair: pair[0])
-    close = [other for cost, other in options if cost <= bound and other != rule]
-    if not close:
+    by_form = {_form(rule): rule}
+    for cost, other in options:
+        if cost <= bound:
+            by_form.setdefault(_form(other), other)
+    if not (close := list(by_form.values())[1:]):
         return []
     rng, rows = np.random.default_rng(0), np.arange(len(truth.scenes))
     probes = [
@@ -39,11 +43,18 @@ def rivals_of(
         *redrawn(truth, rows, language.views, rng),
     ]
     found: dict[bytes, Rival] = {}
-    for other in list(dict.fromkeys(close))[:_TRIED]:
+    for other in close[:_TRIED]:
         differences = [probe.of(other) != probe.of(rule) for probe in probes]
         if rival := _with_scene(other, probes, differences):
             found.setdefault(np.concatenate(differences).tobytes(), rival)
     return list(found.values())[:_SHOWN]
+
+
+def _form(rule: Statement) -> Statement:
+    """Without its distances. Another distance alone makes no rival."""
+    for old in {each for each in within(rule) if isinstance(each, Near | Far)}:
+        rule = substituted(rule, old, type(old)(0))
+    return rule
 
 
 def _with_scene(other: Statement, probes: list[Truth], differences: list[np.ndarray]) -> Rival | None:
