@@ -3,7 +3,7 @@
 
 BIN := .venv/bin
 EXPERIMENT := kandy2
-PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # Programs that set-up could not install system-wide are in .tools/bin.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)

@@ -24,10 +24,15 @@ _RAY_FIXTURES = {"shared_ray", "smoke"}
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make quick` leaves out the tests marked `ray`. A test that starts a Ray of its own is marked by hand."""
+    """`make quick` leaves out the tests marked `ray`. A test that starts a Ray of its own is marked by hand.
+
+    Files with such tests take longest, so they go first, and the short ones even out the processes' ends.
+    """
     for item in items:
         if _RAY_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.ray)
+    slow = {item.path for item in items if item.get_closest_marker("ray")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 def once(factory, name, make):

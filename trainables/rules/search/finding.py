@@ -16,7 +16,7 @@ from trainables.rules.search.rivals import Rival, rivals_of
 from trainables.rules.search.scanning import Judge, about_groups, about_objects
 
 _LENIENCE = 0.7
-"""The grammar spends bits on rules that nobody would mean, so a rule's own bits count a little less."""
+"""A needless part that all positives share does little harm, so bits count less in narrowing."""
 _SHORTEST_SCANNED = 10.0
 """In bits. No scan can beat a rule that costs less."""
 _SCANS = 2
@@ -43,7 +43,7 @@ def find_rule(truth: Truth, labels: np.ndarray, language: Language, effort: Effo
     if labels.all() or not labels.any():
         constant = ALWAYS if labels.any() else NEVER
         return Finding(constant, constant)
-    code, general = Code(labels, effort.weight * _LENIENCE), replace(language, earlier=())
+    code, general = Code(labels, effort.weight), replace(language, earlier=())
     listed = listing.statements(general, min(_MOST_COUNTED, max(1, int(truth.scenes.count.max()))))
     literals = _literals(listed.statements, listed.bits, truth)
     literals += _priced(list(map(Earlier, language.earlier)), truth, language)
@@ -60,7 +60,7 @@ def find_rule(truth: Truth, labels: np.ndarray, language: Language, effort: Effo
         if best == before or (truth.of(best.rule) == labels).all():
             break
     shortest = centred(best.rule, truth, code)
-    rule = narrowed(shortest, literals, truth, code, language)
+    rule = narrowed(shortest, literals, truth, Code(labels, effort.weight * _LENIENCE), language)
     return Finding(rule, shortest, rivals_of(rule, literals, truth, code, language))
 
 
