@@ -31,8 +31,8 @@ def build(attention: str, options: argparse.Namespace) -> MC2:
     )
     table = (torch.rand(CLASSES, options.concepts) < 0.015).float()
     classes, concepts = (tuple(map(str, range(count))) for count in table.shape)
-    texts = (torch.randn(count, TEXT) for count in table.shape)
-    method.grow(Vocabulary("classes", classes, concepts, table, *texts))
+    class_text, concept_text = (torch.randn(count, TEXT) for count in table.shape)
+    method.grow(Vocabulary("classes", classes, concepts, table, class_text, concept_text))
     return method
 
 

@@ -6,6 +6,7 @@ from orchestrator.doctor import doctor
 from orchestrator.explain import explain
 from orchestrator.generate import generate
 from orchestrator.init import init
+from orchestrator.objects import objects
 from orchestrator.predict import predict
 from orchestrator.report.command import report
 from orchestrator.save import save
@@ -15,7 +16,22 @@ from orchestrator.teach import teach
 from orchestrator.train import train
 
 app = new_app(help="Experiments in continual learning with concept models.", no_args_is_help=True)
-for verb in (sweep, init, train, explain, predict, teach, save, status, report, generate, concepts, doctor):
+_VERBS = (
+    sweep,
+    init,
+    train,
+    explain,
+    predict,
+    teach,
+    save,
+    status,
+    report,
+    generate,
+    concepts,
+    objects,
+    doctor,
+)
+for verb in _VERBS:
     app.command()(verb)
 
 

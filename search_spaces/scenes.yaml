@@ -1,4 +1,4 @@
-description: Rules for your own scenes (give --data a KANDY folder, a curriculum, or TASK/true and false folders)
+description: Rules for your own scenes (give --data a KANDY folder, a curriculum, class folders, or TASK/true and false)
 extend: kandy2
 only: [objects-rules, objects-cem]
 

@@ -26,7 +26,7 @@ class Needs:
     """What a method must be given."""
 
     inputs: tuple[str, ...] = ("pooled",)
-    """Any of `pooled`, `tokens`, `pixels` and `objects`."""
+    """Any of `pooled`, `tokens`, `pixels` and `objects`. With `objects` come the arrays of its views."""
     concepts: bool = False
     """Each class's list of concepts."""
     all_concepts: bool = False
@@ -57,6 +57,8 @@ class Vocabulary:
     """[classes, text width]"""
     concept_text: Tensor | None = None
     """[concepts, text width]"""
+    object_words: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By view, the words for the columns of the input `objects.words.VIEW`."""
 
 
 @dataclass(frozen=True)
@@ -194,6 +196,11 @@ class Method(nn.Module):
     @classmethod
     def imports(cls, config: Any) -> Sequence[str]:
         """Any other code that the config names, as `module:name`. It is keyed and trusted like the method's own."""
+        return ()
+
+    @classmethod
+    def named_outputs(cls, config: Any) -> Sequence[str]:
+        """The tasks or classes that the config names. An arm is refused at once if its data lacks one."""
         return ()
 
     @classmethod

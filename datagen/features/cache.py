@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL.Image import Image
@@ -10,7 +11,7 @@ from PIL.Image import Image
 from datagen.common.keys import content_key, random_stream
 from datagen.features.backbones import spec
 from datagen.features.backbones.spec import Backbone, Extract
-from datagen.features.objects.spec import Objects
+from datagen.features.objects.spec import VIEWS_VERSION, PinnedObjects
 from datagen.files.images import ORIGIN, Preprocessing, augment, decode
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
@@ -36,14 +37,17 @@ class FeatureSet:
     backbone: Backbone
     revision: str
     precision: str
-    objects: Objects | None = None
+    objects: PinnedObjects | None = None
 
     @property
     def key(self) -> str:
         backbone = self.backbone.model_dump(mode="json", exclude_defaults=True, exclude={"tune_rate"})
-        objects = (
-            [self.objects.model_dump(exclude_defaults=True), self.objects.code()] if self.objects else []
-        )
+        objects = []
+        if self.objects:
+            settings = self.objects.model_dump(
+                mode="json", exclude_defaults=True, exclude={"batch", "labels"}
+            )
+            objects = [settings, self.objects.code(), VIEWS_VERSION]
         return content_key(
             VERSION, spec.VERSION, self.data.name, backbone, self.revision, self.precision, *objects
         )
@@ -101,17 +105,32 @@ def write_shard(
     batches: Iterable[Batch] = shown_images(sets[0], shard)
     if pixels is not None:
         batches = ((variant, slice(None), images) for variant, images in enumerate(pixels))
-    arrays: list[dict[str, np.ndarray]] = [{} for _ in sets]
+    stores = [ShardArrays(features, shard) for features in sets]
     for variant, rows, images in batches:
-        for stored, features in zip(arrays, extract(images), strict=True):
-            for kind, values in features.items():
-                if kind not in stored:
-                    stored[kind] = np.empty(
-                        (sets[0].variants(shard), shard.rows, *values.shape[1:]), values.dtype
-                    )
-                stored[kind][variant, rows] = values
-    for feature_set, stored in zip(sets, arrays, strict=True):
-        shard_result(feature_set.folder, shard).write(npy_files(stored), {})
+        for store, arrays in zip(stores, extract(images), strict=True):
+            store.put(variant, rows, arrays)
+    for store in stores:
+        store.write({})
+
+
+class ShardArrays:
+    """One shard's features, as they are gathered."""
+
+    def __init__(self, features: FeatureSet, shard: Shard) -> None:
+        self._result, self._size = (
+            shard_result(features.folder, shard),
+            (features.variants(shard), shard.rows),
+        )
+        self._arrays: dict[str, np.ndarray] = {}
+
+    def put(self, variant: int, rows: slice, arrays: Mapping[str, np.ndarray]) -> None:
+        for kind, values in arrays.items():
+            if kind not in self._arrays:
+                self._arrays[kind] = np.empty((*self._size, *values.shape[1:]), values.dtype)
+            self._arrays[kind][variant, rows] = values
+
+    def write(self, meta: dict[str, Any]) -> None:
+        self._result.write(npy_files(self._arrays), meta)
 
 
 def npy_files(arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:

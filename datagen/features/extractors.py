@@ -3,19 +3,34 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from datagen.features.backbones.spec import Backbone, Extract
-from datagen.features.objects.spec import Objects
+from datagen.features.cache import FeatureSet, write_shard
+from datagen.features.objects.spec import PinnedObjects
+from datagen.storage.data_set import Shard
 
 
 def open_extractor(
-    backbones: Sequence[Backbone], revision: str, objects: Objects | None, **options: Any
+    backbones: Sequence[Backbone], revision: str, objects: PinnedObjects | None, **options: Any
 ) -> Extract:
     """What gives the features of those backbones, or of the objects. `options` are an `Extractor`'s."""
     from datagen.features.objects.extractor import ObjectExtractor  # It imports SciPy.
 
     if objects and not objects.crops:
-        return ObjectExtractor(objects, None, 0)
+        return ObjectExtractor(objects, None, **options)
     from datagen.features.backbones.extractor import Extractor  # It imports torch.
 
     extractor = Extractor(backbones, revision, **options)
-    return ObjectExtractor(objects, extractor, extractor([])[0]["pooled"].shape[1]) if objects else extractor
+    return ObjectExtractor(objects, extractor, **options) if objects else extractor
+
+
+def embed_shard(
+    sets: Sequence[FeatureSet], shard: Shard, extract: Any, pixels: np.ndarray | None = None
+) -> None:
+    """Store one shard's features, with what `open_extractor` gave for these `sets`."""
+    if not sets[0].objects:
+        return write_shard(sets, shard, extract, pixels)
+    from datagen.features.object_cache import write_object_shard
+
+    return write_object_shard(sets[0], shard, extract)

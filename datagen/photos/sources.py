@@ -15,6 +15,7 @@ from datagen.common.keys import content_key
 from datagen.files.digests import Photo, unreadable
 from datagen.files.listing import printable
 from datagen.photos.cifar import Cifar
+from datagen.photos.clevr_hans import open_clevr_hans
 from datagen.photos.cub import Cub
 from datagen.photos.domains import DomainFolders
 from datagen.photos.download import Download
@@ -27,7 +28,7 @@ from datagen.protocol.source import Census, Description, Group, Sample, Split
 from datagen.storage.result import keep_intact
 
 VERSION = 1
-KINDS = ("cifar100", "cub200", "imagenet100", "folder")
+KINDS = ("cifar100", "cub200", "imagenet100", "clevr-hans", "folder")
 _FOUND_BY_SEARCH = ImageFiles | DomainFolders | HubData
 """The layouts that are kept once they are open, since finding their files again for each class would take long."""
 
@@ -237,6 +238,8 @@ class PhotoSource(Division):
                 return Cub(self.folder, self.memos, self.attribute_threshold)
             if self.kind == "imagenet100":
                 return open_imagenet(self.folder, self.memos)
+            if self.kind == "clevr-hans":
+                return open_clevr_hans(self.folder, self.memos)
             reading = FolderOptions(self.memos, self.columns, self.tables, self.top, self.table, self.fewest)
             if self.top == "domains":
                 return DomainFolders(

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from datagen.features.backbones.spec import Extract
-from datagen.features.cache import FeatureSet, resized_pixels, write_shard
-from datagen.features.extractors import open_extractor
+from datagen.features.cache import FeatureSet, resized_pixels
+from datagen.features.extractors import embed_shard, open_extractor
 from datagen.files.images import Preprocessing
 from datagen.storage.data_set import Shard
 
@@ -55,7 +55,7 @@ class EmbedImages:
 
     def __call__(self, item: int, pixels: np.ndarray | None = None) -> None:
         shard, sets = self.work[item]
-        write_shard(sets, shard, self._extractor(sets), pixels)
+        embed_shard(sets, shard, self._extractor(sets), pixels)
 
     def decoders(self, size: int, preprocessing: Preprocessing) -> Decoders | None:
         """None if there is no CPU for them, or a shard's pixels are too large to hand over."""

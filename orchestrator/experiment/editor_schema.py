@@ -37,9 +37,9 @@ def editor_schema() -> Schema:
     }
     for section in ("fixed", "space"):
         keys[section].update(additionalProperties=True, description=Arm.model_fields[section].description)
-    for key in ("data.options", "fixed", "space", "vary"):
+    for key in ("data.options", "objects.options", "objects.words", "fixed", "space", "vary"):
         keys.setdefault(key, {"type": "object"})
-    loose: dict[str, Any] = {r"^(fixed|space|vary|data\.options)\.": {}}
+    loose: dict[str, Any] = {r"^(fixed|space|vary|data\.options|objects\.options|objects\.words)\.": {}}
     arm = {"type": "object", "properties": keys, "patternProperties": loose, "additionalProperties": False}
     top = {
         "description": {"type": "string"},

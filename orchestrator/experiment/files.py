@@ -13,8 +13,16 @@ from datagen.common.plugins import search_also
 from datagen.files.text import Document, parse_value, read_text, read_yaml, what_is_wrong
 
 _SUFFIXES = (".yaml", ".yml")
-_FILE_KEYS = ("data.path", "data.config", "data.image_concepts", "concepts.file", "concepts.subset")
-_PATH_KEYS = (*_FILE_KEYS, "data.curriculum", "backbone.name", "text", "concepts.model")
+_FILE_KEYS = (
+    "data.path",
+    "data.config",
+    "data.image_concepts",
+    "concepts.file",
+    "concepts.subset",
+    "objects.labels",
+)
+_OBJECT_MODELS = ("objects.model", "objects.look_model", "objects.words_model")
+_PATH_KEYS = (*_FILE_KEYS, "data.curriculum", "backbone.name", "text", "concepts.model", *_OBJECT_MODELS)
 _MAY_BE_EMPTY = ("fixed", "space", "search", "data", "vary", "options", "data.options")
 _FLAGS = {
     "seeds": "seeds",

@@ -20,6 +20,8 @@ MAX_ARMS = 1000
 _OPEN_SECTIONS = ("fixed", "space")
 _FILE_KEYS = ("arms", "description", "extend", "only", "smoke")
 _OPTIONS = "data.options."
+_MAPS = (_OPTIONS, "objects.options.", "objects.words.")
+"""The keys within these are the user's to choose."""
 _DECIDING = ("method", "data.source")
 """These decide which other keys an arm has, so they are applied first."""
 _ARM_KEYS = [key for key in leaves(Arm) if key not in _OPEN_SECTIONS]
@@ -78,6 +80,8 @@ class Draft:
         if section == "data" and inner:
             is_key = key in _ARM_KEYS or f"{key}.".startswith(_OPTIONS)
             return is_key and inner.partition(".")[0] in keys_read_by(self.source)
+        if key.startswith(_MAPS):
+            return True
         known = self.method_keys() if section in _OPEN_SECTIONS else _ARM_KEYS
         return any(f"{name}.".startswith(f"{inner if section in _OPEN_SECTIONS else key}.") for name in known)
 
@@ -89,7 +93,7 @@ class Draft:
         if setting.key in _DECIDING:
             self._take_deciding(setting)
             return True
-        if setting.key in _ARM_KEYS or setting.key.startswith(_OPTIONS):
+        if setting.key in _ARM_KEYS or setting.key.startswith(_MAPS):
             return self._take_arm_key(setting)
         return self._take_method_key(setting)
 

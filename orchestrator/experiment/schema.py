@@ -28,6 +28,7 @@ _SOURCE_KEYS = {
     "cifar100": _PHOTOS | {"columns"},
     "cub200": _PHOTOS | _LABELLED | {"columns"},
     "imagenet100": _PHOTOS | _LABELLED | {"test_fraction", "columns"},
+    "clevr-hans": _PHOTOS - {"val_fraction"},
     "folder": _PHOTOS | _LABELLED | FOLDER_KEYS | {"test_fraction"},
 }
 
@@ -41,7 +42,7 @@ class Data(Section):
 
     source: str = Field(
         "kandy",
-        description="`kandy`, `cifar100`, `cub200`, `imagenet100`, `folder`, or a source of your own.",
+        description="`kandy`, `cifar100`, `cub200`, `imagenet100`, `clevr-hans`, `folder`, or one of your own.",
     )
     path: str | None = Field(None, description="The data set on disk, or `hf:NAME`, as `--data` gives it.")
     seed: NonNegativeInt = Field(0, description="The seed that draws the scenes, or splits the photographs.")
@@ -207,6 +208,9 @@ class Arm(Section):
     )
     track: Literal["mlflow", "wandb"] | None = Field(
         None, description="Also send each trial and seed to `mlflow` or `wandb`."
+    )
+    show_validation: bool = Field(
+        False, description="Put the validation accuracy beside the test's in the table."
     )
     paper: Paper | None = None
     skip: bool = Field(False, description="Leave the arm out unless `--arm` names it.")

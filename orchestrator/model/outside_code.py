@@ -78,6 +78,9 @@ def _outside_code(card: Card) -> Iterator[tuple[str, str]]:
         yield "text encoder", card.text.name
     if card.objects and not card.objects.is_built_in:
         yield "object finder", card.objects.finder_target
+    if card.objects:
+        yield from (("view of objects", target) for target in card.objects.own_views)
+        yield from (("backbone", own.name) for own in card.objects.models.values() if is_class_name(own.name))
 
 
 def _search(module: str, folders: Sequence[Path]) -> tuple[list[Path], Path | None]:

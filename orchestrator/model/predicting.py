@@ -79,7 +79,7 @@ class Predictor:
     @cached_property
     def _extractor(self) -> Any:
         card, backbone = self._card, self._backbone.backbone()
-        extractor: Any = open_extractor([backbone], card.revision, card.objects, optimise=False)
+        extractor: Any = open_extractor([backbone], card.revision, self._backbone.objects(), optimise=False)
         if card.objects is None:
             extractor.preprocessing = card.preprocessing
         if backbone.tune:

@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 
 from datagen.common.errors import UserError
 from datagen.features.backbones.spec import Shapes
-from datagen.features.cache import FeatureSet, write_shard
-from datagen.features.extractors import open_extractor
+from datagen.features.cache import FeatureSet
+from datagen.features.extractors import embed_shard, open_extractor
+from datagen.features.object_cache import object_warnings
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import filled, write_texts
 from datagen.storage.folder import Folder
@@ -48,6 +49,7 @@ def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneF
             text=cache / "texts",
             prompts=updates.learning_of(saved).prompts,
             labelled_by_sample=bool(description and description.labelled_by_sample),
+            object_words=tuple(saved.vocabulary.object_words.items()),
             tuned=(files.backbone(), card.revision) if card.backbone.tune else None,
         )
         _embed_names(saved, files, plan)
@@ -103,13 +105,16 @@ def _embed_images(
     card: Card, files: BackboneFiles, cache: Folder, groups: Sequence[GroupPlan]
 ) -> tuple[Folder, Shapes]:
     """In the precision of the model's own features."""
-    backbone = files.backbone()
-    features = FeatureSet(cache, cache / "data", backbone, card.revision, card.precision, card.objects)
-    extract = open_extractor([backbone], card.revision, card.objects, precision=card.precision)
+    backbone, objects = files.backbone(), files.objects()
+    features = FeatureSet(cache, cache / "data", backbone, card.revision, card.precision, objects)
+    extract = open_extractor([backbone], card.revision, objects, precision=card.precision)
     for shard in (shard for group in groups for shard in group.shards):
-        write_shard([features], shard, extract)
-    shapes = {kind: (values.shape[1:], values.dtype.name) for kind, values in extract([])[0].items()}
-    return features.folder, shapes
+        embed_shard([features], shard, extract)
+    for warning in object_warnings(features, [group.shards for group in groups]):
+        say(warning)
+    # The exemplars of an older model lack the arrays of the views.
+    arrays = {kind: own for kind, own in extract([])[0].items() if "." not in kind or kind in card.shapes}
+    return features.folder, {kind: (own.shape[1:], own.dtype.name) for kind, own in arrays.items()}
 
 
 def _embed_names(saved: SavedModel, files: BackboneFiles, plan: StreamPlan) -> None:

@@ -1,7 +1,7 @@
 """What each arm reads, runs on and is stored under. All of it is settled before any long work."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef
 from datagen.features.backbones.spec import Shapes
 from datagen.features.cache import FeatureSet
+from datagen.features.objects.spec import Objects, Role
 from datagen.storage.folder import Folder
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, leaves, nest
@@ -48,6 +49,7 @@ class ArmPlan:
     resources: Resources
     concepts: ConceptSource | None = None
     text: TextSet | None = None
+    object_models: dict[Role, ModelRef] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -55,7 +57,16 @@ class ArmPlan:
 
     @property
     def models(self) -> list[ModelRef]:
-        return [self.model, *([self.text.model] if self.text else [])]
+        return [*self.image_models, *([self.text.model] if self.text else [])]
+
+    @property
+    def image_models(self) -> list[ModelRef]:
+        return [self.model, *self.object_models.values()]
+
+    @property
+    def pass_title(self) -> str:
+        """The model that does most to each image."""
+        return self.object_models.get("finder", self.model).name
 
     @property
     def joint(self) -> bool:
@@ -89,7 +100,7 @@ class ArmPlan:
             **flatten({"data": spec.data.model_dump(mode="json", exclude=_NAMED_BY_CONTENT)}),
             "data.content": self.data.key,
             **flatten({"backbone": spec.backbone.model_dump(mode="json"), "fixed": arm.defaults}),
-            **(flatten({"objects": spec.objects.model_dump()}) if spec.objects else {}),
+            **self._objects_identity(),
             "backbone.revision": self.model.revision,
             **({"concepts": self.concepts.key} if self.concepts else {}),
             **({"text": spec.text, "text.revision": self.text.model.revision} if self.text else {}),
@@ -100,14 +111,26 @@ class ArmPlan:
         }
         return json.loads(json.dumps(identity))
 
+    def _objects_identity(self) -> dict[str, Any]:
+        if not (objects := self.features.objects):
+            return {}
+        labels = [each.model_dump(exclude={"line", "file"}) for each in objects.labelled]
+        return {
+            **flatten(
+                {"objects": objects.model_dump(include=set(Objects.model_fields) - {"batch", "labels"})}
+            ),
+            **{f"objects.{role}.revision": model.revision for role, model in objects.models.items()},
+            **({"objects.labels.content": content_key(labels)} if labels else {}),
+        }
+
     @cached_property
     def usual(self) -> dict[str, Any]:
         """The default of each key that has one. To name a finder at all is a choice."""
-        own = {f"fixed.{key}": field for key, field in leaves(self.arm.method.Config).items()}
+        own = {f"fixed.{key}": leaf for key, leaf in leaves(self.arm.method.Config).items()}
         return {
-            key: to_jsonable_python(field.get_default(call_default_factory=True))
-            for key, field in (leaves(Arm) | own).items()
-            if key in self.identity and not field.is_required() and key != "objects.finder"
+            key: to_jsonable_python(leaf.get_default(call_default_factory=True))
+            for key, leaf in (leaves(Arm) | own).items()
+            if key in self.identity and not leaf.is_required() and key != "objects.finder"
         }
 
     @cached_property
@@ -179,6 +202,7 @@ class ArmPlan:
             flipped=(data.flipped, data.seed),
             shots=Shots(data.shots, int(data.shots_in == "later"), (data.seed, seed)) if data.shots else None,
             labelled_by_sample=description.labelled_by_sample,
+            object_words=tuple(self.features.objects.named.items()) if self.features.objects else (),
             tuned=(self.arm.spec.backbone, self.model.revision) if self.arm.spec.backbone.tune else None,
         )
 

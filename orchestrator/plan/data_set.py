@@ -11,6 +11,7 @@ from pathlib import Path
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.common.plugins import is_ours, source_hash
+from datagen.files.listing import files_under, is_image
 from datagen.kandy.folder_source import KandyFolder, unpacked
 from datagen.kandy.patterns import PatternFolder, find_patterns
 from datagen.kandy.source import KandySource
@@ -125,7 +126,7 @@ def source_of(data: Data, downloads: Path) -> Source:
 
 
 def _kandy(data: Data, downloads: Path) -> Source:
-    """`path` may be existing data, or a curriculum to draw."""
+    """`path` may be existing data, or a curriculum to draw. Without a curriculum, it may also be class folders."""
     if data.path and is_hugging_face(data.path):
         raise UserError(
             f"{data.path} holds classes, and this experiment is for KANDY's tasks. Run `photos` on it."
@@ -136,6 +137,8 @@ def _kandy(data: Data, downloads: Path) -> Source:
         sizes = {split: getattr(data, f"{split}_size") for split in SPLITS}
         if patterns := find_patterns(root := unpacked(Path(data.path), downloads)):
             return PatternFolder(root, patterns, downloads, data.seed, data.tasks, sizes)
+        if not curriculum and _holds_classes(root):
+            return _class_folders(data, root, downloads)
         if data.seed:
             raise UserError(f"`data.seed` draws scenes, and {data.path} holds finished ones. Remove the key.")
         lines = bool(curriculum) and KandySource(str(curriculum)).truth.lines
@@ -145,6 +148,17 @@ def _kandy(data: Data, downloads: Path) -> Source:
             "`data.curriculum` is missing. Give kandy1, kandy2 or a curriculum file, or give --data."
         )
     return KandySource(curriculum, config=data.config, tasks=data.tasks, **data.model_dump(include=SIZES))
+
+
+def _holds_classes(root: Path) -> bool:
+    files = list(files_under(root)) if root.is_dir() else []
+    return any(map(is_image, files)) and not any(file.name == "annotations.csv" for file in files)
+
+
+def _class_folders(data: Data, root: Path, downloads: Path) -> Source:
+    for key in data.model_dump(include={"config", "flipped"}, exclude_defaults=True):
+        raise UserError(f"`data.{key}` is for binary tasks, and {data.path} holds classes. Remove the key.")
+    return PhotoSource("folder", str(root), downloads, data.tasks, **data.model_dump(include=SIZES))
 
 
 def _own(data: Data) -> Source:

@@ -5,13 +5,13 @@ from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any
 
-from datagen.common.errors import UserError
+from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
 from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef, resolve
 from datagen.features.backbones.spec import PIXELS, Backbone, Shapes
 from datagen.features.cache import FeatureSet
-from datagen.features.objects.spec import Objects
+from datagen.features.objects.spec import Objects, PinnedObjects
 from datagen.features.text_encoders import text_width
 from datagen.storage.folder import Folder
 from orchestrator.executors.executor import Executor
@@ -53,15 +53,16 @@ def plan_arms(
         chosen = precision or precisions.get(arm.name) or executor.precision(on_gpus)
         resources, model = _resources(arm, executor, chosen), resolve_once(spec.backbone.name)
         shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
-        if spec.objects:
-            shapes = _object_shapes(arm.name, spec.objects, shapes)
+        objects = _pinned(arm.name, spec.objects, resolve_once) if spec.objects else None
+        if objects:
+            shapes = _object_shapes(arm.name, objects, shapes, cache_folder, resolve_once)
         _check_fit(arm, data, shapes)
         if data.description.partial and not spec.data.model_dump(
             include={"classes", *SIZES - {"seed"}}, exclude_none=True
         ):
             arm = replace(arm, spec=spec.without_paper("it is for the whole data set"))
         features = FeatureSet(
-            cache_folder, data.stored.folder, spec.backbone, model.revision, chosen, spec.objects
+            cache_folder, data.stored.folder, spec.backbone, model.revision, chosen, objects
         )
         tasks, concepts, text = tasks_of(spec.data, data.description), None, None
         if arm.needs.concepts:
@@ -73,7 +74,10 @@ def plan_arms(
             text = TextSet(cache_folder, resolve_once(spec.text), arm.needs.aligned, *names, spec.prompts)
             shapes["text"] = (_text_width(text),), "float32"
         inputs = model, features, shapes, preprocessing
-        return ArmPlan(experiment.name, arm, data, tasks, *inputs, resources, concepts, text)
+        object_models = (
+            {role: resolve_once(own.name) for role, own in objects.models.items()} if objects else {}
+        )
+        return ArmPlan(experiment.name, arm, data, tasks, *inputs, resources, concepts, text, object_models)
 
     return [plan(arm) for arm in experiment.arms]
 
@@ -120,12 +124,40 @@ def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tup
     return shapes, found["preprocessing"]
 
 
-def _object_shapes(arm: str, objects: Objects, backbone: Shapes) -> Shapes:
+def _pinned(arm: str, objects: Objects, resolve: Callable[[str], ModelRef]) -> PinnedObjects:
+    from datagen.features.objects.pinning import pin  # It imports SciPy.
+
+    try:
+        return pin(objects, resolve)
+    except UserError as error:
+        raise UserError(f"The arm {arm}: {error}") from None
+
+
+def _object_shapes(
+    arm: str,
+    objects: PinnedObjects,
+    backbone: Shapes,
+    cache_folder: Folder,
+    resolve: Callable[[str], ModelRef],
+) -> Shapes:
     from datagen.features.objects.extractor import object_shapes
+    from datagen.features.objects.views.look import look_backbone, words_backbone
+    from datagen.features.objects.views.opening import View
+
+    def shapes_of(model: Backbone) -> Shapes:
+        return _inputs_of(model, resolve(model.name), cache_folder)[0]
 
     if objects.crops and "pooled" not in backbone:
         raise UserError(f"The arm {arm} has `objects.crops`, which needs a model. Name one in `backbone`.")
-    return object_shapes(objects, backbone["pooled"][0][0] if objects.crops else 0)
+    if "words" in objects.models:
+        shapes_of(words_backbone(objects.models["words"]))  # It refuses a model that reads no text.
+    widths = {
+        kind: shapes_of(look_backbone(objects))["tokens"][0][1]
+        if name == "look"
+        else View(name, objects).width
+        for kind, name in objects.measured.items()
+    }
+    return object_shapes(objects, backbone["pooled"][0][0] if objects.crops else 0, widths)
 
 
 def _text_width(text: TextSet) -> int:
@@ -167,5 +199,10 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
             f"{start} compares images with texts. Give `backbone.name` and `text` the same image-text model, "
             "and set `backbone.aligned: true`."
         )
+    for name in arm.method.named_outputs(arm.method.Config.model_validate(nest(arm.defaults))):
+        if name not in description.groups:
+            raise UserError(
+                f"The arm {arm.name} names {name!r}, which the data lacks. {suggest(name, description.groups)}"
+            )
     if arm.needs.true_concepts and not description.concepts:
         raise UserError(f"{start} is given true concepts, and this data set has none. Leave the arm out.")

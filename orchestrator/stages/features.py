@@ -10,6 +10,7 @@ from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import write_texts
 from datagen.files.images import Preprocessing
 from datagen.storage.data_set import Shard
+from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from datagen.workers.work import EmbedImages, Pool, in_order
 from orchestrator.executors.executor import Executor
@@ -86,19 +87,39 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> Non
     shards = plan.data.all_shards
     if not (needed := _lacking(shards, sets, sweep)):
         return
-    _download(plan.model, sweep)
+    for model in plan.image_models:
+        _download(model, sweep)
+    if "features" in sweep.redo and (found := _found_folder(plan)) and sweep.is_first_to_need(found.name):
+        found.delete()
     sweep.executor.start()
     work = in_order(needed)
-    embed = EmbedImages(work, "cuda" if gpu and plan.model.name != PIXELS else "cpu")
+    embed = EmbedImages(
+        work, "cuda" if gpu and any(each.name != PIXELS for each in plan.image_models) else "cpu"
+    )
     finished = [shard for shard in shards if shard not in needed]
 
     def images_done() -> int:
         return sum(shard.rows for shard in finished)
 
-    with sweep.monitor.tracking(f"images, {plan.model.name}", sum(s.rows for s in shards), images_done):
+    with sweep.monitor.tracking(f"images, {plan.pass_title}", sum(s.rows for s in shards), images_done):
         for item in sweep.executor.map("features", embed, len(work), _pool(plan, embed, sweep.executor)):
             finished.append(work[item][0])
             sweep.between_items()
+
+
+def _found_folder(plan: ArmPlan) -> Folder | None:
+    from datagen.features.object_cache import found_folder  # It imports SciPy.
+
+    return found_folder(plan.features)
+
+
+def object_notes(plan: ArmPlan) -> list[str]:
+    """Once the stage is done: the warnings about an arm's objects."""
+    if not plan.features.objects:
+        return []
+    from datagen.features.object_cache import object_warnings
+
+    return object_warnings(plan.features, plan.data.shards[: len(plan.data.description.groups)])
 
 
 def _lacking(shards: list[Shard], sets: list[FeatureSet], sweep: Sweep) -> dict[Shard, list[FeatureSet]]:

@@ -80,7 +80,7 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
 
 def model_origin(plan: ArmPlan, experiment: str, seed: int) -> Origin:
     """What a saved model must know to be used, and taught, outside its run folder."""
-    spec = plan.arm.spec
+    spec, objects = plan.arm.spec, plan.features.objects
     return Origin(
         experiment=experiment,
         arm=plan.arm.name,
@@ -89,7 +89,7 @@ def model_origin(plan: ArmPlan, experiment: str, seed: int) -> Origin:
         revision=plan.model.revision,
         preprocessing=Preprocessing(**plan.preprocessing),
         precision=plan.features.precision,
-        objects=spec.objects,
+        objects=objects and objects.model_copy(update={"labels": None, "labelled": ()}),
         text=TextModel(name=spec.text, revision=plan.text.model.revision) if plan.text else None,
         learning=Learning(
             data=spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True),

@@ -12,6 +12,7 @@ from orchestrator.report.results.own_metrics import add_metrics
 from orchestrator.report.results.study import Study, study_of
 from orchestrator.report.tables.summary import row_in_words
 from orchestrator.stages.context import Sweep
+from orchestrator.stages.features import object_notes
 from orchestrator.sweeping.admission import Admission
 from orchestrator.sweeping.options import Options
 from orchestrator.sweeping.provenance import arm_provenance, caveats, provenance
@@ -32,6 +33,7 @@ class Bookkeeper:
         self._today = provenance(sweep.executor.capacity)
         self._origin = self._record.setdefault("provenance", {**self._today, "arms": {}})
         self._unfinished = {plan.arm.name for plan in sweep.plans}
+        self._said: set[str] = set()
         self._is_report_behind = False
         self._next_report = time.monotonic() + _FIRST_REPORT_SECONDS
 
@@ -50,6 +52,8 @@ class Bookkeeper:
         """`is_last` says that every other arm has finished this stage already."""
         if stage == "data":
             self._record_data_card(plan)
+        if stage == "features":
+            self._record_object_notes(plan)
         if trained:
             self._origin.update(self._today)
         if is_last:
@@ -144,6 +148,14 @@ class Bookkeeper:
             data_notes=[*notes, *map(_from_one, plan.data.notes())],
             card=card,
         )
+
+    def _record_object_notes(self, plan: ArmPlan) -> None:
+        entry = self._admission.entries[plan.arm.name]
+        for note in object_notes(plan):
+            entry["notes"].append(note)
+            if note not in self._said:
+                self._said.add(note)
+                self._monitor.say(f"{note} `orchestrator objects` shows what was found.")
 
     def _track(self) -> None:
         track(

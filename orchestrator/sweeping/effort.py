@@ -18,6 +18,8 @@ DOWNLOADING_A_BYTE = 5e-8
 _FINDING_OBJECTS = 0.005
 _IMAGE_PER_WEIGHT_BYTE = 6e-10
 """ResNet-50 has 100 MB, and takes 0.06 s for an image."""
+_PASSES = {"finder": 7, "look": 5, "words": 0.3}
+"""For each image, in passes of a backbone with as many weights."""
 _SAMPLE_PER_MODEL_BYTE = 7e-11
 _SAMPLE_IN_A_LONG_RUN = 0.02
 _SAMPLE_AT_LEAST = 1e-4
@@ -27,6 +29,9 @@ _SCORING_A_TASK = 0.15
 def embedding(plan: ArmPlan, images: int) -> float:
     objects, backbone = plan.features.objects, plan.features.backbone
     each = _IMAGE_PER_WEIGHT_BYTE * weight_bytes(plan.model) + (_FINDING_OBJECTS if objects else 0)
+    each += sum(
+        _PASSES[role] * _IMAGE_PER_WEIGHT_BYTE * weight_bytes(own) for role, own in plan.object_models.items()
+    )
     return images * (1 + backbone.views) * each
 
 

@@ -124,10 +124,10 @@ def _add_images(result: Forecast, shared: Sequence[ArmPlan], redo: bool) -> None
         result.disk[result.cache] += missing * row * (1 + plan.features.backbone.views)
         most = max(most, missing)
     result.add(
-        "features", f"{first.model.name} in {first.features.precision}: {_left(most, images, 'images')}"
+        "features", f"{first.pass_title} in {first.features.precision}: {_left(most, images, 'images')}"
     )
     if most:
-        seconds = result.download(first.model) + effort.embedding(first, most)
+        seconds = sum(map(result.download, first.image_models)) + effort.embedding(first, most)
         result.seconds["features", first.features.key] = seconds
 
 

@@ -5,6 +5,7 @@ import platform
 import subprocess
 from dataclasses import asdict
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -73,8 +74,7 @@ def caveats(plan: ArmPlan) -> list[str]:
         notes.append(f"{arm.name} is given the concepts of later classes from the start.")
     if plan.concepts and plan.concepts.shuffle is not None:
         notes.append(f"{arm.name} is a control: each class has the concepts of another.")
-    if spec.objects:
-        notes.append("An arm on objects has an object finder: a strong prior, which the others lack.")
+    notes += _given_about_objects(plan)
     if spec.data.flipped:
         notes.append(f"{spec.data.flipped:.0%} of the training labels are flipped.")
     if spec.data.reorder and spec.seeds > 1:
@@ -85,6 +85,22 @@ def caveats(plan: ArmPlan) -> list[str]:
     if arm.needs.true_concepts:
         notes.append(f"{arm.name} is trained on the true concepts.")
     return [*notes, spec.note] if spec.note else notes
+
+
+def _given_about_objects(plan: ArmPlan) -> list[str]:
+    if not (objects := plan.features.objects):
+        return []
+    forbidden, words = plan.arm.defaults.get("rules.forbid"), list(chain(*objects.words.values()))
+    given = {
+        f"prompts for its detector ({', '.join(objects.prompts or ())})": objects.prompts,
+        f"words for its concepts ({', '.join(words)})": words,
+        f"{len(objects.labelled):,} labelled objects": objects.labelled,
+        "what its rules must not use": forbidden,
+    }
+    notes = ["An arm on objects has an object finder: a strong prior, which the others lack."]
+    if told := [what for what, value in given.items() if value]:
+        notes.append(f"{plan.arm.name} is given {' and '.join(told)}. That is supervision of a kind.")
+    return notes
 
 
 def _unlike_the_paper(plan: ArmPlan) -> list[str]:

@@ -62,6 +62,15 @@ def mine_buffer(
     return usable, positives, negatives
 
 
+def mine_classes(
+    anchors: np.ndarray, held: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`mine_buffer` for the labels of classes. A negative is of any other class."""
+    is_same = anchors[:, None] == held
+    usable, draws = np.flatnonzero(is_same.any(1) & ~is_same.all(1)), rng.random(is_same.shape)
+    return usable, (draws + is_same)[usable].argmax(1), (draws + ~is_same)[usable].argmax(1)
+
+
 # The CEM paper lacks the losses below. Each has the weight 0 by default.
 def tied_errors(concepts: Tensor, tasks: Tensor, labels: Tensor) -> Tensor:
     """[n] The BCE between concept t of logits [n, C] and the label of a sample of task t.

@@ -1,4 +1,4 @@
-"""A CEM that learns a stream of binary tasks with sample replay and concept replay (eq. 6)."""
+"""A CEM that learns a stream of tasks with sample replay and concept replay (eq. 6)."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -10,7 +10,7 @@ from torch import Tensor
 from trainables.cem.config import CEMConfig
 from trainables.cem.model import ConceptEmbeddingHead, SmallCNN
 from trainables.cem.objective import Objective, Outputs
-from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
+from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary, shuffled_batches
 from trainables.parts.replay import BalancedReservoir, balanced_batches, spread_over
 from trainables.parts.scaling import Standardiser
 from trainables.parts.stackable import StackablePhase
@@ -18,12 +18,14 @@ from trainables.samples import Inputs, Samples, upload
 
 
 class CEM(Method):
-    """Each batch holds new samples and then replayed ones. A replayed sample trains its own task's output."""
+    """Each batch holds new samples and then replayed ones. A replayed sample trains its own task's output.
+
+    The paper has binary tasks alone. On classes, the outputs share a softmax, and any other class gives a negative.
+    """
 
     Config = CEMConfig
     version = 1
     trains_stacked = True
-    kinds = ("binary",)
     chunk = 128
     config: CEMConfig
     codes: Tensor
@@ -35,6 +37,7 @@ class CEM(Method):
         width = SmallCNN.width if self.cnn else shapes["pooled"][0]
         self.standardiser = Standardiser(width) if config.standardise else None
         self.head = ConceptEmbeddingHead(width, config.concepts, config.embedding)
+        self.is_binary = True
         self.buffer = BalancedReservoir(config.buffer.size)
         self.register_buffer("codes", torch.zeros(0, config.concepts, dtype=torch.bool))
 
@@ -44,6 +47,7 @@ class CEM(Method):
         return Needs(("pixels" if cnn else "pooled",), true_concepts=supervised, long_runs=cnn)
 
     def grow(self, vocabulary: Vocabulary) -> None:
+        self.is_binary = vocabulary.kind == "binary"
         self.head.set_tasks(len(vocabulary.outputs), self.config.room)
 
     def begin_task(self, task: Task) -> list[Phase]:
@@ -56,7 +60,7 @@ class CEM(Method):
         # The model has not moved since the last task's end, so its outputs then need not be stored.
         recalls = task.index > 0 and (config.replay.logits > 0 or config.shaping.steady > 0)
         before = self._outputs(held + task.train[~np.isin(task.train.ids, held.ids)]) if recalls else None
-        objective = Objective(config, task, held, before)
+        objective = Objective(config, task, held, before, self.is_binary)
         phase = StackablePhase(
             self.parameters(),
             config.epochs,
@@ -107,7 +111,8 @@ class CEM(Method):
     def _draw(self, objective: Objective, rng: np.random.Generator) -> Iterator[Samples]:
         task, held = objective.task, objective.held
         earlier = held[held.tasks < task.index]
-        for batch in balanced_batches(task.train, self.config.batch_size, rng):
+        batches = balanced_batches if self.is_binary else shuffled_batches
+        for batch in batches(task.train, self.config.batch_size, rng):
             yield batch + earlier[spread_over(earlier.tasks, objective.replayed, rng)]
 
     def _loss(self, objective: Objective, step: Step) -> Tensor:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 
 from trainables.cem import losses
 from trainables.cem.config import CEMConfig
@@ -27,8 +27,13 @@ class Outputs:
 class Objective:
     """For one task. `held` is the buffer, and `before` what the model said at the end of the last task."""
 
-    def __init__(self, config: CEMConfig, task: Task, held: Samples, before: Outputs | None) -> None:
+    def __init__(
+        self, config: CEMConfig, task: Task, held: Samples, before: Outputs | None, is_binary: bool = True
+    ) -> None:
         self.config, self.task, self.held, self.before = config, task, held, before
+        self.is_binary = is_binary
+        self.earlier = slice(task.index if is_binary else int(task.train.labels.min()))
+        """The outputs of the earlier tasks."""
         triplet, replay = config.triplet, config.replay
         weights = {"replay": replay.weight, "logits": replay.logits, "triplet": triplet.weight / 2}
         weights |= {"margin": triplet.margin, **config.shaping.model_dump()}
@@ -55,11 +60,30 @@ class Objective:
         if self.before:
             row = (batch.ids[:, None] == self.before.ids).argmax(1)
         if self.replays_concepts:
-            classes = 2 * batch.tasks + batch.labels, 2 * self.held.tasks + self.held.labels
-            anchors, positives, negatives = mine_buffer(*classes, rng)
+            anchors, positives, negatives = self._mine(batch, rng)
             mined[:, anchors] = np.ones_like(anchors), positives, negatives
         new = len(batch) if self.task.joint else int((batch.tasks == self.task.index).sum())
         return np.vstack([batch.labels, batch.tasks, row, mined, batch.concepts.T]), new
+
+    def _mine(self, batch: Samples, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self.is_binary:
+            return mine_buffer(2 * batch.tasks + batch.labels, 2 * self.held.tasks + self.held.labels, rng)
+        return losses.mine_classes(batch.labels, self.held.labels, rng)
+
+    def _errors(self, logits: Tensor, tasks: Tensor, labels: Tensor) -> Tensor:
+        if not self.is_binary:
+            return cross_entropy(logits, labels, reduction="none")
+        own = logits.gather(1, tasks[:, None]).squeeze(1)
+        return binary_cross_entropy_with_logits(own, labels.float(), reduction="none")
+
+    def _tied_errors(self, concepts: Tensor, tasks: Tensor, labels: Tensor, outputs: int) -> Tensor:
+        """On classes, concept c learns whether an image is of class c."""
+        if self.is_binary:
+            return losses.tied_errors(concepts, tasks, labels)
+        each = (
+            losses.tied_errors(concepts, torch.full_like(tasks, own), labels == own) for own in range(outputs)
+        )
+        return torch.stack(list(each)).mean(0)
 
     def loss(
         self,
@@ -72,11 +96,10 @@ class Objective:
     ) -> Tensor:
         """From logits [n, T] and [n, C], the buffer's `codes`, what `annotate` gave, and the `constants`."""
         config, (labels, tasks, row, anchored, positives, negatives, *true) = self.config, rows.unbind()
-        own = logits.gather(1, tasks[:, None]).squeeze(1)
-        errors = binary_cross_entropy_with_logits(own, labels.float(), reduction="none")
+        errors = self._errors(logits, tasks, labels)
         if config.shaping.tied:
-            errors = errors + given["tied"] * losses.tied_errors(concepts, tasks, labels)
-        terms, earlier = [errors[:new].mean()], slice(self.task.index)
+            errors = errors + given["tied"] * self._tied_errors(concepts, tasks, labels, logits.shape[1])
+        terms, earlier = [errors[:new].mean()], self.earlier
         if new < len(errors):
             terms.append(given["replay"] * errors[new:].mean())
         if self.before and config.replay.logits and new < len(errors):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from datagen.features.backbones.loading import Precision
 from datagen.features.backbones.spec import PIXELS, Backbone
-from datagen.features.objects.spec import Objects
+from datagen.features.objects.spec import RELEASED_PLAIN, PinnedObjects
 from datagen.features.texts import Prompts
 from datagen.files.images import Preprocessing
 from datagen.protocol.source import Kind
@@ -86,7 +86,7 @@ class Origin(_Section):
     revision: Revision = PIXELS
     preprocessing: Preprocessing = Preprocessing(224)
     precision: Precision = "float32"
-    objects: Objects | None = None
+    objects: PinnedObjects | None = None
     text: TextModel | None = None
     learning: Learning | None = Learning()
     """None for a model of format 1."""
@@ -140,4 +140,6 @@ def _upgraded(card: dict[str, Any]) -> dict[str, Any]:
     learning = dict(card["learning"]) if "learning" in card else None
     if learning:
         learning["divisions"] = {title: {"all_images": True} for title in learning.pop("all_images", ())}
+    if card.get("objects", {}).get("finder") == "plain":
+        card = {**card, "objects": {**card["objects"], "finder": RELEASED_PLAIN}}
     return {**card, "format": FORMAT, "versions": versions, "learning": learning}

@@ -9,7 +9,7 @@ from datagen.common.keys import derive_seed, random_stream
 from trainables.jobs.export import model_contents
 from trainables.jobs.interventions import intervention_curves
 from trainables.jobs.meaning import concepts_per_class, described, random_floor
-from trainables.jobs.pictures import crops, thumbnails
+from trainables.jobs.pictures import crops, sheet, thumbnails
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method, Vocabulary
 from trainables.metrics.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
@@ -63,6 +63,7 @@ class FinalRun(TrialRun):
             self.answer_fresh_scenes(method)
         if method.defines("seen_objects") and job.illustrated and self.worker_group.leads:
             self.store("crops", crops(job.stream, samples["val"], method))
+            self.store("sheet", {"val": {"image": sheet(job.stream, samples["val"], method)}})
         untrained = self.untrained_snapshot(job.seed, samples)
         for outputs in untrained.values():
             outputs.pop("embeddings", None)

@@ -9,13 +9,14 @@ from PIL import Image
 from datagen.features.objects.spec import UNITS
 from datagen.files.images import decode
 from datagen.storage.data_set import StoredData
+from trainables.jobs.object_sheet import Tile, object_sheet
 from trainables.method import Method
 from trainables.metrics.outputs import Snapshot
 from trainables.samples import Samples
 from trainables.training.stream_plan import StreamPlan
 
 _THUMBNAIL, _CROP = 112, 56
-_CROPS, _SEARCHED = 12, 512
+_CROPS, _SEARCHED, _ON_A_SHEET = 12, 512, 12
 
 
 def thumbnails(plan: StreamPlan, ids: Collection[int]) -> dict[str, np.ndarray]:
@@ -56,6 +57,22 @@ def crops(plan: StreamPlan, samples: Samples, method: Method) -> Snapshot:
         )
 
     return {name: {str(number): cut_out(at) for number, at in enumerate(own)} for name, own in chosen.items()}
+
+
+def sheet(plan: StreamPlan, samples: Samples, method: Method) -> np.ndarray:
+    """Some of the images at random, with their objects."""
+    samples = samples[np.sort(np.random.default_rng(0).permutation(len(samples))[:_ON_A_SHEET])]
+    images = dict(_images(plan, set(samples.ids.tolist())))
+    seen = zip(samples.ids.tolist(), method.seen_objects(samples.inputs()) or (), strict=False)
+    tiles = [Tile(_title(plan, sample), images[sample], objects) for sample, objects in seen]
+    return _webp(object_sheet(tiles)) if tiles else np.zeros(0, np.uint8)
+
+
+def _title(plan: StreamPlan, sample: int) -> str:
+    groups = (group for task in plan.tasks for group in task)
+    return next(
+        own.title for own in groups for shard in own.shards if 0 <= sample - shard.first_id < shard.rows
+    )
 
 
 def _images(plan: StreamPlan, ids: Collection[int]) -> Iterator[tuple[int, Image.Image]]:

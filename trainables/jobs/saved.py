@@ -87,7 +87,8 @@ def read_model(folder: Folder, card: Card | None = None) -> SavedModel:
     with _explaining_damage(folder / WEIGHTS):
         tensors = load(_read(folder, card, WEIGHTS))
         known = {name: tensors.pop(VOCABULARY + name, None) for name in VOCABULARY_TENSORS}
-        vocabulary = Vocabulary(SCENARIOS[card.kind].kind, tuple(card.outputs), tuple(card.concepts), **known)
+        kind, words = SCENARIOS[card.kind].kind, card.objects.named if card.objects else {}
+        vocabulary = Vocabulary(kind, tuple(card.outputs), tuple(card.concepts), **known, object_words=words)
         method.grow(vocabulary)
         load_state(method, tensors, card.artefacts, lambda name: _read(folder, card, name))
     return SavedModel(method.eval(), vocabulary, card, folder)

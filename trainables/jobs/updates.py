@@ -70,7 +70,7 @@ class _Continued(Stream):
         shards = [
             shard for task in plan.tasks for group in task for shard in group.shards if shard.split == split
         ]
-        shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
+        shapes = {kind: plan.shapes[kind] for kind in self.kinds}
         variants = 1 + self.saved.card.backbone.views if split == "train" else 1
         source = FeatureSource(
             ReaderWithExemplars(plan.features, shards, held, variants), shapes, self.device, tail=self.tail

@@ -12,6 +12,7 @@ Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. 
     floor        for their first seed: `scored.<k>` holds the predictions from k random directions a class
     fresh        where the data has rules: each task's `answers` and its true rule's `verdicts` on fresh scenes
     crops        for the first seed of `objects-rules`: `<concept>.<number>` holds a WebP image of an object
+    sheet        likewise: `val.image` holds a WebP image of some scenes with their objects
     thumbnails   for the first seed: `scored.<id>` holds the bytes of a WebP image
 
 Outputs are `ids`, `logits` (not in format 1), `predictions` and, where the method has them, `concepts` (logits) and

@@ -16,7 +16,7 @@ from trainables.training.scenarios import SCENARIOS, Scenario
 
 _RULES = "model/artefacts/rules.json"
 
-VERSION = 3
+VERSION = 4
 """Raise this when a metric or a key changes: stored scores are then computed again."""
 AccuracyMatrix = Sequence[Sequence[float | None]]
 """`matrix[z][j]` is the accuracy on task j after training task z, and None for j > z. One row when joint."""
@@ -40,6 +40,9 @@ def score_run(result: Result) -> dict[str, Any]:
     _score_accuracy(sheet, matrix, np.array(rows), at_first, scenario)
     if scenario.outputs_grow:
         _score_by_image(sheet, matrix, np.bincount(scored["tasks"]))
+    if meta["scored_on"] == "test":
+        val, said = truth["val"], read_snapshot(result, names[-1])["val"]["predictions"]
+        sheet.put("val_accuracy", _mean(scenario.accuracies(said, val["labels"], val["tasks"])))
     probe = _probe_predictions(result)
     if probe:
         sheet.put("probe_accuracy", average_accuracy([accuracies(probe[0])]))

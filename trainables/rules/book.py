@@ -9,27 +9,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datagen.common.errors import UserError, suggest
+from datagen.common.errors import UserError
 from datagen.files.names import position
 from trainables.method import Task
 from trainables.reasons import UNKNOWN, Ruling
 from trainables.rules import written
-from trainables.rules.concepts import COLUMNS, CORRECTED, SURE
 from trainables.rules.grammar.construct import Truth
-from trainables.rules.grammar.properties import Has
 from trainables.rules.knowledge import TaskRule
-from trainables.rules.learning import Forbidden
+from trainables.rules.perception import SURE
 from trainables.rules.popper import popper_files
+from trainables.rules.rows import COLUMNS, CORRECTED
 from trainables.rules.scenes import GIVEN
 from trainables.samples import Inputs
 
 if TYPE_CHECKING:
     from trainables.rules.method import ObjectRules
 
-_WORDS = {*GIVEN, *COLUMNS, UNKNOWN, "above", "beside", "inf", "count", "true", "false", "fail"}
+_WORDS = {*GIVEN, UNKNOWN, "above", "beside", "inf", "count", "true", "false", "fail"}
 """The constants that a rule may use beside concepts. No concept can take their names."""
-_IDENTITY = re.compile(rf"({'|'.join(COLUMNS)})_\d+")
-"""A concept that is discovered later may need any such name."""
 
 
 class LearnedRules:
@@ -48,8 +45,14 @@ class LearnedRules:
     def name_concept(self, concept: str, name: str) -> None:
         method, known = self._method, self._method.known
         own = self._identities[self._position(concept)]
-        taken = _WORDS | {new for old, new in known.names.items() if old != own}
-        if not name.strip() or name in taken or (name != own and _IDENTITY.fullmatch(name)):
+        views = {*COLUMNS, *method.concepts.views}
+        taken = _WORDS | views | {new for old, new in known.names.items() if old != own}
+        # A concept that is discovered later may need any name like colour_7.
+        if (
+            not name.strip()
+            or name in taken
+            or (name != own and re.fullmatch(rf"({'|'.join(views)})_\d+", name))
+        ):
             raise UserError(
                 f"A concept cannot be called {name!r}: that is empty, or in use. Choose another name."
             )
@@ -86,28 +89,20 @@ class LearnedRules:
         method.keep(known)
 
     def learn_again(self, output: int, task: Task, forbid: Sequence[str]) -> None:
-        method, views = self._method, self._method.concepts.views
-        for word in forbid:
-            if word not in views and word not in method.aliases:
-                raise UserError(
-                    f"{word!r} is neither a view nor a concept. {suggest(word, [*views, *self._names])}"
-                )
-        born = method.concepts.born.tolist()
-        concepts = [Has(*born[self._position(word)]) for word in forbid if word not in views]
-        forbidden = Forbidden([views.index(word) for word in forbid if word in views], concepts)
+        method = self._method
         train, is_held = task.train, np.isin(task.train.ids, method.exemplars())
         is_own = (train.tasks if method.is_binary else train.labels) == output
         # The task's exemplars are among the scenes that were given again.
-        method.learn(output, train[~(is_held & is_own)], task.val, task.random("again"), forbidden)
+        method.learn(output, train[~(is_held & is_own)], task.val, task.random("again"), forbid)
 
     def corrected(self, inputs: Inputs, corrections: Mapping[int, str]) -> Inputs:
         concepts, count = self._method.concepts, len(self._method.seen_objects(inputs)[0])
-        values = torch.full_like(inputs["objects"], torch.nan)
+        values = torch.full((1, count, len(concepts.views)), torch.nan)
         for number, concept in corrections.items():
             if number not in range(count):
                 raise UserError(f"The image has no object {number}. It has {count}, numbered from 0.")
             view, own = concepts.born[self._position(concept)].tolist()
-            values[0, number, COLUMNS[concepts.views[view]]] = torch.from_numpy(concepts.centres(view)[own])
+            values[0, number, view] = own
         return {**inputs, CORRECTED: values}
 
     def ruling(self, inputs: Inputs, output: int, interventions: Tensor | None) -> Ruling:
@@ -139,7 +134,9 @@ class LearnedRules:
             "measure": method.language(0).measures,
         }
         written.check_rule(prolog, words)
-        method.ask_prolog(prolog, method.scenes({"objects": torch.zeros(1, *method.input_shape)}))
+        method.ask_prolog(
+            prolog, method.scenes({kind: torch.zeros(1, *own) for kind, own in method.shapes.items()})
+        )
 
     @property
     def _names(self) -> list[str]:

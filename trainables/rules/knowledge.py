@@ -34,6 +34,8 @@ class TaskRule(BaseModel):
     fits: bool = True
     is_significant: bool = True
     rivals: list[StoredRival] = []
+    usual_nearness: float | None = None
+    """For a class: how nearly the scenes of other classes satisfy it, on average."""
     written: str | None = None
     """The Prolog that a user put in its place."""
     term: Any = None

@@ -1,11 +1,12 @@
 """From one task's scenes and labels to its stored rule."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from trainables.rules.confidence import confidence
+from trainables.rules.forbidding import Forbidden
 from trainables.rules.grammar.construct import Language, Truth, to_json, within
 from trainables.rules.grammar.measures import MEASURES
 from trainables.rules.grammar.properties import Has
@@ -22,12 +23,6 @@ from trainables.rules.search.rivals import Rival
 class Examples:
     scenes: Scenes
     labels: np.ndarray
-
-
-@dataclass(frozen=True)
-class Forbidden:
-    views: Collection[int] = ()
-    concepts: Collection[Has] = ()
 
 
 def language_of(
@@ -60,8 +55,8 @@ def _mentions(
     rule: Statement, forbidden: Forbidden, banned: Sequence[str], earlier: Mapping[int, Statement]
 ) -> bool:
     """Whether an earlier rule could bring back what is forbidden."""
-    if not (forbidden.views or forbidden.concepts):
-        return False
+    if forbidden.of_some or not (forbidden.views or forbidden.concepts):
+        return bool(forbidden.of_some)
     for term in within(rule):
         own = term.arguments
         if isinstance(term, ReleasedRule) or term in forbidden.concepts:

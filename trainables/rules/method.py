@@ -12,22 +12,27 @@ from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.features.objects import rows
+from datagen.features.objects.spec import WORDS
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
 from trainables.parts.replay import BalancedReservoir, spread_over
 from trainables.reasons import UNKNOWN, SeenObject
 from trainables.rules import describing, written
 from trainables.rules.book import LearnedRules
-from trainables.rules.concepts import SURE, ObjectConcepts, Perception, object_rows
+from trainables.rules.concepts import ObjectConcepts, given_views
+from trainables.rules.forbidding import Forbidden, Irrelevant, forbidden_by
 from trainables.rules.grammar.construct import Language, Truth
+from trainables.rules.grammar.properties import Has
 from trainables.rules.grammar.words import Names
 from trainables.rules.knowledge import Knowledge
-from trainables.rules.learning import Examples, Forbidden, Learning, language_of
+from trainables.rules.learning import Examples, Learning, language_of
+from trainables.rules.near_misses import near_miss_logits, nearness
 from trainables.rules.own_predicates import OwnPredicates
+from trainables.rules.perception import SURE, Perception
+from trainables.rules.rows import CORRECTED, ObjectRows, object_rows
 from trainables.rules.scenes import GIVEN, Scenes
 from trainables.rules.search.finding import Effort
 from trainables.samples import Inputs, Samples
 
-_VIEWS = {"geometric": tuple(rows.GEOMETRIC), "crop": ("crop",), "both": (*rows.GEOMETRIC, "crop")}
 _MOST_SCENES = 1024
 """Of one task, to cluster and to find its rule on."""
 
@@ -48,12 +53,17 @@ class Rules(MethodConfig):
     predicates: list[str] = Field(
         [], description="Your own predicates of objects, each as `module:function`."
     )
+    forbid: list[str | Irrelevant] = Field(
+        [],
+        description="Concepts and views that no rule may use, or entries like `{view: colour, of: [cube]}`.",
+    )
     background: str = Field("", description="A Prolog file with your own predicates, or its text.")
 
 
 class ObjectRulesConfig(MethodConfig):
     views: Literal["geometric", "crop", "both"] = Field(
-        "geometric", description="Colour, shape and size; or a backbone's features, with `objects.crops`."
+        "geometric",
+        description="Those of `objects.views` and `objects.words`; or the features of `objects.crops`.",
     )
     buffer: Buffer = Buffer()
     rules: Rules = Rules()
@@ -78,10 +88,11 @@ class ObjectRules(Method):
             raise UserError(
                 f"`views: {config.views}` needs a backbone's features. Set `objects.crops: true`."
             )
-        self.concepts = ObjectConcepts(_VIEWS[config.views], shapes["objects"][1])
+        views = {"geometric": given_views(shapes), "crop": ["crop"], "both": [*given_views(shapes), "crop"]}
+        self.concepts = ObjectConcepts(views[config.views], shapes)
         self.buffer = BalancedReservoir(config.buffer.size)
         self.own = OwnPredicates(config.rules.predicates, config.rules.background)
-        self.learned_outputs, self.is_binary, self.input_shape = 0, True, shapes["objects"]
+        self.shapes, self.vocabulary = shapes, Vocabulary("binary", ())
 
     @classmethod
     def needs(cls, config: ObjectRulesConfig) -> Needs:
@@ -91,15 +102,29 @@ class ObjectRules(Method):
     def imports(cls, config: ObjectRulesConfig) -> Sequence[str]:
         return [target for target in config.rules.predicates if ":" in target]
 
+    @classmethod
+    def named_outputs(cls, config: ObjectRulesConfig) -> Sequence[str]:
+        return [name for entry in config.rules.forbid if isinstance(entry, Irrelevant) for name in entry.when]
+
     def grow(self, vocabulary: Vocabulary) -> None:
-        self.learned_outputs, self.is_binary = len(vocabulary.outputs), vocabulary.kind == "binary"
+        self.vocabulary = vocabulary
+
+    @property
+    def learned_outputs(self) -> int:
+        return len(self.vocabulary.outputs)
+
+    @property
+    def is_binary(self) -> bool:
+        return self.vocabulary.kind == "binary"
 
     # Learning
 
     def end_task(self, task: Task) -> None:
         rng, held = task.random("scenes"), task.recall(self.exemplars())
         new = task.train + task.unlabelled
-        self._discover(held, new[rng.permutation(len(new))[: 2 * _MOST_SCENES]], rng)
+        self._learn_words(new)
+        some = new[rng.permutation(len(new))[: 2 * _MOST_SCENES]]
+        self._discover(self._objects_of(held.inputs()), self._objects_of(some.inputs()), rng)
         if self.is_binary:
             for output in np.unique(task.train.tasks).tolist():
                 self.learn(output, task.train, task.val, rng)
@@ -109,16 +134,35 @@ class ObjectRules(Method):
         if not task.joint:
             self.buffer.offer(task.train, task.random("buffer"))
 
-    def _discover(self, held: Samples, new: Samples, rng: np.random.Generator) -> None:
+    def discover_in(self, inputs: Inputs) -> None:
+        """Find concepts in these images alone, and learn no rule."""
+        objects = self._objects_of(inputs)
+        self.concepts.learn_words(objects)
+        self._discover(objects[np.zeros(0, int)], objects, np.random.default_rng(0))
+
+    def _objects_of(self, inputs: Inputs) -> ObjectRows:
+        images = object_rows(inputs, self.known.reach is not None)
+        return images[images.present]
+
+    def _learn_words(self, samples: Samples) -> None:
+        """From every image with an object that was scored or labelled."""
+        is_chosen = np.zeros(len(samples), bool)
+        for kind in (WORDS + view for view in self.vocabulary.object_words):
+            scores = (part.reading(kind).inputs()[kind] for part in samples.chunks(self.chunk))
+            is_chosen |= np.concatenate([(~own.isnan()).flatten(1).any(1).cpu().numpy() for own in scores])
+        if is_chosen.any():
+            self.concepts.learn_words(self._objects_of(samples[is_chosen].inputs()))
+
+    def _discover(self, old: ObjectRows, fresh: ObjectRows, rng: np.random.Generator) -> None:
         known = self.known
-        parts = [object_rows(part.inputs(), known.reach is not None) for part in (held, new)]
-        old, fresh = (part[part[..., rows.PRESENT] > 0] for part in parts)
         if len(fresh):
-            objects = np.concatenate([old, fresh])
+            objects = old + fresh
             self.concepts.fit(objects, np.arange(len(objects)) < len(old), rng)
             if known.reach is not None:
                 known.reach = self.concepts.reach(objects, known.reach)
-                known.everyday = self.concepts.everyday_names(known.everyday, known.names.values())
+                known.everyday = self.concepts.everyday_names(
+                    known.everyday, known.names.values(), self.vocabulary.object_words
+                )
             self.keep(known)
 
     def _unsettled_classes(self, new: Samples, held: Samples) -> list[int]:
@@ -137,24 +181,39 @@ class ObjectRules(Method):
         train: Samples,
         val: Samples,
         rng: np.random.Generator,
-        forbidden: Forbidden | None = None,
+        forbid: Sequence[str] = (),
     ) -> None:
         """Find and keep the rule of one task or class.
 
         Confidence decides between classes, so validation scenes add to it only for a task.
         """
         config, known = self.config.rules, self.known
-        effort = Effort(config.weight, config.beam, config.literals)
+        forbidden = self._forbidden(output, forbid)
+        effort = Effort(config.weight, config.beam, config.literals, refines=self.is_binary)
         learning = Learning(
             self.language(output, forbidden), known.statements, effort, config.tolerance, self.facts
         )
         examples = self._examples(output, train, rng)
         if examples is None:
             raise UserError("The data has no labelled training scene of that task. Give it some.")
-        known.put(
-            learning.rule_for(output, examples, self._examples(output, val, rng) if self.is_binary else None)
+        examples = replace(examples, scenes=forbidden.hidden_in(examples.scenes, rng))
+        rule = learning.rule_for(
+            output, examples, self._examples(output, val, rng) if self.is_binary else None
         )
+        if not (self.is_binary or examples.labels.all()):
+            others = examples.scenes.subset(np.flatnonzero(~examples.labels))
+            rule.usual_nearness = float(nearness(others, [rule.statement], self.concepts.sizes).mean())
+        known.put(rule)
         self.keep(known)
+
+    def _forbidden(self, output: int, more: Sequence[str]) -> Forbidden:
+        identities = self.concepts.identities
+        by_identity = {
+            name: Has(view, at) for view, own in enumerate(identities) for at, name in enumerate(own)
+        }
+        concepts = {name: by_identity[own] for name, own in self.aliases.items()}
+        entries = [*self.config.rules.forbid, *more]
+        return forbidden_by(entries, self.vocabulary.outputs[output], self.concepts.views, concepts)
 
     def language(self, output: int, forbidden: Forbidden | None = None) -> Language:
         earlier = {
@@ -190,15 +249,26 @@ class ObjectRules(Method):
             logits[:, rule.task] = np.where(accepted, rule.odds[1], -rule.odds[0])
         for column, text in enumerate(known.written, self.learned_outputs):
             logits[:, column] = np.where(self.ask_prolog(text, scenes), SURE, -SURE)
+        self._rank_near_misses(logits, scenes, known)
         like = inputs["objects"]
         return Prediction(torch.from_numpy(logits).to(like), torch.from_numpy(seen.concept_logits()).to(like))
+
+    def _rank_near_misses(self, logits: np.ndarray, scenes: Scenes, known: Knowledge) -> None:
+        """Rewrite the `logits` of the scenes that no class's rule accepts."""
+        rules = [rule for rule in known.rules if rule.usual_nearness is not None]
+        if not rules or not len(rows := np.flatnonzero(logits.max(1) < 0)):
+            return
+        near = nearness(scenes.subset(rows), [rule.statement for rule in rules], self.concepts.sizes)
+        usual = np.array([rule.usual_nearness for rule in rules])
+        logits[rows[:, None], [rule.task for rule in rules]] = near_miss_logits(near, usual).T
 
     def scenes(self, inputs: Inputs, interventions: Tensor | None = None) -> Scenes:
         return self._with_own(self._perceive(inputs).scenes(interventions))
 
     def _perceive(self, inputs: Inputs) -> Perception:
         reach = self.known.reach
-        return self.concepts.perceive(object_rows(inputs, reach is not None), reach)
+        seen = self.concepts.perceive(object_rows(inputs, reach is not None), reach)
+        return seen.corrected(inputs[CORRECTED].cpu().numpy()) if CORRECTED in inputs else seen
 
     def _with_own(self, scenes: Scenes) -> Scenes:
         return replace(scenes, own_tables=self.own.tables(scenes, lambda: self.facts(scenes), self.program))

@@ -36,15 +36,22 @@ class Stream:
         self._supervised: dict[Split, np.ndarray] = {}
 
     @property
+    def kinds(self) -> tuple[str, ...]:
+        """The features that the method asks for, and their parts, such as `objects.view.colour` of `objects`."""
+        wanted = self.needs.inputs
+        parts = (kind for kind in self.plan.shapes if kind not in wanted and kind.partition(".")[0] in wanted)
+        return (*wanted, *sorted(parts))
+
+    @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """What a method's constructor takes."""
-        kinds = (*self.needs.inputs, "text") if self.needs.text else self.needs.inputs
+        kinds = (*self.kinds, "text") if self.needs.text else self.kinds
         return {kind: self.plan.shapes[kind][0] for kind in kinds}
 
     @property
     def sample_bytes(self) -> int:
         """The size of the features that the method reads for one image."""
-        shapes = (self.plan.shapes[kind] for kind in (self.tail.takes if self.tail else self.needs.inputs))
+        shapes = (self.plan.shapes[kind] for kind in (self.tail.takes if self.tail else self.kinds))
         return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes)
 
     def last_task(self, step: int) -> int:
@@ -103,8 +110,9 @@ class Stream:
         plan, last = self.plan, self.last_task(step)
         groups = plan.scenario.outputs(plan.tasks, last)
         names = tuple(group.name for group in groups)
+        class_text = self.texts(names, plan.prompts.classes, True)
         vocabulary = Vocabulary(
-            plan.scenario.kind, names, class_text=self.texts(names, plan.prompts.classes, True)
+            plan.scenario.kind, names, class_text=class_text, object_words=dict(plan.object_words)
         )
         if not (self.needs.concepts and plan.scenario.outputs_grow):
             return vocabulary
@@ -151,7 +159,7 @@ class Stream:
         rows = self._shots() if split == "train" and plan.shots else slice(None)
         ids, tasks, labels, concepts, self._supervised[split] = (column[rows] for column in columns)
         # A source a split, so that what a method is handed cannot reach the test features or labels.
-        shapes = {kind: plan.shapes[kind] for kind in self.needs.inputs}
+        shapes = {kind: plan.shapes[kind] for kind in self.kinds}
         own = self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
         source = FeatureSource(FeatureReader(plan.features, shards), shapes, self.device, own, tail=self.tail)
         if ids.tobytes() not in self.resident:

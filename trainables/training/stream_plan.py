@@ -75,6 +75,8 @@ class StreamPlan:
     """For a final run: scenes from every task's templates, with the verdict of each group's true rule."""
     tuned: tuple[Backbone, str] | None = None
     """The backbone and its revision, where its last blocks are trained."""
+    object_words: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Each view of objects whose concepts have names, with those."""
 
     @property
     def scenario(self) -> Scenario:

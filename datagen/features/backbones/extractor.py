@@ -28,7 +28,7 @@ class Extractor:
     """A frozen backbone. All `specs` share a name and a size; none changes the bytes of another.
 
     Construction raises `UserError` for a spec that the model cannot serve. `optimise=False` runs the
-    library's model as it is, which gives the same features to within rounding.
+    library's model as it is, which gives the same features to within rounding. `batch` is for a CPU.
     """
 
     def __init__(
@@ -39,12 +39,13 @@ class Extractor:
         precision: Precision = "float32",
         device: str = "cpu",
         optimise: bool = True,
+        batch: int | None = None,
     ) -> None:
         if len({spec.input for spec in specs}) != 1:
             raise ValueError("an extractor takes one or more specs with the same name and size")
         self.specs = tuple(specs)
         self._device, self._bfloat16 = torch.device(device), precision == "bfloat16"
-        self._batch = _CPU_BATCH[precision] if self._device.type == "cpu" else _ACCELERATOR_BATCH
+        self._batch = (batch or _CPU_BATCH[precision]) if self._device.type == "cpu" else _ACCELERATOR_BATCH
         self._layout = torch.contiguous_format
         self._encoder: Encoder | None = None
         name, size = specs[0].name, specs[0].size

@@ -1,6 +1,7 @@
 """Images to the features of their objects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -8,81 +9,127 @@ from PIL import Image
 from datagen.common.errors import UserError
 from datagen.features.backbones.spec import Extract, Shapes
 from datagen.features.objects import rows
-from datagen.features.objects.spec import Objects
+from datagen.features.objects.finders.opening import Finder
+from datagen.features.objects.found import silhouettes
+from datagen.features.objects.spec import WORDS, PinnedObjects
+from datagen.features.objects.views.look import WordScores, unit_length
+from datagen.features.objects.views.opening import View
 from datagen.files.images import ORIGIN
+from datagen.protocol.found import Found
 
 _ORIGIN_SHOWN = 300
 _LISTED = 8
 """How many objects `pooled` lists one by one."""
 
+Arrays = dict[str, np.ndarray]
 
-def object_shapes(spec: Objects, crop_width: int) -> Shapes:
+
+def object_shapes(spec: PinnedObjects, crop_width: int, widths: Mapping[str, int]) -> Shapes:
+    """`widths` are those of the measured views, by the names of their arrays."""
     width = rows.CROP.start + crop_width
     described = width - rows.CENTRE.start - (rows.SYMMETRIES.stop - rows.SYMMETRIES.start)
+    each = {"objects": width, **widths, **{WORDS + view: len(words) for view, words in spec.named.items()}}
     return {
-        "objects": ((spec.most, width), "float16"),
+        **{kind: ((spec.most, own), "float16") for kind, own in each.items()},
         "pooled": ((1 + (3 + _LISTED) * described,), "float32"),
     }
 
 
 class ObjectExtractor:
-    """`crops` gives a backbone's features, where the spec asks for them."""
+    """`crops` gives a backbone's features, where the spec asks for them. `options` are an `Extractor`'s."""
 
-    def __init__(self, spec: Objects, crops: Extract | None, crop_width: int) -> None:
-        self._spec, self._find, self._crops = spec, spec.finder_class()(), crops
-        self._shapes = object_shapes(spec, crop_width)
-
-    def __call__(self, images: Sequence[Image.Image]) -> list[dict[str, np.ndarray]]:
-        """`objects` as `rows` describes it, and `pooled`: the same as one vector, for other methods."""
-        features = {
-            kind: np.zeros((len(images), *shape), dtype) for kind, (shape, dtype) in self._shapes.items()
-        }
-        for at, image in enumerate(images):
-            try:
-                table = self._table(image)
-            except UserError as error:
-                raise UserError(f"{_shortened(image.info.get(ORIGIN, 'The image'))}: {error}") from None
-            features["objects"][at, : len(table)] = table
-            if len(table):
-                own = np.delete(table, rows.SYMMETRIES, axis=1)[:, rows.CENTRE.start :]
-                own[:, : rows.BOX.stop - rows.CENTRE.start] /= rows.UNITS
-                vector = np.concatenate(
-                    [[len(own)], own.min(0), own.mean(0), own.max(0), own[:_LISTED].ravel()]
-                )
-                features["pooled"][at, : len(vector)] = vector
-        return [features]
-
-    def _table(self, image: Image.Image) -> np.ndarray:
-        found = np.asarray(self._find(image))
-        if found.shape != image.size[::-1] or found.dtype.kind not in "iu" or found.min() < 0:
-            raise UserError(
-                f"The finder {self._spec.finder} must give whole numbers from 0 in the shape [height, width]."
-            )
-        if (count := np.count_nonzero(np.bincount(found[found > 0]))) > self._spec.most:
-            raise UserError(
-                f"it has {count} objects, and `objects.most` is {self._spec.most}. Raise that, or if this is a "
-                "photograph, leave out the arms with `objects`."
-            )
-        table, numbers = rows.describe_objects(image, found)
-        if self._crops is None:
-            return table
-        embedded = self._crops([_alone(image, found, number) for number in numbers])[0]["pooled"]
-        return np.concatenate(
-            [table, embedded / np.linalg.norm(embedded, axis=1, keepdims=True).clip(min=1e-12)], 1
+    def __init__(self, spec: PinnedObjects, crops: Extract | None, **options: Any) -> None:
+        self.spec, self._crops = spec, crops
+        self._finder = Finder(spec, options.get("device", "cpu"), options.get("precision", "float32"))
+        self._views = {kind: View(name, spec, **options) for kind, name in spec.measured.items()}
+        self._words = WordScores(spec, **options) if "words" in spec.models else None
+        crop_width = crops([])[0]["pooled"].shape[1] if crops else 0
+        self._shapes = object_shapes(
+            spec, crop_width, {kind: view.width for kind, view in self._views.items()}
         )
 
+    def __call__(self, images: Sequence[Image.Image]) -> list[Arrays]:
+        """An image that is refused raises `UserError`, which names it."""
+        found = self.within_limit(self.find(images))
+        for image, own in zip(images, found, strict=True):
+            if isinstance(own, str):
+                raise UserError(f"{name_of(image)}: {own}")
+        return [self.describe(images, found)]
 
-def _shortened(origin: str) -> str:
+    def find(self, images: Sequence[Image.Image]) -> list[Found | str]:
+        """Each image's objects, or the reason why it is refused."""
+        return self._finder(images)
+
+    def within_limit(self, found: Sequence[Found | str]) -> list[Found | str]:
+        most = self.spec.most
+        problem = (
+            f"objects, and `objects.most` is {most}. Raise that, or see them with `orchestrator objects`."
+        )
+        return [
+            f"it has {len(own)} {problem}" if isinstance(own, Found) and len(own) > most else own
+            for own in found
+        ]
+
+    def describe(self, images: Sequence[Image.Image], found: Sequence[Found | str]) -> Arrays:
+        """The arrays that `rows` describes. No word is scored, and a refused image is empty."""
+        arrays = {
+            kind: np.full((len(images), *shape), np.nan if kind.startswith(WORDS) else 0, dtype)
+            for kind, (shape, dtype) in self._shapes.items()
+        }
+        for at, (image, own) in enumerate(zip(images, found, strict=True)):
+            if isinstance(own, Found) and len(own):
+                for kind, values in self._described(image, own).items():
+                    arrays[kind][at, : len(values)] = values
+        return arrays
+
+    def score_words(
+        self, images: Sequence[Image.Image], found: Sequence[Found | str], arrays: Arrays, count: int
+    ) -> None:
+        """Write the scores of `count` of the objects into `arrays`."""
+        objects = [
+            (at, slot, box)
+            for at, own in enumerate(found)
+            if isinstance(own, Found)
+            for slot, box in enumerate(own.boxes.tolist())
+        ]
+        chosen = [objects[at] for at in np.random.default_rng(0).permutation(len(objects))[:count]]
+        if not (self._words and chosen):
+            return
+        where = [at for at, _, _ in chosen], [slot for _, slot, _ in chosen]
+        for view, scores in self._words([(images[at], box) for at, _, box in chosen]).items():
+            arrays[WORDS + view][*where, : scores.shape[1]] = scores
+
+    def _described(self, image: Image.Image, found: Found) -> Arrays:
+        measured = {name: self._views[kind](image, found) for kind, name in self.spec.measured.items()}
+        table = rows.describe_objects(image, found, measured)
+        if self._crops:
+            alone = [
+                _alone(image, box, mask)
+                for box, mask in zip(found.boxes.tolist(), silhouettes(found), strict=True)
+            ]
+            table = np.concatenate([table, unit_length(self._crops(alone)[0]["pooled"])], 1)
+        views = {kind: measured[name] for kind, name in self.spec.measured.items()}
+        return {"objects": table, "pooled": _pooled(table), **views}
+
+
+def name_of(image: Image.Image) -> str:
     """A drawn scene's origin is its whole description. A file's name is at the end of its path."""
-    half = _ORIGIN_SHOWN // 2
+    origin, half = image.info.get(ORIGIN) or "The image", _ORIGIN_SHOWN // 2
     return origin if len(origin) <= _ORIGIN_SHOWN else f"{origin[:half]}…{origin[-half:]}"
 
 
-def _alone(image: Image.Image, found: np.ndarray, number: int) -> Image.Image:
+def _pooled(table: np.ndarray) -> np.ndarray:
+    """The rows as one vector, for methods that know nothing of objects."""
+    own = np.delete(table, rows.SYMMETRIES, axis=1)[:, rows.CENTRE.start :]
+    own[:, : rows.BOX.stop - rows.CENTRE.start] /= rows.UNITS
+    return np.concatenate([[len(own)], own.min(0), own.mean(0), own.max(0), own[:_LISTED].ravel()])
+
+
+def _alone(image: Image.Image, box: Sequence[int], mask: np.ndarray) -> Image.Image:
     """One object on grey, in a square with a margin."""
-    mask = Image.fromarray(found == number)
-    left, top, right, bottom = box = mask.getbbox() or (0, 0, 1, 1)
+    left, top, right, bottom = box
     side = max(right - left, bottom - top) * 5 // 4 + 2
     square = Image.new("RGB", (side, side), (127, 127, 127))
-    square.paste(image.crop(box), ((side - right + left) // 2, (side - bottom + top) // 2), mask.crop(box))
+    corner = (side - right + left) // 2, (side - bottom + top) // 2
+    square.paste(image.crop((left, top, right, bottom)), corner, Image.fromarray(mask))
     return square

@@ -6,18 +6,25 @@ as a direction, with saturation and value. `shape` (14 to 22) is the share of th
 within the box, the box's aspect, and its 2-fold to 6-fold symmetry. `size` (23) is the logarithm of the box's
 longer side plus 10 pixels. Then come its 8 by 8 mask, and with `objects.crops` the backbone's features.
 
+Each of `objects.views` also comes as an array of its own, with the same rows, such as `objects.view.colour`. A view
+of `objects.words` is `objects.words.NAME`: each word's score for a sample of objects, infinity for a user's label,
+and NaN elsewhere. Views that only serve to tell words apart are `objects.cue.NAME`.
+
 An arm on objects also has `pooled`: their count, each column's minimum, mean and maximum, and the first eight.
 """
 
-import colorsys
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 from scipy.cluster.hierarchy import fcluster, linkage
 
+from datagen.features.objects.finders.boxes import covered_shares
+from datagen.features.objects.found import centres, silhouettes
 from datagen.features.objects.spec import UNITS
+from datagen.features.objects.views.geometry import Silhouette
+from datagen.features.objects.views.ink import Colour
+from datagen.protocol.found import Found
 
 MASK_SIDE = 8
 
@@ -38,63 +45,38 @@ CROP = slice(MASK.stop, None)
 """A backbone's features of the object alone. There are none without a backbone."""
 
 _LEAST_GAP = 1.25
+_MOST_COVERED = 0.15
 
 
-def describe_objects(image: Image.Image, found: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """Rows [objects, CROP.start] from a finder's map, from left to right, and each one's number in the map."""
-    pixels, scale, rows = np.asarray(image), UNITS / max(image.size), {}
-    for number, box in enumerate(ndimage.find_objects(found), 1):
-        if box is None:
-            continue
-        mask, (top, left), row = found[box] == number, (part.start for part in box), np.zeros(CROP.start)
-        (height, width), (down, across) = mask.shape, (part.mean() + 0.5 for part in np.nonzero(mask))
-        around = found[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1]
-        own = pixels[box][mask]
-        row[PRESENT], row[WHOLE] = 1, np.all((around == 0) | (around == number))
-        row[CENTRE] = np.rint(np.array([left + across, top + down]) * scale)
-        row[BOX] = np.rint(np.array([left, top, left + width, top + height]) * scale)
-        row[GEOMETRIC["colour"]] = colour_view(own[0] if (own == own[0]).all() else np.median(own, axis=0))
-        row[GEOMETRIC["shape"]] = _shape_view(mask, across, down)
-        row[GEOMETRIC["size"]] = np.log(max(height, width) + 10)  # A pixel more or less counts little.
+def describe_objects(image: Image.Image, found: Found, measured: Mapping[str, np.ndarray]) -> np.ndarray:
+    """[objects, CROP.start] `measured` are the views that have been computed already."""
+    table, scale = np.zeros((len(found), CROP.start)), UNITS / max(image.size)
+    table[:, PRESENT], table[:, WHOLE] = 1, ~_touching(found)
+    table[:, CENTRE], table[:, BOX] = np.rint(centres(found) * scale), np.rint(found.boxes * scale)
+    table[:, GROUP] = groups_of(table[:, CENTRE])
+    table[:, GEOMETRIC["colour"]] = measured["colour"] if "colour" in measured else Colour()(image, found)
+    table[:, GEOMETRIC["shape"]] = measured["shape"] if "shape" in measured else Silhouette()(image, found)
+    for row, mask in zip(table, silhouettes(found), strict=True):
+        row[GEOMETRIC["size"]] = np.log(max(mask.shape) + 10)  # A pixel more or less counts little.
         cells = Image.fromarray(mask.astype(np.float32)).resize((MASK_SIDE, MASK_SIDE), Image.Resampling.BOX)
         row[MASK] = np.asarray(cells).ravel()
-        rows[number] = row
-    numbers = sorted(rows, key=lambda number: tuple(rows[number][CENTRE]))
-    table = np.array([rows[number] for number in numbers]).reshape(-1, CROP.start)
-    table[:, GROUP] = groups_of(table[:, CENTRE])
-    return table, numbers
+    return table
 
 
-def colour_view(colour: Sequence[float] | np.ndarray) -> np.ndarray:
-    """The hue as a direction, then saturation and value, which count less. For a grey, value counts in full."""
-    hue, saturation, value = colorsys.rgb_to_hsv(*(part / 255 for part in colour))
-    vivid = np.clip(saturation * value / 0.06, 0, 1)
-    angle = 2 * np.pi * hue
-    return np.array(
-        [
-            vivid * np.cos(angle),
-            vivid * np.sin(angle),
-            0.3 * saturation,
-            0.3 * value,
-            (1 - vivid) * 2 * (value - 0.5),
-        ]
+def _touching(found: Found) -> np.ndarray:
+    """[objects] Whether another lies in its box, or next to it. Of bare boxes, whether one in front covers much."""
+    if found.masks is None:
+        in_front = found.boxes[:, 3] > found.boxes[:, None, 3]
+        return np.any(in_front & (covered_shares(found.boxes) > _MOST_COVERED), axis=1)
+    right, bottom = found.boxes[:, 2:].max(0)
+    layers = np.zeros((bottom, right), np.int16)
+    for window, mask in zip(found.windows, found.masks, strict=True):
+        layers[window] += mask
+    around = (
+        layers[max(0, top - 1) : bottom + 1, max(0, left - 1) : right + 1]
+        for left, top, right, bottom in found.boxes
     )
-
-
-def _shape_view(mask: np.ndarray, across: float, down: float) -> np.ndarray:
-    """How much of its box the silhouette fills, where its weight lies in the box, and how wide the box is.
-
-    Then its 2-fold to 6-fold symmetry: the size of each angular harmonic of its second moment.
-    """
-    height, width = mask.shape
-    off_centre = 2 * (across / width - 0.5), 2 * (down / height - 0.5)
-    ys, xs = np.nonzero(mask)
-    offsets = xs + 0.5 - across + 1j * (ys + 0.5 - down)
-    weights = np.abs(offsets) ** 2
-    harmonics = np.abs(np.exp(1j * np.arange(2, 7)[:, None] * np.angle(offsets)) @ weights) / max(
-        weights.sum(), 1
-    )
-    return np.array([mask.mean(), *off_centre, 0.25 * np.log((width + 4) / (height + 4)), *1.3 * harmonics])
+    return np.array([own.sum() > mask.sum() for own, mask in zip(around, found.masks, strict=True)])
 
 
 def shape_noise(objects: np.ndarray) -> np.ndarray:

@@ -116,6 +116,14 @@ class Cards:
 
 
 @dataclass(frozen=True)
+class Sheet:
+    """One WebP image across the page."""
+
+    caption: str
+    image: bytes
+
+
+@dataclass(frozen=True)
 class Code:
     text: str
 
@@ -127,7 +135,7 @@ class Fold:
     open: bool = False
 
 
-Block = str | Code | TextTable | Pictures | Cards | Fold
+Block = str | Code | TextTable | Pictures | Cards | Sheet | Fold
 """A string is a paragraph."""
 
 

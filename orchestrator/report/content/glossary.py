@@ -10,6 +10,10 @@ class Term(NamedTuple):
 
 TERMS = {
     "avg_accuracy": Term("accuracy", "The mean accuracy over the tasks seen. Higher is better."),
+    "val_accuracy": Term(
+        "validation accuracy",
+        "The accuracy on validation data. A test figure far below it suggests a shortcut.",
+    ),
     "last_accuracy": Term("last accuracy", "The share of all images so far that are named rightly."),
     "balanced_accuracy": Term(
         "balanced accuracy", "The mean over classes of the share that is named rightly."

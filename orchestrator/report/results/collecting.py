@@ -89,6 +89,7 @@ def _arm_results(
         "true_rules": arm.get("true_rules"),
         **({"varied": arm["varied"]} if arm.get("varied") else {}),
         **({"shots": spec["data"]["shots"]} if spec["data"].get("shots") else {}),
+        **({"shows_validation": True} if spec.get("show_validation") else {}),
         "evaluated_on": final["scored_on"] if current else None,
         "finished": bool(search.get("finished")) and (search["best_config"] is None or finished),
         "search": {

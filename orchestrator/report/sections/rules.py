@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from datagen.storage.result import Result
-from orchestrator.report.content.blocks import Block, Cards, CropCard, Fold, RuleCard
+from orchestrator.report.content.blocks import Block, Cards, CropCard, Fold, RuleCard, Sheet
 from orchestrator.report.results.study import Study
 from trainables.jobs.card import stored_card
 from trainables.metrics.outputs import read_snapshot, snapshot_file
 
 _LEAD = (
-    "Concepts are clusters of objects, and no label named them. A word in square brackets is the true concept that "
-    "one follows best on validation data. Fidelity is balanced accuracy against the true rule, on fresh scenes "
-    "from all tasks."
+    "Concepts are clusters of objects, unless the results' notes say that an arm was given words or labels. "
+    "A word in square brackets is the true concept that one follows best on validation data. Fidelity is balanced "
+    "accuracy against the true rule, on fresh scenes from all tasks."
 )
 
 
@@ -23,7 +23,8 @@ def rules(study: Study) -> list[Block]:
         seed, result = arm["seeds"][0], study.first_seed(name)
         if "rules" in seed or snapshot_file("crops") in result.files():
             likeness, outputs = _likeness(result), stored_card(result).outputs
-            inside = [
+            inside: list[Block] = [
+                *_sheet(result),
                 Cards(_crop_cards(result, likeness)),
                 Cards([_rule_card(rule, arm, outputs, likeness) for rule in seed.get("rules", ())]),
             ]
@@ -36,6 +37,15 @@ def _likeness(result: Result) -> dict[str, str]:
     card = stored_card(result)
     phrases = zip(card.concept_names, card.concept_likeness, strict=False)
     return {own: like[1] for own, phrase in phrases if (like := re.match(r"like (.*), r = ", phrase))}
+
+
+def _sheet(result: Result) -> list[Sheet]:
+    image = read_snapshot(result, "sheet")["val"]["image"] if snapshot_file("sheet") in result.files() else ()
+    return (
+        [Sheet("Some validation images, with the objects that were found", bytes(image))]
+        if len(image)
+        else []
+    )
 
 
 def _crop_cards(result: Result, likeness: dict[str, str]) -> list[CropCard]:

@@ -16,6 +16,7 @@ from trainables.metrics.sheet import UNTRAINED
 
 _COLUMNS = {
     "accuracy": "avg_accuracy",
+    "validation": "val_accuracy",
     "chance": "",
     "balanced accuracy": "balanced_accuracy",
     "last accuracy": "last_accuracy",
@@ -88,6 +89,8 @@ def _header(cells: Sequence[dict[str, str]], arms: dict[str, Any], compact: bool
     left_out = {heading for heading in cells[0] if all(row[heading] == MISSING for row in cells)}
     if compact and _repeats(cells, "last accuracy", "accuracy"):
         left_out.add("last accuracy")
+    if not any(arm.get("shows_validation") for arm in arms.values()):
+        left_out.add("validation")
     is_imbalanced = any("imbalanced" in note for arm in arms.values() for note in arm.get("data_notes", ()))
     if not is_imbalanced and _repeats(cells, "balanced accuracy", "last accuracy"):
         left_out.add("balanced accuracy")

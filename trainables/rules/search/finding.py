@@ -29,6 +29,8 @@ class Effort:
     """How much a bit of the rule counts, against a bit of the labels."""
     beam: int
     literals: int
+    refines: bool = True
+    """Whether narrowing may say more of an object that the rule names already. If not, that is left to a rival."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ def find_rule(truth: Truth, labels: np.ndarray, language: Language, effort: Effo
         if best == before or (truth.of(best.rule) == labels).all():
             break
     shortest = centred(best.rule, truth, code)
-    rule = narrowed(shortest, literals, truth, Code(labels, effort.weight * _LENIENCE), language)
+    rule = narrowed(
+        shortest, literals, truth, Code(labels, effort.weight * _LENIENCE), language, effort.refines
+    )
     return Finding(rule, shortest, rivals_of(rule, literals, truth, code, language))
 
 

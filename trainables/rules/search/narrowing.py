@@ -7,7 +7,18 @@ import numpy as np
 
 from trainables.rules.grammar.construct import Language, Truth, substituted, within
 from trainables.rules.grammar.relations import DISTANCES, Far, Near
-from trainables.rules.grammar.statements import AsMany, More, Most, Not, Odd, OneOf, Or, Statement, all_of
+from trainables.rules.grammar.statements import (
+    AsMany,
+    More,
+    Most,
+    Not,
+    Odd,
+    OneOf,
+    Or,
+    Some,
+    Statement,
+    all_of,
+)
 from trainables.rules.search.coding import Code, Table
 
 _REDRAWN = 400
@@ -25,7 +36,7 @@ def redrawn(truth: Truth, rows: np.ndarray, views: Sequence[int], rng: np.random
 
 
 def narrowed(
-    rule: Statement, literals: Table[Statement], truth: Truth, code: Code, language: Language
+    rule: Statement, literals: Table[Statement], truth: Truth, code: Code, language: Language, refines: bool
 ) -> Statement:
     """Add what all accepted positives have in common, where that would be a coincidence worth more than its bits.
 
@@ -45,12 +56,22 @@ def narrowed(
         return -int(positives.sum()) * luck - code.weight * option.bits(language)
 
     while True:
+        if not refines:
+            shared = [each for each in shared if not _says_more_of_one(each, rule, truth, positives)]
         options = [all_of([rule, each]) for each in shared]
         options += [each for each in shared if (truth.of(each) == accepted).all()]
         best = max(options, key=gain, default=rule)
         if gain(best) <= gain(rule) + max(_DOUBT, _DOUBT_EACH * positives.sum()):
             return rule
         rule = best
+
+
+def _says_more_of_one(statement: Statement, rule: Statement, truth: Truth, positives: np.ndarray) -> bool:
+    """Whether it is about an object that the rule asks for already, in every positive. So are confounders."""
+    if not isinstance(statement, Some):
+        return False
+    both = (Some((*each.kind, *statement.kind)) for each in within(rule) if isinstance(each, Some))
+    return any(truth.of(each)[positives].all() for each in both)
 
 
 def _shared_by(positives: np.ndarray, literals: Table[Statement], code: Code) -> list[Statement]:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainables.rules.grammar.construct import Language, Truth, substituted, within
+from trainables.rules.grammar.properties import Has
 from trainables.rules.grammar.relations import Far, Near
-from trainables.rules.grammar.statements import ALWAYS, NEVER, And, Or, Statement
+from trainables.rules.grammar.statements import ALWAYS, NEVER, And, Or, Some, Statement
 from trainables.rules.scenes import Scenes
 from trainables.rules.search.coding import Code, Table
+from trainables.rules.search.listing import concepts
 from trainables.rules.search.narrowing import redrawn
 
 _MARGIN = 4.0
@@ -30,7 +32,7 @@ def rivals_of(
 ) -> list[Rival]:
     bound = code(truth.of(rule), rule.bits(language)) + _MARGIN
     options = sorted(_variations(rule, literals, truth, code, language), key=lambda pair: pair[0])
-    by_form = {_form(rule): rule}
+    by_form = {_form(own): own for own in (rule, *_one_concept_apart(rule, truth, code, language))}
     for cost, other in options:
         if cost <= bound:
             by_form.setdefault(_form(other), other)
@@ -48,6 +50,22 @@ def rivals_of(
         if rival := _with_scene(other, probes, differences):
             found.setdefault(np.concatenate(differences).tobytes(), rival)
     return list(found.values())[:_SHOWN]
+
+
+def _one_concept_apart(rule: Statement, truth: Truth, code: Code, language: Language) -> Iterator[Statement]:
+    """The rule with one concept more or less for one of its objects, where that fits the labels as well.
+
+    Their length is not held against them: a confounder is such a concept, and no amount of this data would show it.
+    """
+    bound = code(truth.of(rule), 0) + _MARGIN
+    for part in (each for each in _literals_in(rule) if isinstance(each, Some)):
+        own = [each for each in part.kind if isinstance(each, Has)]
+        kinds = [
+            (*part.kind, each) for each in concepts(language) if each.view not in {one.view for one in own}
+        ]
+        kinds += [tuple(each for each in part.kind if each != left_out) for left_out in own if part.kind[1:]]
+        others = (substituted(rule, part, Some(kind)) for kind in kinds)
+        yield from (other for other in others if code(truth.of(other), 0) <= bound)
 
 
 def _form(rule: Statement) -> Statement:

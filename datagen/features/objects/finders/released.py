@@ -1,4 +1,4 @@
-"""Object finders. One takes an RGB image, and gives a map [h, w]: 0 for the background, and a number an object."""
+"""The finder `plain` of release 0.1, with which the models of that release go on seeing."""
 
 from functools import reduce
 

@@ -1,0 +1,1 @@
+"""Object finders: from images to boxes, and to silhouettes where they can tell."""

@@ -1,0 +1,37 @@
+"""The places and silhouettes of found objects."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from datagen.protocol.found import Found
+
+
+def from_map(numbers: np.ndarray) -> Found:
+    """From [height, width]: 0 for the background, and a number for each object."""
+    windows = {number: own for number, own in enumerate(ndimage.find_objects(numbers), 1) if own}
+    boxes = [(across.start, down.start, across.stop, down.stop) for down, across in windows.values()]
+    masks = [numbers[window] == number for number, window in windows.items()]
+    return Found(np.array(boxes, int).reshape(-1, 4), masks)
+
+
+def centres(found: Found) -> np.ndarray:
+    """[objects, 2] Across and down, in pixels: the middle of each silhouette's weight, or else of its box."""
+    if found.masks is None:
+        return (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
+    within = [[part.mean() + 0.5 for part in np.nonzero(mask)[::-1]] for mask in found.masks]
+    return found.boxes[:, :2] + np.reshape(within, (-1, 2))
+
+
+def in_order(found: Found, order: Sequence[int]) -> Found:
+    masks = None if found.masks is None else [found.masks[at] for at in order]
+    return replace(found, boxes=found.boxes[list(order)], masks=masks)
+
+
+def silhouettes(found: Found) -> Sequence[np.ndarray]:
+    """The masks, or else the whole boxes."""
+    if found.masks is not None:
+        return found.masks
+    return [np.ones((bottom - top, right - left), bool) for left, top, right, bottom in found.boxes.tolist()]

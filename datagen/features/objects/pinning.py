@@ -1,0 +1,31 @@
+"""From an experiment's `objects:` section to one that names exact models and holds its labels."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from datagen.common.errors import UserError
+from datagen.features.backbones.hub import ModelRef
+from datagen.features.objects.finders.opening import check_keywords
+from datagen.features.objects.labels import read_labels
+from datagen.features.objects.spec import MOST_VIEWS, Objects, PinnedModel, PinnedObjects, Role, view_name
+
+
+def pin(spec: Objects, resolve: Callable[[str], ModelRef]) -> PinnedObjects:
+    """It refuses what cannot work, and downloads nothing."""
+    check_keywords(spec)
+    labelled, named = read_labels(Path(spec.labels), spec.words) if spec.labels else ((), spec.words)
+    pinned = PinnedObjects(**spec.model_dump(), named=named, labelled=labelled)
+    views = {*map(view_name, pinned.chosen), *named}
+    if not 1 <= len(views) <= MOST_VIEWS:
+        raise UserError(
+            f"`objects.views` and the named views are {len(views)} together. Give from 1 to {MOST_VIEWS}."
+        )
+    names: dict[Role, str | None] = {
+        "finder": spec.finder_model(),
+        "look": spec.look_model if "look" in pinned.measured.values() else None,
+        "words": spec.words_model if spec.words else None,
+    }
+    models = {
+        role: PinnedModel(name=name, revision=resolve(name).revision) for role, name in names.items() if name
+    }
+    return pinned.model_copy(update={"models": models})

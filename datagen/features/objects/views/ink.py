@@ -1,0 +1,114 @@
+"""The views of what an object is painted with: its colour, and how fully that covers it."""
+
+import colorsys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from datagen.protocol.found import Found, Window
+
+_CORE = 0.4
+"""The core of a silhouette lies deeper than this share of its greatest depth."""
+_SOLID = 0.7
+"""A core with this share of the strongest contrast is fully painted."""
+_SAME_INK = 0.85
+_CENTRE = 0.3
+"""Of a box without a silhouette, the ellipse of this radius is sure to show the object."""
+_GREY = 0.04
+"""In a render or a photograph, light alone gives a grey object so much chroma."""
+
+
+class Colour:
+    """The hue as a direction, then saturation and value, which count less. For a grey, value counts in full."""
+
+    width = 5
+
+    def __call__(self, image: Image.Image, found: Found) -> np.ndarray:
+        pixels = np.asarray(image)
+        if found.masks is None:
+            return np.array([_lit_colour(pixels[window][own]) for window, own in _centres(found)])
+        if found.background is None:
+            pairs = zip(found.windows, found.masks, strict=True)
+            return np.array([colour_point(np.median(pixels[window][mask], axis=0)) for window, mask in pairs])
+        return np.array([colour_point(paint.colour) for paint in _paints(pixels, found)])
+
+
+class Fill:
+    """0 for an outline, 1 for a solid, and between them for hatching. Without a background, all are solid."""
+
+    width = 1
+
+    def __call__(self, image: Image.Image, found: Found) -> np.ndarray:
+        if found.masks is None or found.background is None:
+            return np.ones((len(found), 1))
+        return np.array([[paint.fill] for paint in _paints(np.asarray(image), found)])
+
+
+def colour_point(colour: Sequence[float] | np.ndarray) -> np.ndarray:
+    hue, saturation, value = colorsys.rgb_to_hsv(*(part / 255 for part in colour))
+    vivid, angle = np.clip(saturation * value / 0.06, 0, 1), 2 * np.pi * hue
+    lightness = (1 - vivid) * 2 * (value - 0.5)
+    return np.array([vivid * np.cos(angle), vivid * np.sin(angle), 0.3 * saturation, 0.3 * value, lightness])
+
+
+def _centres(found: Found) -> Iterator[tuple[Window, np.ndarray]]:
+    """Of each box, without what lies in the box of an object in front of it, if that leaves enough."""
+    for (left, top, right, bottom), window in zip(found.boxes.tolist(), found.windows, strict=True):
+        down, across = np.ogrid[top:bottom, left:right]
+        offsets = (
+            (across + 0.5 - (left + right) / 2) / (right - left),
+            (down + 0.5 - (top + bottom) / 2) / (bottom - top),
+        )
+        reach = np.hypot(*offsets)
+        centre, free = reach <= max(_CENTRE, reach.min()), reach <= 1.5 * _CENTRE
+        for other in found.boxes[found.boxes[:, 3] > bottom]:
+            free &= ~((other[0] <= across) & (across < other[2]) & (other[1] <= down) & (down < other[3]))
+        options = (centre & free, free, centre)
+        yield window, next(own for own in options if own.sum() >= 0.3 * centre.sum())
+
+
+def _lit_colour(pixels: np.ndarray) -> np.ndarray:
+    """Light changes a surface's saturation and value from place to place, so only its hue tells much."""
+    point = colour_point(colour := np.median(pixels, axis=0))
+    vivid = np.clip(np.ptp(colour) / 255 / _GREY - 1, 0, 1)
+    point[:2] *= vivid / max(float(np.hypot(*point[:2])), 1e-9)
+    point[4] *= 0.2
+    return point
+
+
+@dataclass(frozen=True)
+class _Paint:
+    colour: np.ndarray
+    fill: float
+
+
+def _paints(pixels: np.ndarray, found: Found) -> Iterator[_Paint]:
+    assert found.masks is not None and found.background is not None
+    for window, mask in zip(found.windows, found.masks, strict=True):
+        own = pixels[window][mask]
+        if (own == own[0]).all():
+            yield _Paint(own[0], 1.0)
+            continue
+        behind = found.background[window][mask].astype(float)
+        depth = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1][mask]
+        difference, fill = _laid_on(own - behind, depth > _CORE * depth.max())
+        paper = behind.mean(0)
+        gain = paper.max() / paper.clip(min=1) if found.is_paper else 1
+        yield _Paint(((paper + difference) * gain).clip(0, 255), fill)
+
+
+def _laid_on(differences: np.ndarray, is_core: np.ndarray) -> tuple[np.ndarray, float]:
+    """How an object's colour differs from the background, and its fill, from its pixels' `differences` [n, 3]."""
+    strengths = np.linalg.norm(differences, axis=1)
+    strongest = differences[strengths >= np.quantile(strengths, 0.9)].mean(0)
+    peak, core = max(float(np.linalg.norm(strongest)), 1e-9), differences[is_core].mean(0)
+    cover = float(core @ strongest) / peak**2
+    has_own_colour = np.linalg.norm(core) > 0.2 * peak and cover * peak < _SAME_INK * np.linalg.norm(core)
+    if cover >= _SOLID or has_own_colour:
+        return np.median(differences[is_core], axis=0), 1.0
+    # JPEG smears a thin line's colour, and keeps its sum. So the hue comes from all the pixels.
+    total = differences.sum(0)
+    return total * peak / max(float(np.linalg.norm(total)), 1e-9), max(0.0, cover) / _SOLID

@@ -1,0 +1,79 @@
+"""What pretrained models make of an object's crop: its look, and its likeness to some words."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from datagen.features.backbones.spec import Backbone
+from datagen.features.objects.spec import PinnedModel, PinnedObjects
+from datagen.features.text_encoders import embed_texts
+from datagen.protocol.found import Found
+
+_MARGIN = 1.15
+_CENTRAL = 0.45
+"""Of a crop's side. The patches beyond it show more of the neighbours than of the object."""
+_BATCH = 16
+
+
+def crop(image: Image.Image, box: Sequence[int], side: int) -> Image.Image:
+    """A square around the box. Beyond the image it has the colour of the image's corner."""
+    left, top, right, bottom = box
+    reach = math.ceil(_MARGIN * max(right - left, bottom - top) / 2)
+    square = Image.new("RGB", (2 * reach, 2 * reach), image.getpixel((0, 0)))
+    square.paste(image, (reach - (left + right) // 2, reach - (top + bottom) // 2))
+    return square.resize((side, side), Image.Resampling.BICUBIC)
+
+
+def look_backbone(spec: PinnedObjects) -> Backbone:
+    return Backbone(name=spec.models["look"].name, size=spec.look_size, tokens="all")
+
+
+def words_backbone(model: PinnedModel) -> Backbone:
+    return Backbone(name=model.name, aligned=True)
+
+
+class Look:
+    """A backbone's central patches of the crop, at unit length. The crop is grey, so that colour does not count."""
+
+    def __init__(self, spec: PinnedObjects, **options: Any) -> None:
+        from datagen.features.backbones.extractor import Extractor  # It imports torch.
+
+        self._extract = Extractor(
+            [look_backbone(spec)], spec.models["look"].revision, batch=_BATCH, **options
+        )
+        self._side, self.width = spec.look_size, self._extract([])[0]["tokens"].shape[2]
+
+    def __call__(self, image: Image.Image, found: Found) -> np.ndarray:
+        crops = [crop(image, box, self._side).convert("L") for box in found.boxes.tolist()]
+        patches = self._extract(crops)[0]["tokens"][:, 1:].astype(np.float32)
+        side = math.isqrt(patches.shape[1])
+        rim = min(round(side * (1 - _CENTRAL) / 2), (side - 1) // 2)
+        central = patches.reshape(len(crops), side, side, -1)[:, rim : side - rim, rim : side - rim]
+        return unit_length(central.mean((1, 2)))
+
+
+class WordScores:
+    """The cosine between a crop and each word's sentence, in an image-text model."""
+
+    def __init__(self, spec: PinnedObjects, **options: Any) -> None:
+        from datagen.features.backbones.extractor import Extractor
+
+        model = spec.models["words"]
+        sentences = [spec.words_prompt.replace("{name}", word) for own in spec.words.values() for word in own]
+        vectors = unit_length(embed_texts(model.name, model.revision, sentences, aligned=True))
+        ends = np.cumsum([len(own) for own in spec.words.values()])
+        self._texts = dict(zip(spec.words, np.split(vectors, ends[:-1]), strict=True))
+        self._extract = Extractor([words_backbone(model)], model.revision, **options)
+
+    def __call__(self, objects: Sequence[tuple[Image.Image, Sequence[int]]]) -> dict[str, np.ndarray]:
+        """By view, [objects, words]. Each object is an image and a box."""
+        crops = [crop(image, box, self._extract.preprocessing.size) for image, box in objects]
+        embedded = unit_length(self._extract(crops)[0]["pooled"])
+        return {view: embedded @ texts.T for view, texts in self._texts.items()}
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
