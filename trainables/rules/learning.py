@@ -91,16 +91,21 @@ class Learning:
         # Narrowing that changes no answer here has not made the rule any luckier.
         bits = (found.shortest if (accepted == before).all() else found.rule).bits(self.language)
         trust = confidence(accepted, labels, bits, self.tolerance)
+        errors = int((truths[0].of(found.rule) != train.labels).sum())
+        # A class's rivals help to decide, even where there are too few scenes to rule out luck.
+        has_rivals = trust.is_significant or (
+            self.effort.for_a_class and errors <= self.tolerance * len(labels)
+        )
         return TaskRule(
             task=task,
             rule=to_json(found.rule),
             odds=(trust.logit, trust.logit),
-            errors=int((truths[0].of(found.rule) != train.labels).sum()),
+            errors=errors,
             samples=len(train.labels),
             held_out=(int((accepted != labels)[len(train.labels) :].sum()), len(labels) - len(train.labels)),
             fits=trust.fits,
             is_significant=trust.is_significant,
-            rivals=list(map(self._stored, found.rivals)) if trust.is_significant else [],
+            rivals=list(map(self._stored, found.rivals)) if has_rivals else [],
         )
 
     def _stored(self, rival: Rival) -> StoredRival:

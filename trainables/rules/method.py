@@ -25,7 +25,7 @@ from trainables.rules.grammar.properties import Has
 from trainables.rules.grammar.words import Names
 from trainables.rules.knowledge import Knowledge
 from trainables.rules.learning import Examples, Learning, language_of
-from trainables.rules.near_misses import near_miss_logits, nearness
+from trainables.rules.near_misses import nearness, second_choices
 from trainables.rules.own_predicates import OwnPredicates
 from trainables.rules.perception import SURE, Perception
 from trainables.rules.rows import CORRECTED, ObjectRows, object_rows
@@ -166,8 +166,9 @@ class ObjectRules(Method):
             self.keep(known)
 
     def _unsettled_classes(self, new: Samples, held: Samples) -> list[int]:
-        """Those with new scenes, and those whose rule accepts another's. A user's rule stays."""
+        """Those with new scenes, and those whose rule does not fit or accepts another's. A user's rule stays."""
         known, found = self.known, set(new.labels.tolist())
+        found |= {each.task for each in known.rules if not each.fits and each.task in held.labels}
         for part in new.chunks(self.chunk):
             truth = Truth(self.scenes(part.inputs()), known.statements)
             found |= {
@@ -189,7 +190,7 @@ class ObjectRules(Method):
         """
         config, known = self.config.rules, self.known
         forbidden = self._forbidden(output, forbid)
-        effort = Effort(config.weight, config.beam, config.literals, refines=self.is_binary)
+        effort = Effort(config.weight, config.beam, config.literals, for_a_class=not self.is_binary)
         learning = Learning(
             self.language(output, forbidden), known.statements, effort, config.tolerance, self.facts
         )
@@ -249,18 +250,12 @@ class ObjectRules(Method):
             logits[:, rule.task] = np.where(accepted, rule.odds[1], -rule.odds[0])
         for column, text in enumerate(known.written, self.learned_outputs):
             logits[:, column] = np.where(self.ask_prolog(text, scenes), SURE, -SURE)
-        self._rank_near_misses(logits, scenes, known)
+        if len(refused := np.flatnonzero((logits < 0).all(1))):
+            logits[refused] = second_choices(
+                logits[refused], scenes.subset(refused), known.rules, self.concepts.sizes
+            )
         like = inputs["objects"]
         return Prediction(torch.from_numpy(logits).to(like), torch.from_numpy(seen.concept_logits()).to(like))
-
-    def _rank_near_misses(self, logits: np.ndarray, scenes: Scenes, known: Knowledge) -> None:
-        """Rewrite the `logits` of the scenes that no class's rule accepts."""
-        rules = [rule for rule in known.rules if rule.usual_nearness is not None]
-        if not rules or not len(rows := np.flatnonzero(logits.max(1) < 0)):
-            return
-        near = nearness(scenes.subset(rows), [rule.statement for rule in rules], self.concepts.sizes)
-        usual = np.array([rule.usual_nearness for rule in rules])
-        logits[rows[:, None], [rule.task for rule in rules]] = near_miss_logits(near, usual).T
 
     def scenes(self, inputs: Inputs, interventions: Tensor | None = None) -> Scenes:
         return self._with_own(self._perceive(inputs).scenes(interventions))

@@ -1,11 +1,12 @@
-"""Choosing a class for a scene that no rule accepts: the one whose rule it misses by unusually little."""
+"""Choosing a class for a scene that no rule accepts: by the rules' rivals, and then by near misses."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from trainables.rules.grammar.construct import Truth
+from trainables.rules.grammar.construct import Truth, from_json
 from trainables.rules.grammar.statements import Statement
+from trainables.rules.knowledge import TaskRule
 from trainables.rules.scenes import Scenes
 
 _SMOOTHING = 0.02
@@ -28,6 +29,18 @@ def nearness(scenes: Scenes, rules: Sequence[Statement], sizes: Sequence[int]) -
     return found
 
 
-def near_miss_logits(near: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """[rules, n] Below any accepting rule's. `usual` [rules] is the mean `nearness` of other classes' scenes."""
-    return -1 - np.log1p((usual[:, None] + _SMOOTHING) / (near + _SMOOTHING))
+def second_choices(
+    logits: np.ndarray, scenes: Scenes, rules: Sequence[TaskRule], sizes: Sequence[int]
+) -> np.ndarray:
+    """New `logits` [n, outputs], all below 0, for scenes that every rule refuses. Only classes' change.
+
+    A class ranks by how unusually near a scene comes to its rule. Above those rank all whose rival accepts it.
+    """
+    if not (rules := [rule for rule in rules if rule.usual_nearness is not None]):
+        return logits
+    ranked, truth = logits.copy(), Truth(scenes, {})
+    for rule, near in zip(rules, nearness(scenes, [rule.statement for rule in rules], sizes), strict=True):
+        ratio = (near + _SMOOTHING) / ((rule.usual_nearness or 0) + _SMOOTHING)
+        is_vouched_for = np.any([truth.of(from_json(rival.rule)) for rival in rule.rivals], axis=0)
+        ranked[:, rule.task] = np.where(is_vouched_for, -1 / (1 + ratio), -1 - np.log1p(1 / ratio))
+    return ranked

@@ -6,13 +6,14 @@ from math import log2
 
 import numpy as np
 
-from trainables.rules.grammar.construct import Language, Truth
+from trainables.rules.grammar.construct import Language, Truth, within
+from trainables.rules.grammar.properties import Has
 from trainables.rules.grammar.statements import ALWAYS, NEVER, Earlier, Not, Statement
 from trainables.rules.search import listing
 from trainables.rules.search.coding import Code, Found, Table
 from trainables.rules.search.joining import best_clauses, best_exclusive
 from trainables.rules.search.narrowing import centred, narrowed
-from trainables.rules.search.rivals import Rival, rivals_of
+from trainables.rules.search.rivals import Rival, one_concept_apart, rivals_of
 from trainables.rules.search.scanning import Judge, about_groups, about_objects
 
 _LENIENCE = 0.7
@@ -21,6 +22,8 @@ _SHORTEST_SCANNED = 10.0
 """In bits. No scan can beat a rule that costs less."""
 _SCANS = 2
 _MOST_COUNTED = 64
+_MORE_ERRORS, _MORE_BITS = 0.04, 12.0
+"""By how much a class's rival may be worse than its rule. The first is a share of the scenes."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,8 @@ class Effort:
     """How much a bit of the rule counts, against a bit of the labels."""
     beam: int
     literals: int
-    refines: bool = True
-    """Whether narrowing may say more of an object that the rule names already. If not, that is left to a rival."""
+    for_a_class: bool = False
+    """Other classes are easy negatives, so shortcuts are likely. It is narrowed less, and has more rivals."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,37 @@ def find_rule(truth: Truth, labels: np.ndarray, language: Language, effort: Effo
     if labels.all() or not labels.any():
         constant = ALWAYS if labels.any() else NEVER
         return Finding(constant, constant)
-    code, general = Code(labels, effort.weight), replace(language, earlier=())
+    code = Code(labels, effort.weight)
+    found, literals = _search(truth, code, language, effort)
+    most_errors = _errors(found.rule, truth, code) + _MORE_ERRORS * len(labels) * effort.for_a_class
+    others = _without_each_view(found, truth, code, language, effort) if effort.for_a_class else []
+    others += one_concept_apart(found.rule, language)
+    others = [other for other in others if _errors(other, truth, code) <= most_errors]
+    return replace(found, rivals=rivals_of(found.rule, others, literals, truth, code, language))
+
+
+def _errors(rule: Statement, truth: Truth, code: Code) -> int:
+    return int((truth.of(rule) != code.labels).sum())
+
+
+def _without_each_view(
+    found: Finding, truth: Truth, code: Code, language: Language, effort: Effort
+) -> list[Statement]:
+    """For each view in the rule, the best rule without it, unless that costs far more. So a confounder shows."""
+
+    def cost(own: Finding) -> float:
+        return float(code(truth.of(own.shortest), own.shortest.bits(language)))
+
+    others = []
+    for view in sorted({each.view for each in within(found.rule) if isinstance(each, Has)}):
+        concepts = tuple(() if at == view else own for at, own in enumerate(language.concepts))
+        others.append(_search(truth, code, replace(language, concepts=concepts), effort)[0])
+    return [other.rule for other in others if cost(other) <= cost(found) + _MORE_BITS]
+
+
+def _search(truth: Truth, code: Code, language: Language, effort: Effort) -> tuple[Finding, Table[Statement]]:
+    """With all the statements that were tried."""
+    labels, general = code.labels, replace(language, earlier=())
     listed = listing.statements(general, min(_MOST_COUNTED, max(1, int(truth.scenes.count.max()))))
     literals = _literals(listed.statements, listed.bits, truth)
     literals += _priced(list(map(Earlier, language.earlier)), truth, language)
@@ -63,9 +96,9 @@ def find_rule(truth: Truth, labels: np.ndarray, language: Language, effort: Effo
             break
     shortest = centred(best.rule, truth, code)
     rule = narrowed(
-        shortest, literals, truth, Code(labels, effort.weight * _LENIENCE), language, effort.refines
+        shortest, literals, truth, Code(labels, effort.weight * _LENIENCE), language, effort.for_a_class
     )
-    return Finding(rule, shortest, rivals_of(rule, literals, truth, code, language))
+    return Finding(rule, shortest), literals
 
 
 def _literals(statements: Sequence[Statement], bits: np.ndarray, truth: Truth) -> Table[Statement]:

@@ -6,6 +6,7 @@ from math import log2
 import numpy as np
 
 from trainables.rules.grammar.construct import Language, Truth, substituted, within
+from trainables.rules.grammar.properties import Has
 from trainables.rules.grammar.relations import DISTANCES, Far, Near
 from trainables.rules.grammar.statements import (
     AsMany,
@@ -36,12 +37,18 @@ def redrawn(truth: Truth, rows: np.ndarray, views: Sequence[int], rng: np.random
 
 
 def narrowed(
-    rule: Statement, literals: Table[Statement], truth: Truth, code: Code, language: Language, refines: bool
+    rule: Statement,
+    literals: Table[Statement],
+    truth: Truth,
+    code: Code,
+    language: Language,
+    only_objects: bool,
 ) -> Statement:
     """Add what all accepted positives have in common, where that would be a coincidence worth more than its bits.
 
     The negatives may be too easy to demand it. The coincidence is measured on copies of those positives in which
     one view's concepts are drawn again: the size principle of Tenenbaum and Griffiths (2001).
+    With `only_objects`, it adds nothing but that there is a further object with some concepts.
     """
     accepted = truth.of(rule)
     positives = accepted & code.labels
@@ -56,8 +63,8 @@ def narrowed(
         return -int(positives.sum()) * luck - code.weight * option.bits(language)
 
     while True:
-        if not refines:
-            shared = [each for each in shared if not _says_more_of_one(each, rule, truth, positives)]
+        if only_objects:
+            shared = [each for each in shared if _is_another_object(each, rule, truth, positives)]
         options = [all_of([rule, each]) for each in shared]
         options += [each for each in shared if (truth.of(each) == accepted).all()]
         best = max(options, key=gain, default=rule)
@@ -66,12 +73,12 @@ def narrowed(
         rule = best
 
 
-def _says_more_of_one(statement: Statement, rule: Statement, truth: Truth, positives: np.ndarray) -> bool:
-    """Whether it is about an object that the rule asks for already, in every positive. So are confounders."""
-    if not isinstance(statement, Some):
+def _is_another_object(statement: Statement, rule: Statement, truth: Truth, positives: np.ndarray) -> bool:
+    """What says more about an object that the rule asks for already may be a confounder, and is left to a rival."""
+    if not (isinstance(statement, Some) and all(isinstance(each, Has) for each in statement.kind)):
         return False
     both = (Some((*each.kind, *statement.kind)) for each in within(rule) if isinstance(each, Some))
-    return any(truth.of(each)[positives].all() for each in both)
+    return not any(truth.of(each)[positives].all() for each in both)
 
 
 def _shared_by(positives: np.ndarray, literals: Table[Statement], code: Code) -> list[Statement]:

@@ -1,6 +1,6 @@
 """Other rules that explain the labels about as well, each with a scene on which it disagrees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,11 +28,17 @@ class Rival:
 
 
 def rivals_of(
-    rule: Statement, literals: Table[Statement], truth: Truth, code: Code, language: Language
+    rule: Statement,
+    known: Sequence[Statement],
+    literals: Table[Statement],
+    truth: Truth,
+    code: Code,
+    language: Language,
 ) -> list[Rival]:
+    """`known` are rivals already, and come first."""
     bound = code(truth.of(rule), rule.bits(language)) + _MARGIN
     options = sorted(_variations(rule, literals, truth, code, language), key=lambda pair: pair[0])
-    by_form = {_form(own): own for own in (rule, *_one_concept_apart(rule, truth, code, language))}
+    by_form = {_form(own): own for own in (rule, *known)}
     for cost, other in options:
         if cost <= bound:
             by_form.setdefault(_form(other), other)
@@ -52,20 +58,18 @@ def rivals_of(
     return list(found.values())[:_SHOWN]
 
 
-def _one_concept_apart(rule: Statement, truth: Truth, code: Code, language: Language) -> Iterator[Statement]:
-    """The rule with one concept more or less for one of its objects, where that fits the labels as well.
+def one_concept_apart(rule: Statement, language: Language) -> Iterator[Statement]:
+    """The rule with one concept more or less for one of its objects.
 
-    Their length is not held against them: a confounder is such a concept, and no amount of this data would show it.
+    If such a rule fits as well, its length is not held against it: a confounder is such a concept.
     """
-    bound = code(truth.of(rule), 0) + _MARGIN
     for part in (each for each in _literals_in(rule) if isinstance(each, Some)):
         own = [each for each in part.kind if isinstance(each, Has)]
         kinds = [
             (*part.kind, each) for each in concepts(language) if each.view not in {one.view for one in own}
         ]
         kinds += [tuple(each for each in part.kind if each != left_out) for left_out in own if part.kind[1:]]
-        others = (substituted(rule, part, Some(kind)) for kind in kinds)
-        yield from (other for other in others if code(truth.of(other), 0) <= bound)
+        yield from (substituted(rule, part, Some(kind)) for kind in kinds)
 
 
 def _form(rule: Statement) -> Statement:
