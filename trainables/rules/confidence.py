@@ -36,6 +36,12 @@ def confidence(accepted: np.ndarray, labels: np.ndarray, bits: float, tolerance:
     return Confidence(fits, is_significant, max(_WEAKEST_LOGIT, math.log(right / (1 - right))))
 
 
+def precision_logit(accepted: np.ndarray, labels: np.ndarray) -> float:
+    """The log-odds that a scene which the rule accepts is a positive. It decides between classes that both accept."""
+    hits, false_alarms = (accepted & labels).sum(), (accepted & ~labels).sum()
+    return max(_WEAKEST_LOGIT, math.log((hits + 1) / (false_alarms + 1)))
+
+
 def _evidence(accepted: np.ndarray, labels: np.ndarray, bits: float) -> float:
     """The bits that the rule saves, less its own, against all orders of the labels being equally likely."""
     positives, negatives = int(labels.sum()), int((~labels).sum())

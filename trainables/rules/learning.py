@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainables.rules.confidence import confidence
+from trainables.rules.confidence import confidence, precision_logit
 from trainables.rules.forbidding import Forbidden
 from trainables.rules.grammar.construct import Language, Truth, to_json, within
 from trainables.rules.grammar.measures import MEASURES
@@ -96,10 +96,11 @@ class Learning:
         has_rivals = trust.is_significant or (
             self.effort.for_a_class and errors <= self.tolerance * len(labels)
         )
+        is_compared = self.effort.for_a_class and has_rivals
         return TaskRule(
             task=task,
             rule=to_json(found.rule),
-            odds=(trust.logit, trust.logit),
+            odds=(trust.logit, precision_logit(accepted, labels) if is_compared else trust.logit),
             errors=errors,
             samples=len(train.labels),
             held_out=(int((accepted != labels)[len(train.labels) :].sum()), len(labels) - len(train.labels)),

@@ -35,3 +35,11 @@ def silhouettes(found: Found) -> Sequence[np.ndarray]:
     if found.masks is not None:
         return found.masks
     return [np.ones((bottom - top, right - left), bool) for left, top, right, bottom in found.boxes.tolist()]
+
+
+def is_hidden(found: Found, box: Sequence[int], x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Which of these points lie in the box of an object in front of `box`: one that ends lower in the image."""
+    hidden = np.zeros(np.broadcast_shapes(x.shape, y.shape), bool)
+    for left, top, right, bottom in found.boxes[found.boxes[:, 3] > box[3]].tolist():
+        hidden |= (left <= x) & (x < right) & (top <= y) & (y < bottom)
+    return hidden

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from datagen.features.objects.found import is_hidden
 from datagen.protocol.found import Found, Window
 
 _CORE = 0.4
@@ -55,19 +56,15 @@ def colour_point(colour: Sequence[float] | np.ndarray) -> np.ndarray:
 
 
 def _centres(found: Found) -> Iterator[tuple[Window, np.ndarray]]:
-    """Of each box, without what lies in the box of an object in front of it, if that leaves enough."""
-    for (left, top, right, bottom), window in zip(found.boxes.tolist(), found.windows, strict=True):
-        down, across = np.ogrid[top:bottom, left:right]
-        offsets = (
-            (across + 0.5 - (left + right) / 2) / (right - left),
-            (down + 0.5 - (top + bottom) / 2) / (bottom - top),
+    """Of each box, the middle of what no other box hides."""
+    for box, window in zip(found.boxes.tolist(), found.windows, strict=True):
+        (left, top, right, bottom), (down, across) = box, np.ogrid[window]
+        reach = np.hypot(
+            (across + 0.5 - left) / (right - left) - 0.5, (down + 0.5 - top) / (bottom - top) - 0.5
         )
-        reach = np.hypot(*offsets)
-        centre, free = reach <= max(_CENTRE, reach.min()), reach <= 1.5 * _CENTRE
-        for other in found.boxes[found.boxes[:, 3] > bottom]:
-            free &= ~((other[0] <= across) & (across < other[2]) & (other[1] <= down) & (down < other[3]))
-        options = (centre & free, free, centre)
-        yield window, next(own for own in options if own.sum() >= 0.3 * centre.sum())
+        centre = reach <= max(_CENTRE, reach.min())
+        free = (reach <= 0.5) & ~is_hidden(found, box, across, down)
+        yield window, next(own for own in (centre & free, free, centre) if own.sum() >= 0.2 * centre.sum())
 
 
 def _lit_colour(pixels: np.ndarray) -> np.ndarray:

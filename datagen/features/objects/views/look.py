@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from datagen.features.backbones.spec import Backbone
+from datagen.features.objects.found import is_hidden
 from datagen.features.objects.spec import PinnedModel, PinnedObjects
 from datagen.features.text_encoders import embed_texts
 from datagen.protocol.found import Found
@@ -50,9 +51,19 @@ class Look:
         crops = [crop(image, box, self._side).convert("L") for box in found.boxes.tolist()]
         patches = self._extract(crops)[0]["tokens"][:, 1:].astype(np.float32)
         side = math.isqrt(patches.shape[1])
-        rim = min(round(side * (1 - _CENTRAL) / 2), (side - 1) // 2)
-        central = patches.reshape(len(crops), side, side, -1)[:, rim : side - rim, rim : side - rim]
-        return unit_length(central.mean((1, 2)))
+        chosen = (_central_patches(found, box, side) for box in found.boxes.tolist())
+        return unit_length(np.array([own[at].mean(0) for own, at in zip(patches, chosen, strict=True)]))
+
+
+def _central_patches(found: Found, box: Sequence[int], side: int) -> np.ndarray:
+    """The numbers of those nearest to the crop's centre, of the ones that lie in the box and are not hidden."""
+    (left, top, right, bottom), steps = box, (np.arange(side) + 0.5) / side - 0.5
+    across, down = np.meshgrid(*[steps * _MARGIN * max(right - left, bottom - top)] * 2)
+    is_free = np.hypot(across / (right - left), down / (bottom - top)) <= 0.5
+    is_free &= ~is_hidden(found, box, across + (left + right) / 2, down + (top + bottom) / 2)
+    nearest = np.argsort(np.hypot(across, down), axis=None, kind="stable")
+    free, count = nearest[is_free.ravel()[nearest]], max(1, round(_CENTRAL * side)) ** 2
+    return (free if 3 * len(free) >= count else nearest)[:count]
 
 
 class WordScores:
