@@ -94,9 +94,8 @@ def main(folder: Path) -> None:
         for each in zip(seen, truths.values(), images, strict=True)
         for pair in matched(*each[:2], max(each[2].size))
     ]
-    print(
-        f"precision {len(pairs) / sum(map(len, seen)):.3f}, recall {len(pairs) / sum(map(len, truths.values())):.3f}"
-    )
+    boxes, objects = sum(map(len, seen)), sum(map(len, truths.values()))
+    print(f"precision {len(pairs) / boxes:.3f}, recall {len(pairs) / objects:.3f}")
     for view, column in (("shape", "shape"), ("look", "shape"), ("size", "size")):
         found, true = [each.concepts[view] for each, _ in pairs], [each[column] for _, each in pairs]
         shuffled = np.random.default_rng(0).permutation(found).tolist()

@@ -120,3 +120,30 @@ def tiny_pair(folder: Path, kind: str) -> Path:
         more = {} if kind == "siglip" else {"projection_dim": 12}
         config = transformers.AutoConfig.for_model(kind, text_config=text, vision_config=image, **more)
     return save_tokenizer(save_transformers(folder, config))
+
+
+def tiny_detector(folder: Path, kind: str = "owlvit") -> Path:
+    """OWL-ViT or OWLv2 for 32 px, which proposes 16 boxes."""
+    import transformers
+
+    text = {
+        **_TOWER,
+        "vocab_size": len(VOCABULARY),
+        "max_position_embeddings": 32,
+        "bos_token_id": 0,
+        "eos_token_id": 2,
+    }
+    image = {**_TOWER, "image_size": 32, "patch_size": 8}
+    config = transformers.AutoConfig.for_model(kind, text_config=text, vision_config=image, projection_dim=16)
+    model = _build(transformers.AutoModelForZeroShotObjectDetection.from_config, config)
+    for layer in (model.box_head.dense2, model.class_head.logit_shift, model.class_head.logit_scale):
+        layer.weight.data *= 1e-3 / layer.weight.data.std()  # Boxes then stay near their patches.
+    model.save_pretrained(folder)
+    letters = save_tokenizer(
+        folder / "letters", wrap=False
+    )  # The model takes a prompt that starts with 0 for padding.
+    tokenizer = transformers.AutoTokenizer.from_pretrained(letters, model_max_length=32)
+    name = {"owlvit": "OwlViT", "owlv2": "Owlv2"}[kind]
+    images = getattr(transformers, f"{name}ImageProcessor")(size={"height": 32, "width": 32})
+    getattr(transformers, f"{name}Processor")(images, tokenizer).save_pretrained(folder)
+    return folder

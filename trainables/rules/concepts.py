@@ -19,6 +19,7 @@ from trainables.rules.rows import COLUMNS, ObjectRows, Shapes, in_order, measure
 
 _RESOLUTIONS = {"colour": 0.07, "size": 0.04}
 """Such differences are noise: a few degrees of hue, or a pixel of a small shape. Other views have `NOISE`."""
+_FILLS, _FILL_LIMITS = ("hollow", "hatched", "solid"), (0.1, 0.8)
 _MOST_CLUSTERED = 600
 _LEAST_REACH, _LEAST_MEMBERS = 4.0, 10
 """In resolutions, and how many objects it takes to measure a concept's own reach."""
@@ -90,6 +91,11 @@ class ObjectConcepts(nn.Module):
     def _likely_names(self) -> dict[str, str]:
         colours = self.centres("colour") if "colour" in self._clustered else ()
         names = {f"colour_{number}": colour_name(centre) for number, centre in enumerate(colours)}
+        fills = self.centres("fill")[:, 0] if "fill" in self._clustered else ()
+        names |= {
+            f"fill_{number}": _FILLS[int(np.digitize(fill, _FILL_LIMITS))]
+            for number, fill in enumerate(fills)
+        }
         if self._is_in_perspective and len(sizes := self.centres("size")) == 2:
             names |= {f"size_{sizes.argmin()}": "small", f"size_{sizes.argmax()}": "large"}
         return names

@@ -37,7 +37,7 @@ def confidence(accepted: np.ndarray, labels: np.ndarray, bits: float, tolerance:
 
 
 def precision_logit(accepted: np.ndarray, labels: np.ndarray) -> float:
-    """The log-odds that a scene which the rule accepts is a positive. It decides between classes that both accept."""
+    """The log-odds that an accepted scene is a positive. It decides between classes whose rules both accept."""
     hits, false_alarms = (accepted & labels).sum(), (accepted & ~labels).sum()
     return max(_WEAKEST_LOGIT, math.log((hits + 1) / (false_alarms + 1)))
 

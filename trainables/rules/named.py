@@ -14,6 +14,7 @@ MOST_SCORED = 1024
 _SHARPNESSES = (0.25, 1.0, 4.0, 16.0)
 _RIDGE = 0.1
 _RESOLUTION = 0.1
+_NEIGHBOURS, _OVERRULED_TRUST = 8, 0.01
 
 
 class NamedView(nn.Module):
@@ -54,7 +55,11 @@ class NamedView(nn.Module):
         is_labelled = np.isposinf(scores).any(1)
         is_kept = is_labelled | (np.cumsum(~is_labelled) <= MOST_SCORED)
         examples, scores = examples[is_kept], scores[is_kept]
-        kernel, weights = self._best_fit(examples, *_targets(scores))
+        targets, trust = _targets(scores)
+        cue, factor = self._best_kernel(examples, targets, trust)
+        similar = _similarities(examples[:, self._columns[cue]], examples[:, self._columns[cue]], factor)
+        trust[_overruled(similar, targets, is_labelled[is_kept])] = _OVERRULED_TRUST
+        kernel, weights = np.array([cue, factor]), np.linalg.solve(similar + np.diag(_RIDGE / trust), targets)
         arrays = {"examples": examples, "scores": scores, "weights": weights, "kernel": kernel}
         for buffer, values in arrays.items():
             setattr(self, buffer, torch.from_numpy(values).to(self.get_buffer(buffer)))
@@ -65,30 +70,41 @@ class NamedView(nn.Module):
             return np.zeros((len(objects), 0))
         cue, factor = self.kernel.tolist()
         columns, weights = self._columns[int(cue)], self.weights.cpu().numpy()
-        squared = cdist(
-            self._joined(objects)[:, columns], self.examples.cpu().numpy()[:, columns], "sqeuclidean"
+        similar = _similarities(
+            self._joined(objects)[:, columns], self.examples.cpu().numpy()[:, columns], factor
         )
-        return np.where(weights.any(0), (1 - np.exp(-factor * squared) @ weights) / _RESOLUTION, np.inf)
+        return np.where(weights.any(0), (1 - similar @ weights) / _RESOLUTION, np.inf)
 
     def _joined(self, objects: ObjectRows) -> np.ndarray:
         return np.concatenate([objects.measured[cue] for cue in self._cues], axis=1)
 
-    def _best_fit(
-        self, examples: np.ndarray, targets: np.ndarray, trust: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The `kernel` and `weights` with the least leave-one-out error. That needs two examples of each word."""
+    def _best_kernel(self, examples: np.ndarray, targets: np.ndarray, trust: np.ndarray) -> tuple[int, float]:
+        """The cue and factor with the least leave-one-out error. To choose needs two examples of each word."""
         counts = targets.sum(0)
         can_choose = counts[counts > 0].min() > 1
-        fits = []
+        errors = {}
         for cue, columns in enumerate(self._columns if can_choose else self._columns[:1]):
-            squared = cdist(examples[:, columns], examples[:, columns], "sqeuclidean")
+            own = examples[:, columns]
             for sharpness in _SHARPNESSES if can_choose else (1.0,):
-                factor = sharpness / max(squared.mean(), 1e-9)
-                inverse = np.linalg.inv(np.exp(-factor * squared) + np.diag(_RIDGE / trust))
-                weights = inverse @ targets
-                error = trust @ np.square(weights / inverse.diagonal()[:, None]).sum(1)
-                fits.append((error, np.array([cue, factor]), weights))
-        return min(fits, key=lambda fit: fit[0])[1:]
+                factor = sharpness / max(2 * float(own.var(0).sum()), 1e-9)
+                inverse = np.linalg.inv(_similarities(own, own, factor) + np.diag(_RIDGE / trust))
+                errors[cue, factor] = trust @ np.square(inverse @ targets / inverse.diagonal()[:, None]).sum(
+                    1
+                )
+        return min(errors, key=errors.__getitem__)
+
+
+def _similarities(first: np.ndarray, second: np.ndarray, factor: float) -> np.ndarray:
+    return np.exp(-factor * cdist(first, second, "sqeuclidean"))
+
+
+def _overruled(similar: np.ndarray, targets: np.ndarray, is_labelled: np.ndarray) -> np.ndarray:
+    """[n] The scored examples that are among a labelled one's nearest, and have another word."""
+    words, found = targets.argmax(1), np.zeros(len(targets), bool)
+    for label in np.flatnonzero(is_labelled):
+        nearest = np.argsort(-similar[label], kind="stable")[: 1 + _NEIGHBOURS]
+        found[nearest] |= words[nearest] != words[label]
+    return found & ~is_labelled
 
 
 def _targets(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

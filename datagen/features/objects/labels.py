@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -42,6 +42,7 @@ def read_labels(path: Path, words: Mapping[str, tuple[str, ...]]) -> tuple[tuple
                 for axis, side in zip("xy", size, strict=True)
             )
             labelled.append(LabelledObject(line=row.line, file=file.as_posix(), x=x, y=y, concepts=concepts))
+    _check_agreement(path, labelled)
     if not labelled:
         raise UserError(
             f"{path} labels no object. Write a concept in a view's column, such as `cube` under `shape`."
@@ -51,6 +52,18 @@ def read_labels(path: Path, words: Mapping[str, tuple[str, ...]]) -> tuple[tuple
     except ValueError as error:
         raise UserError(f"{path}: {error}.") from None
     return tuple(labelled), found
+
+
+def _check_agreement(path: Path, labelled: Sequence[LabelledObject]) -> None:
+    firsts: dict[tuple[str, float, float, str], LabelledObject] = {}
+    for each in labelled:
+        for view, concept in each.concepts.items():
+            if (first := firsts.setdefault((each.file, each.x, each.y, view), each)).concepts[
+                view
+            ] != concept:
+                raise UserError(
+                    f"{path}: lines {first.line} and {each.line} give one place different concepts. Keep one."
+                )
 
 
 def _image_of(row: Row, folder: Path) -> Path:

@@ -39,14 +39,14 @@ def warnings_about(groups: Sequence[Sequence[Tally]]) -> list[str]:
     refused = [each for each in every if each.refusal]
     crowded = [each for group in groups for each in _crowded(group)]
     cases = {
-        "were refused by the finder, and count as empty": refused,
-        "have no object": [each for each in every if not each.objects and not each.refusal],
-        "have specks, which may be dust or texture": [each for each in every if each.specks],
-        "have far more objects than the others": crowded,
+        "that the finder refused, which count as empty": refused,
+        "with no object": [each for each in every if not each.objects and not each.refusal],
+        "with specks, which may be dust or texture": [each for each in every if each.specks],
+        "with far more objects than the others": crowded,
     }
     sentences = [
-        f"Of {len(every):,} images, {len(own):,} {what}: {', '.join(each.name for each in own[:_NAMED])}"
-        + (" and more." if own[_NAMED:] else ".")
+        f"Images {what}: {len(own):,} of {len(every):,} ({', '.join(each.name for each in own[:_NAMED])}"
+        + (", …)." if own[_NAMED:] else ").")
         for what, own in cases.items()
         if own
     ]

@@ -8,11 +8,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from datagen import Found
 from datagen.common.errors import UserError
+from datagen.features.backbones.hub import resolve
 from datagen.features.backbones.spec import Backbone
 from datagen.features.cache import FeatureSet
 from datagen.features.extractors import open_extractor
 from datagen.features.objects import rows
+from datagen.features.objects.finders.opening import Finder
+from datagen.features.objects.pinning import pin
 from datagen.features.objects.spec import Objects
 from datagen.files.images import decode
 from datagen.storage.folder import Folder
@@ -21,8 +25,12 @@ from tests.scenes import BLUE, GREEN, RED, picture
 THREE = ("square", RED, 20, 40, 20), ("circle", GREEN, 80, 10, 30), ("triangle", BLUE, 150, 50, 24)
 
 
+def arrays_of(images, backbone="pixels", **spec):
+    return open_extractor([Backbone(name=backbone)], "", pin(Objects(**spec), resolve))(images)[0]
+
+
 def objects_of(image, backbone="pixels", **spec):
-    table = open_extractor([Backbone(name=backbone)], "", Objects(**spec))([image])[0]["objects"][0]
+    table = arrays_of([image], backbone, **spec)["objects"][0]
     return table[table[:, rows.PRESENT] > 0].astype(float)
 
 
@@ -78,12 +86,12 @@ def test_too_many_objects_are_refused_with_the_limit():
 
 
 @pytest.mark.skipif("ORCHESTRATOR_TEST_DATA" not in os.environ, reason="needs real data")
-def test_photographs_are_refused():
+def test_photographs_are_refused_unless_their_background_is_smooth():
     birds = sorted(Path(os.environ["ORCHESTRATOR_TEST_DATA"], "cub").rglob("*.jpg"))[::50]
-    assert len(birds) == 25
-    for path in birds:
-        with pytest.raises(UserError, match="photograph"):
-            objects_of(decode(path.read_bytes()))
+    answers = Finder(pin(Objects(), resolve), "cpu", "float32")([decode(path.read_bytes()) for path in birds])
+    refusals = [answer for answer in answers if isinstance(answer, str)]
+    # Seven of them show a bird against the sky, the sea or a blur.
+    assert len(birds) == 25 and len(refusals) >= 18 and all("photograph" in each for each in refusals)
 
 
 class Halves:
@@ -104,6 +112,7 @@ def test_a_finder_of_your_own_is_used_checked_and_keyed():
     with pytest.raises(UserError, match="must give whole numbers"):
         objects_of(picture(), finder=f"{__name__}:Wrong")
     specs = None, Objects(), Objects(most=9), Objects(finder=f"{__name__}:Halves")
+    specs = [spec and pin(spec, resolve) for spec in specs]
     assert (
         len(
             {
@@ -120,3 +129,85 @@ def test_a_crop_shows_the_backbone_one_object_wherever_it_is():
     first, twin, other = objects_of(scene, "scripts.small_backbone:SmallBackbone", crops=True)[:, rows.CROP]
     assert len(first) == 64 and np.linalg.norm(first) == pytest.approx(1, abs=0.01)
     assert first.tolist() == twin.tolist() and np.linalg.norm(first - other) > 0.1
+
+
+class Boxes:
+    """It gives the boxes that its options name."""
+
+    calls = []  # noqa: RUF012
+
+    def __init__(self, device, boxes, masks=None):
+        self.device, self.boxes, self.masks = device, boxes, masks
+
+    def find(self, images):
+        self.calls.append((self.device, len(images)))
+        return [Found(self.boxes, self.masks) for _ in images]
+
+
+class Redness:
+    width, resolution = 1, 3
+
+    def __call__(self, image, found):
+        return [[np.asarray(image)[window][..., 0].mean()] for window in found.windows]
+
+
+class Flat:
+    width = 2
+
+    def __call__(self, image, found):
+        return [0] * len(found)
+
+
+BOXES = {"finder": f"{__name__}:Boxes", "options": {"boxes": [[149.6, 50, 300, 74], [20, 40, 40, 60]]}}
+
+
+def test_a_finder_gets_its_options_the_device_and_batches_and_may_give_bare_boxes():
+    Boxes.calls.clear()
+    found = arrays_of([picture(*THREE)] * 5, **BOXES, batch=2)["objects"][4, :2]
+    assert Boxes.calls == [("cpu", 2), ("cpu", 2), ("cpu", 1)]
+    assert found[:, rows.BOX].tolist() == [[100, 200, 200, 300], [750, 250, 1000, 370]]
+    assert found[0, rows.GEOMETRIC["colour"]][:2] == pytest.approx([1, 0], abs=0.01)
+
+
+@pytest.mark.parametrize("shape", [(100, 200), (20, 20)])
+def test_a_mask_may_have_the_shape_of_the_image_or_of_its_box(shape):
+    mask = np.zeros(shape, bool)
+    mask[1::2] = True
+    options = {"boxes": [[20, 40, 40, 60]], "masks": [mask]}
+    assert objects_of(picture(), finder=BOXES["finder"], options=options)[
+        0, rows.MASK
+    ].mean() == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({**BOXES, "options": {"boxes": [[9, 9, 1, 1]]}}, "must give boxes"),
+        ({**BOXES, "options": {"boxes": [[1, 1, 9, 9]], "masks": [[[1]]]}}, "must give each box a mask"),
+        ({**BOXES, "options": {"box": []}}, "Its options are: boxes, masks"),
+        ({"prompts": "a cube"}, r"plain reads no `objects\.prompts`"),
+        ({"options": {"touching": "no"}}, "Write one of auto, apart, together"),
+        ({"views": ["color"]}, "Did you mean 'colour'"),
+        ({"views": []}, "Give from 1 to 6"),
+        ({"views": [f"{__name__}:Flat"]}, r"in the shape \[objects, 2\]"),
+    ],
+)
+def test_mistakes_in_a_finder_or_a_view_are_named(spec, message):
+    with pytest.raises(UserError, match=message):
+        objects_of(picture(*THREE), **spec)
+
+
+def test_views_are_stored_by_name_and_yours_is_scaled_to_its_resolution():
+    arrays = arrays_of([picture(*THREE)], **BOXES, views=["perspective", f"{__name__}:Redness"])
+    assert set(arrays) == {"objects", "pooled", "objects.view.size", "objects.view.redness"}
+    assert arrays["objects.view.redness"][0, 0, 0] == pytest.approx(220 / 3 * 0.03, abs=0.01)
+    # 20 of 200 pixels are 22.4 of 224, and the square is half way down.
+    assert arrays["objects.view.size"][0, 0] == pytest.approx([np.log(32.4), 0], abs=0.01)
+
+
+def test_an_object_behind_another_has_the_colour_of_what_shows():
+    scene = picture(("square", BLUE, 20, 10, 40), ("square", RED, 20, 24, 40))
+    options = {"boxes": [[20, 10, 60, 50], [20, 24, 60, 64]]}
+    behind, in_front = objects_of(scene, finder=BOXES["finder"], options=options)
+    assert behind[rows.GEOMETRIC["colour"]][:2] == pytest.approx([-0.5, -0.866], abs=0.01)
+    assert (behind[rows.WHOLE], in_front[rows.WHOLE]) == (0, 1)

@@ -16,8 +16,8 @@ _LEAST_SIDE = 0.02
 _STEP = 36
 """Across two pixels, a greater change is an edge and no shading."""
 _LEAST_PATCH = 0.06
-_HALO_REACH, _HALO = 8, 0.35
-"""JPEG leaves ghosts within so many pixels of an edge, of up to this share of its contrast."""
+_HALO_REACH, _HALO = 14, 0.35
+"""JPEG leaves ghosts of up to this size within so many pixels of an edge, with this share of its contrast."""
 _RIM = 0.08
 """Of the image's shorter side. What touches the border and stays so near it is the edge of the sheet."""
 _SAME_INK, _SAME_SURFACE = 0.95, 0.99
@@ -38,7 +38,8 @@ def ink_of(contrast: np.ndarray, noise: float) -> np.ndarray:
             continue
         blob = blobs[window] == number
         around = tuple(slice(max(0, part.start - _HALO_REACH), part.stop + _HALO_REACH) for part in window)
-        is_clear = contrast[window][blob].max() > max(_CLEAR * faintest, _HALO * contrast[around].max())
+        ghost = _HALO * contrast[around].max() if min(blob.shape) <= _HALO_REACH else 0
+        is_clear = contrast[window][blob].max() > max(_CLEAR * faintest, ghost)
         is_rim = depth[window][blob].min() == 0 and np.median(depth[window][blob]) < _RIM / 2 * min(ink.shape)
         is_kept[number] = is_clear and not is_rim
     return is_kept[blobs]
