@@ -34,6 +34,11 @@ CASES = {
         {**_CEM, "encoder": "cnn", "augment": True, "epochs": 1, "batch_size": 20, "lr": 1e-5},
     ),
     "objects-rules": ("objects-rules", "binary", {}),
+    "cem classes": (
+        "cem",
+        "classes",
+        {**_CEM, "replay": {"logits": 1}, "shaping": {"tied": 0.3, "steady": 0.3}},
+    ),
     "ridge binary": ("ridge", "binary", {}),
     "ridge classes": ("ridge", "classes", {"standardise": True}),
     "mc2 full": ("mc2", "classes", _MC2),

@@ -77,8 +77,8 @@ class ObjectRules(Method):
     """
 
     Config = ObjectRulesConfig
-    version = 3
-    earlier_versions = (2,)
+    version = 4
+    earlier_versions = (2, 3)
     chunk = 256
     config: ObjectRulesConfig
 

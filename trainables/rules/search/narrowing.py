@@ -24,6 +24,7 @@ from trainables.rules.search.coding import Code, Table
 
 _REDRAWN = 400
 _MOST_SHARED = 100
+_HABIT = 0.9
 _DERIVED = Not, More, AsMany, Most, Odd
 """These follow from almost any habit of the data, so they narrow no rule."""
 _DOUBT, _DOUBT_EACH = 3.0, 0.25
@@ -85,7 +86,7 @@ def _shared_by(positives: np.ndarray, literals: Table[Statement], code: Code) ->
     """What most negatives have too is a habit of the data, and no part of the rule."""
     among_negatives = literals.holds[:, ~code.labels].mean(1)
     is_telling = among_negatives ** positives.sum() < 2 ** (-code.weight * literals.bits)
-    is_shared = literals.holds[:, positives].all(1) & is_telling
+    is_shared = literals.holds[:, positives].all(1) & is_telling & (among_negatives < _HABIT)
     rows = np.flatnonzero(is_shared)
     shortest = (literals.items[at] for at in rows[np.argsort(literals.bits[rows], kind="stable")])
     return [each for each in dict.fromkeys(shortest) if not isinstance(each, _DERIVED)][:_MOST_SHARED]
