@@ -22,6 +22,7 @@ nav:
       - how-to/concepts.md
       - how-to/report.md
       - how-to/models.md
+      - how-to/objects.md
       - how-to/rules.md
       - how-to/extending.md
       - how-to/clusters.md

@@ -200,7 +200,10 @@ class Method(nn.Module):
 
     @classmethod
     def named_outputs(cls, config: Any) -> Sequence[str]:
-        """The tasks or classes that the config names. An arm is refused at once if its data lacks one."""
+        """The tasks or classes that the config names. An arm is refused at once if its data lacks one.
+
+        It is not yet part of the public interface.
+        """
         return ()
 
     @classmethod

@@ -29,7 +29,7 @@ print(orchestrator.load_model(run.path).outputs)
 
 _RETURNED = {"orchestrator": [ConceptState, RuleExplanation]}
 """Classes that users get from the public ones, and never import."""
-_INTERNAL = {"rule_book", "trains_stacked", "source", "census", "titles", "defines"}
+_INTERNAL = {"rule_book", "trains_stacked", "source", "census", "titles", "defines", "named_outputs"}
 """Members of public classes that are no part of the promise."""
 
 

@@ -20,6 +20,8 @@ from trainables.rules.rows import COLUMNS, ObjectRows, Shapes, in_order, measure
 _RESOLUTIONS = {"colour": 0.07, "size": 0.04}
 """Such differences are noise: a few degrees of hue, or a pixel of a small shape. Other views have `NOISE`."""
 _FILLS, _FILL_LIMITS = ("hollow", "hatched", "solid"), (0.1, 0.8)
+_TURNED_BOX = 0.07
+"""In perspective, the boxes of solids of one size differ by this, with their shapes and turns."""
 _MOST_CLUSTERED = 600
 _LEAST_REACH, _LEAST_MEMBERS = 4.0, 10
 """In resolutions, and how many objects it takes to measure a concept's own reach."""
@@ -173,6 +175,8 @@ def _buffer_of(view: str) -> str:
 def _resolution(view: str, objects: ObjectRows) -> np.ndarray:
     """[n] A small shape is coarser than a large one."""
     coarseness = rows.shape_noise(objects.table) if view == "shape" else np.zeros(len(objects))
+    if view == "size" and objects.measured[view].shape[1] == 2:
+        coarseness += _TURNED_BOX
     return np.maximum(_RESOLUTIONS.get(view, NOISE), coarseness)
 
 

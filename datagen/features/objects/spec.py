@@ -82,7 +82,7 @@ class Objects(BaseModel):
         "a photo of a {name}.", description="The sentence in which it is shown each word."
     )
     words_sample: int = Field(
-        48, ge=1, le=1024, description="How many objects of each task or class it scores."
+        32, ge=1, le=1024, description="How many objects of each task or class it scores."
     )
     labels: str | None = Field(
         None, description="A table of labelled objects, as `orchestrator objects` writes."

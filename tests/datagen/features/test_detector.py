@@ -96,6 +96,27 @@ def test_only_a_sample_is_scored_and_a_score_is_the_models_cosine(extractor):
     assert scores == pytest.approx(np.tile(outputs.image_embeds @ outputs.text_embeds.T, (4, 1)), abs=2e-3)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.01), ("bfloat16", 0.05)])
+def test_a_gpu_finds_and_describes_what_the_cpu_does(extractor, tmp_path, precision, tolerance):
+    settings = extractor.spec.model_dump(include={"look_model", "look_size", "words_model", "words"})
+    spec = pin(
+        Objects(finder="detector", model=str(tiny_detector(tmp_path)), options={"share": 0}, **settings),
+        resolve,
+    )
+    scenes = [picture(("square", RED, 10 * at, 40, 60), size=(200, 200)) for at in range(5)]
+    on_cpu, on_gpu = (
+        ObjectExtractor(spec, None),
+        ObjectExtractor(spec, None, device="cuda", precision=precision),
+    )
+    found = on_cpu.find(scenes)
+    for own, other in zip(on_gpu.find(scenes), found, strict=True):
+        assert np.abs(own.boxes[:, None] - other.boxes).max(2).min(0).max() <= 200 * tolerance
+    expected, arrays = (Reading(each, 8, ()).describe(scenes, found) for each in (on_cpu, on_gpu))
+    for kind in ("objects.cue.look", "objects.words.shape"):
+        np.testing.assert_allclose(arrays[kind], expected[kind], atol=tolerance)
+
+
 def test_warnings_name_the_empty_the_speckled_the_crowded_and_the_refused():
     def tallied(name, found):
         image = picture(("square", BLUE, 0, 0, 9))
