@@ -11,7 +11,7 @@ from PIL.Image import Image
 from datagen.common.keys import content_key, random_stream
 from datagen.features.backbones import spec
 from datagen.features.backbones.spec import Backbone, Extract
-from datagen.features.objects.spec import VIEWS_VERSION, PinnedObjects
+from datagen.features.objects.spec import PinnedObjects
 from datagen.files.images import ORIGIN, Preprocessing, augment, decode
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
@@ -42,12 +42,7 @@ class FeatureSet:
     @property
     def key(self) -> str:
         backbone = self.backbone.model_dump(mode="json", exclude_defaults=True, exclude={"tune_rate"})
-        objects = []
-        if self.objects:
-            settings = self.objects.model_dump(
-                mode="json", exclude_defaults=True, exclude={"batch", "labels"}
-            )
-            objects = [settings, self.objects.code(), VIEWS_VERSION]
+        objects = self.objects.key_parts() if self.objects else []
         return content_key(
             VERSION, spec.VERSION, self.data.name, backbone, self.revision, self.precision, *objects
         )

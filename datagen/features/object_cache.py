@@ -52,13 +52,13 @@ def write_object_shard(features: FeatureSet, shard: Shard, extractor: ObjectExtr
 
 
 def object_warnings(features: FeatureSet, groups: Sequence[Sequence[Shard]]) -> list[str]:
-    """About the shards of these tasks or classes, as far as the cache holds them."""
+    """About the shards of these tasks or classes, as far as the cache holds them. Release 0.1 kept no tallies."""
     if not features.objects:
         return []
     results = [[shard_result(features.folder, shard) for shard in group] for group in groups]
     metas = [[each.meta() for each in own if each.folder.exists(each.manifest)] for own in results]
-    tallies = [[Tally(*each) for meta in own for each in meta["tallies"]] for own in metas]
-    used = [line for own in metas for meta in own for line in meta["labels"]]
+    tallies = [[Tally(*each) for meta in own for each in meta.get("tallies", ())] for own in metas]
+    used = [line for own in metas for meta in own for line in meta.get("labels", ())]
     return warnings_about(tallies) + unused_labels(features.objects.labelled, used)
 
 

@@ -66,6 +66,14 @@ def _leaves(model: type[BaseModel]) -> dict[str, Schema]:
     """The schema of each dotted key of `model`, without defaults, which depend on what a file extends."""
     whole = model.model_json_schema()
 
+    def written_out(node: Any) -> Any:
+        """The entries of a list may be sections of their own."""
+        if isinstance(node, dict) and "$ref" in node:
+            node = whole["$defs"][node["$ref"].rpartition("/")[2]]
+        if isinstance(node, dict):
+            return {key: written_out(value) for key, value in node.items()}
+        return list(map(written_out, node)) if isinstance(node, list) else node
+
     def walk(node: Schema, prefix: str) -> Iterator[tuple[str, Schema]]:
         for name, schema in node["properties"].items():
             if references := [part["$ref"] for part in (schema, *schema.get("anyOf", ())) if "$ref" in part]:
@@ -73,7 +81,7 @@ def _leaves(model: type[BaseModel]) -> dict[str, Schema]:
             else:
                 yield (
                     prefix + name,
-                    {k: value for k, value in schema.items() if k not in ("title", "default")},
+                    {k: written_out(value) for k, value in schema.items() if k not in ("title", "default")},
                 )
 
     return dict(walk(whole, ""))

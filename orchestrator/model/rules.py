@@ -108,10 +108,9 @@ class RuleModel(Model):
         yes, no = listed(positives), listed(negatives)
         if not (yes and no):
             raise UserError("Give at least one positive and one negative image.")
-        objects = torch.cat([self.predictor.inputs(image)["objects"] for image in (*yes, *no)])
-        for name, text in self._book.for_popper(
-            {"objects": objects}, np.arange(len(objects)) < len(yes)
-        ).items():
+        each = [self.predictor.inputs(image) for image in (*yes, *no)]
+        inputs = {kind: torch.cat([own[kind] for own in each]) for kind in each[0]}
+        for name, text in self._book.for_popper(inputs, np.arange(len(each)) < len(yes)).items():
             write_file(Path(folder, name), text.encode(), "the folder")
 
     @torch.no_grad()

@@ -16,7 +16,7 @@ from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef
 from datagen.features.backbones.spec import Shapes
 from datagen.features.cache import FeatureSet
-from datagen.features.objects.spec import Objects, Role
+from datagen.features.objects.spec import Role
 from datagen.storage.folder import Folder
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, leaves, nest
@@ -112,13 +112,11 @@ class ArmPlan:
         return json.loads(json.dumps(identity))
 
     def _objects_identity(self) -> dict[str, Any]:
-        if not (objects := self.features.objects):
+        if not ((spec := self.arm.spec.objects) and (objects := self.features.objects)):
             return {}
         labels = [each.model_dump(exclude={"line", "file"}) for each in objects.labelled]
         return {
-            **flatten(
-                {"objects": objects.model_dump(include=set(Objects.model_fields) - {"batch", "labels"})}
-            ),
+            **flatten({"objects": spec.model_dump(exclude={"batch", "labels"})}),
             **{f"objects.{role}.revision": model.revision for role, model in objects.models.items()},
             **({"objects.labels.content": content_key(labels)} if labels else {}),
         }

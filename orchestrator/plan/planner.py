@@ -1,6 +1,6 @@
 """From checked arms to plans: this is where data sets, models and hardware are looked at, and refused."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any
@@ -11,7 +11,7 @@ from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef, resolve
 from datagen.features.backbones.spec import PIXELS, Backbone, Shapes
 from datagen.features.cache import FeatureSet
-from datagen.features.objects.spec import Objects, PinnedObjects
+from datagen.features.objects.spec import RELEASED_PLAIN, Objects, PinnedObjects, Role
 from datagen.features.text_encoders import text_width
 from datagen.storage.folder import Folder
 from orchestrator.executors.executor import Executor
@@ -37,7 +37,11 @@ _INPUT_FIXES = {
 
 
 def plan_arms(
-    experiment: Experiment, cache_folder: Folder, executor: Executor, precisions: Mapping[str, str]
+    experiment: Experiment,
+    cache_folder: Folder,
+    executor: Executor,
+    precisions: Mapping[str, str],
+    released_finders: Collection[str] = (),
 ) -> list[ArmPlan]:
     """`precisions` are those that the run folder recorded by arm, which `auto` keeps on other hardware."""
     data_sets: dict[str, DataSet] = {}
@@ -53,7 +57,11 @@ def plan_arms(
         chosen = precision or precisions.get(arm.name) or executor.precision(on_gpus)
         resources, model = _resources(arm, executor, chosen), resolve_once(spec.backbone.name)
         shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
-        objects = _pinned(arm.name, spec.objects, resolve_once) if spec.objects else None
+        objects = (
+            _pinned(arm.name, spec.objects, resolve_once, arm.name in released_finders)
+            if spec.objects
+            else None
+        )
         if objects:
             shapes = _object_shapes(arm.name, objects, shapes, cache_folder, resolve_once)
         _check_fit(arm, data, shapes)
@@ -74,9 +82,7 @@ def plan_arms(
             text = TextSet(cache_folder, resolve_once(spec.text), arm.needs.aligned, *names, spec.prompts)
             shapes["text"] = (_text_width(text),), "float32"
         inputs = model, features, shapes, preprocessing
-        object_models = (
-            {role: resolve_once(own.name) for role, own in objects.models.items()} if objects else {}
-        )
+        object_models = _models_of(objects, resolve_once)
         return ArmPlan(experiment.name, arm, data, tasks, *inputs, resources, concepts, text, object_models)
 
     return [plan(arm) for arm in experiment.arms]
@@ -124,13 +130,21 @@ def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tup
     return shapes, found["preprocessing"]
 
 
-def _pinned(arm: str, objects: Objects, resolve: Callable[[str], ModelRef]) -> PinnedObjects:
+def _pinned(
+    arm: str, objects: Objects, resolve: Callable[[str], ModelRef], is_released: bool
+) -> PinnedObjects:
     from datagen.features.objects.pinning import pin  # It imports SciPy.
 
+    if is_released and objects.model_dump(exclude_defaults=True).keys() <= {"most", "crops"}:
+        objects = objects.model_copy(update={"finder": RELEASED_PLAIN})
     try:
         return pin(objects, resolve)
     except UserError as error:
         raise UserError(f"The arm {arm}: {error}") from None
+
+
+def _models_of(objects: PinnedObjects | None, resolve: Callable[[str], ModelRef]) -> dict[Role, ModelRef]:
+    return {role: resolve(own.name) for role, own in objects.models.items()} if objects else {}
 
 
 def _object_shapes(

@@ -55,6 +55,14 @@ class Admission:
         entries = {**self.record["arms"], **self.record["replacements"]}
         return {name: entry["identity"]["precision"] for name, entry in entries.items()}
 
+    def released_finders(self) -> list[str]:
+        """The arms whose objects the finder `plain` of release 0.1 found. They go on with it."""
+        return [
+            name
+            for name, entry in self.record["arms"].items()
+            if entry["identity"].get("objects.finder") == "plain" and entry["code"]["features"][2:] == [2]
+        ]
+
     def take_notices(self) -> list[str]:
         """What the user has not been told yet."""
         notices, self.notices = list(dict.fromkeys(self.notices)), []

@@ -124,8 +124,10 @@ def _planned(
     executor: Executor,
     monitor: Monitor,
 ) -> Sweep:
-    recorded = {} if "features" in options.redone else admission.precisions()
-    plans = plan_arms(loaded, cache, executor, recorded)
+    if "features" in options.redone:
+        plans = plan_arms(loaded, cache, executor, {})
+    else:
+        plans = plan_arms(loaded, cache, executor, admission.precisions(), admission.released_finders())
     for plan in plans:
         admission.admit(plan)
     probed = {plan.data.key for plan in plans if admission.entries[plan.arm.name]["stored"].get("probed")}

@@ -44,15 +44,15 @@ def warnings_about(groups: Sequence[Sequence[Tally]]) -> list[str]:
         "with specks, which may be dust or texture": [each for each in every if each.specks],
         "with far more objects than the others": crowded,
     }
-    sentences = [
-        f"Images {what}: {len(own):,} of {len(every):,} ({', '.join(each.name for each in own[:_NAMED])}"
-        + (", …)." if own[_NAMED:] else ").")
-        for what, own in cases.items()
-        if own
-    ]
+    sentences = [_sentence(what, own, len(every)) for what, own in cases.items() if own]
     if refused:
         sentences[0] += f" The first reason: {refused[0].refusal}"
     return sentences
+
+
+def _sentence(what: str, own: Sequence[Tally], total: int) -> str:
+    names = [each.name for each in own[:_NAMED]] + ["…"] * (len(own) > _NAMED)
+    return f"Images {what}: {len(own):,} of {total:,} ({', '.join(names)})."
 
 
 def _crowded(group: Sequence[Tally]) -> list[Tally]:

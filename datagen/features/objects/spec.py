@@ -201,6 +201,8 @@ class PinnedObjects(Objects):
     @property
     def measured(self) -> dict[str, str]:
         """For the array of each view that is computed for every object, the view."""
+        if self.is_as_released:
+            return {}
         arrays = {
             (CUE if view_name(view) in self.named else CLUSTERED) + view_name(view): view
             for view in self.chosen
@@ -216,6 +218,17 @@ class PinnedObjects(Objects):
         if self.finder != "detector":
             return "colour", "shape", "size"
         return ("colour", "perspective") if self.named else ("colour", "perspective", "look")
+
+    @property
+    def is_as_released(self) -> bool:
+        """Whether the table `objects` holds all its views, as in release 0.1, whose features then still serve."""
+        return self.finder not in ("plain", "detector") and self.views is None and not self.named
+
+    def key_parts(self) -> list[Any]:
+        """What stands for it in the key of its features."""
+        unkeyed = {"batch", "labels", *(["finder"] if self.finder == RELEASED_PLAIN else [])}
+        settings = self.model_dump(mode="json", exclude_defaults=True, exclude=unkeyed)
+        return [settings, self.code(), *([] if self.is_as_released else [VIEWS_VERSION])]
 
     def loaded_from(self, place: Callable[[str, str], str]) -> Self:
         """For a saved model, which scores no words. `place` says where a name and revision are to be had."""
