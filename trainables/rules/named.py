@@ -52,7 +52,7 @@ class NamedView(nn.Module):
             return
         examples = np.concatenate([self.examples.cpu().numpy(), self._joined(objects)])
         scores = np.concatenate([self.scores.cpu().numpy(), objects.scores[self.name]])
-        is_labelled = np.isposinf(scores).any(1)
+        is_labelled = np.any(np.isposinf(scores), axis=1)
         is_kept = is_labelled | (np.cumsum(~is_labelled) <= MOST_SCORED)
         examples, scores = examples[is_kept], scores[is_kept]
         targets, trust = _targets(scores)
