@@ -12,7 +12,7 @@ from datagen.protocol.found import Found
 _SPECK_SIDE, _SPECK_SHARE = 0.04, 0.2
 """A speck is shorter than this share of the image, and than this share of the image's largest object."""
 _FAR_MORE, _LEAST_EXCESS = 3, 6
-_NAMED = 3
+_NAMED, _LONGEST = 3, 80
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ def warnings_about(groups: Sequence[Sequence[Tally]]) -> list[str]:
 
 
 def _sentence(what: str, own: Sequence[Tally], total: int) -> str:
-    names = [each.name for each in own[:_NAMED]] + ["…"] * (len(own) > _NAMED)
+    names = [
+        each.name if len(each.name) <= _LONGEST else f"…{each.name[-_LONGEST:]}" for each in own[:_NAMED]
+    ] + ["…"] * (len(own) > _NAMED)
     return f"Images {what}: {len(own):,} of {total:,} ({', '.join(names)})."
 
 
