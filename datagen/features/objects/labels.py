@@ -50,7 +50,9 @@ def read_labels(path: Path, words: Mapping[str, tuple[str, ...]]) -> tuple[tuple
     try:
         check_words(found := {view: tuple(own) for view, own in named.items()})
     except ValueError as error:
-        raise UserError(f"{path}: {error}.") from None
+        raise UserError(
+            f"{path}: {error}. Every column but file, x and y is a view, so remove any other."
+        ) from None
     return tuple(labelled), found
 
 
