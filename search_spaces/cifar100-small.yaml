@@ -19,3 +19,21 @@ arms:
     <<: *mc2
     replay.concepts: false
     skip: true
+
+  # Ours. Its values were chosen on validation data.
+  mc2-tuned: &tuned
+    method: mc2
+    fixed:
+      attention: linear
+      layers: 1
+      epochs: 2
+      pass_through: true
+      whiten_text: true
+      replay.drawn: 1024
+    space: {lr: [1e-3, 3e-3]}
+    search: {sampler: grid, trials: 2}
+    seeds: 1
+  # Each of these takes something away from `mc2-tuned`.
+  mc2-tuned-raw-text: {<<: *tuned, whiten_text: false, skip: true}
+  mc2-tuned-no-drawn: {<<: *tuned, replay.drawn: 0, skip: true}
+  mc2-tuned-no-pass-through: {<<: *tuned, replay.drawn: 0, pass_through: false, skip: true}

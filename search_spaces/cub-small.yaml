@@ -3,3 +3,9 @@ extend: cifar100-small
 
 data: {source: cub200, classes: 50, train_size: 12, val_size: 3, test_size: 10}
 fixed: {epochs: 25, buffer.per_class: 3}
+
+arms:
+  mc2-tuned: &tuned {epochs: 8, shrinkage: 3}
+  mc2-tuned-raw-text: *tuned
+  mc2-tuned-no-drawn: *tuned
+  mc2-tuned-no-pass-through: *tuned

@@ -19,6 +19,12 @@ class Loss(MethodConfig):
 
 class Replay(MethodConfig):
     concepts: bool = Field(True, description="Replay concept labels too. False replays class labels alone.")
+    drawn: int = Field(
+        0,
+        ge=0,
+        le=65_536,
+        description="With `pass_through`: samples a step from the classes' means and covariance.",
+    )
 
 
 class Probe(MethodConfig):
@@ -41,6 +47,14 @@ class MC2Config(MethodConfig):
     )
     class_logit: Reduction = Field("mean", description="Over concepts, the paper sums; its code averages.")
     centre_text: bool = Field(True, description="Subtract the first experience's mean from text embeddings.")
+    pre_norm: bool = Field(False, description="Pre-norm layers with GELU, as in the authors' code.")
+    whiten_text: bool = Field(False, description="Make the known classes' text embeddings orthogonal.")
+    pass_through: bool = Field(
+        False, description="Add linear maps of the pooled feature to the concepts and neurons."
+    )
+    shrinkage: float = Field(
+        1.0, ge=1e-3, description="For `pass_through`: added to each variance, as a multiple of their mean."
+    )
     epochs: int = Field(10, ge=1, description="Epochs for each experience.")
     stop_after: int | None = Field(
         None, ge=2, description="From this epoch on, stop once the validation loss no longer falls."
@@ -66,4 +80,6 @@ class MC2Config(MethodConfig):
     def _check_heads(self) -> Self:
         if self.width % self.heads:
             raise ValueError(f"`heads` ({self.heads}) must divide `width` ({self.width})")
+        if self.replay.drawn and not self.pass_through:
+            raise ValueError("`replay.drawn` draws pooled features, so it needs `pass_through: true`")
         return self

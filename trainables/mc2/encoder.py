@@ -1,8 +1,9 @@
-"""The multimodal encoder: a post-norm transformer over an image's tokens and one token for each concept."""
+"""The multimodal encoder: a transformer over an image's tokens and one token for each concept."""
 
 from collections.abc import Sequence
 
 from torch import Tensor, nn
+from torch.nn.functional import gelu
 
 from trainables.mc2.attention import Attention, FullAttention, LinearAttention
 from trainables.mc2.config import MC2Config
@@ -27,13 +28,31 @@ class Layer(nn.Module):
             outputs.append(self.norm2(tokens + fed).view(attended.shape))
         return outputs
 
+    def attending(self, parts: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The parts as the attention gets them."""
+        return parts
+
+
+class PreNormLayer(Layer):
+    """The same with `norm_first` and GELU."""
+
+    def forward(self, asking: Sequence[Tensor], parts: Sequence[Tensor]) -> list[Tensor]:
+        attended = self.attention(self.attending(asking), self.attending(parts))
+        tokens = (part + own for part, own in zip(asking, attended, strict=True))
+        return [own + self.linear2(gelu(self.linear1(self.norm2(own)))) for own in tokens]
+
+    def attending(self, parts: Sequence[Tensor]) -> Sequence[Tensor]:
+        return list(map(self.norm1, parts))
+
 
 class MultimodalEncoder(nn.Module):
     """M of section 3. It adds no position encoding: image tokens bring theirs, and concepts are a set."""
 
     def __init__(self, config: MC2Config) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
+        self.layers = nn.ModuleList(
+            (PreNormLayer if config.pre_norm else Layer)(config) for _ in range(config.layers)
+        )
 
     def forward(self, image: Tensor, concepts: Tensor) -> Tensor:
         """`image` [n, t, w] and `concepts` [C, w] -> the multimodal concepts c' [n, C, w]."""
@@ -43,7 +62,8 @@ class MultimodalEncoder(nn.Module):
     def attention_maps(self, image: Tensor, concepts: Tensor) -> Tensor:
         """[n, C, t] The share of each concept's attention that goes to each image token, in the last layer."""
         last, parts = self._before_last(image, concepts)
-        return last.attention.weights(parts[1], parts).mean(1)
+        seen = last.attending(parts)
+        return last.attention.weights(seen[1], seen).mean(1)
 
     def _before_last(self, image: Tensor, concepts: Tensor) -> tuple[Layer, list[Tensor]]:
         *earlier, last = self.layers

@@ -1,7 +1,7 @@
 """MC² as a method of the task loop: section 3 of its paper."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy, one_hot
 
 from trainables.mc2.config import MC2Config
 from trainables.mc2.encoder import MultimodalEncoder
+from trainables.mc2.pass_through import PassThrough, orthogonal
 from trainables.mc2.probe import LinearProbe
 from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.parts.concept_losses import grounding_loss, weighted_bce
@@ -44,6 +45,9 @@ class MC2(Method):
         self.encoder = MultimodalEncoder(config)
         self.neuron = nn.Linear(width, 1)
         self.grounding = nn.Linear(width, text)
+        self.pass_through = (
+            PassThrough(shapes["pooled"][0], width, config.shrinkage) if config.pass_through else None
+        )
         self.buffer = Exemplars(config.buffer)
         self.means = ConceptMeans()
         self.targets = ConceptTargets()  # Where a set concept's embedding goes: `means`, or those calibrated.
@@ -64,14 +68,29 @@ class MC2(Method):
         self.class_text, self.concept_text = classes.float(), concepts.float()
         if first and self.config.centre_text:
             self.text_means = torch.stack([self.class_text.mean(0), self.concept_text.mean(0)])
+        if self.config.whiten_text:
+            self.class_text = orthogonal(self.class_text - self.text_means[0]) + self.text_means[0]
+        if self.pass_through:
+            self.pass_through.sums.grow(len(table))
 
     def begin_task(self, task: Task) -> list[Phase]:
-        config = self.config
+        config, held = self.config, self.buffer.recall(task)
+
+        @cache
+        def measure() -> None:
+            """It reads labels, so it waits for the first epoch."""
+            if self.pass_through:
+                self.pass_through.measure(task.train)
+
+        def batches(rng: np.random.Generator) -> Iterator[Samples]:
+            measure()
+            return replay_batches(task.train, held, config.batch_size, rng)
+
         phase = Phase(
             self.parameters(),
             config.epochs,
             config.lr,
-            partial(replay_batches, task.train, self.buffer.recall(task), config.batch_size),
+            batches,
             partial(self._loss, task.index),
             weight_decay=config.weight_decay,
             final_lr=min(config.final_lr, config.lr),
@@ -90,9 +109,10 @@ class MC2(Method):
 
         def embedded() -> Iterator[tuple[Tensor, Tensor]]:
             for chunk in train.chunks(self.chunk):
-                embeddings = self.embed(chunk.inputs())
+                encoded = self._encode(inputs := chunk.inputs())
+                embeddings = self._with_pooled(encoded, inputs)
                 members = one_hot(torch.from_numpy(chunk.labels), classes).to(embeddings)
-                neurons.append(self._neurons(embeddings))
+                neurons.append(self._neurons(encoded, inputs))
                 totals.add_(members.T @ embeddings.sum(1))
                 counts.add_(members.sum(0))
                 yield embeddings, chunk.concept_labels(self.table)
@@ -111,14 +131,23 @@ class MC2(Method):
 
     def embed(self, inputs: Inputs) -> Tensor:
         """[n, C, w] The multimodal concepts c'."""
+        return self._with_pooled(self._encode(inputs), inputs)
+
+    def _encode(self, inputs: Inputs) -> Tensor:
+        """[n, C, w] The encoder's part of them, which the grounding reads."""
         return self.encoder(self.image_adapter(inputs["tokens"]), self.text_adapter(self._anchors()))
+
+    def _with_pooled(self, encoded: Tensor, inputs: Inputs) -> Tensor:
+        if not (path := self.pass_through):
+            return encoded
+        return encoded + path.embedding(path(inputs["pooled"]))[:, None]
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return self.predictor(inputs)(interventions)
 
     def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
-        embeddings, classes = self.embed(inputs), self._classes()
-        own_neurons = self._neurons(embeddings)
+        encoded, classes = self._encode(inputs), self._classes()
+        embeddings, own_neurons = self._with_pooled(encoded, inputs), self._neurons(encoded, inputs)
 
         def predict(interventions: Tensor | None) -> Prediction:
             extras = {}
@@ -150,7 +179,8 @@ class MC2(Method):
 
     def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor:
         anchors = self.text_adapter(torch.cat([self._anchors(), text - self.text_means[1]]))
-        return self._neurons(self.encoder(self.image_adapter(inputs["tokens"]), anchors))[:, -len(text) :]
+        encoded = self.encoder(self.image_adapter(inputs["tokens"]), anchors)
+        return self._neurons(encoded, inputs, anchors)[:, -len(text) :]
 
     def attention_maps(self, inputs: Inputs) -> Tensor:
         """[n, C, t] Each concept's attention to each image token in the last layer, averaged over the heads."""
@@ -165,8 +195,13 @@ class MC2(Method):
         classes = self.text_adapter(self.class_text - self.text_means[0])
         return classes / len(self.concept_text) if self.config.class_logit == "mean" else classes
 
-    def _neurons(self, embeddings: Tensor) -> Tensor:
-        return self.neuron(embeddings).squeeze(-1)
+    def _neurons(self, encoded: Tensor, inputs: Inputs, anchors: Tensor | None = None) -> Tensor:
+        """`anchors` are the adapted texts of the concepts, if those are not the known ones."""
+        neurons = self.neuron(encoded).squeeze(-1)
+        if not (path := self.pass_through):
+            return neurons
+        anchors = self.text_adapter(self._anchors()) if anchors is None else anchors
+        return neurons + path.neurons(path(inputs["pooled"]), anchors)
 
     def _corrected(
         self, train: Samples, rng: np.random.Generator, neurons: Tensor, rows: np.ndarray
@@ -178,20 +213,51 @@ class MC2(Method):
 
     def sample_losses(self, inputs: Inputs, labels: Tensor, active: Tensor) -> Tensor:
         """[n, 2] Each image's cross-entropy plus weighted grounding loss, and its WBCE with the labels `active`."""
-        weights, embeddings = self.config.loss, self.embed(inputs)
-        loss = cross_entropy((embeddings.sum(1) @ self._classes().T).float(), labels, reduction="none")
+        return self._losses(self._encode(inputs), inputs, labels, active)
+
+    def _losses(self, encoded: Tensor, inputs: Inputs, labels: Tensor, active: Tensor) -> Tensor:
+        weights, total = self.config.loss, encoded.sum(1)
+        if path := self.pass_through:
+            total = total + encoded.shape[1] * path.embedding(path(inputs["pooled"]))
+        loss = cross_entropy((total @ self._classes().T).float(), labels, reduction="none")
         if weights.grounding:
-            drift = grounding_loss(embeddings, self._anchors(), self.grounding.weight, self.grounding.bias)
+            drift = grounding_loss(encoded, self._anchors(), self.grounding.weight, self.grounding.bias)
             loss = loss + weights.grounding * drift
-        concepts = weighted_bce(self._neurons(embeddings), active, weights.reduction)
+        concepts = weighted_bce(self._neurons(encoded, inputs), active, weights.reduction)
         return torch.stack([loss, concepts], dim=1)
 
     def _loss(self, task: int, step: Step) -> dict[str, Tensor]:
         labels = map(step.local, (step.labels, step.samples.concept_labels(self.table)))
-        loss, concepts = step.gather(self.sample_losses(step.inputs, *labels)).unbind(1)
+        encoded = self._encode(step.inputs)
+        loss, concepts = step.gather(self._losses(encoded, step.inputs, *labels)).unbind(1)
         if not self.config.replay.concepts:
             concepts = concepts[step.tasks >= task]
-        return {"classes and grounding": loss.mean(), "concepts": self.config.loss.concepts * concepts.mean()}
+        terms = {
+            "classes and grounding": loss.mean(),
+            "concepts": self.config.loss.concepts * concepts.mean(),
+        }
+        if self.config.replay.drawn:
+            terms["drawn"] = self._drawn_loss(encoded, step)
+        return terms
+
+    def _drawn_loss(self, encoded: Tensor, step: Step) -> Tensor:
+        """A drawn sample has no tokens, so it borrows the encoder's outputs for one of the batch's images."""
+        path, config = self.pass_through, self.config
+        assert path
+        drawn, labels = path.drawn(config.replay.drawn, step.rng)
+        totals, neurons = (
+            step.gather(own).repeat(-(-len(drawn) // len(step.samples)), 1)[: len(drawn)]
+            for own in (encoded.sum(1), self.neuron(encoded).squeeze(-1))
+        )
+        logits = (totals + encoded.shape[1] * path.embedding(drawn)) @ self._classes().T
+        loss = cross_entropy(logits.float(), labels)
+        if not config.replay.concepts:
+            return loss
+        neurons = neurons + path.neurons(drawn, self.text_adapter(self._anchors()))
+        return (
+            loss
+            + config.loss.concepts * weighted_bce(neurons, self.table[labels], config.loss.reduction).mean()
+        )
 
     @torch.no_grad()
     def _converged(self, val: Samples, history: list[float], epochs: int) -> bool:

@@ -28,6 +28,7 @@ CBM = {"epochs": 8, "batch_size": 16, "lr": 0.02}
 WITH_CONCEPTS = {
     "mc2-full": ("mc2", SMALL_MC2),
     "mc2-linear": ("mc2", {**SMALL_MC2, "attention": "linear"}),
+    "mc2-tuned": ("mc2", {**SMALL_MC2, "pass_through": True, "whiten_text": True, "replay": {"drawn": 32}}),
     "cbm-joint": ("cbm", CBM),
     "cbm-sequential": ("cbm", {**CBM, "training": "sequential"}),
     "iciap": ("cbm", {**CBM, "all_concepts": True}),
@@ -182,10 +183,9 @@ def test_two_workers_compute_the_loss_of_one(model, arm):
             pass
 
     for phase in method.requires_grad_().begin_task(task):
-        rng, parameters = np.random.default_rng(0), list(phase.parameters)
-        batch = next(iter(phase.batches(rng)))[:15]
+        parameters, batch = list(phase.parameters), next(iter(phase.batches(np.random.default_rng(0))))[:15]
         alone, _, shared = (
-            backpropagate(phase, parameters, batch, rng, worker_group)
+            backpropagate(phase, parameters, batch, np.random.default_rng(1), worker_group)
             for worker_group in (WorkerGroup(), Pair(1, 2), Pair(0, 2))
         )
         assert shared.item() == pytest.approx(alone.item(), abs=1e-4)

@@ -24,15 +24,17 @@ class QuadraticAttention(nn.MultiheadAttention):
         return self.out_proj(torch.einsum("nhij,njhd->nihd", weights, v).flatten(2)), weights.mean(1)
 
 
-def pair(attention, layers):
+def pair(attention, layers, pre_norm=False):
     """Our encoder with random weights and biases, and torch's with the same."""
     torch.manual_seed(0)
     ours = MultimodalEncoder(
-        MC2Config(attention=attention, width=12, heads=3, layers=layers, feed_forward=20)
+        MC2Config(attention=attention, width=12, heads=3, layers=layers, feed_forward=20, pre_norm=pre_norm)
     )
     for parameter in ours.parameters():
         nn.init.normal_(parameter, std=0.4)
-    layer = nn.TransformerEncoderLayer(12, 3, 20, dropout=0, batch_first=True)
+    layer = nn.TransformerEncoderLayer(
+        12, 3, 20, dropout=0, batch_first=True, norm_first=pre_norm, activation="gelu" if pre_norm else "relu"
+    )
     if attention == "linear":
         layer.self_attn = QuadraticAttention(12, 3, batch_first=True)
     plain = nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
@@ -83,3 +85,10 @@ def test_attention_maps_are_the_last_layers_weights_from_concepts_to_the_image(a
     hidden = plain.layers[0](sequence)
     weights = plain.layers[1].self_attn(hidden, hidden, hidden)[1]
     torch.testing.assert_close(ours.attention_maps(image, concepts), weights[:, 5:, :5])
+
+
+@pytest.mark.parametrize("attention", ["full", "linear"])
+def test_pre_norm_is_torchs_with_norm_first_and_gelu(attention):
+    (ours, plain), (image, concepts) = pair(attention, 2, pre_norm=True), tokens()
+    expected = plain(torch.cat([image, concepts.expand(3, -1, -1)], dim=1))[:, 5:]
+    torch.testing.assert_close(ours(image, concepts), expected)

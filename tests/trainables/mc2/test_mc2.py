@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 import torch
 from pydantic import ValidationError
-from torch.nn.functional import cosine_similarity, cross_entropy, softplus
+from torch.nn.functional import cosine_similarity, cross_entropy, normalize, softplus
 
 from tests.trainables.mc2.class_streams import SMALL_MC2, named_stream, trained, untrained
 from trainables.mc2.config import MC2Config, Probe
+from trainables.mc2.pass_through import orthogonal
 from trainables.mc2.probe import LinearProbe
 from trainables.parts.corrections import ConceptLevels, ConceptMeans
 from trainables.parts.disk_rows import DiskRows
@@ -137,3 +138,27 @@ def test_only_the_taught_probe_can_be_corrected_when_the_class_leaks_through_oth
 def test_heads_must_divide_the_width():
     with pytest.raises(ValidationError, match="must divide `width`"):
         MC2Config(width=128)
+
+
+def test_drawn_samples_have_the_whitened_statistics_of_every_class_so_far(classes):
+    config = {**BRIEF, "pass_through": True, "shrinkage": 0.5, "replay": {"drawn": 8}}
+    method, stream = trained(classes, "mc2", config)
+    train = stream.task(2, 0, everything=True).train
+    features = train.inputs()["pooled"].double().numpy()
+    means = np.array([features[train.labels == label].mean(0) for label in range(6)])
+    within = np.cov((features - means[train.labels]).T, ddof=0)
+    precision = np.linalg.inv(within + 0.5 * within.diagonal().mean() * np.eye(len(within)))
+    drawn, labels = method.pass_through.drawn(24_000, np.random.default_rng(0))
+    gap = (drawn[labels == 0].mean(0) - drawn[labels == 5].mean(0)).norm().item()
+    assert gap == pytest.approx(((means[0] - means[5]) @ precision @ (means[0] - means[5])) ** 0.5, rel=0.03)
+    assert drawn[labels == 3].std(0).mean().item() == pytest.approx(1, abs=0.02)
+    fresh = untrained(classes, "mc2", config)[0]
+    assert sum(map(torch.numel, method.parameters())) == sum(map(torch.numel, fresh.parameters()))
+    with pytest.raises(ValidationError, match="needs `pass_through"):
+        MC2Config(replay={"drawn": 8})
+
+
+def test_nearly_parallel_texts_become_orthogonal_and_stay_nearest_their_own():
+    texts = torch.tensor([[1.0, 0.5, 0], [1, 0, 0.5]])
+    turned = normalize(orthogonal(texts), dim=1)
+    assert abs(turned[0] @ turned[1]) < 0.03 and (turned @ texts.T).argmax(1).tolist() == [0, 1]
