@@ -18,6 +18,7 @@ class Stage(MethodConfig):
 
 
 class ConcilConfig(MethodConfig):
+    unit_features: bool = Field(True, description="Scale features to unit length, which its authors do not.")
     to_concepts: Stage = Stage()
     to_classes: Stage = Stage()
 
@@ -91,4 +92,5 @@ class Concil(Method):
         return predict
 
     def _expanded(self, inputs: Inputs) -> Tensor:
-        return (normalize(inputs["pooled"], dim=1) @ self.feature_expansion).relu()
+        features = normalize(inputs["pooled"], dim=1) if self.config.unit_features else inputs["pooled"]
+        return (features @ self.feature_expansion).relu()

@@ -1,6 +1,7 @@
 """FeCAM (Goswami et al. 2023): the Mahalanobis distance under each class's shrunk correlation matrix."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 import torch
@@ -21,6 +22,9 @@ class FeCAMConfig(MethodConfig):
         le=1,
         description="Of Tukey's transform. The paper has 0.5 for a ResNet, and none for a ViT.",
     )
+    unit_length: Literal["means", "samples"] = Field(
+        "means", description="What training scales to unit length. For a ViT, its authors scale the samples."
+    )
 
 
 class FeCAM(Method):
@@ -34,7 +38,7 @@ class FeCAM(Method):
     version = 1
     config: FeCAMConfig
     means: Tensor
-    """[G, d] Of unit length."""
+    """[G, d]"""
     scales: Tensor
     """[G, d]"""
     axes: Tensor
@@ -78,7 +82,8 @@ class FeCAM(Method):
         return Prediction(distances[:, ::2] - distances[:, 1::2] if self.binary else -distances)
 
     def _transformed(self, inputs: Inputs) -> Tensor:
-        return inputs["pooled"].sign() * inputs["pooled"].abs() ** self.config.power
+        features = inputs["pooled"].sign() * inputs["pooled"].abs() ** self.config.power
+        return normalize(features, dim=1) if self.config.unit_length == "samples" else features
 
     def _fit(self, group: int, features: Tensor) -> None:
         count, width = features.shape
@@ -97,7 +102,9 @@ class FeCAM(Method):
         if (more := rank - self.axes.shape[1]) > 0:
             self.axes, self.discounts = pad(self.axes, (0, 0, 0, more)), pad(self.discounts, (0, more))
         scale = ((variances + added) / floor).sqrt()
-        self.means[group], self.scales[group] = normalize(features.mean(0), dim=0), scale
+        mean = features.mean(0)
+        self.means[group] = normalize(mean, dim=0) if self.config.unit_length == "means" else mean
+        self.scales[group] = scale
         self.axes[group, :rank], self.discounts[group, :rank] = (
             (basis @ vectors).T * scale,
             values / (values + floor),

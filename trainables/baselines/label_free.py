@@ -13,6 +13,8 @@ from trainables.parts.concept_losses import cubed_cosine
 from trainables.parts.disk_rows import DiskRows
 from trainables.samples import Inputs, Samples
 
+_BEST_IMAGES = 5
+
 
 class ElasticNet(MethodConfig):
     penalty: float = Field(7e-4, ge=0, description="The weight of the class layer's penalty.")
@@ -25,6 +27,12 @@ class LabelFreeConfig(BottleneckConfig):
     epochs: int = Field(20, ge=1, description="Epochs of the concept layer, for each experience.")
     cutoff: float = Field(
         0.45, ge=-1, le=1, description="Drop concepts that fit worse than this on validation."
+    )
+    least_similarity: float = Field(
+        -1.0,
+        ge=-1,
+        le=1,
+        description="First drop concepts whose five best images average no more. Its authors have 0.25, for CLIP.",
     )
     elastic_net: ElasticNet = ElasticNet()
 
@@ -62,6 +70,7 @@ class LabelFreeCBM(AlignedBottleneck):
     def end_task(self, task: Task) -> None:
         train, net = task.train + self.buffer.recall(task), self.config.elastic_net
         fit = self._fit_on(task.val if len(task.val) > 1 else train)
+        fit = fit.masked_fill(self._is_absent(train), -torch.inf)
         self.kept = (fit >= fit.max().clamp(max=self.config.cutoff)).float()  # The best one always stays.
         self.centre, self.spread = self.tabulate(train, self._project).statistics()
         self.class_weight, self.class_bias = fit_elastic_net(
@@ -87,6 +96,14 @@ class LabelFreeCBM(AlignedBottleneck):
     def _loss(self, step: Step) -> Tensor:
         scores, targets = step.gather(self._project(step.inputs)), step.gather(self.similarities(step.inputs))
         return -cubed_cosine(scores, targets).mean()
+
+    def _is_absent(self, samples: Samples) -> Tensor:
+        """[C] The concepts that no images show, by `least_similarity`. The best shown one always stays."""
+        best = self.concept_text.new_zeros(0, len(self.concept_text))
+        for chunk in samples.chunks():
+            best = torch.cat([best, self.similarities(chunk.inputs())]).sort(0).values[-_BEST_IMAGES:]
+        shown = best.mean(0)
+        return (shown <= self.config.least_similarity) & (shown < shown.max())
 
     def _fit_on(self, samples: Samples) -> Tensor:
         """[C] The cubed cosine over all `samples`, a few concepts at a time."""

@@ -1,6 +1,7 @@
 """LaBo (Yang et al. 2023), without its submodular choice of concepts."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 import torch
 from pydantic import Field
@@ -16,6 +17,8 @@ LOGIT_SCALE = 100.0
 
 class LaBoConfig(BottleneckConfig):
     lr: float = Field(1e-2, gt=0, description="Adam's learning rate.")
+    similarity: Literal["cosine", "dot"] = Field("cosine", description="Its authors take plain dot products.")
+    start: float = Field(1.0, ge=0, description="What a class's own concepts start at, before the softmax.")
 
 
 class LaBo(AlignedBottleneck):
@@ -23,6 +26,7 @@ class LaBo(AlignedBottleneck):
 
     Config = LaBoConfig
     version = 1
+    config: LaBoConfig
 
     def __init__(self, config: LaBoConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
@@ -30,7 +34,9 @@ class LaBo(AlignedBottleneck):
 
     def grow(self, vocabulary: Vocabulary) -> None:
         super().grow(vocabulary)
-        self.association = nn.Parameter(grown(self.association, self.table))
+        if self.config.similarity == "dot" and vocabulary.concept_text is not None:
+            self.concept_text = vocabulary.concept_text.float()
+        self.association = nn.Parameter(grown(self.association, self.config.start * self.table))
 
     def begin_task(self, task: Task) -> list[Phase]:
         return [self.phase(task, [self.association], self._loss)]
@@ -41,7 +47,8 @@ class LaBo(AlignedBottleneck):
         super().end_task(task)
 
     def scores(self, inputs: Inputs) -> Tensor:
-        return self.similarities(inputs)
+        lengths = inputs["pooled"].norm(dim=1, keepdim=True) if self.config.similarity == "dot" else 1
+        return self.similarities(inputs) * lengths
 
     def class_layer(self) -> tuple[Tensor, None]:
         return LOGIT_SCALE * self.association.softmax(1), None

@@ -185,3 +185,24 @@ def test_zero_shot_is_the_cosine_with_a_text(plans, using):
     groups = [group for task in plans["classes"].tasks for group in task]
     texts = [text(g.name) if using == "names" else unit(sum(map(text, g.concepts))) for g in groups]
     assert np.allclose(logits, 100 * unit(test) @ np.stack(texts).T, atol=1e-3)
+
+
+def test_fecam_can_scale_the_samples_and_leave_the_means(plans):
+    train, test, logits = everything(
+        *trained(plans["classes"], "fecam", {"unit_length": "samples", "off_diagonal": 0})
+    )
+    for label in range(6):
+        own = unit(pooled(train[train.labels == label]))
+        covariance = np.cov(own.T) + own.var(0, ddof=1).mean() * np.eye(48)
+        correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+        gaps = unit(test) - own.mean(0)
+        assert np.allclose(logits[:, label], -(gaps @ np.linalg.inv(correlation) * gaps).sum(1), atol=1e-4)
+
+
+@pytest.mark.parametrize("unit_features", [True, False])
+def test_concil_ignores_a_features_length_unless_it_is_as_published(plans, unit_features):
+    config = {"unit_features": unit_features, "to_concepts": {"units": 30}, "to_classes": {"units": 30}}
+    method, stream = trained(plans["classes"], "concil", config)
+    features = stream.held_out("test").inputs()["pooled"]
+    once, twice = (method.predict({"pooled": times * features}).logits for times in (1, 2))
+    assert np.allclose(twice, once if unit_features else 2 * once, atol=1e-4)

@@ -34,3 +34,17 @@ def test_a_concept_that_fits_badly_is_dropped(tmp_path, validation):
         method.end_task(task if validation else replace(task, val=task.val[:0]))
         shares = method.concept_shares(task.val.inputs(), 0)
     assert np.array_equal(shares.any(0), [True, False, True, True])
+
+
+def test_a_concept_that_no_five_images_show_is_dropped_however_well_it_fits(tmp_path):
+    plan = named_stream(tmp_path)
+    stream = untrained(plan, "label-free-cbm", {})[1]
+    known, task = stream.vocabulary(0), stream.task(0, 0)
+    cosines = torch.cosine_similarity(task.train.inputs()["pooled"][:, None], known.concept_text, dim=2)
+    shown = np.sort(cosines.numpy(), axis=0)[-5:].mean(0)
+    method = untrained(plan, "label-free-cbm", {"least_similarity": float(np.median(shown))})[0]
+    method.grow(known)
+    method.projection.data = known.concept_text.clone()
+    with torch.no_grad():
+        method.end_task(task)
+    assert method.kept.bool().tolist() == (shown > np.median(shown)).tolist() and method.kept.sum() == 2

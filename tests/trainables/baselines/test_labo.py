@@ -21,3 +21,12 @@ def test_images_and_text_must_share_a_space(name):
     assert method_class(name).needs(method_class(name).Config()).aligned
     with pytest.raises(UserError, match="384 and 768 wide"):
         build_method(name, {}, {"pooled": (384,), "text": (768,)}, seed=0)
+
+
+def test_dot_products_and_a_higher_start_by_hand():
+    method = build_method(
+        "labo", {"similarity": "dot", "start": math.log(3)}, {"pooled": (2,), "text": (2,)}, seed=0
+    )
+    method.grow(Vocabulary("classes", ("a", "b"), ("x", "y"), torch.eye(2), torch.eye(2), 2 * torch.eye(2)))
+    expected = [100 * (6 * 0.75 + 8 * 0.25), 100 * (8 * 0.75 + 6 * 0.25)]
+    assert method.predict({"pooled": torch.tensor([[3.0, 4]])}).logits[0].tolist() == pytest.approx(expected)
