@@ -1,8 +1,6 @@
 """A Hugging Face data set, by its name on the hub or as a folder of its files, through the `datasets` library."""
 
-import glob
 import hashlib
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,13 +16,11 @@ from datagen.files.names import counted, name_key, tidy
 from datagen.files.tables import CLASS_HEADERS, header_key
 from datagen.files.text import parse_flag
 from datagen.photos.class_names import name_classes
+from datagen.photos.hub_files import PREFIX, load_parts, read_file
 from datagen.photos.image_concepts import ImageConcepts, check_count
 from datagen.photos.layout import Columns, Layout, Pools, shrunk
 from datagen.protocol.source import Split
 from datagen.storage.folder import Folder
-from datagen.storage.result import keep_intact
-
-PREFIX = "hf:"
 
 
 def is_hugging_face(path: str) -> bool:
@@ -49,14 +45,15 @@ class HubData(Layout):
 
     def __init__(self, path: str, columns: Columns, downloads: Path, fewest: int) -> None:
         self.name, self.root, self.memos = path, Path(path), Folder(downloads / "digests")
-        parts = _load(path, downloads / "datasets")
+        parts = load_parts(path, downloads / "datasets")
         features = next(iter(parts.values())).features
         self.skipped: list[str] = []
         label = self._choose_columns(features, columns)
         splits = self._splits(list(parts), self.skipped)
         self.parts = {name: _undecoded(parts[name], self.image) for name in splits}
-        names = getattr(features[label], "names", None) or []
-        rows = self._rows_by_class(parts, splits, label, names)
+        train_first = sorted(splits, key=lambda part: splits[part] != "train")
+        names = list(dict.fromkeys(name for part in train_first for name in _names_of(parts[part], label)))
+        rows = self._rows_by_class(parts, splits, label)
         labels = [name for name in names if name in rows] if names else sorted(rows, key=natural)
         if len(set(map(name_key, labels))) < max(fewest, len(labels)):
             raise UserError(
@@ -83,16 +80,19 @@ class HubData(Layout):
             )
         return label
 
-    def _rows_by_class(
-        self, parts: Any, splits: dict[str, Split], label: str, names: list[str]
-    ) -> dict[str, _Rows]:
-        """`names` are those of the column's numbers, if it has any."""
+    def _rows_by_class(self, parts: Any, splits: dict[str, Split], label: str) -> dict[str, _Rows]:
         rows: dict[str, _Rows] = {}
         unlabelled = []
         for part, split in splits.items():
+            names = _names_of(parts[part], label)
             for row, value in enumerate(parts[part].with_format("arrow")[:][label].to_pylist()):
                 if value in (None, "", -1):
                     unlabelled.append(f"{part}/{row}")
+                elif names and value not in range(len(names)):
+                    raise UserError(
+                        f"{self.name}, {part}, row {row}: the class is {value}, and {label!r} lists only "
+                        f"{len(names)} names. Correct the row, or the list."
+                    )
                 else:
                     own = rows.setdefault(names[value] if names else str(value), {})
                     own.setdefault(split, []).append((part, row))
@@ -134,8 +134,8 @@ class HubData(Layout):
 
     def _bytes(self, cell: Any) -> bytes:
         data = cell.get("bytes") if isinstance(cell, dict) else cell
-        if not data and isinstance(cell, dict) and cell.get("path") and Path(cell["path"]).is_file():
-            return Path(cell["path"]).read_bytes()
+        if not data and isinstance(cell, dict) and cell.get("path"):
+            data = read_file(cell["path"])
         if not isinstance(data, bytes):
             problem = f"the column {self.image!r} holds {cell!r:.80}, which is no image"
             raise UserError(f"{self.name}: {problem}. Remove that row, or set `data.columns.image`.")
@@ -169,6 +169,11 @@ class HubData(Layout):
         check_count(self.name, concepts := sorted(every))
         labels = {path: np.array([each in own for each in concepts], np.int8) for path, own in having.items()}
         return ImageConcepts(self.root, concepts, labels)
+
+
+def _names_of(part: Any, column: str) -> list[str]:
+    """Those of the column's numbers, if it has any. Each split has a list of its own."""
+    return getattr(part.features[column], "names", None) or []
 
 
 def _concepts_in(cell: Any, column: str, names: Sequence[str] | None, where: str) -> dict[str, bool]:
@@ -212,58 +217,6 @@ def _label_columns(features: Any, concepts: str | list[str] | None) -> list[str]
 def _undecoded(part: Any, column: str) -> Any:
     kind = part.features[column]
     return part.cast_column(column, type(kind)(decode=False)) if type(kind).__name__ == "Image" else part
-
-
-def _load(path: str, cache: Path) -> dict[str, Any]:
-    try:
-        import datasets
-    except ImportError:
-        raise UserError(
-            f"{path} is a Hugging Face data set. Run `pip install 'concept-orchestrator[datasets]'`."
-        ) from None
-    datasets.disable_progress_bars()
-    local, (name, _, subset) = Path(path).expanduser().absolute(), path.removeprefix(PREFIX).partition(":")
-    try:
-        if path.startswith(PREFIX):
-            found = datasets.load_dataset(name, subset or None, cache_dir=str(cache))
-        elif any((local / file).is_file() for file in ("dataset_dict.json", "state.json")):
-            found = datasets.load_from_disk(str(local))
-            return dict(found) if isinstance(found, dict) else {"train": found}
-        else:
-            found = datasets.load_dataset("parquet", data_files=_parquet_files(local), cache_dir=str(cache))
-    except UserError:
-        raise
-    except Exception as error:  # The library raises many types, for the network, the hub and the files.
-        cause = str(error.__cause__ or error).partition("\n")[0][:300]
-        fix = "Write hf:OWNER/NAME or hf:OWNER/NAME:SUBSET, or give --data a folder of its Parquet files."
-        raise UserError(f"{path} cannot be loaded ({cause}). {fix}") from None
-    for folder in {Path(file["filename"]).parent for part in found.values() for file in part.cache_files}:
-        keep_intact(folder, "*.arrow")
-    return dict(found)
-
-
-def _parquet_files(local: Path) -> dict[str, list[str]]:
-    """By split, as the hub names them: `data/train-00000-of-00002.parquet`, or `train/0000.parquet`."""
-    files = (
-        sorted(file for file in files_under(local) if file.suffix == ".parquet")
-        if local.is_dir()
-        else [local]
-    )
-    found: dict[str, list[Path]] = {}
-    for file in files:
-        stem = re.sub(r"-[0-9]+-of-[0-9]+.*", "", file.stem)
-        is_named = stem != file.stem or split_of(stem)
-        split = (
-            stem
-            if is_named
-            else file.parent.name
-            if split_of(file.parent.name) and local.is_dir()
-            else "train"
-        )
-        if (own := found.setdefault(re.sub(r"\W", "_", split), [])) and own[0].parent != file.parent:
-            raise UserError(f"{own[0].parent} and {file.parent} are two data sets. Give --data one of them.")
-        own.append(file)
-    return {split: [glob.escape(str(file)) for file in own] for split, own in found.items()}
 
 
 def _with_every_split(classes: list[_Rows]) -> list[_Rows]:

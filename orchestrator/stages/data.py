@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from datagen.concepts.files import write_concepts
 from datagen.kandy.source import KandySource
 from datagen.photos.download import Download
+from datagen.photos.hub_files import HubDownload, pending_hub_download
 from datagen.photos.sources import pending_download
 from datagen.storage.folder import Folder
 from datagen.workers.work import Pool
@@ -32,13 +33,18 @@ def extractions(plans: Sequence[ArmPlan]) -> list[Extraction]:
 
 def download(
     arms: Sequence[CheckedArm], cache: Folder, monitor: Monitor, dry_run: bool = False
-) -> Download | None:
+) -> Download | HubDownload | None:
     """Fetch the data sets that cannot be described before that. A dry run returns the first instead."""
     for arm in arms:
         if pending := pending_download(arm.spec.data.source, arm.spec.data.path, downloads_folder(cache)):
             if dry_run:
                 return pending
             _fetch(pending, monitor)
+    for path in dict.fromkeys(arm.spec.data.path or "" for arm in arms):
+        if from_hub := pending_hub_download(path, downloads_folder(cache).absolute() / "datasets"):
+            if dry_run:
+                return from_hub
+            monitor.say(f"Downloading {from_hub.name}.")  # Planning does, as it opens the data set.
     return None
 
 

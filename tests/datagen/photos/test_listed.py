@@ -4,11 +4,14 @@ import io
 import shutil
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
 from datagen.common.errors import UserError
 from datagen.files.images import decode
+from datagen.photos.hub_files import load_parts, pending_hub_download
 from datagen.photos.layout import Columns
 
 
@@ -221,3 +224,74 @@ def test_hugging_face_data(build, hub_data, form):
         (build.root / f"raw/b{at}.png").read_bytes() for at in (0, 2)
     }
     assert tested[0].concepts == (1, 1, 0)
+
+
+def labelled(build, names, labels, start=0):
+    datasets = pytest.importorskip("datasets")
+    images = [
+        {"bytes": build.image(f"raw/{start + at}.png").read_bytes(), "path": None}
+        for at in range(len(labels))
+    ]
+    kinds = datasets.Features({"image": datasets.Image(), "label": datasets.ClassLabel(names=names)})
+    return datasets.Dataset.from_dict({"image": images, "label": labels}, kinds)
+
+
+def images_of(build, source, group):
+    stored = {sample.image for sample in source.read_group(group).samples}
+    return {int(file.stem) for file in (build.root / "raw").iterdir() if file.read_bytes() in stored}
+
+
+@pytest.mark.parametrize("second", [["cat", "dog"], ["dog", "cat"]])
+@pytest.mark.parametrize("name", ["train-{:05}", "train_{}", "train-{:05}-of-00002"])
+def test_shards_are_joined_and_their_classes_matched_by_name(build, name, second):
+    (root := build.root / "hub").mkdir()
+    labelled(build, ["cat", "dog"], [0, 0, 1, 1]).to_parquet(root / f"{name.format(0)}.parquet")
+    labelled(build, second, [second.index("cat"), second.index("dog")], 4).to_parquet(
+        root / f"{name.format(1)}.parquet"
+    )
+    labelled(build, second, [second.index("cat"), second.index("dog")], 6).to_parquet(root / "test.parquet")
+    source = build.source("folder", root)
+    assert source.describe().groups == ["cat", "dog"] and images_of(build, source, 0) == {0, 1, 4, 6}
+
+
+def test_a_class_beyond_the_list_of_names_is_refused(build):
+    table = labelled(build, ["cat", "dog"], [0, 1] * 4).data.table
+    beyond = table.set_column(1, "label", pa.array([0, 1] * 3 + [0, 2]))
+    pq.write_table(beyond.replace_schema_metadata(table.schema.metadata), build.root / "train.parquet")
+    with pytest.raises(UserError, match="row 7: the class is 2, and 'label' lists only 2 names"):
+        build.source("folder", build.root / "train.parquet").describe()
+
+
+def test_images_that_lie_in_a_zip_are_read(build):
+    table = labelled(build, ["cat", "dog"], [0] * 5 + [1] * 5).data.table
+    archive = shutil.make_archive(build.root / "images", "zip", build.folders("p", {"cat": 5, "dog": 5}))
+    cells = [
+        {"bytes": None, "path": f"zip://{name}/{at}.png::{archive}"}
+        for name in ("cat", "dog")
+        for at in range(5)
+    ]
+    zipped = table.set_column(0, "image", pa.array(cells, table.schema.field("image").type))
+    pq.write_table(zipped.replace_schema_metadata(table.schema.metadata), build.root / "train.parquet")
+    source = build.source("folder", build.root / "train.parquet")
+    assert source.describe().groups == ["cat", "dog"]
+    assert {each.image for each in source.read_group(1).samples} == {
+        file.read_bytes() for file in (build.root / "p" / "dog").iterdir()
+    }
+
+
+def test_a_download_is_pending_until_it_is_loaded_and_a_missing_subset_lists_the_others(build):
+    (root := build.root / "hub").mkdir()
+    for subset in ("small", "large"):
+        labelled(build, ["cat", "dog"], [0, 1]).to_parquet(root / f"{subset}.parquet")
+    configs = "".join(
+        f"- {{config_name: {each}, data_files: {each}.parquet}}\n" for each in ("small", "large")
+    )
+    (root / "README.md").write_text(f"---\nconfigs:\n{configs}---\n")
+    cache = build.root / "cache"
+    assert pending_hub_download(f"hf:{root}:small", cache).name == str(root) and not list(
+        cache.rglob("*.arrow")
+    )
+    load_parts(f"hf:{root}:small", cache)
+    assert pending_hub_download(f"hf:{root}:small", cache) is None
+    with pytest.raises(UserError, match=r"small.*large"):
+        pending_hub_download(f"hf:{root}", cache)
