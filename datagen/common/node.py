@@ -5,6 +5,8 @@ import json
 import os
 import socket
 import subprocess
+import sys
+from collections.abc import Callable
 from functools import cache
 from importlib import metadata
 
@@ -92,6 +94,39 @@ def prepare_node(gpu: bool) -> None:
         raise UserError(f"The GPU of {name} cannot be used: {problem} To do without GPUs, give --set gpus=0.")
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+
+def strictly_if_possible(work: Callable[[], None]) -> None:
+    """Do `work` with kernels that repeat their results. If torch lacks one, do it again with those that there are.
+
+    While torch may merely warn, it keeps attention's faster backward pass, which does not repeat.
+    """
+    import torch
+
+    before = (
+        torch.are_deterministic_algorithms_enabled(),
+        torch.is_deterministic_algorithms_warn_only_enabled(),
+    )
+    try:
+        torch.use_deterministic_algorithms(True)
+        try:
+            return work()
+        except RuntimeError as error:
+            if "does not have a deterministic implementation" not in str(error):
+                raise
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        return work()
+    finally:
+        torch.use_deterministic_algorithms(before[0], warn_only=before[1])
+
+
+def available_memory() -> int:
+    """In bytes. A Slurm job may use only what it asked for, however much its machine has."""
+    import psutil
+
+    for_each_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0)) * int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
+    granted = int(os.environ.get("SLURM_MEM_PER_NODE", for_each_cpu)) * 2**20
+    return min(psutil.virtual_memory().available, granted or sys.maxsize)
 
 
 def collect_garbage_less_often() -> None:

@@ -20,6 +20,11 @@ _TOWER_WIDTHS = {"clip": 512, "flava": 768}
 """The image-text models whose text tower can also be used unprojected, each with its default width."""
 
 
+def revised(name: str) -> list[str]:
+    """For the key of a model's text embeddings: how they differ from those that release 0.1 stored."""
+    return ["lower case"] if "siglip2" in name.lower() else []
+
+
 def text_width(name: str, revision: str, *, aligned: bool = False) -> int:
     """The width of the vectors of `embed_texts`. It needs no weights."""
     config = _config(name, revision, aligned)
@@ -138,7 +143,8 @@ def _load(name: str, folder: Path, aligned: bool) -> Callable[[list[str]], Any]:
 
     def embed(texts: list[str]) -> Any:
         if kind.startswith("siglip"):  # It was trained on unmasked padding, and reads the last position.
-            ids = tokenize(texts, padding="max_length")["input_ids"]
+            # It was also trained on lower case, which the tokenizer of SigLIP 2 does not see to.
+            ids = tokenize([text.lower() for text in texts], padding="max_length")["input_ids"]
             return whole.get_text_features(input_ids=ids).pooler_output
         batch = tokenize(texts, padding=True, return_attention_mask=True)
         given = {key: batch[key] for key in ("input_ids", "attention_mask")}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -94,6 +95,9 @@ class ClusterRay(EmbeddedRay):
         from orchestrator.cluster.sharing import this_node
 
         node = this_node() if pool.local_files and self.capacity.nodes > 1 else None
+        if not pool.gpus and self.capacity.cpus > self.cpus_without_gpus:
+            # Whatever its limits, Ray Data asks for one CPU beyond the busy ones. That would start a GPU node.
+            pool = replace(pool, size=max(1, min(pool.size, self.cpus_without_gpus - 1)))
         with nullcontext() if node else watching(Demand(gpus=pool.gpus), self.say):
             yield from map_items(f"{self.name}-{step}", work, items, pool, node)
 

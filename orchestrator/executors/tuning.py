@@ -12,6 +12,7 @@ from ray import tune
 from ray._raylet import setproctitle  # type: ignore[attr-defined]
 from ray.tune.search import Searcher
 
+from datagen.features.backbones.hub import Access
 from orchestrator.cluster.waiting import Demand, NodeWait
 from orchestrator.executors.executor import Assignment, Assignments
 from trainables.jobs import launcher
@@ -44,6 +45,11 @@ class TuneTrial(tune.Trainable):
             [{"CPU": assignment.resources.cpus, "GPU": assignment.resources.gpus}]
         )
 
+    def setup(self, config: dict[str, Any], access: Access | None = None) -> None:
+        """A tuned backbone is loaded where it is trained. Tune writes a config to disk, so `access` comes apart."""
+        self._access = access or Access({})
+        self._access.grant()
+
     def __repr__(self) -> str:
         return f"{self.config['assignment'].label.partition('/')[0]}/training"
 
@@ -56,7 +62,9 @@ class TuneTrial(tune.Trainable):
         if assignment.own_workers:
             return {
                 "done": True,
-                "failure": launcher.train(assignment.label, assignment.jobs, assignment.resources),
+                "failure": launcher.train(
+                    assignment.label, assignment.jobs, assignment.resources, self._access
+                ),
             }
         return {"done": True, "failure": launcher.work(assignment.jobs, assignment.resources)}
 
@@ -128,7 +136,7 @@ def run_assignments(name: str, assignments: Assignments, fit: Fit, most: int, wa
 
 def _tuner(name: str, searcher: Searcher, scratch: str) -> tune.Tuner:
     return tune.Tuner(
-        TuneTrial,
+        tune.with_parameters(TuneTrial, access=Access.here()),
         tune_config=tune.TuneConfig(
             search_alg=searcher,
             num_samples=-1,

@@ -139,7 +139,13 @@ class ArmPlan:
             "loop": VERSION,
             "method": method_code(self.arm.method, nest(self.arm.defaults)),
             "features": [features.VERSION, backbones.VERSION, *(objects.code() if objects else [])],
-            "text": [text_features.VERSION, text_encoders.VERSION] if self.text else None,
+            "text": [
+                text_features.VERSION,
+                text_encoders.VERSION,
+                *text_encoders.revised(self.text.model.name),
+            ]
+            if self.text
+            else None,
             "precision": self.resources.precision,
         }
 

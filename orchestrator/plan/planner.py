@@ -49,6 +49,7 @@ def plan_arms(
     resolve_once = cache(resolve)
 
     def plan(arm: CheckedArm) -> ArmPlan:
+        arm = _with_its_cut(arm, resolve_once, cache_folder)
         spec = arm.spec
         if (options := spec.data.model_dump_json()) not in data_sets:
             data_sets[options] = DataSet(source_of(spec.data, downloads_folder(cache_folder)), cache_folder)
@@ -113,6 +114,25 @@ def _resources(arm: CheckedArm, executor: Executor, precision: str) -> Resources
     stackable = arm.method.trains_stacked and not alone and not spec.backbone.tune
     stack = (spec.stack or (_GPU_STACK if gpus else 1)) if stackable else 1
     return Resources(spec.workers, cpus, gpus, precision if gpus else "float32", stack)
+
+
+def _with_its_cut(arm: CheckedArm, resolve: Callable[[str], ModelRef], cache_folder: Folder) -> CheckedArm:
+    """A tuned backbone gets its `tune_after` where it needs one, and the arm a note of what is tuned."""
+    if not (backbone := arm.spec.backbone).tune:
+        return arm
+    revision = resolve(backbone.name).revision
+
+    def find() -> tuple[str | None, str]:
+        from datagen.features.backbones.tuning import find_cut
+
+        return find_cut(backbone, revision)
+
+    after, first = _remembered(
+        cache_folder, content_key("cut", backbone.tune, backbone.tune_after, revision), find
+    )
+    note = f"{arm.spec.note} {arm.name} tunes its backbone from {first} on.".strip()
+    changes = {"backbone": backbone.model_copy(update={"tune_after": after}), "note": note}
+    return replace(arm, spec=arm.spec.model_copy(update=changes))
 
 
 def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tuple[Shapes, dict[str, Any]]:

@@ -168,7 +168,8 @@ class TextSet:
             self.concepts and self.concepts.key,
         )
         prompts = filter(None, [self.prompts.model_dump(mode="json", exclude_defaults=True)])
-        return content_key(versions, self.model.revision, self.aligned, self.classes, concepts, *prompts)
+        more = [*prompts, *text_encoders.revised(self.model.name)]
+        return content_key(versions, self.model.revision, self.aligned, self.classes, concepts, *more)
 
     @property
     def folder(self) -> Folder:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
-
+from datagen.common.node import available_memory
 from datagen.concepts.answers import AnswerCache
 from datagen.concepts.endpoint import AskEndpoint, read_key
 from datagen.concepts.files import ConceptLists
@@ -109,5 +108,5 @@ def _cpu_actors(model: ModelRef, executor: Executor) -> int:
     weights = [file for file in fetch(model).iterdir() if file.suffix in (".safetensors", ".bin")]
     # Weights are mostly stored in 16 bits and run in 32, and both are held while they load.
     each = 3 * sum(file.stat().st_size for file in weights) + _ACTOR_BYTES
-    fitting = executor.capacity.nodes * (psutil.virtual_memory().available // each)
+    fitting = executor.capacity.nodes * (available_memory() // each)
     return max(1, min(executor.cpus_without_gpus, fitting))

@@ -144,7 +144,8 @@ def _dry_run(
 ) -> str:
     admission = Admission(run, loaded.name, options.redo)
     if download := data_stage.download(loaded.arms, cache, monitor, dry_run=True):
-        return f"download  {download.name} ({download.bytes / 1e6:,.0f} MB), before the rest is planned"
+        size = f"{download.bytes / 1e6:,.0f} MB" if download.bytes else "size unknown"
+        return f"download  {download.name} ({size}), before the rest is planned"
     sweep = _planned(loaded, options, admission, cache, executor, monitor)
     outlook = forecast(sweep, run.folder, cache, options.stages)
     return "\n".join([what_was_read(sweep.plans) + outlook.text(), *admission.take_notices()])

@@ -42,14 +42,18 @@ def track(run: RunFolder, trackers: Mapping[str, str | None], say: Callable[[str
     if not any(trackers.values()):
         return
     results, folders = collect_results(run, keep_scores=True), run.arms()
+    entries = run.record()["arms"]
     sent: dict[str, Any] = {}
     with suppress(FileNotFoundError, ValueError):  # A tracker knows a run by its id, so none is made twice.
         sent = run.folder.read_sealed(LEDGER)
     for tracker in sorted(filter(None, set(trackers.values()))):
-        done = sent.setdefault(content_key(tracker, [os.environ.get(name) for name in _PLACES[tracker]]), [])
+        done = sent.setdefault(_place_key(tracker), [])
         arms = (name for name, own in trackers.items() if own == tracker)
         records = [
-            each for name in arms for each in _records(results, name, folders[name]) if each["id"] not in done
+            each
+            for name in arms
+            for each in _records(results, name, folders[name], entries[name]["spec"])
+            if each["id"] not in done
         ]
         if not records:
             continue
@@ -62,6 +66,16 @@ def track(run: RunFolder, trackers: Mapping[str, str | None], say: Callable[[str
             say(f"{tracker} did not take {left} runs ({error}). The same command sends them later.")
 
 
+def _place_key(tracker: str) -> str:
+    """What wandb kept offline has not reached its server."""
+    mode = os.environ.get("WANDB_MODE", "online") if tracker == "wandb" else "online"
+    return content_key(tracker, [os.environ.get(name) for name in _PLACES[tracker]], *{mode} - {"online"})
+
+
+def _data_name(data: dict[str, Any]) -> str:
+    return Path(data.get("path") or data.get("curriculum") or data["source"]).name
+
+
 def _loss_curves(meta: dict[str, Any]) -> dict[str, list[tuple[int, float]]]:
     """Over all the tasks of a run."""
     losses, terms = meta.get("losses", []), meta.get("loss_terms", {})
@@ -72,7 +86,9 @@ def _loss_curves(meta: dict[str, Any]) -> dict[str, list[tuple[int, float]]]:
     return curves
 
 
-def _records(results: dict[str, Any], name: str, folder: ArmFolder) -> Iterator[dict[str, Any]]:
+def _records(
+    results: dict[str, Any], name: str, folder: ArmFolder, spec: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
     arm, experiment = results["arms"][name], results["experiment"]
 
     def record(kind: str, number: int, config: Any, result: Result | None, **numbers: Any) -> dict[str, Any]:
@@ -91,7 +107,7 @@ def _records(results: dict[str, Any], name: str, folder: ArmFolder) -> Iterator[
             "experiment": experiment,
             "name": f"{name}/{kind}-{number}",
             "tags": {"arm": name, "kind": kind, "method": arm["method"]},
-            "config": config,
+            "config": {**config, "backbone": arm["backbone"], "data": _data_name(spec["data"])},
             "curves": {key: [point for point in own if point[1] is not None] for key, own in curves.items()},
             "metrics": {key: value for key, value in numbers.pop("metrics").items() if value is not None},
             **numbers,

@@ -185,7 +185,12 @@ def test_wandb_offline_gets_each_trial_and_seed_once(home, tmp_path, monkeypatch
         sweep(home, run, arms=["ncm"], overrides={"track": "wandb"})
     logs = [file.read_bytes() for file in (tmp_path / "wandb").glob("offline-run-*/*.wandb")]
     assert len(logs) == 3 and sum(b"avg_forgetting" in log for log in logs) == 2
-    assert all(b"normalise" in log and b"by_task/val_accuracy" in log for log in logs)
+    assert all(b"normalise" in log and b"by_task/val_accuracy" in log and b"my photos" in log for log in logs)
+    sent = []
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.setattr("orchestrator.tracking.ledger._send", lambda _, records: sent.extend(records) or ())
+    sweep(home, run, arms=["ncm"], overrides={"track": "wandb"})
+    assert len({each["id"] for each in sent}) == 3  # What was kept offline is still owed to the server.
 
 
 def test_train_debug_stops_in_pdb_at_the_step(home):

@@ -1,10 +1,11 @@
 """The entry to a job, for any worker."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 
-from datagen.common.node import prepare_node
+from datagen.common.node import prepare_node, strictly_if_possible
 from datagen.storage.result import Result
 from trainables.jobs.final import FinalRun
 from trainables.jobs.job import Job, Resources
@@ -23,7 +24,16 @@ def run_stack(
     jobs: Sequence[Job], resources: Resources, progress: Progress | None = None, device: str = "cpu"
 ) -> None:
     """The same for jobs of one arm, which are trained as one. More than one need a worker group of one."""
-    prepare_node(device.startswith("cuda"))
+    prepare_node(is_gpu := device.startswith("cuda"))
+    train = partial(_train, jobs, resources, progress, device)
+    if is_gpu:
+        strictly_if_possible(train)
+    else:
+        train()
+
+
+def _train(jobs: Sequence[Job], resources: Resources, progress: Progress | None, device: str) -> None:
+    """From the jobs' last checkpoints."""
     worker_group = WorkerGroup.current()
     left = [job for job in jobs if not worker_group.agree(Result(job.folder).is_complete())]
     runs = [

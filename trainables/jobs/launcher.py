@@ -15,6 +15,7 @@ from ray.train.collective import broadcast_from_rank_zero
 
 from datagen.common.errors import UserError
 from datagen.common.node import collect_garbage_less_often, prepare_node
+from datagen.features.backbones.hub import Access
 from trainables.jobs.job import Job, Resources, stacks
 
 _TASKS_PER_REPORT = 4
@@ -45,7 +46,9 @@ def out_of_retries(name: str, last: BaseException) -> Failure:
     )
 
 
-def train(name: str, jobs: Sequence[Job], resources: Resources) -> Failure | None:
+def train(
+    name: str, jobs: Sequence[Job], resources: Resources, access: Access | None = None
+) -> Failure | None:
     """Finish `jobs` one after the other in one Ray Train run. A restarted run resumes from checkpoints.
 
     An error on any worker makes Ray Train end them all, so none is left waiting for a peer. Its own retries
@@ -53,7 +56,7 @@ def train(name: str, jobs: Sequence[Job], resources: Resources) -> Failure | Non
     """
     for _ in range(RETRIES + 1):
         try:
-            _fit(name, jobs, resources)
+            _fit(name, jobs, resources, access or Access({}))
             return None
         except ray.train.WorkerGroupError as error:
             for cause in error.worker_failures.values():
@@ -65,7 +68,7 @@ def train(name: str, jobs: Sequence[Job], resources: Resources) -> Failure | Non
     return out_of_retries(name, last)
 
 
-def _fit(name: str, jobs: Sequence[Job], resources: Resources) -> None:
+def _fit(name: str, jobs: Sequence[Job], resources: Resources, access: Access) -> None:
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
     held = {"CPU": resources.cpus, **({"GPU": resources.gpus} if resources.gpus else {})}
@@ -73,7 +76,7 @@ def _fit(name: str, jobs: Sequence[Job], resources: Resources) -> None:
     with tempfile.TemporaryDirectory(prefix="ray-train-", ignore_cleanup_errors=True) as scratch:
         DataParallelTrainer(
             _train_worker,
-            train_loop_config={"jobs": list(jobs), "resources": resources},
+            train_loop_config={"jobs": list(jobs), "resources": resources, "access": access},
             backend_config=_OwnProcessGroup(),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=resources.workers, use_gpu=resources.gpus > 0, resources_per_worker=held
@@ -97,6 +100,7 @@ class _OwnProcessGroup(BackendConfig):
 
 
 def _train_worker(config: dict[str, Any]) -> None:
+    config["access"].grant()
     from trainables.jobs.rendezvous import process_group
 
     def report(status: dict[str, Any]) -> None:

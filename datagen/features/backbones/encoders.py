@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from datagen.common.errors import UserError
 from datagen.features.backbones.activations import Activations, Layer, select
+from datagen.features.backbones.blocks import frozen_blocks
 from datagen.features.backbones.hub import PROCESSORS, ModelRef, fetch, import_class, is_class_name, read_json
 from datagen.features.backbones.loading import check_trained, explained, quiet_transformers
 from datagen.features.backbones.spec import HIDDEN, Backbone
@@ -45,28 +46,9 @@ class Encoder(nn.Module):
         """The highest tap."""
         return len(self.stages)
 
-    def frozen_blocks(self, tuned: int) -> list[str]:
-        """The paths of all blocks but the last `tuned`. A CNN's stage counts as the blocks that it repeats."""
-        blocks = []
-        for stage in getattr(self, "stages", ()):
-            module = self.model.get_submodule(stage)
-            inner: list[tuple[str, Any]] = [
-                (f"{stage}.{key}", getattr(module, key, None)) for key in ("blocks", "layers")
-            ]
-            lists = (
-                pair
-                for pair in [(stage, module), *inner]
-                if isinstance(pair[1], nn.Sequential | nn.ModuleList)
-            )
-            path, parts = next(lists, (stage, nn.Sequential()))
-            is_repeated = len(parts) > 0 and all(list(part.children()) for part in parts)
-            blocks += [f"{path}.{name}" for name, _ in parts.named_children()] if is_repeated else [stage]
-        if tuned >= len(blocks):
-            fix = f"Give at most {len(blocks) - 1}." if blocks[1:] else "Remove `tune`."
-            raise UserError(
-                f"`tune` is {tuned}, and the backbone has {len(blocks)} blocks that can be told. {fix}"
-            )
-        return blocks[:-tuned]
+    def frozen_blocks(self, spec: Backbone) -> list[str]:
+        """The paths of the blocks that `spec` does not tune."""
+        return frozen_blocks(self.model, getattr(self, "stages", ()), spec)
 
     def preprocessing_for(self, spec: Backbone) -> Preprocessing:
         chosen = self.processor if spec.processor else self.preprocessing
@@ -91,20 +73,20 @@ class Encoder(nn.Module):
     def features(self, specs: Sequence[Backbone], images: Tensor) -> list[dict[str, Tensor]]:
         """What each spec selects from one pass over normalised `images`."""
         taps = {tap for spec in specs for tap in spec.taps}
-        hidden: dict[int, Tensor] = {}
+        hidden: dict[Backbone, Tensor] = {}
 
-        def keep(tuned: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
-            hidden[tuned] = (output if isinstance(output, Tensor) else output[0]).to(torch.float32, copy=True)
+        def keep(spec: Backbone, _module: nn.Module, _inputs: Any, output: Any) -> None:
+            hidden[spec] = (output if isinstance(output, Tensor) else output[0]).to(torch.float32, copy=True)
 
         with ExitStack() as hooks:
-            for tuned in {spec.tune for spec in specs} - {0}:
-                block = self.model.get_submodule(self.frozen_blocks(tuned)[-1])
-                hooks.enter_context(block.register_forward_hook(partial(keep, tuned)))
+            for spec in (spec for spec in specs if spec.tune):
+                block = self.model.get_submodule(self.frozen_blocks(spec)[-1])
+                hooks.enter_context(block.register_forward_hook(partial(keep, spec)))
             activations = self(images, taps, any(not spec.taps for spec in specs))
         features = [select(spec, activations) for spec in specs]
         for spec, row in zip(specs, features, strict=True):
             if spec.tune:
-                row[HIDDEN] = hidden[spec.tune].contiguous()
+                row[HIDDEN] = hidden[spec].contiguous()
             if spec.aligned and self.projection is not None:
                 row["pooled"] = self.projection(row["pooled"]).float()
         return features

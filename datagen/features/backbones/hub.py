@@ -5,11 +5,13 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
+
+from pydantic import SecretStr
 
 from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
@@ -41,11 +43,14 @@ class ModelRef:
     """What `fetch` will download: 0 when cached, None when the hub does not say."""
 
 
-@dataclass(frozen=True)
 class Access:
-    """The secret part of a driver's access to the hub, for the actors that load models."""
+    """The secret part of a driver's access to the hub, for the workers that load models.
 
-    variables: dict[str, str] = field(repr=False)
+    Ray writes the fields and texts of what it is given into logs and metadata, and a `SecretStr` shows in neither.
+    """
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = {name: SecretStr(value) for name, value in variables.items()}
 
     @classmethod
     def here(cls) -> "Access":
@@ -56,7 +61,7 @@ class Access:
 
     def grant(self) -> None:
         """Call it before the hub's library is imported, which reads the endpoint once."""
-        os.environ.update(self.variables)
+        os.environ.update({name: secret.get_secret_value() for name, secret in self._variables.items()})
 
 
 def resolve(name: str) -> ModelRef:

@@ -62,6 +62,9 @@ class Backbone(BaseModel):
         default=True, description="False gives the model pixels from 0 to 1, as RanPAC does."
     )
     tune: int = Field(default=0, ge=0, description="Train the last so many blocks, and all after them, too.")
+    tune_after: str | None = Field(
+        default=None, description="With `tune`: the path of the last frozen block. A sweep works it out."
+    )
     tune_rate: float = Field(
         default=0.1, gt=0, description="Their learning rate, as a share of the method's."
     )
@@ -109,8 +112,9 @@ class Backbone(BaseModel):
             raise ValueError(
                 "`tune` trains the end of a model: remove `tune`, or name a model without `taps`"
             )
-        if self.tune_rate != 0.1 and not self.tune:
-            raise ValueError("`tune_rate` needs `tune`, the number of blocks to train")
+        if not self.tune and (self.tune_rate != 0.1 or self.tune_after):
+            key = "tune_after" if self.tune_after else "tune_rate"
+            raise ValueError(f"`{key}` needs `tune`, the number of blocks to train")
         if self.aligned and self.taps:
             raise ValueError("`aligned` projects the model's own pooled output: remove `taps` or `aligned`")
         if not self.taps and self.pool != ("avg",):

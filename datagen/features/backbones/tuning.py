@@ -1,7 +1,7 @@
 """The last blocks of a backbone, to be trained on the cached output of the frozen blocks before them."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -9,8 +9,20 @@ import torch
 from torch import Tensor, nn
 
 from datagen.common.errors import UserError
+from datagen.features.backbones.blocks import all_blocks, before_last
 from datagen.features.backbones.encoders import load_encoder
 from datagen.features.backbones.spec import HIDDEN, Backbone, Shapes
+
+
+def find_cut(spec: Backbone, revision: str) -> tuple[str | None, str]:
+    """What `tune_after` must be for `tune` to count every block, if anything; and the first tuned block."""
+    encoder = load_encoder(spec.name, revision, spec.size, weights=False)
+    blocks = all_blocks(encoder.model, getattr(encoder, "stages", ()))
+    frozen = encoder.frozen_blocks(spec) if spec.tune_after else before_last(blocks, spec.tune)
+    with suppress(UserError):
+        if encoder.frozen_blocks(spec)[-1] == frozen[-1]:
+            return spec.tune_after, blocks[len(frozen)]
+    return frozen[-1], blocks[len(frozen)]
 
 
 class _Recorded(nn.Module):
@@ -32,9 +44,9 @@ class Tail:
     """
 
     def __init__(self, spec: Backbone, revision: str, device: torch.device) -> None:
-        self.spec, self._whole = spec, spec.model_copy(update={"tune": 0})
+        self.spec, self._whole = spec, spec.model_copy(update={"tune": 0, "tune_after": None})
         self._encoder = encoder = load_encoder(spec.name, revision, spec.size).to(device)
-        side, outputs = encoder.preprocessing.size, dict.fromkeys(encoder.frozen_blocks(spec.tune))
+        side, outputs = encoder.preprocessing.size, dict.fromkeys(encoder.frozen_blocks(spec))
         self._blank = torch.zeros(1, 3, side, side, device=device)
         noise = torch.randn(self._blank.shape, generator=torch.Generator().manual_seed(0)).to(device)
 

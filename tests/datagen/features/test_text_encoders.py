@@ -11,7 +11,7 @@ from transformers import AutoModel, AutoTokenizer
 from datagen.common.errors import UserError
 from datagen.features.text_encoders import embed_texts, text_width
 from tests.tiny_models import tiny_clip, tiny_vit
-from tests.tiny_text_models import tiny_bert, tiny_clip_with_text, tiny_flava_with_text
+from tests.tiny_text_models import tiny_bert, tiny_clip_with_text, tiny_flava_with_text, tiny_pair
 
 TEXTS = ["a long, thick tail", "fur", "zebra stripes", "zebra crossing", "Ångström"]
 BUILDERS = {"bert": tiny_bert, "clip": tiny_clip_with_text, "flava": tiny_flava_with_text}
@@ -90,3 +90,10 @@ def test_damaged_weights_are_refused(tmp_path):
     file.write_bytes(b"cut")
     with pytest.raises(UserError, match="Cannot load the text encoder"):
         embed_texts(str(tmp_path), "", TEXTS)
+
+
+def test_siglip_is_given_lower_case_whatever_its_tokenizer_does(tmp_path):
+    settings = json.loads((file := tiny_pair(tmp_path, "siglip") / "tokenizer.json").read_text())
+    file.write_text(json.dumps({**settings, "normalizer": None}))
+    upper, lower = embed_texts(str(tmp_path), "", ["Black footed Albatross", "black footed albatross"])
+    assert upper.tolist() == pytest.approx(lower.tolist(), abs=1e-6)

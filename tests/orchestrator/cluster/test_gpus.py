@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from contextlib import nullcontext
 from importlib import metadata
 from types import SimpleNamespace
 
@@ -20,6 +21,7 @@ from orchestrator.cluster.capacity import Capacity
 from orchestrator.cluster.start import worker_variables
 from orchestrator.cluster.survey import Facts
 from orchestrator.executors import on_ray
+from orchestrator.executors.on_ray import ClusterRay
 from tests.commands import ROOT, run_command
 from tests.photo_experiment import write_photo_experiment
 from tests.without_ray import sweep_here
@@ -246,3 +248,57 @@ def test_the_doctor_needs_no_ray_and_gives_a_fix(tmp_path):
         "ok" in line and "all-reduce" in line for line in lines
     )
     assert not list((tmp_path / "runs").iterdir())
+
+
+def test_a_forward_compatible_driver_stays_on_the_path_and_its_stub_does_not(tmp_path):
+    folders = [tmp_path / "cuda-13" / name for name in ("compat", "lib64", "lib64/stubs")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    for folder in folders[::2]:
+        (folder / "libcuda.so.1").touch()
+    command = ["bash", "-euo", "pipefail", "-c", '. scripts/torch-libraries.sh; echo "$LD_LIBRARY_PATH"']
+    variables = {**os.environ, "LD_LIBRARY_PATH": ":".join(map(str, folders))}
+    assert subprocess.check_output(command, cwd=ROOT, env=variables, text=True) == f"{folders[0]}\n"
+
+
+def test_work_is_strictly_deterministic_unless_torch_lacks_a_kernel():
+    modes = []
+
+    def work(operation):
+        modes.append("warn" if torch.is_deterministic_algorithms_warn_only_enabled() else "strict")
+        assert torch.are_deterministic_algorithms_enabled()
+        operation()
+
+    node.strictly_if_possible(lambda: work(lambda: None))
+    with pytest.warns(UserWarning, match="put_"):
+        node.strictly_if_possible(lambda: work(lambda: torch.zeros(2).put_(torch.tensor([0]), torch.ones(1))))
+    assert modes == ["strict", "strict", "warn"] and not torch.are_deterministic_algorithms_enabled()
+
+
+@pytest.mark.parametrize(
+    "asked", [{"SLURM_MEM_PER_NODE": "6"}, {"SLURM_MEM_PER_CPU": "2", "SLURM_CPUS_ON_NODE": "3"}]
+)
+def test_a_slurm_job_counts_only_the_memory_that_it_asked_for(monkeypatch, asked):
+    assert node.available_memory() > 2**26
+    for name, value in asked.items():
+        monkeypatch.setenv(name, value)
+    assert node.available_memory() == 6 * 2**20
+
+
+@pytest.mark.parametrize(("with_gpu_nodes", "asked"), [(28, 20), (20, 21)])
+def test_busy_cpus_do_not_make_ray_data_ask_for_a_gpu_node(monkeypatch, with_gpu_nodes, asked):
+    from ray.data._internal.cluster_autoscaler.shape_requests import build_request
+
+    def requested(name, work, items, pool, node):
+        busy = {"map": [{"CPU": 1}] * pool.size}
+        yield len(
+            build_request(
+                active_requests_by_op=busy, bundle_counts={}, over_utilized_shapes=[(("CPU", 1),)]
+            ).request
+        )
+
+    monkeypatch.setattr("datagen.workers.pipelines.map_items", requested)
+    monkeypatch.setattr("orchestrator.executors.on_ray.watching", lambda *_: nullcontext())
+    capacity = SimpleNamespace(cpus=with_gpu_nodes, nodes=3)
+    cluster = SimpleNamespace(name="x", start=list, say=print, capacity=capacity, cpus_without_gpus=20)
+    assert list(ClusterRay.map(cluster, "features", print, 99, Pool(20))) == [asked]

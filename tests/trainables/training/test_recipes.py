@@ -15,7 +15,7 @@ from datagen.features.backbones.encoders import load_encoder
 from datagen.features.backbones.extractor import Extractor
 from datagen.features.backbones.hub import resolve
 from datagen.features.backbones.spec import Backbone
-from datagen.features.backbones.tuning import Tail
+from datagen.features.backbones.tuning import Tail, find_cut
 from datagen.storage.result import Result
 from tests.streams import build_job, build_stream
 from tests.tiny_models import tiny_clip, tiny_timm, tiny_vit
@@ -149,3 +149,19 @@ def test_tuning_one_block_gives_the_gradients_of_the_whole_network(tmp_path, nam
         torch.testing.assert_close(tail.tuned[key].grad, each.grad, rtol=1e-3, atol=1e-4)
     with pytest.raises(UserError, match="Give at most"):
         Extractor([Backbone(name=spec.name, tune=9)], revision)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "tuned", "after", "first"),
+    [
+        ("regnetx_002", 1, "s4.b6", "s4.b7"),
+        ("mobilenetv3_small_050", 2, "blocks.4.1", "blocks.4.2"),
+        ("resnet18", 1, None, "layer4.1"),
+    ],
+)
+def test_tune_counts_the_blocks_that_timm_does_not_list(tmp_path, architecture, tuned, after, first):
+    spec = Backbone(name=str(tiny_timm(tmp_path, architecture, in_chans=3)), tune=tuned)
+    revision = resolve(spec.name).revision
+    assert find_cut(spec, revision) == (after, first)
+    tail = Tail(spec.model_copy(update={"tune_after": after}), revision, torch.device("cpu"))
+    assert next(iter(tail.tuned)).startswith(f"model.{first}.")
