@@ -1,14 +1,20 @@
-"""How often the report's 95% interval holds the true difference between two simulated arms.
+"""How often the report's 95% interval holds the true difference between two simulated arms, and one alone is bold.
 
 python -m benchmarks.coverage
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
+from orchestrator.report.content.blocks import number
 from orchestrator.report.results.bootstrap import bootstrap_interval
+from orchestrator.report.results.over_seeds import comparisons, summary
+from orchestrator.report.results.terms import Terms
+from orchestrator.report.tables.summary import best_rows
+from trainables.metrics.answers import Answers
 
 
 @dataclass(frozen=True)
@@ -37,19 +43,54 @@ CASES = {
 }
 
 
+EQUAL = {
+    "one seed": Case(seeds=1, images=30, gap=0),
+    "one seed, unlike mistakes": Case(seeds=1, images=30, gap=0, own=3),
+    "three seeds that agree": Case(seeds=3, images=30, gap=0, own=3),
+    "three noisy seeds": Case(seeds=3, images=30, gap=0, own=0.5, luck=0.5, skill=0.1),
+}
+
+
+def _hits(case: Case, rng: np.random.Generator) -> list[np.ndarray]:
+    """[seeds, images] for each of two arms."""
+    shared = rng.normal(size=case.images)
+    return [
+        skill + rng.normal(0, case.skill, (case.seeds, 1))
+        > shared + rng.normal(0, case.own, case.images) + rng.normal(0, case.luck, (case.seeds, case.images))
+        for skill in (0.7 + case.gap, 0.7)
+    ]
+
+
+def lone_bold(case: Case, repeats: int) -> float:
+    """The share of tables in which only one of the two arms is bold."""
+    rng, lone = np.random.default_rng(0), 0
+    for _ in range(repeats):
+        hits = dict(zip("ab", _hits(case, rng), strict=True))
+        arms, terms = ({name: make(own) for name, own in hits.items()} for make in (_arm, _terms))
+        results = {"arms": arms, "comparisons": comparisons(arms, terms)}
+        lone += (
+            len(best_rows(results, "avg_accuracy", [number(own.mean()) for own in hits.values()], False)) == 1
+        )
+    return lone / repeats
+
+
+def _arm(hits: np.ndarray) -> Any:
+    seeds = [{"seed": seed, "metrics": {"avg_accuracy": own.mean()}} for seed, own in enumerate(hits)]
+    return {"seeds": seeds, "summary": summary(seeds), "data": "", "evaluated_on": "test", "tasks": [["all"]]}
+
+
+def _terms(hits: np.ndarray) -> Any:
+    ids = np.arange(hits.shape[1])
+    answers = [Answers(0 * ids, ids % 10, own[None], hits[:0], ids) for own in hits]
+    return Terms("classes", dict(enumerate(answers)), {seed: {} for seed in range(len(hits))})
+
+
 def coverage(case: Case, repeats: int) -> float:
     rng, strata, held = np.random.default_rng(0), np.arange(case.images) % 10, 0
     spread = np.sqrt(1 + case.own**2 + case.luck**2 + case.skill**2)
     true = ndtr((0.7 + case.gap) / spread) - ndtr(0.7 / spread)
     for _ in range(repeats):
-        shared = rng.normal(size=case.images)
-        first, second = (
-            skill + rng.normal(0, case.skill, (case.seeds, 1))
-            > shared
-            + rng.normal(0, case.own, case.images)
-            + rng.normal(0, case.luck, (case.seeds, case.images))
-            for skill in (0.7 + case.gap, 0.7)
-        )
+        first, second = _hits(case, rng)
         low, high = bootstrap_interval((1.0 * first - second) / case.images, strata, 1 / case.images)
         held += low <= true <= high
     return held / repeats
@@ -58,3 +99,5 @@ def coverage(case: Case, repeats: int) -> float:
 if __name__ == "__main__":
     for name, simulated in CASES.items():
         print(f"{name}: {coverage(simulated, 2000):.1%}")
+    for name, simulated in EQUAL.items():
+        print(f"one of two equal arms is bold alone, {name}: {lone_bold(simulated, 4000):.1%}")

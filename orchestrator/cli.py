@@ -3,6 +3,7 @@
 from orchestrator.command import new_app, run_app
 from orchestrator.concepts import concepts
 from orchestrator.doctor import doctor
+from orchestrator.evaluate import evaluate
 from orchestrator.explain import explain
 from orchestrator.generate import generate
 from orchestrator.init import init
@@ -22,6 +23,7 @@ _VERBS = (
     train,
     explain,
     predict,
+    evaluate,
     teach,
     save,
     status,

@@ -34,8 +34,8 @@ def concepts(
 ) -> None:
     """Ask a language model for the concepts of each class."""
     from datagen.concepts.files import check_format, write_concepts
-    from datagen.files.class_lists import read_classes
     from datagen.storage.folder import Folder
+    from datagen.tables.class_lists import read_classes
     from orchestrator.executors.choice import open_executor
     from orchestrator.plan.vocabulary import Extraction
     from orchestrator.run_folder.layout import default_cache

@@ -16,13 +16,19 @@ def predict(
     seed: Annotated[int, Option(metavar="N", help="Which of the arm's final models.")] = 0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
     trust_code: TrustCode = False,
+    refuse: Annotated[
+        float | None,
+        Option(
+            metavar="RATE", help='Answer "none of these" too, wrongly for this share of the known classes.'
+        ),
+    ] = None,
 ) -> None:
     """Write a row for each image: its prediction, and the probability of each output and each concept."""
     from orchestrator.explaining.predictions import write_predictions
     from orchestrator.model.loading import load_model
 
     loaded = load_model(model, arm, seed, trust_code=trust_code)
-    write_predictions(loaded, images.expanduser(), out.expanduser(), overwrite)
+    write_predictions(loaded, images.expanduser(), out.expanduser(), overwrite, refuse)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     python -m scripts.branches
 
 Loops, comprehensions, conditional expressions and boolean operators all count. Meet the limit by giving a
-function's steps names of their own. The limit and the exempt files are in `pyproject.toml`.
+function's steps names of their own. The limit is in `pyproject.toml`.
 """
 
 import sys
@@ -30,20 +30,14 @@ def functions_in(source: str) -> Iterator[Any]:
 
 def problems(root: Path) -> Iterator[str]:
     tools = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["tool"]
-    limit, exempt = tools["branches"]["limit"], set(tools["branches"]["exempt"])
+    limit = tools["branches"]["limit"]
     for folder in tools["mypy"]["files"]:
         for file in sorted((root / folder).rglob("*.py")):
             name = file.relative_to(root).as_posix()
-            over = [
-                each for each in functions_in(file.read_text(encoding="utf-8")) if each.complexity > limit
-            ]
-            if over and name in exempt:
-                exempt.remove(name)
-                continue
-            for each in over:
-                yield f"{name}:{each.lineno}: {each.name} has {each.complexity} branches, and the limit is {limit}."
-    for name in sorted(exempt):
-        yield f"{name} needs no exemption. Remove it from pyproject.toml."
+            for each in functions_in(file.read_text(encoding="utf-8")):
+                if each.complexity > limit:
+                    place = f"{name}:{each.lineno}"
+                    yield f"{place}: {each.name} has {each.complexity} branches, and the limit is {limit}."
 
 
 if __name__ == "__main__":

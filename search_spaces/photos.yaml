@@ -31,6 +31,15 @@ arms:
     method: ridge
     space: {alpha: [0.01, 0.1, 1, 10]}
     seeds: 1
+  # It needs a larger backbone, so it runs when --arm names it.
+  grounded:
+    method: grounded
+    backbone: {name: google/siglip-base-patch16-224, aligned: true, processor: true, tokens: 0}
+    text: google/siglip-base-patch16-224
+    prompts: {classes: "a photo of a {name}."}
+    space: {shrinkage: [4, 20, 80]}
+    seeds: 1
+    skip: true
 
 smoke:
   data: {classes: 6, train_size: 8, test_size: 2}

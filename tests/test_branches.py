@@ -8,7 +8,6 @@ files = ["source"]
 
 [tool.branches]
 limit = 3
-exempt = {exempt}
 """
 
 # One for the function itself, and one for each of the loop, the condition and the `or`.
@@ -20,8 +19,8 @@ def indented(source):
     return "".join("    " + line for line in source.splitlines(keepends=True))
 
 
-def problems_of(folder, source, exempt=()):
-    (folder / "pyproject.toml").write_text(SETTINGS.format(exempt=list(exempt)))
+def problems_of(folder, source):
+    (folder / "pyproject.toml").write_text(SETTINGS)
     (folder / "source").mkdir()
     (folder / "source" / "a.py").write_text(source)
     return list(problems(folder))
@@ -42,13 +41,3 @@ def test_a_function_at_the_limit_passes(tmp_path):
 )
 def test_a_function_over_the_limit_is_named_wherever_it_is_defined(tmp_path, source, line):
     assert problems_of(tmp_path, source) == [f"source/a.py:{line}: f has 4 branches, and the limit is 3."]
-
-
-def test_an_exempt_file_passes(tmp_path):
-    assert problems_of(tmp_path, FOUR, ["source/a.py"]) == []
-
-
-def test_an_exemption_that_is_not_needed_must_go(tmp_path):
-    assert problems_of(tmp_path, THREE, ["source/a.py"]) == [
-        "source/a.py needs no exemption. Remove it from pyproject.toml."
-    ]

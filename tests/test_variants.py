@@ -5,7 +5,7 @@ import json
 import pytest
 
 from datagen.concepts.files import read_concepts
-from datagen.files.text import parse_flag
+from datagen.tables.words import parse_flag
 from tests.commands import run_command
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from datagen.features.backbones.spec import HIDDEN, Shapes
 from datagen.features.reader import FeatureReader
+from datagen.protocol.source import NOT_KNOWN
 
 if TYPE_CHECKING:
     from datagen.features.backbones.tuning import Tail
@@ -31,6 +32,10 @@ def upload(values: np.ndarray, device: torch.device) -> Tensor:
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
+def as_stored(concept_labels: Tensor) -> np.ndarray:
+    return concept_labels.nan_to_num(NOT_KNOWN).cpu().numpy().astype(np.int8)
+
+
 @dataclass(frozen=True)
 class OwnConcepts:
     """The concept labels that the samples of one split have of their own."""
@@ -38,7 +43,7 @@ class OwnConcepts:
     ids: np.ndarray
     """[n] Sorted."""
     values: np.ndarray
-    """[n, R]"""
+    """[n, R] 1, 0 or `NOT_KNOWN`."""
     columns: np.ndarray
     """[R] Where each concept stands in the vocabulary, once that holds it."""
 
@@ -137,11 +142,15 @@ class Samples:
         return self.source.features(self.ids, views, trained)
 
     def concept_labels(self, table: Tensor) -> Tensor:
-        """[n, C] Each sample's row of `Vocabulary.table`, or its own labels where the data set has them."""
+        """[n, C] Each sample's row of `Vocabulary.table`, or its own labels where the data set has them.
+
+        A label that is not known is NaN.
+        """
         labels = table[upload(self.labels, table.device)]
         if own := self.source.own_concepts:
             known = own.columns < table.shape[1]
             values = own.values[np.searchsorted(own.ids, self.ids)][:, known]
+            values = np.where(values == NOT_KNOWN, np.nan, values).astype(np.float32)
             labels[:, torch.from_numpy(own.columns[known])] = torch.from_numpy(values).to(labels)
         return labels
 

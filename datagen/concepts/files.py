@@ -11,12 +11,15 @@ from typing import Any
 import yaml
 
 from datagen.common.errors import UserError, suggest
-from datagen.concepts.tables import Entries, find_matrix, read_concept_table
-from datagen.files.class_lists import ORIGIN
+from datagen.concepts.bare_matrix import find_matrix
+from datagen.concepts.entries import Entries
+from datagen.concepts.tables import read_concept_table
 from datagen.files.matching import Classes
 from datagen.files.names import counted, tidy
 from datagen.files.text import DOCUMENTS, YAML, is_text, read_document
 from datagen.storage.folder import Folder
+from datagen.tables.class_lists import ORIGIN
+from datagen.tables.reading import SUFFIXES
 
 _TABLES = {".csv": ",", ".tsv": "\t"}
 
@@ -98,7 +101,7 @@ def _origin(read: Sequence[Entries], threshold: float | None) -> str:
 
 def _read(path: Path, classes: Classes, threshold: float | None) -> Entries:
     entries = Entries(path := find_matrix(path, threshold) if path.is_dir() else path, threshold)
-    if path.suffix.lower() == ".txt" or check_format(path) in _TABLES:
+    if path.suffix.lower() in SUFFIXES or check_format(path) in _TABLES:
         read_concept_table(entries, classes)
     elif isinstance(content := read_document(path), dict):
         entries.origin, entries.by_key = content.pop(ORIGIN, None), content
@@ -112,7 +115,8 @@ def _read(path: Path, classes: Classes, threshold: float | None) -> Entries:
 def _concepts(entries: Entries, key: str) -> list[str]:
     value: Any = entries.by_key[key] or []
     if isinstance(value, dict) and not any(isinstance(each, list | dict) for each in value.values()):
-        value = [name for name, cell in value.items() if entries.is_present(str(cell), f"{key!r}, {name!r}")]
+        where = f"{entries.path}, {key!r}"
+        value = [name for name, cell in value.items() if entries.is_present(str(cell), f"{where}, {name!r}")]
     if not isinstance(value, list) or not all(map(is_text, value)):
         raise UserError(
             f'{entries.path}: the class {key!r} needs a list of texts, as in ["a stem", "fruit"].'

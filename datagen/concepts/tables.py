@@ -1,292 +1,223 @@
-"""Concepts in a table: a row for each pair, lists across rows, or a matrix with or without its names."""
+"""Each class's concepts in a table: a row for each pair, lists across rows, or a matrix."""
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import zip_longest
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from itertools import chain
 
 from datagen.common.errors import UserError
-from datagen.files.class_lists import ORIGIN, listed_lines
+from datagen.concepts.bare_matrix import is_matrix, read_bare_matrix
+from datagen.concepts.entries import Entries
 from datagen.files.matching import Classes
 from datagen.files.names import counted
-from datagen.files.tables import CLASS_HEADERS, Line, header_key, read_grid, unread_note
+from datagen.tables.class_lists import ORIGIN
+from datagen.tables.reading import Column, Line, Table, read_lines, unread_note, with_header
+from datagen.tables.words import (
+    CLASS_HEADERS,
+    header_key,
+    holds_values,
+    is_numeric,
+    items_of,
+    list_separator,
+    value_of,
+)
 
 _CONCEPT = re.compile(r"(concept|attribute|predicate|descriptor|feature|trait)(s|name|[0-9]*)")
 _PRESENCE = re.compile(r"(is|has)?(present|presence|value|flag|has|true|active|applies|label|target)")
 _COUNTER = re.compile(r"|#|no\.?|nr\.?|unnamed:0|(class|concept|attribute|row)?(id|idx|index|number)|label")
-_WORDS = {
-    **dict.fromkeys(("true", "yes", "y", "x", "✓", "✔"), 1.0),
-    **dict.fromkeys(("false", "no", "n", "-", ""), 0.0),
-}
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?")
-_TITLE_ROWS = 20
-
-
-@dataclass
-class Entries:
-    """What one file says, before its keys are matched to classes."""
-
-    path: Path
-    threshold: float | None
-    by_key: dict[str, Any] = field(default_factory=dict)
-    origin: Any = None
-    skipped: list[str] = field(default_factory=list)
-    has_numbers: bool = False
-
-    def is_present(self, cell: str, where: str) -> bool:
-        if (value := _value(cell)) is None:
-            raise UserError(f"{self.path}, {where}: {cell!r} is neither true nor false. Write 1 or 0.")
-        if self.threshold is not None and cell.lower() not in _WORDS:
-            self.has_numbers = True
-            return value > self.threshold
-        if value not in (-1, 0, 1):
-            raise UserError(
-                f"{self.path}, {where}: {cell} is neither 1 nor 0. To give a class the concepts above some "
-                "number, set `concepts.threshold` to it."
-            )
-        return value == 1
-
-    def own(self, key: str, line: int) -> list[str]:
-        """The list of the class that a line names."""
-        if not key or key == ORIGIN:
-            raise UserError(f"{self.path}, line {line}: the class is missing. Give it on every row.")
-        return self.by_key.setdefault(key, [])
-
-
-def _value(cell: str) -> float | None:
-    word = cell.lower()
-    return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word)
-
-
-def _holds_values(cells: Iterable[str]) -> bool:
-    """Most of them: a slip in such a column is then an error, and does not make it a column of text."""
-    written = [_value(cell) is not None for cell in cells if cell]
-    return 2 * sum(written) >= len(written)
 
 
 def read_concept_table(entries: Entries, classes: Classes) -> None:
     def is_known(cell: str) -> bool:
-        return classes.recognises(cell) or _is_header(cell) or bool(_NUMBER.fullmatch(cell))
+        return classes.recognises(cell) or _is_heading(cell) or is_numeric(cell)
 
-    if not (lines := read_grid(entries.path, is_known)):
+    def is_entry(line: Line) -> bool:
+        return classes.may_be(line.at(0))
+
+    if not (lines := read_lines(entries.path, is_known)):
         raise UserError(f"{entries.path} is empty. It needs a header row with: class, concept.")
-    if _is_matrix(lines):
-        return _bare_matrix(entries, lines, classes)
-    wide = [at for at, line in enumerate(lines[:_TITLE_ROWS]) if sum(map(bool, line.cells)) > 1]
-    named = [
-        at for at in wide if any(map(_is_header, lines[at].cells)) and not classes.may_be(lines[at].at(0))
-    ]
-    header, *body = lines[(named or wide or [0])[0] :]
-    columns = list(zip_longest(*(line.cells for line in body), fillvalue=""))
-    is_numeric = len(columns) > 1 and all(map(_holds_values, columns[1:])) and any(map(any, columns[1:]))
-    if is_numeric and sum(map(classes.may_be, header.cells[1:])) > sum(map(classes.may_be, columns[0])):
-        for line in body:
-            for column, key in enumerate(header.cells[1:], 1):
-                if key and entries.is_present(line.at(column), f"line {line.number}, column {key!r}"):
-                    entries.own(key, header.number).append(line.at(0))
-    elif named or is_numeric or (not header.at(0) and body):
-        _under_header(entries, header, body, classes)
+    table = with_header(entries.path, lines, _is_heading, is_entry)
+    if is_matrix(lines):
+        read_bare_matrix(entries, lines, classes)
+    elif _has_a_column_for_each_class(table, classes):
+        _read_by_column(entries, table)
+    elif _has_header(table):
+        _read_under_header(entries, table, classes)
     else:
-        for line in (header, *body):
+        for line in _without_title(lines, table):
             entries.own(line.at(0), line.number).extend(_texts(entries, line, range(1, len(line.cells))))
-    return None
 
 
-def _is_header(cell: str) -> bool:
+def _is_heading(cell: str) -> bool:
     return header_key(cell) in CLASS_HEADERS or bool(_CONCEPT.fullmatch(header_key(cell)))
+
+
+def _is_of_values(table: Table) -> bool:
+    """All but its first column."""
+    columns = table.columns[1:]
+    return all(holds_values(column.cells) for column in columns) and any(own.values for own in columns)
+
+
+def _has_a_column_for_each_class(table: Table, classes: Classes) -> bool:
+    across, down = table.header.cells[1:], table.columns[0].cells
+    return _is_of_values(table) and sum(map(classes.may_be, across)) > sum(map(classes.may_be, down))
+
+
+def _has_header(table: Table) -> bool:
+    """The first line may as well be that of a class which is not used."""
+    header = table.header
+    return header.is_wide and (
+        any(map(_is_heading, header.cells)) or _is_of_values(table) or not header.at(0)
+    )
+
+
+def _without_title(lines: list[Line], table: Table) -> list[Line]:
+    return lines if not table.header.cells else [table.header] * table.header.is_wide + table.body
 
 
 def _texts(entries: Entries, line: Line, columns: Iterable[int]) -> list[str]:
     """Concepts in cells that no header explains."""
     texts = [cell for column in columns if (cell := line.at(column))]
-    if odd := next(
-        (text for text in texts if _NUMBER.fullmatch(text) or text.lower() in ("true", "false")), None
-    ):
-        raise UserError(
-            f"{entries.path}, line {line.number}: {odd!r} is no concept. Give the table a header, such as "
-            "`class,concept,present`."
-        )
+    for text in texts:
+        if is_numeric(text) or text.lower() in ("true", "false"):
+            raise UserError(
+                f"{entries.path}, line {line.number}: {text!r} is no concept. Give the table a header, such as "
+                "`class,concept,present`."
+            )
     return texts
 
 
-def _under_header(entries: Entries, header: Line, body: Sequence[Line], classes: Classes) -> None:
-    width = max(len(line.cells) for line in (header, *body))
-    keys = [header_key(header.at(column)) for column in range(width)]
-    cells = [[line.at(column) for line in body] for column in range(width)]
-    for column, name in enumerate(header.cells):
-        if name and name in header.cells[:column] and not _CONCEPT.fullmatch(keys[column]):
-            raise UserError(f"{entries.path}, line {header.number}: duplicate column {name!r}. Rename one.")
-    listing = [column for column in range(width) if _CONCEPT.fullmatch(keys[column])]
-    listing = [
-        column for column in listing if not any(cells[column]) or not _holds_values(cells[column])
-    ] or listing[:1] * (width < 4)
-    others = [column for column in range(width) if column not in listing and header.at(column) != ORIGIN]
+def _read_by_column(entries: Entries, table: Table) -> None:
+    concepts, *others = table.columns
+    for column in others:
+        for row, (concept, cell) in enumerate(zip(concepts.cells, column.cells, strict=True)):
+            if column.heading and entries.is_present(cell, table.where(row, column)):
+                entries.own(column.heading, table.header.number).append(concept)
+
+
+def _read_under_header(entries: Entries, table: Table, classes: Classes) -> None:
+    table.check_distinct([own.heading for own in table.columns if not _CONCEPT.fullmatch(own.key)])
+    listing, others = _listing_columns(table.columns), []
+    for column in table.columns:
+        if column.heading == ORIGIN:
+            entries.origin = next(filter(None, column.cells), None)
+        elif column not in listing:
+            others.append(column)
     if not others:
-        raise UserError(f"{entries.path}, line {header.number}: the header needs a column 'class'. Add it.")
-    named = sorted(
-        (c for c in others if keys[c] in CLASS_HEADERS), key=lambda c: CLASS_HEADERS.index(keys[c])
-    )
-    class_column = max(named or others, key=lambda column: sum(map(classes.may_be, cells[column])))
-    others.remove(class_column)
-    if ORIGIN in header.cells:
-        entries.origin = next(filter(None, cells[header.cells.index(ORIGIN)]), None)
-    table = _Table(entries, header, body, keys, cells, class_column)
-    read = table.pairs(listing, others) if listing else table.matrix(others)
-    unread = [column for column in others if column not in read and any(cells[column])]
-    entries.skipped += unread_note(entries.path, [header.at(c) or f"number {c + 1}" for c in unread])
+        raise UserError(
+            f"{table.path}, line {table.header.number}: the header needs a column 'class'. Add it."
+        )
+    others.remove(names := _class_column(others, classes))
+    reader = _Reader(entries, table, names)
+    read = reader.pairs(listing, others) if listing else reader.matrix(others)
+    entries.skipped += unread_note(table.path, [own.name for own in others if own not in read and own.values])
+
+
+def _listing_columns(columns: Sequence[Column]) -> list[Column]:
+    """Those whose cells name concepts. In a wide table, `feature 1` with numbers is a concept itself."""
+    named = [column for column in columns if _CONCEPT.fullmatch(column.key)]
+    of_text = [column for column in named if not column.values or not holds_values(column.cells)]
+    return of_text or (named[:1] if len(columns) < 4 else [])
+
+
+def _class_column(columns: Sequence[Column], classes: Classes) -> Column:
+    named = [column for column in columns if column.key in CLASS_HEADERS]
+    named.sort(key=lambda column: CLASS_HEADERS.index(column.key))
+    return max(named or columns, key=lambda column: sum(map(classes.may_be, column.cells)))
 
 
 @dataclass(frozen=True)
-class _Table:
-    """Each way of reading it returns the columns that it used."""
+class _Reader:
+    """Each way of reading returns the columns that it used."""
 
     entries: Entries
-    header: Line
-    body: Sequence[Line]
-    keys: list[str]
-    cells: list[list[str]]
-    class_column: int
+    table: Table
+    names: Column
 
-    def where(self, line: Line, column: int) -> str:
-        return f"line {line.number}, column {self.header.at(column)!r}"
-
-    def pairs(self, listing: list[int], others: list[int]) -> list[int]:
-        entries, names = self.entries, self.cells[self.class_column]
-        across = [column for column in others if column > listing[0] and not self.keys[column]]
-        long = next((line for line in self.body if any(line.cells[len(self.header.cells) :])), None)
-        if long and len(set(names)) < len(names):
-            problem = f"{len(long.cells)} cells under {len(self.header.cells)} columns"
-            raise UserError(f"{entries.path}, line {long.number}: {problem}. Quote cells that hold a comma.")
-        presence = self.presence([column for column in others if self.keys[column]], listing[0])
+    def pairs(self, listing: list[Column], others: list[Column]) -> list[Column]:
+        entries, table = self.entries, self.table
+        if len(self.names.values) < len(table.body):  # With a row for each class, its list may run across.
+            table.check_width()
+        across = [column for column in others if column.at > listing[0].at and not column.key]
+        presence = self._presence([column for column in others if column.key], listing[0])
+        lists = zip(*map(_lists_in, listing), strict=True)
         said: dict[tuple[str, str], bool] = {}
-        for line, name in zip(self.body, names, strict=True):
-            own = [each for column in listing for each in self.listed(line, column)]
-            own += _texts(entries, line, across)
-            is_present = all(entries.is_present(line.at(c), self.where(line, c)) for c in presence)
+        for row, (line, name, cells) in enumerate(zip(table.body, self.names.cells, lists, strict=True)):
+            own = [*chain(*cells), *_texts(entries, line, [column.at for column in across])]
+            is_present = all(self._says_yes(row, column) for column in presence)
             for concept in own:
                 if said.setdefault((name, concept), is_present) != is_present:
                     problem = f"an earlier row says the opposite of {name!r} and {concept!r}"
-                    raise UserError(f"{entries.path}, line {line.number}: {problem}. Keep one.")
+                    raise UserError(f"{table.where(row)}: {problem}. Keep one.")
             entries.own(name, line.number).extend(own if is_present else [])
         return across + presence
 
-    def listed(self, line: Line, column: int) -> list[str]:
-        """Under a header in the plural, a cell is a list."""
-        if not self.keys[column].endswith("s"):
-            return [line.at(column)]
-        separator = "[;|\n]" if any(re.search("[;|\n]", cell) for cell in self.cells[column]) else ","
-        cell = line.at(column)
-        if re.fullmatch(r"\[.*\]", cell):  # A list as Python or JSON writes it.
-            return [single or double for single, double in re.findall(r"'([^']*)'|\"([^\"]*)\"", cell)]
-        return re.split(separator, cell)
+    def matrix(self, others: list[Column]) -> list[Column]:
+        """A column for each concept; or without numbers, a column for each kind of concept, such as `colour`."""
+        others = [own for own in others if not (_COUNTER.fullmatch(own.key) and holds_values(own.cells))]
+        flags = [column for column in others if column.key and holds_values(column.cells)]
+        if any(column.values for column in flags):
+            self._read_flags(flags)
+            return flags
+        self._read_kinds(others)
+        return others
 
-    def presence(self, others: list[int], concept_column: int) -> list[int]:
+    def _says_yes(self, row: int, column: Column) -> bool:
+        return self.entries.is_present(column.cells[row], self.table.where(row, column))
+
+    def _presence(self, others: list[Column], concepts: Column) -> list[Column]:
         """The column that says whether a row's class has its concept, if there is one."""
-        pairs = set(zip(self.cells[self.class_column], self.cells[concept_column], strict=True))
-        names, concepts = ({pair[side] for pair in pairs} for side in (0, 1))
-        is_every_pair = len(names) > 1 and len(pairs) == len(names) * len(concepts)
+        pairs = set(zip(self.names.cells, concepts.cells, strict=True))
+        classes = len(set(self.names.cells))
+        is_every_pair = classes > 1 and len(pairs) == classes * len(set(concepts.cells))
         found = []
-        for column in others:
-            key, cells = self.keys[column], self.cells[column]
-            by_class = len(set(zip(self.cells[self.class_column], cells, strict=True))) == len(names)
-            if (
-                not any(cells)
-                or not _holds_values(cells)
-                or (_COUNTER.fullmatch(key) and (by_class or key != "label"))
-            ):
-                continue
-            if _PRESENCE.fullmatch(key) or self.entries.threshold is not None:
+        for column in filter(self._may_say_presence, others):
+            if _PRESENCE.fullmatch(column.key) or self.entries.threshold is not None:
                 found.append(column)
-            elif is_every_pair or set(map(_value, cells)) == {0, 1}:
+            elif is_every_pair or {value_of(cell or "no") for cell in column.cells} == {0, 1}:
                 raise UserError(
-                    f"{self.entries.path}: the column {self.header.at(column)!r} may say whether a class has a "
+                    f"{self.table.path}: the column {column.heading!r} may say whether a class has a "
                     "concept. If so, call it `present`, or set `concepts.threshold`. If not, remove it."
                 )
         if len(found) > 1:
-            both = " and ".join(repr(self.header.at(column)) for column in found[:2])
+            both = f"{found[0].heading!r} and {found[1].heading!r}"
             raise UserError(
-                f"{self.entries.path}: both {both} may say whether a class has a concept. Keep one."
+                f"{self.table.path}: both {both} may say whether a class has a concept. Keep one."
             )
         return found
 
-    def matrix(self, others: list[int]) -> list[int]:
-        """A column for each concept; or without numbers, a column for each kind of concept, such as `colour`."""
+    def _may_say_presence(self, column: Column) -> bool:
+        follows_class = len(set(zip(self.names.cells, column.cells, strict=True))) == len(
+            set(self.names.cells)
+        )
+        is_counter = _COUNTER.fullmatch(column.key) and (follows_class or column.key != "label")
+        return bool(column.values) and holds_values(column.cells) and not is_counter
+
+    def _read_flags(self, flags: list[Column]) -> None:
         entries = self.entries
-        others = [
-            c for c in others if not _COUNTER.fullmatch(self.keys[c]) or not _holds_values(self.cells[c])
-        ]
-        flags = [column for column in others if self.keys[column] and _holds_values(self.cells[column])]
-        is_matrix = any(any(self.cells[column]) for column in flags)
-        for line, name in zip(self.body, self.cells[self.class_column], strict=True):
-            if is_matrix and name in entries.by_key:
+        for row, (line, name) in enumerate(zip(self.table.body, self.names.cells, strict=True)):
+            if name in entries.by_key:
                 raise UserError(
-                    f"{entries.path}, line {line.number}: {name!r} has a row already. Keep one; or for a row for "
+                    f"{self.table.where(row)}: {name!r} has a row already. Keep one; or for a row for "
                     "each pair, call the columns `class`, `concept` and `present`."
                 )
-            own = entries.own(name, line.number)
-            for column in flags if is_matrix else others:
-                kind, cell = self.header.at(column), line.at(column)
-                if is_matrix:
-                    own += [kind] * entries.is_present(cell, self.where(line, column))
-                elif cell:
-                    own.append(f"{kind}: {cell}" if kind and sum(map(bool, self.keys)) > 2 else cell)
-        if is_matrix:
-            used = {concept for own in entries.by_key.values() for concept in own}
-            idle = [self.header.at(column) for column in flags if self.header.at(column) not in used]
-            entries.skipped += counted(f"Concepts in {entries.path.name} that no class has", idle)
-        return flags if is_matrix else others
+            entries.own(name, line.number).extend(own.heading for own in flags if self._says_yes(row, own))
+        used = set(chain(*entries.by_key.values()))
+        idle = [column.heading for column in flags if column.heading not in used]
+        entries.skipped += counted(f"Concepts in {entries.path.name} that no class has", idle)
+
+    def _read_kinds(self, columns: list[Column]) -> None:
+        has_several = sum(bool(column.key) for column in self.table.columns) > 2
+        for row, (line, name) in enumerate(zip(self.table.body, self.names.cells, strict=True)):
+            own = self.entries.own(name, line.number)
+            for column in columns:
+                if cell := column.cells[row]:
+                    own.append(f"{column.heading}: {cell}" if column.heading and has_several else cell)
 
 
-def _is_matrix(lines: Sequence[Line]) -> bool:
-    cells = [cell for line in lines for cell in line.cells]
-    return len(cells) > len(lines) > 1 and all(map(_NUMBER.fullmatch, cells))
-
-
-def find_matrix(folder: Path, threshold: float | None) -> Path:
-    """Among a folder's text files, the matrix of 0 and 1; or with a threshold, that of other numbers."""
-    found = []
-    for path in _text_files(folder):
-        if _is_matrix(lines := read_grid(path, lambda cell: bool(_NUMBER.fullmatch(cell)))):
-            found.append((path, {_value(cell) for line in lines for cell in line.cells} <= {0, 1}))
-    fitting = [path for path, is_binary in found if is_binary == (threshold is None) or len(found) == 1]
-    if len(fitting) != 1:
-        raise UserError(f"{folder} holds {len(fitting)} matrices of concepts. Give --concepts one file.")
-    return fitting[0]
-
-
-def _text_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in (".txt", ".names"))
-
-
-def _bare_matrix(entries: Entries, lines: Sequence[Line], classes: Classes) -> None:
-    """The names of its rows and columns are in two lists beside it, as Animals with Attributes has them."""
-    path, width = entries.path, len(lines[0].cells)
-    for line in (line for line in lines if len(line.cells) != width):
-        raise UserError(f"{path}, line {line.number}: {len(line.cells)} numbers, not {width}. Fix the row.")
-    lists = {file: listed_lines(file) for file in _text_files(path.parent) if file != path}
-    lists = {file: names for file, names in lists.items() if not all(_NUMBER.match(name) for name in names)}
-
-    def beside(count: int, what: str, are_classes: bool) -> list[str]:
-        fitting = {
-            file: names
-            for file, names in lists.items()
-            if len(names) == count
-            and (2 * sum(map(classes.may_be, names)) >= len(classes.names)) == are_classes
-        }
-        if len({tuple(names) for names in fitting.values()}) != 1:
-            found = " and ".join(file.name for file in fitting) or "no file"
-            raise UserError(
-                f"{path} needs one text file beside it that lists its {count} {what}, and {found} would fit. "
-                "Keep one such list there, or give the matrix a header row and a column of classes."
-            )
-        return next(iter(fitting.values()))
-
-    names, concepts = beside(len(lines), "classes", True), beside(width, "concepts", False)
-    for name, line in zip(names, lines, strict=True):
-        pairs = zip(concepts, line.cells, strict=True)
-        own = [concept for concept, cell in pairs if entries.is_present(cell, f"line {line.number}")]
-        entries.own(name, line.number).extend(own)
-    missing = [names[at] for at, line in enumerate(lines) if -1 in map(_value, line.cells)]
-    entries.skipped += counted(f"Classes in {path.name} with a missing value (-1), taken as absent", missing)
+def _lists_in(column: Column) -> list[list[str]]:
+    """Under a heading in the plural, a cell is a list."""
+    if not column.key.endswith("s"):
+        return [[cell] for cell in column.cells]
+    separator = list_separator(column.cells)
+    return [items_of(cell, separator) for cell in column.cells]

@@ -29,7 +29,6 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,1000}")
 _PREFIXED_INTEGER = re.compile(r"0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
-_FLAG = re.compile(r"(true|yes|false|no)|([01])([.,]0*)?(e\+?0+)?")
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
 
 
@@ -306,17 +305,6 @@ def _repeated_json_key(text: str) -> tuple[str, int]:
                 return key, text.count("\n", 0, token.start()) + 1
             objects[-1].add(key)
     raise AssertionError("the JSON parser saw a repeated key")
-
-
-def is_flag(text: str) -> bool:
-    return _FLAG.fullmatch(text.strip().lower()) is not None
-
-
-def parse_flag(text: str, where: str = "") -> bool:
-    """A yes-or-no cell, such as `TRUE`, `1`, `1.0` or `no`. `where` opens the message of an error."""
-    if match := _FLAG.fullmatch(text.strip().lower()):
-        return match[1] in ("true", "yes") or match[2] == "1"
-    raise UserError(f"{where + ': ' if where else ''}{text!r} is neither true nor false. Write 1 or 0.")
 
 
 def what_is_wrong(value: object) -> str | None:

@@ -10,7 +10,8 @@ from pydantic import ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError
 from pydantic_core import core_schema as core
 
 from datagen.common.errors import UserError, suggest
-from datagen.files.text import Document, parse_flag, what_is_wrong
+from datagen.files.text import Document, what_is_wrong
+from datagen.tables.words import parse_flag
 
 _adapter = cache(TypeAdapter)
 

@@ -17,8 +17,6 @@ from datagen.files.digests import hash_photos, unreadable
 from datagen.files.images import decode
 from datagen.files.listing import images_under, printable
 from datagen.files.names import counted
-from datagen.files.tables import Row, read_table, unread_note
-from datagen.files.text import is_flag, parse_flag
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.folder import COLUMNS, parse_symbol
 from datagen.kandy.scene import Scene, leaves, to_plain
@@ -28,6 +26,9 @@ from datagen.protocol.source import SPLITS, Description, Group, Sample, Split
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from datagen.storage.result import DamagedResultError, keep_intact
+from datagen.tables.reading import unread_note
+from datagen.tables.rows import Row, read_rows
+from datagen.tables.words import is_flag, parse_flag
 
 VERSION = 1
 _ANNOTATIONS = "annotations.csv"
@@ -167,7 +168,7 @@ class KandyFolder:
     def _read(self, split: Split) -> Iterator[tuple[int, _Entry]]:
         table = self._root / split / _ANNOTATIONS
         lines: dict[str, int] = {}
-        for row in read_table(table, [column for column in COLUMNS if column != "supervised"]):
+        for row in read_rows(table, [column for column in COLUMNS if column != "supervised"]):
             where = f"{table}, line {row.line}"
             task, entry = _entry(row, split, where)
             if (first := lines.setdefault(entry.file, row.line)) != row.line:

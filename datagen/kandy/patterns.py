@@ -10,6 +10,7 @@ from datagen.common.keys import content_key
 from datagen.files.digests import Photo, hash_photos, unreadable
 from datagen.files.images import decode
 from datagen.files.listing import images_in, images_under, printable, subfolders
+from datagen.files.names import counted
 from datagen.protocol.census import Seen, take_census
 from datagen.protocol.source import SPLITS, Description, Group, Sample, Split
 
@@ -75,20 +76,22 @@ class PatternFolder:
             len(files),
             image_bytes=size,
             notes=self._notes(),
+            skipped=self._skipped(),
             census=take_census("binary", names, seen),
         )
 
     def _notes(self) -> list[str]:
         notes = [f"The scenes are read from {printable(self.root.name)}."]
-        used = {folder for own in self.patterns.values() for folder in own.values()}
-        if stray := [path for path in images_under(self.root) if path.parent not in used]:
-            first = printable(str(min(stray).relative_to(self.root)))
-            notes.append(
-                f"{len(stray)} images lie in no `true` or `false` folder and are left out, such as {first}."
-            )
         if any(len(self.patterns[task]) < 2 * len(SPLITS) for task in self._chosen):
             notes.append(f"Each missing split takes {_HELD_OUT:.0%} of the training images.")
         return notes
+
+    def _skipped(self) -> list[str]:
+        used = {folder for own in self.patterns.values() for folder in own.values()}
+        stray = sorted(
+            path.relative_to(self.root) for path in images_under(self.root) if path.parent not in used
+        )
+        return counted("Images in no `true` or `false` folder", [printable(str(path)) for path in stray])
 
     def read_group(self, index: int) -> Group:
         return Group(self._sample(*entry) for entry in list(self._chosen.values())[index])

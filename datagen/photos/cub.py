@@ -13,7 +13,7 @@ from datagen.files.digests import hash_photos
 from datagen.files.listing import locate
 from datagen.files.names import attribute_name, display_name, name_key
 from datagen.files.text import read_text
-from datagen.photos.image_concepts import ImageConcepts, stamp
+from datagen.photos.image_concepts import ImageConcepts
 from datagen.photos.layout import Layout, Pools, Published
 from datagen.protocol.source import Split
 
@@ -51,7 +51,7 @@ class Cub(Layout):
     def image_concepts(self) -> ImageConcepts:
         path = self.root / "attributes" / "image_attribute_labels.txt"
         assert self.all_concepts
-        return _image_concepts(path, self.root / "images.txt", tuple(self.all_concepts), stamp(path))
+        return _image_concepts(path, self.root / "images.txt", tuple(self.all_concepts), _stamp_of(path))
 
     def _image_paths(self, class_ids: list[int]) -> list[dict[Split, list[str]]]:
         names = ("images.txt", "image_class_labels.txt", "train_test_split.txt")
@@ -92,6 +92,10 @@ class Cub(Layout):
         if len(rows) < classes:
             raise UserError(f"{path} has {len(rows)} rows, but class ids go up to {classes}. {_MEND}")
         return rows
+
+
+def _stamp_of(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
 
 
 @lru_cache(1)  # It has 3.7 million lines, and is asked for once a class.

@@ -1,14 +1,16 @@
 """`DOMAIN/CLASS/image`: the same classes, with a new look in each domain."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from datagen.common.errors import UserError
-from datagen.files.listing import files_in, printable, subfolders
+from datagen.files.listing import printable, subfolders
 from datagen.files.names import counted, name_key
-from datagen.photos.folders import ImageFiles
+from datagen.photos.finding_tables import FolderOptions, beside_the_classes, find_tables
+from datagen.photos.folders import ImageFiles, images_and_files, open_folder
 from datagen.photos.layout import Layout, Pools
+from datagen.photos.listings import Listing
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,9 @@ class _Cell:
 class DomainFolders(Layout):
     """Each domain is a folder of classes in any layout. `classes` has an entry for each class of each domain."""
 
-    def __init__(
-        self, root: Path, open_one: Callable[[Path], ImageFiles], most: int | None, fewest: int
-    ) -> None:
-        self.root, parts = root, {folder: open_one(folder) for folder in subfolders(root)}
-        if len(parts) < fewest:
+    def __init__(self, root: Path, options: FolderOptions, most: int | None) -> None:
+        self.root, (parts, skipped) = root, _open_domains(root, options)
+        if len(parts) < options.fewest:
             raise UserError(f"{root} has {len(parts)} domains. Give each a folder, as in sketch/cat/1.jpg.")
         names = _class_names(parts.values())
         kept = dict(list(names.items())[:most])
@@ -44,9 +44,19 @@ class DomainFolders(Layout):
         self.numbers = next(iter(parts.values())).numbers
         self.notes = counted("Classes that a domain lacks", absent)
         self.skipped = [
-            *counted("Files in no domain", sorted(printable(file.name) for file in files_in(root))),
+            *skipped,
             *(f"{printable(folder.name)}: {text}" for folder, part in parts.items() for text in part.skipped),
         ]
+        self._join_tables(list(parts.values()))
+
+    def _join_tables(self, parts: list[ImageFiles]) -> None:
+        self.columns = list(dict.fromkeys(text for part in parts for text in part.columns))
+        self.concept_tables = list(dict.fromkeys(path for part in parts for path in part.concept_tables))
+        self.origins = {
+            f"{part.root.relative_to(self.root).as_posix()}/{path}": origin
+            for part in parts
+            for path, origin in part.origins.items()
+        }
 
     def photos(self, index: int) -> Pools:
         cell = self._cells[index]
@@ -59,6 +69,38 @@ class DomainFolders(Layout):
     def where(self, index: int) -> Path:
         cell = self._cells[index]
         return cell.part.where(cell.index)
+
+
+def _open_domains(root: Path, options: FolderOptions) -> tuple[dict[Path, ImageFiles], list[str]]:
+    """Tables may lie in each domain, or beside them all. Also gives what is skipped there."""
+    images, files, _ = images_and_files(root, options.ignore)
+    tops = {image.partition("/")[0] for image in images}
+    folders = [folder for folder in subfolders(root) if folder.name in tops]
+    outside = [file for file in files if root / file.relative_to(root).parts[0] not in folders]
+    shared = [file for file in beside_the_classes(root, files) if file in outside]
+    above, within = _options_above_and_within(root, options)
+    tables, parts = find_tables(root, images, shared, above), {}
+    for folder in folders:
+        listings = (each.within(folder.name) for each in tables.listings)
+        parts[folder] = open_folder(folder, within, [each for each in listings if any(each.images)], shared)
+    read = {*tables.row_lists, options.of_concepts}.union(*(part.read for part in parts.values()))
+    return parts, _skipped_above(root, tables.listings, [file for file in outside if file not in read])
+
+
+def _skipped_above(root: Path, listings: list[Listing], unread: list[Path]) -> list[str]:
+    absent = [text for each in listings for text in each.skipped]
+    return [
+        *absent,
+        *counted("Files in no domain", [printable(str(file.relative_to(root))) for file in unread]),
+    ]
+
+
+def _options_above_and_within(root: Path, options: FolderOptions) -> tuple[FolderOptions, FolderOptions]:
+    if options.tables is None:
+        return options, options
+    above = [name for name in options.tables if (root / name).is_file()]
+    within = [name for name in options.tables if name not in above]
+    return replace(options, tables=above), replace(options, tables=within)
 
 
 def _class_names(parts: Iterable[ImageFiles]) -> dict[str, str]:

@@ -1,9 +1,7 @@
 """A folder of images whose classes and splits are its subfolders, or stand in tables. ImageNet-100 is one."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from datagen.common.errors import UserError
@@ -13,23 +11,25 @@ from datagen.files.listing import (
     is_image,
     locate,
     printable,
-    split_of,
     subfolders,
 )
 from datagen.files.names import counted
-from datagen.files.text import NotTextError
 from datagen.files.wordnet import imagenet100_ids, is_wordnet_id
 from datagen.photos.class_folders import class_files, sort_folders, split_folders
 from datagen.photos.class_names import name_classes
-from datagen.photos.layout import Columns, Layout, Pools, Published
+from datagen.photos.finding_tables import FolderOptions, beside_the_classes, find_tables, outside_table
+from datagen.photos.labelling import with_labels
+from datagen.photos.layout import Layout, Pools, Published
 from datagen.photos.listed import Sorted, sort_images
-from datagen.photos.listings import Images, Listing, read_listing
+from datagen.photos.listings import Listing, holds_masks
+from datagen.photos.places import places_of
+from datagen.tables.roles import check_settings, with_concepts
+from datagen.tables.settings import assignment, setting
 
 # A class has up to 1,300 training images. Only a clearly smaller total is called a subset.
 _IMAGENET = Published("ImageNet-100", classes=100, train=125_000, test=5_000)
 _EXPECTED = "ImageNet: train/ and val/, each with folders named by WordNet id, such as train/n01440764/"
-_TABLES = (".txt", ".csv", ".tsv", ".lst")
-_MOST_TABLES = 200
+_PHOTOGRAPHS = ("image", "images", "img", "imgs", "jpegimages", "photos", "photographs")
 
 
 class ImageFiles(Layout):
@@ -69,42 +69,87 @@ class ImageFiles(Layout):
         )
 
 
-@dataclass(frozen=True)
-class FolderOptions:
-    """`columns`, `tables` and `top` are those keys of `data`."""
+def images_and_files(path: Path, ignore: Sequence[str]) -> tuple[list[str], list[Path], list[str]]:
+    """The images as relative paths, all files, and the images that `data.ignore` leaves out."""
+    files, images, ignored = [], [], []
+    for file in sorted(files_under(path)):
+        name = file.relative_to(path).as_posix()
+        if not is_image(file):
+            files.append(file)
+        elif any(fnmatchcase(f"/{name}/", f"*/{pattern.strip('/')}/*") for pattern in ignore):
+            ignored.append(printable(name))
+        else:
+            files.append(file)
+            images.append(name)
+    return images, files, ignored
 
-    memos: Path
-    columns: Columns
-    tables: Sequence[str] | None
-    top: str
-    known: Path | None
-    """A file that is read for another purpose."""
-    fewest: int
 
-
-def open_folder(path: Path, options: FolderOptions) -> ImageFiles:
-    every = sorted(files_under(path))
-    images = [file.relative_to(path).as_posix() for file in every if is_image(file)]
-    others = _beside_the_classes(path, every)
-    listings = _listings(path, images, others, options)
-    if listings:
-        root, found = path, sort_images(path, images, listings, options.fewest)
+def open_folder(
+    path: Path, options: FolderOptions, above: Sequence[Listing] = (), lists_above: Sequence[Path] = ()
+) -> ImageFiles:
+    """For a domain, `above` are the tables beside all domains, and `lists_above` the other files there."""
+    images, files, ignored = images_and_files(path, options.ignore)
+    others, places = beside_the_classes(path, files), places_of(images)
+    tables = find_tables(path, images, others, options)
+    listings = [*above, *tables.listings]
+    listings += outside_table(path, images, listings, options)
+    check_settings(options.columns, [each.roles.table for each in listings], path)
+    listings = with_labels(listings, places, options.of_concepts)
+    sorting = [each for each in listings if each.roles.label or any(each.splits)]
+    if sorting or ignored:
+        root, found = path, sort_images(path, places, sorting, options.fewest, bool(options.columns.label))
     else:
         root, found = _sorted_by_folders(path, images, options)
-    tables = [listing.path for listing in listings]
-    layout = ImageFiles(root, found, [file for file in others if file not in tables], options.memos)
-    read = {*tables, *layout.read, options.known}
-    unread = [
-        printable(str(file.relative_to(path))) for file in every if not is_image(file) and file not in read
-    ]
-    layout.skipped = [
-        *found.skipped,
-        *counted("Other files, which are not read as images or classes", unread),
-    ]
-    layout.notes = (
-        [f"Classes and splits follow {', '.join(table.name for table in tables)}."] if tables else []
+    _check_no_class_of_masks(path, list(found.files), options)
+    read = [*(each.path for each in listings), *tables.row_lists]
+    layout = ImageFiles(
+        root, found, [file for file in (*others, *lists_above) if file not in read], options.memos
     )
+    layout.read += read
+    layout.skipped = [
+        *_skipped_in(listings, options),
+        *found.skipped,
+        *counted("Images that `data.ignore` leaves out", ignored),
+        *unread_files(path, files, [*layout.read, options.of_concepts]),
+    ]
+    _describe_tables(layout, listings, sorting, tables.row_lists)
+    _note_origins(layout, [each.within(root.relative_to(path).as_posix()) for each in listings])
     return layout
+
+
+def unread_files(path: Path, files: Sequence[Path], read: Sequence[Path | None]) -> list[str]:
+    unread = [
+        printable(str(file.relative_to(path))) for file in files if not is_image(file) and file not in read
+    ]
+    return counted("Other files, which are not read as images or classes", unread)
+
+
+def _skipped_in(listings: Sequence[Listing], options: FolderOptions) -> list[str]:
+    """The table of concepts speaks for itself."""
+    own = (each for each in listings if each.path != options.of_concepts)
+    return [text for each in own for text in (*each.skipped, *each.roles.unread())]
+
+
+def _describe_tables(
+    layout: ImageFiles, listings: Sequence[Listing], sorting: Sequence[Listing], row_lists: Sequence[Path]
+) -> None:
+    names = ", ".join(dict.fromkeys(path.name for path in (*(each.path for each in sorting), *row_lists)))
+    layout.notes = [f"Classes and splits follow {names}."] if names else []
+    layout.columns = list(dict.fromkeys(each.roles.in_words(each.path.name) for each in listings))
+    layout.columns += [f"{path.name}: the numbers of another table's rows" for path in row_lists]
+    named = [each.path for each in listings if each.roles.concepts]
+    layout.concept_tables = named or [each.path for each in listings if with_concepts(each.roles).concepts]
+
+
+def _note_origins(layout: ImageFiles, listings: Sequence[Listing]) -> None:
+    origins: dict[str, str] = {}
+    possible: dict[str, dict[str, str]] = {}
+    for listing in listings:
+        for column in listing.roles.group:
+            origins |= listing.by_image(column)
+        for column in listing.roles.possible_groups:
+            possible.setdefault(setting("group", [column]), {}).update(listing.by_image(column))
+    layout.origins, layout.possible_origins = origins, {} if origins else possible
 
 
 def _sorted_by_folders(path: Path, images: list[str], options: FolderOptions) -> tuple[Path, Sorted]:
@@ -115,67 +160,14 @@ def _sorted_by_folders(path: Path, images: list[str], options: FolderOptions) ->
     return root, found
 
 
-def _beside_the_classes(path: Path, files: Sequence[Path]) -> list[Path]:
-    """The files that may describe the whole data set: not an image's own, nor those in one class's folder."""
-    images = list(filter(is_image, files))
-    holding = {parent for image in images for parent in image.parents}
-    stems = {image.with_suffix("") for image in images}
-    branches = Counter(folder.parent for folder in holding)
-
-    def may_be_a_class(folder: Path) -> bool:
-        return folder in holding and branches[folder.parent] != 1 and not split_of(folder.name)
-
-    def is_shared(folder: Path) -> bool:
-        return not any(may_be_a_class(step) for step in (folder, *folder.parents) if path in step.parents)
-
-    shared = set(filter(is_shared, {file.parent for file in files}))
-    found = [f for f in files if f.parent in shared and not is_image(f) and f.with_suffix("") not in stems]
-    return sorted(found, key=lambda file: len(file.parts))[:_MOST_TABLES]
-
-
-def _listings(root: Path, paths: list[str], files: Sequence[Path], options: FolderOptions) -> list[Listing]:
-    """The tables that give images a class or a split."""
-    is_chosen = options.tables is not None
-    tables = _usual_tables(files) if options.tables is None else [root / name for name in options.tables]
-    images, listings = Images(paths if tables else []), []
-    for file in tables:
-        try:
-            listing = read_listing(root, file, images, options.columns)
-        except NotTextError:
-            if is_chosen or split_of(file.stem) or file.suffix.lower() != ".txt":
-                raise
-            continue  # A licence in some old encoding, say. It is counted among the files that are not read.
-        if listing and _says_something(listing, paths):
-            listings += _unless_read_elsewhere(listing, options.known)
-        elif is_chosen:
-            raise UserError(f"`data.tables`: {file} gives no image of {root} a class or a split. Remove it.")
-    if not listings and (options.columns.image or options.columns.label):
-        raise UserError(f"`data.columns` is set, and {root} has no table of its images. Remove the key.")
-    return listings
-
-
-def _usual_tables(files: Sequence[Path]) -> list[Path]:
-    """Beside a list of training images, one of training and validation images together is left out."""
-    tables = [file for file in files if file.suffix.lower() in _TABLES]
-    if any(split_of(file.stem) == "train" for file in tables):
-        return [file for file in tables if not re.match("train_?val", file.stem.lower())]
-    return tables
-
-
-def _sorts_images(listing: Listing) -> bool:
-    return any(entry.label or entry.split for entry in listing.entries)
-
-
-def _says_something(listing: Listing, paths: list[str]) -> bool:
-    """Where all images lie in one folder, only a table can sort them, so even a bare one is kept."""
-    return _sorts_images(listing) or len({Path(path).parent for path in paths}) == 1
-
-
-def _unless_read_elsewhere(listing: Listing, known: Path | None) -> list[Listing]:
-    """The table of each image's concepts counts only if it also names classes or splits."""
-    if listing.path != known or not _sorts_images(listing):
-        return [listing]
-    return [replace(listing, skipped=[])] if listing.is_named or listing.entries[0].split else []
+def _check_no_class_of_masks(path: Path, classes: Sequence[str], options: FolderOptions) -> None:
+    masks = [printable(name) for name in classes if holds_masks(name)]
+    if masks and options.top != "classes" and any(name.lower() in _PHOTOGRAPHS for name in classes):
+        raise UserError(
+            f"The classes of {path} would be its photographs and their {masks[0]}. Choose one:\n"
+            f"  --set {assignment('data.ignore', masks)}    (with a table whose columns are `file` and `class`)\n"
+            "  --set data.top=classes    (if these are the classes after all)"
+        )
 
 
 def open_imagenet(path: Path, memos: Path) -> ImageFiles:

@@ -1,7 +1,7 @@
 """A Hugging Face data set, by its name on the hub or as a folder of its files, through the `datasets` library."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,14 @@ from datagen.common.keys import content_key
 from datagen.files.digests import Photo
 from datagen.files.listing import files_under, is_image, natural, split_of
 from datagen.files.names import counted, name_key, tidy
-from datagen.files.tables import CLASS_HEADERS, header_key
-from datagen.files.text import parse_flag
 from datagen.photos.class_names import name_classes
 from datagen.photos.hub_files import PREFIX, load_parts, read_file
 from datagen.photos.image_concepts import ImageConcepts, check_count
-from datagen.photos.layout import Columns, Layout, Pools, shrunk
-from datagen.protocol.source import Split
+from datagen.photos.layout import Layout, Pools, shrunk
+from datagen.protocol.source import NOT_KNOWN, Split
 from datagen.storage.folder import Folder
+from datagen.tables.settings import Columns, as_list
+from datagen.tables.words import CLASS_HEADERS, header_key, parse_flag
 
 
 def is_hugging_face(path: str) -> bool:
@@ -32,7 +32,7 @@ def is_hugging_face(path: str) -> bool:
     for file in files_under(folder):
         if is_image(file) and file.parent != folder:
             return False
-        found = found or file.suffix in (".parquet", ".arrow")
+        found = found or (file.suffix in (".parquet", ".arrow") and file.stem not in ("metadata", "labels"))
     return found
 
 
@@ -67,11 +67,19 @@ class HubData(Layout):
 
     def _choose_columns(self, features: Any, columns: Columns) -> str:
         """Find the columns of the images and the concepts, and return that of the classes."""
+        if columns.split or columns.group or len(as_list(columns.label)) > 1:
+            raise UserError(
+                f"{self.name} has its own splits and one column of classes. Remove `data.columns.split` and "
+                "`data.columns.group`, and name at most one column in `data.columns.label`."
+            )
         self.image = self._column(features, columns.image, "image", _image_columns(features))
-        label = self._column(features, columns.label, "label", _label_columns(features, columns.concepts))
-        given = [columns.concepts] if isinstance(columns.concepts, str) else columns.concepts or []
+        given = as_list(columns.concepts)
+        likely = _label_columns(features, [*given, *as_list(columns.unused)])
+        label = self._column(features, next(iter(as_list(columns.label)), None), "label", likely)
         self.concept_columns = [self._column(features, name, "concepts", []) for name in given]
         self.has_image_concepts = bool(given)
+        of_concepts = f"; concepts = {', '.join(given)}" if given else ""
+        self.columns = [f"file = {self.image}; label = {label}{of_concepts}"]
         if unread := [name for name in features if name not in (self.image, label, *self.concept_columns)]:
             self.skipped.append(f"Columns of {self.name} that are not read: {', '.join(unread)}.")
         if not hasattr(features[label], "dtype") or features[label].dtype in ("list", "dict"):
@@ -154,21 +162,29 @@ class HubData(Layout):
     def image_concepts(self) -> ImageConcepts:
         if not self.concept_columns:
             raise UserError(f"Name the columns of {self.name} that hold concepts in `data.columns.concepts`.")
-        having: dict[str, set[str]] = {}
-        every: set[str] = set()
-        for name, part in self.parts.items():
-            table = part.with_format("arrow")[:]
-            for column in self.concept_columns:
-                names = getattr(
-                    getattr(part.features[column], "feature", part.features[column]), "names", None
-                )
-                for row, cell in enumerate(table[column].to_pylist()):
-                    said = _concepts_in(cell, column, names, f"{self.name}, {name}, row {row}")
-                    having.setdefault(f"{name}/{row}", set()).update(c for c, is_on in said.items() if is_on)
-                    every.update(said)
-        check_count(self.name, concepts := sorted(every))
-        labels = {path: np.array([each in own for each in concepts], np.int8) for path, own in having.items()}
+        said = {column: dict(self._said_in(column)) for column in self.concept_columns}
+        names = {
+            column: {name for row in rows.values() for name in row or ()} for column, rows in said.items()
+        }
+        check_count(self.name, concepts := sorted(set().union(*names.values())))
+        place = {name: at for at, name in enumerate(concepts)}
+        labels: dict[str, np.ndarray] = {}
+        for column, rows in said.items():
+            for path, row in rows.items():
+                own = labels.setdefault(path, np.zeros(len(concepts), np.int8))
+                for name in names[column] if row is None else filter(row.get, row):
+                    own[place[name]] = NOT_KNOWN if row is None else 1
         return ImageConcepts(self.root, concepts, labels)
+
+    def _said_in(self, column: str) -> Iterator[tuple[str, dict[str, bool] | None]]:
+        """For each photograph. None where the cell is empty, or holds a class label's -1."""
+        for name, part in self.parts.items():
+            kind = part.features[column]
+            names = getattr(getattr(kind, "feature", kind), "names", None)
+            for row, cell in enumerate(part.with_format("arrow")[:][column].to_pylist()):
+                is_empty = cell is None or (names and cell == -1)
+                where = f"{self.name}, {name}, row {row}"
+                yield f"{name}/{row}", None if is_empty else _concepts_in(cell, column, names, where)
 
 
 def _names_of(part: Any, column: str) -> list[str]:
@@ -205,10 +221,8 @@ def _image_columns(features: Any) -> list[str]:
     return images or list(raw)
 
 
-def _label_columns(features: Any, concepts: str | list[str] | None) -> list[str]:
-    free = [
-        name for name in features if name not in ([concepts] if isinstance(concepts, str) else concepts or ())
-    ]
+def _label_columns(features: Any, taken: Sequence[str]) -> list[str]:
+    free = [name for name in features if name not in taken]
     named = [name for name in free if header_key(name) in CLASS_HEADERS[:-1]]
     typed = [name for name in free if type(features[name]).__name__ == "ClassLabel"]
     return [name for name in named if name in typed] or typed or named

@@ -1,21 +1,24 @@
 """Concept labels for each photograph, and the table in which a user gives them."""
 
-import re
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
 from datagen.common.errors import UserError
-from datagen.files.names import tidy
-from datagen.files.tables import Row, read_table, unread_columns
-from datagen.files.text import is_flag, parse_flag
+from datagen.files.listing import printable
+from datagen.files.names import counted, tidy
+from datagen.protocol.source import NOT_KNOWN
+from datagen.tables.images import Images
+from datagen.tables.reading import Column, Table
+from datagen.tables.roles import LIST_HEADERS, Roles, check_settings, holds_flags, read_roles, with_concepts
+from datagen.tables.settings import Columns
+from datagen.tables.words import is_unknown, items_of, list_separator, plain_number, value_of
 
 MAX_CONCEPTS = 10_000
-_NO_CONCEPTS = ("file", "class", "label", "split")
+_Labels = Iterator[tuple[str, np.ndarray]]
+"""Concepts, each with its label [rows]."""
 
 
 @dataclass(frozen=True)
@@ -23,101 +26,142 @@ class ImageConcepts:
     path: Path
     concepts: list[str]
     by_file: dict[str, np.ndarray]
-    """[concepts] 0 or 1, by the file's path as the table gives it."""
+    """[concepts] 1, 0 or `NOT_KNOWN`, by the photograph's path."""
     notes: list[str] = field(default_factory=list)
+    roles: list[str] = field(default_factory=list)
+    """Sentences for the card, on how the table was read."""
 
     def of(self, photo: str) -> np.ndarray:
-        return self.by_file[self._entry(photo)]
-
-    def unmatched(self, photos: Iterable[str]) -> list[str]:
-        """The table's files that are none of `photos`. One that stands for two of them is refused."""
-        owners: dict[str, str] = {}
-        for photo in photos:
-            for entry in self._entries(photo):
-                if owners.setdefault(entry, photo) != photo:
-                    raise UserError(
-                        f"{self.path}: {entry!r} may be {owners[entry]!r} or {photo!r}. Give its folder too."
-                    )
-        return [entry for entry in self.by_file if entry not in owners]
-
-    def _entry(self, photo: str) -> str:
-        if not (found := self._entries(photo)):
-            raise UserError(f"{self.path} has no row for the image {photo!r}. Add one, or remove the image.")
-        if len(found) > 1:
-            raise UserError(f"{self.path}: {found[0]!r} and {found[1]!r} are both {photo!r}. Keep one.")
-        return found[0]
-
-    def _entries(self, photo: str) -> list[str]:
-        """A table's path may start higher or lower than the data set's folder."""
-        parts = _parts(photo)
-        alike = self._by_name.get(parts[0], [])
-        exact = [entry for entry, own in alike if own == parts]
-        return exact or [entry for entry, own in alike if own[: len(parts)] == parts[: len(own)]]
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[tuple[str, tuple[str, ...]]]]:
-        found: dict[str, list[tuple[str, tuple[str, ...]]]] = {}
-        for entry in self.by_file:
-            found.setdefault(_parts(entry)[0], []).append((entry, _parts(entry)))
-        return found
+        found = self.by_file.get(photo)
+        return np.full(len(self.concepts), NOT_KNOWN, np.int8) if found is None else found
 
 
-def _parts(path: str) -> tuple[str, ...]:
-    """From the file's name upward."""
-    return PurePosixPath(unicodedata.normalize("NFC", path).replace("\\", "/")).parts[::-1] or ("",)
-
-
-def stamp(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
-
-
-def read_image_concepts(path: Path) -> ImageConcepts:
-    """Beside `file`: a column `concepts` of lists, a column `concept` of one each, or a column for each concept."""
-    return _read(path, stamp(path))
-
-
-@lru_cache(1)  # It is asked for once a class.
-def _read(path: Path, _stamp: object) -> ImageConcepts:
-    if not (rows := read_table(path, ("file",))):
-        raise UserError(f"{path} has no rows. Give one for each image.")
-    columns = [name for name in rows[0].cells if name not in _NO_CONCEPTS]
-    listing = next((name for name in ("concepts", "concept") if name in columns), None)
-    columns = [name for name in columns if listing or any(is_flag(row.cells[name]) for row in rows)]
-    if not columns:
-        raise UserError(f"{path} needs a column `concepts`, or a column of 1 and 0 for each concept. Add it.")
-    separator = "[;|\n]" if listing and any(re.search("[;|\n]", row.cells[listing]) for row in rows) else ","
-    having: dict[str, list[str]] = {}
-    for row in rows:
-        if not (file := row.cells["file"]):
-            raise UserError(f"{path}, line {row.line}: the file is missing. Give it on every row.")
-        if listing is None:
-            own = [name for name in columns if _flag(row, name, path)]
-        else:
-            own = re.split(separator, row.cells[listing]) if listing == "concepts" else [row.cells[listing]]
-        own = list(filter(None, map(tidy, own)))
-        if listing != "concept" and set(having.get(file, own)) != set(own):
-            raise UserError(
-                f"{path}, line {row.line}: an earlier row gives {file!r} other concepts. Keep one."
-            )
-        having.setdefault(file, []).extend(own)
-    concepts = sorted(
-        {each for own in having.values() for each in own} if listing else set(map(tidy, columns))
-    )
-    check_count(path, concepts)
-    place, values = (
-        {name: i for i, name in enumerate(concepts)},
-        np.zeros((len(having), len(concepts)), np.int8),
-    )
-    for labels, own in zip(values, having.values(), strict=True):
-        labels[[place[each] for each in own]] = 1
-    notes = unread_columns(path, rows, ("file", *([listing] if listing else columns)))
-    return ImageConcepts(path, concepts, dict(zip(having, values, strict=True)), notes)
-
-
-def check_count(origin: object, concepts: list[str]) -> None:
+def check_count(origin: object, concepts: Sequence[str]) -> None:
     if not 0 < len(concepts) <= MAX_CONCEPTS:
         raise UserError(f"{origin} has {len(concepts):,} concepts. Give from 1 to {MAX_CONCEPTS:,}.")
 
 
-def _flag(row: Row, column: str, path: Path) -> bool:
-    return parse_flag(row.cells[column], f"{path}, line {row.line}, column {column!r}")
+def read_image_concepts(
+    path: Path, photos: Sequence[str], settings: Columns, blank: str = "auto"
+) -> ImageConcepts:
+    """`blank` is that key of `data`."""
+    images = Images(photos)
+    roles = _roles(path, images, settings)
+    flags = _Flags(
+        roles.table, [column for column in roles.concepts if _is_of_flags(column, settings)], blank
+    )
+    labels: dict[str, np.ndarray] = {}
+    for column in roles.concepts:
+        labels.update(flags.labels(column) if column in flags.columns else _named_in(path, column))
+    check_count(path, concepts := sorted(labels))
+    by_file, absent = _by_file(roles, images, np.stack([labels[name] for name in concepts], 1))
+    lacking = [printable(photo) for photo in photos if photo not in by_file]
+    notes = [
+        *roles.unread(),
+        *counted(f"Files in {path.name} that the data set lacks", absent),
+        *counted(f"Images that {path.name} has no row for, whose concepts are unknown", lacking),
+    ]
+    return ImageConcepts(path, concepts, by_file, notes, [roles.in_words(path.name), *flags.rule()])
+
+
+def _roles(path: Path, images: Images, settings: Columns) -> Roles:
+    if not (found := read_roles(path, images, settings)):
+        raise UserError(
+            f"{path} names no image of the data set. Give it a column `file`, with paths such as "
+            f"{printable(images.paths[0])}, and a row for each image."
+        )
+    check_settings(Columns(concepts=settings.concepts), [found.table], path)
+    roles = with_concepts(found)
+    roles.table.check_width()
+    roles.table.check_distinct([column.heading.lower() for column in roles.table.columns])
+    if not roles.concepts:
+        raise UserError(
+            f"{path} needs a column `concepts`, or a column for each concept. Add one, or name those that it has "
+            "in `data.columns.concepts`."
+        )
+    return roles
+
+
+def _is_of_flags(column: Column, settings: Columns) -> bool:
+    """A column that the user names may hold grades, such as 0, 1 and 2."""
+    values = {value_of(cell) for cell in column.values if not is_unknown(cell)}
+    are_grades = settings.concepts and None not in values and not values <= {-1, 0, 1}
+    return column.key not in LIST_HEADERS and holds_flags(column) and not are_grades
+
+
+class _Flags:
+    """Where a table writes no as 0, a blank and -1 are unknown. Otherwise -1 is its no, or failing that a blank."""
+
+    def __init__(self, table: Table, columns: list[Column], blank: str) -> None:
+        self.table, self.columns = table, columns
+        self.written = {value_of(cell) for column in columns for cell in column.values}
+        self.minus_one = NOT_KNOWN if 0 in self.written else 0
+        is_unknown_blank = blank == "unknown" or (blank == "auto" and not self.written.isdisjoint((0, -1)))
+        self.blank = NOT_KNOWN if is_unknown_blank else 0
+
+    def labels(self, column: Column) -> _Labels:
+        meant = {cell: self._label(cell, column) for cell in dict.fromkeys(column.cells)}
+        yield tidy(column.name.lower()), np.array([meant[cell] for cell in column.cells], np.int8)
+
+    def rule(self) -> list[str]:
+        words = {0: "no", NOT_KNOWN: "unknown"}
+        rules = [f"-1 is {words[self.minus_one]}"] if -1 in self.written else []
+        if any("" in column.cells for column in self.columns):
+            rules.append(f"a blank is {words[self.blank]} (`data.blank` changes that)")
+        return [f"In {self.table.path.name}, {', and '.join(rules)}."] if rules else []
+
+    def _label(self, cell: str, column: Column) -> int:
+        if not cell or is_unknown(cell):
+            return NOT_KNOWN if cell else self.blank
+        meant: dict[float | None, int] = {1: 1, 0: 0, -1: self.minus_one}
+        if value_of(cell) not in meant:
+            raise UserError(
+                f"{self.table.where(column.cells.index(cell), column)}: {cell!r} is neither true nor false. Write "
+                "1, 0 or ?. If the column holds grades, name the concepts' columns in `data.columns.concepts`."
+            )
+        return meant[value_of(cell)]
+
+
+def _named_in(path: Path, column: Column) -> _Labels:
+    """A cell lists concepts, names one, or gives one of several values, as in `spots: regular`."""
+    having: dict[str, list[int]] = {}
+    unknown, separator = [], list_separator(column.values)
+    for row, cell in enumerate(column.cells):
+        if is_unknown(cell) or not (cell or column.key in LIST_HEADERS):
+            unknown.append(row)
+            continue
+        for name in filter(None, map(tidy, _names(column, cell, separator))):
+            having.setdefault(name, []).append(row)
+    check_count(f"{path}, column {column.name!r},", list(having))
+    for name, rows in having.items():
+        labels = np.zeros(len(column.cells), np.int8)
+        labels[unknown], labels[rows] = NOT_KNOWN, 1
+        yield name, labels
+
+
+def _names(column: Column, cell: str, separator: str) -> list[str]:
+    if column.key == "concept":
+        return [cell]
+    if column.key == "concepts" or cell.startswith("["):
+        return items_of(cell, separator)
+    return [f"{column.name}: {plain_number(cell)}".lower()]
+
+
+def _by_file(roles: Roles, images: Images, labels: np.ndarray) -> tuple[dict[str, np.ndarray], list[str]]:
+    """From `labels` [rows, concepts]. Also the files that the data set lacks."""
+    by_file: dict[str, np.ndarray] = {}
+    absent: dict[str, None] = {}
+    has_several_rows = any(column.key == "concept" for column in roles.concepts)
+    for row, (cell, own) in enumerate(zip(roles.file.cells, labels, strict=True)):
+        where, found = roles.table.where(row), images.named(cell)
+        if not cell:
+            raise UserError(f"{where}: the file is missing. Give it on every row.")
+        if len(found) > 1:
+            raise UserError(f"{where}: {cell!r} may be {found[0]!r} or {found[1]!r}. Give its folder too.")
+        if not found:
+            absent[cell] = None
+        elif has_several_rows:
+            by_file[found[0]] = np.maximum(by_file.get(found[0], own), own)
+        elif (by_file.setdefault(found[0], own) != own).any():
+            raise UserError(f"{where}: an earlier row gives {cell!r} other concepts. Keep one.")
+    return by_file, list(absent)

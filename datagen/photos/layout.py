@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field
 
 from datagen.common.errors import UserError
 from datagen.files.digests import Photo, read_at_most
@@ -20,18 +19,6 @@ MAX_FILE_BYTES = 512 * 2**20
 SHRUNK_BYTES = 120_000
 """The rough size of a shrunk photograph."""
 _MAX_JPEG_SIDE = 65_500
-
-
-class Columns(BaseModel):
-    """The columns of a Hugging Face data set, or of a table of files, where their names do not tell."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    image: str | None = Field(None, description="The column of images, or of their files.")
-    label: str | None = Field(None, description="The column of classes.")
-    concepts: str | list[str] | None = Field(
-        None, description="For Hugging Face: a column with a list of concepts, or columns of yes and no."
-    )
 
 
 @dataclass(frozen=True)
@@ -60,6 +47,14 @@ class Layout:
     numbers: Mapping[str, int] = {}
     has_image_concepts = False
     """Whether the labels of `image_concepts` are the data set's only concepts."""
+    columns: Sequence[str] = ()
+    """Sentences on the roles of its tables' columns."""
+    concept_tables: Sequence[Path] = ()
+    """Those of its tables that may label each image's concepts."""
+    origins: Mapping[str, str] = {}
+    """By path, the value of `data.columns.group`."""
+    possible_origins: Mapping[str, Mapping[str, str]] = {}
+    """The same for columns that look like such a one, by the setting that would choose each."""
 
     def photos(self, index: int) -> Pools:
         """One class's photographs, under only those splits that the data set itself has."""
@@ -67,7 +62,9 @@ class Layout:
 
     def image_concepts(self) -> ImageConcepts:
         """The concept labels of each photograph, where the data set brings them."""
-        raise UserError("Only CUB labels each of its images. Give `data.image_concepts` the path of a table.")
+        raise UserError(
+            "This data set labels no image's concepts. Give `data.image_concepts` the path of a table."
+        )
 
     def where(self, index: int) -> Path:
         """The path to name in an error about one class."""

@@ -1,22 +1,22 @@
 """Each image's class and split, where tables say some of that and folders the rest."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from datagen.common.errors import UserError
-from datagen.files.listing import natural, printable, split_of
+from datagen.files.listing import natural, printable
 from datagen.files.matching import is_number, spelling
 from datagen.files.names import counted
-from datagen.photos.listings import Entry, Listing
+from datagen.photos.labelling import Agreement, folders_of
+from datagen.photos.listings import Listing
+from datagen.photos.places import Places
 from datagen.protocol.source import Split
+from datagen.tables.settings import setting
 
 Files = dict[str, dict[Split, list[str]]]
 """By class and split, paths relative to the data set's folder."""
-_NEARLY = 0.8
-"""Labels that agree with the folders on this share of the images are meant to agree on all."""
 
 
 @dataclass
@@ -26,119 +26,120 @@ class Sorted:
     skipped: list[str] = field(default_factory=list)
 
 
-def sort_images(root: Path, images: Sequence[str], listings: Sequence[Listing], fewest: int) -> Sorted:
-    places = _places(images)
-    classes = {image: name for image, (_, name) in places.items() if name}
-    splits = {image: split for image, (split, _) in places.items() if split}
-    result, listed = Sorted(), _agreed([e for each in listings for e in each.entries if e.split], "split")
-    labelled: dict[str, Entry] = {}
-    for listing in listings:
-        result.skipped += listing.skipped
-        entries = list(
-            _agreed([entry for entry in listing.entries if entry.label is not None], "label").values()
-        )
-        if entries and _is_needed(listing, entries, places, result):
-            labelled = _agreed([*labelled.values(), *entries], "label")
-    # Once a table overrules a folder, that is no class for the images that the table leaves out.
-    overruled = {
-        classes[image] for image, entry in labelled.items() if classes.get(image, entry.label) != entry.label
-    }
-    classes = {image: name for image, name in classes.items() if name not in overruled}
-    spelled = {spelling(name): name for name in classes.values()} | {
-        str(n): name for name, n in result.numbers.items()
-    }
-    for image, entry in labelled.items():
-        classes[image] = (entry.label and spelled.setdefault(spelling(entry.label), entry.label)) or ""
-    # A list of the training images leaves the others out. Without one, the images in no list are for training.
-    lists_train = any(entry.split == "train" for entry in listed.values())
+class _Said(NamedTuple):
+    """What one row says about one image."""
+
+    image: str
+    value: Any
+    listing: Listing
+    row: int
+
+    @property
+    def where(self) -> str:
+        return self.listing.roles.table.where(self.row)
+
+
+def sort_images(
+    root: Path, places: Places, listings: Sequence[Listing], fewest: int, is_chosen: bool
+) -> Sorted:
+    """`is_chosen` says that the user has named the column of classes, which then overrules any folder."""
+    result, splits = Sorted(), _splits(places, listings)
+    classes = _classes(places, [each for each in listings if each.roles.label], result.numbers, is_chosen)
     unlabelled, unlisted = [], []
-    for image in images:
-        split = (
-            listed[image].split if image in listed else None if lists_train else splits.get(image, "train")
-        )
-        split = split or (splits[image] if splits.get(image, "train") != "train" else None)
-        name = classes.get(image, "")
-        if not name or name == "-1":
+    for image in sorted(places, key=Path):
+        if classes.get(image, "") in ("", "-1"):
             unlabelled.append(printable(image))
-        elif not split:
-            unlisted.append(printable(image))
+        elif split := splits[image]:
+            result.files.setdefault(classes[image], {}).setdefault(split, []).append(image)
         else:
-            result.files.setdefault(name, {}).setdefault(split, []).append(image)
+            unlisted.append(printable(image))
     if len(result.files) < fewest:
+        given = (
+            f"{listings[0].path} lists the images of {root}, and gives them" if listings else f"{root} has"
+        )
         raise UserError(
-            f"{listings[0].path} lists the images of {root}, and gives them {len(result.files)} classes. "
-            "Call the column of classes `class`, or name it in `data.columns.label`."
+            f"{given} {len(result.files)} classes. Give each class a folder; or call a table's column of classes "
+            "`class`, or name it in `data.columns.label`."
         )
     result.files = dict(sorted(result.files.items(), key=lambda item: natural(item[0])))
     result.skipped += counted("Images without a class", unlabelled) + counted("Images in no list", unlisted)
     return result
 
 
-def _places(images: Sequence[str]) -> dict[str, tuple[Split | None, str | None]]:
-    """The split and the class that each image's folders give it. Folders that hold all of a split give none."""
-    folders = {image: image.split("/")[:-1] for image in images}
-    shared = _shared_depth(list(folders.values()))
-    tops = {own[shared] for own in folders.values() if own[shared:]}
-    are_splits = "train" in map(split_of, tops) and (2 * sum(bool(split_of(top)) for top in tops) > len(tops))
-    groups: dict[str | None, list[str]] = {}
-    for image, own in folders.items():
-        groups.setdefault(own[shared] if are_splits and own[shared:] else None, []).append(image)
-    places = {}
-    for top, members in groups.items():
-        depth = _shared_depth([folders[image] for image in members])
-        for image in members:
-            is_placed = top is None or split_of(top)
-            places[image] = (
-                split_of(top or ""),
-                next(iter(folders[image][depth:]), None) if is_placed else None,
-            )
-    return places
+def _splits(places: Places, listings: Sequence[Listing]) -> dict[str, Split | None]:
+    """A list of the training images leaves the others out. Without one, the images in no list are for training."""
+    said = (entry for each in listings for entry in _entries(each, each.splits) if entry.value)
+    listed = _agreed(said, "split")
+    others: Split | None = None if "train" in listed.values() else "train"
+    by_folder = {image: place.split for image, place in places.items() if place.split != "train"}
+    return {image: listed.get(image) or by_folder.get(image) or others for image in places}
 
 
-def _shared_depth(paths: Sequence[Sequence[str]]) -> int:
-    return len(list(takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))))
+def _classes(
+    places: Places, listings: Sequence[Listing], numbers: dict[str, int], is_chosen: bool
+) -> dict[str, str]:
+    """Labels that only number the folders go into `numbers`."""
+    labels = [_labels_as_folders(each, places, numbers, is_chosen) for each in listings]
+    classes = {image: place.name for image, place in places.items() if place.name}
+    spelled = {spelling(name): name for name in set(classes.values())}
+    spelled |= {str(number): name for name, number in numbers.items()}
+    said: list[_Said] = []
+    for listing, own in zip(listings, labels, strict=True):
+        names = {label: spelled.setdefault(spelling(label), label) for label in dict.fromkeys(own)}
+        said += _entries(listing, [names[label] for label in own])
+    labelled = _agreed(said, "label")
+    return _not_overruled(classes, labelled) | labelled
 
 
-def _agreed(entries: Sequence[Entry], key: str) -> dict[str, Entry]:
-    found: dict[str, Entry] = {}
+def _labels_as_folders(
+    listing: Listing, places: Places, numbers: dict[str, int], is_chosen: bool
+) -> list[str]:
+    """The listing's labels, or the folders' names where the labels number or spell them."""
+    agreement = Agreement(listing.labels, folders_of(listing, places))
+    if not is_chosen and (slips := agreement.slips):
+        raise _slip(listing, agreement, slips[0])
+    folder_of = agreement.folder_of
+    are_numbers = all(map(is_number, folder_of))
+    if not agreement.is_exact or not (are_numbers or agreement.spells_folders):
+        return listing.labels
+    if are_numbers:
+        numbers.update({name: int(label) for label, name in folder_of.items()})
+    pairs = zip(agreement.labels, agreement.folders, strict=True)
+    return [folder or folder_of.get(label, label) for label, folder in pairs]
+
+
+def _slip(listing: Listing, agreement: Agreement, row: int) -> UserError:
+    image, folder, columns = listing.images[row] or "", agreement.folders[row] or "", listing.roles.label
+    return UserError(
+        f"{listing.roles.table.where(row)}: {printable(image)} has the label {agreement.labels[row]!r}, which is "
+        f"not that of its folder {printable(folder)!r}. Fix the row, or move the image. Or choose one:\n"
+        f"  --set {setting('label', columns)}    (follow the table)\n"
+        f"  --set {setting('unused', columns)}    (follow the folders)"
+    )
+
+
+def _not_overruled(classes: dict[str, str], labelled: dict[str, str]) -> dict[str, str]:
+    """A folder that a table renames is no class for other images. If a table divides one, no folder is."""
+    labels: dict[str, set[str]] = {}
+    for image in classes.keys() & labelled.keys():
+        labels.setdefault(classes[image], set()).add(labelled[image])
+    if any(len(own - {"", "-1"}) > 1 and name not in own for name, own in labels.items()):
+        return {}
+    return {image: name for image, name in classes.items() if labels.get(name, {name}) == {name}}
+
+
+def _entries(listing: Listing, values: Sequence[Any]) -> Iterator[_Said]:
+    for row, (image, value) in enumerate(zip(listing.images, values, strict=True)):
+        if image:
+            yield _Said(image, value, listing, row)
+
+
+def _agreed(entries: Iterable[_Said], what: str) -> dict[str, Any]:
+    found: dict[str, _Said] = {}
     for entry in entries:
-        if getattr(first := found.setdefault(entry.image, entry), key) != getattr(entry, key):
+        if (first := found.setdefault(entry.image, entry)).value != entry.value:
             raise UserError(
-                f"{entry.where}: {printable(entry.image)} has the {key} {getattr(entry, key)!r}, but "
-                f"{getattr(first, key)!r} in {first.where}. Keep one, or name the tables to read in `data.tables`."
+                f"{entry.where}: {printable(entry.image)} has the {what} {entry.value!r}, but {first.value!r} in "
+                f"{first.where}. Keep one, or name the tables to read, as in --set 'data.tables=[NAME, NAME]'"
             )
-    return found
-
-
-def _is_needed(
-    listing: Listing, entries: list[Entry], places: dict[str, tuple[Split | None, str | None]], result: Sorted
-) -> bool:
-    """Whether the listing's labels are the classes. Numbers that only repeat the folders go into `result`."""
-    placed = [(entry, name) for entry in entries if (name := places[entry.image][1]) and entry.label]
-    if not placed:
-        return True
-    pairs = Counter((entry.label or "", name) for entry, name in placed)
-    label_of: dict[str, str] = {}
-    for (label, name), _ in pairs.most_common():
-        if name not in label_of and label not in label_of.values():
-            label_of[name] = label
-    odd = [(entry, name) for entry, name in placed if label_of.get(name) != entry.label]
-    names = {spelling(name) for _, name in placed}
-    misnamed = [(e, n) for e, n in placed if spelling(e.label or "") in names - {spelling(n)}]
-    if (wrong := odd if len(odd) <= (1 - _NEARLY) * len(placed) else []) or (
-        wrong := [pair for pair in misnamed if not is_number(pair[0].label or "")]
-    ):
-        entry, name = wrong[0]
-        raise UserError(
-            f"{entry.where}: {printable(entry.image)} has the label {entry.label!r}, which is not that of its "
-            f"folder {printable(name)!r}. Fix the row, or move the image."
-        )
-    if odd and not listing.is_named:
-        result.skipped.append(
-            f"The labels in {listing.path.name} are not read: the folders give the classes."
-        )
-    elif not odd and all(map(is_number, label_of.values())):
-        result.numbers.update({name: int(label) for name, label in label_of.items()})
-    elif odd or any(spelling(name) != spelling(label) for name, label in label_of.items()):
-        return True
-    return False
+    return {image: entry.value for image, entry in found.items()}

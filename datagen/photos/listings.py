@@ -1,155 +1,125 @@
-"""Tables that list a folder's images with their classes or splits, such as `train.txt` and `labels.csv`."""
+"""Tables that list a folder's images, such as `train.txt` and `labels.csv`, with each row's image and split."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from datagen.common.errors import UserError, suggest
-from datagen.files.listing import IMAGE_SUFFIXES, split_of
+from datagen.common.errors import UserError
+from datagen.files.listing import printable, split_of
 from datagen.files.matching import is_number
 from datagen.files.names import counted
-from datagen.files.tables import CLASS_HEADERS, Line, header_key, read_grid, unread_note
-from datagen.files.text import parse_flag
-from datagen.photos.layout import Columns
 from datagen.protocol.source import Split
+from datagen.tables.images import Images
+from datagen.tables.reading import Column
+from datagen.tables.roles import Roles, one_hot
+from datagen.tables.settings import SplitWords, assignment
+from datagen.tables.splits import splits_in
+from datagen.tables.words import is_unknown, plain_number, value_of
 
-_LABELS = (*CLASS_HEADERS[:-1], "species", "breed", "target", "classid", "labelid", "categoryid", "y")
-_SPLITS = ("split", "set", "subset", "partition", "phase", "usage", "dataset")
-_FLAGS: dict[str, tuple[Split, Split]] = {
-    **dict.fromkeys(("istrain", "istraining", "istrainingimage", "train"), ("test", "train")),
-    **dict.fromkeys(("isval", "isvalid", "isvalidation"), ("train", "val")),
-    **dict.fromkeys(("istest", "test"), ("train", "test")),
-}
-"""A yes-or-no column's splits for no and for yes."""
-_SAMPLED = 200
-
-
-class Images:
-    """The images under a folder, as relative paths. A table may give more of a path, less of it, or no suffix."""
-
-    def __init__(self, paths: Sequence[str]) -> None:
-        self.paths = paths
-        self._by_name: dict[str, list[tuple[str, tuple[str, ...]]]] = {}
-        for path in paths:
-            *folders, name = _parts(path)
-            for form in {name, name.rpartition(".")[0]}:
-                self._by_name.setdefault(form, []).append((path, tuple(folders[::-1])))
-
-    def named(self, cell: str) -> list[str]:
-        *given, name = _parts(cell)
-        upward, alike = tuple(given[::-1]), self._by_name.get(name, ())
-        exact = [path for path, own in alike if own == upward]
-        return exact or [path for path, own in alike if own[: len(upward)] == upward[: len(own)]]
-
-
-def _parts(path: str) -> tuple[str, ...]:
-    return PurePosixPath(unicodedata.normalize("NFC", path).replace("\\", "/")).parts or ("",)
-
-
-class Entry(NamedTuple):
-    image: str
-    label: str | None
-    split: Split | None
-    where: str
+_MASKS = re.compile(r"(.*[_ -])?(masks?|trimaps?|segmentations?|annotations?|labels|gt|ground.?truths?)")
 
 
 @dataclass(frozen=True)
 class Listing:
-    path: Path
-    entries: list[Entry]
-    is_named: bool
-    """Whether a header says that the labels are classes. Otherwise only their place suggests it."""
-    skipped: list[str]
+    """Each list has an entry for each row."""
+
+    roles: Roles
+    images: list[str | None]
+    """None where the folder lacks the image."""
+    splits: list[Split | None]
+    skipped: list[str] = field(default_factory=list)
+    folders: list[str | None] | None = None
+    """The folders that the labels follow, where those are not the usual class folders."""
+
+    @property
+    def path(self) -> Path:
+        return self.roles.table.path
+
+    @property
+    def labels(self) -> list[str]:
+        return labels_in(self.roles.label) if self.roles.label else []
+
+    def by_image(self, column: Column) -> dict[str, str]:
+        pairs = zip(self.images, column.cells, strict=True)
+        return {image: cell for image, cell in pairs if image and cell and not is_unknown(cell)}
+
+    def within(self, folder: str) -> "Listing":
+        """For one folder's images, with paths that start there."""
+        start = "" if folder == "." else f"{folder}/"
+        inside = [
+            each.removeprefix(start) if each and each.startswith(start) else None for each in self.images
+        ]
+        return replace(self, images=inside, skipped=[])
 
 
-def read_listing(root: Path, path: Path, images: Images, columns: Columns) -> Listing | None:
-    """None for a file that lists no images of this folder."""
-    lines = read_grid(path, lambda cell: bool(images.named(cell)))
-    top, width = lines[:_SAMPLED], max((len(line.cells) for line in lines[:_SAMPLED]), default=0)
-    hits = [{line.at(column) for line in top if images.named(line.at(column))} for column in range(width)]
-    if not any(hits):
-        return None
-    files = max(range(width), key=lambda column: len(hits[column]))
-    own_split = split_of(path.stem) or ("train" if re.match("train_?val", path.stem.lower()) else None)
-    own_split = own_split or (split_of(path.parent.name) if path.parent != root else None)
-    is_bare = all(map(is_number, hits[files]))  # They may as well count the lines of a list of classes.
-    if is_bare and not own_split and 2 * len(lines) < len(images.paths):
-        return None
-    start = next(at for at, line in enumerate(top) if _names_a_file(line.at(files), images))
-    before = [line for line in top[:start] if line.at(files)]
-    header = next((line for line in before if _is_header(line)), before[0] if before else Line(0, []))
-    body = [line for line in lines if line.number > header.number]
-    if columns.image and header.cells:
-        files = _column(path, header, columns.image, "image")
-    keys = [header_key(header.at(column)) for column in range(width)]
-    others = [column for column in range(width) if column != files and any(line.at(column) for line in body)]
-    splits = [c for c in others if keys[c] in _FLAGS or all(_is_split(line.at(c)) for line in body)]
-    splits = (splits or [c for c in others if keys[c] in _SPLITS[:-1]])[:1]
-    others = [column for column in others if column not in splits]
-    if columns.label and header.cells:
-        named = [_column(path, header, columns.label, "label")] if others else []
-    else:
-        named = sorted((c for c in others if keys[c] in _LABELS), key=lambda c: _LABELS.index(keys[c]))
-        named.sort(key=lambda column: all(is_number(line.at(column)) for line in body))
-    guessed = [c for c in others if c > files] if not header.cells else others * (len(others) == 1)
-    labels = (named or guessed)[:1]
-
-    entries, absent = [], []
-    for line in body:
-        where, cell = f"{path}, line {line.number}", line.at(files)
-        label = line.at(labels[0]) if labels else None
-        split = _split(line.at(splits[0]), keys[splits[0]], where) if splits else own_split
-        if found := images.named(cell):
-            entries.append(
-                Entry(
-                    _the_one(found, path.parent.relative_to(root), split, label, where), label, split, where
-                )
-            )
-        else:
-            absent.append(cell)
-    unread = [header.at(c) or f"number {c + 1}" for c in others if c not in labels]
-    skipped = [*counted(f"Files in {path.name} that the folder lacks", absent), *unread_note(path, unread)]
-    return Listing(path, entries, bool(named), skipped)
+def holds_masks(folder: str) -> bool:
+    return _MASKS.fullmatch(folder.lower()) is not None
 
 
-def _names_a_file(cell: str, images: Images) -> bool:
-    return bool(images.named(cell)) or cell.lower().endswith(IMAGE_SUFFIXES)
+def labels_in(columns: Sequence[Column]) -> list[str]:
+    """Each row's class: the column with a yes, or else the cells together. Empty for none."""
+    rows = list(zip(*(map(plain_number, column.cells) for column in columns), strict=True))
+    if len(one_hot(columns)) == len(columns):
+        named = (zip(columns, row, strict=True) for row in rows)
+        return [next((own.heading for own, cell in row if value_of(cell) == 1), "") for row in named]
+    if len(columns) == 1 and columns[0].heading and {cell for (cell,) in rows} - {""} == {"1", "-1"}:
+        names = {"1": columns[0].heading, "-1": f"not {columns[0].heading}"}
+        return [names.get(cell, "") for (cell,) in rows]
+    return [" ".join(row) if all(row) else "" for row in rows]
 
 
-def _is_header(line: Line) -> bool:
-    return any(header_key(cell) in (*_LABELS, *_SPLITS, *_FLAGS) for cell in line.cells)
+def split_named_by(path: Path, root: Path) -> Split | None:
+    """By its own name, or its folder's."""
+    if re.match("train_?val", path.stem.lower()):
+        return "train"
+    return split_of(path.stem) or (split_of(path.parent.name) if path.parent != root else None)
 
 
-def _column(path: Path, header: Line, name: str, key: str) -> int:
-    if header_key(name) not in (keys := list(map(header_key, header.cells))):
-        raise UserError(f"`data.columns.{key}`: {path} has no column {name!r}. {suggest(name, header.cells)}")
-    return keys.index(header_key(name))
+def is_of_images(roles: Roles, root: Path, images: Images) -> bool:
+    """Bare numbers may as well count the lines of a list of classes."""
+    is_bare = all(is_number(cell) for cell in roles.file.values if images.named(cell))
+    is_long = 2 * len(roles.table.body) >= len(images.paths)
+    return not is_bare or is_long or split_named_by(roles.table.path, root) is not None
 
 
-def _is_split(cell: str) -> bool:
-    return split_of(cell) is not None and not re.search(r"[/\\.]", cell)
+def listing_of(roles: Roles, root: Path, images: Images, words: SplitWords) -> Listing:
+    table, rows = roles.table, len(roles.table.body)
+    splits = (
+        splits_in(table, roles.split, words) if roles.split else [split_named_by(table.path, root)] * rows
+    )
+    hints = labels_in(hinting) if (hinting := roles.label or roles.free[:1]) else [""] * rows
+    beside = table.path.parent.parts[len(root.parts) :]
+    found = [
+        _the_one(images.named(cell), beside, splits[row], hints[row], table.where(row))
+        for row, cell in enumerate(roles.file.cells)
+    ]
+    absent = [cell for cell, image in zip(roles.file.cells, found, strict=True) if not image]
+    return Listing(roles, found, splits, counted(f"Files in {table.path.name} that the folder lacks", absent))
 
 
-def _split(cell: str, key: str, where: str) -> Split:
-    if key in _FLAGS:
-        return _FLAGS[key][parse_flag(cell, where)]
-    if (split := split_of(cell)) is None:
-        raise UserError(f"{where}: {cell!r} is no split. Write train, val or test.")
-    return split
-
-
-def _the_one(found: list[str], beside: Path, split: Split | None, label: str | None, where: str) -> str:
-    """Among images of one name: that under the table's folder, in its split's folder, or in its class's."""
-    folders = {path: path.split("/")[:-1] for path in found}
-    for fits in (
-        lambda own: tuple(own[: len(beside.parts)]) == beside.parts,
-        lambda own: split is not None and split in map(split_of, own),
-        lambda own: label in own,
-    ):
-        found = [path for path in found if fits(folders[path])] or found
+def _the_one(
+    found: list[str], beside: tuple[str, ...], split: Split | None, label: str, where: str
+) -> str | None:
+    """Among images of one name: no mask, and that under the table's folder, its split's, or its class's."""
+    if len(found) < 2:
+        return next(iter(found), None)
+    preferences: tuple[Callable[[list[str]], bool], ...] = (
+        lambda folders: not any(holds_masks(each) and each != label for each in folders),
+        lambda folders: tuple(folders[: len(beside)]) == beside,
+        lambda folders: split is not None and split in map(split_of, folders),
+        lambda folders: label in folders,
+    )
+    for fits in preferences:
+        found = [path for path in found if fits(path.split("/")[:-1])] or found
     if len(found) > 1:
-        raise UserError(f"{where}: this may be {found[0]} or {found[1]}. Give its folder and suffix too.")
+        raise UserError(
+            f"{where}: this may be {printable(found[0])} or {printable(found[1])}. Give its folder and suffix too; "
+            f"or leave one kind out, with --set {_ignoring(*found[:2])} or --set {_ignoring(*found[1::-1])}"
+        )
     return found[0]
+
+
+def _ignoring(path: str, other: str) -> str:
+    own = [folder for folder in path.split("/")[:-1] if folder not in other.split("/")]
+    return assignment("data.ignore", [printable(own[0]) if own else f"*{Path(path).suffix}"])

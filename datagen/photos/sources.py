@@ -1,13 +1,10 @@
 """Photographs as a `Source`: one group for each class, divided into train, validation and test."""
 
-import hashlib
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from itertools import compress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from datagen.common.errors import UserError
@@ -16,16 +13,20 @@ from datagen.files.digests import Photo, unreadable
 from datagen.files.listing import printable
 from datagen.photos.cifar import Cifar
 from datagen.photos.clevr_hans import open_clevr_hans
+from datagen.photos.concept_use import HeldOut, usual_concepts
 from datagen.photos.cub import Cub
+from datagen.photos.division import Division
 from datagen.photos.domains import DomainFolders
 from datagen.photos.download import Download
-from datagen.photos.folders import FolderOptions, ImageFiles, open_folder, open_imagenet
+from datagen.photos.finding_tables import FolderOptions
+from datagen.photos.folders import ImageFiles, open_folder, open_imagenet
 from datagen.photos.hugging_face import HubData, is_hugging_face
 from datagen.photos.image_concepts import ImageConcepts, read_image_concepts
-from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Columns, Layout, Pools, Published
+from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Layout, Pools, Published
 from datagen.protocol.census import Seen, take_census
 from datagen.protocol.source import Census, Description, Group, Sample, Split
 from datagen.storage.result import keep_intact
+from datagen.tables.settings import Columns, Names, SplitWords, as_list
 
 VERSION = 1
 KINDS = ("cifar100", "cub200", "imagenet100", "clevr-hans", "folder")
@@ -49,62 +50,6 @@ OFFICIAL = {
 """The name, URL, size and MD5 checksum of each archive that can be downloaded."""
 
 
-@dataclass(kw_only=True)
-class Division:
-    """Divides a class by the seed and content alone. Sizes cap each class, after validation is held out.
-
-    A smaller cap keeps the start of a larger one.
-    """
-
-    train_size: int | None = None
-    val_size: int | None = None
-    test_size: int | None = None
-    val_fraction: float = 0.1
-    test_fraction: float = 0.2
-    seed: int = 0
-    hold_out: bool = True
-    """If false, all images are for training, and also stand for the other splits."""
-
-    def divide(self, pools: Pools, what: str) -> Pools:
-        """All three splits, with those that `pools` lacks held out of train. `what` names the class."""
-        if not self.hold_out:
-            every = sorted((photo for photos in pools.values() for photo in photos), key=self._rank)
-            return {"train": every, "val": every[: self.val_size], "test": every[:1]}
-        for split, photos in pools.items():
-            if not photos:
-                raise UserError(f"{what} has no {split} images. Add some, or remove the class.")
-        splits = {split: sorted(photos, key=self._rank) for split, photos in pools.items()}
-        train = splits["train"]
-        if "test" not in splits:
-            splits["test"], train = _hold_out(train, round(self.test_fraction * len(train)))
-        if "val" not in splits:
-            splits["val"], train = _hold_out(train, self.val_size or round(self.val_fraction * len(train)))
-        if not train:
-            distinct = len({photo.digest for photo in pools["train"]})
-            held_out = " and ".join(split for split in ("val", "test") if split not in pools)
-            raise UserError(
-                f"{what} has too few images: {distinct} distinct, and none is left for training once "
-                f"{held_out} images are held out. Add images, remove the class, or hold out fewer "
-                "(val_size, val_fraction, test_fraction)."
-            )
-        return {
-            "train": train[: self.train_size],
-            "val": splits["val"][: self.val_size],
-            "test": splits["test"][: self.test_size],
-        }
-
-    def _rank(self, photo: Photo) -> tuple[bytes, str]:
-        return hashlib.sha256(f"{self.seed} {photo.digest}".encode()).digest(), photo.path
-
-
-def _hold_out(ranked: list[Photo], count: int) -> tuple[list[Photo], list[Photo]]:
-    """The first `count` photographs, at least one, with all their copies; and the rest."""
-    taken = max(count, 1)
-    while taken < len(ranked) and ranked[taken].digest == ranked[taken - 1].digest:
-        taken += 1
-    return ranked[:taken], ranked[taken:]
-
-
 @dataclass
 class PhotoSource(Division):
     """The data set in `path`, or without one the download that `pending_download` offers to fetch first."""
@@ -119,7 +64,11 @@ class PhotoSource(Division):
     image_concepts: bool | str = False
     """The path of a table, or true for the data set's own labels of each image."""
     columns: Columns = Columns()  # noqa: RUF009 (frozen)
+    splits: SplitWords = SplitWords()  # noqa: RUF009 (frozen)
     tables: list[str] | None = None
+    ignore: Names = None
+    blank: str = "auto"
+    held_out: list[dict[str, str]] = field(default_factory=list)
     top: str = "auto"
     fewest: int = 2
     """Classes, or domains. A saved model may be taught a single one."""
@@ -136,6 +85,7 @@ class PhotoSource(Division):
             else None
         )
         self._kept: tuple[Layout, ImageConcepts | None] | None = None
+        self._divided: dict[str, list[Pools]] = {}
         if self.attribute_threshold and not (
             self.kind == "cub200" or self.image_concepts or self.columns.concepts
         ):
@@ -148,15 +98,15 @@ class PhotoSource(Division):
         names = layout.classes if layout.domains else layout.classes[: self.classes]
         titles = [f"{domain}/{name}" for domain, name in zip(layout.domains, names, strict=False)] or names
         present = [layout.photos(index) for index in range(len(names))]
-        chosen = [self._choose(layout, index, pools) for index, pools in enumerate(present)]
         labels = self._labels(layout)
-        if isinstance(layout, _FOUND_BY_SEARCH):
-            self._kept = layout, labels
+        self._kept = (layout, labels) if isinstance(layout, _FOUND_BY_SEARCH) or self.table else None
+        self._divided, held_out = {}, HeldOut(self.held_out, labels)
+        chosen = [self._choose(layout, index, pools, held_out) for index, pools in enumerate(present)]
         concepts, vocabulary = self._concepts(layout, labels, names, chosen)
         content = _content(layout, chosen, labels)
         sizes = [min(photo.size, SHRUNK_BYTES) for pools in chosen for photo in _all_of(pools)]
         subset = _subset_notes(layout.published, chosen)
-        table_notes = _table_notes(labels, layout) if labels and self.table else []
+        census = _census(titles, names, chosen, present, layout)
         return Description(
             kind="domains" if layout.domains else "classes",
             fingerprint=content_key("photos", VERSION, MAX_SHORT_SIDE, titles, content, concepts),
@@ -167,13 +117,15 @@ class PhotoSource(Division):
             labelled_by_sample=bool(labels),
             all_concepts=vocabulary,
             image_bytes=sum(sizes) // len(sizes),
-            notes=[*subset, *layout.notes, *table_notes],
+            notes=[*subset, *layout.notes, *(labels.notes if labels else ()), *held_out.notes(chosen)],
             aliases={name: layout.aliases.get(name, []) for name in layout.classes},
             numbers=dict(layout.numbers),
-            skipped=list(layout.skipped),
+            skipped=_unless_of(labels, layout.skipped),
             partial=bool(subset),
-            census=_census(titles, names, chosen, present),
+            census=census,
             domains=list(layout.domains),
+            columns=_columns(layout, labels),
+            held_out=held_out.combinations,
         )
 
     def _concepts(
@@ -182,8 +134,11 @@ class PhotoSource(Division):
         """Each class's list, and the whole vocabulary, where the data set has them."""
         concepts = layout.class_concepts and {name: layout.class_concepts[name] for name in names}
         vocabulary = layout.all_concepts
-        if labels and (self.table or layout.has_image_concepts):
-            concepts = {name: self._usual(labels, pools) for name, pools in zip(names, chosen, strict=True)}
+        if labels and (self.table or self.kind != "cub200" or layout.has_image_concepts):
+            concepts = {
+                name: usual_concepts(labels, pools["train"], self.attribute_threshold)
+                for name, pools in zip(names, chosen, strict=True)
+            }
             vocabulary = labels.concepts
         for name, own in (concepts or {}).items():
             if not own:
@@ -198,34 +153,46 @@ class PhotoSource(Division):
             concepts = tuple(labels.of(photo.path).tolist()) if labels else ()
             return Sample(split, layout.load(photo), index, scene=printable(photo.path), concepts=concepts)
 
-        return Group(
-            sample(split, p)
-            for split, photos in self._choose(layout, index, layout.photos(index)).items()
-            for p in photos
-        )
+        chosen = self._choose(layout, index, layout.photos(index), HeldOut(self.held_out, labels))
+        samples = (sample(split, photo) for split, photos in chosen.items() for photo in photos)
+        return Group(samples, partly_labelled=True)
 
     def _labels(self, layout: Layout) -> ImageConcepts | None:
-        if self.table:
-            return read_image_concepts(self.table)
-        return layout.image_concepts() if self.image_concepts or layout.has_image_concepts else None
+        tables = [self.table] if self.table else layout.concept_tables
+        if not (self.image_concepts or self.columns.concepts or layout.has_image_concepts):
+            return None
+        if len(tables) > 1:
+            raise UserError(
+                f"Both {tables[0]} and {tables[1]} may hold each image's concepts. Give `data.image_concepts` one "
+                "table with all of them."
+            )
+        if not tables:
+            return layout.image_concepts()
+        photos = [
+            photo.path for index in range(len(layout.classes)) for photo in _all_of(layout.photos(index))
+        ]
+        return read_image_concepts(tables[0], photos, self.columns, self.blank)
 
-    def _usual(self, labels: ImageConcepts, pools: Pools) -> list[str]:
-        """A class's list, from its training images alone."""
-        shares = 100 * np.mean([labels.of(photo.path) for photo in pools["train"]], axis=0)
-        return list(compress(labels.concepts, shares > self.attribute_threshold))
-
-    def _choose(self, layout: Layout, index: int, pools: Pools) -> Pools:
+    def _choose(self, layout: Layout, index: int, pools: Pools, held_out: HeldOut) -> Pools:
+        if layout.origins and self.hold_out:
+            pools = self._by_origin(layout)[index]
         what = f"The class {layout.classes[index]!r} in {layout.where(index)}"
-        return self.divide(pools, what)
+        return held_out.removed_from(self.divide(pools, what), what)
+
+    def _by_origin(self, layout: Layout) -> list[Pools]:
+        key = content_key(self.seed, self.val_size, self.val_fraction, self.test_fraction)
+        if key not in self._divided:
+            names = layout.classes if layout.domains else layout.classes[: self.classes]
+            present = [layout.photos(index) for index in range(len(names))]
+            self._divided[key] = self.divide_by_origin(present, layout.origins, names)
+        return self._divided[key]
 
     def _open(self) -> Layout:
         try:
             if self.path and is_hugging_face(self.path):
                 return HubData(self.path, self.columns, self.downloads.absolute(), self.fewest)
-            if self.columns.concepts:
-                raise UserError(
-                    "`data.columns.concepts` is for Hugging Face data. Use `data.image_concepts`."
-                )
+            if self.kind != "folder" and self.columns.concepts and not self.table:
+                raise UserError("`data.columns.concepts` needs a table. Name it in `data.image_concepts`.")
             if self.path is None and self.folder.is_dir():
                 keep_intact(self.folder)
             if not self.folder.exists():
@@ -240,14 +207,24 @@ class PhotoSource(Division):
                 return open_imagenet(self.folder, self.memos)
             if self.kind == "clevr-hans":
                 return open_clevr_hans(self.folder, self.memos)
-            reading = FolderOptions(self.memos, self.columns, self.tables, self.top, self.table, self.fewest)
-            if self.top == "domains":
-                return DomainFolders(
-                    self.folder, partial(open_folder, options=reading), self.classes, self.fewest
-                )
-            return open_folder(self.folder, reading)
+            return self._open_folder()
         except OSError as error:
             raise unreadable(self.folder, error) from error
+
+    def _open_folder(self) -> Layout:
+        reading = FolderOptions(
+            self.memos,
+            self.columns,
+            self.splits,
+            self.tables,
+            self.top,
+            as_list(self.ignore),
+            self.table,
+            self.fewest,
+        )
+        if self.top == "domains":
+            return DomainFolders(self.folder, reading, self.classes)
+        return open_folder(self.folder, reading)
 
 
 def pending_download(kind: str, path: str | None, downloads: Path) -> Download | None:
@@ -277,11 +254,40 @@ def _content(layout: Layout, chosen: list[Pools], labels: ImageConcepts | None) 
     return content
 
 
-def _census(titles: list[str], names: list[str], chosen: list[Pools], present: list[Pools]) -> Census:
-    seen = _seen(chosen, names)
+def _census(
+    titles: list[str], names: list[str], chosen: list[Pools], present: list[Pools], layout: Layout
+) -> Census:
+    seen = _seen(chosen, names, layout.origins)
     kept = {each.name for each in seen}
-    beyond_the_caps = [each for each in _seen(present, names) if each.name not in kept]
-    return take_census("classes", titles, seen, beyond_the_caps)
+    beyond_the_caps = [each for each in _seen(present, names, {}) if each.name not in kept]
+    census = take_census("classes", titles, seen, beyond_the_caps)
+    for setting, origins in layout.possible_origins.items():
+        census.flaws.extend(_leak(setting, _seen(chosen, names, origins)))
+    return census
+
+
+def _leak(setting: str, samples: list[Seen]) -> list[str]:
+    trained = {each.origin for each in samples if each.split == "train"} - {""}
+    tested = [each for each in samples if each.split == "test"]
+    if not (leaked := [each for each in tested if each.origin in trained]):
+        return []
+    return [
+        f"{len(leaked):,} of the {len(tested):,} test images share a value such as {leaked[0].origin!r} with a "
+        f"training image. To keep each in one split, add --set {setting}"
+    ]
+
+
+def _columns(layout: Layout, labels: ImageConcepts | None) -> list[str]:
+    own = labels.roles if labels else []
+    return [
+        *(text for text in layout.columns if not (labels and text.startswith(f"{labels.path.name}:"))),
+        *own,
+    ]
+
+
+def _unless_of(labels: ImageConcepts | None, skipped: Sequence[str]) -> list[str]:
+    """Columns that hold concepts are read after all."""
+    return [text for text in skipped if not (labels and text.startswith(f"Columns of {labels.path.name} "))]
 
 
 def _subset_notes(published: Published | None, chosen: list[Pools]) -> list[str]:
@@ -297,17 +303,17 @@ def _subset_notes(published: Published | None, chosen: list[Pools]) -> list[str]
     return [f"A subset of {published.title}: {classes}, {sizes}."]
 
 
-def _table_notes(labels: ImageConcepts, layout: Layout) -> list[str]:
-    pools = (layout.photos(index) for index in range(len(layout.classes)))
-    idle = labels.unmatched(photo.path for each in pools for photos in each.values() for photo in photos)
-    note = f"Files in {labels.path.name} that the data set lacks: {len(idle)}"
-    return [*labels.notes, *(f"{note}, such as {first!r}." for first in idle[:1])]
-
-
-def _seen(classes: list[Pools], names: list[str]) -> list[Seen]:
+def _seen(classes: list[Pools], names: list[str], origins: Mapping[str, str]) -> list[Seen]:
     labels = {name: label for label, name in enumerate(names)}
     return [
-        Seen(index, split, labels[names[index]], photo.digest, printable(photo.path))
+        Seen(
+            index,
+            split,
+            labels[names[index]],
+            photo.digest,
+            printable(photo.path),
+            origins.get(photo.path, ""),
+        )
         for index, pools in enumerate(classes)
         for split, photos in pools.items()
         for photo in photos

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from datagen.protocol.source import SPLITS, Census, Kind, Split
+from datagen.protocol.ties import tied_sets
 
 _LARGEST_RATIO = {"classes": 1.5, "binary": 2.5}
 """Of the largest label to the smallest, in a split. Binary tasks are scored by balanced accuracy anyway."""
@@ -18,6 +19,8 @@ class Seen(NamedTuple):
     label: int
     digest: str
     name: str
+    origin: str = ""
+    """Such as its patient. Samples with the same are not independent."""
 
 
 def take_census(
@@ -27,7 +30,39 @@ def take_census(
     found = Counter((each.group, each.split, each.label if kind == "binary" else 0) for each in samples)
     labels = range(2 if kind == "binary" else 1)
     counts = [{split: [found[g, split, y] for y in labels] for split in SPLITS} for g in range(len(groups))]
-    return Census(counts, [*flaws_in(kind, groups, counts), *_copies(kind, samples, more)])
+    flaws = [
+        *flaws_in(kind, groups, counts),
+        *_copies_within_test(kind, samples),
+        *_copies(kind, samples, more),
+    ]
+    return Census(counts, flaws, _ties(kind, samples))
+
+
+def _image_key(kind: Kind, sample: Seen) -> tuple[int, str]:
+    """Binary tasks ask different questions, so one image may well serve several."""
+    return sample.group if kind == "binary" else 0, sample.digest
+
+
+def _ties(kind: Kind, samples: Sequence[Seen]) -> list[list[tuple[int, Split, int]]]:
+    """`samples` are in the order in which they are stored."""
+    rows: Counter[tuple[int, Split]] = Counter()
+    places = []
+    for each in samples:
+        places.append((each.group, each.split, rows[each.group, each.split]))
+        rows[each.group, each.split] += 1
+    sets = tied_sets([(_image_key(kind, each), *filter(None, [each.origin])) for each in samples])
+    return [[places[position] for position in own] for own in sets if len(own) > 1]
+
+
+def _copies_within_test(kind: Kind, samples: Sequence[Seen]) -> list[str]:
+    tested = [each for each in samples if each.split == "test"]
+    counts = Counter(_image_key(kind, each) for each in tested)
+    if not (copied := [each for each in tested if counts[_image_key(kind, each)] > 1]):
+        return []
+    return [
+        f"The {len(tested):,} test images are only {len(counts):,} different ones: {copied[0].name!r} has a copy, "
+        "for one. Copies count once in an interval."
+    ]
 
 
 def flaws_in(kind: Kind, groups: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[str]:
@@ -68,13 +103,12 @@ def _of_tasks(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) ->
 
 
 def _copies(kind: Kind, samples: Sequence[Seen], more: Iterable[Seen]) -> list[str]:
-    """Binary tasks ask different questions, so one image may well serve several."""
     other = "with the other label" if kind == "binary" else "in another class"
     flaws = []
     for field, where, among in (("split", "in another split", samples), ("label", other, [*samples, *more])):
         alike: dict[tuple[int, str], list[Seen]] = defaultdict(list)
         for each in among:
-            alike[each.group if kind == "binary" else 0, each.digest].append(each)
+            alike[_image_key(kind, each)].append(each)
         if sets := [own for own in alike.values() if len({getattr(each, field) for each in own}) > 1]:
             first = sets[0][0]
             second = next(each for each in sets[0] if getattr(each, field) != getattr(first, field))

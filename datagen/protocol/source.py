@@ -7,6 +7,9 @@ from typing import Literal, Protocol
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
+NOT_KNOWN = -1
+"""In place of a concept's 0 or 1."""
+
 Kind = Literal["binary", "classes", "domains"]
 """`binary`: yes/no tasks, as in KANDY. `classes`: new classes in each experience. `domains`: the same, anew."""
 
@@ -35,6 +38,8 @@ class Group:
     samples: Iterable[Sample]
     notes: list[str] = field(default_factory=list)
     """Sentences for the data set's summary, such as that scenes had to be redrawn."""
+    partly_labelled: bool = False
+    """For classes: whether a sample's concepts may hold -1, for a label that is not known."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Census:
     counts: list[dict[Split, list[int]]]
     """For each group and split, the samples of each label. A class has one label."""
     flaws: list[str]
+    ties: list[list[tuple[int, Split, int]]] = field(default_factory=list)
+    """Sets of samples that are not independent. Each is given by its group, its split and its row there."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,10 @@ class Description:
     """Without one, it is taken from the stored samples."""
     domains: list[str] = field(default_factory=list)
     """For the kind `domains`: that of each group. A class is then a group, of the same name, in each domain."""
+    columns: list[str] = field(default_factory=list)
+    """Sentences on the role of each column in the data's tables."""
+    held_out: list[list[str]] = field(default_factory=list)
+    """Combinations of `concepts` that only test samples have."""
 
     @property
     def titles(self) -> list[str]:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
-from datagen.protocol.source import SPLITS, Description, Sample, Source, Split
+from datagen.protocol.source import NOT_KNOWN, SPLITS, Description, Sample, Source, Split
 from datagen.storage.folder import Folder
 from datagen.storage.result import FileEntry, Result
 
@@ -88,7 +88,7 @@ class StoredData:
 
         content = source.read_group(group)
         for sample in content.samples:
-            sample = _checked(sample, source)
+            sample = _checked(sample, source, content.partly_labelled)
             waiting[sample.split].append(sample)
             if len(waiting[sample.split]) == SHARD_ROWS:
                 flush(sample.split)
@@ -123,9 +123,10 @@ class StoredData:
         return Result(self.folder / f"{group:04d}")
 
 
-def _checked(sample: Sample, source: Source) -> Sample:
+def _checked(sample: Sample, source: Source, partly_labelled: bool) -> Sample:
     """`sample` in the types of the schema. Parquet would take None, a path as an image, or 0.5 as label 0."""
-    bits = isinstance(sample.concepts, Iterable) and all(value in (0, 1) for value in sample.concepts)
+    allowed = (0, 1, NOT_KNOWN) if partly_labelled else (0, 1)
+    bits = isinstance(sample.concepts, Iterable) and all(value in allowed for value in sample.concepts)
     for field, is_right, wanted in (
         ("split", sample.split in SPLITS, f"one of {SPLITS}"),
         ("image", isinstance(sample.image, bytes), "the bytes of an image file"),

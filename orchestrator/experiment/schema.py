@@ -12,25 +12,27 @@ from datagen.concepts.spec import Concepts
 from datagen.features.backbones.spec import Backbone
 from datagen.features.objects.spec import Objects
 from datagen.features.texts import Prompts
-from datagen.photos.layout import Columns
+from datagen.tables.settings import Columns, Names, SplitWords
 
 SIZES = {"seed", "train_size", "val_size", "test_size"}
 _ALL = {"source", "order"}
-PROTOCOL = {"first", "step", "reorder", "shots", "shots_in"}
+PROTOCOL = {"first", "step", "reorder", "shots", "shots_in", "folds"}
 """With `experiences` and `order`, these make a stream of stored classes. No source sees them."""
 _PHOTOS = _ALL | SIZES | PROTOCOL | {"path", "experiences", "classes", "val_fraction"}
-_LABELLED = {"attribute_threshold", "image_concepts"}
+CONCEPT_KEYS = {"attribute_threshold", "image_concepts", "blank", "held_out"}
 DIVISION = SIZES | {"val_fraction", "test_fraction", "top"}
 """What a saved model remembers, to divide new data as its own was."""
-FOLDER_KEYS = {"columns", "tables", "top"}
+FOLDER_KEYS = {"columns", "splits", "tables", "top", "ignore"}
 _SOURCE_KEYS = {
     "kandy": _ALL | SIZES | {"path", "curriculum", "config", "tasks", "flipped"},
     "cifar100": _PHOTOS | {"columns"},
-    "cub200": _PHOTOS | _LABELLED | {"columns"},
-    "imagenet100": _PHOTOS | _LABELLED | {"test_fraction", "columns"},
+    "cub200": _PHOTOS | CONCEPT_KEYS | {"columns"},
+    "imagenet100": _PHOTOS | CONCEPT_KEYS | {"test_fraction", "columns"},
     "clevr-hans": _PHOTOS - {"val_fraction"},
-    "folder": _PHOTOS | _LABELLED | FOLDER_KEYS | {"test_fraction"},
+    "folder": _PHOTOS | CONCEPT_KEYS | FOLDER_KEYS | {"test_fraction"},
 }
+
+_Value = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class Section(BaseModel):
@@ -81,6 +83,10 @@ class Data(Section):
     shots_in: Literal["later", "all"] = Field(
         "later", description="Whether `shots` holds after the first experience, or in all."
     )
+    folds: Annotated[int, Field(ge=2, le=100)] | None = Field(
+        None,
+        description="For photographs: test on each of so many parts of the training and test images in turn.",
+    )
     val_fraction: float = Field(0.1, gt=0, lt=1, description="For photographs: the share of train held out.")
     test_fraction: float = Field(
         0.2, gt=0, lt=1, description="For a folder without splits: the share for test."
@@ -92,9 +98,21 @@ class Data(Section):
         description="For `cub200` or `image_concepts`: a class has those above this percentage.",
     )
     image_concepts: bool | Annotated[str, Field(min_length=1)] = Field(
-        False, description="A table of each image's concepts, or `true` for CUB's own labels of each image."
+        False, description="A table of each image's concepts, or `true` for the data set's own."
+    )
+    blank: Literal["auto", "no", "unknown"] = Field(
+        "auto",
+        description="An empty cell of an image's concept. `auto` is unknown if the table has a word for no.",
+    )
+    held_out: list[Annotated[dict[str, _Value], Field(min_length=1)]] = Field(
+        [], description="Combinations such as `{colour: red, shape: oval}`, which only test images may have."
     )
     columns: Columns = Columns()
+    splits: SplitWords = SplitWords()
+    ignore: Names = Field(
+        None,
+        description="For a folder: images to leave out, by their folder's name or a pattern such as `*_mask.png`.",
+    )
     tables: list[str] | None = Field(
         None,
         description="For a folder: the tables in it that give classes or splits. By default, all that do.",
@@ -112,6 +130,8 @@ class Data(Section):
             raise ValueError("`first` needs `step`, the size of the later experiences")
         if self.shots_in == "all" and not self.shots:
             raise ValueError("`shots_in` needs `shots`, the number of images a class")
+        if self.folds and (self.shots or self.held_out):
+            raise ValueError("`folds` moves images between splits, so it goes without `shots` and `held_out`")
         return self
 
 

@@ -23,8 +23,8 @@ from datagen.features.objects.review import warnings_about
 from datagen.features.objects.spec import UNITS, Objects, PinnedObjects
 from datagen.files.images import ORIGIN
 from datagen.files.listing import printable
-from datagen.files.tables import no_formula
 from datagen.storage.folder import Folder, write_file
+from datagen.tables.writing import no_formula
 from orchestrator.experiment.arms import validated
 from orchestrator.experiment.files import read_overrides
 from orchestrator.explaining.sheet import write_picture

@@ -6,21 +6,24 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
 from datagen.common.errors import UserError
 from datagen.files.listing import files_under, is_image, printable
 from datagen.files.names import counted
-from datagen.files.tables import no_formula
 from datagen.storage.folder import Folder, write_file
+from datagen.tables.writing import no_formula
 from orchestrator.model.explanation import distinct
 from orchestrator.model.model import Model
 from orchestrator.model.pictures import listed
 from orchestrator.model.predicting import Answers
 
 
-def write_predictions(model: Model, images: Path, out: Path, overwrite: bool) -> None:
+def write_predictions(
+    model: Model, images: Path, out: Path, overwrite: bool, refuse: float | None = None
+) -> None:
     """Images that cannot be read are named, and are an error once the others' rows are written."""
     if out.suffix.lower() not in (".csv", ".parquet"):
         raise UserError(f"--out {out}: the name must end in .csv or .parquet.")
@@ -29,20 +32,28 @@ def write_predictions(model: Model, images: Path, out: Path, overwrite: bool) ->
     files, root = [Path(str(each)) for each in listed(images)], images if images.is_dir() else images.parent
     if images.is_dir():
         _mention_other_files(images)
-    answers = model.predictor.answers(files)
+    answers = model.predictor.answers(files, refuse=refuse)
     for problem in answers.problems:
         print(problem, file=sys.stderr)
     if answers.rows:
         names = [printable(files[row].relative_to(root).as_posix()) for row in answers.rows]
         _write(_table(model, names, answers, is_csv=out.suffix.lower() == ".csv"), out, overwrite)
-        strange = [name for name, own in zip(names, answers.unknown_objects or (), strict=False) if own]
-        for note in counted(
-            "Images with an object that is like no concept, so that their answers are guesses", strange
-        ):
-            print(note, file=sys.stderr)
+        _mention_strange_objects(names, answers)
         print(f"1 row is in {out}." if len(names) == 1 else f"{len(names):,} rows are in {out}.")
+    if refuse and answers.is_refused is not None:
+        print(
+            f"Refused: {answers.is_refused.sum():,}. Of its own classes' images, about {100 * refuse:g}% would be."
+        )
     if answers.problems:
         raise UserError(f"{len(answers.problems):,} of the {len(files):,} images, named above, have no row.")
+
+
+def _mention_strange_objects(names: list[str], answers: Answers) -> None:
+    strange = [name for name, own in zip(names, answers.unknown_objects or (), strict=False) if own]
+    for note in counted(
+        "Images with an object that is like no concept, so that their answers are guesses", strange
+    ):
+        print(note, file=sys.stderr)
 
 
 def _mention_other_files(folder: Path) -> None:
@@ -57,6 +68,9 @@ def _table(model: Model, files: list[str], answers: Answers, is_csv: bool) -> by
     if model.saved.card.kind != "binary":
         columns["prediction"] = [text(model.outputs[at]) for at in outputs.argmax(1)]
         columns["probability"] = outputs.max(1)
+    if (refused := answers.is_refused) is not None:
+        columns["prediction"] = np.where(refused, "none of these", np.array(columns["prediction"]))
+        columns["probability"], columns["refused"] = np.where(refused, np.nan, outputs.max(1)), refused
     columns |= {f"output: {name}": own for name, own in zip(distinct(model.outputs), outputs.T, strict=True)}
     columns |= {
         f"concept: {name}": own for name, own in zip(model.concepts, answers.concepts.T, strict=False)

@@ -55,10 +55,11 @@ def explanation_of(
     """For the `inputs` of one image. `chosen` are its interventions."""
     method, scenario = saved.method, SCENARIOS[saved.card.kind]
 
-    def by_name(logits: Tensor) -> dict[str, float]:
-        return dict(zip(distinct(outputs), scenario.probabilities(logits)[0].tolist(), strict=True))
+    def by_name(probabilities: Tensor) -> dict[str, float]:
+        return dict(zip(distinct(outputs), probabilities[0].tolist(), strict=True))
 
     prediction = method.predict(inputs, chosen)
+    calibrated = saved.probabilities(prediction.logits)
     index = scenario.explained(prediction.logits[0]) if output is None else output
     logit, probe = prediction.logits[0, index].item(), prediction.extras.get("taught_probe")
     shares = method.concept_shares(inputs, index, chosen) if concepts else None
@@ -73,12 +74,12 @@ def explanation_of(
         states.append(ConceptState(name, probability, on, is_set, share, likeness[column], weight))
     return Explanation(
         output=outputs[index],
-        probability=scenario.probabilities(prediction.logits)[0, index].item(),
+        probability=calibrated[0, index].item(),
         logit=logit,
         bias=None if shares is None else logit - shares.sum().item(),
         concepts=states,
-        probabilities=by_name(prediction.logits),
-        probe_probabilities=None if probe is None else by_name(probe),
+        probabilities=by_name(calibrated),
+        probe_probabilities=None if probe is None else by_name(scenario.probabilities(probe)),
     )
 
 

@@ -51,12 +51,23 @@ class Model:
     def predict(
         self, images: Pictures, interventions: Interventions | Sequence[Interventions] | None = None
     ) -> np.ndarray:
-        """[images, outputs] The probability of each class, or of a yes to each task.
+        """[images, outputs] The calibrated probability of each class, or of a yes to each task.
 
         A folder stands for all its images, sorted by path. `interventions` is one map for all, or one each.
         """
         answers = self._answers(images, interventions)
         return answers.outputs.reshape(len(answers.rows), len(self.outputs))
+
+    def logits(self, images: Pictures) -> np.ndarray:
+        """[images, outputs] As the method gives them, before any calibration."""
+        answers = self._answers(images, None)
+        return answers.logits.reshape(len(answers.rows), len(self.outputs))
+
+    def refuses(self, images: Pictures, rate: float = 0.05) -> np.ndarray:
+        """[images] Which are of none of its classes. Of its own classes' images, about `rate` are refused."""
+        answers = self._answers(images, None, rate)
+        assert answers.is_refused is not None
+        return answers.is_refused
 
     def concept_probabilities(self, images: Pictures) -> np.ndarray:
         """[images, concepts]"""
@@ -140,10 +151,13 @@ class Model:
             write(with_bundle(self.saved.contents(card), self.saved, bundle))
 
     def _answers(
-        self, given: Pictures, interventions: Interventions | Sequence[Interventions] | None
+        self,
+        given: Pictures,
+        interventions: Interventions | Sequence[Interventions] | None,
+        refuse: float | None = None,
     ) -> Answers:
         images = listed(given)
-        answers = self.predictor.answers(images, self._interventions(interventions, len(images)))
+        answers = self.predictor.answers(images, self._interventions(interventions, len(images)), refuse)
         if answers.problems:
             raise UserError("\n".join(answers.problems))
         return answers

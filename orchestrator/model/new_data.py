@@ -11,13 +11,13 @@ from typing import Any
 from datagen.common import plugins
 from datagen.common.errors import UserError, suggest
 from datagen.concepts.files import read_concepts
-from datagen.files.class_lists import read_classes
 from datagen.files.matching import Classes, spelling
 from datagen.files.names import counted, display_name
 from datagen.photos.sources import PhotoSource
 from datagen.protocol.source import Description, Group, Source
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
+from datagen.tables.class_lists import read_classes
 from orchestrator.experiment.arms import validated
 from orchestrator.experiment.dotted import flatten
 from orchestrator.experiment.files import Setting, flag_settings, read_settings
@@ -30,7 +30,7 @@ from trainables.jobs.updates import learned_tasks, learning_of
 from trainables.training.stream_plan import GroupPlan
 
 _SETTABLE = ("data.", "concepts.file", "concepts.threshold")
-_UNSETTABLE = {"order", "reorder", "shots", "shots_in", "first", "step", "experiences", "flipped"}
+_UNSETTABLE = {"order", "reorder", "shots", "shots_in", "first", "step", "experiences", "flipped", "folds"}
 _SPLITTING = DIVISION - {"top"}
 """The keys of `data` that decide which of a class's images are for training."""
 
@@ -65,7 +65,7 @@ class NewData:
             *flag_settings(data=update.data, concepts=update.concepts),
             *read_settings(update.overrides),
         ]
-        self._spec = self._spec_under(self._learning.data)
+        self._spec = spec_under(self._settings, self._learning.data, self._card.kind)
         self.description: Description | None = None
 
     @property
@@ -116,23 +116,6 @@ class NewData:
             groups.append(GroupPlan(name, tuple(shards), tuple(lists.get(name, ())), domain))
         return groups
 
-    def _spec_under(self, division: Mapping[str, Any]) -> Arm:
-        """The update's settings, over the keys of `data` in `division`."""
-        values = {setting.key: setting.value for setting in self._settings}
-        source = values.setdefault("data.source", "kandy" if self._card.kind == "binary" else "folder")
-        if ":" in str(source):  # The user names a module, which may lie in the working folder.
-            plugins.search_also([Path.cwd()])
-        readable = set(keys_read_by(source)) - _UNSETTABLE
-        for setting in self._settings:
-            _check_settable(setting, readable)
-        own = {key: value for key, value in division.items() if key in readable}
-        if source == "kandy" and not str(values.get("data.path", ".yml")).lower().endswith((".yml", ".yaml")):
-            own.pop("seed", None)  # It drew scenes, and these are finished.
-        values = {**flatten({"data": own}), **values, "method": "", "backbone.name": "pixels"}
-        values = {key: value for key, value in values.items() if value != {}}
-        origins = {setting.key: setting.origin for setting in self._settings}
-        return validated(Arm, values, lambda key: origins.get(key, "--set"))
-
     def _open(self, downloads: Path) -> tuple[Source, Description]:
         source, card, is_divided = source_of(self._spec.data, downloads), self._card, True
         if isinstance(source, PhotoSource):
@@ -158,7 +141,7 @@ class NewData:
         """A class to forget, divided as it was when the model learned it."""
         division = self._learning.divisions.get(name, Division(data=self._learning.data))
         if isinstance(source, PhotoSource):
-            source, data = copy.copy(source), self._spec_under(division.data).data
+            source, data = copy.copy(source), spec_under(self._settings, division.data, self._card.kind).data
             source.hold_out = not division.all_images
             for key in _SPLITTING:
                 setattr(source, key, getattr(data, key))
@@ -220,6 +203,24 @@ class NewData:
         for text in lists.skipped:
             say(text)
         return lists.by_class
+
+
+def spec_under(settings: Sequence[Setting], division: Mapping[str, Any], kind: str) -> Arm:
+    """The settings for a model of that `kind`, over the keys of `data` in `division`."""
+    values = {setting.key: setting.value for setting in settings}
+    source = values.setdefault("data.source", "kandy" if kind == "binary" else "folder")
+    if ":" in str(source):  # The user names a module, which may lie in the working folder.
+        plugins.search_also([Path.cwd()])
+    readable = set(keys_read_by(source)) - _UNSETTABLE
+    for setting in settings:
+        _check_settable(setting, readable)
+    own = {key: value for key, value in division.items() if key in readable}
+    if source == "kandy" and not str(values.get("data.path", ".yml")).lower().endswith((".yml", ".yaml")):
+        own.pop("seed", None)  # It drew scenes, and these are finished.
+    values = {**flatten({"data": own}), **values, "method": "", "backbone.name": "pixels"}
+    values = {key: value for key, value in values.items() if value != {}}
+    origins = {setting.key: setting.origin for setting in settings}
+    return validated(Arm, values, lambda key: origins.get(key, "--set"))
 
 
 def _check_settable(setting: Setting, readable: set[str]) -> None:

@@ -18,7 +18,6 @@ from trainables.jobs.saved import SavedModel
 from trainables.jobs.state import TUNED
 from trainables.reasons import UNKNOWN, SeenObject
 from trainables.samples import Inputs
-from trainables.training.scenarios import SCENARIOS
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Answers:
 
     rows: list[int]
     """Their positions among all that were given."""
+    logits: np.ndarray
+    """[rows, outputs]"""
     outputs: np.ndarray
     """[rows, outputs] Probabilities."""
     concepts: np.ndarray
@@ -35,6 +36,8 @@ class Answers:
     """A sentence for each other image, which names it."""
     unknown_objects: list[int] | None
     """[rows] How many objects are far from every concept of some view. None for a method that sees no objects."""
+    is_refused: np.ndarray | None = None
+    """[rows] Where refusing was asked for: which images are of none of the classes."""
 
 
 class Predictor:
@@ -42,12 +45,18 @@ class Predictor:
         self._saved, self._card, self._backbone = saved, saved.card, backbone
 
     @torch.no_grad()
-    def answers(self, images: Sequence[Picture], interventions: Tensor | None = None) -> Answers:
-        """`interventions` is [images, concepts]. Only one image at a time is held at its full size."""
-        method, scenario = self._saved.method, SCENARIOS[self._card.kind]
+    def answers(
+        self, images: Sequence[Picture], interventions: Tensor | None = None, refuse: float | None = None
+    ) -> Answers:
+        """`interventions` is [images, concepts], and `refuse` a rate of false refusals.
+
+        Only one image at a time is held at its full size.
+        """
+        method, refuses = self._saved.method, None if refuse is None else self._refusal(refuse)
+        refused: list[bool] = []
         rows: list[int] = []
         unknown: list[int] | None = [] if method.defines("seen_objects") else None
-        outputs, concepts, problems = [], [], []
+        logits, concepts, problems = [], [], []
         for start in range(0, len(images), method.chunk):
             reduced = {}
             extractor = self._extractor  # Outside the `try`, since its errors are no image's.
@@ -64,10 +73,22 @@ class Predictor:
             if unknown is not None:
                 unknown += map(_unknown_among, method.seen_objects(inputs, chosen) or ())
             rows += reduced
-            outputs.append(scenario.probabilities(prediction.logits).numpy())
+            refused += refuses(inputs).tolist() if refuses else []
+            logits.append(prediction.logits.numpy())
             own = prediction.logits[:, :0] if prediction.concepts is None else prediction.concepts.sigmoid()
             concepts.append(own.numpy())
-        return Answers(rows, _joined(outputs), _joined(concepts), problems, unknown)
+        outputs = self._saved.probabilities(torch.from_numpy(every := _joined(logits))).numpy()
+        is_refused = np.array(refused, bool) if refuses else None
+        return Answers(rows, every, outputs, _joined(concepts), problems, unknown, is_refused)
+
+    def _refusal(self, rate: float) -> Callable[[Inputs], Tensor]:
+        if not (familiarity := self._saved.familiarity()):
+            raise UserError(
+                "This model cannot refuse. That needs a model of classes that reads a backbone's pooled features. "
+                "If it is one of release 0.1, run its sweep again with --redo final."
+            )
+        threshold = familiarity.threshold(rate)
+        return lambda inputs: familiarity.score(inputs["pooled"]) < threshold
 
     def inputs(self, image: Picture) -> Inputs:
         """What the method takes for one image."""

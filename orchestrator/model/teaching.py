@@ -71,6 +71,11 @@ def _check(update: Update, saved: SavedModel) -> None:
             f"This model ({saved.card.method}) cannot drop a class exactly. Those of grounded, mc2-plus, ridge, "
             "ncm and fecam can, on classes. Train it again without that class."
         )
+    if update.forgets and learning.folds:
+        raise UserError(
+            "This model trained on all but one fold, so it cannot tell which images to forget. Train it again "
+            "without that class, or without `data.folds`."
+        )
     if not (update.forgets or update.again) and learning.joint and not keeps_sums:
         say("This model learned all its tasks at once and kept no exemplars, so it may forget them.")
 

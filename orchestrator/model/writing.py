@@ -14,11 +14,12 @@ from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from trainables.jobs.card import CARD
 from trainables.jobs.export import Contents
+from trainables.jobs.familiarity import FAMILIARITY
 from trainables.jobs.saved import SavedModel, read_card
 from trainables.jobs.state import MOMENTS, TUNED, WEIGHTS
 
 _UNFINISHED = ".unfinished-model"
-_OWN_NAMES = {_UNFINISHED, WEIGHTS, MOMENTS, TUNED, "artefacts", "exemplars", "backbone"}
+_OWN_NAMES = {_UNFINISHED, WEIGHTS, MOMENTS, TUNED, FAMILIARITY, "artefacts", "exemplars", "backbone"}
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.schema import Arm
 from orchestrator.plan.data_set import DataSet
+from orchestrator.plan.folds import deal, ties_of
 from orchestrator.plan.protocol import tasks_of
 from orchestrator.plan.vocabulary import ConceptSource, TextSet
 from orchestrator.run_folder.layout import Entry
@@ -29,7 +30,7 @@ from orchestrator.run_folder.migrations import format1_code, format1_hash
 from trainables.jobs.job import Job, Resources
 from trainables.jobs.registry import locate_method, method_code
 from trainables.training.loop import VERSION
-from trainables.training.stream_plan import Shots, StreamPlan
+from trainables.training.stream_plan import Fold, Shots, StreamPlan
 
 _TPE_TRIALS = 16
 _NAMED_BY_CONTENT = {"path", "curriculum", "config", "image_concepts"}
@@ -187,8 +188,29 @@ class ArmPlan:
         """The whole stream of the search and of the first seed, once the data stage is done."""
         return self.stream_of(0)
 
+    @property
+    def final_runs(self) -> int:
+        """Each seed runs on each fold."""
+        return self.arm.spec.seeds * (self.arm.spec.data.folds or 1)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """Empty without `data.folds`."""
+        data, titles = self.arm.spec.data, self.data.description.titles
+        dealt = deal(self.data.census(), titles, data.folds, data.seed) if data.folds else []
+        return [Fold(number, tuple(ids)) for number, ids in enumerate(dealt)]
+
+    def final_stream(self, run: int) -> StreamPlan:
+        """That of the final run with this number."""
+        seed, fold = divmod(run, len(self.folds) or 1)
+        return replace(self.stream_of(seed), fold=self.folds[fold] if self.folds else None, ties=self._ties)
+
+    @cached_property
+    def _ties(self) -> tuple[tuple[int, int], ...]:
+        return tuple(ties_of(self.data.census()).items())
+
     def stream_of(self, seed: int) -> StreamPlan:
-        """That of the final run with this number, which may have an order and shots of its own."""
+        """Each seed may have an order and shots of its own."""
         description, data = self.data.description, self.arm.spec.data
         lists = self.concepts.lists.by_class if self.concepts else {}
         groups = self.data.group_plans(lists)
@@ -206,6 +228,7 @@ class ArmPlan:
             flipped=(data.flipped, data.seed),
             shots=Shots(data.shots, int(data.shots_in == "later"), (data.seed, seed)) if data.shots else None,
             labelled_by_sample=description.labelled_by_sample,
+            held_out=tuple(map(tuple, description.held_out)),
             object_words=tuple(self.features.objects.named.items()) if self.features.objects else (),
             tuned=(self.arm.spec.backbone, self.model.revision) if self.arm.spec.backbone.tune else None,
         )

@@ -24,6 +24,8 @@ def data_card(plan: "ArmPlan") -> Card:
         "skipped": [*description.skipped, *(lists.skipped if lists else [])],
         "flaws": [*census.flaws, *(_identical(lists.by_class) if lists else [])],
     }
+    if description.columns:
+        card["columns"] = description.columns
     if lists:
         distinct = len(set().union(*lists.by_class.values()))
         card["concepts"] = {**_spread([len(own) for own in lists.by_class.values()]), "total": distinct}
@@ -53,6 +55,7 @@ def card_rows(cards: Sequence[Card]) -> list[tuple[str, str]]:
         rows += [(split, f"{own['total']:,} images, {_each(own)}") for split, own in card["splits"].items()]
         if concepts := card.get("concepts"):
             rows.append(("concepts", f"{concepts['total']:,}, {_each(concepts)}"))
+        rows += [("columns", text) for text in card.get("columns", ())]
         rows += [("skipped", text) for text in card["skipped"]] + [("flaw", text) for text in card["flaws"]]
     return list(dict.fromkeys(rows))
 

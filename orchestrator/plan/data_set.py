@@ -22,7 +22,7 @@ from datagen.protocol.source import SPLITS, Census, Description, Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
-from orchestrator.experiment.schema import FOLDER_KEYS, PROTOCOL, SIZES, Data, own_source
+from orchestrator.experiment.schema import CONCEPT_KEYS, FOLDER_KEYS, PROTOCOL, SIZES, Data, own_source
 from orchestrator.run_folder.migrations import format1_hash
 from trainables.training.scenarios import SCENARIOS
 from trainables.training.stream_plan import GroupPlan
@@ -98,7 +98,7 @@ class DataSet:
 
     def census(self) -> Census:
         """The source's own. Any other is taken from the stored samples, once, and has no counts before that."""
-        description, kept = self.description, Result(self.stored.folder / "census")
+        description, kept = self.description, Result(self.stored.folder / "census-2")
         if description.census or self.stored.missing_groups(len(description.groups)):
             return description.census or Census([], [])
         if not kept.is_complete():
@@ -119,8 +119,8 @@ class DataSet:
 
 def source_of(data: Data, downloads: Path) -> Source:
     if data.source in KINDS:
-        keys = SIZES | {"classes", "val_fraction", "test_fraction", "attribute_threshold", "image_concepts"}
-        options = {key: getattr(data, key) for key in keys | FOLDER_KEYS}
+        keys = SIZES | FOLDER_KEYS | CONCEPT_KEYS | {"classes", "val_fraction", "test_fraction"}
+        options = {key: getattr(data, key) for key in keys}
         return PhotoSource(data.source, data.path, downloads=downloads, **options)
     return _kandy(data, downloads) if data.source == "kandy" else _own(data)
 

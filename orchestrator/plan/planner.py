@@ -86,7 +86,10 @@ def plan_arms(
         object_models = _models_of(objects, resolve_once)
         return ArmPlan(experiment.name, arm, data, tasks, *inputs, resources, concepts, text, object_models)
 
-    return [plan(arm) for arm in experiment.arms]
+    plans = [plan(arm) for arm in experiment.arms]
+    for each in plans:
+        _check_folds(each)
+    return plans
 
 
 def _resources(arm: CheckedArm, executor: Executor, precision: str) -> Resources:
@@ -240,3 +243,13 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
             )
     if arm.needs.true_concepts and not description.concepts:
         raise UserError(f"{start} is given true concepts, and this data set has none. Leave the arm out.")
+
+
+def _check_folds(plan: ArmPlan) -> None:
+    if plan.data.description.census:
+        _ = plan.folds  # Dealing them refuses too small a class, before any work.
+    if plan.arm.spec.data.folds and plan.arm.spec.backbone.views:
+        raise UserError(
+            f"The arm {plan.arm.name} has `backbone.views`, which only training images get, and `data.folds` moves "
+            "images between splits. Remove one of the keys."
+        )

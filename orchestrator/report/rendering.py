@@ -10,6 +10,7 @@ from orchestrator.report.figures.canvas import report_style
 from orchestrator.report.results.study import Study
 from orchestrator.report.sections import (
     concepts,
+    errors,
     hyperparameters,
     interventions,
     meaning,
@@ -25,6 +26,7 @@ _SECTIONS = {
     "Results": scores.overview,
     "Differences": scores.differences,
     "Varied keys": hyperparameters.varied_keys,
+    "Errors": errors.errors,
     "Rules": rules.rules,
     "Concept scores": scores.concept_scores,
     "Tests of meaning": meaning.meaning,

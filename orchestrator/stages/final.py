@@ -54,14 +54,14 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
         if folder.read_final().get("key") == key
         else 0
     )
-    if kept > spec.seeds:
+    if kept > plan.final_runs:
         sweep.monitor.say(f"{plan.arm.name} keeps the {kept} seeds that it was given before.")
-    names = [f"{seed}-{key}" for seed in range(max(kept, spec.seeds))]
+    names = [f"{seed}-{key}" for seed in range(max(kept, plan.final_runs))]
     folder.write_final(
         {"key": key, "search": folder.key, "config": config, "scored_on": sweep.scored_on, "seeds": names}
     )
     fresh = tuple(plan.data.shards[-1]) if folder.probed and plan.data.rules else ()
-    streams = [replace(plan.stream_of(seed), fresh=fresh) for seed in range(len(names))]
+    streams = [replace(plan.final_stream(seed), fresh=fresh) for seed in range(len(names))]
     return [
         plan.job(
             f"{plan.label}/seed-{seed}",
@@ -96,5 +96,6 @@ def model_origin(plan: ArmPlan, experiment: str, seed: int) -> Origin:
             prompts=spec.prompts,
             next_group=len(plan.data.description.groups),
             joint=plan.joint,
+            folds=spec.data.folds,
         ),
     )

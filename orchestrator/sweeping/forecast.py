@@ -152,10 +152,11 @@ def _add_search(result: Forecast, plan: ArmPlan, folder: ArmFolder, size: Callab
 
 
 def _add_final(result: Forecast, plan: ArmPlan, folder: ArmFolder, size: Callable[[], int]) -> None:
-    final, seeds = folder.read_final(), plan.arm.spec.seeds
+    final, seeds = folder.read_final(), plan.final_runs
     kept = final.get("seeds", []) if final.get("search") == folder.key else []
     left = max(0, seeds - sum(Result(folder.seeds / name).is_complete() for name in kept))
-    result.add("final", f"{plan.arm.name}, {len(plan.tasks)} tasks: {_left(left, seeds, 'seeds')}")
+    unit = "runs over its folds" if plan.arm.spec.data.folds else "seeds"
+    result.add("final", f"{plan.arm.name}, {len(plan.tasks)} tasks: {_left(left, seeds, unit)}")
     if left:
         result.disk[result.out] += left * _COPIES_OF_A_MODEL * size()
         result.seconds["final", plan.arm.name] = left * effort.one_run(plan, len(plan.tasks), size())

@@ -79,6 +79,8 @@ def caveats(plan: ArmPlan) -> list[str]:
         notes.append(f"{spec.data.flipped:.0%} of the training labels are flipped.")
     if spec.data.reorder and spec.seeds > 1:
         notes.append("Each seed has its own order of classes. The search used the first.")
+    if folds := spec.data.folds:
+        notes.append(f"With {folds} folds, each seed has a run for each. ± is over all these runs.")
     if shots := spec.data.shots:
         when = " after the first experience" if spec.data.shots_in == "later" else ""
         notes.append(f"{arm.name} trains on at most {shots} of each class's images{when}.")

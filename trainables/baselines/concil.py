@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.parts.known_labels import filled_labels
 from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge
 from trainables.samples import Inputs
 
@@ -65,8 +66,9 @@ class Concil(Method):
 
     def end_task(self, task: Task) -> None:
         first, second = self.config.to_concepts, self.config.to_classes
+        labels_of = filled_labels(task.train, self.table)
         for chunk in task.train.chunks(ROWS_AT_ONCE):
-            self.to_concepts.add(self._expanded(chunk.inputs()), chunk.concept_labels(self.table))
+            self.to_concepts.add(self._expanded(chunk.inputs()), labels_of(chunk))
         self.concept_weight = self.to_concepts.solve(first.penalty * first.units)
         for chunk in task.train.chunks(ROWS_AT_ONCE):
             concepts = self._expanded(chunk.inputs()) @ self.concept_weight

@@ -83,9 +83,12 @@ def tied_errors(concepts: Tensor, tasks: Tensor, labels: Tensor) -> Tensor:
 
 
 def supervised_loss(concepts: Tensor, true: Tensor) -> Tensor:
-    """The BCE between logits [n, C] and 0/1 concepts [n, R], over the first min(C, R) of both."""
+    """The BCE between logits [n, C] and 0/1 concepts [n, R], over the first min(C, R) of both. -1 adds nothing."""
     count = min(concepts.shape[1], true.shape[1])
-    return binary_cross_entropy_with_logits(concepts[:, :count], true[:, :count].to(concepts))
+    labels = true[:, :count].to(concepts)
+    return binary_cross_entropy_with_logits(
+        concepts[:, :count], labels.clamp(min=0), (labels >= 0).to(labels)
+    )
 
 
 def indecision(on: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from trainables.grounded.classes import fit_classes
 from trainables.grounded.concepts import NOISE, Detectors, LabelSums
 from trainables.grounded.described import expected_means
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.parts.known_labels import filled_labels
 from trainables.samples import Inputs, Samples
 
 CERTAIN = 5.0
@@ -70,8 +71,9 @@ class Grounded(Method):
         self.weight, self.bias = normalize(self.table, p=1, dim=1), self.table.new_zeros(len(self.table))
 
     def end_task(self, task: Task) -> None:
+        labels_of = filled_labels(task.train, self.table)
         for chunk in task.train.chunks():
-            labels = torch.from_numpy(chunk.labels), chunk.concept_labels(self.table)
+            labels = torch.from_numpy(chunk.labels), labels_of(chunk)
             self.sums.add_labelled(normalize(chunk.inputs()["pooled"], dim=1), *labels)
         means, misses = self.sums.class_means, None
         if (is_described := self.sums.counts == 0).any():
@@ -88,8 +90,9 @@ class Grounded(Method):
         rows = [
             (normalize(c.inputs()["pooled"], dim=1), torch.from_numpy(c.labels)) for c in samples.chunks()
         ]
+        labels_of = filled_labels(samples, self.table)
         for chunk, (features, _) in zip(samples.chunks(), rows, strict=True):
-            self.sums.having -= chunk.concept_labels(self.table).double().T @ features.double()
+            self.sums.having -= labels_of(chunk).double().T @ features.double()
         self.sums.drop(rows, classes)
         self.sums.having, self.sums.frequencies = (
             self.sums.having[concepts],

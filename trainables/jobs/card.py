@@ -58,6 +58,8 @@ class Learning(_Section):
     """By title, the classes that were divided in some other way."""
     prompts: Prompts = Prompts()
     joint: bool = False
+    folds: int | None = None
+    """Set for a model that trained on all but one fold."""
     next_group: int = 0
     """The number of the next class or task, from which the ids of its samples follow."""
     seed: int = 0
@@ -111,6 +113,8 @@ class Card(Origin):
     concept_likeness: list[str]
     true_concepts: list[str]
     artefacts: list[str] = []
+    temperature: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """What the logits are divided by, to give probabilities. None for a model of format 1 or 2."""
     files: dict[str, str] | None = None
     """The SHA-256 of each other file. None for a model of format 1."""
 

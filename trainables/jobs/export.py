@@ -8,14 +8,17 @@ from itertools import chain
 
 import numpy as np
 
+from datagen.protocol.source import NOT_KNOWN
 from datagen.storage.folder import sealed
 from trainables.jobs.card import CARD, Card, Division, Learning
 from trainables.jobs.exemplars import exemplar_files
+from trainables.jobs.familiarity import FAMILIARITY, Familiarity
 from trainables.jobs.job import Job
 from trainables.jobs.registry import BUILT_IN
 from trainables.jobs.state import state_files, training_files
 from trainables.jobs.versions import todays_versions
 from trainables.method import Method, Vocabulary
+from trainables.samples import as_stored
 from trainables.training.loop import Learner
 from trainables.training.stream import Stream
 from trainables.training.stream_plan import StreamPlan
@@ -23,6 +26,14 @@ from trainables.training.stream_plan import StreamPlan
 VOCABULARY = "vocabulary:"
 VOCABULARY_TENSORS = ("table", "class_text", "concept_text")
 _WEAKEST = 0.3
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """What a model has learned from validation data about its own answers."""
+
+    temperature: float | None
+    familiarity: Familiarity | None
 
 
 @dataclass(frozen=True)
@@ -42,7 +53,9 @@ class Contents:
         yield CARD, json.dumps(sealed(card), indent=2).encode()
 
 
-def model_contents(learner: Learner, job: Job, stream: Stream, concepts: np.ndarray | None) -> Contents:
+def model_contents(
+    learner: Learner, job: Job, stream: Stream, concepts: np.ndarray | None, confidence: Confidence
+) -> Contents:
     """`concepts` [validation samples, C] are the method's concept logits, if it has any."""
     method, plan, last = learner.method, job.stream, job.stream.steps - 1
     vocabulary = stream.vocabulary(last)
@@ -64,12 +77,15 @@ def model_contents(learner: Learner, job: Job, stream: Stream, concepts: np.ndar
         "concept_likeness": likeness,
         "true_concepts": plan.true_concepts,
         "artefacts": list(method.artefacts),
+        "temperature": confidence.temperature,
         "learning": _learning_after(job.card.learning or Learning(), plan, job.seed),
     }
     held = stream.task(last, job.seed).recall(np.unique(method.exemplars()))
     table = vocabulary.table if held.source.own_concepts else None
-    labels = None if table is None else held.concept_labels(table).cpu().numpy().astype(np.int8)
+    labels = None if table is None else as_stored(held.concept_labels(table))
     files = {**method_files(method, vocabulary), **training_files(learner, stream)}
+    if confidence.familiarity:
+        files[FAMILIARITY] = confidence.familiarity.to_bytes()
     card = Card.model_validate({**dict(job.card), **learned})
     return Contents(card, chain(files.items(), exemplar_files(held, labels)))
 
@@ -108,10 +124,14 @@ def concept_likeness(logits: np.ndarray, truth: np.ndarray, names: Sequence[str]
 
     if not len(names):
         return [""] * logits.shape[1]
-    phrases = []
-    for row in unit(logits).T @ unit(truth):
+    phrases, known = [], (truth != NOT_KNOWN).T
+    columns = [
+        unit(logits[rows]).T @ unit(own[rows]) if rows.any() else np.zeros(logits.shape[1])
+        for own, rows in zip(truth.T, known, strict=True)
+    ]
+    for row in np.transpose(columns):
         best = int(np.abs(row).argmax())
         like = "like" if row[best] > 0 else "unlike"
-        phrase = f"{like} {names[best]}, r = {row[best]:.2f} on {len(truth):,} images"
+        phrase = f"{like} {names[best]}, r = {row[best]:.2f} on {known[best].sum():,} images"
         phrases.append(phrase if abs(row[best]) >= _WEAKEST else "")
     return phrases

@@ -6,14 +6,17 @@ import numpy as np
 import torch
 
 from datagen.common.keys import derive_seed, random_stream
-from trainables.jobs.export import model_contents
+from trainables.jobs.export import Confidence, model_contents
+from trainables.jobs.familiarity import Familiarity
 from trainables.jobs.interventions import intervention_curves
 from trainables.jobs.meaning import concepts_per_class, described, random_floor
 from trainables.jobs.pictures import crops, sheet, thumbnails
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method, Vocabulary
+from trainables.metrics.calibration import temperature_on
+from trainables.metrics.errors import surest_mistakes
 from trainables.metrics.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
-from trainables.samples import Samples
+from trainables.samples import Samples, as_stored
 from trainables.training.loop import Learner
 
 
@@ -46,7 +49,7 @@ class FinalRun(TrialRun):
         memory = {"remembered": method.remembered(), "read": len(read), "seen": seen}
         self.record.setdefault("memory", []).append(memory)
         if step == self.job.stream.steps - 1 and self.job.illustrated and self.worker_group.leads:
-            shown = self.shown(snapshot, samples["scored"])
+            shown = self.shown(snapshot, samples)
             self.store("thumbnails", {"scored": thumbnails(self.job.stream, shown)})
         return self.mean_accuracy(snapshot["val"], samples["val"], step)
 
@@ -68,16 +71,28 @@ class FinalRun(TrialRun):
         for outputs in untrained.values():
             outputs.pop("embeddings", None)
         self.store("untrained", untrained)
-        discovered = (
-            self.evaluate(method, samples["val"]).get("concepts") if vocabulary.table is None else None
-        )
-        for name, data in model_contents(learner, job, self.stream, discovered).with_card():
+        self.store_model(learner, vocabulary, samples["val"])
+
+    def store_model(self, learner: Learner, vocabulary: Vocabulary, val: Samples) -> None:
+        stream, outputs, familiarity = self.stream, self.evaluate(learner.method, val), None
+        if self.scenario.outputs_grow and "pooled" in stream.shapes:
+            train = stream.task(stream.plan.steps - 1, self.job.seed, everything=True).train
+            familiarity = Familiarity.empty(*stream.shapes["pooled"]).extended(
+                len(vocabulary.outputs), train, val
+            )
+        confidence = Confidence(temperature_on(outputs, val.labels, val.tasks, self.scenario), familiarity)
+        discovered = outputs.get("concepts") if vocabulary.table is None else None
+        for name, data in model_contents(learner, self.job, stream, discovered, confidence).with_card():
             self.put(f"model/{name}", data)
 
     def record_facts(self, method: Method) -> None:
         plan = self.job.stream
         self.record.update(kind=plan.kind, joint=plan.joint, scored_on=self.job.scored_on)
         self.record["tasks"] = [[group.title for group in task] for task in plan.tasks]
+        if plan.fold:
+            self.record["fold"] = plan.fold.number
+        if plan.held_out:
+            self.record["held_out"] = plan.held_out
         state_bytes = sum(tensor.nbytes for tensor in method.state_dict().values())
         self.record.update(state_bytes=state_bytes, sample_bytes=self.stream.sample_bytes)
 
@@ -99,11 +114,14 @@ class FinalRun(TrialRun):
             split: {"ids": held.ids, "tasks": held.tasks, "labels": held.labels, "concepts": held.concepts}
             for split, held in samples.items()
         }
+        if ties := dict(self.job.stream.ties):
+            truth["scored"]["units"] = np.array(
+                [ties.get(each, each) for each in samples["scored"].ids.tolist()]
+            )
         if (table := vocabulary.table) is not None:
             truth["classes"] = {"concepts": table.cpu().numpy().astype(np.int8)}
             if self.job.stream.labelled_by_sample:
-                labels = samples["scored"].concept_labels(table)
-                truth["scored"]["concept_labels"] = labels.cpu().numpy().astype(np.int8)
+                truth["scored"]["concept_labels"] = as_stored(samples["scored"].concept_labels(table))
         return truth
 
     @torch.no_grad()
@@ -143,10 +161,13 @@ class FinalRun(TrialRun):
             scored["concepts"] = scored["concepts"].clip(-6e4, 6e4).astype(np.float16)
         return {"val": val, "scored": scored}
 
-    def shown(self, snapshot: Snapshot, scored: Samples) -> set[int]:
-        """The ids of one image of each class, or of those at both ends of each discovered concept."""
+    def shown(self, snapshot: Snapshot, samples: dict[str, Samples]) -> set[int]:
+        """By id: one image of each class and the surest mistakes, or both ends of each discovered concept."""
+        scored = samples["scored"]
         if self.scenario.outputs_grow:
-            return set(scored.ids[np.unique(scored.labels, return_index=True)[1]].tolist())
+            truth = {split: {"labels": held.labels, "tasks": held.tasks} for split, held in samples.items()}
+            mistakes, _ = surest_mistakes(snapshot, truth, self.scenario)
+            return set(scored.ids[[*np.unique(scored.labels, return_index=True)[1], *mistakes]].tolist())
         if "concepts" not in snapshot["scored"]:
             return set()
         return set(scored.ids[np.ravel(extremes(snapshot["scored"]["concepts"]))].tolist())

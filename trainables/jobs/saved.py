@@ -10,12 +10,14 @@ from typing import Any
 from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load
+from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.storage.folder import Folder
 from trainables.jobs.card import CARD, FORMAT, Card, parse_card
 from trainables.jobs.export import VOCABULARY, VOCABULARY_TENSORS, Contents, method_files
+from trainables.jobs.familiarity import FAMILIARITY, Familiarity
 from trainables.jobs.registry import build_method
 from trainables.jobs.state import WEIGHTS, load_state
 from trainables.method import Method, Vocabulary
@@ -41,6 +43,17 @@ class SavedModel:
 
     def read(self, name: str) -> bytes:
         return _read(self.folder, self.card, name)
+
+    def familiarity(self) -> Familiarity | None:
+        """None for a model of format 1 or 2, of binary tasks, or without pooled features."""
+        if FAMILIARITY not in (self.card.files or ()):
+            return None
+        with _explaining_damage(self.folder / FAMILIARITY):
+            return Familiarity.from_bytes(self.read(FAMILIARITY))
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """[n, outputs] Calibrated, where the model is."""
+        return SCENARIOS[self.card.kind].probabilities(logits / (self.card.temperature or 1))
 
     def contents(self, card: Card) -> Contents:
         """The method as it is now, with `card`, and the other files as they were stored."""

@@ -13,12 +13,13 @@ from datagen.common.keys import derive_seed
 from datagen.protocol.source import Split
 from trainables.jobs.card import Card, Learning
 from trainables.jobs.exemplars import ANNOTATIONS, ReaderWithExemplars, not_saved, read_exemplars
-from trainables.jobs.export import Contents, model_contents
+from trainables.jobs.export import Confidence, Contents, model_contents
+from trainables.jobs.familiarity import Familiarity
 from trainables.jobs.job import Job
 from trainables.jobs.registry import locate_method
 from trainables.jobs.saved import SavedModel
 from trainables.jobs.state import load_training
-from trainables.samples import FeatureSource, OwnConcepts, Samples
+from trainables.samples import FeatureSource, OwnConcepts, Samples, as_stored
 from trainables.training.evaluation import evaluate
 from trainables.training.loop import DivergedError, Learner, run_tasks
 from trainables.training.stream import Stream
@@ -104,7 +105,7 @@ class _Continued(Stream):
         """Every concept's label for each of them, whether that is its own or its class's."""
         table = self.vocabulary(self.plan.steps - 1).table
         assert table is not None
-        values = torch.cat([old.concept_labels(table), new.concept_labels(table)]).numpy().astype(np.int8)
+        values = as_stored(torch.cat([old.concept_labels(table), new.concept_labels(table)]))
         if (own := self.held.get("concept_labels")) is not None:
             values[: len(old), : own.shape[1]] = own
         order = np.argsort(ids := np.concatenate([old.ids, new.ids]))
@@ -118,12 +119,15 @@ def _resumed(saved: SavedModel, plan: StreamPlan) -> tuple[Learner, _Continued]:
     return learner, stream
 
 
-def _contents(saved: SavedModel, learner: Learner, stream: Stream, card: Card) -> Contents:
+def _contents(
+    saved: SavedModel, learner: Learner, stream: Stream, card: Card, familiarity: Familiarity | None
+) -> Contents:
+    """The temperature stays, because the old classes' validation images are gone."""
     method, plan = learner.method, stream.plan
     has_val = len(val := stream.held_out("val")) > 0
     concepts = evaluate(method, val, plan.scenario).get("concepts") if has_val else None
     job = Job("update", locate_method(card.method), card.config, plan, learner.seed, saved.folder, card=card)
-    contents = model_contents(learner, job, stream, concepts)
+    contents = model_contents(learner, job, stream, concepts, Confidence(card.temperature, familiarity))
     if has_val or card.concepts:
         return contents
     # Without new images, discovered concepts keep their names.
@@ -147,7 +151,13 @@ def teach(saved: SavedModel, plan: StreamPlan, card: Card, say: Callable[[str], 
         raise UserError(f"Diverged: {error}. Nothing was saved.") from None
     except LookupError as error:
         raise not_saved(error) if type(error) is LookupError else error from None
-    return _contents(saved, learner, stream, card)
+    if familiarity := saved.familiarity():
+        taught = stream.task(plan.steps - 1, learner.seed, everything=True)
+        classes, has_held_out = len(stream.vocabulary(plan.steps - 1).outputs), len(test) > 0
+        familiarity = familiarity.extended(
+            classes, taught.train, taught.val if has_held_out else taught.val[:0]
+        )
+    return _contents(saved, learner, stream, card, familiarity)
 
 
 def learn_again(
@@ -158,7 +168,7 @@ def learn_again(
     book = learner.method.rule_book
     assert book is not None
     book.learn_again(output, stream.task(plan.steps - 1, learner.seed, everything=True), forbid)
-    contents = _contents(saved, learner, stream, card)
+    contents = _contents(saved, learner, stream, card, saved.familiarity())
     # One task's scenes say less about what the concepts are like than all the tasks did.
     return replace(
         contents, card=contents.card.model_copy(update={"concept_likeness": card.concept_likeness})
@@ -188,4 +198,5 @@ def forget(saved: SavedModel, plan: StreamPlan, card: Card) -> Contents:
         )
         method.grow(vocabulary)
         method.end_task(after.task(rest.steps - 1, learner.seed))
-    return _contents(saved, learner, after, card)
+    familiarity = saved.familiarity()
+    return _contents(saved, learner, after, card, familiarity and familiarity.keeping(classes))

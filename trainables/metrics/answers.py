@@ -19,16 +19,20 @@ class Answers:
     """[steps, n] After each task; one row when joint."""
     probe: np.ndarray
     """[1, n] A linear probe's, or [0, n]."""
+    units: np.ndarray
+    """[n] Equal for samples that are not independent, such as copies."""
 
     @classmethod
     def of(
         cls, truth: dict[str, np.ndarray], predictions: list[np.ndarray], probe: list[np.ndarray]
     ) -> "Answers":
         order, labels = np.argsort(truth["ids"]), truth["labels"]
-        hits = (
+        steps, probed = (
             np.reshape(each, (-1, len(labels)))[:, order] == labels[order] for each in (predictions, probe)
         )
-        return cls(truth["tasks"][order], labels[order], *hits)
+        return cls(
+            truth["tasks"][order], labels[order], steps, probed, truth.get("units", truth["ids"])[order]
+        )
 
     def to_text(self) -> str:
         np.savez_compressed(buffer := io.BytesIO(), **asdict(self))

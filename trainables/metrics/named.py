@@ -78,7 +78,7 @@ def _within_classes(logits: np.ndarray, true: np.ndarray, classes: np.ndarray) -
     """The mean over concepts of the AUC on pairs of images from one class."""
     wins, pairs = np.zeros((2, true.shape[1]))
     for rows in (classes == each for each in np.unique(classes)):
-        count = true[rows].sum(0) * (1 - true[rows]).sum(0)
+        count = (true[rows] == 1).sum(0) * (true[rows] == 0).sum(0)
         wins, pairs = wins + np.nan_to_num(auc_by_column(logits[rows], true[rows])) * count, pairs + count
     return float(np.mean(wins[pairs > 0] / pairs[pairs > 0])) if pairs.any() else _ALL_ALIKE
 

@@ -4,7 +4,8 @@ Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. 
 `scored`, which is the test split unless the run was scored on validation data.
 
     truth        ids, tasks, labels and true concepts; `classes.concepts` is the [classes, concepts] table, and
-                 `scored.concept_labels` replaces its rows where samples have labels of their own
+                 `scored.concept_labels` replaces its rows where samples have labels of their own, with -1 for
+                 unknown; `scored.units` is equal for samples that are not independent, where there are any
     untrained    the outputs of the model before training
     after-NNNN   the outputs after that task, on the samples of all tasks, the later ones too
     analysed     the extras after `Method.analyse`, where the method has one
@@ -60,6 +61,12 @@ def read_snapshot(result: Result, name: str) -> Snapshot:
         split, _, field = key.partition(".")
         snapshot.setdefault(split, {})[field] = array
     return snapshot
+
+
+def read_thumbnails(result: Result) -> dict[int, bytes]:
+    """By id. Only an arm's first run has any."""
+    kept = read_snapshot(result, "thumbnails") if snapshot_file("thumbnails") in result.files() else {}
+    return {int(key): data.tobytes() for key, data in kept.get("scored", {}).items()}
 
 
 def read_outputs(result: Result, step: int = -1, split: str = "scored") -> dict[str, np.ndarray]:

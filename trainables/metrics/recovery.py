@@ -61,9 +61,13 @@ def auc_matrix(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 def auc_by_column(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """[C] for each column of `scores` [n, C] against the same column of `truth`; NaN if that is constant."""
-    positives = truth.sum(0)
-    sums, wanted = np.zeros(truth.shape[1]), np.flatnonzero((positives > 0) & (positives < len(truth)))
+    """[C] for each column of `scores` [n, C] against the same column of `truth`; NaN if that is constant.
+
+    Labels below 0 are left out.
+    """
+    positives, known = (truth > 0).sum(0), truth >= 0
+    scores = scores if known.all() else np.where(known, scores, np.nan)  # These are sorted last.
+    sums, wanted = np.zeros(truth.shape[1]), np.flatnonzero((positives > 0) & (positives < known.sum(0)))
     for start in range(0, len(wanted), _COLUMNS_AT_ONCE):
         columns = wanted[start : start + _COLUMNS_AT_ONCE]
         values, present = np.ascontiguousarray(scores[:, columns].T, np.float32), truth[:, columns].T > 0
@@ -71,7 +75,7 @@ def auc_by_column(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
         for column, ordered, row, own in zip(columns, np.sort(values), values, present, strict=True):
             below, up_to = ordered.searchsorted(row[own]), ordered.searchsorted(row[own], "right")
             sums[column] = (below + up_to + 1).sum() / 2
-    return _from_rank_sums(sums, positives, len(truth))
+    return _from_rank_sums(sums, positives, known.sum(0))
 
 
 def _ranks(scores: np.ndarray) -> np.ndarray:
@@ -81,7 +85,7 @@ def _ranks(scores: np.ndarray) -> np.ndarray:
     return rankdata(np.ascontiguousarray(scores.T, np.float32), axis=1).astype(float)
 
 
-def _from_rank_sums(sums: np.ndarray, positives: np.ndarray, n: int) -> np.ndarray:
+def _from_rank_sums(sums: np.ndarray, positives: np.ndarray, n: int | np.ndarray) -> np.ndarray:
     pairs = positives * (n - positives)
     wins = sums - positives * (positives + 1) / 2
     return np.divide(wins, pairs, out=np.full(sums.shape, np.nan), where=pairs > 0)

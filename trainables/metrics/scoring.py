@@ -8,15 +8,17 @@ import numpy as np
 
 from datagen.storage.result import Result
 from trainables.metrics.answers import Answers
+from trainables.metrics.attributes import score_attributes
 from trainables.metrics.discovered import score_discovered
+from trainables.metrics.errors import score_calibration
 from trainables.metrics.named import score_meaning, score_named
-from trainables.metrics.outputs import read_snapshot, snapshot_file, snapshot_name
+from trainables.metrics.outputs import Snapshot, read_snapshot, snapshot_file, snapshot_name
 from trainables.metrics.sheet import NO_LOGITS, ONE_LABEL, ONE_STEP, Sheet, Undefined, Value
 from trainables.training.scenarios import SCENARIOS, Scenario
 
 _RULES = "model/artefacts/rules.json"
 
-VERSION = 4
+VERSION = 5
 """Raise this when a metric or a key changes: stored scores are then computed again."""
 AccuracyMatrix = Sequence[Sequence[float | None]]
 """`matrix[z][j]` is the accuracy on task j after training task z, and None for j > z. One row when joint."""
@@ -34,14 +36,14 @@ def score_run(result: Result) -> dict[str, Any]:
         return scenario.accuracies(predictions, scored["labels"], scored["tasks"])
 
     predictions = [read_snapshot(result, name)["scored"]["predictions"] for name in names]
-    rows = list(map(accuracies, predictions))
+    rows, last = list(map(accuracies, predictions)), read_snapshot(result, names[-1])
     matrix = _seen_so_far(rows, meta["joint"])
     at_first = np.array(accuracies(untrained["scored"]["predictions"]))
     _score_accuracy(sheet, matrix, np.array(rows), at_first, scenario)
     if scenario.outputs_grow:
         _score_by_image(sheet, matrix, np.bincount(scored["tasks"]))
     if meta["scored_on"] == "test":
-        val, said = truth["val"], read_snapshot(result, names[-1])["val"]["predictions"]
+        val, said = truth["val"], last["val"]["predictions"]
         sheet.put("val_accuracy", _mean(scenario.accuracies(said, val["labels"], val["tasks"])))
     probe = _probe_predictions(result)
     if probe:
@@ -50,8 +52,9 @@ def score_run(result: Result) -> dict[str, Any]:
     if scenario.outputs_grow:
         sheet.put("balanced_accuracy", float(answers.terms(scenario)["balanced_accuracy"][0].sum()))
     sheet.details["chance"], sheet.details["chance_curve"] = answers.chance(scenario)
+    score_calibration(sheet, last, truth, scenario)
     if meta["kind"] == "classes":
-        _score_task_incremental(sheet, read_snapshot(result, names[-1])["scored"], scored)
+        _score_task_incremental(sheet, last["scored"], scored)
     if snapshot_file("fresh") in result.files():
         _score_fidelity(sheet, **read_snapshot(result, "fresh")["scored"])
     if _RULES in result.files():
@@ -62,16 +65,28 @@ def score_run(result: Result) -> dict[str, Any]:
     else:
         score_named(sheet, truth, steps, untrained, meta.get("concepts_known", []))
         score_meaning(sheet, result, scored)
+        _score_own_labels(sheet, result, scored, (last, untrained))
     return {
         "accuracy_matrix": matrix,
         "metrics": sheet.metrics,
         "undefined": sheet.undefined,
         "curves": sheet.curves,
         **sheet.details,
-        **{key: meta[key] for key in ("tasks", "concepts_known", "interventions") if key in meta},
+        **{key: meta[key] for key in ("tasks", "concepts_known", "interventions", "fold") if key in meta},
         "memory": _memory(meta),
         "answers": answers.to_text(),
     }
+
+
+def _score_own_labels(
+    sheet: Sheet, result: Result, scored: dict[str, np.ndarray], models: tuple[Snapshot, Snapshot]
+) -> None:
+    """Where each image has concept labels. `models` are the outputs of the last model and the untrained one."""
+    if "concept_labels" in scored and sheet.metrics["concept_auc"] is not None:
+        names = json.loads(result.read("model/model.json"))["concepts"]
+        trained, untrained = (each["scored"]["concepts"] for each in models)
+        held_out = result.meta().get("held_out", ())
+        score_attributes(sheet, names, scored["concept_labels"], (trained, untrained), held_out)
 
 
 def _seen_so_far(rows: Sequence[Sequence[float]], joint: bool) -> AccuracyMatrix:

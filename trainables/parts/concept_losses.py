@@ -13,14 +13,16 @@ def weighted_bce(logits: Tensor, active: Tensor, reduction: Reduction = "mean") 
     """[n] WBCE of appendix A1.1, from `logits` and 0/1 labels `active`, both [n, C].
 
     An image's active concepts are weighted by its share of inactive ones, and the reverse. `reduction` applies
-    within each of the two groups. With a group empty, the other has no weight and the loss is 0.
+    within each of the two groups. With a group empty, the other has no weight and the loss is 0. A label
+    that is NaN is in neither group.
     """
+    active, inactive = active.nan_to_num(), (1 - active).nan_to_num()
     errors = binary_cross_entropy_with_logits(logits.float(), active, reduction="none")
-    concepts, count = active.shape[1], active.sum(1)
-    on, off = (errors * active).sum(1), (errors * (1 - active)).sum(1)
+    concepts, count = (active + inactive).sum(1), active.sum(1)
+    on, off = (errors * active).sum(1), (errors * inactive).sum(1)
     if reduction == "mean":
         on, off = on / count.clamp(min=1), off / (concepts - count).clamp(min=1)
-    return ((concepts - count) * on + count * off) / concepts
+    return ((concepts - count) * on + count * off) / concepts.clamp(min=1)
 
 
 def grounding_loss(embeddings: Tensor, anchors: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

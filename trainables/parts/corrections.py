@@ -37,7 +37,7 @@ class ConceptMeans(ConceptTargets):
         """Chunks are embeddings [n, C, w], and 0/1 labels [n, C]. An unseen state gets the other mean."""
         sums = counts = self.active.new_zeros((), dtype=torch.float64)
         for values, labels in chunks:
-            states = torch.stack([labels, 1 - labels])
+            states = torch.stack([labels, 1 - labels]).nan_to_num()
             sums = sums + torch.einsum("snc,ncw->scw", states, values).double()
             counts = counts + states.sum(1)[..., None].double()
         means = sums / counts.clamp(min=1)
@@ -55,9 +55,15 @@ class ConceptLevels(ConceptTargets):
         """Chunks are scores [n, C], and 0/1 labels [n, C]. A concept that never changes stays at its mean."""
         sums, count = self.active.new_zeros((), dtype=torch.float64), 0
         for scores, labels in chunks:
-            sums = sums + torch.stack([scores.double(), scores.double().square(), labels.double()]).sum(1)
+            parts = (
+                scores.double(),
+                scores.double().square(),
+                labels.double().nan_to_num(),
+                (labels >= 0).double(),
+            )
+            sums = sums + torch.stack(parts).sum(1)
             count += len(scores)
-        mean, square, frequency = sums / count
+        (mean, square), frequency = sums[:2] / count, sums[2] / sums[3].clamp(min=1)
         variance = frequency * (1 - frequency)
         gap = torch.where(variance > 0, (square - mean.square()).clamp(min=0) / variance, 0).sqrt()
         self.active, self.inactive = (mean + (1 - frequency) * gap).float(), (mean - frequency * gap).float()

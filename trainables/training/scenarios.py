@@ -54,6 +54,10 @@ class Scenario(ABC):
         """[n] The predicted labels, from logits [n, outputs]."""
 
     @abstractmethod
+    def choices(self, logits: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        """[n, labels] The logits of the labels that each sample could get."""
+
+    @abstractmethod
     def accuracies(self, predictions: np.ndarray, labels: np.ndarray, tasks: np.ndarray) -> list[float]:
         """For tasks 0 to the last present; NaN for one that has none."""
 
@@ -95,6 +99,9 @@ class BinaryTasks(Scenario):
     def decide(self, logits: np.ndarray, tasks: np.ndarray) -> np.ndarray:
         return (logits[np.arange(len(logits)), tasks] > 0).astype(np.int64)
 
+    def choices(self, logits: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        return np.stack([np.zeros(len(logits)), logits[np.arange(len(logits)), tasks]], 1)
+
     def accuracies(self, predictions: np.ndarray, labels: np.ndarray, tasks: np.ndarray) -> list[float]:
         cells, size = 2 * tasks + labels, 2 * (int(tasks.max()) + 1)
         hits = np.bincount(cells, predictions == labels, size).reshape(-1, 2)
@@ -130,6 +137,9 @@ class GrowingClasses(Scenario):
 
     def decide(self, logits: np.ndarray, tasks: np.ndarray) -> np.ndarray:
         return logits.argmax(1)
+
+    def choices(self, logits: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        return logits
 
     def accuracies(self, predictions: np.ndarray, labels: np.ndarray, tasks: np.ndarray) -> list[float]:
         return (np.bincount(tasks, predictions == labels) / np.bincount(tasks)).tolist()

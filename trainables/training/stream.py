@@ -136,8 +136,9 @@ class Stream:
         plan, shards, parts = self.plan, [], []
         groups = [(task, group) for task, members in enumerate(plan.tasks) for group in members]
         outputs = plan.scenario.output_of([group for _, group in groups])
+        stored = ("train", "test") if plan.fold and split != "val" else (split,)
         for output, (task, group) in zip(outputs, groups, strict=True):
-            for shard in (shard for shard in group.shards if shard.split == split):
+            for shard in (shard for shard in group.shards if shard.split in stored):
                 table = StoredData(plan.data).read(shard, ["id", "label", "concepts", "supervised"])
                 labels = self._flipped(plan.scenario.labels(np.array(table["label"]), output), shard)
                 concepts = np.array(table["concepts"], np.int8)
@@ -156,7 +157,7 @@ class Stream:
 
     def _load(self, split: Split) -> None:
         plan, (shards, columns) = self.plan, self._annotations(split)
-        rows = self._shots() if split == "train" and plan.shots else slice(None)
+        rows = self._rows(split, columns[0])
         ids, tasks, labels, concepts, self._supervised[split] = (column[rows] for column in columns)
         # A source a split, so that what a method is handed cannot reach the test features or labels.
         shapes = {kind: plan.shapes[kind] for kind in self.kinds}
@@ -167,6 +168,12 @@ class Stream:
         kept = self.resident[ids.tobytes()]
         source = replace(source, resident=kept.resident, resident_ids=kept.resident_ids)
         self._splits[split] = Samples(ids, tasks, labels, concepts, source)
+
+    def _rows(self, split: Split, ids: np.ndarray) -> np.ndarray | slice:
+        """Which of the stored samples `ids` are in the split."""
+        if self.plan.fold and split != "val":
+            return np.isin(ids, self.plan.fold.tested) == (split == "test")
+        return self._shots() if split == "train" and self.plan.shots else slice(None)
 
     def _shots(self) -> np.ndarray:
         """[training samples] Which are kept."""

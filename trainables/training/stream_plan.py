@@ -48,6 +48,14 @@ class Shots:
 
 
 @dataclass(frozen=True)
+class Fold:
+    """One part of the stored training and test samples is tested, and the others are trained on."""
+
+    number: int
+    tested: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class StreamPlan:
     """The files of a stream of tasks. A run can read these and no others."""
 
@@ -77,6 +85,11 @@ class StreamPlan:
     """The backbone and its revision, where its last blocks are trained."""
     object_words: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Each view of objects whose concepts have names, with those."""
+    fold: Fold | None = None
+    ties: tuple[tuple[int, int], ...] = ()
+    """For a final run: each sample that is not independent of others, and the first of those, by id."""
+    held_out: tuple[tuple[str, ...], ...] = ()
+    """Combinations of true concepts that only test samples have."""
 
     @property
     def scenario(self) -> Scenario:

@@ -11,7 +11,7 @@ from datagen.common.errors import UserError
 from datagen.features.objects.spec import UNITS, LabelledObject, check_words
 from datagen.files.digests import read_at_most
 from datagen.files.images import decode
-from datagen.files.tables import Row, read_table
+from datagen.tables.rows import Row, read_rows
 
 PLACE = ("file", "x", "y")
 MOST_ROWS = 1024
@@ -22,7 +22,7 @@ Words = dict[str, tuple[str, ...]]
 
 def read_labels(path: Path, words: Mapping[str, tuple[str, ...]]) -> tuple[tuple[LabelledObject, ...], Words]:
     """The labelled objects, and by view the `words` followed by the table's other concepts."""
-    rows = read_table(path, PLACE)
+    rows = read_rows(path, PLACE)
     if len(rows) > MOST_ROWS:
         raise UserError(f"{path} has {len(rows):,} rows. Keep at most {MOST_ROWS:,}.")
     size_of, named = cache(_size_of), {view: list(own) for view, own in words.items()}

@@ -32,6 +32,8 @@ class TextTable:
     """The rows and columns of the cells to mark."""
     shown: dict[str, str] = field(default_factory=dict)
     """Shorter headings for the page, where the neighbouring column says the rest."""
+    legend: Sequence[str] = ()
+    """Short lines that LaTeX prints under the table."""
 
     def numeric(self, column: int) -> bool:
         return all(isinstance(row[column], Number) for row in self.rows)

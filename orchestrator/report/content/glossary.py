@@ -32,6 +32,16 @@ TERMS = {
     "forward_transfer": Term(
         "forward transfer", "The accuracy on a task just before it is learned, minus an untrained model's."
     ),
+    "calibration_error": Term(
+        "calibration error", "The mean gap between a prediction's probability and how often it is right."
+    ),
+    "calibration_error_raw": Term("raw calibration error", "The same, before the model is calibrated."),
+    "concept_accuracy": Term(
+        "concept accuracy", "The mean over attributes of the share of images that get the right value."
+    ),
+    "concept_accuracy_held_out": Term(
+        "held-out concept accuracy", "The same, on the combinations of concepts that training never showed."
+    ),
     "probe_accuracy": Term("probe accuracy", "The accuracy of a linear layer on the concepts alone."),
     "concept_recovery": Term(
         "concept recovery",
@@ -76,4 +86,15 @@ TERMS = {
     "concepts_used": Term("concepts used", "How many concepts are on for some images and off for others."),
 }
 
-LOWER_IS_BETTER = {"avg_forgetting", "concept_forgetting", "jsd_r", "jsd_c", "concepts_per_class"}
+LOWER_IS_BETTER = {
+    *("avg_forgetting", "concept_forgetting", "jsd_r", "jsd_c", "concepts_per_class"),
+    *("calibration_error", "calibration_error_raw"),
+}
+NEWER = {
+    "val_accuracy",
+    "calibration_error",
+    "calibration_error_raw",
+    "concept_accuracy",
+    "concept_accuracy_held_out",
+}
+"""Release 0.1 let a user's metric have these names, so it still may. It then takes the place of ours."""

@@ -9,8 +9,15 @@ import pyarrow.parquet as pq
 
 from datagen.common.keys import content_key
 from datagen.storage.result import Result
-from orchestrator.report.results.over_seeds import Terms, above_chance, above_untrained, comparisons, summary
+from orchestrator.report.results.over_seeds import (
+    above_chance,
+    above_untrained,
+    comparisons,
+    intervals,
+    summary,
+)
 from orchestrator.report.results.own_metrics import stored_metrics
+from orchestrator.report.results.terms import Terms
 from orchestrator.run_folder.layout import ArmFolder, RunFolder
 from trainables.metrics import scoring
 from trainables.metrics.answers import Answers
@@ -75,7 +82,8 @@ def _arm_results(
     search, final = folder.read_search(), folder.read_final()
     current = _is_current(final, search)
     seeds, failed, own = _scored_seeds(folder, keep_scores) if current else ([], [], {})
-    terms = Terms(arm["kind"], {seed["seed"]: Answers.from_text(seed.pop("answers")) for seed in seeds}, own)
+    answers = {seed["seed"]: Answers.from_text(seed.pop("answers")) for seed in seeds}
+    terms = Terms(arm["kind"], answers, own, spec["data"].get("folds") or 1)
     finished = current and len(seeds + failed) == len(final["seeds"])
     damage = folder.damaged_seeds() if current and not finished else {}
     return {
@@ -87,9 +95,7 @@ def _arm_results(
         "tasks": arm["tasks"],
         "true_concepts": arm["true_concepts"],
         "true_rules": arm.get("true_rules"),
-        **({"varied": arm["varied"]} if arm.get("varied") else {}),
-        **({"shots": spec["data"]["shots"]} if spec["data"].get("shots") else {}),
-        **({"shows_validation": True} if spec.get("show_validation") else {}),
+        **_where_set(arm),
         "evaluated_on": final["scored_on"] if current else None,
         "finished": bool(search.get("finished")) and (search["best_config"] is None or finished),
         "search": {
@@ -101,6 +107,7 @@ def _arm_results(
         "seeds": seeds,
         "failed_seeds": failed,
         "summary": summary(seeds),
+        "intervals": intervals(seeds, terms),
         "above_untrained": above_untrained(seeds),
         "own_metrics": list(dict.fromkeys(metric for each in own.values() for metric in each)),
         "above_chance": above_chance(seeds, terms),
@@ -109,6 +116,13 @@ def _arm_results(
         "data_notes": arm.get("data_notes", []),
         "data_card": arm.get("card"),
     }, terms
+
+
+def _where_set(arm: dict[str, Any]) -> dict[str, Any]:
+    data = arm["spec"]["data"]
+    fields = {"varied": arm.get("varied"), "shots": data.get("shots"), "folds": data.get("folds")}
+    fields["shows_validation"] = arm["spec"].get("show_validation")
+    return {key: value for key, value in fields.items() if value}
 
 
 def _is_current(final: dict[str, Any], search: dict[str, Any]) -> bool:
@@ -132,6 +146,7 @@ def _scored_seeds(
         own[seed] = stored_metrics(folder, result)
         for metric, entry in own[seed].items():
             scores["metrics"][metric] = entry.get("value")
+            scores["undefined"].pop(metric, None)  # A newer metric of ours may have its name.
             if "reason" in entry:
                 scores["undefined"][metric] = entry["reason"]
     return seeds, failed, own
@@ -144,7 +159,9 @@ def terms_of(folder: ArmFolder, arm: dict[str, Any]) -> Terms:
         seed["seed"]: seed_scores(folder, stored[seed["seed"]], False)["answers"] for seed in arm["seeds"]
     }
     own = {seed: stored_metrics(folder, stored[seed]) for seed in texts}
-    return Terms(arm["kind"], {seed: Answers.from_text(text) for seed, text in texts.items()}, own)
+    return Terms(
+        arm["kind"], {seed: Answers.from_text(text) for seed, text in texts.items()}, own, arm.get("folds", 1)
+    )
 
 
 def _shuffled_controls(entries: dict[str, Any]) -> dict[str, str]:

@@ -5,13 +5,11 @@ from itertools import combinations
 from statistics import fmean, stdev
 from typing import Any
 
-import numpy as np
 from scipy.special import stdtrit
 
-from orchestrator.report.results.bootstrap import bootstrap_interval, interval_from_draws
-from trainables.metrics.answers import Answers
+from orchestrator.report.results.bootstrap import interval_from_draws
+from orchestrator.report.results.terms import Terms
 from trainables.metrics.sheet import UNTRAINED
-from trainables.training.scenarios import SCENARIOS
 
 _ROUNDING = 1e-9
 Seeds = Sequence[dict[str, Any]]
@@ -69,29 +67,10 @@ def above_untrained(seeds: Seeds) -> dict[str, Any]:
     return {name: entry for name, entry in found.items() if entry}
 
 
-class Terms:
-    """An arm's metrics that are sums over its held-out samples."""
-
-    def __init__(
-        self, kind: str, answers: Mapping[int, Answers], own: Mapping[int, Mapping[str, Any]]
-    ) -> None:
-        self.own = own
-        """By seed and name, the user's metrics as they are stored."""
-        self.by_seed = {seed: own.terms(SCENARIOS[kind]) for seed, own in answers.items()}
-        self.strata = next((own.strata for own in answers.values()), np.zeros(0, int))
-
-    def of(self, metric: str, seeds: Sequence[int]) -> tuple[np.ndarray, float]:
-        """[seeds, n], and how much one answer moves the metric."""
-        terms, units = zip(*(self.by_seed[seed][metric] for seed in seeds), strict=True)
-        return np.stack(terms), fmean(units)
-
-    def draws(self, metric: str) -> dict[int, list[float]]:
-        return {
-            seed: each[metric]["draws"] for seed, each in self.own.items() if "draws" in each.get(metric, ())
-        }
-
-    def seeds(self, metric: str) -> set[int]:
-        return {seed for seed, own in self.by_seed.items() if metric in own}
+def intervals(seeds: Seeds, terms: Terms) -> dict[str, list[float]]:
+    """Each metric's own 95% interval, where that can cover the samples."""
+    found = {metric: terms.interval(metric) for metric in summary(seeds)}
+    return {metric: list(ends) for metric, ends in found.items() if ends}
 
 
 def _entry(interval: tuple[float, float], seeds: int, less: float = 0.0) -> dict[str, Any]:
@@ -106,13 +85,12 @@ def _entry(interval: tuple[float, float], seeds: int, less: float = 0.0) -> dict
 
 def above_chance(seeds: Seeds, terms: Terms) -> dict[str, Any] | None:
     """The mean accuracy, less that of a model that ignores the image."""
-    if not (accuracies := _by_seed(seeds, "avg_accuracy")):
+    if not (complete := sorted(terms.seeds("avg_accuracy"))):
         return None
     chance = fmean(seed["chance"]["avg_accuracy"] for seed in seeds)
-    own, unit = terms.of("avg_accuracy", list(accuracies))
     return {
-        "difference": fmean(accuracies.values()) - chance,
-        **_entry(bootstrap_interval(own, terms.strata, unit), len(own), chance),
+        "difference": fmean(_by_seed(seeds, "avg_accuracy").values()) - chance,
+        **_entry(terms.of("avg_accuracy", complete).interval(), len(complete), chance),
     }
 
 
@@ -122,61 +100,69 @@ def comparisons(arms: Mapping[str, dict[str, Any]], terms: Mapping[str, Terms]) 
     for (versus, earlier), (name, arm) in combinations(arms.items(), 2):
         if not (arm["seeds"] and earlier["seeds"] and _scored_on(arm) == _scored_on(earlier)):
             continue
-        metrics, is_paired = {}, arm["data"] == earlier["data"]
-        for metric in (metric for metric in arm["summary"] if not metric.endswith(UNTRAINED)):
-            if not (
-                entry := paired_difference(_by_seed(arm["seeds"], metric), _by_seed(earlier["seeds"], metric))
-            ):
-                continue
-            if found := _over_samples(terms[name], terms[versus], metric, is_paired):
-                if found["n"] == 1:  # `interval` always covers the seeds.
-                    entry["sample_interval"] = found["interval"]
-                else:
-                    entry = {"difference": entry["difference"], **found}
-            metrics[metric] = entry
+        is_paired = arm["data"] == earlier["data"] and arm.get("folds") == earlier.get("folds")
+        found = {
+            metric: _compared((arm, earlier), (terms[name], terms[versus]), metric, is_paired)
+            for metric in arm["summary"]
+            if not metric.endswith(UNTRAINED)
+        }
+        metrics = {metric: entry for metric, entry in found.items() if entry}
         entries.append(
             {"arm": name, "versus": versus, "metrics": metrics, "differ_in": differences(arm, earlier)}
         )
     return entries
 
 
+def _compared(
+    arms: Sequence[Mapping[str, Any]], terms: tuple[Terms, Terms], metric: str, is_paired: bool
+) -> dict[str, Any] | None:
+    first, second = (_by_seed(arm["seeds"], metric, arm.get("folds", 1)) for arm in arms)
+    if not (entry := paired_difference(first, second)) or not (
+        found := _over_samples(*terms, metric, is_paired)
+    ):
+        return entry
+    if found["n"] == 1:  # `interval` always covers the seeds.
+        return {**entry, "sample_interval": found["interval"]}
+    return {"difference": entry["difference"], **found}
+
+
 def _over_samples(first: Terms, second: Terms, metric: str, is_paired: bool) -> dict[str, Any] | None:
     if seeds := sorted(first.seeds(metric) & second.seeds(metric)):
-        return _entry(bootstrap_interval(*_difference(first, second, metric, seeds, is_paired)), len(seeds))
-    if not (seeds := sorted(first.draws(metric).keys() & second.draws(metric).keys())):
+        return _entry(
+            first.of(metric, seeds).minus(second.of(metric, seeds), is_paired).interval(), len(seeds)
+        )
+    if not (seeds := sorted(first.drawn_seeds(metric) & second.drawn_seeds(metric))):
         return None
-    values, others = (
-        np.array([side.own[seed][metric]["value"] for seed in seeds]) for side in (first, second)
-    )
-    draws, more = (np.array([side.draws(metric)[seed] for seed in seeds]) for side in (first, second))
+    (values, draws), (others, more) = first.drawn(metric, seeds), second.drawn(metric, seeds)
     return _entry(
         interval_from_draws(values - others, draws - (more if is_paired else more[:, ::-1])), len(seeds)
     )
 
 
-def _difference(
-    first: Terms, second: Terms, metric: str, seeds: Sequence[int], is_paired: bool
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The samples of different data are drawn again each on their own."""
-    (own, unit), (other, other_unit) = first.of(metric, seeds), second.of(metric, seeds)
-    if is_paired:
-        return own - other, first.strata, (unit + other_unit) / 2
-    strata = np.concatenate([first.strata, second.strata + first.strata.max() + 1])
-    return np.concatenate([own, -other], axis=1), strata, (unit + other_unit) / 2
+def shown_difference(results: Mapping[str, Any], metric: str, arm: str, other: str) -> int:
+    """1 if the interval shows that `arm` is higher than `other`, -1 if lower, and otherwise 0."""
+    for pair in results["comparisons"]:
+        if {pair["arm"], pair["versus"]} == {arm, other} and (entry := pair["metrics"].get(metric)):
+            low, high = entry["interval"] or entry.get("sample_interval") or (0, 0)
+            sign = int(low > _ROUNDING) - int(high < -_ROUNDING)
+            return sign if pair["arm"] == arm else -sign
+    return 0
 
 
 def differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
     """What two arms were given differently, so that their difference is not the methods' alone."""
     orders = (
         {
-            seed["seed"]: [name for task in seed.get("tasks", arm["tasks"]) for name in task]
+            seed["seed"] // arm.get("folds", 1): [
+                name for task in seed.get("tasks", arm["tasks"]) for name in task
+            ]
             for seed in arm["seeds"]
         }
         for arm in (first, second)
     )
     own, other = orders
     found = {
-        "data": first["data"] != second["data"] or first.get("shots") != second.get("shots"),
+        "data": any(first.get(key) != second.get(key) for key in ("data", "shots", "folds")),
         "order": _scored_on(first)[1] == _scored_on(second)[1]
         and any(own[s] != other[s] for s in own if s in other),
         "experiences": list(map(len, first["tasks"])) != list(map(len, second["tasks"])),
@@ -188,5 +174,10 @@ def _scored_on(arm: Mapping[str, Any]) -> tuple[str, list[str]]:
     return arm["evaluated_on"], sorted(name for task in arm["tasks"] for name in task)
 
 
-def _by_seed(seeds: Seeds, metric: str) -> dict[int, float]:
-    return {seed["seed"]: value for seed in seeds if (value := seed["metrics"].get(metric)) is not None}
+def _by_seed(seeds: Seeds, metric: str, folds: int = 1) -> dict[int, float]:
+    """With `folds`, the mean of each seed's runs."""
+    runs: dict[int, list[float]] = {}
+    for seed in seeds:
+        if (value := seed["metrics"].get(metric)) is not None:
+            runs.setdefault(seed["seed"] // folds, []).append(value)
+    return {seed: fmean(values) for seed, values in runs.items() if len(values) == folds}

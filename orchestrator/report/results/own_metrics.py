@@ -15,14 +15,16 @@ from datagen.common import plugins
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.storage.result import Result
-from orchestrator.report.content.glossary import TERMS
+from orchestrator.report.content.glossary import NEWER, TERMS
 from orchestrator.run_folder.layout import ArmFolder
-from trainables.metrics.outputs import read_outputs
+from trainables.metrics.outputs import read_outputs, read_snapshot
 from trainables.metrics.sheet import NO_LOGITS, UNTRAINED
 
 Metric = Callable[[dict[str, np.ndarray]], float]
 _RESAMPLES = 100
 """Enough for a standard error, which is all that is taken from them."""
+_LARGEST = 1e100
+"""The squares of larger values could overflow."""
 
 
 def load_metrics(targets: Sequence[str]) -> dict[str, Metric]:
@@ -32,7 +34,7 @@ def load_metrics(targets: Sequence[str]) -> dict[str, Metric]:
     found: dict[str, Metric] = {}
     for target in dict.fromkeys(targets):
         name = (located := plugins.locate(target, {}, "metric")).partition(":")[2]
-        if name in TERMS or name in found or name.endswith(UNTRAINED) or name == "accuracy":
+        if name in TERMS.keys() - NEWER or name in found or name.endswith(UNTRAINED) or name == "accuracy":
             raise UserError(f"There is already a metric called {name!r}. Rename the function of {target!r}.")
         if not inspect.isfunction(function := plugins.load(located)):
             raise UserError(f"The metric {target!r} is no function. Write `def {name}(outputs) -> float`.")
@@ -48,7 +50,12 @@ def add_metrics(arm: ArmFolder, targets: Sequence[str]) -> None:
         keys = {name: plugins.source_hash(function) for name, function in metrics.items()}
         if missing := [name for name in metrics if stored.get(name, {}).get("code") != keys[name]]:
             outputs = read_outputs(result)
-            stored.update({name: {"code": keys[name], **_scored(metrics[name], outputs)} for name in missing})
+            draws = _resampled_rows(
+                outputs, read_snapshot(result, "truth")["scored"].get("units", outputs["ids"])
+            )
+            stored.update(
+                {name: {"code": keys[name], **_scored(metrics[name], outputs, draws)} for name in missing}
+            )
             (arm.folder / "metrics").write_sealed(_file(result), {"run": _key(result), "metrics": stored})
 
 
@@ -63,7 +70,19 @@ def stored_metrics(arm: ArmFolder, result: Result) -> dict[str, dict[str, Any]]:
         raise UserError(
             f"{folder / _file(result)} is damaged. Delete it, and name your metrics again."
         ) from None
-    return content["metrics"] if content["run"] == _key(result) else {}
+    metrics = content["metrics"] if content["run"] == _key(result) else {}
+    return {name: _within_bounds(name, entry) for name, entry in metrics.items()}
+
+
+def _within_bounds(name: str, entry: dict[str, Any]) -> dict[str, Any]:
+    if abs(entry.get("value", 0)) > _LARGEST:
+        return {
+            "code": entry["code"],
+            "reason": f"{name} gave {entry['value']:g}, and the limit is {_LARGEST:g}",
+        }
+    if any(abs(draw) > _LARGEST for draw in entry.get("draws", ())):
+        return {"code": entry["code"], "value": entry["value"]}
+    return entry
 
 
 def _file(result: Result) -> str:
@@ -74,8 +93,9 @@ def _key(result: Result) -> str:
     return content_key(result.entries())
 
 
-def _scored(function: Metric, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """Samples are drawn again within each task and label, in order of id, so that the draws of two arms pair up."""
+def _scored(
+    function: Metric, outputs: Mapping[str, np.ndarray], resampled: list[np.ndarray]
+) -> dict[str, Any]:
     name = f"{function.__module__}:{function.__name__}"
 
     def value_on(rows: np.ndarray) -> float:
@@ -93,13 +113,23 @@ def _scored(function: Metric, outputs: Mapping[str, np.ndarray]) -> dict[str, An
         return {"reason": NO_LOGITS.reason if error.args[0] == "logits" else "the method has no concepts"}
     if not math.isfinite(value):
         return {"reason": f"{name} gave {value}"}
-    by_id = np.argsort(outputs["ids"])
-    cells = np.stack([outputs["tasks"], outputs["labels"]], 1)[by_id]
+    draws = list(map(value_on, resampled))
+    return {"value": value, **({"draws": draws} if all(map(math.isfinite, draws)) else {})}
+
+
+def _resampled_rows(outputs: Mapping[str, np.ndarray], units: np.ndarray) -> list[np.ndarray]:
+    """Units are drawn again within each task and label, in order of id, so that the draws of two arms pair up."""
+    _, leaders, unit_of, lengths = np.unique(
+        units, return_index=True, return_inverse=True, return_counts=True
+    )
+    rows_of = np.split(np.argsort(unit_of, kind="stable"), np.cumsum(lengths)[:-1])
+    cells = np.stack([outputs["tasks"], outputs["labels"]], 1)[leaders]
     _, first, cell, sizes = np.unique(
         cells, axis=0, return_index=True, return_inverse=True, return_counts=True
     )
-    members = by_id[np.argsort(first[cell], kind="stable")]
-    sizes = sizes[np.argsort(first)]
+    members, sizes = np.argsort(first[cell], kind="stable"), sizes[np.argsort(first)]
+    if len(leaders) < len(units) and sizes.min() == 1:  # A label's only unit would be drawn every time.
+        sizes = sizes.sum(keepdims=True)
     starts, rng = np.repeat(np.cumsum(sizes) - sizes, sizes), np.random.default_rng(0)
-    draws = [value_on(members[starts + rng.integers(np.repeat(sizes, sizes))]) for _ in range(_RESAMPLES)]
-    return {"value": value, **({"draws": draws} if all(map(math.isfinite, draws)) else {})}
+    drawn = (members[starts + rng.integers(np.repeat(sizes, sizes))] for _ in range(_RESAMPLES))
+    return [np.concatenate([rows_of[unit] for unit in own]) for own in drawn]

@@ -12,7 +12,7 @@ from orchestrator.report.figures.plots import heatmap
 from orchestrator.report.results.study import Study
 from trainables.jobs.card import stored_card
 from trainables.metrics.correlation import mcc, varying
-from trainables.metrics.outputs import Snapshot, extremes, read_snapshot, snapshot_file, snapshot_name
+from trainables.metrics.outputs import Snapshot, extremes, read_snapshot, read_thumbnails, snapshot_name
 from trainables.metrics.recovery import auc_matrix
 
 _TOP_CONCEPTS, _CARDS_IN_VIEW = 5, 6
@@ -61,9 +61,7 @@ def _quality(arm: dict[str, Any]) -> float:
 def _stored(result: Result, arm: dict[str, Any]) -> tuple[Snapshot, Snapshot, dict[int, bytes]]:
     """The truth, the outputs after the last task, and the thumbnails by id."""
     last = read_snapshot(result, snapshot_name(len(arm["seeds"][0]["accuracy_matrix"]) - 1))
-    kept = read_snapshot(result, "thumbnails") if snapshot_file("thumbnails") in result.files() else {}
-    images = {int(key): data.tobytes() for key, data in kept.get("scored", {}).items()}
-    return read_snapshot(result, "truth"), last, images
+    return read_snapshot(result, "truth"), last, read_thumbnails(result)
 
 
 def _concept_cards(result: Result, arm: dict[str, Any]) -> list[ConceptCard]:

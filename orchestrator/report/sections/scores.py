@@ -29,6 +29,8 @@ _DRAWN = (
         "concept_auc",
         "concept_auc_unseen",
         "concept_auc_within",
+        "concept_accuracy",
+        "concept_accuracy_held_out",
     ),
     *("tas", "tas_published", "gcas", "diag_s"),
 )

@@ -5,7 +5,7 @@ import io
 import unicodedata
 from itertools import groupby
 
-from datagen.files.tables import no_formula
+from datagen.tables.writing import no_formula
 from orchestrator.report.content.blocks import Number, TextTable
 
 _LATEX = {
@@ -21,6 +21,7 @@ _LATEX = {
     "`": r"\`{}",
     "-": "-{}",
     "±": r"$\pm$",
+    "†": r"$^\dagger$",
     "–": "--",
     "²": r"\textsuperscript{2}",
     "ß": r"\ss{}",
@@ -64,9 +65,19 @@ def as_latex(table: TextTable, *, booktabs: bool = False) -> bytes:
         *(f"% {latex_text(text)}" for text in (table.title, *table.notes)),
         *([r"% It needs \usepackage{booktabs}."] * booktabs),
         *([_UNICODE_MACRO] if any(r"\unicodetext" in text for text in body) else []),
-        *(rf"\begin{{tabular}}{{{alignment}}}", top, *body, bottom, r"\end{tabular}"),
+        *(rf"\begin{{tabular}}{{{alignment}}}", top, *body, bottom, *_legend(table), r"\end{tabular}"),
     ]
     return "\n".join([*lines, ""]).encode()
+
+
+def _legend(table: TextTable) -> list[str]:
+    """A reader of the paper sees no comment, so the table itself says what its ± is."""
+    has_spread = any(isinstance(cell, Number) and cell.std is not None for row in table.rows for cell in row)
+    usual = ["± is the standard deviation over runs.", "It leaves out the test images' own error."]
+    return [
+        rf"\multicolumn{{{len(table.header)}}}{{l}}{{\footnotesize {latex_text(text)}}} \\"
+        for text in table.legend or (usual if has_spread else ())
+    ]
 
 
 def latex_text(text: str) -> str:

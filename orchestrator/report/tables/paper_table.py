@@ -1,16 +1,15 @@
-"""The table for a paper: chosen arms and columns in booktabs, with the best of each column in bold."""
+"""The table for a paper: chosen arms and columns in booktabs, with intervals, and the best in bold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from datagen.common.errors import UserError, suggest
-from orchestrator.report.content.blocks import TextTable, chance, number
+from orchestrator.report.content.blocks import Number, TextTable, chance, number
 from orchestrator.report.content.glossary import LOWER_IS_BETTER, TERMS
 from orchestrator.report.tables.files import as_latex
-from orchestrator.report.tables.summary import best_rows, own_metrics, results_table
+from orchestrator.report.tables.summary import COUNTS, best_rows, own_metrics, results_table
 
-_COUNTS = ("concepts_used", "concepts_per_class")
 _USUAL = ("avg_accuracy", "avg_forgetting")
 
 
@@ -30,18 +29,30 @@ def paper_table(results: dict[str, Any], options: TableOptions) -> bytes:
     defined = _defined_metrics(arms)
     header, columns, best = ["Method"], [], set()
     for position, word in enumerate(_column_words(options.columns, arms, defined), 1):
-        metric, title, lowest = _column(word, defined)
+        metric, title, lowest = _column(word, defined, own_metrics(arms))
         scale, digits = _scale_and_digits(metric, options.percent)
         cells = [_cell(arm, metric, scale, digits) for arm in arms.values()]
         header.append(f"{title} (%)" if scale == 100 else title)
         columns.append(cells)
         if lowest is not None:
-            best |= {(row, position) for row in best_rows(cells, lowest)}
+            best |= {(row, position) for row in best_rows({**results, "arms": arms}, metric, cells, lowest)}
     rows = [[labels.get(name, name), *cells] for name, *cells in zip(arms, *columns, strict=True)]
     whole = results_table({**results, "arms": arms})
-    return as_latex(
-        TextTable("paper", whole.title, header, rows, whole.notes, frozenset(best)), booktabs=True
+    title = whole.title.partition(", mean ±")[0]
+    table = TextTable(
+        "paper", title, header, rows, whole.notes, frozenset(best), legend=_legend(columns, bool(best))
     )
+    return as_latex(table, booktabs=True)
+
+
+def _legend(columns: Sequence[Sequence[Number]], has_bold: bool) -> list[str]:
+    spread = [cell for cells in columns for cell in cells if cell.std is not None]
+    lines = {
+        "±: 95% interval over test images and seeds.": any("†" not in cell for cell in spread),
+        "†: standard deviation over runs, without test error.": any("†" in cell for cell in spread),
+        "Bold: the best, and all it is not shown to beat.": has_bold,
+    }
+    return [line for line, applies in lines.items() if applies]
 
 
 def _chosen_arms(every: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -64,7 +75,7 @@ def _column_words(given: Sequence[str], arms: dict[str, Any], defined: Sequence[
 
 
 def _scale_and_digits(metric: str, percent: bool) -> tuple[int, int]:
-    if metric.startswith(_COUNTS):
+    if metric.startswith(COUNTS):
         return 1, 1
     return (100, 1) if percent else (1, 3)
 
@@ -76,23 +87,34 @@ def _label(text: str, arms: dict[str, Any]) -> tuple[str, str]:
     return name, text.removeprefix(f"{name}=")
 
 
-def _column(word: str, defined: Sequence[str]) -> tuple[str, str, bool | None]:
+def _column(word: str, defined: Sequence[str], own: Sequence[str]) -> tuple[str, str, bool | None]:
     """From `METRIC[:min|:max][=TITLE]`: the metric, its heading, and whether the lowest is best, if known."""
     chosen, _, title = word.partition("=")
     name, _, direction = chosen.strip().partition(":")
-    metric = next((key for key, term in TERMS.items() if term.title.lower() == name.lower()), name)
+    ours = {key: term for key, term in TERMS.items() if key not in own}
+    titled = (key for key, term in ours.items() if term.title.lower() == name.lower())
+    metric = name if name in own else next(titled, name)
     if metric not in (known := [*defined, "chance"]):
         raise UserError(f"--columns: no arm has a value of {name!r}. {suggest(name, known)}")
     if direction not in ("", "min", "max"):
         raise UserError(f"--columns {word}: after the colon, write min or max.")
-    lowest = metric in LOWER_IS_BETTER if metric in TERMS else None
+    lowest = metric in LOWER_IS_BETTER if metric in ours else None
     if direction:
         lowest = direction == "min"
-    usual = TERMS[metric].title if metric in TERMS else metric.replace("_", " ")
+    usual = ours[metric].title if metric in ours else metric.replace("_", " ")
     return metric, title.strip() or usual[0].upper() + usual[1:], lowest
 
 
-def _cell(arm: dict[str, Any], metric: str, scale: int, digits: int) -> str:
-    entry: dict[str, Any] = {"mean": chance(arm)} if metric == "chance" else arm["summary"].get(metric, {})
-    mean, std = (None if entry.get(key) is None else scale * entry[key] for key in ("mean", "std"))
-    return number(mean, std, digits)
+def _cell(arm: dict[str, Any], metric: str, scale: int, digits: int) -> Number:
+    """± reaches the farther end of the interval. Where there is none, it is the runs' spread, and marked."""
+    entry: dict[str, Any] = arm["summary"].get(metric) or {
+        "mean": chance(arm) if metric == "chance" else None
+    }
+    if (mean := entry["mean"]) is None:
+        return number(None)
+    if ends := arm["intervals"].get(metric):
+        return number(scale * mean, scale * max(mean - ends[0], ends[1] - mean), digits)
+    if not entry.get("std"):
+        return number(scale * mean, None, digits)
+    plain = number(scale * mean, scale * entry["std"], digits)
+    return Number(f"{plain}†", plain.value, plain.std)

@@ -11,11 +11,12 @@ from rich.text import Text
 
 from orchestrator.report.content.blocks import MISSING, Number, TextTable, chance, number, summarised
 from orchestrator.report.content.glossary import LOWER_IS_BETTER, TERMS
-from orchestrator.report.results.over_seeds import differences
+from orchestrator.report.results.over_seeds import differences, shown_difference
 from trainables.metrics.sheet import UNTRAINED
 
 _COLUMNS = {
     "accuracy": "avg_accuracy",
+    "95% interval": "",
     "validation": "val_accuracy",
     "chance": "",
     "balanced accuracy": "balanced_accuracy",
@@ -24,6 +25,7 @@ _COLUMNS = {
     "task-incremental accuracy": "task_incremental_accuracy",
     "rule fidelity": "rule_fidelity",
     "forgetting": "avg_forgetting",
+    "calibration error": "calibration_error",
     "probe": "probe_accuracy",
     "concepts a class": "concepts_per_class",
 }
@@ -32,9 +34,14 @@ _CONCEPT_COLUMNS = {
     "untaught recovery": "concept_recovery_untaught",
     "concept AUC": "concept_auc",
     "unseen-class AUC": "concept_auc_unseen",
+    "concept accuracy": "concept_accuracy",
+    "held-out concept accuracy": "concept_accuracy_held_out",
 }
+_OTHER_HEADINGS = ("arm", "seeds", "folds", "paper")
+COUNTS = ("concepts_used", "concepts_per_class")
+"""No sample of images bears on these."""
 _BY_IMAGE = ("last_accuracy", "avg_incremental_accuracy")
-_IN_A_TERMINAL = ("concept_recovery", "concept_auc")
+_IN_A_TERMINAL = ("concept_recovery", "concept_auc", "concept_accuracy_held_out")
 _NARROWEST_HEADING = 9
 
 
@@ -47,7 +54,7 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
     rows = [[row[heading] for heading in header] for row in cells]
     shown = {heading: "before training" for heading in header if heading.startswith("untrained ")}
     return TextTable(
-        "results", _title(results), header, rows, _notes(arms), _best_cells(cells, header), shown
+        "results", _title(results), header, rows, _notes(arms), _best_cells(results, cells, header), shown
     )
 
 
@@ -56,14 +63,26 @@ def _row(name: str, arm: dict[str, Any], own: Sequence[str], compact: bool) -> d
     share = arm["seeds"][0]["memory"]["buffer_share"] if arm["seeds"] else None
     return {
         "arm": name,
-        **{heading: summarised(arm, metric) for heading, metric in _COLUMNS.items()},
+        **{heading: summarised(arm, "" if metric in own else metric) for heading, metric in _COLUMNS.items()},
+        "95% interval": _interval(arm),
         "chance": number(chance(arm)),
-        **_concept_cells(arm, compact),
-        **{metric: summarised(arm, metric) for metric in own},
+        **_concept_cells(arm, own, compact),
+        **{_own_heading(metric): summarised(arm, metric) for metric in own},
         "past data held": Number(MISSING if share is None else f"{share:.0%}", share),
-        "seeds": number(len(arm["seeds"]), digits=0),
+        "seeds": number(len(arm["seeds"]) // arm.get("folds", 1), digits=0),
+        "folds": number(arm.get("folds"), digits=0),
         "paper": _published(name, arm)[0],
     }
+
+
+def _own_heading(metric: str) -> str:
+    return f"{metric} (yours)" if metric in (*_COLUMNS, *_OTHER_HEADINGS) else metric
+
+
+def _interval(arm: dict[str, Any]) -> str:
+    """Of the accuracy, over the test images and the seeds."""
+    ends = arm["intervals"].get("avg_accuracy")
+    return f"{ends[0]:.2f}–{ends[1]:.2f}" if ends else MISSING
 
 
 def _published(name: str, arm: dict[str, Any]) -> tuple[Number, list[str]]:
@@ -87,8 +106,8 @@ def _header(cells: Sequence[dict[str, str]], arms: dict[str, Any], compact: bool
     if not cells:
         return []
     left_out = {heading for heading in cells[0] if all(row[heading] == MISSING for row in cells)}
-    if compact and _repeats(cells, "last accuracy", "accuracy"):
-        left_out.add("last accuracy")
+    if compact:
+        left_out |= _not_in_a_terminal(cells)
     if not any(arm.get("shows_validation") for arm in arms.values()):
         left_out.add("validation")
     is_imbalanced = any("imbalanced" in note for arm in arms.values() for note in arm.get("data_notes", ()))
@@ -97,12 +116,18 @@ def _header(cells: Sequence[dict[str, str]], arms: dict[str, Any], compact: bool
     return [heading for heading in cells[0] if heading not in left_out]
 
 
-def _best_cells(cells: Sequence[dict[str, str]], header: Sequence[str]) -> frozenset[tuple[int, int]]:
+def _not_in_a_terminal(cells: Sequence[dict[str, str]]) -> set[str]:
+    return {"calibration error", *(["last accuracy"] if _repeats(cells, "last accuracy", "accuracy") else [])}
+
+
+def _best_cells(
+    results: dict[str, Any], cells: Sequence[dict[str, str]], header: Sequence[str]
+) -> frozenset[tuple[int, int]]:
     """The row and column of each column's best figures, and of the names of the most accurate arms."""
     metrics, best = _COLUMNS | _CONCEPT_COLUMNS, set()
     for column, heading in enumerate(header):
         if metric := metrics.get(heading):
-            rows = best_rows([each[heading] for each in cells], metric in LOWER_IS_BETTER)
+            rows = best_rows(results, metric, [each[heading] for each in cells], metric in LOWER_IS_BETTER)
             best |= {(row, column) for row in rows}
             if heading == "accuracy":
                 best |= {(row, 0) for row in rows}
@@ -161,8 +186,8 @@ def own_metrics(arms: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(metric for arm in arms.values() for metric in arm.get("own_metrics", ())))
 
 
-def best_rows(cells: Sequence[str], lowest: bool) -> list[int]:
-    """Those whose number, as it is shown, is the best. None where nothing is compared."""
+def best_rows(results: dict[str, Any], metric: str, cells: Sequence[str], lowest: bool) -> list[int]:
+    """That of the best arm, and those that it is not shown to beat. None where nothing is compared."""
     values = {
         row: cell.value
         for row, cell in enumerate(cells)
@@ -170,8 +195,11 @@ def best_rows(cells: Sequence[str], lowest: bool) -> list[int]:
     }
     if len(values) < 2:
         return []
-    best = cells[(min if lowest else max)(values, key=values.__getitem__)].split()[0]
-    return [row for row in values if cells[row].split()[0] == best]
+    best, names = (min if lowest else max)(values, key=values.__getitem__), list(results["arms"])
+    if metric in COUNTS:
+        return [row for row in values if cells[row].split()[0] == cells[best].split()[0]]
+    beaten = -1 if lowest else 1
+    return [row for row in values if shown_difference(results, metric, names[best], names[row]) != beaten]
 
 
 def _cautions(arms: dict[str, Any]) -> list[str]:
@@ -209,9 +237,11 @@ def _unlike_arms(arms: dict[str, Any]) -> list[str]:
     ]
 
 
-def _concept_cells(arm: dict[str, Any], compact: bool) -> dict[str, str]:
+def _concept_cells(arm: dict[str, Any], own: Sequence[str], compact: bool) -> dict[str, str]:
     cells: dict[str, str] = {}
     for heading, metric in _CONCEPT_COLUMNS.items():
+        if metric in own:
+            continue
         trained, untrained = summarised(arm, metric), summarised(arm, metric + UNTRAINED)
         short = heading.removeprefix("concept ")
         if not compact:

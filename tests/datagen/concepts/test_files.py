@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from datagen.common.errors import UserError
 from datagen.concepts.files import ConceptLists, read_concepts, write_concepts
-from datagen.files.class_lists import read_classes
+from datagen.tables.class_lists import read_classes
 
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 CLASSES = ["001.Crème_brûlée", "no"]

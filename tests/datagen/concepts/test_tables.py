@@ -9,8 +9,8 @@ import pytest
 from datagen.common.errors import UserError
 from datagen.concepts.files import read_concepts
 from datagen.concepts.prompts import questions_about
-from datagen.files.class_lists import read_classes
 from datagen.files.matching import Classes
+from datagen.tables.class_lists import read_classes
 
 LISTS = {"fish": ["fins", "wet skin"], "toad": ["wet skin", "warts"]}
 PAIRS = "fish,fins,{1}\nfish,wet skin,{1}\nfish,warts,{0}\ntoad,fins,{0}\ntoad,wet skin,{1}\ntoad,warts,{1}\n"

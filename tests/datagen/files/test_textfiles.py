@@ -11,8 +11,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from datagen.common.errors import UserError
-from datagen.files.tables import read_table
-from datagen.files.text import parse_flag, parse_value, read_json, read_text, read_yaml
+from datagen.files.text import parse_value, read_json, read_text, read_yaml
+from datagen.tables.rows import read_rows
+from datagen.tables.words import parse_flag
 
 quick = settings(
     max_examples=100,
@@ -130,7 +131,7 @@ def test_json(write):
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_table_with_title_and_empty_rows(write, delimiter):
     text = 'My birds, 2024\n\nFile| LABEL |Note\n||\na\\1.png|1|"x, y; z"\n\nb.png|0\n'
-    rows = read_table(write(text.replace("|", delimiter)), ["file", "label"])
+    rows = read_rows(write(text.replace("|", delimiter)), ["file", "label"])
     assert [(row.line, row.cells) for row in rows] == [
         (5, {"file": "a\\1.png", "label": "1", "note": "x, y; z"}),
         (7, {"file": "b.png", "label": "0", "note": ""}),
@@ -138,7 +139,7 @@ def test_table_with_title_and_empty_rows(write, delimiter):
 
 
 def test_table_without_required_columns(write):
-    assert read_table(write("Birds\nclass;concept\ngull;white, grey\n"), [])[0].cells == {
+    assert read_rows(write("Birds\nclass;concept\ngull;white, grey\n"), [])[0].cells == {
         "class": "gull",
         "concept": "white, grey",
     }
@@ -157,7 +158,7 @@ def test_table_without_required_columns(write):
 )
 def test_bad_table(write, text, message):
     with pytest.raises(UserError, match=message):
-        read_table(write(text), ["file", "label"])
+        read_rows(write(text), ["file", "label"])
 
 
 def test_flags():
@@ -178,7 +179,7 @@ def test_public_files_read_as_pyyaml_reads_them():
 @given(st.binary(max_size=30) | st.text("ab1 \n\t,;:-[]{}&*!<>|?#%'\"\\é", max_size=30))
 def test_any_input_gives_a_result_or_a_user_error(write, content):
     path = write(content)
-    for read in (read_yaml, read_json, lambda path: read_table(path, ["a"])):
+    for read in (read_yaml, read_json, lambda path: read_rows(path, ["a"])):
         with contextlib.suppress(UserError):
             read(path)
 

@@ -65,11 +65,8 @@ def test_a_missing_split_is_taken_from_train(tmp_path, folders, name, expected):
 
 
 def test_images_elsewhere_are_named(tmp_path):
-    notes = read(write(tmp_path / "data", "a/true", "a/false", "a/counterfactual"))[0].notes
-    assert (
-        "10 images lie in no `true` or `false` folder and are left out, such as a/counterfactual/0.png."
-        in notes
-    )
+    skipped = read(write(tmp_path / "data", "a/true", "a/false", "a/counterfactual"))[0].skipped
+    assert skipped == ["Images in no `true` or `false` folder: 10, such as 'a/counterfactual/0.png'."]
 
 
 @pytest.mark.parametrize(

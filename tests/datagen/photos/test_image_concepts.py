@@ -9,6 +9,9 @@ from datagen.common.errors import UserError
 from datagen.concepts.files import ConceptLists
 from datagen.concepts.subset import keep_subset
 from datagen.photos.image_concepts import read_image_concepts
+from datagen.tables.settings import Columns
+
+PHOTOS = ["cat/0.png", "cat/1.png", "dog/0.png"]
 
 
 def labels(source):
@@ -62,7 +65,7 @@ def test_a_flawed_cub_file_is_refused(build, line, message):
 )
 def test_every_form_of_table_gives_the_same_labels(tmp_path, text):
     (tmp_path / "t.csv").write_text(text)
-    table = read_image_concepts(tmp_path / "t.csv")
+    table = read_image_concepts(tmp_path / "t.csv", PHOTOS, Columns())
     assert table.concepts == ["a tail", "fur"]
     assert [table.of(file).tolist() for file in ("cat/0.png", "cat/1.png", "dog/0.png")] == [
         [1, 1],
@@ -73,7 +76,7 @@ def test_every_form_of_table_gives_the_same_labels(tmp_path, text):
 
 def test_a_column_of_remarks_among_the_flags_is_named(tmp_path):
     (tmp_path / "t.csv").write_text("file,fur,remarks\ncat/0.png,1,checked\ncat/1.png,0,")
-    table = read_image_concepts(tmp_path / "t.csv")
+    table = read_image_concepts(tmp_path / "t.csv", PHOTOS, Columns())
     assert table.concepts == ["fur"] and "remarks" in table.notes[0]
 
 
@@ -95,11 +98,10 @@ def test_a_classs_list_comes_from_its_training_images_and_what_is_not_used_is_na
     description = describe(*rows, "gone.png,cat,catlike")
     assert description.class_concepts == {"cat": ["catlike", "train"], "dog": ["doglike", "train"]}
     assert description.notes == [
-        "Columns of t.csv that are not read: class.",
         "Files in t.csv that the data set lacks: 1, such as 'gone.png'.",
     ]
-    with pytest.raises(UserError, match=r"no row for the image 'test/dog/2\.png'"):
-        describe(*rows[:-1])
+    assert description.columns == ["t.csv: file = file; label = class; concepts = concepts"]
+    assert "unknown: 1, such as 'test/dog/2.png'" in describe(*rows[:-1]).notes[0]
     with pytest.raises(UserError, match="Give its folder too"):
         describe(*(f"{n}.png,cat,fur" for n in range(3)))
     with pytest.raises(UserError, match="line 14: an earlier row"):

@@ -12,7 +12,7 @@ from PIL import Image
 from datagen.common.errors import UserError
 from datagen.files.images import decode
 from datagen.photos.hub_files import load_parts, pending_hub_download
-from datagen.photos.layout import Columns
+from datagen.tables.settings import Columns
 
 
 def written(root, files):

@@ -94,6 +94,11 @@ def stored(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
+def uncalibrated(model, home):
+    """An update keeps the temperature, where a sweep would fit another."""
+    return torch.from_numpy(model.logits(home / "probes")).softmax(1).numpy()
+
+
 def test_every_built_in_method_is_taught_below():
     assert {*ON_PHOTOS, *ON_SCENES} == set(BUILT_IN)
 
@@ -104,7 +109,8 @@ def test_a_taught_model_predicts_as_one_trained_on_all(photos, arm):
     earlier = old.predict(photos / "probes")
     taught, whole = old.learn(photos / "new", photos / "concepts.json"), load_model(photos / "five" / arm)
     assert (taught.outputs, taught.concepts) == (whole.outputs, whole.concepts)
-    np.testing.assert_allclose(taught.predict(photos / "probes"), whole.predict(photos / "probes"), atol=2e-3)
+    np.testing.assert_allclose(uncalibrated(taught, photos), uncalibrated(whole, photos), atol=2e-3)
+    assert taught.card["temperature"] == old.card["temperature"]
     assert stored(photos / "four" / arm) == before and (old.predict(photos / "probes") == earlier).all()
 
 
@@ -133,7 +139,8 @@ def test_a_cem_without_room_keeps_the_outputs_that_it_learned(scenes):
 def test_dropping_classes_gives_the_model_that_never_saw_them(photos, arm):
     less, never = load_model(photos / "five" / arm).forget(photos / "new"), load_model(photos / "four" / arm)
     assert (less.outputs, less.concepts) == (never.outputs, never.concepts)
-    np.testing.assert_allclose(less.predict(photos / "probes"), never.predict(photos / "probes"), atol=1e-3)
+    np.testing.assert_allclose(uncalibrated(less, photos), uncalibrated(never, photos), atol=1e-3)
+    torch.testing.assert_close(less.saved.familiarity().means, never.saved.familiarity().means)
 
 
 def test_one_image_of_one_class_is_taught_and_dropped_again(photos, tmp_path):
@@ -217,3 +224,53 @@ def test_interventions_for_a_batch_are_those_of_explain(photos):
     assert model.concept_probabilities(files).shape == (2, len(model.concepts)) and isinstance(
         model.module, torch.nn.Module
     )
+
+
+def test_evaluate_shows_what_teaching_made_a_model_forget(photos, tmp_path):
+    model = load_model(photos / "four/finetune").learn(photos / "new", out=tmp_path / "taught")
+    folder = write_photos(tmp_path / "labelled", 3)
+    shutil.copytree(folder / "sea", folder / "lake")
+    right = {name: int((model.predict(folder / name).argmax(1) == at).sum()) for at, name in enumerate(NAMES)}
+    said = (
+        CliRunner()
+        .invoke(app, ["evaluate", f"{tmp_path}/taught", str(folder)], catch_exceptions=False)
+        .stdout
+    )
+    old, new = (sum(right[name] for name in names) for names in (NAMES[:4], NAMES[4:]))
+    assert f"old classes: {old / 12:.3f}, {old} of 12 images" in said
+    assert f"new classes, of the last experience: {new / 6:.3f}, {new} of 6 images" in said
+    assert "does not know these classes: 1, such as 'lake'" in said
+
+
+def test_evaluate_finds_the_test_split_of_the_models_own_data(photos):
+    command = ["evaluate", f"{photos}/five/ncm", f"{photos}/new", "--split", "test"]
+    assert "all: 1.000, 4 of 4 images" in CliRunner().invoke(app, command, catch_exceptions=False).stdout
+
+
+def test_evaluate_scores_binary_tasks(scenes):
+    command = [
+        "evaluate",
+        f"{scenes}/five/cem",
+        str(CURRICULA["kandy1"]),
+        "--split",
+        "val",
+        "--set",
+        "data.tasks=5",
+    ]
+    said = CliRunner().invoke(app, command, catch_exceptions=False).stdout
+    assert "of 16 images" in said.partition("old tasks")[2] and "of 20 images" in said.partition("all:")[2]
+
+
+def test_a_taught_class_is_no_longer_refused(photos, tmp_path):
+    old = load_model(photos / "four/ridge")
+    probes = write_photos(tmp_path / "fresh", 10)
+    assert old.refuses(probes / "sea", 0.15).all() and old.refuses(probes / "apple", 0.15).mean() < 0.7
+    assert old.learn(photos / "new").refuses(probes / "sea", 0.1).mean() < 0.7
+    with pytest.raises(UserError, match=r"8 validation images, too few .* at least 0\.112"):
+        old.refuses(probes, 0.05)
+    command = ["predict", old.path, f"{probes}/sea", "--out", f"{tmp_path}/p.csv", "--refuse", "0.15"]
+    assert "about 15% would be" in CliRunner().invoke(app, command, catch_exceptions=False).stdout
+    with (tmp_path / "p.csv").open() as file:
+        assert {(row["prediction"], row["refused"]) for row in csv.DictReader(file)} == {
+            ("none of these", "True")
+        }

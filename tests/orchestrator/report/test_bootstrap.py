@@ -24,7 +24,9 @@ def test_the_interval_covers_the_true_difference(case):
 def test_terms_add_up_to_the_metrics_and_chance_is_the_majoritys():
     # Experience 1 has classes 0, 0, 0 and 1; experience 2 has class 2 twice.
     hits = np.array([[1, 1, 1, 0, 0, 0], [1, 0, 0, 0, 1, 1]], bool)
-    answers = Answers(np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 0, 1, 2, 2]), hits, hits[:0])
+    answers = Answers(
+        np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 0, 1, 2, 2]), hits, hits[:0], np.arange(hits.shape[1])
+    )
     assert {
         name: terms.sum() for name, (terms, _) in answers.terms(SCENARIOS["classes"]).items()
     } == pytest.approx(
@@ -50,6 +52,6 @@ def test_terms_add_up_to_the_metrics_and_chance_is_the_majoritys():
 def test_a_binary_task_is_forgotten_from_its_best_and_one_label_does_not_count():
     tasks, labels = np.array([0, 0, 1, 1, 2, 2]), np.array([0, 1, 1, 1, 0, 1])
     hits = np.array([[1, 0, 1, 1, 0, 0], [1, 1, 1, 1, 0, 0], [0, 0, 1, 1, 1, 0]], bool)
-    terms = Answers(tasks, labels, hits, hits[:0]).terms(SCENARIOS["binary"])
+    terms = Answers(tasks, labels, hits, hits[:0], np.arange(hits.shape[1])).terms(SCENARIOS["binary"])
     sums = {name: own.sum() for name, (own, _) in terms.items()}
     assert sums == pytest.approx({"avg_accuracy": 1 / 4, "avg_forgetting": 1, "backward_transfer": -1 / 2})

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from datagen.common.errors import UserError
+from datagen.common.errors import UserError, suggest
 from datagen.files.names import name_key
-from datagen.files.tables import read_table
 from datagen.files.text import DOCUMENTS, is_text, read_document, read_text
+from datagen.tables.reading import JSON_LINES, read_lines, with_header
+from datagen.tables.words import CLASS_HEADERS, header_key
 
 ORIGIN = "_origin"
 """In a file of concepts: the key, or the column of a table, that records who made the lists."""
@@ -20,7 +21,7 @@ def read_classes(path: str | Path) -> list[str]:
         names: Any = _subfolders(path)
     elif suffix in DOCUMENTS:
         names = _listed(read_document(path))
-    elif suffix in (".csv", ".tsv"):
+    elif suffix in (".csv", ".tsv", ".parquet", *JSON_LINES):
         names = _class_column(path)
     else:
         names = listed_lines(path)
@@ -71,12 +72,18 @@ def listed_lines(path: Path) -> list[str]:
 
 
 def _class_column(path: Path) -> list[str]:
-    headers = ("class", "name", "classes", "class name", "class_name", "label")
-    lines = listed_lines(path)
-    if lines and not any(mark in line for line in lines for mark in ",;\t"):
-        names = [line.strip('"') for line in lines]
-        return names[1:] if names[0].lower() in headers else names
-    rows = read_table(path, ())
-    column = next((name for name in headers if rows and name in rows[0].cells), "class")
-    # A table of concepts repeats each class.
-    return list(dict.fromkeys(row.cells[column] for row in read_table(path, (column,))))
+    def is_heading(cell: str) -> bool:
+        return header_key(cell) in CLASS_HEADERS
+
+    lines = read_lines(path, is_heading)
+    if not any(line.is_wide for line in lines):
+        names = [name for line in lines if (name := max(line.cells))[:1] != "#"]
+        return names[1:] if names and (is_heading(names[0]) or lines[0].number == 0) else names
+    table = with_header(path, lines, is_heading)
+    table.check_width()
+    if not (named := [column for column in table.columns if is_heading(column.heading)]):
+        hint = suggest("class", table.header.cells)
+        raise UserError(f"{path}, line {table.header.number}: the header needs a column 'class'. {hint}")
+    likeliest = dict.fromkeys(("class", "name", *CLASS_HEADERS))
+    column = min(named, key=lambda each: list(likeliest).index(each.key))
+    return list(dict.fromkeys(column.cells))  # A table of concepts repeats each class.

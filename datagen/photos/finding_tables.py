@@ -1,0 +1,129 @@
+"""The files in a data set's folder that say something about its images."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from datagen.common.errors import UserError
+from datagen.files.listing import is_image, split_of
+from datagen.files.text import NotTextError
+from datagen.photos.indirect_lists import nested_classes, row_numbers, with_listed_rows
+from datagen.photos.listings import Listing, is_of_images, listing_of
+from datagen.tables.images import Images
+from datagen.tables.reading import SUFFIXES
+from datagen.tables.roles import Roles, find, read_roles
+from datagen.tables.settings import Columns, SplitWords
+
+MOST_TABLES = 200
+_TABLES = (*SUFFIXES, ".json")
+
+
+@dataclass(frozen=True)
+class FolderOptions:
+    """From `columns` to `ignore`, those keys of `data`."""
+
+    memos: Path
+    columns: Columns
+    splits: SplitWords
+    tables: Sequence[str] | None
+    top: str
+    ignore: Sequence[str]
+    of_concepts: Path | None
+    """The table of each image's concepts."""
+    fewest: int
+
+
+@dataclass(frozen=True)
+class FoundTables:
+    listings: list[Listing] = field(default_factory=list)
+    row_lists: list[Path] = field(default_factory=list)
+
+
+def beside_the_classes(path: Path, files: Sequence[Path]) -> list[Path]:
+    """The files that may describe the whole data set: not an image's own, nor those in one class's folder."""
+    images = list(filter(is_image, files))
+    holding = {parent for image in images for parent in image.parents}
+    stems = {image.with_suffix("") for image in images}
+    branches = Counter(folder.parent for folder in holding)
+
+    def may_be_a_class(folder: Path) -> bool:
+        is_named_otherwise = split_of(folder.name) or folder.name.lower() in (
+            "annotations",
+            "meta",
+            "metadata",
+        )
+        return folder in holding and branches[folder.parent] != 1 and not is_named_otherwise
+
+    def is_shared(folder: Path) -> bool:
+        return not any(may_be_a_class(step) for step in (folder, *folder.parents) if path in step.parents)
+
+    shared, names = set(filter(is_shared, {file.parent for file in files})), {stem.name for stem in stems}
+    found = [f for f in files if f.parent in shared and not is_image(f) and f.with_suffix("") not in stems]
+    return sorted(found, key=lambda file: (file.stem in names, len(file.parts)))[:MOST_TABLES]
+
+
+def find_tables(root: Path, paths: list[str], files: Sequence[Path], options: FolderOptions) -> FoundTables:
+    """Among `files`, or those of `data.tables`. `paths` are the images."""
+    tables = _usual_tables(files) if options.tables is None else [root / name for name in options.tables]
+    images, listings, numbers = Images(paths), [], {}
+    for file in tables:
+        found = _read(root, file, images, options)
+        if isinstance(found, Roles):
+            listings.append(listing_of(found, root, images, options.splits))
+        elif found:
+            numbers[file] = found
+        elif options.tables is not None:
+            raise UserError(f"`data.tables`: {file} gives no image of {root} a class or a split. Remove it.")
+    return FoundTables(with_listed_rows(listings, numbers) if numbers else listings, list(numbers))
+
+
+def outside_table(
+    root: Path, paths: list[str], inside: Sequence[Listing], options: FolderOptions
+) -> list[Listing]:
+    """The table of concepts, if a setting names a column that only it has. It gives nothing else."""
+    images, tables = Images(paths), [each.roles.table for each in inside]
+    given = options.columns.given()
+    lacking = {key: names for key, names in given.items() if not any(find(own, names) for own in tables)}
+    if not (
+        lacking
+        and options.of_concepts
+        and (roles := read_roles(options.of_concepts, images, options.columns))
+    ):
+        return []
+    only = {key: find(roles.table, lacking.get(key)) for key in ("label", "split", "group")}
+    roles = replace(roles, label=only["label"], split=only["split"], group=only["group"])
+    listing = listing_of(roles, root, images, options.splits)
+    return [listing if roles.split else replace(listing, splits=[None] * len(listing.splits))]
+
+
+def _usual_tables(files: Sequence[Path]) -> list[Path]:
+    """Beside a list of training images, one of training and validation images together is left out."""
+    tables = [file for file in files if file.suffix.lower() in _TABLES]
+    if any(split_of(file.stem) == "train" and not _is_of_train_and_val(file) for file in tables):
+        return [file for file in tables if not _is_of_train_and_val(file)]
+    return tables
+
+
+def _is_of_train_and_val(file: Path) -> bool:
+    return re.match("train_?val", file.stem.lower()) is not None
+
+
+def _read(root: Path, file: Path, images: Images, options: FolderOptions) -> Roles | list[int] | None:
+    """A table of images, or a list of another table's rows."""
+    try:
+        if numbers := row_numbers(file):
+            return numbers
+        roles = read_roles(file, images, options.columns)
+    except UserError as error:
+        if options.tables is None and _may_be_no_table(file, error):
+            return None  # It is counted among the files that are not read.
+        raise
+    return roles if roles and is_of_images(roles, root, images) else nested_classes(file, images.paths)
+
+
+def _may_be_no_table(file: Path, error: UserError) -> bool:
+    """A licence in some old encoding, say, or another program's settings."""
+    is_prose = isinstance(error, NotTextError) and file.suffix.lower() == ".txt" and not split_of(file.stem)
+    return is_prose or file.suffix.lower() == ".json"

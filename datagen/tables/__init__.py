@@ -1,0 +1,1 @@
+"""Tables as people save them: read into lines, and given roles. Only this knows separators and headers."""

@@ -1,0 +1,215 @@
+"""Any table as lines of text cells: CSV, TSV, spaced text, JSON records and Parquet."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from datagen.common.errors import UserError
+from datagen.files.digests import read_at_most
+from datagen.files.text import MAX_BYTES, read_json, read_text
+from datagen.tables.words import header_key
+
+JSON_LINES = (".jsonl", ".ndjson")
+SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".parquet", *JSON_LINES)
+_TITLE_ROWS = 20
+_SAMPLED_ROWS = 200
+
+
+class Line(NamedTuple):
+    number: int
+    """From 1. A header that no line holds, such as Parquet's, has 0."""
+    cells: list[str]
+
+    def at(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    @property
+    def is_wide(self) -> bool:
+        return sum(map(bool, self.cells)) > 1
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    at: int
+    heading: str
+    cells: list[str]
+
+    @property
+    def key(self) -> str:
+        return header_key(self.heading)
+
+    @property
+    def name(self) -> str:
+        """What a message calls it."""
+        return self.heading or f"number {self.at + 1}"
+
+    @cached_property
+    def values(self) -> set[str]:
+        return set(self.cells) - {""}
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: Line
+    """Without cells, where there is none."""
+    body: list[Line]
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        width = max(len(line.cells) for line in (self.header, *self.body))
+        return [Column(at, self.header.at(at), [line.at(at) for line in self.body]) for at in range(width)]
+
+    def where(self, row: int, column: Column | None = None) -> str:
+        place = f"{self.path}, line {self.body[row].number}"
+        return f"{place}, column {column.name!r}" if column else place
+
+    def check_width(self) -> None:
+        """A line that is longer than the header has been cut inside a cell."""
+        width = len(self.header.cells)
+        for line in self.body:
+            if width and any(line.cells[width:]):
+                problem = f"{len(line.cells)} cells under {width} columns"
+                raise UserError(
+                    f"{self.path}, line {line.number}: {problem}. Quote cells that hold a separator."
+                )
+
+    def check_distinct(self, names: Sequence[str]) -> None:
+        for name, count in Counter(filter(None, names)).items():
+            if count > 1:
+                problem = f"duplicate column {name!r}"
+                raise UserError(f"{self.path}, line {self.header.number}: {problem}. Remove or rename one.")
+
+
+def unread_note(path: Path, columns: Sequence[str]) -> list[str]:
+    return [f"Columns of {path.name} that are not read: {', '.join(columns)}."] if columns else []
+
+
+def with_header(
+    path: Path,
+    lines: list[Line],
+    is_heading: Callable[[str], bool],
+    is_entry: Callable[[Line], bool] = lambda _: False,
+) -> Table:
+    """The header is the line above the first entry with the most known headings. A title may stand above it."""
+    if lines and lines[0].number == 0:
+        return Table(path, lines[0], lines[1:])
+    above = list(takewhile(lambda line: not is_entry(line), lines[:_TITLE_ROWS]))
+    header = max(
+        above, key=lambda line: (line.is_wide, sum(map(is_heading, line.cells))), default=Line(0, [])
+    )
+    return Table(path, header, [line for line in lines if line.number > header.number])
+
+
+def read_lines(path: Path, is_known: Callable[[str], bool]) -> list[Line]:
+    """The lines that are not empty. Text is cut in the way that leaves a known cell in most of them."""
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        return _of_records(_parquet_records(path))
+    if suffix in JSON_LINES:
+        return _of_records(list(_json_lines(path)))
+    if suffix == ".json":
+        return _of_records(_json_records(read_json(path)))
+    text = read_text(path)
+    ways = [partial(_delimited, text, delimiter, path) for delimiter in "\t;,"]
+    if suffix not in (".csv", ".tsv"):
+        ways += [partial(_spaced, text, cut) for cut in (str.split, _at_first_space, _at_last_space)]
+    return list(max(ways, key=lambda way: _merit(way(), is_known))())
+
+
+def _merit(lines: Iterator[Line], is_known: Callable[[str], bool]) -> tuple[int, int]:
+    """How many lines have a known cell, and how many of those share a width."""
+    top: list[Line] = []
+    with suppress(UserError):  # Under the wrong delimiter, quotes need not pair up.
+        top.extend(islice(lines, _SAMPLED_ROWS))
+    known = [line for line in top if any(map(is_known, line.cells))]
+    widths = Counter(len(line.cells) for line in known or top if len(line.cells) > 1)
+    return len(known), max(widths.values(), default=0)
+
+
+def _delimited(text: str, delimiter: str, path: Path) -> Iterator[Line]:
+    # Only an open quote can take the extra empty line at the end into a cell.
+    lines = [*io.StringIO(text), "\n"]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            if cells and reader.line_num == len(lines):
+                raise csv.Error("the file ends inside a cell")
+            if any(cell.strip() for cell in cells):
+                yield Line(number, [cell.strip() for cell in cells])
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{path}, line {number}: {error}. Look for an unclosed quote.") from None
+
+
+def _spaced(text: str, cut: Callable[[str], list[str]]) -> Iterator[Line]:
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    return (Line(number, cut(line)) for number, line in lines if line and line[0] != "#")
+
+
+def _at_first_space(line: str) -> list[str]:
+    return line.split(maxsplit=1)
+
+
+def _at_last_space(line: str) -> list[str]:
+    return line.rsplit(maxsplit=1)
+
+
+_Records = list[tuple[int, Mapping[str, Any]]]
+
+
+def _of_records(records: _Records) -> list[Line]:
+    headings = list(dict.fromkeys(key for _, record in records for key in record))
+    body = [Line(number, [_as_text(record.get(key)) for key in headings]) for number, record in records]
+    return [Line(0, headings), *body] if body else []
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return json.dumps(list(map(str, value)), ensure_ascii=False)
+    return str(value).strip() if isinstance(value, str | int | float) else ""
+
+
+def _parquet_records(path: Path) -> _Records:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    data = read_at_most(path, MAX_BYTES, "Check that it is the right file.")
+    try:
+        return list(enumerate(pq.ParquetFile(pa.BufferReader(data)).read().to_pylist(), 1))
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{path} is no Parquet file ({error}). Save it again.") from None
+
+
+def _json_lines(path: Path) -> Iterable[tuple[int, Mapping[str, Any]]]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
+        record = None
+        with suppress(ValueError, RecursionError):
+            record = json.loads(line)
+        if not isinstance(record, dict):
+            fix = 'Write one on each line, as in {"file": "1.jpg", "label": "cat"}.'
+            raise UserError(f"{path}, line {number}: this is no JSON object. {fix}")
+        yield number, record
+
+
+def _json_records(content: Any) -> _Records:
+    """A list of records, or a map from files to their records or labels. Other JSON is no table."""
+    if isinstance(content, dict) and not any(isinstance(value, list) for value in content.values()):
+        content = [
+            {"file": key, **(value if isinstance(value, dict) else {"label": value})}
+            for key, value in content.items()
+        ]
+    if isinstance(content, list) and all(isinstance(each, dict) for each in content):
+        return list(enumerate(content, 1))
+    return []

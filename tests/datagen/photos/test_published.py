@@ -1,0 +1,302 @@
+"""Layouts of well-known data sets. Each is read rightly, or refused with the settings that settle it."""
+
+import csv
+import io
+import json
+import re
+import shlex
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from datagen.common.errors import UserError
+from orchestrator.experiment.dotted import nest
+from orchestrator.experiment.files import read_settings
+from orchestrator.experiment.schema import Data
+from orchestrator.plan.data_set import source_of
+
+PETS = ("cat", "dog", "eel")
+EVERY = [(10 * label + place, label, pet, place) for label, pet in enumerate(PETS) for place in range(10)]
+
+
+def split_at(place):
+    return 0 if place < 6 else 1 if place < 8 else 2
+
+
+class Folder:
+    """`file` and the tables' lines are templates over each sample's `n`, `label`, `pet`, `place` and `split`."""
+
+    def __init__(self, build):
+        self.build, self.root = build, build.root / "data"
+
+    def filled(self, template, keep=lambda place: True):
+        fields = (
+            {"n": n, "label": label, "pet": pet, "place": place, "split": split_at(place), "pair": n // 2}
+            for n, label, pet, place in EVERY
+            if keep(place)
+        )
+        return [template(**own) if callable(template) else template.format(**own) for own in fields]
+
+    def images(self, file):
+        for name in self.filled(file):
+            self.build.image(f"data/{name}")
+
+    def write(self, name, lines):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text("".join(f"{line}\n" for line in lines))
+
+    def source(self, *settings):
+        keys = nest({each.key: each.value for each in read_settings(settings)}).get("data", {})
+        return source_of(Data(source="folder", path=str(self.root), **keys), self.build.root / "downloads")
+
+    def read(self, *settings):
+        """The classes, the size of each split, and the description."""
+        description = self.source(*settings).describe()
+        sizes = [
+            sum(own[split][0] for own in description.census.counts) for split in ("train", "val", "test")
+        ]
+        return description.groups, sizes, description
+
+    def samples(self, *settings):
+        groups = range(len((source := self.source(*settings)).describe().groups))
+        return {each.scene: each for index in groups for each in source.read_group(index).samples}
+
+    def offered(self, *settings):
+        """The settings that the refusal prints."""
+        with pytest.raises(UserError) as refusal:
+            self.read(*settings)
+        return [shlex.split(each)[0] for each in re.findall(r"--set ('[^']*'|[^\s;]+)", str(refusal.value))]
+
+
+@pytest.fixture
+def data(build):
+    return Folder(build)
+
+
+def test_masks_with_the_photographs_names_are_skipped(data):
+    data.images("images/{pet}_{place}.jpg")
+    data.images("annotations/trimaps/{pet}_{place}.png")
+    assert data.offered() == ["data.ignore=annotations", "data.top=classes"]
+    data.write("annotations/trainval.txt", data.filled("{pet}_{place} {label} 1", lambda place: place < 7))
+    data.write("annotations/test.txt", data.filled("{pet}_{place} {label} 1", lambda place: place >= 7))
+    assert data.read()[:2] == (["0", "1", "2"], [18, 3, 9])
+    assert all(scene.startswith("images/") for scene in data.samples())
+
+
+def test_two_kinds_of_image_with_one_name_need_a_word(data):
+    data.images("colour/{n}.jpg")
+    data.images("infrared/{n}.jpg")
+    data.write("labels.csv", ["id,label", *data.filled("{n},{pet}")])
+    assert data.offered() == ["data.ignore=colour", "data.ignore=infrared"]
+    assert {scene.split("/")[0] for scene in data.samples("data.ignore=infrared")} == {"colour"}
+
+
+@pytest.mark.parametrize(("settings", "groups"), [((), 3), (("data.top=domains",), 6)])
+def test_lists_beside_the_domains_give_the_splits(data, settings, groups):
+    for domain in ("ink", "oil"):
+        data.images(file := domain + "/{pet}/{n}.jpg")
+        data.write(f"{domain}_train.txt", data.filled(file + " {label}", lambda place: place < 6))
+        data.write(f"lists/{domain}_test.txt", data.filled(file + " {label}", lambda place: place > 7))
+    names, (train, val, test), _ = data.read(*settings)
+    assert (len(names), set(names), train + val, test) == (groups, set(PETS), 36, 12)
+    assert {scene[-5] for scene, each in data.samples(*settings).items() if each.split == "test"} == {
+        "8",
+        "9",
+    }
+
+
+def test_a_list_of_nested_folders_gives_the_classes(data):
+    folders = ("/c/cave", "/c/church/inside", "/d/dune")
+    data.images(lambda n, label, **_: f"{folders[label][1:]}/{n}.jpg")
+    data.write("ClassName.txt", folders)
+    assert data.read()[0] == ["cave", "church inside", "dune"]
+
+
+def test_parts_are_no_classes_and_a_specimen_stays_in_one_split(data):
+    data.images(lambda n, **_: f"part_{n % 2}/IMG_{n}.jpg")
+    data.write("meta.csv", ["lesion_id,image_id,dx,url", *data.filled("L{pair},IMG_{n},{pet},x{split}")])
+    label, unused, group = data.offered()
+    assert (label, group) == ("data.columns.label=dx", "data.columns.group=lesion_id")
+    assert data.read(unused)[0] == ["part 0", "part 1"]
+    assert group in data.read(label)[2].census.flaws[0]
+    names, sizes, description = data.read(label, group)
+    assert (names, sizes, description.census.flaws) == (list(PETS), [18, 6, 6], [])
+    assert description.columns == ["meta.csv: file = image_id; label = dx; group = lesion_id; unused = url"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_group_that_spans_classes_stays_in_one_split(data, seed):
+    data.images("{pet}/{n}.jpg")
+    data.write("meta.csv", ["file,owner", *data.filled("{n}.jpg,{place}")])
+    samples = data.samples("data.columns.group=owner", f"data.seed={seed}")
+    assert len({(scene[-5], each.split) for scene, each in samples.items()}) == 10 and len(samples) == 30
+    assert sum(each.split == "test" for each in samples.values()) == 6
+
+
+def test_groups_that_cannot_be_kept_whole_are_refused(data):
+    data.images("{pet}/{n}.jpg")
+    data.write("meta.csv", ["file,owner,split", *data.filled("{n}.jpg,{pet},{split}")])
+    with pytest.raises(UserError, match=r"is in train and .* in val, and both belong to 'cat'"):
+        data.read("data.columns.group=owner")
+    with pytest.raises(UserError, match="'cat' has too few groups"):
+        data.read("data.columns.group=owner", "data.columns.unused=split")
+
+
+def test_a_table_that_may_rival_the_class_folders_is_asked_about(data):
+    data.images("{pet}/{n}.jpg")
+    data.write("meta.csv", ["file,photographer,width,indoors", *data.filled("{n}.jpg,p{split},{split},1")])
+    assert data.read()[0] == list(PETS)
+    data.write("meta.csv", ["file,finding", *data.filled("{n}.jpg,f{split}")])
+    assert [data.read(each)[0] for each in data.offered()] == [["f0", "f1", "f2"], list(PETS)]
+
+
+def test_a_count_line_and_a_header_without_the_files_column(data):
+    data.images("img/{n:04}.jpg")
+    rows = data.filled(lambda n, label, **_: f"{n:04}.jpg {1 if label else -1:2} {1 if n % 2 else -1:2}")
+    data.write("list_attr.txt", [30, "Big Wet ", *rows])
+    data.write("list_eval_partition.txt", data.filled("{n:04}.jpg {split}"))
+    big, _ = data.offered()
+    names, sizes, description = data.read(big, "data.image_concepts=true")
+    assert (names, sizes, description.concepts) == (["Big", "not Big"], [18, 6, 6], ["wet"])
+
+
+def test_numbered_splits_are_read_only_where_they_leave_one_reading(data):
+    data.images("{pet}/{n}.jpg")
+    data.write("meta.csv", ["file,split", *data.filled("{n}.jpg,{split}")])
+    assert data.read()[1] == [18, 6, 6]
+    data.write("meta.csv", ["file,split", *data.filled(lambda n, place, **_: f"{n}.jpg,{int(place < 7)}")])
+    assert "data.splits.train=VALUE" in data.offered()
+    assert data.read("data.splits.train=1", "data.splits.test=0")[1] == [18, 3, 9]
+
+
+def test_every_column_of_split_flags_counts(data):
+    data.images("{pet}/{n}.jpg")
+    rows = data.filled(lambda n, split, **_: f"{n}.jpg,{split == 1},{split == 2}")
+    data.write("meta.csv", ["file,is_val,is_test", *rows])
+    assert data.read()[1] == [18, 6, 6]
+
+
+def test_a_column_of_yes_and_no_for_each_class(data):
+    data.images("images/{n}.jpg")
+    rows = data.filled(
+        lambda n, label, **_: f"{n}.jpg, " + ", ".join(str(int(label == at)) for at in range(3))
+    )
+    data.write("_classes.csv", ["filename, cat, dog, eel", *rows])
+    assert data.read()[0] == list(PETS) and data.samples()["images/25.jpg"].label == 2
+
+
+def test_numbered_labels_take_their_names_from_the_folders_that_they_follow(data):
+    data.images("s{split}/{pet}/{n}.jpg")
+    data.write("train_list.txt", data.filled("s{split}/{pet}/{n}.jpg {label}", lambda place: place < 8))
+    data.write("test_list.txt", data.filled("s{split}/{pet}/{n}.jpg {label}", lambda place: place >= 8))
+    assert data.read()[:2] == (list(PETS), [21, 3, 6])
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_splits_by_row_number_and_concepts_with_several_values(data, first):
+    data.images("box{split}/{n}.jpg")
+    rows = data.filled(lambda n, pet, **_: f"{pet},{('Regular', 'absent', '')[n % 3]},{n}.jpg")
+    data.write("meta/meta.csv", ["diagnosis,Spots,derm", *rows])
+    for number, split in enumerate(("train", "valid", "test")):
+        rows = [n + first for n, _, _, place in EVERY if split_at(place) == number]
+        data.write(f"meta/{split}_indexes.csv", ["indexes", *rows])
+    settings = data.offered()[0], "data.image_concepts=true"
+    names, sizes, description = data.read(*settings)
+    assert (names, sizes, description.concepts) == (
+        list(PETS),
+        [18, 6, 6],
+        ["spots: absent", "spots: regular"],
+    )
+    samples = data.samples(*settings)
+    assert [samples[f"box0/{n}.jpg"].concepts for n in range(3)] == [(0, 1), (1, 0), (-1, -1)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "wanted"),
+    [
+        (("1", "-1", ""), (), (1, 0, -1)),
+        (("1.0", "0.0", "-1.0", ""), (), (1, 0, -1, -1)),
+        (("1.0", "0.0", "-1.0", ""), ("data.blank=no",), (1, 0, -1, 0)),
+        (("x", "", "?"), (), (1, 0, -1)),
+        (("WAHR", "FALSCH", "n/a"), (), (1, 0, -1)),
+    ],
+)
+def test_the_rule_for_blanks_and_minus_one(data, cells, settings, wanted):
+    data.images("{pet}/{n}.jpg")
+    rows = data.filled(
+        lambda n, place, **_: f"{n}.jpg,{cells[place % len(cells)]},1", lambda place: place < 9
+    )
+    data.write("../found.csv", ["Path,Round,Soft", *rows])
+    samples = data.samples(f"data.image_concepts={data.root}/../found.csv", *settings)
+    assert tuple(samples[f"cat/{n}.jpg"].concepts[0] for n in range(len(cells))) == wanted
+    assert samples["cat/9.jpg"].concepts == (-1, -1)
+
+
+def test_held_out_combinations_are_only_in_the_test_split(data):
+    data.images("images/{n}.jpg")
+    rows = data.filled(lambda n, pet, split, **_: f"{n}.jpg,{pet},{split},{'ab'[n % 2]},{'cd'[n // 2 % 2]}")
+    data.write("meta.csv", ["file,class,split,hue,form", *rows])
+    samples = data.samples("data.columns.concepts=[hue, form]", "data.held_out=[{hue: a, form: c}]")
+    assert {scene for scene, each in samples.items() if each.concepts == (1, 0, 1, 0)} == {
+        "images/8.jpg",
+        "images/28.jpg",
+    }
+
+
+def delimited(rows, delimiter, **options):
+    csv.writer(text := io.StringIO(), delimiter=delimiter, **options).writerows(rows)
+    return text.getvalue()
+
+
+def parquet(rows):
+    pq.write_table(pa.Table.from_pylist(records(rows)), file := io.BytesIO())
+    return file.getvalue()
+
+
+def records(rows):
+    return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+
+
+def with_files(rows, change):
+    return delimited([rows[0], *([change(row[0]), *row[1:]] for row in rows[1:])], ",")
+
+
+WAYS = {
+    "excel.csv": lambda rows: ("\ufeffsep=;\r\n" + delimited([*rows, ["", "", ""]], ";")).encode(),
+    "unicode.txt": lambda rows: delimited(rows, "\t").encode("utf-16"),
+    "quoted.csv": lambda rows: delimited(rows, ",", quoting=csv.QUOTE_ALL, lineterminator="\r").encode(),
+    "title.tsv": lambda rows: delimited([["My pets"], [], *rows], "\t").encode(),
+    "spaced.txt": lambda rows: "\n".join("   ".join(row) for row in rows).encode(),
+    "pandas.csv": lambda rows: delimited(
+        [[at - 1 if at else "", *row] for at, row in enumerate(rows)], ","
+    ).encode(),
+    "r.csv": lambda rows: delimited(
+        [rows[0], *([at, *row] for at, row in enumerate(rows[1:], 1))], ","
+    ).encode(),
+    "windows.csv": lambda rows: with_files(rows, lambda file: f"C:\\Pets\\IMAGES\\{file.upper()}").encode(),
+    "no zeros.csv": lambda rows: with_files(rows, lambda file: str(int(file[:-4]))).encode(),
+    "metadata.jsonl": lambda rows: "\r\n".join(map(json.dumps, records(rows))).encode("utf-8-sig"),
+    "records.json": lambda rows: json.dumps(records(rows)).encode(),
+    "table.parquet": parquet,
+}
+
+
+@pytest.mark.parametrize("name", WAYS)
+def test_a_table_gives_the_same_data_however_it_is_saved(data, name):
+    data.images("images/{n:04}.jpg")
+    rows = [["file", "label", "split"]]
+    rows += data.filled(
+        lambda n, pet, split, **_: [f"{n:04}.jpg", f"{pet}é", ("train", "val", "test")[split]]
+    )
+    (data.root / "clean.csv").write_text(delimited(rows, ","))
+    (data.root / name).write_bytes(WAYS[name](rows))
+    clean, saved = (data.read(f"data.tables=[{each}]")[2] for each in ("clean.csv", name))
+    assert saved.fingerprint == clean.fingerprint == data.read()[2].fingerprint and clean.images == 30
+
+
+def test_a_setting_that_names_no_column_is_refused(data):
+    data.images("{pet}/{n}.jpg")
+    data.write("meta.csv", ["file,patient", *data.filled("{n}.jpg,{pair}")])
+    with pytest.raises(UserError, match=r"no column 'patent'.*Did you mean 'patient'"):
+        data.read("data.columns.group=patent")
