@@ -3,6 +3,7 @@
 python -m benchmarks.coverage
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,15 +64,15 @@ def _hits(case: Case, rng: np.random.Generator) -> list[np.ndarray]:
 
 def lone_bold(case: Case, repeats: int) -> float:
     """The share of tables in which only one of the two arms is bold."""
-    rng, lone = np.random.default_rng(0), 0
-    for _ in range(repeats):
-        hits = dict(zip("ab", _hits(case, rng), strict=True))
-        arms, terms = ({name: make(own) for name, own in hits.items()} for make in (_arm, _terms))
-        results = {"arms": arms, "comparisons": comparisons(arms, terms)}
-        lone += (
-            len(best_rows(results, "avg_accuracy", [number(own.mean()) for own in hits.values()], False)) == 1
-        )
-    return lone / repeats
+    rng = np.random.default_rng(0)
+    return sum(len(bold_rows(_hits(case, rng))) == 1 for _ in range(repeats)) / repeats
+
+
+def bold_rows(hits: Sequence[np.ndarray]) -> list[int]:
+    """In the report's table of arms with these right answers [seeds, images]."""
+    arms, terms = ({str(at): make(own) for at, own in enumerate(hits)} for make in (_arm, _terms))
+    results = {"arms": arms, "comparisons": comparisons(arms, terms)}
+    return best_rows(results, "avg_accuracy", [number(own.mean()) for own in hits], lowest=False)
 
 
 def _arm(hits: np.ndarray) -> Any:

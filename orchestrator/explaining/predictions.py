@@ -66,7 +66,7 @@ def _table(model: Model, files: list[str], answers: Answers, is_csv: bool) -> by
     text, outputs = no_formula if is_csv else str, answers.outputs
     columns: dict[str, object] = {"file": list(map(text, files))}
     if model.saved.card.kind != "binary":
-        columns["prediction"] = [text(model.outputs[at]) for at in outputs.argmax(1)]
+        columns["prediction"] = [text(model.outputs[at]) for at in answers.logits.argmax(1)]
         columns["probability"] = outputs.max(1)
     if (refused := answers.is_refused) is not None:
         columns["prediction"] = np.where(refused, "none of these", np.array(columns["prediction"]))

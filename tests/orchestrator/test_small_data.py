@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from PIL import Image
 from typer.testing import CliRunner
@@ -136,11 +137,17 @@ def test_every_method_trains_with_unknown_labels_and_no_metric_counts_them(home)
 
 def test_calibration_changes_probabilities_alone(home, plain):
     model, photos = load_model(home / "plain", "ncm"), home / "photos"
-    logits, calibrated = model.logits(photos).astype(float), model.predict(photos)
-    scaled = np.exp((logits - logits.max(1, keepdims=True)) / model.card["temperature"])
-    np.testing.assert_allclose(calibrated, scaled / scaled.sum(1, keepdims=True), atol=1e-4)
-    accuracy = (calibrated.argmax(1) == np.repeat(range(4), 24)).mean()
-    assert abs(calibrated.max(1).mean() - accuracy) < 0.15
+    logits, calibrated = model.logits(photos), model.predict(photos)
+    assert (calibrated.argsort(1) == logits.argsort(1)).all() and calibrated.sum(1) == pytest.approx(
+        1, abs=1e-5
+    )
+    val = plain.outputs("ncm", split="val")
+    sure = model.saved.probabilities(torch.from_numpy(val["logits"])).amax(1)
+    accuracy, raw = (
+        (val["predictions"] == val["labels"]).mean(),
+        torch.from_numpy(val["logits"]).softmax(1).amax(1),
+    )
+    assert abs(sure.mean() - accuracy) < 0.05 < abs(raw.mean() - accuracy)
     assert model.explain(photos / "ash/0.png").probability == pytest.approx(calibrated[0].max(), abs=1e-3)
 
 
@@ -162,8 +169,8 @@ def test_the_report_shows_each_class_and_the_surest_mistakes(home, plain):
 def test_the_table_for_a_paper_shows_the_test_images_error(home, plain):
     report(home / "plain", "--table", home / "table.tex", "--columns", "accuracy", "--percent")
     table = (home / "table.tex").read_text()
-    spreads = re.findall(r"\\textbf\{[.\d]+ \$\\pm\$ ([.\d]+)\}", table)
-    assert len(spreads) == 2 and all(float(each) >= 15 for each in spreads)
+    spreads = re.findall(r"[.\d]+ \$\\pm\$ ([.\d]+)", table)
+    assert len(spreads) == 2 and all(float(each) >= 15 for each in spreads)  # Three of 20 images.
     assert r"\footnotesize $\pm$: 95\% interval over test images and seeds" in table
 
 

@@ -10,9 +10,10 @@ from datagen.protocol.source import Census
 from orchestrator.plan.folds import deal, sample_id
 from trainables.cem.losses import supervised_loss
 from trainables.jobs.familiarity import Familiarity
-from trainables.metrics.calibration import calibration_error, confidence, fit_temperature
+from trainables.metrics.calibration import calibration_error, calibration_on, confidence, fit_temperature
 from trainables.metrics.recovery import auc_by_column
 from trainables.parts.concept_losses import weighted_bce
+from trainables.training.scenarios import SCENARIOS
 
 
 @pytest.mark.parametrize("reduction", ["mean", "sum"])
@@ -45,6 +46,22 @@ def test_the_temperature_undoes_any_scale_of_true_logits(scale):
     assert fit_temperature(scale * (logits.max(1, keepdims=True) - logits), hits) == pytest.approx(
         scale, rel=0.1
     )
+
+
+def test_classes_are_calibrated_where_no_one_temperature_would_do():
+    """The answer is right just where its lead is wide, whatever the other classes' logits."""
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(6000, 20))
+    ordered, predictions = np.sort(logits), logits.argmax(1)
+    hits = rng.random(6000) < 1 / (1 + np.exp(2 - 6 * (ordered[:, -1] - ordered[:, -2])))
+    val = {"logits": logits[:3000], "predictions": predictions[:3000]}
+    found = calibration_on(val, np.where(hits, predictions, -1)[:3000], np.zeros(3000), SCENARIOS["classes"])
+    plain, corrected = (
+        torch.from_numpy(each).softmax(1).numpy()
+        for each in (logits / found.temperature, found.scaled(logits))
+    )
+    errors = [calibration_error(each.max(1)[3000:], hits[3000:]) for each in (plain, corrected)]
+    assert errors[1] < 0.03 < errors[0] and (corrected.argmax(1) == predictions).all()
 
 
 def test_a_few_right_answers_make_no_model_certain():

@@ -12,6 +12,7 @@ from datagen.features.texts import Prompts
 from datagen.files.images import Preprocessing
 from datagen.protocol.source import Kind
 from datagen.storage.result import Result
+from trainables.metrics.calibration import Calibration
 from trainables.training.stream_plan import Shots
 
 FORMAT = 3
@@ -113,8 +114,8 @@ class Card(Origin):
     concept_likeness: list[str]
     true_concepts: list[str]
     artefacts: list[str] = []
-    temperature: float | None = Field(None, gt=0, allow_inf_nan=False)
-    """What the logits are divided by, to give probabilities. None for a model of format 1 or 2."""
+    calibration: Calibration | None = None
+    """None for a model of format 1 or 2."""
     files: dict[str, str] | None = None
     """The SHA-256 of each other file. None for a model of format 1."""
 

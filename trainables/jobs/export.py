@@ -18,6 +18,7 @@ from trainables.jobs.registry import BUILT_IN
 from trainables.jobs.state import state_files, training_files
 from trainables.jobs.versions import todays_versions
 from trainables.method import Method, Vocabulary
+from trainables.metrics.calibration import Calibration
 from trainables.samples import as_stored
 from trainables.training.loop import Learner
 from trainables.training.stream import Stream
@@ -32,7 +33,7 @@ _WEAKEST = 0.3
 class Confidence:
     """What a model has learned from validation data about its own answers."""
 
-    temperature: float | None
+    calibration: Calibration | None
     familiarity: Familiarity | None
 
 
@@ -77,7 +78,7 @@ def model_contents(
         "concept_likeness": likeness,
         "true_concepts": plan.true_concepts,
         "artefacts": list(method.artefacts),
-        "temperature": confidence.temperature,
+        "calibration": confidence.calibration,
         "learning": _learning_after(job.card.learning or Learning(), plan, job.seed),
     }
     held = stream.task(last, job.seed).recall(np.unique(method.exemplars()))

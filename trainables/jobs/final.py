@@ -13,7 +13,7 @@ from trainables.jobs.meaning import concepts_per_class, described, random_floor
 from trainables.jobs.pictures import crops, sheet, thumbnails
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method, Vocabulary
-from trainables.metrics.calibration import temperature_on
+from trainables.metrics.calibration import calibration_on
 from trainables.metrics.errors import surest_mistakes
 from trainables.metrics.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
 from trainables.samples import Samples, as_stored
@@ -80,7 +80,7 @@ class FinalRun(TrialRun):
             familiarity = Familiarity.empty(*stream.shapes["pooled"]).extended(
                 len(vocabulary.outputs), train, val
             )
-        confidence = Confidence(temperature_on(outputs, val.labels, val.tasks, self.scenario), familiarity)
+        confidence = Confidence(calibration_on(outputs, val.labels, val.tasks, self.scenario), familiarity)
         discovered = outputs.get("concepts") if vocabulary.table is None else None
         for name, data in model_contents(learner, self.job, stream, discovered, confidence).with_card():
             self.put(f"model/{name}", data)

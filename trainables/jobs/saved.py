@@ -53,7 +53,9 @@ class SavedModel:
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """[n, outputs] Calibrated, where the model is."""
-        return SCENARIOS[self.card.kind].probabilities(logits / (self.card.temperature or 1))
+        if self.card.calibration and len(logits):
+            logits = logits.new_tensor(self.card.calibration.scaled(logits.numpy()))
+        return SCENARIOS[self.card.kind].probabilities(logits)
 
     def contents(self, card: Card) -> Contents:
         """The method as it is now, with `card`, and the other files as they were stored."""

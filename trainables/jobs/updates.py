@@ -122,12 +122,12 @@ def _resumed(saved: SavedModel, plan: StreamPlan) -> tuple[Learner, _Continued]:
 def _contents(
     saved: SavedModel, learner: Learner, stream: Stream, card: Card, familiarity: Familiarity | None
 ) -> Contents:
-    """The temperature stays, because the old classes' validation images are gone."""
+    """The calibration stays, because the old classes' validation images are gone."""
     method, plan = learner.method, stream.plan
     has_val = len(val := stream.held_out("val")) > 0
     concepts = evaluate(method, val, plan.scenario).get("concepts") if has_val else None
     job = Job("update", locate_method(card.method), card.config, plan, learner.seed, saved.folder, card=card)
-    contents = model_contents(learner, job, stream, concepts, Confidence(card.temperature, familiarity))
+    contents = model_contents(learner, job, stream, concepts, Confidence(card.calibration, familiarity))
     if has_val or card.concepts:
         return contents
     # Without new images, discovered concepts keep their names.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trainables.metrics.calibration import calibration_error, confidence, margins, temperature_on
+from trainables.metrics.calibration import calibration_error, calibration_on, confidence, margins
 from trainables.metrics.outputs import Snapshot
 from trainables.metrics.sheet import NO_LOGITS, Sheet
 from trainables.training.scenarios import Scenario
@@ -12,9 +12,9 @@ _MISTAKES = 12
 
 def confidences(last: Snapshot, truth: Snapshot, scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
     """[n] each: the probabilities of the scored predictions after calibration, and before it."""
-    temperature = temperature_on(last["val"], truth["val"]["labels"], truth["val"]["tasks"], scenario)
-    below = margins(last["scored"], truth["scored"]["tasks"], scenario)
-    return confidence(below, temperature), confidence(below, 1)
+    calibration = calibration_on(last["val"], truth["val"]["labels"], truth["val"]["tasks"], scenario)
+    below = margins(scenario.choices(last["scored"]["logits"], truth["scored"]["tasks"]))
+    return confidence(below, calibration.temperatures(below)), confidence(below, 1)
 
 
 def score_calibration(sheet: Sheet, last: Snapshot, truth: Snapshot, scenario: Scenario) -> None:

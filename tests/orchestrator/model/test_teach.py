@@ -95,7 +95,7 @@ def stored(folder):
 
 
 def uncalibrated(model, home):
-    """An update keeps the temperature, where a sweep would fit another."""
+    """An update keeps the calibration, where a sweep would fit another."""
     return torch.from_numpy(model.logits(home / "probes")).softmax(1).numpy()
 
 
@@ -110,7 +110,7 @@ def test_a_taught_model_predicts_as_one_trained_on_all(photos, arm):
     taught, whole = old.learn(photos / "new", photos / "concepts.json"), load_model(photos / "five" / arm)
     assert (taught.outputs, taught.concepts) == (whole.outputs, whole.concepts)
     np.testing.assert_allclose(uncalibrated(taught, photos), uncalibrated(whole, photos), atol=2e-3)
-    assert taught.card["temperature"] == old.card["temperature"]
+    assert taught.card["calibration"] == old.card["calibration"]
     assert stored(photos / "four" / arm) == before and (old.predict(photos / "probes") == earlier).all()
 
 

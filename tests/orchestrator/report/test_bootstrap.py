@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.coverage import CASES, coverage
+from benchmarks.coverage import CASES, bold_rows, coverage
 from orchestrator.report.results.bootstrap import bootstrap_interval
 from trainables.metrics.answers import Answers
 from trainables.training.scenarios import SCENARIOS
@@ -55,3 +55,13 @@ def test_a_binary_task_is_forgotten_from_its_best_and_one_label_does_not_count()
     terms = Answers(tasks, labels, hits, hits[:0], np.arange(hits.shape[1])).terms(SCENARIOS["binary"])
     sums = {name: own.sum() for name, (own, _) in terms.items()}
     assert sums == pytest.approx({"avg_accuracy": 1 / 4, "avg_forgetting": 1, "backward_transfer": -1 / 2})
+
+
+@pytest.mark.parametrize(
+    ("disagreements", "bold"), [((3, 0), [0, 1]), ((6, 4), [0, 1]), ((12, 1), [0]), ((1, 12), [1])]
+)
+def test_bold_goes_to_every_arm_that_the_best_is_not_shown_to_beat(disagreements, bold):
+    """Of 30 images, so many are named rightly by the first arm alone, and by the second alone."""
+    hits = np.ones((2, 1, 30), bool)
+    hits[1, 0, : disagreements[0]] = hits[0, 0, 30 - disagreements[1] :] = False
+    assert bold_rows(hits) == bold
