@@ -19,6 +19,7 @@ nav:
       - how-to/sweeps.md
       - how-to/experiments.md
       - how-to/photos.md
+      - how-to/tables.md
       - how-to/concepts.md
       - how-to/report.md
       - how-to/models.md
@@ -40,6 +41,7 @@ nav:
       - reference/limits.md
   - Explanation:
       - explanation/results.md
+      - explanation/claims.md
       - explanation/rules.md
       - explanation/grounded.md
       - explanation/cem.md
