@@ -82,7 +82,7 @@ def test_shots_and_orders_change_the_stream_and_not_the_cache(experiment):
         ("data.step=2", "`step` and `experiences` both"),
         ("data.first=2", "`first` needs `step`"),
         ("prompts.classes=a photo", "put {name} where"),
-        ("data.image_concepts=true", "Only CUB labels"),
+        ("data.image_concepts=true", "labels no image's concepts"),
         ("concepts.subset=[red]", "leaves the class 'banana' no concept"),
         ("concepts.subset=[3]", "no concept number 3"),
     ],

@@ -82,7 +82,8 @@ def test_a_metric_and_a_papers_table_are_added_to_a_finished_run(home, tmp_path)
     assert ece["n"] == 2 and pair["metrics"]["ece"]["covers"] == ["samples", "seeds"]
     lines = (tmp_path / "t.tex").read_text().splitlines()
     assert lines[lines.index(r"\toprule") + 1] == r"Method & Accuracy (\%) & ECE (\%) \\"
-    assert lines[-3].startswith(r"Means \& co & \textbf{100.0 $\pm$ 0.0} & ") and lines[-2] == r"\bottomrule"
+    # Twelve right answers leave room for three wrong ones.
+    assert lines[lines.index(r"\bottomrule") - 1].startswith(r"Means \& co & \textbf{100.0 $\pm$ 25.0} & ")
     page = (run / "report.html").read_text()
     assert "<strong>ncm</strong>" in page and ">untrained AUC<" not in page and ">before training<" in page
 
@@ -122,7 +123,7 @@ def test_domains_keep_their_classes_and_one_more_is_taught(home, tmp_path):
     taught, whole = load_model(two.path, "iciap").learn(tmp_path / "new"), load_model(three.path, "iciap")
     assert taught.outputs == list(CLASSES)
     np.testing.assert_allclose(
-        taught.predict(home / "my photos/sea"), whole.predict(home / "my photos/sea"), atol=1e-4
+        taught.logits(home / "my photos/sea"), whole.logits(home / "my photos/sea"), atol=1e-4
     )
 
 
@@ -133,7 +134,7 @@ def test_a_tuned_backbone_is_trained_and_saved(home, tmp_path):
     model, image = load_model(run.path), home / "my photos/sea/0.png"
     pretrained = load_model(home / "run", "ncm").predictor.inputs(image)["pooled"]
     assert not np.allclose(model.predictor.inputs(image)["pooled"], pretrained, atol=1e-2)
-    stored, answers = run.outputs("iciap")["logits"], np.log(model.predict(home / "my photos"))
+    stored, answers = run.outputs("iciap")["logits"], model.logits(home / "my photos")
     gaps = np.abs(
         (stored - stored.mean(1, keepdims=True))[:, None] - (answers - answers.mean(1, keepdims=True))
     )

@@ -1,6 +1,7 @@
 """A final run: a trial that also stores its outputs and its model. Only this reads test labels."""
 
 from contextlib import nullcontext
+from dataclasses import asdict
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from trainables.jobs.meaning import concepts_per_class, described, random_floor
 from trainables.jobs.pictures import crops, sheet, thumbnails
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method, Vocabulary
-from trainables.metrics.calibration import calibration_on
+from trainables.metrics.calibration import Calibration, calibration_on
 from trainables.metrics.errors import surest_mistakes
 from trainables.metrics.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
 from trainables.samples import Samples, as_stored
@@ -48,10 +49,18 @@ class FinalRun(TrialRun):
         seen = len(self.stream.task(step, self.job.seed, everything=True).train)
         memory = {"remembered": method.remembered(), "read": len(read), "seen": seen}
         self.record.setdefault("memory", []).append(memory)
-        if step == self.job.stream.steps - 1 and self.job.illustrated and self.worker_group.leads:
-            shown = self.shown(snapshot, samples)
-            self.store("thumbnails", {"scored": thumbnails(self.job.stream, shown)})
+        if step == self.job.stream.steps - 1:
+            self.observe_last(snapshot, samples)
         return self.mean_accuracy(snapshot["val"], samples["val"], step)
+
+    def observe_last(self, snapshot: Snapshot, samples: dict[str, Samples]) -> None:
+        """The model is calibrated on the stored outputs, so a resumed run and the report agree with it."""
+        val = samples["val"]
+        self.record["calibration"] = asdict(
+            calibration_on(snapshot["val"], val.labels, val.tasks, self.scenario)
+        )
+        if self.job.illustrated and self.worker_group.leads:
+            self.store("thumbnails", {"scored": thumbnails(self.job.stream, self.shown(snapshot, samples))})
 
     def finish(self, learner: Learner) -> None:
         job, method, samples = self.job, learner.method, self.held_out()
@@ -74,14 +83,14 @@ class FinalRun(TrialRun):
         self.store_model(learner, vocabulary, samples["val"])
 
     def store_model(self, learner: Learner, vocabulary: Vocabulary, val: Samples) -> None:
-        stream, outputs, familiarity = self.stream, self.evaluate(learner.method, val), None
+        stream, fitted, familiarity = self.stream, self.record.get("calibration"), None
         if self.scenario.outputs_grow and "pooled" in stream.shapes:
             train = stream.task(stream.plan.steps - 1, self.job.seed, everything=True).train
             familiarity = Familiarity.empty(*stream.shapes["pooled"]).extended(
                 len(vocabulary.outputs), train, val
             )
-        confidence = Confidence(calibration_on(outputs, val.labels, val.tasks, self.scenario), familiarity)
-        discovered = outputs.get("concepts") if vocabulary.table is None else None
+        confidence = Confidence(Calibration(**fitted) if fitted else None, familiarity)
+        discovered = self.evaluate(learner.method, val).get("concepts") if vocabulary.table is None else None
         for name, data in model_contents(learner, self.job, stream, discovered, confidence).with_card():
             self.put(f"model/{name}", data)
 

@@ -30,6 +30,7 @@ class MC2(Method):
     config: MC2Config
     table: Tensor
     """[K, C]"""
+    given_class_text: Tensor
     class_text: Tensor
     """[K, text width]"""
     concept_text: Tensor
@@ -54,8 +55,9 @@ class MC2(Method):
         self.levels = ConceptLevels()  # Where its neuron goes.
         self.probe, self.taught_probe = LinearProbe(), LinearProbe()
         self.register_buffer("text_means", torch.zeros(2, text))
-        for name in ("table", "class_text", "concept_text"):
+        for name in ("table", "given_class_text", "class_text", "concept_text"):
             self.register_buffer(name, torch.zeros(0, 0), persistent=False)
+        self.register_load_state_dict_post_hook(MC2._whiten_classes)
 
     @classmethod
     def needs(cls, config: MC2Config) -> Needs:
@@ -68,10 +70,15 @@ class MC2(Method):
         self.class_text, self.concept_text = classes.float(), concepts.float()
         if first and self.config.centre_text:
             self.text_means = torch.stack([self.class_text.mean(0), self.concept_text.mean(0)])
-        if self.config.whiten_text:
-            self.class_text = orthogonal(self.class_text - self.text_means[0]) + self.text_means[0]
+        self.given_class_text = self.class_text
+        self._whiten_classes()
         if self.pass_through:
             self.pass_through.sums.grow(len(table))
+
+    def _whiten_classes(self, *_: object) -> None:
+        """Also after loading, which brings the first experience's `text_means`."""
+        if self.config.whiten_text and len(self.given_class_text):
+            self.class_text = orthogonal(self.given_class_text - self.text_means[0]) + self.text_means[0]
 
     def begin_task(self, task: Task) -> list[Phase]:
         config, held = self.config, self.buffer.recall(task)

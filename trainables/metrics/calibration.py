@@ -26,7 +26,7 @@ class Calibration:
     """
 
     temperature: float
-    correction: tuple[float, float, float, float] | None = None
+    correction: list[float] | None = None
 
     def temperatures(self, below: np.ndarray) -> np.ndarray:
         """[n, 1] From the `margins`."""
@@ -97,7 +97,7 @@ def _features(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return logit(sure), np.stack([np.ones(len(sure)), np.log(sure), np.log1p(-sure), lead], 1)
 
 
-def _fit_correction(scaled: np.ndarray, hits: np.ndarray) -> tuple[float, float, float, float]:
+def _fit_correction(scaled: np.ndarray, hits: np.ndarray) -> list[float]:
     """Logistic regression. Its penalty keeps the correction small where there are few images."""
     (start, features), targets = _features(scaled), _softened(hits)
 
@@ -106,4 +106,4 @@ def _fit_correction(scaled: np.ndarray, hits: np.ndarray) -> tuple[float, float,
         value = (np.logaddexp(0, odds) - targets * odds).sum() + weights @ weights
         return value, features.T @ (expit(odds) - targets) + 2 * weights
 
-    return tuple(minimize(loss, np.zeros(features.shape[1]), jac=True).x.tolist())
+    return minimize(loss, np.zeros(features.shape[1]), jac=True).x.tolist()

@@ -51,6 +51,13 @@ def summarised(arm: dict[str, Any], metric: str) -> Number:
     return number(entry.get("mean"), entry.get("std"), digits, entry.get("reason", ""))
 
 
+def margin(arm: dict[str, Any], metric: str) -> float | None:
+    """From the mean to the farther end of its 95% interval, where it has one."""
+    if not (ends := arm["intervals"].get(metric)):
+        return None
+    return max(abs(end - arm["summary"][metric]["mean"]) for end in ends)
+
+
 def chance(arm: dict[str, Any], metric: str = "avg_accuracy") -> float | None:
     """The best score of a model that ignores the image."""
     scores = [seed["chance"][metric] for seed in arm["seeds"] if metric in seed["chance"]]

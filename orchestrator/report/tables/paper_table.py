@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from datagen.common.errors import UserError, suggest
-from orchestrator.report.content.blocks import Number, TextTable, chance, number
+from orchestrator.report.content.blocks import Number, TextTable, chance, margin, number
 from orchestrator.report.content.glossary import LOWER_IS_BETTER, TERMS
 from orchestrator.report.tables.files import as_latex
 from orchestrator.report.tables.summary import COUNTS, best_rows, own_metrics, results_table
@@ -106,14 +106,14 @@ def _column(word: str, defined: Sequence[str], own: Sequence[str]) -> tuple[str,
 
 
 def _cell(arm: dict[str, Any], metric: str, scale: int, digits: int) -> Number:
-    """± reaches the farther end of the interval. Where there is none, it is the runs' spread, and marked."""
+    """Where there is no interval, ± is the runs' spread, and marked."""
     entry: dict[str, Any] = arm["summary"].get(metric) or {
         "mean": chance(arm) if metric == "chance" else None
     }
     if (mean := entry["mean"]) is None:
         return number(None)
-    if ends := arm["intervals"].get(metric):
-        return number(scale * mean, scale * max(mean - ends[0], ends[1] - mean), digits)
+    if (reach := margin(arm, metric)) is not None:
+        return number(scale * mean, scale * reach, digits)
     if not entry.get("std"):
         return number(scale * mean, None, digits)
     plain = number(scale * mean, scale * entry["std"], digits)

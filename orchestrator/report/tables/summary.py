@@ -9,16 +9,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.report.content.blocks import MISSING, Number, TextTable, chance, number, summarised
+from orchestrator.report.content.blocks import MISSING, Number, TextTable, chance, margin, number, summarised
 from orchestrator.report.content.glossary import LOWER_IS_BETTER, TERMS
 from orchestrator.report.results.over_seeds import differences, shown_difference
 from trainables.metrics.sheet import UNTRAINED
 
 _COLUMNS = {
     "accuracy": "avg_accuracy",
-    "95% interval": "",
     "validation": "val_accuracy",
     "chance": "",
+    "95% interval": "",
+    "±95%": "",
     "balanced accuracy": "balanced_accuracy",
     "last accuracy": "last_accuracy",
     "incremental accuracy": "avg_incremental_accuracy",
@@ -43,6 +44,7 @@ COUNTS = ("concepts_used", "concepts_per_class")
 _BY_IMAGE = ("last_accuracy", "avg_incremental_accuracy")
 _IN_A_TERMINAL = ("concept_recovery", "concept_auc", "concept_accuracy_held_out")
 _NARROWEST_HEADING = 9
+_MARGIN = "±95% is how far the accuracy's interval reaches, over the scored images and the seeds."
 
 
 def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable:
@@ -53,8 +55,9 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
     header = _header(cells, arms, compact)
     rows = [[row[heading] for heading in header] for row in cells]
     shown = {heading: "before training" for heading in header if heading.startswith("untrained ")}
+    notes = _notes(arms) + ([_MARGIN] if "±95%" in header else [])
     return TextTable(
-        "results", _title(results), header, rows, _notes(arms), _best_cells(results, cells, header), shown
+        "results", _title(results), header, rows, notes, _best_cells(results, cells, header), shown
     )
 
 
@@ -64,7 +67,8 @@ def _row(name: str, arm: dict[str, Any], own: Sequence[str], compact: bool) -> d
     return {
         "arm": name,
         **{heading: summarised(arm, "" if metric in own else metric) for heading, metric in _COLUMNS.items()},
-        "95% interval": _interval(arm),
+        "95% interval": MISSING if compact else _interval(arm),
+        "±95%": number(margin(arm, "avg_accuracy") if compact else None, digits=2),
         "chance": number(chance(arm)),
         **_concept_cells(arm, own, compact),
         **{_own_heading(metric): summarised(arm, metric) for metric in own},

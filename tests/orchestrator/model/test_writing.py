@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
@@ -126,7 +127,9 @@ def test_a_bundled_model_on_object_storage(s3):
 
 def assert_alike(model, other):
     assert model.outputs == other.outputs
-    np.testing.assert_allclose(model.predict("probes"), other.predict("probes"), atol=1e-3)
+    np.testing.assert_allclose(
+        *(softmax(each.logits("probes"), axis=1) for each in (model, other)), atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(

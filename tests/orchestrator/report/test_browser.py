@@ -29,7 +29,7 @@ def browser():
     ("run", "selector", "names"),
     [
         ("binary_run", "#table-results td:first-child", [SCRIPT, SYMBOLS, FORMULA, CHINESE]),
-        ("class_run", ".class b", [*HOSTILE, "plain"]),
+        ("class_run", "#what-the-concepts-mean .class b", [*HOSTILE, "plain"]),
     ],
 )
 def test_the_report_opens_cleanly(browser, request, run, selector, names, width):

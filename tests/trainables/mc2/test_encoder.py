@@ -89,6 +89,6 @@ def test_attention_maps_are_the_last_layers_weights_from_concepts_to_the_image(a
 
 @pytest.mark.parametrize("attention", ["full", "linear"])
 def test_pre_norm_is_torchs_with_norm_first_and_gelu(attention):
-    (ours, plain), (image, concepts) = pair(attention, 2, pre_norm=True), tokens()
-    expected = plain(torch.cat([image, concepts.expand(3, -1, -1)], dim=1))[:, 5:]
+    (ours, plain), (image, concepts, joined) = pair(attention, 2, pre_norm=True), tokens()
+    expected = plain(joined)[:, 5:]
     torch.testing.assert_close(ours(image, concepts), expected)
