@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,13 +12,15 @@ from datagen.files.listing import is_image, split_of
 from datagen.files.text import NotTextError
 from datagen.photos.indirect_lists import nested_classes, row_numbers, with_listed_rows
 from datagen.photos.listings import Listing, is_of_images, listing_of
-from datagen.tables.images import Images
+from datagen.tables.images import Images, has_image_suffix
 from datagen.tables.reading import SUFFIXES
 from datagen.tables.roles import Roles, find, read_roles
 from datagen.tables.settings import Columns, SplitWords
 
 MOST_TABLES = 200
 _TABLES = (*SUFFIXES, ".json")
+_SKIMMED = 10_000
+"""So many characters of a file that cannot be read show whether it names the images."""
 
 
 @dataclass(frozen=True)
@@ -117,13 +120,18 @@ def _read(root: Path, file: Path, images: Images, options: FolderOptions) -> Rol
             return numbers
         roles = read_roles(file, images, options.columns)
     except UserError as error:
-        if options.tables is None and _may_be_no_table(file, error):
+        if options.tables is None and _may_be_no_table(file, error, images):
             return None  # It is counted among the files that are not read.
         raise
     return roles if roles and is_of_images(roles, root, images) else nested_classes(file, images.paths)
 
 
-def _may_be_no_table(file: Path, error: UserError) -> bool:
-    """A licence in some old encoding, say, or another program's settings."""
+def _may_be_no_table(file: Path, error: UserError, images: Images) -> bool:
+    """A licence in some old encoding, say, or another program's settings. A file that names an image is neither."""
     is_prose = isinstance(error, NotTextError) and file.suffix.lower() == ".txt" and not split_of(file.stem)
-    return is_prose or file.suffix.lower() == ".json"
+    if not (is_prose or file.suffix.lower() == ".json"):
+        return False
+    with suppress(OSError), file.open(errors="replace", encoding="utf-8") as text:
+        words = re.split(r'[\s,;"]+', text.read(_SKIMMED))
+        return not any(has_image_suffix(word) and images.named(word) for word in words)
+    return True

@@ -15,7 +15,7 @@ from datagen.tables.reading import Column
 from datagen.tables.roles import Roles, one_hot
 from datagen.tables.settings import SplitWords, assignment
 from datagen.tables.splits import splits_in
-from datagen.tables.words import is_unknown, plain_number, value_of
+from datagen.tables.words import is_missing, is_unknown, plain_number, value_of
 
 _MASKS = re.compile(r"(.*[_ -])?(masks?|trimaps?|segmentations?|annotations?|labels|gt|ground.?truths?)")
 
@@ -66,7 +66,7 @@ def labels_in(columns: Sequence[Column]) -> list[str]:
     if len(columns) == 1 and columns[0].heading and {cell for (cell,) in rows} - {""} == {"1", "-1"}:
         names = {"1": columns[0].heading, "-1": f"not {columns[0].heading}"}
         return [names.get(cell, "") for (cell,) in rows]
-    return [" ".join(row) if all(row) else "" for row in rows]
+    return ["" if any(map(is_missing, row)) else " ".join(row) for row in rows]
 
 
 def split_named_by(path: Path, root: Path) -> Split | None:
@@ -85,9 +85,7 @@ def is_of_images(roles: Roles, root: Path, images: Images) -> bool:
 
 def listing_of(roles: Roles, root: Path, images: Images, words: SplitWords) -> Listing:
     table, rows = roles.table, len(roles.table.body)
-    splits = (
-        splits_in(table, roles.split, words) if roles.split else [split_named_by(table.path, root)] * rows
-    )
+    splits = _splits(roles, images, words) if roles.split else [split_named_by(table.path, root)] * rows
     hints = labels_in(hinting) if (hinting := roles.label or roles.free[:1]) else [""] * rows
     beside = table.path.parent.parts[len(root.parts) :]
     found = [
@@ -96,6 +94,15 @@ def listing_of(roles: Roles, root: Path, images: Images, words: SplitWords) -> L
     ]
     absent = [cell for cell, image in zip(roles.file.cells, found, strict=True) if not image]
     return Listing(roles, found, splits, counted(f"Files in {table.path.name} that the folder lacks", absent))
+
+
+def _splits(roles: Roles, images: Images, words: SplitWords) -> list[Split | None]:
+    """A row that names no image, such as one of totals, has none."""
+    rows = [row for row, cell in enumerate(roles.file.cells) if images.named(cell)]
+    present = replace(roles.table, body=[roles.table.body[row] for row in rows])
+    columns = [replace(own, cells=[own.cells[row] for row in rows]) for own in roles.split]
+    splits = dict(zip(rows, splits_in(present, columns, words), strict=True))
+    return [splits.get(row) for row in range(len(roles.table.body))]
 
 
 def _the_one(

@@ -1,6 +1,7 @@
 """What a cell says: yes, no, unknown or a number."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from datagen.common.errors import UserError
@@ -19,6 +20,11 @@ def header_key(cell: str) -> str:
     return re.sub(r"[\s_-]", "", cell.lower())
 
 
+def _plain(cell: str) -> str:
+    """With ASCII's digits and minus sign."""
+    return unicodedata.normalize("NFKC", cell.strip()).replace("−", "-")
+
+
 def is_numeric(cell: str) -> bool:
     """With a decimal point or a decimal comma."""
     return _NUMBER.fullmatch(cell) is not None
@@ -26,13 +32,21 @@ def is_numeric(cell: str) -> bool:
 
 def value_of(cell: str) -> float | None:
     """A number as it is, 1 for a yes, 0 for a no, and None for anything else."""
-    word = cell.strip().lower()
+    word = _plain(cell).lower()
     return float(word.replace(",", ".")) if is_numeric(word) else _WORDS.get(word)
 
 
 def plain_number(cell: str) -> str:
-    """`3` for `3.0`, which programs write where a column of whole numbers has a gap."""
-    return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", cell)
+    """`3` for `3.0` and `3.00E+00`, as programs write whole numbers. Any other cell stays as it is."""
+    if re.fullmatch(r"-?[0-9]+", plain := _plain(cell)):
+        return plain
+    value = value_of(plain) if re.fullmatch(r"-?[0-9]+([.,]0+|([.,][0-9]+)?[eE]\+[0-9]+)", plain) else None
+    return str(int(value)) if value is not None and value.is_integer() else cell
+
+
+def is_missing(cell: str) -> bool:
+    """What a program writes for an empty cell. `unknown` may be a class."""
+    return cell in ("", "?", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL")
 
 
 def is_unknown(cell: str) -> bool:

@@ -300,3 +300,22 @@ def test_a_setting_that_names_no_column_is_refused(data):
     data.write("meta.csv", ["file,patient", *data.filled("{n}.jpg,{pair}")])
     with pytest.raises(UserError, match=r"no column 'patent'.*Did you mean 'patient'"):
         data.read("data.columns.group=patent")
+
+
+def test_numbers_and_gaps_as_programs_write_them(data):
+    data.images("images/{n}.jpg")
+    forms = ("{}", "{}.0", "{}.00E+00")
+    rows = data.filled(
+        lambda n, label, split, **_: f"{n}.jpg,{forms[n % 3].format(label) if n else 'NaN'},{split}"
+    )
+    data.write("meta.csv", ["file,y,split", *rows, "Total,30,18"])
+    assert data.read()[:2] == (["0", "1", "2"], [17, 6, 6])
+
+
+def test_a_list_in_an_old_encoding_is_refused_and_a_licence_is_not(data):
+    data.images("{pet}/{n}.jpg")
+    (data.root / "licence.txt").write_text("© 2020", encoding="latin-1")
+    assert data.read()[0] == list(PETS)
+    (data.root / "labels.txt").write_text("\n".join(data.filled("{n}.jpg é{split}")), encoding="latin-1")
+    with pytest.raises(UserError, match=r"labels\.txt.*Save the file as UTF-8"):
+        data.read()
