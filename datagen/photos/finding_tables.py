@@ -19,6 +19,7 @@ from datagen.tables.settings import Columns, SplitWords
 
 MOST_TABLES = 200
 _TABLES = (*SUFFIXES, ".json")
+_OTHER_USE = re.compile(r"submission|licen[cs]e|readme|credits|attribution", re.IGNORECASE)
 _SKIMMED = 10_000
 """So many characters of a file that cannot be read show whether it names the images."""
 
@@ -102,8 +103,11 @@ def outside_table(
 
 
 def _usual_tables(files: Sequence[Path]) -> list[Path]:
-    """Beside a list of training images, one of training and validation images together is left out."""
-    tables = [file for file in files if file.suffix.lower() in _TABLES]
+    """Beside a list of training images, one of training and validation images together is left out.
+
+    So are credits, and a competition's sample submission, whose labels are made up.
+    """
+    tables = [file for file in files if file.suffix.lower() in _TABLES and not _OTHER_USE.search(file.name)]
     if any(split_of(file.stem) == "train" and not _is_of_train_and_val(file) for file in tables):
         return [file for file in tables if not _is_of_train_and_val(file)]
     return tables

@@ -21,7 +21,7 @@ from datagen.photos.finding_tables import FolderOptions, beside_the_classes, fin
 from datagen.photos.labelling import with_labels
 from datagen.photos.layout import Layout, Pools, Published
 from datagen.photos.listed import Sorted, sort_images
-from datagen.photos.listings import Listing, holds_masks
+from datagen.photos.listings import Listing, holds_masks, holds_photographs
 from datagen.photos.places import places_of
 from datagen.tables.roles import check_settings, with_concepts
 from datagen.tables.settings import assignment, setting
@@ -29,7 +29,6 @@ from datagen.tables.settings import assignment, setting
 # A class has up to 1,300 training images. Only a clearly smaller total is called a subset.
 _IMAGENET = Published("ImageNet-100", classes=100, train=125_000, test=5_000)
 _EXPECTED = "ImageNet: train/ and val/, each with folders named by WordNet id, such as train/n01440764/"
-_PHOTOGRAPHS = ("image", "images", "img", "imgs", "jpegimages", "photos", "photographs")
 
 
 class ImageFiles(Layout):
@@ -46,7 +45,9 @@ class ImageFiles(Layout):
         for label, own in found.files.items():
             if lacking := {"train", *splits} - set(own):
                 raise UserError(
-                    f"The class {label!r} in {root} has no {min(lacking)} images. Add some, or remove it."
+                    f"The class {label!r} in {root} has no {min(lacking)} images. Add some, or remove it. If "
+                    "a table has wrong classes or splits, name the others in `data.tables`, or its column in "
+                    "`data.columns.unused`."
                 )
             if "val" in own and "test" not in own:
                 own["test"] = own.pop("val")
@@ -162,7 +163,7 @@ def _sorted_by_folders(path: Path, images: list[str], options: FolderOptions) ->
 
 def _check_no_class_of_masks(path: Path, classes: Sequence[str], options: FolderOptions) -> None:
     masks = [printable(name) for name in classes if holds_masks(name)]
-    if masks and options.top != "classes" and any(name.lower() in _PHOTOGRAPHS for name in classes):
+    if masks and options.top != "classes" and any(map(holds_photographs, classes)):
         raise UserError(
             f"The classes of {path} would be its photographs and their {masks[0]}. Choose one:\n"
             f"  --set {assignment('data.ignore', masks)}    (with a table whose columns are `file` and `class`)\n"

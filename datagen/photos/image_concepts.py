@@ -142,7 +142,7 @@ def _named_in(path: Path, column: Column) -> _Labels:
 def _names(column: Column, cell: str, separator: str) -> list[str]:
     if column.key == "concept":
         return [cell]
-    if column.key == "concepts" or cell.startswith("["):
+    if column.key == "concepts" or cell.startswith("[") or separator != ",":
         return items_of(cell, separator)
     return [f"{column.name}: {plain_number(cell)}".lower()]
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from datagen.common.errors import UserError
 from datagen.files.listing import natural, printable
 from datagen.files.matching import is_number, spelling
-from datagen.photos.listings import Listing, labels_in
+from datagen.photos.listings import Listing, holds_photographs, labels_in
 from datagen.photos.places import Places
 from datagen.tables.reading import Column
-from datagen.tables.roles import Roles, has_kinds, is_text, one_hot
+from datagen.tables.roles import Roles, has_kinds, is_remark, is_text, one_hot
 from datagen.tables.settings import setting
 
 _NEARLY = 0.8
@@ -61,6 +61,13 @@ class Agreement:
         return all(spelling(label) == spelling(name) for label, name in self.folder_of.items())
 
     @property
+    def is_repetition(self) -> bool:
+        """Whether the labels say what the folders say. One word for one folder may be a remark."""
+        return self.is_exact and (
+            len(self.folder_of) > 1 or self.spells_folders or all(map(is_number, self.folder_of))
+        )
+
+    @property
     def slips(self) -> list[int]:
         """The few rows that disagree where the rest agree, or else those that bear another folder's name."""
         if self.odd and len(self.odd) <= (1 - _NEARLY) * len(self.rows):
@@ -85,7 +92,7 @@ def with_labels(listings: Sequence[Listing], places: Places, of_concepts: Path |
     ]
     if not any(each.roles.label for each in settled):
         for each in settled:
-            _check_holds_no_classes(each, folders_of(each, places), each.path == of_concepts)
+            _check_holds_no_classes(each, places, each.path == of_concepts)
     return settled
 
 
@@ -96,20 +103,30 @@ def _guessed(listing: Listing, places: Places) -> Listing:
     taken = replace(listing, roles=replace(listing.roles, label=columns))
     labels, folders = taken.labels, folders_of(listing, places)
     usual = Agreement(labels, folders)
-    if not any(folders) or usual.is_exact or usual.slips:
+    if usual.is_repetition or usual.slips:
         return taken
-    for level in _levels(listing.images):
-        if Agreement(labels, level).is_exact:
+    for level in _levels(listing.images) if any(folders) else ():
+        if Agreement(labels, level).is_exact and len(set(level) - {None}) > 1:
             return replace(taken, folders=level)
-    is_one_hot_in_parts = len(columns) > 1 and _are_parts(set(filter(None, folders)))
-    return taken if not usual.rows or is_one_hot_in_parts else listing
+    names = set(filter(None, folders))
+    are_no_classes = all(map(holds_photographs, names)) or (len(columns) > 1 and _are_parts(names))
+    return taken if are_no_classes and not _may_go_on(listing.roles, columns[0]) else listing
+
+
+def _may_go_on(roles: Roles, label: Column) -> bool:
+    """Without a header, a label such as `Boeing 747` looks like two columns."""
+    following = [own for own in roles.free if own.at == label.at + 1 and not roles.table.header.cells]
+    pairs = (
+        set(zip(label.cells, own.cells, strict=True)) for own in following if is_text(own) and has_kinds(own)
+    )
+    return any(len(own) > len(label.values) for own in pairs)
 
 
 def _likely_label(roles: Roles) -> list[Column]:
     free = [column for column in roles.free if column not in roles.possible_groups]
     if not roles.table.header.cells:
         return [column for column in free if column.at > roles.file.at][:1]
-    return free if len(free) == 1 else one_hot(free)
+    return free if len(free) == 1 and not is_remark(free[0]) else one_hot(free)
 
 
 def _levels(images: Sequence[str | None]) -> Iterator[list[str | None]]:
@@ -125,13 +142,18 @@ def _are_parts(folders: Collection[str]) -> bool:
     return len(stems) == 1 and stems.isdisjoint(("", "n", "class", "label", "category"))
 
 
-def _check_holds_no_classes(listing: Listing, folders: list[str | None], has_concepts: bool) -> None:
-    roles, names = listing.roles, sorted(set(filter(None, folders)), key=natural)
+def _check_holds_no_classes(listing: Listing, places: Places, has_concepts: bool) -> None:
+    roles, folders = listing.roles, folders_of(listing, places)
+    names = (
+        sorted({place.name for place in places.values() if place.name}, key=natural) if any(folders) else []
+    )
     columns = [column for column in roles.free if has_kinds(column) and column not in roles.possible_groups]
     if len(names) > 1:
         if any(_confirms(column, folders, names) for column in columns):
             return
-        columns = _rivals_of_folders(columns, _are_parts(names), has_concepts)
+        columns = _rivals_of_folders(
+            columns, _are_parts(names) or any(map(holds_photographs, names)), has_concepts
+        )
     if columns:
         raise _unclear(roles, columns, names, has_concepts)
 
@@ -155,6 +177,8 @@ def _unclear(roles: Roles, columns: list[Column], folders: list[str], has_concep
         lines.append(f"  --set {setting('label', [column])}    ({values})")
     if more := columns[_MOST_OFFERED:]:
         lines.append(f"  or likewise one of: {', '.join(column.name for column in more)}")
+    if len(columns) > 1 and not roles.table.header.cells:
+        lines.append(f"  --set {setting('label', columns)}    (these together, as for a name with spaces)")
     if len(folders) > 1:
         such = f"{len(folders):,} folders, such as {printable(folders[0])!r}"
         lines.append(f"  --set {setting('concepts' if has_concepts else 'unused', columns)}    (the {such})")

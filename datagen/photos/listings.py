@@ -7,17 +7,18 @@ from pathlib import Path
 
 from datagen.common.errors import UserError
 from datagen.files.listing import printable, split_of
-from datagen.files.matching import is_number
+from datagen.files.matching import is_number, spelling
 from datagen.files.names import counted
 from datagen.protocol.source import Split
 from datagen.tables.images import Images
 from datagen.tables.reading import Column
-from datagen.tables.roles import Roles, one_hot
+from datagen.tables.roles import Roles, is_headed_as_files, one_hot
 from datagen.tables.settings import SplitWords, assignment
 from datagen.tables.splits import splits_in
 from datagen.tables.words import is_missing, is_unknown, plain_number, value_of
 
-_MASKS = re.compile(r"(.*[_ -])?(masks?|trimaps?|segmentations?|annotations?|labels|gt|ground.?truths?)")
+_PHOTOGRAPHS = re.compile(r"(jpeg)?(images?|imgs?|photos?|photographs?|pictures?|data)")
+_MASKS = re.compile(r"(.*[_ -])?(masks?|trimaps?|segmentation\w*|annotations?|labels|gt|ground.?truths?)")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class Listing:
         return replace(self, images=inside, skipped=[])
 
 
+def holds_photographs(folder: str) -> bool:
+    """By its name, which is that of no class."""
+    return _PHOTOGRAPHS.fullmatch(folder.lower()) is not None
+
+
 def holds_masks(folder: str) -> bool:
     return _MASKS.fullmatch(folder.lower()) is not None
 
@@ -63,8 +69,9 @@ def labels_in(columns: Sequence[Column]) -> list[str]:
     if len(one_hot(columns)) == len(columns):
         named = (zip(columns, row, strict=True) for row in rows)
         return [next((own.heading for own, cell in row if value_of(cell) == 1), "") for row in named]
-    if len(columns) == 1 and columns[0].heading and {cell for (cell,) in rows} - {""} == {"1", "-1"}:
-        names = {"1": columns[0].heading, "-1": f"not {columns[0].heading}"}
+    if len(columns) == 1 and {cell for (cell,) in rows} - {""} == {"1", "-1"}:
+        heading = columns[0].heading
+        names = {"1": heading or "yes", "-1": f"not {heading}" if heading else "no"}
         return [names.get(cell, "") for (cell,) in rows]
     return ["" if any(map(is_missing, row)) else " ".join(row) for row in rows]
 
@@ -73,23 +80,33 @@ def split_named_by(path: Path, root: Path) -> Split | None:
     """By its own name, or its folder's."""
     if re.match("train_?val", path.stem.lower()):
         return "train"
+    if re.search(r"(?<![a-z])(eval|crossval|holdout)(?![a-z])", path.stem.lower()) and not split_of(
+        path.stem
+    ):
+        return "val"
     return split_of(path.stem) or (split_of(path.parent.name) if path.parent != root else None)
 
 
 def is_of_images(roles: Roles, root: Path, images: Images) -> bool:
-    """Bare numbers may as well count the lines of a list of classes."""
-    is_bare = all(is_number(cell) for cell in roles.file.values if images.named(cell))
-    is_long = 2 * len(roles.table.body) >= len(images.paths)
-    return not is_bare or is_long or split_named_by(roles.table.path, root) is not None
+    """Bare numbers may as well count the lines of a list of classes, or the epochs of a log."""
+    if not all(is_number(cell) for cell in roles.file.values if images.named(cell)):
+        return True
+    is_flat = len({path.rpartition("/")[0] for path in images.paths}) == 1
+    if roles.table.header.cells and not (
+        is_headed_as_files(roles.file) or roles.label or roles.split or is_flat
+    ):
+        return False
+    return (
+        2 * len(roles.table.body) >= len(images.paths) or split_named_by(roles.table.path, root) is not None
+    )
 
 
 def listing_of(roles: Roles, root: Path, images: Images, words: SplitWords) -> Listing:
     table, rows = roles.table, len(roles.table.body)
     splits = _splits(roles, images, words) if roles.split else [split_named_by(table.path, root)] * rows
-    hints = labels_in(hinting) if (hinting := roles.label or roles.free[:1]) else [""] * rows
     beside = table.path.parent.parts[len(root.parts) :]
     found = [
-        _the_one(images.named(cell), beside, splits[row], hints[row], table.where(row))
+        _the_one(images.named(cell), beside, splits[row], table.body[row].cells, table.where(row))
         for row, cell in enumerate(roles.file.cells)
     ]
     absent = [cell for cell, image in zip(roles.file.cells, found, strict=True) if not image]
@@ -106,23 +123,26 @@ def _splits(roles: Roles, images: Images, words: SplitWords) -> list[Split | Non
 
 
 def _the_one(
-    found: list[str], beside: tuple[str, ...], split: Split | None, label: str, where: str
+    found: list[str], beside: tuple[str, ...], split: Split | None, cells: list[str], where: str
 ) -> str | None:
-    """Among images of one name: no mask, and that under the table's folder, its split's, or its class's."""
+    """Among images of one name: no mask, and that under the table's folder, its split's, or those in its row."""
     if len(found) < 2:
         return next(iter(found), None)
     preferences: tuple[Callable[[list[str]], bool], ...] = (
-        lambda folders: not any(holds_masks(each) and each != label for each in folders),
+        lambda folders: not any(holds_masks(each) and each not in cells for each in folders),
         lambda folders: tuple(folders[: len(beside)]) == beside,
         lambda folders: split is not None and split in map(split_of, folders),
-        lambda folders: label in folders,
     )
     for fits in preferences:
         found = [path for path in found if fits(path.split("/")[:-1])] or found
+    said = set(map(spelling, cells))
+    named = {path: len(said.intersection(map(spelling, path.split("/")[:-1]))) for path in found}
+    found = [path for path in found if named[path] == max(named.values())]
     if len(found) > 1:
         raise UserError(
-            f"{where}: this may be {printable(found[0])} or {printable(found[1])}. Give its folder and suffix too; "
-            f"or leave one kind out, with --set {_ignoring(*found[:2])} or --set {_ignoring(*found[1::-1])}"
+            f"{where}: this may be {printable(found[0])} or {printable(found[1])}. Give its folder and suffix too, "
+            "or leave the table out of `data.tables`. If these are two forms of one image, choose one:\n"
+            f"  --set {_ignoring(*found[:2])}\n  --set {_ignoring(*found[1::-1])}"
         )
     return found[0]
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from datagen.common.errors import UserError
 from datagen.files.digests import read_at_most
+from datagen.files.listing import split_of
 from datagen.files.text import MAX_BYTES, read_json, read_text
 from datagen.tables.words import header_key
 
@@ -109,15 +110,18 @@ def with_header(
     return Table(path, header, [line for line in lines if line.number > header.number])
 
 
-def read_lines(path: Path, is_known: Callable[[str], bool]) -> list[Line]:
-    """The lines that are not empty. Text is cut in the way that leaves a known cell in most of them."""
+def read_lines(path: Path, is_known: Callable[[str], int]) -> list[Line]:
+    """The lines that are not empty. Text is cut in the way that leaves a known cell in most of them.
+
+    `is_known` may give a cell more weight than 1.
+    """
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return _of_records(_parquet_records(path))
     if suffix in JSON_LINES:
         return _of_records(list(_json_lines(path)))
     if suffix == ".json":
-        return _of_records(_json_records(read_json(path)))
+        return _of_records(_json_records(read_json(path), path.stem))
     text = read_text(path)
     ways = [partial(_delimited, text, delimiter, path) for delimiter in "\t;,"]
     if suffix not in (".csv", ".tsv"):
@@ -125,14 +129,14 @@ def read_lines(path: Path, is_known: Callable[[str], bool]) -> list[Line]:
     return list(max(ways, key=lambda way: _merit(way(), is_known))())
 
 
-def _merit(lines: Iterator[Line], is_known: Callable[[str], bool]) -> tuple[int, int]:
+def _merit(lines: Iterator[Line], is_known: Callable[[str], int]) -> tuple[int, int]:
     """How many lines have a known cell, and how many of those share a width."""
     top: list[Line] = []
     with suppress(UserError):  # Under the wrong delimiter, quotes need not pair up.
         top.extend(islice(lines, _SAMPLED_ROWS))
     known = [line for line in top if any(map(is_known, line.cells))]
     widths = Counter(len(line.cells) for line in known or top if len(line.cells) > 1)
-    return len(known), max(widths.values(), default=0)
+    return sum(max(map(is_known, line.cells)) for line in known), max(widths.values(), default=0)
 
 
 def _delimited(text: str, delimiter: str, path: Path) -> Iterator[Line]:
@@ -203,13 +207,17 @@ def _json_lines(path: Path) -> Iterable[tuple[int, Mapping[str, Any]]]:
         yield number, record
 
 
-def _json_records(content: Any) -> _Records:
-    """A list of records, or a map from files to their records or labels. Other JSON is no table."""
-    if isinstance(content, dict) and not any(isinstance(value, list) for value in content.values()):
-        content = [
-            {"file": key, **(value if isinstance(value, dict) else {"label": value})}
-            for key, value in content.items()
-        ]
-    if isinstance(content, list) and all(isinstance(each, dict) for each in content):
-        return list(enumerate(content, 1))
-    return []
+def _json_records(content: Any, name: str) -> _Records:
+    """From a list of records or files, or a map. The file's `name`, such as `labels`, heads a map's values."""
+    if isinstance(content, dict):
+        heading = "value" if split_of(name) else name
+        content = [record for key, value in content.items() for record in _records_of(key, value, heading)]
+    listed = content if isinstance(content, list) else []
+    return [(number, own if isinstance(own, dict) else {"": own}) for number, own in enumerate(listed, 1)]
+
+
+def _records_of(key: str, value: Any, heading: str) -> list[dict[str, Any]]:
+    """A key is a file with its record or its value, or else the value of a list of files."""
+    if isinstance(value, list):
+        return [{"": each, heading: key} for each in value if isinstance(each, str)]
+    return [{"": key, **(value if isinstance(value, dict) else {heading: value})}]

@@ -1,7 +1,7 @@
 """The role of each column in a table of images: file, label, split, group, concept or unused."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -112,7 +112,11 @@ def _table_of_images(path: Path, images: Images) -> Table:
     def is_entry(line: Line) -> bool:
         return any(has_image_suffix(cell) or images.named(cell) for cell in line.cells)
 
-    lines = read_lines(path, lambda cell: bool(images.named(cell)))
+    def weight(cell: str) -> int:
+        """A label such as 3 may name the image 003.png by chance."""
+        return 0 if not images.named(cell) else 1 if is_numeric(cell) else 2
+
+    lines = read_lines(path, weight)
     if len(lines) > 2 and lines[-1].is_wide and lines[0].cells in ([str(len(lines) - n)] for n in (1, 2)):
         lines = lines[1:]  # It counts the rows, as in CelebA.
     table = with_header(path, lines, _is_heading, is_entry)
@@ -125,7 +129,7 @@ def _table_of_images(path: Path, images: Images) -> Table:
 def _file_column(table: Table, images: Images, settings: Columns) -> Column | None:
     def merit(column: Column) -> tuple[int, bool, int]:
         named = [cell for cell in column.values if images.named(cell)]
-        is_counter = all(map(is_numeric, named)) and not (column.key and _FILE.fullmatch(column.key))
+        is_counter = all(map(is_numeric, named)) and not is_headed_as_files(column)
         spelled = sum(bool(images.spelled(cell)) for cell in named)
         return (
             (0 if is_counter and table.header.cells and not column.key else spelled),
@@ -141,13 +145,13 @@ def _lacks_first_heading(table: Table, file: Column) -> bool:
     """R and CelebA give no heading to a first column that names the rows."""
     header = table.header.cells
     is_short = bool(header) and all(len(line.cells) == len(header) + 1 for line in table.body)
-    return is_short and all(table.columns[-1].cells) and not (file.key and _FILE.fullmatch(file.key))
+    return is_short and all(table.columns[-1].cells) and not is_headed_as_files(file)
 
 
 def _split_columns(roles: Roles) -> list[Column]:
     free = roles.free
     flags = [column for column in free if column.key in FLAG_HEADERS]
-    worded = [column for column in free if all(map(is_split_word, set(column.cells)))]
+    worded = [column for column in free if all(map(is_split_word, column.values))]
     named = [column for column in free if column.key in SPLIT_HEADERS]
     stem = roles.table.path.stem
     is_list_of_splits = re.search("split|partition", stem, re.IGNORECASE) and not split_of(stem)
@@ -155,9 +159,10 @@ def _split_columns(roles: Roles) -> list[Column]:
     return worded[:1] or flags or named[:1] or bare
 
 
-def _named_label(free: Iterable[Column]) -> list[Column]:
-    """Names are preferred to numbers."""
-    named = [column for column in free if column.key in _LABELS]
+def _named_label(free: Sequence[Column]) -> list[Column]:
+    """Names are preferred to numbers. Beside an `x`, `y` is a coordinate."""
+    headings = _LABELS[:-1] if any(column.key == "x" for column in free) else _LABELS
+    named = [column for column in free if column.key in headings]
     return sorted(named, key=lambda own: (all(map(is_numeric, own.values)), _LABELS.index(own.key)))[:1]
 
 
@@ -170,7 +175,15 @@ def holds_flags(column: Column) -> bool:
 
 def has_kinds(column: Column) -> bool:
     """Whether it sorts the images into a few kinds, as a class or a concept does."""
-    return 1 < len(column.values) <= len(column.cells) / 2 and not _REMARK.fullmatch(column.key)
+    return 1 < len(column.values) <= len(column.cells) / 2 and not is_remark(column)
+
+
+def is_remark(column: Column) -> bool:
+    return _REMARK.fullmatch(column.key) is not None
+
+
+def is_headed_as_files(column: Column) -> bool:
+    return bool(column.key and _FILE.fullmatch(column.key))
 
 
 def is_text(column: Column) -> bool:

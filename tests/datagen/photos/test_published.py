@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from datagen.common.errors import UserError
+from datagen.protocol.source import SPLITS
 from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.files import read_settings
 from orchestrator.experiment.schema import Data
@@ -319,3 +320,55 @@ def test_a_list_in_an_old_encoding_is_refused_and_a_licence_is_not(data):
     (data.root / "labels.txt").write_text("\n".join(data.filled("{n}.jpg é{split}")), encoding="latin-1")
     with pytest.raises(UserError, match=r"labels\.txt.*Save the file as UTF-8"):
         data.read()
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("sources.json", lambda data: [json.dumps({f"{n:04}.jpg": "ab"[n % 2] for n in range(30)})]),
+        ("results.json", lambda data: [json.dumps({str(n): n % 2 for n in range(30)})]),
+        ("train_log.csv", lambda data: ["epoch,loss", *(f"{n},{1 / n}" for n in range(1, 20))]),
+        ("flagged.txt", lambda data: [f"{n:04}.jpg blurry" for n in range(4)]),
+        ("boxes.csv", lambda data: ["file,x,y", *data.filled("{n:04}.jpg,{place},{split}")]),
+        ("LICENSE.txt", lambda data: ["All are free", *data.filled("{n:04}.jpg CC-BY by p{split}")]),
+        ("sample_submission.csv", lambda data: ["id,label", *data.filled("{n:04}.jpg,0")]),
+    ],
+)
+def test_other_files_that_name_images_leave_the_class_folders_alone(data, name, lines):
+    data.images("{pet}/{n:04}.jpg")
+    clean = data.read()[2]
+    data.write(name, lines(data))
+    found = data.read()[2]
+    assert found.fingerprint == clean.fingerprint and found.skipped
+
+
+def test_a_table_about_one_class_is_asked_about(data):
+    data.images("{pet}/{n}.jpg")
+    data.write("views.csv", ["file,view", *(f"{n}.jpg,{'ab'[n % 2]}" for n in range(10))])
+    assert data.read(data.offered()[-1])[0] == list(PETS)
+
+
+def test_a_rows_other_cells_tell_images_of_one_name_apart(data):
+    for domain in ("red ink", "oil"):
+        data.images(domain + "/{pet}/{place:03}.jpg")
+        data.write(f"{domain}.txt", data.filled(f"/mnt/{domain}" + "/{pet}/{place:03}.jpg {label}"))
+    rows = [row for domain in ("Red_Ink", "Oil") for row in data.filled(domain + ",{pet},{place:03}.jpg")]
+    data.write("info.csv", ["Domain,Category,Image", *rows])
+    assert data.read("data.top=domains")[2].images == 60
+
+
+def test_a_label_with_a_space_is_not_cut_in_silence(data):
+    data.images("images/{n}.jpg")
+    data.write("list.txt", data.filled("{n}.jpg small {pet}")[:20] + data.filled("{n}.jpg long {pet}")[20:])
+    assert data.read(data.offered()[-1])[0] == ["long eel", "small cat", "small dog"]
+
+
+def test_splits_as_lists_in_json_and_findings_in_one_cell(data):
+    data.images("{pet}/{n}.jpg")
+    lists = {
+        name: [f"{n}.jpg" for n in range(30) if split_at(n % 10) == at] for at, name in enumerate(SPLITS)
+    }
+    data.write("splits.json", [json.dumps(lists)])
+    data.write("found.csv", ["file,Findings", *data.filled(lambda n, **_: f"{n}.jpg,{('a|b', 'b')[n % 2]}")])
+    _, sizes, description = data.read("data.columns.concepts=Findings")
+    assert (sizes, description.concepts) == ([18, 6, 6], ["a", "b"])
