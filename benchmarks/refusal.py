@@ -22,7 +22,9 @@ def main(run: str, birds: str, others: str) -> None:
         plan = ready_arm(experiment, "ncm", flag_settings(data=data))
         pooled = Stream(plan.stream, plan.arm.needs).held_out("test").inputs()["pooled"]
         refused = familiarity.score(pooled) < familiarity.threshold(_RATE)
-        print(f"{experiment}: {refused.float().mean():.1%} of {len(refused):,} test images, at a rate of {_RATE}")
+        print(
+            f"{experiment}: {refused.float().mean():.1%} of {len(refused):,} test images, at a rate of {_RATE}"
+        )
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def test_a_trial_is_given_no_later_class_or_concept(photo_sweep):
         (["backbone.aligned=false"], "labo, which compares images with texts"),
         (["data.experiences=7"], "there are 6 classes"),
         (["data.order=[0, 1]"], "each number from 0 to 5"),
-        (["arms.ncm.method=cem"], "learns binary tasks"),
+        (["data.folds=11"], "reach only 10 of them"),
         (["data.path=nowhere"], "nowhere"),
     ],
 )

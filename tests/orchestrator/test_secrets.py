@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tests.commands import environment, run_command
 from tests.photo_experiment import write_photo_experiment
+from trainables import Needs
 from trainables.baselines.ncm import NearestClassMean
 
 _ASK_RAY = """
@@ -29,27 +30,30 @@ class Witness(NearestClassMean):
         super().end_task(task)
 
 
+class LongWitness(Witness):
+    """It runs on Ray Train."""
+
+    @classmethod
+    def needs(cls, config):
+        return Needs(long_runs=True)
+
+
 def test_a_token_reaches_the_workers_and_no_file_log_or_metadata(shared_ray, tmp_path):
     token, experiment = f"hf_{secrets.token_hex(17)}", write_photo_experiment(tmp_path)
-    arms = {
-        "arms": {
-            name: {"method": f"{__name__}:Witness", "workers": count}
-            for name, count in (("one", 1), ("two", 2))
-        }
-    }
-    (tmp_path / "own.yaml").write_text(json.dumps({"extend": str(experiment), "only": ["ncm"], **arms}))
-    flags = (
+    arms = {"short": {"method": f"{__name__}:Witness"}, "long": {"method": f"{__name__}:LongWitness"}}
+    (tmp_path / "own.yaml").write_text(json.dumps({"extend": str(experiment), "only": ["ncm"], "arms": arms}))
+    flags = [
+        "--arm",
+        "short",
+        "--arm",
+        "long",
         "--cache",
         "cache",
-        "--arm",
-        "one",
-        "--arm",
-        "two",
         "--until",
         "final",
         "--set",
         "data.experiences=1",
-    )
+    ]
     done = run_command("sweep", "own.yaml", *flags, cwd=tmp_path, HF_TOKEN=token, **shared_ray)
     lengths = [
         file.read_text() for file in tmp_path.glob("runs/own/arms/*/seeds/*/model/artefacts/token.txt")
