@@ -11,6 +11,7 @@ from datagen.common.errors import UserError
 from datagen.files.listing import is_image, split_of
 from datagen.files.text import NotTextError
 from datagen.photos.indirect_lists import nested_classes, row_numbers, with_listed_rows
+from datagen.photos.keyed_tables import ImagesById, is_headed_as_ids, read_keyed
 from datagen.photos.listings import Listing, is_of_images, listing_of
 from datagen.tables.images import Images, has_image_suffix
 from datagen.tables.reading import SUFFIXES
@@ -71,16 +72,37 @@ def beside_the_classes(path: Path, files: Sequence[Path]) -> list[Path]:
 def find_tables(root: Path, paths: list[str], files: Sequence[Path], options: FolderOptions) -> FoundTables:
     """Among `files`, or those of `data.tables`. `paths` are the images."""
     tables = _usual_tables(files) if options.tables is None else [root / name for name in options.tables]
-    images, listings, numbers = Images(paths), [], {}
-    for file in tables:
-        found = _read(root, file, images, options)
-        if isinstance(found, Roles):
-            listings.append(listing_of(found, root, images, options.splits))
-        elif found:
-            numbers[file] = found
-        elif options.tables is not None:
-            raise UserError(f"`data.tables`: {file} gives no image of {root} a class or a split. Remove it.")
+    images = Images(paths)
+    found = {file: _read(root, file, images, options) for file in tables}
+    numbers = {file: own for file, own in found.items() if isinstance(own, list)}
+    by_file = {
+        file: listing_of(own, root, images, options.splits)
+        for file, own in found.items()
+        if isinstance(own, Roles)
+    }
+    by_file |= _keyed(root, [file for file in tables if file not in numbers], paths, by_file, options)
+    idle = [file for file in tables if file not in by_file and file not in numbers]
+    if idle and options.tables is not None:
+        raise UserError(f"`data.tables`: {idle[0]} gives no image of {root} a class or a split. Remove it.")
+    listings = list(by_file.values())
     return FoundTables(with_listed_rows(listings, numbers) if numbers else listings, list(numbers))
+
+
+def _keyed(
+    root: Path, tables: list[Path], paths: list[str], direct: dict[Path, Listing], options: FolderOptions
+) -> dict[Path, Listing]:
+    """Those that go by other tables' ids, and those others. The id 7 need not be the image 7.jpg."""
+    images, keyed = ImagesById(paths, list(direct.values())), {}
+    for file in tables if images.by_id else ():
+        if file in images.tables or (file in direct and not is_headed_as_ids(direct[file].roles.file)):
+            continue
+        try:
+            roles = read_keyed(file, root, images, options.columns)
+        except UserError:
+            continue  # The first reading has let this fault pass.
+        if roles:
+            keyed[file] = listing_of(roles, root, images, options.splits)
+    return images.tables | keyed if keyed else {}
 
 
 def outside_table(

@@ -36,10 +36,12 @@ class Roles:
     concepts: list[Column] = field(default_factory=list)
     refused: list[Column] = field(default_factory=list)
     """Those that the user has marked as unused."""
+    ids: list[Column] = field(default_factory=list)
+    """The one by which other tables name the images."""
 
     @property
     def unused(self) -> list[Column]:
-        taken = {self.file, *self.label, *self.split, *self.group, *self.concepts}
+        taken = {self.file, *self.ids, *self.label, *self.split, *self.group, *self.concepts}
         return [column for column in self.table.columns if column not in taken and column.values]
 
     @property
@@ -57,8 +59,8 @@ class Roles:
 
     def in_words(self, name: str) -> str:
         """For the card."""
-        roles = {"file": [self.file], "label": self.label, "split": self.split, "group": self.group}
-        roles |= {"concepts": self.concepts, "unused": self.unused}
+        roles = {"file": [self.file], "id": self.ids, "label": self.label, "split": self.split}
+        roles |= {"group": self.group, "concepts": self.concepts, "unused": self.unused}
         return f"{name}: " + "; ".join(f"{role} = {_some(own)}" for role, own in roles.items() if own)
 
 
@@ -127,18 +129,20 @@ def _table_of_images(path: Path, images: Images) -> Table:
 
 
 def _file_column(table: Table, images: Images, settings: Columns) -> Column | None:
-    def merit(column: Column) -> tuple[int, bool, int]:
+    def merit(column: Column) -> tuple[bool, int, bool, bool, int]:
         named = [cell for cell in column.values if images.named(cell)]
         is_counter = all(map(is_numeric, named)) and not is_headed_as_files(column)
         spelled = sum(bool(images.spelled(cell)) for cell in named)
         return (
+            is_headed_as_files(column) and any(map(has_image_suffix, named)),
             (0 if is_counter and table.header.cells and not column.key else spelled),
             not is_counter,
+            column.key != "id",  # Beside `image_id`, it numbers the rows.
             len(named),
         )
 
     merits = {column: merit(column) for column in find(table, settings.image) or table.columns}
-    return max((column for column, own in merits.items() if own[2]), key=merits.__getitem__, default=None)
+    return max((column for column, own in merits.items() if own[-1]), key=merits.__getitem__, default=None)
 
 
 def _lacks_first_heading(table: Table, file: Column) -> bool:

@@ -372,3 +372,43 @@ def test_splits_as_lists_in_json_and_findings_in_one_cell(data):
     data.write("found.csv", ["file,Findings", *data.filled(lambda n, **_: f"{n}.jpg,{('a|b', 'b')[n % 2]}")])
     _, sizes, description = data.read("data.columns.concepts=Findings")
     assert (sizes, description.concepts) == ([18, 6, 6], ["a", "b"])
+
+
+def test_classes_and_splits_may_go_by_the_ids_of_a_list_of_files(data):
+    data.images("images/photo_{n}.jpg")
+    data.write("images.txt", data.filled(lambda n, **_: f"{n + 1} photo_{n}.jpg"))
+    data.write("image_class_labels.txt", data.filled(lambda n, label, **_: f"{n + 1} {label + 1}"))
+    data.write("train_test_split.txt", data.filled(lambda n, place, **_: f"{n + 1} {int(place < 7)}"))
+    data.write("bounding_boxes.txt", data.filled(lambda n, **_: f"{n + 1} 1.0 2.0 3.0 4.0"))
+    data.write("classes.txt", [f"{number} {pet}" for number, pet in enumerate(PETS, 1)])
+    data.write("train_log.csv", ["epoch,loss", "1,0.5", "2,0.4"])
+    assert "data.splits.train=VALUE" in data.offered()
+    settings = ("data.splits.train=1", "data.splits.test=0")
+    assert data.read(*settings)[:2] == (list(PETS), [18, 3, 9])
+    assert {scene[-5] for scene, own in data.samples(*settings).items() if own.split == "test"} == set("789")
+
+
+def test_an_id_is_not_taken_for_the_name_of_a_numbered_image(data):
+    data.images("images/{n}.jpg")
+    data.write("images.csv", ["id,file_name", *data.filled(lambda n, **_: f"{29 - n},{n}.jpg")])
+    rows = data.filled(lambda n, pet, **_: f"{(n + 5) % 30},{29 - n},{pet}")
+    data.write("annotations.csv", ["id,image_id,class", *rows])
+    labels = {scene: own.label for scene, own in data.samples().items()}
+    assert labels == {f"images/{n}.jpg": label for n, label, _, _ in EVERY}
+    assert "images.csv: file = file_name; id = id" in data.read()[2].columns
+
+
+def test_a_list_of_ids_gives_a_split(data):
+    data.images("{pet}/photo_{n}.jpg")
+    data.write("files.csv", ["image_id,path", *data.filled("a{n},{pet}/photo_{n}.jpg")])
+    data.write("test.txt", data.filled("a{n}", lambda place: place > 5))
+    assert data.read()[:2] == (list(PETS), [15, 3, 12])
+
+
+@pytest.mark.parametrize(("heading", "suffix"), [("image_id", ""), ("file", ".jpg")])
+def test_the_rows_own_ids_do_not_name_numbered_images(data, heading, suffix):
+    data.images("images/{n}.jpg")
+    rows = data.filled(lambda n, pet, **_: f"{29 - n},{n}{suffix},{pet}")
+    data.write("labels.csv", [f"id,{heading},class", *rows])
+    labels = {scene: own.label for scene, own in data.samples().items()}
+    assert labels == {f"images/{n}.jpg": label for n, label, _, _ in EVERY}
