@@ -1,5 +1,6 @@
 """A folder of images whose classes and splits are its subfolders, or stand in tables. ImageNet-100 is one."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,6 +12,7 @@ from datagen.files.listing import (
     is_image,
     locate,
     printable,
+    split_of,
     subfolders,
 )
 from datagen.files.names import counted
@@ -29,6 +31,8 @@ from datagen.tables.settings import assignment, setting
 # A class has up to 1,300 training images. Only a clearly smaller total is called a subset.
 _IMAGENET = Published("ImageNet-100", classes=100, train=125_000, test=5_000)
 _EXPECTED = "ImageNet: train/ and val/, each with folders named by WordNet id, such as train/n01440764/"
+_ONLY_A_SPLIT = re.compile(r"(train(ing)?|val(id(ation)?)?|test(ing)?)[\W_]*(images|imgs|set|data)?\d*")
+_UNREAD_LISTS = (".mat", ".npy", ".npz", ".pkl", ".h5", ".xls", ".xlsx", ".ods")
 
 
 class ImageFiles(Layout):
@@ -102,6 +106,7 @@ def open_folder(
     else:
         root, found = _sorted_by_folders(path, images, options)
     _check_no_class_of_masks(path, list(found.files), options)
+    _check_classes_are_no_splits(path, list(found.files), options)
     read = [*(each.path for each in listings), *tables.row_lists]
     layout = ImageFiles(
         root, found, [file for file in (*others, *lists_above) if file not in read], options.memos
@@ -114,6 +119,8 @@ def open_folder(
         *unread_files(path, files, [*layout.read, options.of_concepts]),
     ]
     _describe_tables(layout, listings, sorting, tables.row_lists)
+    if not sorting:
+        layout.notes = _unreadable_splits(others)
     _note_origins(layout, [each.within(root.relative_to(path).as_posix()) for each in listings])
     return layout
 
@@ -123,6 +130,14 @@ def unread_files(path: Path, files: Sequence[Path], read: Sequence[Path | None])
         printable(str(file.relative_to(path))) for file in files if not is_image(file) and file not in read
     ]
     return counted("Other files, which are not read as images or classes", unread)
+
+
+def _unreadable_splits(files: Sequence[Path]) -> list[str]:
+    names = [
+        printable(own.name) for own in files if own.suffix.lower() in _UNREAD_LISTS and split_of(own.stem)
+    ]
+    fix = "To follow it, save it as CSV with a column `file`."
+    return [f"{names[0]} may list a split, and its format is not read. {fix}"] if names else []
 
 
 def _skipped_in(listings: Sequence[Listing], options: FolderOptions) -> list[str]:
@@ -168,6 +183,17 @@ def _check_no_class_of_masks(path: Path, classes: Sequence[str], options: Folder
             f"The classes of {path} would be its photographs and their {masks[0]}. Choose one:\n"
             f"  --set {assignment('data.ignore', masks)}    (with a table whose columns are `file` and `class`)\n"
             "  --set data.top=classes    (if these are the classes after all)"
+        )
+
+
+def _check_classes_are_no_splits(path: Path, classes: Sequence[str], options: FolderOptions) -> None:
+    """`train` may be a vehicle, but not beside `test` alone."""
+    are_splits = all(_ONLY_A_SPLIT.fullmatch(name.lower()) for name in classes)
+    if are_splits and len(set(map(split_of, classes))) > 1 and options.top != "classes":
+        raise UserError(
+            f"The classes of {path} would be its splits, {printable(classes[0])} and {printable(classes[1])}. Put "
+            "each split's images in class folders, or add a table with the columns `file` and `class`. If these "
+            "are the classes after all, add --set data.top=classes"
         )
 
 

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from datagen.common.errors import UserError
 from datagen.files.digests import read_at_most
-from datagen.files.listing import split_of
 from datagen.files.text import MAX_BYTES, read_json, read_text
+from datagen.tables.json_records import records_in
 from datagen.tables.words import header_key
 
 JSON_LINES = (".jsonl", ".ndjson")
@@ -121,7 +121,7 @@ def read_lines(path: Path, is_known: Callable[[str], int]) -> list[Line]:
     if suffix in JSON_LINES:
         return _of_records(list(_json_lines(path)))
     if suffix == ".json":
-        return _of_records(_json_records(read_json(path), path.stem))
+        return _of_records(list(enumerate(records_in(read_json(path), path.stem), 1)))
     text = read_text(path)
     ways = [partial(_delimited, text, delimiter, path) for delimiter in "\t;,"]
     if suffix not in (".csv", ".tsv"):
@@ -205,19 +205,3 @@ def _json_lines(path: Path) -> Iterable[tuple[int, Mapping[str, Any]]]:
             fix = 'Write one on each line, as in {"file": "1.jpg", "label": "cat"}.'
             raise UserError(f"{path}, line {number}: this is no JSON object. {fix}")
         yield number, record
-
-
-def _json_records(content: Any, name: str) -> _Records:
-    """From a list of records or files, or a map. The file's `name`, such as `labels`, heads a map's values."""
-    if isinstance(content, dict):
-        heading = "value" if split_of(name) else name
-        content = [record for key, value in content.items() for record in _records_of(key, value, heading)]
-    listed = content if isinstance(content, list) else []
-    return [(number, own if isinstance(own, dict) else {"": own}) for number, own in enumerate(listed, 1)]
-
-
-def _records_of(key: str, value: Any, heading: str) -> list[dict[str, Any]]:
-    """A key is a file with its record or its value, or else the value of a list of files."""
-    if isinstance(value, list):
-        return [{"": each, heading: key} for each in value if isinstance(each, str)]
-    return [{"": key, **(value if isinstance(value, dict) else {heading: value})}]

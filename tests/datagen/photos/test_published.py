@@ -412,3 +412,53 @@ def test_the_rows_own_ids_do_not_name_numbered_images(data, heading, suffix):
     data.write("labels.csv", [f"id,{heading},class", *rows])
     labels = {scene: own.label for scene, own in data.samples().items()}
     assert labels == {f"images/{n}.jpg": label for n, label, _, _ in EVERY}
+
+
+def coco(data, keep):
+    return {
+        "images": data.filled(lambda n, **_: {"id": n + 100, "file_name": f"i{n}.jpg", "width": 9}, keep),
+        "annotations": data.filled(
+            lambda n, label, **_: {"id": n, "image_id": n + 100, "category_id": label}, keep
+        ),
+        "categories": [{"id": label, "name": pet} for label, pet in enumerate(PETS)],
+    }
+
+
+@pytest.mark.parametrize("folder", ["images", "images/{pet}"])
+def test_coco_files_give_splits_and_categories(data, folder):
+    data.images(folder + "/i{n}.jpg")
+    data.write("train.json", [json.dumps(coco(data, lambda place: place < 6))])
+    data.write("test.json", [json.dumps(coco(data, lambda place: place >= 6))])
+    settings = data.offered() if folder == "images" else []
+    assert settings in ([], ["data.columns.label=annotated"])
+    assert data.read(*settings)[:2] == (list(PETS), [15, 3, 12])
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        lambda n, label, pet, **_: [f"{pet}/{n}.jpg", label, pet],
+        lambda n, pet, **_: {"path": f"{pet}/{n}.jpg", "species": pet},
+    ],
+)
+def test_a_json_file_may_list_rows_or_records_for_each_split(data, entry):
+    data.images("images/{pet}/{n}.jpg")
+    parts = {"train": range(3), "val": range(3, 5), "test": range(5, 10)}
+    data.write(
+        "split_pets.json",
+        [json.dumps({key: data.filled(entry, own.__contains__) for key, own in parts.items()})],
+    )
+    assert data.read()[:2] == (list(PETS), [9, 6, 15])
+
+
+def test_splits_without_class_folders_are_not_taken_for_classes(data):
+    data.images(lambda n, pet, place, **_: f"{'train' if place < 5 else 'test1'}/{pet}.{n}.jpg")
+    assert data.offered() == ["data.top=classes"]
+    assert data.read("data.top=classes")[0] == ["test1", "train"]
+
+
+def test_a_list_of_a_split_in_an_unread_format_is_pointed_out(data):
+    data.images("{pet}/{n}.jpg")
+    assert not any("may list" in note for note in data.read()[2].notes)
+    data.write("test_list.mat", ["MATLAB 5.0"])
+    assert any(note.startswith("test_list.mat may list a split") for note in data.read()[2].notes)
