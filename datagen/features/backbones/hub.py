@@ -28,6 +28,8 @@ _CONFIGS = ("config.json", *PROCESSORS)
 TOKENIZERS = ("tokenizer.json", "vocab.*", "*.model")
 _SETTINGS = ("tokenizer_config.json", "generation_config.json", "chat_template.*")
 _EXTRAS = (*_SETTINGS, "merges.txt", "*tokens*.json")
+_USUAL_BYTES = 200_000_000
+"""Taken for a model whose size the hub does not give."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +89,11 @@ def model_files(ref: ModelRef) -> list[Path]:
 
 
 def weight_bytes(ref: ModelRef) -> int:
-    """Roughly, and without a download. 0 where there are no files to tell by."""
+    """Roughly, and without a download. 0 for a backbone without files."""
     if ref.name == PIXELS or is_class_name(ref.name):
         return 0
     if not ref.cached:
-        return ref.download_bytes or 0
+        return _USUAL_BYTES if ref.download_bytes is None else ref.download_bytes
     return sum(file.stat().st_size for file in model_files(ref))
 
 

@@ -8,7 +8,7 @@ from huggingface_hub import constants
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
-from datagen.features.backbones.hub import PROCESSORS, ModelRef, fetch, resolve
+from datagen.features.backbones.hub import PROCESSORS, ModelRef, fetch, resolve, weight_bytes
 
 COMMIT = "ab" * 20
 SMALL = {"config.json": b"{}", "tokenizer.json": b"{ }"}
@@ -163,3 +163,8 @@ def test_a_model_that_was_cached_for_its_text_tower_gets_its_processor():
     (processor := fetch(resolve("lab/pair")) / "preprocessor_config.json").unlink()
     fetch(resolve("lab/pair"), weights=False, needing=PROCESSORS)
     assert processor.is_file()
+
+
+def test_a_model_of_unknown_size_is_not_expected_to_cost_nothing():
+    assert weight_bytes(ModelRef("lab/model", COMMIT, cached=False, download_bytes=7)) == 7
+    assert weight_bytes(ModelRef("lab/model", COMMIT, cached=False, download_bytes=None)) > 10**7
