@@ -81,11 +81,16 @@ def find_tables(root: Path, paths: list[str], files: Sequence[Path], options: Fo
         if isinstance(own, Roles)
     }
     by_file |= _keyed(root, [file for file in tables if file not in numbers], paths, by_file, options)
-    idle = [file for file in tables if file not in by_file and file not in numbers]
-    if idle and options.tables is not None:
-        raise UserError(f"`data.tables`: {idle[0]} gives no image of {root} a class or a split. Remove it.")
+    if options.tables is not None:
+        _check_all_used(root, tables, {*by_file, *numbers})
     listings = list(by_file.values())
     return FoundTables(with_listed_rows(listings, numbers) if numbers else listings, list(numbers))
+
+
+def _check_all_used(root: Path, chosen: list[Path], used: set[Path]) -> None:
+    for file in chosen:
+        if file not in used:
+            raise UserError(f"`data.tables`: {file} gives no image of {root} a class or a split. Remove it.")
 
 
 def _keyed(
