@@ -11,7 +11,7 @@ from datagen.common.errors import UserError
 from datagen.files.listing import is_image, split_of
 from datagen.files.text import NotTextError
 from datagen.photos.indirect_lists import nested_classes, row_numbers, with_listed_rows
-from datagen.photos.keyed_tables import ImagesById, is_headed_as_ids, read_keyed
+from datagen.photos.keyed_tables import keyed_listings
 from datagen.photos.listings import Listing, is_of_images, listing_of
 from datagen.tables.images import Images, has_image_suffix
 from datagen.tables.reading import SUFFIXES
@@ -80,7 +80,8 @@ def find_tables(root: Path, paths: list[str], files: Sequence[Path], options: Fo
         for file, own in found.items()
         if isinstance(own, Roles)
     }
-    by_file |= _keyed(root, [file for file in tables if file not in numbers], paths, by_file, options)
+    others = [file for file in tables if file not in numbers]
+    by_file |= keyed_listings(root, others, paths, by_file, options.columns, options.splits)
     if options.tables is not None:
         _check_all_used(root, tables, {*by_file, *numbers})
     listings = list(by_file.values())
@@ -91,23 +92,6 @@ def _check_all_used(root: Path, chosen: list[Path], used: set[Path]) -> None:
     for file in chosen:
         if file not in used:
             raise UserError(f"`data.tables`: {file} gives no image of {root} a class or a split. Remove it.")
-
-
-def _keyed(
-    root: Path, tables: list[Path], paths: list[str], direct: dict[Path, Listing], options: FolderOptions
-) -> dict[Path, Listing]:
-    """Those that go by other tables' ids, and those others. The id 7 need not be the image 7.jpg."""
-    images, keyed = ImagesById(paths, list(direct.values())), {}
-    for file in tables if images.by_id else ():
-        if file in images.tables or (file in direct and not is_headed_as_ids(direct[file].roles.file)):
-            continue
-        try:
-            roles = read_keyed(file, root, images, options.columns)
-        except UserError:
-            continue  # The first reading has let this fault pass.
-        if roles:
-            keyed[file] = listing_of(roles, root, images, options.splits)
-    return images.tables | keyed if keyed else {}
 
 
 def outside_table(

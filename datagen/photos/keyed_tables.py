@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from datagen.photos.listings import Listing, split_named_by
+from datagen.common.errors import UserError
+from datagen.photos.listings import Listing, listing_of, split_named_by
 from datagen.tables.images import Images
 from datagen.tables.reading import Column
 from datagen.tables.roles import Roles, find, read_roles
-from datagen.tables.settings import Columns
+from datagen.tables.settings import Columns, SplitWords
 from datagen.tables.words import plain_number
 
 _IDS = ("imageid", "imgid", "id")
@@ -17,7 +18,33 @@ _IDS = ("imageid", "imgid", "id")
 _OF_LABELS = re.compile(r"label", re.IGNORECASE)
 
 
-class ImagesById(Images):
+def keyed_listings(
+    root: Path,
+    tables: Sequence[Path],
+    paths: Sequence[str],
+    direct: dict[Path, Listing],
+    columns: Columns,
+    splits: SplitWords,
+) -> dict[Path, Listing]:
+    """Those that go by other tables' ids, and those others. The id 7 need not be the image 7.jpg."""
+    images = _ImagesById(paths, list(direct.values()))
+    if not images.by_id:
+        return {}
+    keyed = {}
+    for file in tables:
+        goes_by_files = file in direct and not _is_headed_as_ids(direct[file].roles.file)
+        if goes_by_files or file in images.tables:
+            continue
+        try:
+            roles = _read_keyed(file, root, images, columns)
+        except UserError:
+            continue  # The first reading has let this fault pass.
+        if roles:
+            keyed[file] = listing_of(roles, root, images, splits)
+    return {**images.tables, **keyed} if keyed else {}
+
+
+class _ImagesById(Images):
     """The images of the tables that have both a column of ids and one of files."""
 
     def __init__(self, paths: Sequence[str], listings: Sequence[Listing]) -> None:
@@ -37,20 +64,20 @@ class ImagesById(Images):
         return self.spelled(cell)
 
 
-def is_headed_as_ids(column: Column) -> bool:
+def _is_headed_as_ids(column: Column) -> bool:
     return column.key in _IDS
 
 
 def _column_of_ids(roles: Roles) -> Column | None:
     """Without a header, it stands before the files."""
-    if is_headed_as_ids(roles.file):
+    if _is_headed_as_ids(roles.file):
         return None
     named = [column for column in find(roles.table, list(_IDS)) if column in roles.free]
     first = [column for column in roles.free if not roles.table.header.cells and column.at < roles.file.at]
     return next((own for own in (*named, *first) if len(own.values) == len(own.cells)), None)
 
 
-def read_keyed(path: Path, root: Path, images: ImagesById, settings: Columns) -> Roles | None:
+def _read_keyed(path: Path, root: Path, images: _ImagesById, settings: Columns) -> Roles | None:
     """None unless the table gives those ids a class or a split. Logs and lists of classes are numbered too."""
     roles = read_roles(path, images, settings)
     if not (roles and (ids := find(roles.table, [*_IDS, "1"]))):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from datagen.common.errors import UserError, suggest
 from datagen.files.listing import split_of
@@ -128,21 +129,32 @@ def _table_of_images(path: Path, images: Images) -> Table:
     return table if is_header else Table(path, Line(0, []), lines)
 
 
+class _Merit(NamedTuple):
+    """What speaks for a column as that of the files. An earlier field outweighs all later ones."""
+
+    has_heading_and_suffixes: bool
+    spelled: int
+    is_no_counter: bool
+    is_no_row_id: bool
+    """Beside `image_id`, a column `id` numbers the rows."""
+    named: int
+
+
 def _file_column(table: Table, images: Images, settings: Columns) -> Column | None:
-    def merit(column: Column) -> tuple[bool, int, bool, bool, int]:
+    def merit(column: Column) -> _Merit:
         named = [cell for cell in column.values if images.named(cell)]
         is_counter = all(map(is_numeric, named)) and not is_headed_as_files(column)
         spelled = sum(bool(images.spelled(cell)) for cell in named)
-        return (
-            is_headed_as_files(column) and any(map(has_image_suffix, named)),
-            (0 if is_counter and table.header.cells and not column.key else spelled),
-            not is_counter,
-            column.key != "id",  # Beside `image_id`, it numbers the rows.
-            len(named),
+        return _Merit(
+            has_heading_and_suffixes=is_headed_as_files(column) and any(map(has_image_suffix, named)),
+            spelled=0 if is_counter and table.header.cells and not column.key else spelled,
+            is_no_counter=not is_counter,
+            is_no_row_id=column.key != "id",
+            named=len(named),
         )
 
     merits = {column: merit(column) for column in find(table, settings.image) or table.columns}
-    return max((column for column, own in merits.items() if own[-1]), key=merits.__getitem__, default=None)
+    return max((column for column, own in merits.items() if own.named), key=merits.__getitem__, default=None)
 
 
 def _lacks_first_heading(table: Table, file: Column) -> bool:
