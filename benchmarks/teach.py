@@ -21,7 +21,7 @@ from datagen.concepts.files import read_concepts
 from datagen.storage.folder import Folder
 from orchestrator import Model, load_model
 from orchestrator.experiment.files import flag_settings
-from orchestrator.stages.final import model_origin
+from orchestrator.plan.origin import model_origin
 from orchestrator.sweeping.training import ready_arm
 from trainables.jobs.entry import run_job
 from trainables.training.stream import Stream

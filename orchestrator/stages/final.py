@@ -4,13 +4,11 @@ from dataclasses import replace
 from itertools import chain
 
 from datagen.common.keys import derive_seed
-from datagen.files.images import Preprocessing
 from datagen.storage.result import Result
 from orchestrator.executors.executor import Assignment
-from orchestrator.experiment.schema import DIVISION
 from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.origin import model_origin
 from orchestrator.stages.context import JobCounter, Sweep, say_damage
-from trainables.jobs.card import Learning, Origin, TextModel
 from trainables.jobs.job import Job, joined_label, stacks
 
 
@@ -76,26 +74,3 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
         )
         for seed, name in enumerate(names)
     ]
-
-
-def model_origin(plan: ArmPlan, experiment: str, seed: int) -> Origin:
-    """What a saved model must know to be used, and taught, outside its run folder."""
-    spec, objects = plan.arm.spec, plan.features.objects
-    return Origin(
-        experiment=experiment,
-        arm=plan.arm.name,
-        seed=seed,
-        backbone=spec.backbone,
-        revision=plan.model.revision,
-        preprocessing=Preprocessing(**plan.preprocessing),
-        precision=plan.features.precision,
-        objects=objects and objects.model_copy(update={"labels": None, "labelled": ()}),
-        text=TextModel(name=spec.text, revision=plan.text.model.revision) if plan.text else None,
-        learning=Learning(
-            data=spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True),
-            prompts=spec.prompts,
-            next_group=len(plan.data.description.groups),
-            joint=plan.joint,
-            folds=spec.data.folds,
-        ),
-    )

@@ -1,0 +1,29 @@
+"""The part of a saved model's card that an arm's plan settles."""
+
+from datagen.files.images import Preprocessing
+from orchestrator.experiment.schema import DIVISION
+from orchestrator.plan.arm import ArmPlan
+from trainables.jobs.card import Learning, Origin, TextModel
+
+
+def model_origin(plan: ArmPlan, experiment: str, seed: int) -> Origin:
+    """What a saved model must know to be used, and taught, outside its run folder."""
+    spec, objects = plan.arm.spec, plan.features.objects
+    return Origin(
+        experiment=experiment,
+        arm=plan.arm.name,
+        seed=seed,
+        backbone=spec.backbone,
+        revision=plan.model.revision,
+        preprocessing=Preprocessing(**plan.preprocessing),
+        precision=plan.features.precision,
+        objects=objects and objects.model_copy(update={"labels": None, "labelled": ()}),
+        text=TextModel(name=spec.text, revision=plan.text.model.revision) if plan.text else None,
+        learning=Learning(
+            data=spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True),
+            prompts=spec.prompts,
+            next_group=len(plan.data.description.groups),
+            joint=plan.joint,
+            folds=spec.data.folds,
+        ),
+    )
