@@ -15,7 +15,7 @@ from datagen.storage.result import Result
 from trainables.metrics.calibration import Calibration
 from trainables.training.stream_plan import Shots
 
-FORMAT = 3
+FORMAT = 4
 CARD = "model.json"
 
 Revision = Annotated[str, Field(pattern=r"^\w+$")]
@@ -127,15 +127,19 @@ class Card(Origin):
 def parse_card(stored: dict[str, Any]) -> Card:
     """From the JSON of any format so far. Its checksum is not looked at."""
     content = {key: value for key, value in stored.items() if key != "checksum"}
-    return Card.model_validate(_upgraded(content) if content["format"] < FORMAT else content)
+    if content["format"] < 3:
+        content = _as_format_3(content)
+    if content["format"] < 4:
+        content = _as_format_4(content)
+    return Card.model_validate(content)
 
 
 def stored_card(final_run: Result) -> Card:
     return parse_card(json.loads(final_run.read(f"model/{CARD}")))
 
 
-def _upgraded(card: dict[str, Any]) -> dict[str, Any]:
-    """A card of format 1 or 2 in today's terms."""
+def _as_format_3(card: dict[str, Any]) -> dict[str, Any]:
+    """From format 1 or 2."""
     versions = {
         "method": _RELEASED_METHODS.get(card["method"]),
         "features": [1, 1],
@@ -147,4 +151,9 @@ def _upgraded(card: dict[str, Any]) -> dict[str, Any]:
         learning["divisions"] = {title: {"all_images": True} for title in learning.pop("all_images", ())}
     if card.get("objects", {}).get("finder") == "plain":
         card = {**card, "objects": {**card["objects"], "finder": RELEASED_PLAIN}}
-    return {**card, "format": FORMAT, "versions": versions, "learning": learning}
+    return {**card, "format": 3, "versions": versions, "learning": learning}
+
+
+def _as_format_4(card: dict[str, Any]) -> dict[str, Any]:
+    """From format 3. Where a default has changed since, this is the place to spell out the old one."""
+    return {**card, "format": 4}
