@@ -20,3 +20,10 @@ def second_study(tmp_path, monkeypatch):
     """The working folder, with what release f3a6372 wrote in it."""
     monkeypatch.chdir(home := unpacked("format2", tmp_path / "study"))
     return home
+
+
+@pytest.fixture
+def third_study(tmp_path, monkeypatch):
+    """The working folder, with what release 3ff4097 wrote in it."""
+    monkeypatch.chdir(home := unpacked("format3", tmp_path / "study"))
+    return home

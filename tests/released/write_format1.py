@@ -7,9 +7,10 @@ import json
 import os
 import shutil
 import sys
-import tarfile
 from importlib import import_module
 from pathlib import Path
+
+from archives import pack
 
 from orchestrator import run_sweep
 from tests.photo_experiment import CLASSES, write_photos
@@ -61,7 +62,6 @@ def stop_in_the_second_seed(_name, jobs, resources):
 
 
 def main(home):
-    here = Path(__file__).resolve().parent
     home.mkdir()
     os.chdir(home)
     tiny_clip_with_text(home / "clip")
@@ -95,13 +95,7 @@ def main(home):
         for arm in json.loads(Path(f"runs/{run}/run.json").read_text())["arms"]
     }
     Path("frog-predictions.json").write_text(json.dumps({k: v[0].tolist() for k, v in predictions.items()}))
-
-    def plain(entry):
-        entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
-        return None if Path(entry.name).name in ("logs", "__pycache__", "downloads") else entry
-
-    with tarfile.open(here / "format1.tar.xz", "w:xz") as archive:
-        archive.add(".", filter=plain)
+    pack("format1")
 
 
 if __name__ == "__main__":

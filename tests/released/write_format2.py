@@ -7,12 +7,12 @@ import json
 import os
 import shutil
 import sys
-import tarfile
 from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
 from answers import QUESTIONS
+from archives import pack
 
 from datagen.kandy.curriculum import BUILT_IN
 from datagen.kandy.source import KandySource
@@ -148,7 +148,6 @@ def write_rule_models():
 
 
 def main(home):
-    here = Path(__file__).resolve().parent
     home.mkdir()
     os.chdir(home)
     shutil.copy(Path(sys.modules["orchestrator"].__file__).parents[1] / "examples" / "curriculum.yml", home)
@@ -156,13 +155,7 @@ def main(home):
     write_stopped_run()
     write_rule_models()
     Path("answers.json").write_text(json.dumps({name: ask() for name, ask in QUESTIONS.items()}))
-
-    def plain(entry):
-        entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
-        return None if Path(entry.name).name in ("logs", "__pycache__", "downloads") else entry
-
-    with tarfile.open(here / "format2.tar.xz", "w:xz") as archive:
-        archive.add(".", filter=plain)
+    pack("format2")
 
 
 if __name__ == "__main__":
