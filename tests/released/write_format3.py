@@ -62,7 +62,7 @@ def sweep(name, experiment):
 
 
 def write_wide_photos(folder, per_class, rng):
-    """Twice as wide as high. The sides are another class's colour, so a model that saw them would answer otherwise."""
+    """The sides have another class's colour, so a model that saw them would answer otherwise."""
     colours = [colour for colour, _ in CLASSES.values()]
     for name, colour, beside in zip(CLASSES, colours, [*colours[1:], colours[0]], strict=True):
         (folder / name).mkdir(parents=True)
