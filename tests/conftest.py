@@ -46,6 +46,12 @@ def once(factory, name, make):
         return pickle.loads(kept.read_bytes())
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_state_folder(tmp_path_factory):
+    """The record of the modules that have run stays out of the user's home."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def shared_ray(tmp_path_factory):
     """The variables with which a command joins the one Ray that all test processes share."""

@@ -178,6 +178,8 @@ class Method(nn.Module):
     """How many images `predict` takes at once."""
     learns_descriptions: ClassVar[bool] = False
     """Whether a saved model can be taught a class without any image."""
+    only_for_learning: ClassVar[tuple[str, ...]] = ()
+    """Its buffers and submodules that `predict` never reads, such as running sums. `save` leaves them out."""
     trains_stacked: ClassVar[bool] = False
     """Whether `begin_task` gives `StackablePhase`s, so that several short runs can take their steps as one."""
 

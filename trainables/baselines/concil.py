@@ -30,6 +30,7 @@ class Concil(Method):
     Config = ConcilConfig
     version = 1
     kinds = ("classes",)
+    only_for_learning = ("to_concepts", "to_classes")
     config: ConcilConfig
     table: Tensor
     feature_expansion: Tensor

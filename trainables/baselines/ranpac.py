@@ -28,6 +28,7 @@ class RanPAC(Method):
 
     Config = RanPACConfig
     version = 1
+    only_for_learning = ("ridge",)
     config: RanPACConfig
     projection: Tensor
     """[d, units]"""

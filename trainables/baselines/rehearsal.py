@@ -125,6 +125,7 @@ class DarkReplay(ExperienceReplay):
 
     Config = DarkConfig
     version = 1
+    only_for_learning = ("logits", "learned")
     config: DarkConfig
     draws = 2
     logits: Tensor

@@ -29,6 +29,7 @@ class Ridge(Method):
 
     Config = RidgeConfig
     version = 1
+    only_for_learning = ("statistics",)
     config: RidgeConfig
     weight: Tensor
     bias: Tensor

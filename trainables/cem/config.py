@@ -54,7 +54,7 @@ class CEMConfig(MethodConfig):
     room: int = Field(
         0,
         ge=0,
-        description="Prepare outputs for so many tasks, so that a taught model equals one trained on all.",
+        description="Prepare outputs for so many binary tasks. A saved model can be taught up to that number.",
     )
     epochs: int = Field(10, ge=1, description="Epochs for each task.")
     batch_size: int = Field(32, ge=2, description="New samples in a batch, over all workers.")

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from datagen.common.errors import UserError
 from trainables.cem.config import CEMConfig
 from trainables.cem.model import ConceptEmbeddingHead, SmallCNN
 from trainables.cem.objective import Objective, Outputs
@@ -27,6 +28,7 @@ class CEM(Method):
     version = 1
     trains_stacked = True
     chunk = 128
+    only_for_learning = ("codes",)
     config: CEMConfig
     codes: Tensor
     """[held, C] The buffered samples' binary concepts."""
@@ -48,6 +50,11 @@ class CEM(Method):
 
     def grow(self, vocabulary: Vocabulary) -> None:
         self.is_binary = vocabulary.kind == "binary"
+        if self.is_binary and self.head.tasks and len(vocabulary.outputs) > self.head.outputs.out_features:
+            raise UserError(
+                f"This `cem` has room for {self.head.outputs.out_features} tasks, and its first weights depend on "
+                f"that number. Train it with `room: {len(vocabulary.outputs)}`, or the most tasks that you expect."
+            )
         self.head.set_tasks(len(vocabulary.outputs), self.config.room)
 
     def begin_task(self, task: Task) -> list[Phase]:

@@ -45,6 +45,7 @@ class Grounded(Method):
     version = 1
     kinds = ("classes",)
     learns_descriptions = True
+    only_for_learning = ("sums",)
     config: GroundedConfig
     table: Tensor
     text: Tensor

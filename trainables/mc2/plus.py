@@ -34,6 +34,7 @@ class MC2Plus(Method):
     Config = MC2PlusConfig
     version = 1
     kinds = ("classes",)
+    only_for_learning = ("statistics",)
     config: MC2PlusConfig
     table: Tensor
     """[K, C]"""
