@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from orchestrator.report.content.blocks import number
 from orchestrator.report.results.bootstrap import bootstrap_interval
 from orchestrator.report.results.over_seeds import comparisons, summary
 from orchestrator.report.results.terms import Terms
-from orchestrator.report.tables.summary import best_rows
+from orchestrator.report.tables.bold import bold_arms
 from trainables.metrics.answers import Answers
 
 
@@ -72,12 +71,13 @@ def bold_rows(hits: Sequence[np.ndarray]) -> list[int]:
     """In the report's table of arms with these right answers [seeds, images]."""
     arms, terms = ({str(at): make(own) for at, own in enumerate(hits)} for make in (_arm, _terms))
     results = {"arms": arms, "comparisons": comparisons(arms, terms)}
-    return best_rows(results, "avg_accuracy", [number(own.mean()) for own in hits], lowest=False)
+    return sorted(map(int, bold_arms(results, "last_accuracy", lowest=False)))
 
 
 def _arm(hits: np.ndarray) -> Any:
-    seeds = [{"seed": seed, "metrics": {"avg_accuracy": own.mean()}} for seed, own in enumerate(hits)]
-    return {"seeds": seeds, "summary": summary(seeds), "data": "", "evaluated_on": "test", "tasks": [["all"]]}
+    seeds = [{"seed": seed, "metrics": {"last_accuracy": own.mean()}} for seed, own in enumerate(hits)]
+    scored = {"headline": "last_accuracy", "data": "", "evaluated_on": "test", "tasks": [["all"]]}
+    return {"seeds": seeds, "summary": summary(seeds), **scored}
 
 
 def _terms(hits: np.ndarray) -> Any:

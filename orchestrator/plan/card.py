@@ -26,8 +26,8 @@ def data_card(plan: "ArmPlan") -> Card:
     }
     if description.columns:
         card["columns"] = description.columns
-    if lists:
-        distinct = len(set().union(*lists.by_class.values()))
+    if lists and plan.concepts:
+        distinct = len(set(plan.concepts.upfront).union(*lists.by_class.values()))
         card["concepts"] = {**_spread([len(own) for own in lists.by_class.values()]), "total": distinct}
     return card
 

@@ -15,7 +15,7 @@ from orchestrator.run_folder.layout import RECORD, RunFolder, default_runs
 
 PAGE = "report.html"
 _MANIFEST = ".report.json"
-VERSION = 4
+VERSION = 5
 """Raise this when the same results are drawn differently: stored reports are then written again."""
 
 

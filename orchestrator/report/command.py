@@ -44,7 +44,7 @@ def report(
         raise UserError("--columns, --arm, --label and --percent shape a table. Name its file with --table.")
     study, folder = report_runs(runs, out, metrics or ())
     if table:
-        content = paper_table(study.results, TableOptions(columns or (), arms or (), labels or (), percent))
+        content = paper_table(study, TableOptions(columns or (), arms or (), labels or (), percent))
         write_file(table, content, "--table")
     print_table(results_table(study.results))
     print(f"\nThe {'partial ' if study.unfinished else ''}report is {folder / PAGE}")

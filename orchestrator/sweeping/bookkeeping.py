@@ -7,7 +7,7 @@ from datagen.common.errors import UserError
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.card import data_card
 from orchestrator.report.build import write_report
-from orchestrator.report.results.collecting import collect_results, write_results
+from orchestrator.report.results.collecting import arm_results, write_results
 from orchestrator.report.results.own_metrics import add_metrics
 from orchestrator.report.results.study import Study, study_of
 from orchestrator.report.tables.summary import row_in_words
@@ -104,7 +104,8 @@ class Bookkeeper:
 
     def _arm_ended(self, plan: ArmPlan, trained: bool) -> None:
         name = plan.arm.name
-        folder = self._run.arms()[name]
+        entry = self._record["arms"][name]
+        folder = self._run.arm(name, entry)
         if "report" in self._sweep.redo and "report" in self._options.stages:
             folder.folder.delete("metrics")
         if plan.arm.spec.metrics:
@@ -112,7 +113,7 @@ class Bookkeeper:
         self._unfinished.remove(name)
         if trained and not self._admission.is_replacing(name):
             self._is_report_behind = True
-            self._monitor.say(row_in_words(collect_results(self._run, keep_scores=True, only=name)))
+            self._monitor.say(row_in_words(name, arm_results(self._run, name, entry)))
 
     def _write(self, force: bool = False) -> bool:
         """Returns whether the report had to be drawn."""

@@ -112,3 +112,15 @@ def test_explain_shows_the_few_concepts_that_add_up_to_the_logit(sweep, capsys):
     assert on == {"colour: red": False, "colour: green": False, "colour: blue": True, "size: large": True}
     with pytest.raises(UserError, match="no value 'bleu'"):
         model.explain(image, interventions={"colour": "bleu"})
+
+
+def test_the_card_counts_the_concepts_that_no_class_has(sweep):
+    """As the table does. The mark is on one image of each class, and so in no list."""
+    home, _ = sweep
+    rows = (home / "labels.csv").read_text().splitlines()
+    rare = [row + ";mark: odd" if number % 30 == 1 else row for number, row in enumerate(rows)]
+    (home / "rare.csv").write_text("\n".join(rare))
+    settings = {"data.image_concepts": str(home / "rare.csv"), "arms.code.method": "cbm", "epochs": 1}
+    where = {"out": home / "rare", "cache": home / "cache", "until": "final", "quiet": True}
+    arm = sweep_here(home / "mine.yaml", arms=["code"], overrides=settings, **where).results["arms"]["code"]
+    assert arm["data_card"]["concepts"]["total"] == arm["summary"]["concepts_per_class"]["mean"] == 8

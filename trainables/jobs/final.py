@@ -9,8 +9,9 @@ import torch
 from datagen.common.keys import derive_seed, random_stream
 from trainables.jobs.export import Confidence, model_contents
 from trainables.jobs.familiarity import Familiarity
+from trainables.jobs.floor import random_floor
 from trainables.jobs.interventions import intervention_curves
-from trainables.jobs.meaning import concepts_per_class, described, random_floor
+from trainables.jobs.meaning import concepts_per_class, described
 from trainables.jobs.pictures import crops, sheet, thumbnails
 from trainables.jobs.trial import TrialRun
 from trainables.method import Method, Vocabulary
@@ -51,7 +52,7 @@ class FinalRun(TrialRun):
         self.record.setdefault("memory", []).append(memory)
         if step == self.job.stream.steps - 1:
             self.observe_last(snapshot, samples)
-        return self.mean_accuracy(snapshot["val"], samples["val"], step)
+        return self.accuracy_so_far(snapshot["val"], samples["val"], step)
 
     def observe_last(self, snapshot: Snapshot, samples: dict[str, Samples]) -> None:
         """The model is calibrated on the stored outputs, so a resumed run and the report agree with it."""
@@ -156,7 +157,9 @@ class FinalRun(TrialRun):
         if job.illustrated and "pooled" in self.stream.shapes:
             train = self.stream.task(job.stream.steps - 1, job.seed, everything=True).train
             floor = random_floor(train, scored, vocabulary.table, random_stream(job.seed, "floor"))
-            self.store("floor", {"scored": floor})
+            self.store("floor", {"scored": floor.predictions})
+            if floor.skipped:
+                self.record["floor_skipped"] = floor.skipped
 
     def held_out(self) -> dict[str, Samples]:
         assert self.job.scored_on

@@ -3,14 +3,9 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from trainables.method import Method, Vocabulary
-from trainables.parts.class_sums import ClassSums
-from trainables.parts.selection import select_greedily
 from trainables.samples import Inputs, Samples
-
-FLOOR_COUNTS = (1, 2, 3, 5, 10, 20, 50)
 
 
 @torch.no_grad()
@@ -46,36 +41,3 @@ def described(
 def concepts_per_class(method: Method, concepts: int) -> float:
     weights = method.class_weights()
     return float(concepts if weights is None else (weights != 0).sum(1).double().mean())
-
-
-def random_floor(
-    train: Samples, scored: Samples, table: Tensor, rng: np.random.Generator
-) -> dict[str, np.ndarray]:
-    """Predictions by a few of as many random directions as there are concepts, for each of `FLOOR_COUNTS`.
-
-    Each class chooses any of them, greedily, and weighs them by least squares on all the training data.
-    """
-    (classes, concepts), (width,) = table.shape, train.source.shapes["pooled"][0]
-    sums = ClassSums(width).to(table.device)
-    sums.grow(classes)
-    for chunk in train.reading("pooled").chunks():
-        sums.add(normalize(chunk.inputs()["pooled"], dim=1), torch.from_numpy(chunk.labels))
-    directions = torch.from_numpy(rng.normal(size=(width, concepts))).to(table.device)
-    gram = directions.T @ sums.scatter() @ directions
-    gram.diagonal().add_(1e-6 * gram.diagonal().mean() + 1e-12)
-    covariances = (sums.sums - sums.counts.outer(sums.mean)) @ directions
-    counts = [count for count in FLOOR_COUNTS if count <= concepts]
-    order, found = select_greedily(gram, covariances, torch.ones_like(table, dtype=torch.bool), counts[-1])
-    predictions = {}
-    for count in counts:
-        chosen, used = order[:, :count], found[:, :count]
-        system = gram[chosen[:, :, None], chosen[:, None]] * used[:, :, None] * used[:, None]
-        weights = torch.linalg.solve(system + torch.diag_embed(~used), covariances.gather(1, chosen) * used)
-        layer = directions @ torch.zeros_like(covariances).scatter_add(1, chosen, weights).T
-        bias = sums.counts / sums.counts.sum() - sums.mean @ layer
-        parts = (
-            normalize(chunk.inputs()["pooled"], dim=1).double() @ layer + bias
-            for chunk in scored.reading("pooled").chunks()
-        )
-        predictions[str(count)] = torch.cat([logits.argmax(1) for logits in parts]).cpu().numpy()
-    return predictions

@@ -11,6 +11,7 @@ from trainables.jobs.job import Job
 from trainables.jobs.registry import build_method, method_class
 from trainables.jobs.state import Checkpoints
 from trainables.method import Method
+from trainables.metrics.headline import headline_accuracy
 from trainables.samples import Samples
 from trainables.training.evaluation import Outputs, evaluate
 from trainables.training.loop import DivergedError, Learner, Training, phases, run_tasks
@@ -126,16 +127,17 @@ class TrialRun:
         return True
 
     def observe(self, method: Method, step: int) -> float:
-        """The mean validation accuracy over the tasks seen."""
+        """The validation accuracy on the tasks seen."""
         samples = self.stream.held_out("val", step)
-        return self.mean_accuracy(self.evaluate(method, samples), samples, step)
+        return self.accuracy_so_far(self.evaluate(method, samples), samples, step)
 
     def evaluate(self, method: Method, samples: Samples) -> Outputs:
         return evaluate(method, samples, self.scenario, self.worker_group)
 
-    def mean_accuracy(self, outputs: Outputs, samples: Samples, step: int) -> float:
-        accuracies = self.scenario.accuracies(outputs["predictions"], samples.labels, samples.tasks)
-        return self.scenario.mean_accuracy(accuracies[: self.stream.last_task(step) + 1])
+    def accuracy_so_far(self, outputs: Outputs, samples: Samples, step: int) -> float:
+        seen = samples.tasks <= self.stream.last_task(step)
+        predictions, labels, tasks = outputs["predictions"][seen], samples.labels[seen], samples.tasks[seen]
+        return headline_accuracy(self.scenario, predictions, labels, tasks)
 
     def finish(self, learner: Learner) -> None:
         """Store what the finished run leaves."""

@@ -98,7 +98,14 @@ class Answers:
             name: sum(row.sum() * scenario.chance(self.labels, row / row.sum()) for row in each if row.any())
             for name, each in accuracies.items()
         }
-        own, last = scenario.weights(self.labels, self.tasks), int(self.tasks.max())
-        so_far = (own * (self.tasks <= task) for task in range(last + 1 - len(self.hits), last + 1))
-        curve = [scenario.chance(self.labels, each / max(each.sum(), 1)) for each in so_far]
+        curve = self._chance_curve(scenario, scenario.weights(self.labels, self.tasks))
         return {name: round(float(score), 12) for name, score in scores.items()}, curve
+
+    def chance_by_image(self, scenario: Scenario) -> list[float]:
+        """What ignoring the image scores after each step, where every image counts alike."""
+        return self._chance_curve(scenario, np.ones(len(self.labels)))
+
+    def _chance_curve(self, scenario: Scenario, weights: np.ndarray) -> list[float]:
+        last = int(self.tasks.max())
+        so_far = (weights * (self.tasks <= task) for task in range(last + 1 - len(self.hits), last + 1))
+        return [scenario.chance(self.labels, each / max(each.sum(), 1)) for each in so_far]

@@ -22,6 +22,7 @@ METRICS = ("concept_auc", "concept_forgetting", "concept_auc_unseen")
 _NONE_SHARED = Undefined("no known concept is both present and absent among the classes not yet seen")
 _NONE_TO_COME = Undefined("fewer than two classes come after the first half of the experiences")
 _ALL_ALIKE = Undefined("no concept varies within a class")
+_TOO_COSTLY = "choosing so many for each class would cost more than the training"
 _OLDER = Undefined("the run is older than this metric; --redo final adds it")
 
 
@@ -72,6 +73,8 @@ def score_meaning(sheet: Sheet, result: Result, scored: dict[str, np.ndarray]) -
         floor = sorted((int(k), each) for k, each in read_snapshot(result, "floor")["scored"].items())
         accuracies = [float(np.mean(each == scored["labels"])) for _, each in floor]
         sheet.details["random_floor"] = {"counts": [count for count, _ in floor], "accuracies": accuracies}
+        if skipped := result.meta().get("floor_skipped"):
+            sheet.details["random_floor"].update(skipped=skipped, reason=_TOO_COSTLY)
 
 
 def _within_classes(logits: np.ndarray, true: np.ndarray, classes: np.ndarray) -> Value:

@@ -11,6 +11,8 @@ from trainables.metrics.answers import Answers
 from trainables.metrics.attributes import score_attributes
 from trainables.metrics.discovered import score_discovered
 from trainables.metrics.errors import score_calibration
+from trainables.metrics.headline import headline_accuracy
+from trainables.metrics.memory import kept_memory
 from trainables.metrics.named import score_meaning, score_named
 from trainables.metrics.outputs import Snapshot, read_snapshot, snapshot_file, snapshot_name
 from trainables.metrics.sheet import NO_LOGITS, ONE_LABEL, ONE_STEP, Sheet, Undefined, Value
@@ -18,7 +20,7 @@ from trainables.training.scenarios import SCENARIOS, Scenario
 
 _RULES = "model/artefacts/rules.json"
 
-VERSION = 5
+VERSION = 6
 """Raise this when a metric or a key changes: stored scores are then computed again."""
 AccuracyMatrix = Sequence[Sequence[float | None]]
 """`matrix[z][j]` is the accuracy on task j after training task z, and None for j > z. One row when joint."""
@@ -43,14 +45,14 @@ def score_run(result: Result) -> dict[str, Any]:
     if scenario.outputs_grow:
         _score_by_image(sheet, matrix, np.bincount(scored["tasks"]))
     if meta["scored_on"] == "test":
-        val, said = truth["val"], last["val"]["predictions"]
-        sheet.put("val_accuracy", _mean(scenario.accuracies(said, val["labels"], val["tasks"])))
+        sheet.put("val_accuracy", _validation_accuracy(last["val"]["predictions"], truth["val"], scenario))
     probe = _probe_predictions(result)
     if probe:
         sheet.put("probe_accuracy", average_accuracy([accuracies(probe[0])]))
     answers = Answers.of(scored, predictions, probe)
     if scenario.outputs_grow:
         sheet.put("balanced_accuracy", float(answers.terms(scenario)["balanced_accuracy"][0].sum()))
+        sheet.details["chance_curve_by_image"] = answers.chance_by_image(scenario)
     sheet.details["chance"], sheet.details["chance_curve"] = answers.chance(scenario)
     score_calibration(sheet, last, truth, scenario)
     if meta["kind"] == "classes":
@@ -73,7 +75,7 @@ def score_run(result: Result) -> dict[str, Any]:
         "curves": sheet.curves,
         **sheet.details,
         **{key: meta[key] for key in ("tasks", "concepts_known", "interventions", "fold") if key in meta},
-        "memory": _memory(meta),
+        "memory": kept_memory(result),
         "answers": answers.to_text(),
     }
 
@@ -95,6 +97,12 @@ def _seen_so_far(rows: Sequence[Sequence[float]], joint: bool) -> AccuracyMatrix
         [value if (joint or task <= step) and not np.isnan(value) else None for task, value in enumerate(row)]
         for step, row in enumerate(rows)
     ]
+
+
+def _validation_accuracy(predictions: np.ndarray, truth: dict[str, np.ndarray], scenario: Scenario) -> Value:
+    labels, tasks = truth["labels"], truth["tasks"]
+    is_defined = scenario.weights(labels, tasks).any()
+    return headline_accuracy(scenario, predictions, labels, tasks) if is_defined else ONE_LABEL
 
 
 def _probe_predictions(result: Result) -> list[np.ndarray]:
@@ -160,18 +168,6 @@ def _score_fidelity(sheet: Sheet, answers: np.ndarray, verdicts: np.ndarray) -> 
         "rule_fidelity", float(np.mean(defined)) if defined else Undefined("no true rule divides the scenes")
     )
     sheet.details["rule_fidelities"] = scores
-
-
-def _memory(meta: dict[str, Any]) -> dict[str, Any]:
-    """The share of past training data that the last task could replay, and the bytes kept after it.
-
-    It is what the method says that it kept, or what it read, whichever is more. Format 1 did not count reads.
-    """
-    *earlier, last = meta["memory"]
-    read = last.get("read", 0)
-    share = max(earlier[-1]["remembered"], read) / max(1, earlier[-1]["seen"]) if earlier else None
-    held = max(last["remembered"], read) * meta["sample_bytes"]
-    return {"buffer_share": share, "state_bytes": meta["state_bytes"], "buffer_bytes": held}
 
 
 def _mean(by_task: Sequence[float | None] | np.ndarray) -> Value:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from rich.filesize import decimal
+
 MISSING = "–"
 
 
@@ -34,6 +36,8 @@ class TextTable:
     """Shorter headings for the page, where the neighbouring column says the rest."""
     legend: Sequence[str] = ()
     """Short lines that LaTeX prints under the table."""
+    best_caption: str = ""
+    """What the marks mean, for the page."""
 
     def numeric(self, column: int) -> bool:
         return all(isinstance(row[column], Number) for row in self.rows)
@@ -58,10 +62,22 @@ def margin(arm: dict[str, Any], metric: str) -> float | None:
     return max(abs(end - arm["summary"][metric]["mean"]) for end in ends)
 
 
-def chance(arm: dict[str, Any], metric: str = "avg_accuracy") -> float | None:
-    """The best score of a model that ignores the image."""
+def chance(arm: dict[str, Any], metric: str | None = None) -> float | None:
+    """The best score of a model that ignores the image, by default in the headline."""
+    metric = metric or arm["headline"]
     scores = [seed["chance"][metric] for seed in arm["seeds"] if metric in seed["chance"]]
     return sum(scores) / len(scores) if scores else None
+
+
+def chance_curve(seed: dict[str, Any], metric: str) -> list[float]:
+    """After each task, for `last_accuracy` or `avg_accuracy`."""
+    return seed["chance_curve_by_image" if metric == "last_accuracy" else "chance_curve"]
+
+
+def kept_bytes(arm: dict[str, Any]) -> Number:
+    """All that the method carries from one task to the next, in the seed that keeps most."""
+    most = max((seed["memory"]["kept_bytes"] for seed in arm["seeds"]), default=None)
+    return Number(MISSING if most is None else decimal(most), most)
 
 
 @dataclass(frozen=True)

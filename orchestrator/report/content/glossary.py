@@ -1,6 +1,7 @@
 """What each metric is called in a report, and what it tells."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 
 class Term(NamedTuple):
@@ -9,7 +10,10 @@ class Term(NamedTuple):
 
 
 TERMS = {
-    "avg_accuracy": Term("accuracy", "The mean accuracy over the tasks seen. Higher is better."),
+    "avg_accuracy": Term(
+        "accuracy over tasks",
+        "The mean accuracy over the tasks seen, whatever their sizes. Higher is better.",
+    ),
     "val_accuracy": Term(
         "validation accuracy",
         "The accuracy on validation data. A test figure far below it suggests a shortcut.",
@@ -19,7 +23,7 @@ TERMS = {
         "balanced accuracy", "The mean over classes of the share that is named rightly."
     ),
     "avg_incremental_accuracy": Term(
-        "incremental accuracy", "The mean of the last accuracy over the experiences."
+        "incremental accuracy", "The mean, over the experiences, of the accuracy after each."
     ),
     "task_incremental_accuracy": Term(
         "task-incremental accuracy", "The accuracy when each image's experience is given, to choose within."
@@ -86,6 +90,10 @@ TERMS = {
     "concepts_used": Term("concepts used", "How many concepts are on for some images and off for others."),
 }
 
+ACCURACY = "accuracy"
+"""In a table, this stands for each arm's `headline` metric."""
+COUNTS = ("concepts_used", "concepts_per_class")
+"""No sample of images bears on these."""
 LOWER_IS_BETTER = {
     *("avg_forgetting", "concept_forgetting", "jsd_r", "jsd_c", "concepts_per_class"),
     *("calibration_error", "calibration_error_raw"),
@@ -98,3 +106,14 @@ NEWER = {
     "concept_accuracy_held_out",
 }
 """Release 0.1 let a user's metric have these names, so it still may. It then takes the place of ours."""
+
+
+def metric_of(column: str, arm: Mapping[str, Any]) -> str:
+    return arm["headline"] if column == ACCURACY else column
+
+
+def title_of(metric: str, arms: Iterable[Mapping[str, Any]]) -> str:
+    """The headline of these arms is plain "accuracy". A user's metric goes by its name."""
+    if all(arm["headline"] == metric for arm in arms):
+        return ACCURACY
+    return TERMS[metric].title if metric in TERMS else metric

@@ -18,19 +18,19 @@ from orchestrator.report.results.over_seeds import (
 )
 from orchestrator.report.results.own_metrics import stored_metrics
 from orchestrator.report.results.terms import Terms
-from orchestrator.run_folder.layout import ArmFolder, RunFolder
+from orchestrator.run_folder.layout import ArmFolder, Entry, RunFolder
 from trainables.metrics import scoring
 from trainables.metrics.answers import Answers
+from trainables.metrics.headline import headline_metric
+from trainables.training.scenarios import SCENARIOS
 
 FORMAT = 1
 RESULTS = "results.json"
 
 
-def collect_results(run: RunFolder, *, keep_scores: bool = False, only: str | None = None) -> dict[str, Any]:
-    """The results that have finished so far, of all arms or `only` one. Only `keep_scores` writes anything."""
+def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, Any]:
+    """The results that have finished so far. Only `keep_scores` writes anything."""
     record = run.record()
-    if only is not None:
-        record["arms"] = {only: record["arms"][only]}
     arms, terms = {}, {}
     for name, entry in record["arms"].items():
         arms[name], terms[name] = _arm_results(run, name, entry, keep_scores)
@@ -46,6 +46,11 @@ def collect_results(run: RunFolder, *, keep_scores: bool = False, only: str | No
         "timings": record["timings"],
         "provenance": record.get("provenance", {}),
     }
+
+
+def arm_results(run: RunFolder, name: str, entry: Entry) -> dict[str, Any]:
+    """One arm of `collect_results`, without reading the others. Its scores are kept."""
+    return _arm_results(run, name, entry, keep_scores=True)[0]
 
 
 def write_results(run: RunFolder) -> dict[str, Any]:
@@ -84,6 +89,7 @@ def _arm_results(
     seeds, failed, own = _scored_seeds(folder, keep_scores) if current else ([], [], {})
     answers = {seed["seed"]: Answers.from_text(seed.pop("answers")) for seed in seeds}
     terms = Terms(arm["kind"], answers, own, spec["data"].get("folds") or 1)
+    headline = headline_metric(SCENARIOS[arm["kind"]])
     finished = current and len(seeds + failed) == len(final["seeds"])
     damage = folder.damaged_seeds() if current and not finished else {}
     return {
@@ -91,6 +97,7 @@ def _arm_results(
         "backbone": spec["backbone"]["name"],
         "setting": spec["setting"],
         "kind": arm["kind"],
+        "headline": headline,
         "data": arm["identity"]["data.content"],
         "tasks": arm["tasks"],
         "true_concepts": arm["true_concepts"],
@@ -110,7 +117,7 @@ def _arm_results(
         "intervals": intervals(seeds, terms),
         "above_untrained": above_untrained(seeds),
         "own_metrics": list(dict.fromkeys(metric for each in own.values() for metric in each)),
-        "above_chance": above_chance(seeds, terms),
+        "above_chance": above_chance(seeds, terms, headline),
         "paper": spec["paper"],
         "notes": [*arm["notes"], *(f"{name}, seed {seed}: {text}" for seed, text in damage.items())],
         "data_notes": arm.get("data_notes", []),

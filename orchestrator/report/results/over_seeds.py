@@ -1,17 +1,17 @@
 """Means over seeds, and differences with their intervals."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 from statistics import fmean, stdev
 from typing import Any
 
 from scipy.special import stdtrit
 
 from orchestrator.report.results.bootstrap import interval_from_draws
+from orchestrator.report.results.pairs import compared_pairs
 from orchestrator.report.results.terms import Terms
 from trainables.metrics.sheet import UNTRAINED
 
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 Seeds = Sequence[dict[str, Any]]
 
 
@@ -77,34 +77,32 @@ def _entry(interval: tuple[float, float], seeds: int, less: float = 0.0) -> dict
     low, high = (end - less for end in interval)
     return {
         "interval": [low, high],
-        "includes_zero": low <= _ROUNDING and high >= -_ROUNDING,
+        "includes_zero": low <= ROUNDING and high >= -ROUNDING,
         "n": seeds,
         "covers": ["samples", "seeds"][:seeds],
     }
 
 
-def above_chance(seeds: Seeds, terms: Terms) -> dict[str, Any] | None:
-    """The mean accuracy, less that of a model that ignores the image."""
-    if not (complete := sorted(terms.seeds("avg_accuracy"))):
+def above_chance(seeds: Seeds, terms: Terms, metric: str) -> dict[str, Any] | None:
+    """The mean of an accuracy, less that of a model that ignores the image."""
+    if not (complete := sorted(terms.seeds(metric))):
         return None
-    chance = fmean(seed["chance"]["avg_accuracy"] for seed in seeds)
+    chance = fmean(seed["chance"][metric] for seed in seeds)
     return {
-        "difference": fmean(_by_seed(seeds, "avg_accuracy").values()) - chance,
-        **_entry(terms.of("avg_accuracy", complete).interval(), len(complete), chance),
+        "difference": fmean(_by_seed(seeds, metric).values()) - chance,
+        **_entry(terms.of(metric, complete).interval(), len(complete), chance),
     }
 
 
 def comparisons(arms: Mapping[str, dict[str, Any]], terms: Mapping[str, Terms]) -> list[dict[str, Any]]:
-    """For each two arms that were scored on the same split of the same tasks or classes: `arm` minus `versus`."""
+    """For each of `compared_pairs`: `arm` minus `versus`."""
     entries = []
-    for (versus, earlier), (name, arm) in combinations(arms.items(), 2):
-        if not (arm["seeds"] and earlier["seeds"] and _scored_on(arm) == _scored_on(earlier)):
-            continue
+    for versus, name, wanted in compared_pairs(arms):
+        arm, earlier = arms[name], arms[versus]
         is_paired = arm["data"] == earlier["data"] and arm.get("folds") == earlier.get("folds")
         found = {
             metric: _compared((arm, earlier), (terms[name], terms[versus]), metric, is_paired)
-            for metric in arm["summary"]
-            if not metric.endswith(UNTRAINED)
+            for metric in wanted
         }
         metrics = {metric: entry for metric, entry in found.items() if entry}
         entries.append(
@@ -139,16 +137,6 @@ def _over_samples(first: Terms, second: Terms, metric: str, is_paired: bool) -> 
     )
 
 
-def shown_difference(results: Mapping[str, Any], metric: str, arm: str, other: str) -> int:
-    """1 if the interval shows that `arm` is higher than `other`, -1 if lower, and otherwise 0."""
-    for pair in results["comparisons"]:
-        if {pair["arm"], pair["versus"]} == {arm, other} and (entry := pair["metrics"].get(metric)):
-            low, high = entry["interval"] or entry.get("sample_interval") or (0, 0)
-            sign = int(low > _ROUNDING) - int(high < -_ROUNDING)
-            return sign if pair["arm"] == arm else -sign
-    return 0
-
-
 def differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
     """What two arms were given differently, so that their difference is not the methods' alone."""
     orders = (
@@ -163,15 +151,14 @@ def differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str
     own, other = orders
     found = {
         "data": any(first.get(key) != second.get(key) for key in ("data", "shots", "folds")),
-        "order": _scored_on(first)[1] == _scored_on(second)[1]
-        and any(own[s] != other[s] for s in own if s in other),
+        "order": _names(first) == _names(second) and any(own[s] != other[s] for s in own if s in other),
         "experiences": list(map(len, first["tasks"])) != list(map(len, second["tasks"])),
     }
     return [name for name, differs in found.items() if differs]
 
 
-def _scored_on(arm: Mapping[str, Any]) -> tuple[str, list[str]]:
-    return arm["evaluated_on"], sorted(name for task in arm["tasks"] for name in task)
+def _names(arm: Mapping[str, Any]) -> list[str]:
+    return sorted(name for task in arm["tasks"] for name in task)
 
 
 def _by_seed(seeds: Seeds, metric: str, folds: int = 1) -> dict[int, float]:

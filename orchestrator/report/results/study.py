@@ -20,6 +20,7 @@ class Study:
     """`experiment`, `arms` and `comparisons` as in `results.json`. With several runs, an arm is `run/arm`."""
     final_runs: dict[str, dict[int, Result]]
     """By arm and seed, as they were when the study was made. A running sweep may name others meanwhile."""
+    folders: dict[str, ArmFolder]
 
     @property
     def arms(self) -> Arms:
@@ -41,6 +42,10 @@ class Study:
         for number, arms in enumerate(groups.values(), 1):
             yield f"-{number}" if number > 1 else "", arms
 
+    def among(self, names: Sequence[str]) -> dict[str, Any]:
+        """The results of these arms alone, compared with each other."""
+        return _compared(self.results["experiment"], {name: self.arms[name] for name in names}, self.folders)
+
     def first_seed(self, name: str) -> Result:
         """The final run that the arm's pictures are taken from."""
         return self.final_runs[name][self.arms[name]["seeds"][0]["seed"]]
@@ -49,15 +54,20 @@ class Study:
 def study_of(runs: Sequence[tuple[RunFolder, dict[str, Any]]]) -> Study:
     if len(runs) == 1:
         ((run, results),) = runs
-        return Study({results["experiment"]: results}, results, _final_runs(run.arms()))
+        folders = run.arms()
+        return Study({results["experiment"]: results}, results, _final_runs(folders), folders)
     labelled = dict(zip(_labels([str(run.folder) for run, _ in runs]), runs, strict=True))
     arms, folders = {}, {}
     for label, (run, results) in labelled.items():
         arms.update({f"{label}/{name}": _within(label, arm) for name, arm in results["arms"].items()})
         folders.update({f"{label}/{name}": folder for name, folder in run.arms().items()})
+    by_label = {label: results for label, (_, results) in labelled.items()}
+    return Study(by_label, _compared(" and ".join(labelled), arms, folders), _final_runs(folders), folders)
+
+
+def _compared(experiment: str, arms: Arms, folders: Mapping[str, ArmFolder]) -> dict[str, Any]:
     terms = {name: terms_of(folders[name], arm) for name, arm in arms.items()}
-    merged = {"experiment": " and ".join(labelled), "arms": arms, "comparisons": comparisons(arms, terms)}
-    return Study({label: results for label, (_, results) in labelled.items()}, merged, _final_runs(folders))
+    return {"experiment": experiment, "arms": arms, "comparisons": comparisons(arms, terms)}
 
 
 def _final_runs(folders: Mapping[str, ArmFolder]) -> dict[str, dict[int, Result]]:

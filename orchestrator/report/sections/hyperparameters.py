@@ -15,6 +15,7 @@ from orchestrator.report.content.blocks import (
     Pictures,
     TextTable,
     chance,
+    chance_curve,
     number,
 )
 from orchestrator.report.figures.canvas import GREY, label, new_axes, picture
@@ -91,7 +92,7 @@ def _figure(name: str, keys: dict[str, Groups], arm: dict[str, Any]) -> Picture:
     axes.grid(axis="x")
     caption = "Ticks are trials, and dots their means."
     if arm["seeds"]:
-        curve = arm["seeds"][0]["chance_curve"]
+        curve = chance_curve(arm["seeds"][0], arm["headline"])
         caption += f" Chance is about {curve[: arm['search']['tasks']][-1]:.2f}."
     return picture(axes, f"search-{name}", "Accuracy by hyperparameter", caption)
 
@@ -151,7 +152,7 @@ def _against_key(key: str, families: dict[str, _Members]) -> Picture:
     lines = []
     for style, (name, members) in enumerate(families.items()):
         members = sorted(members, key=lambda member: names.index(_shown(member[0])))
-        scores = [{s["seed"]: s["metrics"]["avg_accuracy"] for s in arm["seeds"]} for _, arm in members]
+        scores = [{s["seed"]: s["metrics"][arm["headline"]] for s in arm["seeds"]} for _, arm in members]
         curves = [[score.get(seed) for score in scores] for seed in sorted(set().union(*scores))]
         lines.append(Line(name, [names.index(_shown(value)) for value, _ in members], curves, style))
     axes = line_plot(lines, label(key), "accuracy", [chance(next(iter(families.values()))[0][1])])

@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from orchestrator.report.content.blocks import Block, Picture, Pictures, TextTable, chance, number, summarised
-from orchestrator.report.content.glossary import TERMS
+from orchestrator.report.content.glossary import TERMS, title_of
 from orchestrator.report.figures.canvas import GREY, new_axes, picture
 from orchestrator.report.figures.plots import chance_line, colour, legend
 from orchestrator.report.results.study import Arms, Study
@@ -44,12 +44,12 @@ def _table(study: Study, arms: Arms) -> TextTable:
         rows.append([name, "its own", *(summarised(arm, metric) for metric in tests)])
         if control := study.scored.get(arm.get("shuffled_control", "")):
             rows.append([name, "shuffled", *(summarised(control, metric) for metric in tests)])
-    header = ["arm", "lists", *(TERMS[metric].title for metric in tests)]
+    header = ["arm", "lists", *(title_of(metric, arms.values()) for metric in tests)]
     return TextTable("meaning", "", header, rows, _notes(arms, tests))
 
 
 def _notes(arms: Arms, tests: list[str]) -> list[str]:
-    notes = [f"{TERMS[metric].title}: {TERMS[metric].meaning}" for metric in tests]
+    notes = [f"{title_of(metric, arms.values())}: {TERMS[metric].meaning}" for metric in tests]
     for count in sorted({arm["seeds"][0].get("described_classes", 0) for arm in arms.values()} - {0}):
         notes.append(f"Among {count} described classes, chance is {number(1 / count)}.")
     if lacking := [name for name, arm in arms.items() if "shuffled_control" not in arm]:
@@ -85,9 +85,11 @@ def _sparsity(study: Study, arms: Arms, suffix: str) -> Picture | None:
         (line,) = axes.plot(floor["counts"], floor["accuracies"], ":", color=GREY)
         keys.append((line, "random directions"))
     keys += chance_line(axes, chance(next(iter(arms.values())), "last_accuracy"))
-    axes.set(xlabel="concepts a class", ylabel="last accuracy", xscale="log")
+    axes.set(xlabel="concepts a class", ylabel="accuracy", xscale="log")
     axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
     axes.grid(axis="y")
     legend(axes, keys)
     caption = "The floor lets each class choose from as many random directions as there are concepts."
+    if floor and "skipped" in floor:
+        caption += f" It skips {', '.join(map(str, floor['skipped']))}: {floor['reason']}."
     return picture(axes, f"sparsity{suffix}", "Accuracy against concepts a class", caption)

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from orchestrator.plan.card import card_rows
+from orchestrator.plan.card import Card, card_rows
 from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, number, summarised
-from orchestrator.report.content.glossary import TERMS
+from orchestrator.report.content.glossary import TERMS, title_of
 from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import dot_plot
+from orchestrator.report.results.pairs import ALL_PAIRS_UP_TO, comparable_groups
 from orchestrator.report.results.study import Study
 from orchestrator.report.tables.summary import own_metrics, results_table
 from orchestrator.run_folder.layout import safe_name
@@ -14,6 +15,7 @@ from trainables.metrics.sheet import UNTRAINED
 
 _DIFFERENCE_HEADER = ["difference", "95% from", "95% to", "seeds", "interval"]
 _METRICS = (
+    "last_accuracy",
     "avg_accuracy",
     "avg_incremental_accuracy",
     "avg_forgetting",
@@ -47,10 +49,20 @@ def data_read(study: Study) -> list[Block]:
             f"data-{place}" if place > 1 else "data",
             ", ".join(names) if len(users) > 1 else "",
             ["what", "was read"],
-            [list(row) for row in card_rows([study.arms[name]["data_card"] for name in names])],
+            [list(row) for row in card_rows([_card(study.arms[name]) for name in names])],
         )
         for place, names in enumerate(users.values(), 1)
     ]
+
+
+def _card(arm: dict[str, Any]) -> Card:
+    """A card of release 0.2 left out the concepts that no class has. The final runs counted them."""
+    card, known = arm["data_card"], arm["seeds"] and arm["seeds"][0].get("concepts_known")
+    return (
+        {**card, "concepts": {**card["concepts"], "total": known[-1]}}
+        if known and "concepts" in card
+        else card
+    )
 
 
 def overview(study: Study) -> list[Block]:
@@ -69,7 +81,7 @@ def _published(study: Study) -> TextTable:
         for metric in (metric for metric in TERMS if paper.get(metric) is not None):
             ours, untrained = _with_twin(arm, metric)
             theirs = number(paper[metric], paper.get(f"{metric}_std"), digits=2)
-            rows.append([name, TERMS[metric].title, ours, theirs, untrained])
+            rows.append([name, title_of(metric, [arm]), ours, theirs, untrained])
             notes.append(paper["source"])
     header = ["arm", "metric", "ours", "paper", "untrained"]
     return TextTable("paper", "Our figures and the paper's", header, rows, list(dict.fromkeys(notes)))
@@ -114,7 +126,7 @@ def differences(study: Study) -> list[Block]:
             if metric in pair["metrics"]
         ]
         if rows:
-            title = f"Differences in {TERMS[metric].title if metric in TERMS else metric}"
+            title = f"Differences in {title_of(metric, study.scored.values())}"
             table = TextTable(
                 safe_name(f"differences-{metric}"),
                 "",
@@ -127,6 +139,8 @@ def differences(study: Study) -> list[Block]:
         "For accuracies and forgetting it covers the draw of the scored images and that of the seeds, by a paired "
         "bootstrap. For concept metrics it covers the seeds alone. None is corrected for the number of comparisons."
     )
+    if any(len(names) > ALL_PAIRS_UP_TO for names in comparable_groups(study.arms)):
+        lead += f" Among over {ALL_PAIRS_UP_TO} arms, each is compared with the highest and the lowest."
     return [lead, *folds] if folds else []
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from datagen.storage.result import Result
-from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, number
-from orchestrator.report.content.glossary import TERMS
+from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, chance_curve, number
+from orchestrator.report.content.glossary import TERMS, title_of
 from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import Line, heatmap, line_plot, mean_and_spread
 from orchestrator.report.results.study import Arms, Study
@@ -14,8 +14,10 @@ from trainables.metrics.outputs import read_snapshot, snapshot_name
 from trainables.metrics.sheet import UNTRAINED
 from trainables.training.scenarios import SCENARIOS, Scenario
 
+_ACCURACIES = ("last_accuracy", "avg_accuracy")
 _DRAWN = (
-    *("avg_accuracy", "avg_forgetting", "concept_recovery", "concept_auc", "concept_auc_unseen"),
+    *_ACCURACIES,
+    *("avg_forgetting", "concept_recovery", "concept_auc", "concept_auc_unseen"),
     *("tas", "tas_published", "diag_s"),
 )
 
@@ -57,16 +59,16 @@ def _curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | Non
             lines.append(Line(name, range(end - len(trained[0]), end), trained, style, untrained))
     if not lines:
         return None
-    title, meaning = TERMS[metric]
-    floor = _chance_curve(arms) if metric == "avg_accuracy" else []
+    title, meaning = title_of(metric, arms.values()), TERMS[metric].meaning
+    floor = _chance_curve(arms, metric) if metric in _ACCURACIES else []
     return picture(
         line_plot(lines, f"after {unit}", title, floor), f"stream-{metric}{suffix}", title, meaning
     )
 
 
-def _chance_curve(arms: Arms) -> list[float]:
+def _chance_curve(arms: Arms, metric: str) -> list[float]:
     longest = max(arms.values(), key=lambda arm: len(arm["seeds"][0]["chance_curve"]))
-    return np.mean([seed["chance_curve"] for seed in longest["seeds"]], axis=0).tolist()
+    return np.mean([chance_curve(seed, metric) for seed in longest["seeds"]], axis=0).tolist()
 
 
 def _tasks(arms: Arms, suffix: str) -> TextTable:
@@ -91,10 +93,10 @@ def _per_experience(arms: Arms, suffix: str) -> list[Block]:
         if len(cells) > 1:
             matrices = np.array([seed["accuracy_matrix"] for seed in arm["seeds"]], float)
             forgetting.append([name, *_cells((matrices.diagonal(0, 1, 2) - matrices[:, -1])[:, :-1])])
-    floor = _chance_curve(arms)
+    floor = _chance_curve(arms, "avg_accuracy")
     accuracy.append(["chance", *[number(None)] * (count - len(floor)), *map(number, floor)])
     header, unit = ["arm", *map(_scenario(arms).named, range(count))], _scenario(arms).step
-    after = f"Average accuracy after each {unit}"
+    after = f"Accuracy over tasks after each {unit}: the mean in which each {unit} counts alike"
     fall = f"Forgetting of each {unit}: its accuracy when learned, minus its accuracy at the end"
     tables: list[Block] = [TextTable(f"experience-accuracy{suffix}", after, header, accuracy)]
     if forgetting:
@@ -117,7 +119,7 @@ def _matrices(arms: Arms, suffix: str) -> list[Picture]:
         np.floor(10 * min(np.fmin.reduce(values, None, initial=0.5) for values in means.values())) / 10,
         1.0,
     )
-    caption = f"Chance at the end is {number(_chance_curve(arms)[-1])}."
+    caption = f"At the end, chance for a row's mean is {number(_chance_curve(arms, 'avg_accuracy')[-1])}."
     joint = {name: means.pop(name)[0] for name, arm in arms.items() if arm["setting"] == "joint"}
     columns = (f"accuracy on {unit}", None)
     pictures = [

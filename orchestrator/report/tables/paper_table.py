@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from datagen.common.errors import UserError, suggest
-from orchestrator.report.content.blocks import Number, TextTable, chance, margin, number
-from orchestrator.report.content.glossary import LOWER_IS_BETTER, TERMS
+from orchestrator.report.content.blocks import Number, TextTable, chance, kept_bytes, margin, number
+from orchestrator.report.content.glossary import ACCURACY, COUNTS, LOWER_IS_BETTER, TERMS, metric_of, title_of
+from orchestrator.report.results.study import Study
+from orchestrator.report.tables.bold import SHORT_CAPTION, bold_arms
 from orchestrator.report.tables.files import as_latex
-from orchestrator.report.tables.summary import COUNTS, best_rows, own_metrics, results_table
+from orchestrator.report.tables.summary import KEPT, own_metrics, results_table
 
-_USUAL = ("avg_accuracy", "avg_forgetting")
+_USUAL = (ACCURACY, "avg_forgetting")
+_KEPT_BYTES = "kept_bytes"
 
 
 @dataclass(frozen=True)
@@ -23,21 +26,23 @@ class TableOptions:
     percent: bool
 
 
-def paper_table(results: dict[str, Any], options: TableOptions) -> bytes:
-    labels = dict(_label(text, results["arms"]) for text in options.labels)
-    arms = _chosen_arms(results["arms"], options.arms)
+def paper_table(study: Study, options: TableOptions) -> bytes:
+    labels = dict(_label(text, study.arms) for text in options.labels)
+    arms = _chosen_arms(study.arms, options.arms)
+    results = study.among(list(arms)) if options.arms else study.results
     defined = _defined_metrics(arms)
     header, columns, best = ["Method"], [], set()
     for position, word in enumerate(_column_words(options.columns, arms, defined), 1):
-        metric, title, lowest = _column(word, defined, own_metrics(arms))
+        metric, title, lowest = _column(word, defined, arms)
         scale, digits = _scale_and_digits(metric, options.percent)
-        cells = [_cell(arm, metric, scale, digits) for arm in arms.values()]
+        cells = [_cell(arm, metric_of(metric, arm), scale, digits) for arm in arms.values()]
         header.append(f"{title} (%)" if scale == 100 else title)
         columns.append(cells)
         if lowest is not None:
-            best |= {(row, position) for row in best_rows({**results, "arms": arms}, metric, cells, lowest)}
+            bold = bold_arms(results, metric, lowest)
+            best |= {(row, position) for row, name in enumerate(arms) if name in bold}
     rows = [[labels.get(name, name), *cells] for name, *cells in zip(arms, *columns, strict=True)]
-    whole = results_table({**results, "arms": arms})
+    whole = results_table(results)
     title = whole.title.partition(", mean ±")[0]
     table = TextTable(
         "paper", title, header, rows, whole.notes, frozenset(best), legend=_legend(columns, bool(best))
@@ -50,7 +55,7 @@ def _legend(columns: Sequence[Sequence[Number]], has_bold: bool) -> list[str]:
     lines = {
         "±: 95% interval over test images and seeds.": any("†" not in cell for cell in spread),
         "†: standard deviation over runs, without test error.": any("†" in cell for cell in spread),
-        "Bold: the best, and all it is not shown to beat.": has_bold,
+        SHORT_CAPTION: has_bold,
     }
     return [line for line, applies in lines.items() if applies]
 
@@ -66,7 +71,7 @@ def _defined_metrics(arms: dict[str, Any]) -> list[str]:
     defined = [m for arm in arms.values() for m, entry in arm["summary"].items() if entry["mean"] is not None]
     if not defined:
         raise UserError("No arm has a final run yet, so there is no table. Let the sweep finish.")
-    return list(dict.fromkeys(defined))
+    return [ACCURACY, *dict.fromkeys(defined)]
 
 
 def _column_words(given: Sequence[str], arms: dict[str, Any], defined: Sequence[str]) -> list[str]:
@@ -75,7 +80,7 @@ def _column_words(given: Sequence[str], arms: dict[str, Any], defined: Sequence[
 
 
 def _scale_and_digits(metric: str, percent: bool) -> tuple[int, int]:
-    if metric.startswith(COUNTS):
+    if metric.startswith((*COUNTS, _KEPT_BYTES)):
         return 1, 1
     return (100, 1) if percent else (1, 3)
 
@@ -87,26 +92,32 @@ def _label(text: str, arms: dict[str, Any]) -> tuple[str, str]:
     return name, text.removeprefix(f"{name}=")
 
 
-def _column(word: str, defined: Sequence[str], own: Sequence[str]) -> tuple[str, str, bool | None]:
+def _column(word: str, defined: Sequence[str], arms: dict[str, Any]) -> tuple[str, str, bool | None]:
     """From `METRIC[:min|:max][=TITLE]`: the metric, its heading, and whether the lowest is best, if known."""
     chosen, _, title = word.partition("=")
     name, _, direction = chosen.strip().partition(":")
-    ours = {key: term for key, term in TERMS.items() if key not in own}
-    titled = (key for key, term in ours.items() if term.title.lower() == name.lower())
+    own = own_metrics(arms)
+    ours = {key: term.title for key, term in TERMS.items() if key not in own}
+    ours |= {ACCURACY: ACCURACY, _KEPT_BYTES: KEPT}
+    titled = (key for key, usual in ours.items() if usual.lower() == name.lower())
     metric = name if name in own else next(titled, name)
-    if metric not in (known := [*defined, "chance"]):
+    if metric not in (known := [*defined, "chance", _KEPT_BYTES]):
         raise UserError(f"--columns: no arm has a value of {name!r}. {suggest(name, known)}")
     if direction not in ("", "min", "max"):
         raise UserError(f"--columns {word}: after the colon, write min or max.")
     lowest = metric in LOWER_IS_BETTER if metric in ours else None
     if direction:
         lowest = direction == "min"
-    usual = ours[metric].title if metric in ours else metric.replace("_", " ")
+    usual = ours.get(metric, metric.replace("_", " "))
+    if metric in ours.keys() & TERMS.keys():
+        usual = title_of(metric, arms.values())
     return metric, title.strip() or usual[0].upper() + usual[1:], lowest
 
 
 def _cell(arm: dict[str, Any], metric: str, scale: int, digits: int) -> Number:
     """Where there is no interval, ± is the runs' spread, and marked."""
+    if metric == _KEPT_BYTES and metric not in arm["summary"]:
+        return kept_bytes(arm)
     entry: dict[str, Any] = arm["summary"].get(metric) or {
         "mean": chance(arm) if metric == "chance" else None
     }

@@ -9,19 +9,31 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.report.content.blocks import MISSING, Number, TextTable, chance, margin, number, summarised
-from orchestrator.report.content.glossary import LOWER_IS_BETTER, TERMS
-from orchestrator.report.results.over_seeds import differences, shown_difference
+from orchestrator.report.content.blocks import (
+    MISSING,
+    Number,
+    TextTable,
+    chance,
+    kept_bytes,
+    margin,
+    number,
+    summarised,
+)
+from orchestrator.report.content.glossary import ACCURACY, LOWER_IS_BETTER, TERMS, metric_of, title_of
+from orchestrator.report.results.over_seeds import differences
+from orchestrator.report.tables.bold import CAPTION, bold_arms
 from trainables.metrics.sheet import UNTRAINED
 
+KEPT = "kept between tasks"
+_OVER_TASKS = TERMS["avg_accuracy"].title
 _COLUMNS = {
-    "accuracy": "avg_accuracy",
+    "accuracy": ACCURACY,
     "validation": "val_accuracy",
     "chance": "",
     "95% interval": "",
     "±95%": "",
     "balanced accuracy": "balanced_accuracy",
-    "last accuracy": "last_accuracy",
+    _OVER_TASKS: "avg_accuracy",
     "incremental accuracy": "avg_incremental_accuracy",
     "task-incremental accuracy": "task_incremental_accuracy",
     "rule fidelity": "rule_fidelity",
@@ -39,8 +51,6 @@ _CONCEPT_COLUMNS = {
     "held-out concept accuracy": "concept_accuracy_held_out",
 }
 _OTHER_HEADINGS = ("arm", "seeds", "folds", "paper")
-COUNTS = ("concepts_used", "concepts_per_class")
-"""No sample of images bears on these."""
 _BY_IMAGE = ("last_accuracy", "avg_incremental_accuracy")
 _IN_A_TERMINAL = ("concept_recovery", "concept_auc", "concept_accuracy_held_out")
 _NARROWEST_HEADING = 9
@@ -56,23 +66,26 @@ def results_table(results: dict[str, Any], *, compact: bool = True) -> TextTable
     rows = [[row[heading] for heading in header] for row in cells]
     shown = {heading: "before training" for heading in header if heading.startswith("untrained ")}
     notes = _notes(arms) + ([_MARGIN] if "±95%" in header else [])
-    return TextTable(
-        "results", _title(results), header, rows, notes, _best_cells(results, cells, header), shown
-    )
+    best = _best_cells(results, cells, header)
+    return TextTable("results", _title(results), header, rows, notes, best, shown, best_caption=CAPTION)
 
 
 def _row(name: str, arm: dict[str, Any], own: Sequence[str], compact: bool) -> dict[str, str]:
     """A cell for every heading. `own` are the users' metrics."""
     share = arm["seeds"][0]["memory"]["buffer_share"] if arm["seeds"] else None
+    metrics = {heading: metric_of(column, arm) for heading, column in _COLUMNS.items()}
+    if arm["headline"] == metrics[_OVER_TASKS]:
+        metrics[_OVER_TASKS] = ""
     return {
         "arm": name,
-        **{heading: summarised(arm, "" if metric in own else metric) for heading, metric in _COLUMNS.items()},
+        **{heading: summarised(arm, "" if metric in own else metric) for heading, metric in metrics.items()},
         "95% interval": MISSING if compact else _interval(arm),
-        "±95%": number(margin(arm, "avg_accuracy") if compact else None, digits=2),
+        "±95%": number(margin(arm, arm["headline"]) if compact else None, digits=2),
         "chance": number(chance(arm)),
         **_concept_cells(arm, own, compact),
         **{_own_heading(metric): summarised(arm, metric) for metric in own},
-        "past data held": Number(MISSING if share is None else f"{share:.0%}", share),
+        "samples replayed": Number(MISSING if share is None else f"{share:.0%}", share),
+        KEPT: kept_bytes(arm),
         "seeds": number(len(arm["seeds"]) // arm.get("folds", 1), digits=0),
         "folds": number(arm.get("folds"), digits=0),
         "paper": _published(name, arm)[0],
@@ -85,7 +98,7 @@ def _own_heading(metric: str) -> str:
 
 def _interval(arm: dict[str, Any]) -> str:
     """Of the accuracy, over the test images and the seeds."""
-    ends = arm["intervals"].get("avg_accuracy")
+    ends = arm["intervals"].get(arm["headline"])
     return f"{ends[0]:.2f}–{ends[1]:.2f}" if ends else MISSING
 
 
@@ -94,11 +107,12 @@ def _published(name: str, arm: dict[str, Any]) -> tuple[Number, list[str]]:
     paper = arm["paper"] or {}
     figure = number(paper.get("avg_accuracy"), paper.get("avg_accuracy_std"), digits=2)
     if figure.value is not None:
-        footnote = f"* {paper['source']}"
+        which = "" if arm["headline"] == "avg_accuracy" else f"The {_OVER_TASKS}: "
+        footnote = f"* {which}{paper['source']}"
     elif metric := next((metric for metric in _BY_IMAGE if paper.get(metric) is not None), None):
         figure, footnote = (
             number(paper[metric]),
-            f"* The {TERMS[metric].title} beside {name}: {paper['source']}",
+            f"* The {title_of(metric, [arm])} beside {name}: {paper['source']}",
         )
     else:
         return figure, []
@@ -115,26 +129,26 @@ def _header(cells: Sequence[dict[str, str]], arms: dict[str, Any], compact: bool
     if not any(arm.get("shows_validation") for arm in arms.values()):
         left_out.add("validation")
     is_imbalanced = any("imbalanced" in note for arm in arms.values() for note in arm.get("data_notes", ()))
-    if not is_imbalanced and _repeats(cells, "balanced accuracy", "last accuracy"):
+    if not is_imbalanced and _repeats(cells, "balanced accuracy", "accuracy"):
         left_out.add("balanced accuracy")
     return [heading for heading in cells[0] if heading not in left_out]
 
 
 def _not_in_a_terminal(cells: Sequence[dict[str, str]]) -> set[str]:
-    return {"calibration error", *(["last accuracy"] if _repeats(cells, "last accuracy", "accuracy") else [])}
+    repeated = [_OVER_TASKS] if _repeats(cells, _OVER_TASKS, "accuracy") else []
+    return {"calibration error", "samples replayed", *repeated}
 
 
 def _best_cells(
     results: dict[str, Any], cells: Sequence[dict[str, str]], header: Sequence[str]
 ) -> frozenset[tuple[int, int]]:
     """The row and column of each column's best figures, and of the names of the most accurate arms."""
-    metrics, best = _COLUMNS | _CONCEPT_COLUMNS, set()
+    metrics, best = {"arm": ACCURACY} | _COLUMNS | _CONCEPT_COLUMNS, set()
     for column, heading in enumerate(header):
         if metric := metrics.get(heading):
-            rows = best_rows(results, metric, [each[heading] for each in cells], metric in LOWER_IS_BETTER)
-            best |= {(row, column) for row in rows}
-            if heading == "accuracy":
-                best |= {(row, 0) for row in rows}
+            bold = bold_arms(results, metric, metric in LOWER_IS_BETTER)
+            shown = ((row, own["arm"]) for row, own in enumerate(cells) if own[heading] != MISSING)
+            best |= {(row, column) for row, name in shown if name in bold}
     return frozenset(best)
 
 
@@ -169,10 +183,10 @@ def _arm_notes(name: str, arm: dict[str, Any]) -> list[str]:
     return notes
 
 
-def row_in_words(results: dict[str, Any]) -> str:
-    """The row of the one arm in `results`, as a line that needs no table around it."""
-    table, (arm,) = results_table(results), results["arms"].values()
-    (name, *cells), split = table.rows[0], "validation" if arm["evaluated_on"] == "val" else "test"
+def row_in_words(name: str, arm: dict[str, Any]) -> str:
+    """An arm's row, as a line that needs no table around it."""
+    table = results_table({"experiment": name, "arms": {name: arm}, "comparisons": []})
+    cells, split = table.rows[0][1:], "validation" if arm["evaluated_on"] == "val" else "test"
     pairs = zip(table.header[1:], cells, strict=True)
     figures = (
         f"{heading} {cell}" for heading, cell in pairs if heading != "paper"
@@ -188,22 +202,6 @@ def _repeats(cells: Sequence[dict[str, Any]], heading: str, other: str) -> bool:
 
 def own_metrics(arms: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(metric for arm in arms.values() for metric in arm.get("own_metrics", ())))
-
-
-def best_rows(results: dict[str, Any], metric: str, cells: Sequence[str], lowest: bool) -> list[int]:
-    """That of the best arm, and those that it is not shown to beat. None where nothing is compared."""
-    values = {
-        row: cell.value
-        for row, cell in enumerate(cells)
-        if isinstance(cell, Number) and cell.value is not None
-    }
-    if len(values) < 2:
-        return []
-    best, names = (min if lowest else max)(values, key=values.__getitem__), list(results["arms"])
-    if metric in COUNTS:
-        return [row for row in values if cells[row].split()[0] == cells[best].split()[0]]
-    beaten = -1 if lowest else 1
-    return [row for row in values if shown_difference(results, metric, names[best], names[row]) != beaten]
 
 
 def _cautions(arms: dict[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """Run folders as a sweep leaves them, made in this process from synthetic streams."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -93,3 +94,14 @@ def add_arm(run, name, plan, method, seeds, config=None, **more):
             Resources(),
         )
     torch.set_num_threads(threads)
+
+
+def add_copies(run, name, count):
+    """More arms with the results of `name`, each under a name of its own."""
+    record = run.record()
+    for number in range(count):
+        record["arms"][copy := f"{name}-{number}"] = record["arms"][name]
+        shutil.copytree(
+            run.arms()[name].folder.local_path, run.arm(copy, record["arms"][name]).folder.local_path
+        )
+    run.write_record(record)
