@@ -12,6 +12,7 @@ from datagen.features.texts import Prompts
 from datagen.files.images import Preprocessing
 from datagen.protocol.source import Kind
 from datagen.storage.result import Result
+from trainables.jobs.added_keys import with_added_keys
 from trainables.metrics.calibration import Calibration
 from trainables.training.stream_plan import Shots
 
@@ -156,4 +157,4 @@ def _as_format_3(card: dict[str, Any]) -> dict[str, Any]:
 
 def _as_format_4(card: dict[str, Any]) -> dict[str, Any]:
     """From format 3. Where a default has changed since, this is the place to spell out the old one."""
-    return {**card, "format": 4}
+    return {**card, "config": with_added_keys(card["method"], card["config"]), "format": 4}
