@@ -26,6 +26,7 @@ def random_task(scenes: int, objects: int, rng: np.random.Generator) -> Examples
     x, y = rng.integers(0, 1000, (2, *shape))
     half, slots = rng.integers(10, 60, shape), np.broadcast_to(np.arange(objects)[:, None], shape)
     tables = {"box": np.stack([x - half, y - half, x + half, y + half]), "area": 4 * half**2}
+    tables["frame"] = np.full((2, scenes), 1000)
     concepts = np.stack([rng.integers(size, size=shape) for size in _SIZES])
     drawn = Scenes(
         np.ones(shape, bool), slots, x, y, x // 334, concepts, np.arange(scenes), tables

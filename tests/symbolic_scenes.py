@@ -45,7 +45,8 @@ def random_scenes(count, seed, fewest=1, most=6, lines=True):
     return scenes
 
 
-def truth_of(scenes, rules=None, own_tables=None):
+def truth_of(scenes, rules=None, own_tables=None, frames=(1000, 1000)):
+    """`frames` are the width and height of all the images, or of each."""
     table = np.zeros((7, max(1, *map(len, scenes)), len(scenes)), int)
     for column, scene in enumerate(scenes):
         table[:, : len(scene), column] = np.array([(1, *each) for each in scene]).reshape(-1, 7).T
@@ -54,6 +55,7 @@ def truth_of(scenes, rules=None, own_tables=None):
     tables = {
         "box": np.stack([x - side // 2, y - side // 2, x + side // 2, y + side // 2]),
         "area": side**2 // (2 - shape),
+        "frame": np.broadcast_to(frames, (len(scenes), 2)).T,
     }
     concepts, images = np.stack([colour, shape]), np.arange(len(scenes))
     return Truth(

@@ -11,7 +11,7 @@ from PIL import Image
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.features.cache import FeatureSet, ShardArrays, shard_result, shown_images
-from datagen.features.objects.extractor import ObjectExtractor
+from datagen.features.objects.extractor import Arrays, ObjectExtractor
 from datagen.features.objects.reading import Reading, unused_labels
 from datagen.features.objects.review import Tally, warnings_about
 from datagen.protocol.found import Found
@@ -29,7 +29,10 @@ def found_folder(features: FeatureSet) -> Folder | None:
     if not spec or "finder" not in spec.models:
         return None
     finder = spec.model_dump(include={"finder", "prompts", "options"}), spec.models["finder"].revision
-    key = content_key(features.data.name, finder, spec.finder_code(), features.precision)
+    edition = (
+        [spec.edition] if spec.finder == "detector" and spec.prompts else []
+    )  # It changed no other's boxes.
+    key = content_key(features.data.name, finder, spec.finder_code(), features.precision, *edition)
     return features.cache / "features" / f"found-{key}"
 
 
@@ -40,15 +43,39 @@ def write_object_shard(features: FeatureSet, shard: Shard, extractor: ObjectExtr
         extractor, spec.words_sample * (is_train and not shard.part), spec.labelled if is_train else ()
     )
     copies, folder, store = Reading(extractor, 0, ()), found_folder(features), ShardArrays(features, shard)
+    originals: Arrays = {}
     for variant, rows, images in shown_images(features, shard):
         kept = folder and Result(shard_result(folder, shard).folder / f"{variant}-{rows.start}")
         found = _found(images, extractor, kept) if kept else extractor.find(images)
-        store.put(variant, rows, (copies if variant else reading).describe(images, found))
+        arrays = (copies if variant else reading).describe(images, found)
+        if variant:
+            arrays = _or_originals(arrays, copies.tallies[-len(images) :], originals)
+        else:
+            originals = arrays
+        store.put(variant, rows, arrays)
         refused = [each for each in reading.tallies if each.refusal]
         if len(refused) > max(1, _MOST_REFUSED * shard.rows) or len(refused) == shard.rows:
             raise UserError(f"{refused[0].name}: {refused[0].refusal}")
     meta = {"tallies": list(map(astuple, reading.tallies)), "labels": reading.used_lines}
     store.write(meta)
+
+
+def _or_originals(copies: Arrays, tallies: Sequence[Tally], originals: Arrays) -> Arrays:
+    """Where the finder refuses an augmented copy, the image itself stands in for it."""
+    refused = [at for at, each in enumerate(tallies) if each.refusal]
+    for kind, values in copies.items():
+        values[refused] = originals[kind][refused]
+    return copies
+
+
+def refused_ids(features: Folder, shards: Sequence[Shard]) -> list[int]:
+    """The samples whose images the finder refused. Their features mean nothing, so no run may read them."""
+    return [
+        shard.first_id + row
+        for shard in shards
+        for row, stored in enumerate(shard_result(features, shard).meta().get("tallies", ()))
+        if Tally(*stored).refusal
+    ]
 
 
 def object_warnings(features: FeatureSet, groups: Sequence[Sequence[Shard]]) -> list[str]:

@@ -119,7 +119,7 @@ def test_class_folders_run_both_arms_and_one_refused_image_stops_neither(home):
     arms = sweep(home, "flawed-run", "arms.objects-cem.lr=0.003", "epochs=2", data="flawed", arms=[])
     assert arms["objects-rules"]["summary"]["last_accuracy"]["mean"] == 1 and arms["objects-cem"]["seeds"]
     assert any(
-        "refused, which count as empty: 1 of 61 (train/class1/noise.png)" in note
+        "refused, which are left out of training and of every score: 1 of 61 (train/class1/noise.png)" in note
         for note in arms["objects-rules"]["notes"]
     )
 

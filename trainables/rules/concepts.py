@@ -137,7 +137,9 @@ class ObjectConcepts(nn.Module):
             found[view] = reach
         return found
 
-    def perceive(self, images: ObjectRows, reach: Mapping[str, list[float]] | None) -> Perception:
+    def perceive(
+        self, images: ObjectRows, frames: np.ndarray, reach: Mapping[str, list[float]] | None
+    ) -> Perception:
         """Without a `reach`, no object is unknown. One that touches another may be half covered, so it never is."""
         present, margins, unknown = images.present, [], []
         objects = images[present]
@@ -153,7 +155,7 @@ class ObjectConcepts(nn.Module):
             margins.append(np.full((*present.shape, distances.shape[1]), -np.inf))
             margins[-1][present] = _margins(distances)
             unknown.append(is_far & (images.whole | (view == "colour")))
-        return Perception(images.table, margins, np.stack(unknown), self.born.tolist())
+        return Perception(images.table, frames, margins, np.stack(unknown), self.born.tolist())
 
     def _points(self, view: str, objects: ObjectRows) -> np.ndarray:
         values = objects.measured[view]

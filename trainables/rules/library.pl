@@ -1,5 +1,6 @@
 % A scene is a list of object(Number, X, Y, Group, [View-Concept, ..., box(Left, Top, Right, Bottom), area(A)]).
 % Places are thousandths of the image's longer side, from its top left corner.
+% In an image that is not square, each object's list also has the image's frame(Width, Height).
 % A group is a scene too. `called(Name, Concept)` gives concepts their names.
 
 % Objects. A kind is a list of concepts, each of which may be not(Concept).

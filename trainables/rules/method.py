@@ -28,7 +28,7 @@ from trainables.rules.learning import Examples, Learning, language_of
 from trainables.rules.near_misses import nearness, second_choices
 from trainables.rules.own_predicates import OwnPredicates
 from trainables.rules.perception import SURE, Perception
-from trainables.rules.rows import CORRECTED, ObjectRows, object_rows
+from trainables.rules.rows import CORRECTED, ObjectRows, frames_of, object_rows
 from trainables.rules.scenes import GIVEN, Scenes
 from trainables.rules.search.finding import Effort
 from trainables.samples import Inputs, Samples
@@ -77,8 +77,8 @@ class ObjectRules(Method):
     """
 
     Config = ObjectRulesConfig
-    version = 4
-    earlier_versions = (2, 3)
+    version = 5
+    earlier_versions = (2, 3, 4)
     chunk = 256
     config: ObjectRulesConfig
 
@@ -262,7 +262,7 @@ class ObjectRules(Method):
 
     def _perceive(self, inputs: Inputs) -> Perception:
         reach = self.known.reach
-        seen = self.concepts.perceive(object_rows(inputs, reach is not None), reach)
+        seen = self.concepts.perceive(object_rows(inputs, reach is not None), frames_of(inputs), reach)
         return seen.corrected(inputs[CORRECTED].cpu().numpy()) if CORRECTED in inputs else seen
 
     def _with_own(self, scenes: Scenes) -> Scenes:

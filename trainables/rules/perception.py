@@ -16,6 +16,8 @@ SURE = 10.0
 class Perception:
     objects: np.ndarray
     """[slots, n, columns]"""
+    frames: np.ndarray
+    """[2, n] Each image's width and height."""
     margins: list[np.ndarray]
     """For each view, [slots, n, concepts]: by how many resolutions each concept is nearer than any other.
 
@@ -50,7 +52,7 @@ class Perception:
         x, y = np.moveaxis(whole[..., rows.CENTRE], 2, 0)
         left, top, right, bottom = box = np.moveaxis(whole[..., rows.BOX], 2, 0)
         area = np.rint((right - left) * (bottom - top) * objects[..., rows.MASK].mean(2)).astype(np.int64)
-        images, tables = np.arange(present.shape[1]), {"box": box, "area": area}
+        images, tables = np.arange(present.shape[1]), {"box": box, "area": area, "frame": self.frames}
         return Scenes(present, slots, x, y, whole[..., rows.GROUP], np.stack(best), images, tables).in_order()
 
     def _best(self, view: int, margins: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from datagen.features.objects import rows
-from datagen.features.objects.spec import CLUSTERED, CUE, WORDS
+from datagen.features.objects.spec import CLUSTERED, CUE, FRAME, UNITS, WORDS
 from datagen.features.objects.views.geometry import relative_size
 from trainables.samples import Inputs
 
@@ -73,6 +73,13 @@ def _combined(parts: Sequence[ObjectRows], combine: Callable[[list[np.ndarray]],
         {view: combine([part.measured[view] for part in parts]) for view in parts[0].measured},
         {view: combine([part.scores[view] for part in parts]) for view in parts[0].scores},
     )
+
+
+def frames_of(inputs: Inputs) -> np.ndarray:
+    """[2, n] Each image's width and height. A model of edition 1 has no frames, and takes them for square."""
+    if FRAME not in inputs:
+        return np.full((2, len(inputs["objects"])), UNITS)
+    return inputs[FRAME].cpu().numpy().T.astype(np.int64)
 
 
 def object_rows(inputs: Inputs, is_size_relative: bool) -> ObjectRows:

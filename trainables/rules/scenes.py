@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from datagen.features.objects.spec import UNITS
 from trainables.rules.grammar.words import atom
 
-MIDDLE = 500
-"""Of a square image. Places are in thousandths of its longer side."""
 TOLERANCE = 15
 """How far from a line an object may lie, in thousandths of the image."""
 LAYOUTS = ("horizontal", "vertical", "diagonal", "falling", "rising")
@@ -37,7 +36,7 @@ class Scenes:
     images: np.ndarray
     """[n] The image that each list is from. `tables` and `own_tables` are indexed by `slots` and by this."""
     tables: Mapping[str, np.ndarray]
-    """`box` [4, rows, images] and `area` [rows, images]."""
+    """`box` [4, rows, images], `area` [rows, images], and `frame` [2, images]: each image's width and height."""
     own_tables: Mapping[str, np.ndarray] = field(default_factory=dict)
     """A user's measures and properties [rows, images], and relations [rows, rows, images]."""
 
@@ -70,6 +69,12 @@ class Scenes:
     def box(self) -> np.ndarray:
         """[4, slots, n] Left, top, right and bottom."""
         return self.table("box")
+
+    @cached_property
+    def from_middle(self) -> np.ndarray:
+        """[2, slots, n] How far right of its image's middle each object lies, and how far below it."""
+        middle = (self.tables["frame"][:, self.images] + 1) // 2
+        return np.stack([self.x, self.y]) - middle[:, None]
 
     @property
     def room(self) -> int:
@@ -161,6 +166,9 @@ class Scenes:
         image = self.images[row]
         yield f"box({', '.join(map(str, self.tables['box'][:, number, image]))})"
         yield f"area({self.tables['area'][number, image]})"
+        width, height = self.tables["frame"][:, image]
+        if (width, height) != (UNITS, UNITS):
+            yield f"frame({width}, {height})"
         for name, table in self.own_tables.items():
             value = table[number, ..., image]
             if value.ndim:

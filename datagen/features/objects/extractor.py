@@ -11,7 +11,7 @@ from datagen.features.backbones.spec import Extract, Shapes
 from datagen.features.objects import rows
 from datagen.features.objects.finders.opening import Finder
 from datagen.features.objects.found import silhouettes
-from datagen.features.objects.spec import WORDS, PinnedObjects
+from datagen.features.objects.spec import FRAME, UNITS, WORDS, PinnedObjects
 from datagen.features.objects.views.look import WordScores, unit_length
 from datagen.features.objects.views.opening import View
 from datagen.files.images import ORIGIN
@@ -31,6 +31,7 @@ def object_shapes(spec: PinnedObjects, crop_width: int, widths: Mapping[str, int
     each = {"objects": width, **widths, **{WORDS + view: len(words) for view, words in spec.named.items()}}
     return {
         **{kind: ((spec.most, own), "float16") for kind, own in each.items()},
+        **({FRAME: ((2,), "float16")} if spec.edition > 1 else {}),
         "pooled": ((1 + (3 + _LISTED) * described,), "float32"),
     }
 
@@ -47,6 +48,8 @@ class ObjectExtractor:
         self._shapes = object_shapes(
             spec, crop_width, {kind: view.width for kind, view in self._views.items()}
         )
+        if spec.on_solid_squares:
+            self._shapes = {kind: own for kind, own in self._shapes.items() if kind != FRAME}
 
     def __call__(self, images: Sequence[Image.Image]) -> list[Arrays]:
         """An image that is refused raises `UserError`, which names it."""
@@ -71,12 +74,14 @@ class ObjectExtractor:
         ]
 
     def describe(self, images: Sequence[Image.Image], found: Sequence[Found | str]) -> Arrays:
-        """The arrays that `rows` describes. No word is scored, and a refused image is empty."""
+        """The arrays that `rows` describes. No word is scored. The rows of a refused image only fill its place."""
         arrays = {
             kind: np.full((len(images), *shape), np.nan if kind.startswith(WORDS) else 0, dtype)
             for kind, (shape, dtype) in self._shapes.items()
         }
         for at, (image, own) in enumerate(zip(images, found, strict=True)):
+            if FRAME in arrays:
+                arrays[FRAME][at] = np.rint(np.multiply(image.size, UNITS / max(image.size)))
             if isinstance(own, Found) and len(own):
                 for kind, values in self._described(image, own).items():
                     arrays[kind][at, : len(values)] = values
@@ -101,7 +106,7 @@ class ObjectExtractor:
 
     def _described(self, image: Image.Image, found: Found) -> Arrays:
         measured = {name: self._views[kind](image, found) for kind, name in self.spec.measured.items()}
-        table = rows.describe_objects(image, found, measured)
+        table = rows.describe_objects(image, found, measured, self.spec.stored_edition)
         if self._crops:
             alone = [
                 _alone(image, box, mask)

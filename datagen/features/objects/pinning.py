@@ -7,14 +7,27 @@ from datagen.common.errors import UserError
 from datagen.features.backbones.hub import ModelRef
 from datagen.features.objects.finders.opening import check_keywords
 from datagen.features.objects.labels import read_labels
-from datagen.features.objects.spec import MOST_VIEWS, Objects, PinnedModel, PinnedObjects, Role, view_name
+from datagen.features.objects.spec import (
+    MOST_VIEWS,
+    RELEASED_PLAIN,
+    Objects,
+    PinnedModel,
+    PinnedObjects,
+    Role,
+    view_name,
+)
 
 
-def pin(spec: Objects, resolve: Callable[[str], ModelRef]) -> PinnedObjects:
-    """It refuses what cannot work, and downloads nothing."""
+def pin(spec: Objects, resolve: Callable[[str], ModelRef], on_solid_squares: bool = False) -> PinnedObjects:
+    """It refuses what cannot work, and downloads nothing. `PinnedObjects` explains `on_solid_squares`."""
     check_keywords(spec)
     labelled, named = read_labels(Path(spec.labels), spec.words) if spec.labels else ((), spec.words)
-    pinned = PinnedObjects(**spec.model_dump(), named=named, labelled=labelled)
+    pinned = PinnedObjects(
+        **spec.model_dump(),
+        named=named,
+        labelled=labelled,
+        on_solid_squares=on_solid_squares and spec.finder in ("plain", RELEASED_PLAIN),
+    )
     views = {*map(view_name, pinned.chosen), *named}
     if not 1 <= len(views) <= MOST_VIEWS:
         raise UserError(

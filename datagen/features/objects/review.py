@@ -39,7 +39,7 @@ def warnings_about(groups: Sequence[Sequence[Tally]]) -> list[str]:
     refused = [each for each in every if each.refusal]
     crowded = [each for group in groups for each in _crowded(group)]
     cases = {
-        "that the finder refused, which count as empty": refused,
+        "that the finder refused, which are left out of training and of every score": refused,
         "with no object": [each for each in every if not each.objects and not each.refusal],
         "with specks, which may be dust or texture": [each for each in every if each.specks],
         "with far more objects than the others": crowded,

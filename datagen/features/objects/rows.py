@@ -10,6 +10,8 @@ Each of `objects.views` also comes as an array of its own, with the same rows, s
 of `objects.words` is `objects.words.NAME`: each word's score for a sample of objects, infinity for a user's label,
 and NaN elsewhere. Views that only serve to tell words apart are `objects.cue.NAME`.
 
+`objects.frame` is the image's own width and height, in the same thousandths.
+
 An arm on objects also has `pooled`: their count, each column's minimum, mean and maximum, and the first eight.
 """
 
@@ -48,13 +50,17 @@ _LEAST_GAP = 1.25
 _MOST_COVERED = 0.15
 
 
-def describe_objects(image: Image.Image, found: Found, measured: Mapping[str, np.ndarray]) -> np.ndarray:
+def describe_objects(
+    image: Image.Image, found: Found, measured: Mapping[str, np.ndarray], edition: int
+) -> np.ndarray:
     """[objects, CROP.start] `measured` are the views that have been computed already."""
     table, scale = np.zeros((len(found), CROP.start)), UNITS / max(image.size)
     table[:, PRESENT], table[:, WHOLE] = 1, ~_touching(found)
     table[:, CENTRE], table[:, BOX] = np.rint(centres(found) * scale), np.rint(found.boxes * scale)
     table[:, GROUP] = groups_of(table[:, CENTRE])
-    table[:, GEOMETRIC["colour"]] = measured["colour"] if "colour" in measured else Colour()(image, found)
+    table[:, GEOMETRIC["colour"]] = (
+        measured["colour"] if "colour" in measured else Colour(edition)(image, found)
+    )
     table[:, GEOMETRIC["shape"]] = measured["shape"] if "shape" in measured else Silhouette()(image, found)
     for row, mask in zip(table, silhouettes(found), strict=True):
         row[GEOMETRIC["size"]] = np.log(max(mask.shape) + 10)  # A pixel more or less counts little.

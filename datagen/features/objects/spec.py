@@ -14,6 +14,11 @@ VERSION = 2
 """Of the feature `objects`. Raise it when the same objects give other rows."""
 VIEWS_VERSION = 1
 """Raise it when the same objects give other values in a built-in view."""
+EDITION = 2
+"""Of the built-in finders and views. Unlike with a version, a saved model goes on with the one that it had.
+
+Edition 2 records each image's frame, takes a thin outline's colour from its ink, and lets a detector find nothing.
+"""
 UNITS = 1000
 """Places are whole thousandths of the image's longer side, from its top left corner."""
 MOST_VIEWS, MOST_WORDS = 6, 16
@@ -22,6 +27,8 @@ RELEASED_PLAIN = "plain-0.1"
 CLUSTERED, CUE, WORDS = "objects.view.", "objects.cue.", "objects.words."
 """How the name of a view's array starts: where its clusters are concepts, where it only helps to tell words
 apart, and where it holds the words' scores."""
+FRAME = "objects.frame"
+"""The array of each image's width and height, in `UNITS`."""
 
 _FINDERS = {
     "plain": "datagen.features.objects.finders.plain:Plain",
@@ -61,7 +68,7 @@ class Objects(BaseModel):
         le=64,
         description="How many images the finder gets at once. The default is 1, and 16 on a GPU.",
     )
-    most: int = Field(48, ge=1, le=256, description="An image with more objects is refused.")
+    most: int = Field(48, ge=1, le=256, description="An image with more objects is left out.")
     views: tuple[str, ...] | None = Field(
         None,
         description="Any of `colour`, `shape`, `size`, `fill`, `perspective`, `look` and your own. `plain` has the "
@@ -197,6 +204,28 @@ class PinnedObjects(Objects):
     named: dict[str, tuple[str, ...]] = {}
     """By view, the concepts that have names: the `words`, and then any others of the table."""
     labelled: tuple[LabelledObject, ...] = ()
+    edition: int = Field(1, ge=1, le=EDITION)
+    on_solid_squares: bool = False
+    """Whether all its images are known to be square, with flat and solid shapes.
+
+    Edition 1 describes those rightly, so their cached objects go on serving. They are stored without `FRAME`.
+    """
+
+    @property
+    def stored_edition(self) -> int:
+        """The one that gives its features."""
+        return 1 if self.on_solid_squares else self.edition
+
+    @property
+    def finder_options(self) -> dict[str, Any]:
+        """In edition 1, a detector took the best box of every image, however weak."""
+        is_first_detector = self.finder == "detector" and self.edition == 1
+        return {"presence": 0, **self.options} if is_first_detector else self.options
+
+    def code(self) -> list[int | str]:
+        """A run folder knows the finder of release 0.1 by its code, which therefore stays."""
+        is_first = self.stored_edition == 1 or self.finder == RELEASED_PLAIN
+        return super().code() if is_first else [*super().code(), self.edition]
 
     @property
     def measured(self) -> dict[str, str]:
@@ -226,18 +255,23 @@ class PinnedObjects(Objects):
 
     def key_parts(self) -> list[Any]:
         """What stands for it in the key of its features."""
-        unkeyed = {"batch", "labels", *(["finder"] if self.finder == RELEASED_PLAIN else [])}
-        settings = self.model_dump(mode="json", exclude_defaults=True, exclude=unkeyed)
+        unkeyed = {"batch", "labels", "on_solid_squares"}
+        unkeyed |= {"finder"} if self.finder == RELEASED_PLAIN else set()
+        stored = self.model_copy(update={"edition": self.stored_edition})
+        settings = stored.model_dump(mode="json", exclude_defaults=True, exclude=unkeyed)
         return [settings, self.code(), *([] if self.is_as_released else [VIEWS_VERSION])]
 
     def loaded_from(self, place: Callable[[str, str], str]) -> Self:
-        """For a saved model, which scores no words. `place` says where a name and revision are to be had."""
+        """For a saved model, which scores no words and may be shown any image.
+
+        `place` says where a name and revision are to be had.
+        """
         needed = {role: model for role, model in self.models.items() if role != "words"}
         models = {
             role: own.model_copy(update={"name": place(own.name, own.revision)})
             for role, own in needed.items()
         }
-        return self.model_copy(update={"models": models})
+        return self.model_copy(update={"models": models, "on_solid_squares": False})
 
 
 def view_name(view: str) -> str:

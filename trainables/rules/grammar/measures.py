@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from datagen.features.objects.spec import UNITS
 from trainables.rules.grammar.words import spoken
-from trainables.rules.scenes import MIDDLE, Scenes
+from trainables.rules.scenes import Scenes
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ MEASURES = {
         view="size",
     ),
     "off_centre": Measure(
-        lambda scenes: (scenes.x - MIDDLE) ** 2 + (scenes.y - MIDDLE) ** 2,
-        f"A = object(_, X, Y, _, _), V is (X - {MIDDLE}) ** 2 + (Y - {MIDDLE}) ** 2",
+        lambda scenes: (scenes.from_middle**2).sum(0),
+        "from_middle(A, X, Y), V is X ** 2 + Y ** 2",
         ("is nearer to the centre than", "is further from the centre than"),
         ("most central {}", "outermost {}"),
     ),
@@ -86,6 +87,10 @@ def library() -> str:
     lines = [
         "fact(object(_, _, _, _, Facts), Fact) :- memberchk(Fact, Facts).",
         "box(A, Left, Top, Right, Bottom) :- fact(A, box(Left, Top, Right, Bottom)).",
+        "frame(A, Width, Height) :-",
+        f"    ( fact(A, frame(W, H)) -> Width = W, Height = H ; Width = {UNITS}, Height = {UNITS} ).",
+        "from_middle(A, Across, Down) :-",
+        "    A = object(_, X, Y, _, _), frame(A, W, H), Across is X - (W + 1) // 2, Down is Y - (H + 1) // 2.",
         *(f"measure(A, {name}, V) :- {each.prolog}." for name, each in MEASURES.items()),
         "measure(A, Name, V) :- fact(A, measure(Name, V)).",
         "less(Measure, A, B) :- measure(A, Measure, U), measure(B, Measure, V), U < V.",

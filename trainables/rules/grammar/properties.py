@@ -23,7 +23,6 @@ from trainables.rules.grammar.words import (
     verb_phrase,
     with_article,
 )
-from trainables.rules.scenes import MIDDLE
 
 PLACES = {1: "first", -1: "last", 2: "second", -2: "second to last", 3: "third", -3: "third to last"}
 SIDES = ("left", "right", "upper", "lower")
@@ -117,21 +116,22 @@ class Lacks(Property):
 
 @construct
 class InHalf(Property):
-    """Of a square image."""
+    """Of its own image."""
 
     side: str
     share = 0.04
-    library = f"""half(object(_, X, _, _, _), left) :- X < {MIDDLE}.
-half(object(_, X, _, _, _), right) :- X >= {MIDDLE}.
-half(object(_, _, Y, _, _), upper) :- Y < {MIDDLE}.
-half(object(_, _, Y, _, _), lower) :- Y >= {MIDDLE}."""
+    library = """half(A, left) :- from_middle(A, X, _), X < 0.
+half(A, right) :- from_middle(A, X, _), X >= 0.
+half(A, upper) :- from_middle(A, _, Y), Y < 0.
+half(A, lower) :- from_middle(A, _, Y), Y >= 0."""
 
     def argument_bits(self, language: Language) -> float:
         return log2(len(SIDES))
 
     def meaning(self, truth: Truth) -> np.ndarray:
-        values = truth.scenes.x if self.side in ("left", "right") else truth.scenes.y
-        return values < MIDDLE if self.side in ("left", "upper") else values >= MIDDLE
+        across, down = truth.scenes.from_middle
+        values = across if self.side in ("left", "right") else down
+        return values < 0 if self.side in ("left", "upper") else values >= 0
 
     def prolog(self, clause: Clause, a: str) -> Goals:
         return [f"half({a}, {self.side})"]

@@ -47,7 +47,7 @@ class Finder:
         model, cls = spec.models.get("finder"), spec.finder_class()
         folder = model and str(fetch(ModelRef(model.name, model.revision, False, None)))
         offered = {"model": folder, "prompts": spec.prompts, "device": device, "precision": precision}
-        self._spec, self._own = spec, cls(**{**keywords_for(cls, offered), **spec.options})
+        self._spec, self._own = spec, cls(**{**keywords_for(cls, offered), **spec.finder_options})
         self._batch = spec.batch or (1 if device == "cpu" else _GPU_BATCH)
 
     def __call__(self, images: Sequence[Image.Image]) -> list[Found | str]:

@@ -8,6 +8,7 @@ from PIL import Image
 from datagen.common.errors import UserError
 from datagen.features.objects.finders.opening import keywords_for
 from datagen.features.objects.spec import PinnedObjects, view_class
+from datagen.features.objects.views.ink import Colour, Fill
 from datagen.features.objects.views.look import Look
 from datagen.protocol.found import Found
 
@@ -16,15 +17,18 @@ NOISE = 0.03
 _MOST_WIDTH = 4096
 
 
+def _opened(cls: type, spec: PinnedObjects, options: dict[str, Any]) -> Any:
+    if cls is Look:
+        return Look(spec, **options)
+    return cls(spec.stored_edition) if cls in (Colour, Fill) else cls(**keywords_for(cls, options))
+
+
 class View:
     """A built-in view or a user's. `options` are an `Extractor`'s."""
 
     def __init__(self, name: str, spec: PinnedObjects, **options: Any) -> None:
         cls = view_class(name)
-        self._name, self._own = (
-            name,
-            Look(spec, **options) if cls is Look else cls(**keywords_for(cls, options)),
-        )
+        self._name, self._own = name, _opened(cls, spec, options)
         self.width, resolution = getattr(self._own, "width", 0), getattr(self._own, "resolution", NOISE)
         if not (isinstance(self.width, int) and 1 <= self.width <= _MOST_WIDTH and resolution > 0):
             raise UserError(
