@@ -132,7 +132,8 @@ def test_warnings_name_the_empty_the_speckled_the_crowded_and_the_refused():
     }
     assert warnings_about([usual, [tallied("another task.png", [CUBE] * 10)]]) == []
     assert warnings_about([[*usual, *(tallied(*each) for each in odd.items())]]) == [
-        "Images that the finder refused, which are left out of training and of every score: 1 of 13 (bird.jpg). The first reason: It is a bird.",
+        "Images that the finder refused, which are left out of training and of every score: 1 of 13 (bird.jpg). "
+        "The first reason: It is a bird.",
         "Images with no object: 1 of 13 (blank.png).",
         "Images with specks, which may be dust or texture: 1 of 13 (dust.png).",
         "Images with far more objects than the others: 1 of 13 (crowd.png).",

@@ -80,7 +80,7 @@ class Detector:
         sides = boxes[:, 2:] - boxes[:, :2]
         scores = scores * (sides.min(1) >= 1)
         of_parts = scores * (sides.prod(1) < _WHOLE_IMAGE * image.width * image.height)
-        is_close_up = 0 < self._presence and of_parts.max(initial=0) <= self._presence
+        is_close_up = self._presence > 0 and of_parts.max(initial=0) <= self._presence
         scores = scores if is_close_up else of_parts
         best = scores.max(initial=0)
         is_kept = (scores > self._share * best) & (best > self._presence)
