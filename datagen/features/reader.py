@@ -8,12 +8,14 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from datagen.common.errors import UserError
 from datagen.features.cache import shard_result
+from datagen.features.objects.spec import FRAME, UNITS
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
 from datagen.storage.result import DamagedResultError
@@ -55,6 +57,9 @@ class FeatureReader:
         outside = np.searchsorted(self._ends, ids, side="right") != shards
         if outside.any():
             raise LookupError(f"sample {ids[outside][0]} is not part of the data that this run was given")
+        if self._is_implied(kind):
+            out[:] = UNITS
+            return
         rows = ids - self._first_ids[shards]
         form = out.dtype, out.shape[1:]
         chosen = [0] * len(ids) if variants is None else variants.tolist()
@@ -73,7 +78,7 @@ class FeatureReader:
 
         def fetch() -> None:
             with suppress(OSError, UserError):  # `read` meets the same fault, and reports it.
-                for shard, kind in product(shards, kinds):
+                for shard, kind in product(shards, (own for own in kinds if not self._is_implied(own))):
                     path = shard_result(self._folder, self._shards[shard]).local_file(f"{kind}.npy")
                     with (
                         path.open("rb") as file,
@@ -86,7 +91,15 @@ class FeatureReader:
 
     def variants(self, kind: str) -> int:
         """How many variants each image has."""
-        return self._locate(kind, 0).variants
+        return 1 if self._is_implied(kind) else self._locate(kind, 0).variants
+
+    def _is_implied(self, kind: str) -> bool:
+        """The objects of images that are all known to be square are stored without their frames."""
+        return kind == FRAME and not self._has_frames
+
+    @cached_property
+    def _has_frames(self) -> bool:
+        return f"{FRAME}.npy" in shard_result(self._folder, self._shards[0]).files()
 
     def _locate(self, kind: str, shard: int) -> _Layout:
         path = shard_result(self._folder, self._shards[shard]).local_file(f"{kind}.npy")

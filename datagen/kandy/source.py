@@ -76,6 +76,11 @@ class KandySource:
     def truth(self) -> Truth:
         return Truth(self._plan.config, self._plan.lines)
 
+    @property
+    def draws_squares(self) -> bool:
+        width, height = self._plan.config.canvas_size
+        return width == height
+
     def describe(self) -> Description:
         """Reads and checks the files. Only `concept_predicates` need Prolog for that."""
         plan, names = self._plan, [task.name for task in self._plan.tasks]

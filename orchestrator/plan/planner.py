@@ -13,6 +13,7 @@ from datagen.features.backbones.spec import PIXELS, Backbone, Shapes
 from datagen.features.cache import FeatureSet
 from datagen.features.objects.spec import RELEASED_PLAIN, Objects, PinnedObjects, Role
 from datagen.features.text_encoders import text_width
+from datagen.kandy.source import KandySource
 from datagen.storage.folder import Folder
 from orchestrator.executors.executor import Executor
 from orchestrator.experiment.arms import CheckedArm, Experiment
@@ -59,7 +60,13 @@ def plan_arms(
         resources, model = _resources(arm, executor, chosen), resolve_once(spec.backbone.name)
         shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
         objects = (
-            _pinned(arm.name, spec.objects, resolve_once, arm.name in released_finders)
+            _pinned(
+                arm.name,
+                spec.objects,
+                resolve_once,
+                arm.name in released_finders,
+                _shows_solid_squares(data, spec.backbone),
+            )
             if spec.objects
             else None
         )
@@ -153,15 +160,20 @@ def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tup
     return shapes, found["preprocessing"]
 
 
+def _shows_solid_squares(data: DataSet, backbone: Backbone) -> bool:
+    """KANDY's drawn shapes are flat and solid. Augmented copies of them are not."""
+    return isinstance(data.source, KandySource) and data.source.draws_squares and not backbone.views
+
+
 def _pinned(
-    arm: str, objects: Objects, resolve: Callable[[str], ModelRef], is_released: bool
+    arm: str, objects: Objects, resolve: Callable[[str], ModelRef], is_released: bool, on_solid_squares: bool
 ) -> PinnedObjects:
     from datagen.features.objects.pinning import pin  # It imports SciPy.
 
     if is_released and objects.model_dump(exclude_defaults=True).keys() <= {"most", "crops"}:
         objects = objects.model_copy(update={"finder": RELEASED_PLAIN})
     try:
-        return pin(objects, resolve)
+        return pin(objects, resolve, on_solid_squares)
     except UserError as error:
         raise UserError(f"The arm {arm}: {error}") from None
 

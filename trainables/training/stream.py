@@ -102,6 +102,7 @@ class Stream:
         plan = self.plan
         tables = [StoredData(plan.data).read(shard, ["id", "concepts"]) for shard in plan.fresh]
         ids, verdicts = (np.concatenate([table[name] for table in tables]) for name in ("id", "concepts"))
+        ids, verdicts = ids[seen := self._were_seen(ids, plan.fresh)], verdicts[seen]
         source = replace(self._split("val").source, reader=FeatureReader(plan.features, plan.fresh))
         samples = Samples(ids, np.zeros_like(ids), np.full_like(ids, UNKNOWN), verdicts[:, :0], source)
         return samples, verdicts[:, [task[0].shards[0].group for task in plan.tasks]]
@@ -157,7 +158,8 @@ class Stream:
 
     def _load(self, split: Split) -> None:
         plan, (shards, columns) = self.plan, self._annotations(split)
-        rows = self._rows(split, columns[0])
+        rows = np.arange(len(columns[0]))[self._rows(split, columns[0])]
+        rows = rows[self._were_seen(columns[0][rows], shards)]
         ids, tasks, labels, concepts, self._supervised[split] = (column[rows] for column in columns)
         # A source a split, so that what a method is handed cannot reach the test features or labels.
         shapes = {kind: plan.shapes[kind] for kind in self.kinds}
@@ -174,6 +176,14 @@ class Stream:
         if self.plan.fold and split != "val":
             return np.isin(ids, self.plan.fold.tested) == (split == "test")
         return self._shots() if split == "train" and self.plan.shots else slice(None)
+
+    def _were_seen(self, ids: np.ndarray, shards: Sequence[Shard]) -> np.ndarray:
+        """[ids] An image that an object finder refused has no features, so it is neither learned nor scored."""
+        if "objects" not in self.plan.shapes:
+            return np.ones(len(ids), bool)
+        from datagen.features.object_cache import refused_ids  # It imports SciPy.
+
+        return ~np.isin(ids, refused_ids(self.plan.features, shards))
 
     def _shots(self) -> np.ndarray:
         """[training samples] Which are kept."""

@@ -8,6 +8,7 @@ from datagen.features.backbones.hub import ModelRef
 from datagen.features.objects.finders.opening import check_keywords
 from datagen.features.objects.labels import read_labels
 from datagen.features.objects.spec import (
+    EDITION,
     MOST_VIEWS,
     RELEASED_PLAIN,
     Objects,
@@ -26,6 +27,7 @@ def pin(spec: Objects, resolve: Callable[[str], ModelRef], on_solid_squares: boo
         **spec.model_dump(),
         named=named,
         labelled=labelled,
+        edition=EDITION,
         on_solid_squares=on_solid_squares and spec.finder in ("plain", RELEASED_PLAIN),
     )
     views = {*map(view_name, pinned.chosen), *named}
