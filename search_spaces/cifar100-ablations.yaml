@@ -36,7 +36,7 @@ arms:
     method: label-free-cbm
     backbone: &aligned {name: openai/clip-vit-base-patch16, aligned: true, tokens: 0}
     text: openai/clip-vit-base-patch16
-    fixed: {epochs: 20, batch_size: 256}
+    fixed: {epochs: 20, batch_size: 256, least_similarity: 0.25}
     paper: {backbone: null, text: null}
   labo-full-data:
     <<: *joint

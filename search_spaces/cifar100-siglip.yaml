@@ -33,25 +33,13 @@ arms:
   labo: &labo
     method: labo
     fixed: {epochs: 10, batch_size: 128}
-    space: {lr: [0.03, 0.1]}
+    space: {lr: [0.01, 0.1]}
   concil: &concil
     method: concil
     fixed: {to_concepts.units: 1500, to_classes.units: 1500}
-    space: {to_concepts.penalty: [0.03, 0.3]}
-
-  # Nearer to their authors' code. These are the stronger on validation data.
-  labo-published: &labo-published
-    method: labo
-    fixed: {similarity: dot, epochs: 10, batch_size: 128}
-    space: {lr: [0.01, 0.1]}
-  concil-published: &concil-published
-    method: concil
-    fixed: {unit_features: false, to_concepts.units: 1500, to_classes.units: 1500}
     space: {to_concepts.penalty: [0.33, 3, 30]}
 
   # The other concept arms' controls.
-  labo-published-shuffled: {<<: *labo-published, concepts.shuffle: 0, seeds: 1}
-  concil-published-shuffled: {<<: *concil-published, concepts.shuffle: 0, seeds: 1}
   mc2-plus-shuffled: {<<: *plus, concepts.shuffle: 0, seeds: 1}
   label-free-shuffled: {<<: *label-free, concepts.shuffle: 0, seeds: 1}
   labo-shuffled: {<<: *labo, concepts.shuffle: 0, seeds: 1}
@@ -71,10 +59,6 @@ arms:
     space: {alpha: [0.3, 1, 3, 10]}
   fecam:
     method: fecam
-    space: {diagonal: [1, 10, 100]}
-  fecam-published:
-    method: fecam
-    fixed: {unit_length: samples, off_diagonal: 0}
     space: {diagonal: [1, 10, 100]}
   ranpac:
     method: ranpac

@@ -77,7 +77,7 @@ arms:
     method: label-free-cbm
     backbone: &clip {name: openai/clip-vit-base-patch16, aligned: true, tokens: 0}
     text: openai/clip-vit-base-patch16
-    fixed: {epochs: 20, batch_size: 256}
+    fixed: {epochs: 20, batch_size: 256, least_similarity: 0.25}
     space: *rate
     paper: {avg_accuracy: 0.3200, avg_forgetting: 0.2338, backbone: null, text: null}
   labo:

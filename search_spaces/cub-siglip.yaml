@@ -10,5 +10,5 @@ arms:
   grounded: &grounded {k: 10, shrinkage: 80, by_class: 0.4}
   grounded-shuffled: *grounded
   grounded-k: {shrinkage: 80, by_class: 0.4, vary: {k: [1, 2, 3, 5]}}
-  labo-published: &labo {epochs: 100}
-  labo-published-shuffled: *labo
+  labo: &labo {epochs: 100}
+  labo-shuffled: *labo

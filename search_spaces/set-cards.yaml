@@ -25,7 +25,7 @@ arms:
   concil:
     method: concil
     fixed: {to_concepts.units: 1500, to_classes.units: 1500}
-    space: {to_concepts.penalty: [0.003, 0.03]}
+    space: {to_concepts.penalty: [0.33, 3, 30]}
   mc2-tuned:
     method: mc2
     fixed: {attention: linear, width: 128, heads: 4, layers: 1, pass_through: true, whiten_text: true, replay.drawn: 256}

@@ -19,7 +19,7 @@ class Stage(MethodConfig):
 
 
 class ConcilConfig(MethodConfig):
-    unit_features: bool = Field(True, description="Scale features to unit length, which its authors do not.")
+    unit_features: bool = Field(False, description="Scale features to unit length, which its authors do not.")
     to_concepts: Stage = Stage()
     to_classes: Stage = Stage()
 
@@ -28,7 +28,8 @@ class Concil(Method):
     """The class ridge learns from the concepts as they are predicted when their samples arrive."""
 
     Config = ConcilConfig
-    version = 1
+    version = 2
+    earlier_versions = (1,)
     kinds = ("classes",)
     only_for_learning = ("to_concepts", "to_classes")
     config: ConcilConfig

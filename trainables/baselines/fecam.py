@@ -15,7 +15,7 @@ from trainables.samples import Inputs, Samples
 
 class FeCAMConfig(MethodConfig):
     diagonal: float = Field(1.0, gt=0, description="γ₁: the multiple of the mean variance added to each.")
-    off_diagonal: float = Field(1.0, ge=0, description="γ₂: the same for the covariances.")
+    off_diagonal: float = Field(0.0, ge=0, description="γ₂: the same for the covariances.")
     power: float = Field(
         1.0,
         gt=0,
@@ -23,7 +23,8 @@ class FeCAMConfig(MethodConfig):
         description="Of Tukey's transform. The paper has 0.5 for a ResNet, and none for a ViT.",
     )
     unit_length: Literal["means", "samples"] = Field(
-        "means", description="What training scales to unit length. For a ViT, its authors scale the samples."
+        "samples",
+        description="What gets unit length. Its authors scale samples for a ViT, and means for a ResNet.",
     )
 
 
@@ -35,7 +36,8 @@ class FeCAM(Method):
     """
 
     Config = FeCAMConfig
-    version = 1
+    version = 2
+    earlier_versions = (1,)
     config: FeCAMConfig
     means: Tensor
     """[G, d]"""

@@ -17,7 +17,9 @@ LOGIT_SCALE = 100.0
 
 class LaBoConfig(BottleneckConfig):
     lr: float = Field(1e-2, gt=0, description="Adam's learning rate.")
-    similarity: Literal["cosine", "dot"] = Field("cosine", description="Its authors take plain dot products.")
+    similarity: Literal["cosine", "dot"] = Field(
+        "dot", description="Plain dot products, as its authors take, or those of unit vectors."
+    )
     start: float = Field(1.0, ge=0, description="What a class's own concepts start at, before the softmax.")
 
 
@@ -25,7 +27,8 @@ class LaBo(AlignedBottleneck):
     """A class's logit is a weighted mean of image-text similarities. The weights start from its own concepts."""
 
     Config = LaBoConfig
-    version = 1
+    version = 2
+    earlier_versions = (1,)
     config: LaBoConfig
 
     def __init__(self, config: LaBoConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:

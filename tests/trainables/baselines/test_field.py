@@ -112,7 +112,9 @@ def test_a_reservoir_holds_every_sample_equally_often(plans):
 @pytest.mark.parametrize(("kind", "power"), [("classes", 1), ("classes", 0.5), ("binary", 1)])
 def test_fecam_is_the_mahalanobis_distance_under_a_shrunk_correlation(plans, kind, power):
     train, test, logits = everything(
-        *trained(plans[kind], "fecam", {"diagonal": 0.5, "off_diagonal": 2, "power": power})
+        *trained(
+            plans[kind], "fecam", {"diagonal": 0.5, "off_diagonal": 2, "power": power, "unit_length": "means"}
+        )
     )
     groups, distances, off = train.labels + 2 * train.tasks * (kind == "binary"), [], 1 - np.eye(48)
     for group in range(6):
@@ -157,7 +159,7 @@ def test_ranpac_fits_each_binary_task_alone(plans):
 
 def test_concil_is_two_ridges_that_are_refitted_after_each_experience(plans):
     config = {"to_concepts": {"units": 70, "penalty": 0.05}, "to_classes": {"units": 30, "penalty": 0.2}}
-    method, stream = trained(plans["classes"], "concil", config)
+    method, stream = trained(plans["classes"], "concil", {**config, "unit_features": True})
     train, test, logits = everything(method, stream)
     first, second, table = (
         t.numpy() for t in (method.feature_expansion, method.concept_expansion, method.table)
@@ -187,10 +189,8 @@ def test_zero_shot_is_the_cosine_with_a_text(plans, using):
     assert np.allclose(logits, 100 * unit(test) @ np.stack(texts).T, atol=1e-3)
 
 
-def test_fecam_can_scale_the_samples_and_leave_the_means(plans):
-    train, test, logits = everything(
-        *trained(plans["classes"], "fecam", {"unit_length": "samples", "off_diagonal": 0})
-    )
+def test_fecam_by_default_scales_the_samples_and_leaves_the_means(plans):
+    train, test, logits = everything(*trained(plans["classes"], "fecam", {}))
     for label in range(6):
         own = unit(pooled(train[train.labels == label]))
         covariance = np.cov(own.T) + own.var(0, ddof=1).mean() * np.eye(48)
@@ -199,10 +199,10 @@ def test_fecam_can_scale_the_samples_and_leave_the_means(plans):
         assert np.allclose(logits[:, label], -(gaps @ np.linalg.inv(correlation) * gaps).sum(1), atol=1e-4)
 
 
-@pytest.mark.parametrize("unit_features", [True, False])
-def test_concil_ignores_a_features_length_unless_it_is_as_published(plans, unit_features):
-    config = {"unit_features": unit_features, "to_concepts": {"units": 30}, "to_classes": {"units": 30}}
+@pytest.mark.parametrize("chosen", [{}, {"unit_features": True}])
+def test_concil_reads_a_features_length_by_default(plans, chosen):
+    config = {**chosen, "to_concepts": {"units": 30}, "to_classes": {"units": 30}}
     method, stream = trained(plans["classes"], "concil", config)
     features = stream.held_out("test").inputs()["pooled"]
     once, twice = (method.predict({"pooled": times * features}).logits for times in (1, 2))
-    assert np.allclose(twice, once if unit_features else 2 * once, atol=1e-4)
+    assert np.allclose(twice, once if chosen else 2 * once, atol=1e-4)
