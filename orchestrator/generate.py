@@ -11,7 +11,7 @@ from orchestrator.command import run_verb
 
 def generate(
     curriculum: Annotated[str, Argument(help="kandy1, kandy2 or a curriculum file.")],
-    out: Annotated[Path | None, Option(metavar="DIR", help="A new or empty folder.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="A new or empty folder on a local disk.")] = None,
     preview: Annotated[
         bool,
         Option("--preview", help="Only draw a contact sheet, as CURRICULUM-preview.png here or in --out."),

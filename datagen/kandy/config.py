@@ -11,6 +11,7 @@ from PIL import ImageColor
 from pydantic import GetPydanticSchema, SkipValidation
 from pydantic_core import core_schema as core
 
+from datagen.common.errors import UserError
 from datagen.files.text import read_text, read_yaml
 from datagen.kandy.fields import Degrees, Field, Keys, Share, Text, must_be, one_of, whole
 from datagen.kandy.scene import SHAPES, Attributes
@@ -20,6 +21,9 @@ MAX_NAMES = 64
 """Shapes, colours or sizes in one config."""
 MAX_KINDS = 16_384
 """Shapes times colours times sizes."""
+
+_PUBLIC_VOCABULARY = "bg.pl"
+"""What the public generator's configs call the vocabulary that ours implements."""
 
 RGB = tuple[int, int, int]
 
@@ -139,4 +143,9 @@ def _background(folder: Path, name: str | None) -> tuple[str | None, list[str]]:
     with suppress(OSError):
         if path.is_file():
             return read_text(path), []
+    if name != _PUBLIC_VOCABULARY:
+        raise UserError(
+            f"The background knowledge {path} is no file. Correct `background_knowledge`, which is relative to "
+            "the config, or remove it to use the built-in vocabulary."
+        )
     return None, [f"The background knowledge {path} is absent, so the built-in vocabulary is used."]

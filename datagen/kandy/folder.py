@@ -5,7 +5,6 @@ import csv
 import json
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 from datagen.common.errors import UserError
@@ -13,6 +12,8 @@ from datagen.kandy.scene import Leaf, Node, Scene
 from datagen.protocol.source import SPLITS, Sample
 
 COLUMNS = ("filename", "task_id", "label", "supervised", "symbol")
+ENTRIES = (*SPLITS, "stats.txt")
+"""What the folder holds. With `train` alone, it is already known as KANDY data that lacks a split."""
 _MAX_CHARACTERS = 200_000
 _MAX_DEPTH = 32
 _EXAMPLE = "{'stack': [{'shape': 'circle', 'color': 'red', 'size': 'small'}]}"
@@ -20,11 +21,10 @@ _EXAMPLE = "{'stack': [{'shape': 'circle', 'color': 'red', 'size': 'small'}]}"
 
 def write_task(out: Path, index: int, samples: Iterable[Sample]) -> None:
     """Writes one task's images as `<split>/<index>/<nnnn>.png`. Tasks may be written in parallel."""
-    with _writing(out):
-        for filename, sample in _filenames(index, samples):
-            path = out / sample.split / filename
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(sample.image)
+    for filename, sample in _filenames(index, samples):
+        path = out / sample.split / filename
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(sample.image)
 
 
 def write_annotations(
@@ -35,21 +35,20 @@ def write_annotations(
     predicates: Sequence[str] = (),
 ) -> None:
     """Writes each split's `annotations.csv`, and `stats.txt`. `predicates` are the last of the true concepts."""
-    with _writing(out):
-        for split in SPLITS:
-            (out / split).mkdir(parents=True, exist_ok=True)
-            with (out / split / "annotations.csv").open("w", encoding="utf-8", newline="") as file:
-                table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-                table.writerow((*COLUMNS, *predicates))
-                for index, samples in enumerate(tasks):
-                    for filename, sample in _filenames(index, (s for s in samples if s.split == split)):
-                        symbol = repr(json.loads(sample.scene))
-                        flags = sample.concepts[len(sample.concepts) - len(predicates) :]
-                        table.writerow(
-                            (filename, index, int(sample.label), int(sample.supervised), symbol, *flags)
-                        )
-        lines = [*_statistics(tasks, names), *notes]
-        (out / "stats.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    for split in SPLITS:
+        (out / split).mkdir(parents=True, exist_ok=True)
+        with (out / split / "annotations.csv").open("w", encoding="utf-8", newline="") as file:
+            table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+            table.writerow((*COLUMNS, *predicates))
+            for index, samples in enumerate(tasks):
+                for filename, sample in _filenames(index, (s for s in samples if s.split == split)):
+                    symbol = repr(json.loads(sample.scene))
+                    flags = sample.concepts[len(sample.concepts) - len(predicates) :]
+                    table.writerow(
+                        (filename, index, int(sample.label), int(sample.supervised), symbol, *flags)
+                    )
+    lines = [*_statistics(tasks, names), *notes]
+    (out / "stats.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 def _filenames(index: int, samples: Iterable[Sample]) -> Iterator[tuple[str, Sample]]:
@@ -66,14 +65,6 @@ def _statistics(tasks: Sequence[Sequence[Sample]], names: Sequence[str]) -> Iter
             own = [sample for sample in samples if sample.split == split]
             positive, supervised = sum(s.label for s in own), sum(s.supervised for s in own)
             yield f"  {split}: {len(own)} samples, {positive} positive, {supervised} supervised"
-
-
-@contextmanager
-def _writing(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"Cannot write to {out} ({error.strerror}). Choose another folder.") from None
 
 
 def parse_symbol(text: str, where: str) -> Scene:

@@ -18,7 +18,7 @@ from datagen.storage.filesystems import LOCAL, explaining_full_disk, local_copy,
 from datagen.storage.filesystems import DiskFullError as DiskFullError
 
 LOCK_NAME = ".lock"
-_TEMPORARY_PREFIX = ".writing-"
+TEMPORARY_PREFIX = ".writing-"
 _S3 = "s3://"
 
 
@@ -89,7 +89,7 @@ class Folder:
                 return
             parent = Path(path).parent
             parent.mkdir(parents=True, exist_ok=True)
-            temporary = parent / f"{_TEMPORARY_PREFIX}{uuid.uuid4().hex}"
+            temporary = parent / f"{TEMPORARY_PREFIX}{uuid.uuid4().hex}"
             try:
                 self._send(str(temporary), data)
                 LOCAL.move(str(temporary), path)
@@ -150,7 +150,7 @@ class Folder:
     def remove_unfinished_writes(self) -> None:
         """What a killed writer left directly in the folder. Call it only while holding the folder."""
         for info in self._listing():
-            if info.base_name.startswith(_TEMPORARY_PREFIX):
+            if info.base_name.startswith(TEMPORARY_PREFIX):
                 self.delete(info.base_name)
 
     def local_file(self, name: str) -> Path:
@@ -170,7 +170,7 @@ class Folder:
 
     def check_writable(self, flag: str) -> None:
         """Create the folder and try a write in it; a failure is a `UserError` that names `flag`."""
-        probe = f"{_TEMPORARY_PREFIX}{uuid.uuid4().hex}"
+        probe = f"{TEMPORARY_PREFIX}{uuid.uuid4().hex}"
         try:
             self.write(probe, b"probe")
             self.delete(probe)
@@ -213,7 +213,7 @@ class Folder:
         return [info for info in found if info.type != fs.FileType.NotFound]
 
     def _children(self) -> list[fs.FileInfo]:
-        whole = (info for info in self._listing() if not info.base_name.startswith(_TEMPORARY_PREFIX))
+        whole = (info for info in self._listing() if not info.base_name.startswith(TEMPORARY_PREFIX))
         return [info for info in whole if info.base_name != LOCK_NAME]
 
     def _send(self, path: str, data: bytes) -> None:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from datagen.common.errors import UserError
-from datagen.kandy.folder import write_annotations, write_task
+from datagen.kandy.folder import ENTRIES, write_annotations, write_task
 from datagen.kandy.source import KandySource
 from datagen.storage.folder import Folder
+from datagen.storage.staging import check_usable, staged_folder
 from orchestrator.executors.choice import open_executor
 from orchestrator.plan.data_set import DataSet
 from orchestrator.run_folder.layout import default_cache
@@ -17,25 +17,28 @@ from orchestrator.stages.data import store
 def export_folder(
     source: KandySource, out: Path, cache: str | None, address: str | None, in_process: bool
 ) -> int:
-    """Returns the number of images."""
+    """Returns the number of images. `out` is whole or absent, however this ends."""
     cache_folder = Folder(cache or default_cache())
     data = DataSet(source, cache_folder)
     description = data.description
-    if Folder(out).names():
-        raise UserError(f"{out} is not empty. Give --out a new folder, or delete this one.")
     if data.missing_groups():
         source.check()
     cache_folder.check_writable("--cache")
-    Folder(out).check_writable("--out")
+    check_usable(Folder(out), "--out")
     monitor = Monitor()
     for note in (*description.notes, *data.census().flaws):
         monitor.say(note)
     with open_executor("generate", address, in_process, monitor.say) as executor, monitor.stage("data"):
         store(data, executor, monitor)
-    annotations = []
-    for task in range(len(description.groups)):
+    with staged_folder(Folder(out), "--out", ENTRIES) as draft:
+        return _write(draft, data, source)
+
+
+def _write(folder: Path, data: DataSet, source: KandySource) -> int:
+    names, annotations = data.description.groups, []
+    for task in range(len(names)):
         samples = data.stored.samples(task)
-        write_task(out, task, samples)
+        write_task(folder, task, samples)
         annotations.append([replace(sample, image=b"") for sample in samples])
-    write_annotations(out, annotations, description.groups, data.notes(), source.truth.predicates)
+    write_annotations(folder, annotations, names, data.notes(), source.truth.predicates)
     return sum(map(len, annotations))

@@ -1,4 +1,7 @@
 import csv
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,7 +9,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from orchestrator.cli import app
-from tests.commands import run_command
+from tests.commands import environment, run_command
 
 CURRICULUM = """
 - name: a red object
@@ -50,3 +53,35 @@ def test_generate_writes_the_public_folder_format(generated):
 def test_generate_leaves_a_used_folder_alone(generated):
     done = run_command("generate", "red.yml", "--out", "set", "--cache", "cache", cwd=generated, expect=2)
     assert "not empty" in done.stderr
+
+
+KILLED_AT_THE_SIXTH_IMAGE = """
+import itertools, os, pathlib, signal
+from orchestrator.cli import app
+
+write, images = pathlib.Path.write_bytes, itertools.count(1)
+
+def write_or_die(path, data):
+    if path.suffix == ".png" and next(images) == 6:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return write(path, data)
+
+pathlib.Path.write_bytes = write_or_die
+app()
+"""
+
+
+def files_in(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_a_killed_generate_leaves_no_folder_and_can_be_run_again(generated, tmp_path):
+    flags = ["--out", str(tmp_path / "set"), "--cache", str(generated / "cache"), "--in-process"]
+    command = ["generate", str(generated / "red.yml"), *flags]
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT_THE_SIXTH_IMAGE, *command], env=environment())
+    assert killed.returncode == -signal.SIGKILL
+    assert len(list(tmp_path.rglob("*.png"))) == 5 and not (tmp_path / "set").exists()
+    assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
+    assert list(tmp_path.iterdir()) == [tmp_path / "set"] and files_in(tmp_path / "set") == files_in(
+        generated / "set"
+    )

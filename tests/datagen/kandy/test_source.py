@@ -120,6 +120,7 @@ def test_config(source_of, tmp_path):
         ("bg_color: #ffffff", "colour in quotes"),
         ("colors: [{red: red}, {Red: blue}]", "duplicate name"),
         ("colors: [{it's: red}]", "not a name"),
+        ("background_knowledge: mistyped.pl", r"mistyped\.pl is no file"),
         ("sizes: []", "1 to 64 names"),
         ("sizes:\n- small: 3\n- large: big", "line 3: 'large' must be a whole number from 1 to 4,096"),
         ("canvas_size: 64", r"line 1: 'canvas_size' must be \[width, height\]"),
@@ -190,8 +191,6 @@ def test_folder_format(source_of, tmp_path):
     stats = (out / "stats.txt").read_text()
     assert "Task 1: more\n  train: 6 samples, 3 positive, 6 supervised\n" in stats
     assert stats.endswith("A note.\n")
-    with pytest.raises(UserError, match="Cannot write"):
-        write_task(out / "stats.txt", 0, tasks[0])
 
 
 @pytest.mark.parametrize("config", [None, "config.yml"])
