@@ -131,12 +131,17 @@ class PatternFolder:
     def _fill_missing_splits(self, pools: dict[Split, list[Photo]], task: Path, word: str) -> None:
         if not (missing := [split for split in SPLITS if split not in pools]):
             return
-        rest = sorted(pools["train"], key=lambda photo: content_key(self.seed, photo.digest))
+        copies: dict[str, list[Photo]] = {}
+        for photo in sorted(pools["train"], key=lambda photo: content_key(self.seed, photo.digest)):
+            copies.setdefault(photo.digest, []).append(photo)
+        rest = list(copies.values())  # The copies of an image go to one split.
         if len(rest) <= len(missing):
             raise UserError(
-                f"{task} has {len(rest)} `{word}` images, too few to split. Give it {len(missing) + 1}."
+                f"{task} has {len(rest)} `{word}` images, too few to split. Give it {len(missing) + 1} that differ."
             )
-        share = max(1, round(_HELD_OUT * len(rest)))
-        for split in missing:
-            pools[split], rest = rest[:share], rest[share:]
-        pools["train"] = rest
+        share = max(1, round(_HELD_OUT * len(pools["train"])))
+        for position, split in enumerate(missing):
+            pools[split], later_splits = [], len(missing) - position
+            while len(pools[split]) < share and len(rest) > later_splits:
+                pools[split] += rest.pop(0)
+        pools["train"] = [photo for same in rest for photo in same]

@@ -81,3 +81,13 @@ def test_images_elsewhere_are_named(tmp_path):
 def test_what_cannot_be_split_is_refused(tmp_path, folders, images, message):
     with pytest.raises(UserError, match=message):
         read(write(tmp_path / "data", *folders, images=images))
+
+
+def test_the_copies_of_an_image_go_to_one_split(tmp_path):
+    root = write(tmp_path / "data", "true", "false", images=7)
+    for image in list(root.rglob("*.png")):
+        for copy in "ab":
+            shutil.copy(image, image.with_stem(image.stem + copy))
+    samples = list(source_of(Data(path=str(root)), tmp_path / "downloads").read_group(0).samples)
+    assert len({(sample.image, sample.split) for sample in samples}) == 14
+    assert Counter(sample.split for sample in samples) == {"train": 18, "val": 12, "test": 12}
