@@ -41,10 +41,8 @@ _SETTINGS = {
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
 }
 # Where the driver's storage and models are, for the workers. Credentials stay out: the dashboard shows these.
-_PASSED_ON = (
-    *("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION"),
-    *("HF_ENDPOINT", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE"),
-)
+_PASSED_ON = ("AWS_REGION", "AWS_DEFAULT_REGION", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
+_ADDRESSES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "HF_ENDPOINT")
 _LOOPBACK_ONLY = "false"  # Ray reads it as it does "0", which tells our setting from the user's.
 _PACKAGES = ("orchestrator", "trainables", "datagen", "search_spaces")
 _CHECKOUT = Path(__file__).resolve().parents[2]
@@ -157,9 +155,10 @@ def _joined(target: str, options: dict[str, Any]) -> Iterator[None]:
 
 
 def worker_variables() -> dict[str, str]:
-    """An address with a password in it is a credential too."""
-    passed = {name: value for name in _PASSED_ON if (value := os.environ.get(name))}
-    plain = {name: value for name, value in passed.items() if not re.match(r"\w+://[^/]*@", value)}
+    """An address with a password or a query in it is a credential too."""
+    passed = {name: value for name in (*_PASSED_ON, *_ADDRESSES) if (value := os.environ.get(name))}
+    secret = {name for name in _ADDRESSES if re.search("[@?#]", passed.get(name, ""))}
+    plain = {name: value for name, value in passed.items() if name not in secret}
     return {**_SETTINGS, **plain, DRIVER_VERSIONS: json.dumps(versions())}
 
 

@@ -7,6 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from orchestrator.cluster.start import worker_variables
 from tests.commands import environment, run_command
 from tests.photo_experiment import write_photo_experiment
 from trainables import Needs
@@ -68,3 +71,13 @@ def test_a_token_reaches_the_workers_and_no_file_log_or_metadata(shared_ray, tmp
     ]
     assert any(file.name == "gcs_server.out" for file in files)
     assert [file for file in files if token.encode() in file.read_bytes()] == []
+
+
+@pytest.mark.parametrize(
+    "address", ["me:hush@s3.test", "https://me:hu/sh@s3.test", "https://s3.test/?token=hush"]
+)
+def test_an_address_with_a_secret_stays_out_of_the_runtime_environment(monkeypatch, address):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", address)
+    monkeypatch.setenv("HF_HOME", "/home/me@lab/hf")
+    shown = worker_variables()
+    assert address not in shown.values() and shown["HF_HOME"] == "/home/me@lab/hf"
