@@ -1,5 +1,6 @@
 """`orchestrator concepts`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,7 +21,10 @@ def concepts(
     ] = None,
     endpoint: Annotated[
         str | None,
-        Option(metavar="URL", help="An OpenAI-compatible server. Its key is read from OPENAI_API_KEY."),
+        Option(
+            metavar="URL",
+            help="An OpenAI-compatible server. OPENAI_API_KEY goes only to OpenAI, or to OPENAI_BASE_URL.",
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -40,7 +44,7 @@ def concepts(
     from orchestrator.plan.vocabulary import Extraction
     from orchestrator.run_folder.layout import default_cache
     from orchestrator.run_folder.monitor import Monitor
-    from orchestrator.stages.concepts import extract
+    from orchestrator.stages.concepts import UnansweredError, extract
 
     out, cache_folder = out.expanduser(), Folder(cache or default_cache())
     check_format(out)
@@ -51,11 +55,19 @@ def concepts(
     Folder(out.parent).check_writable("--out")
     monitor = Monitor()
     with open_executor("concepts", address, in_process, monitor.say) as executor, monitor.stage("concepts"):
-        lists = extract(extraction, executor, monitor, redo)
+        try:
+            lists = extract(extraction, executor, monitor, redo)
+        except UnansweredError as error:
+            if not (others := [name for name in names if name not in error.classes]):
+                raise UserError(error.problem) from None
+            lists = extract(Extraction(extraction.spec, [others], cache_folder), executor, monitor, redo)
+            lists = replace(lists, by_class={name: lists.by_class.get(name, []) for name in names})
+            monitor.say(f"{error.problem} Write their concepts into {out} before you use it.")
     _check_free(out, overwrite)
     write_concepts(out, lists)
     count = len({text for texts in lists.by_class.values() for text in texts})
-    print(f"{count:,} concepts for {len(names):,} classes are in {out}. Edit it, or give it to --concepts.")
+    filled = sum(map(bool, lists.by_class.values()))
+    print(f"{count:,} concepts for {filled:,} classes are in {out}. Edit it, or give it to --concepts.")
 
 
 def _check_free(out: Path, overwrite: bool) -> None:

@@ -38,6 +38,10 @@ class Request:
     """The query, and the header that Azure takes its key from."""
 
     @property
+    def tokens(self) -> int:
+        return self.body.get("max_tokens") or self.body["max_completion_tokens"]
+
+    @property
     def subject(self) -> str:
         """The class that is asked about."""
         return self.body["messages"][-1]["content"].rpartition(": ")[0]
@@ -70,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path, _, query = self.path.partition("?")
         request = Request(body, self.headers["Authorization"], (query, self.headers["api-key"]))
-        if path != "/v1/chat/completions":
+        if not path.endswith("/v1/chat/completions"):
             return self._send(Reply("no such route", 404))
         with server.lock:
             server.requests.append(request)

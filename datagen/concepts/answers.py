@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from datagen.concepts.prompts import Question
+from datagen.concepts.reasoning import after_reasoning, has_ended_reasoning
 from datagen.storage.folder import Folder
 
 VERSION = 1
@@ -14,8 +15,9 @@ MAX_CONCEPTS = 8
 """From one answer. A list that runs on drifts from its subject."""
 
 _BULLET = re.compile(r"\s*(?:[-•–]|[*+]\s|\d{1,2}[.)](?!\d))\s*")
-_THOUGHT = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _EXPLANATION = re.compile(r":\s|\s[-–—]\s|\s\(")
+_MUSING = re.compile(r"think|thought|reason|analy|\b(?:user|examples?|okay|hmm|let|need)\b", re.IGNORECASE)
+"""Words with which a model talks to itself."""
 _DECORATION = " \t*_`\"'“”.,;:[]"
 
 
@@ -28,20 +30,41 @@ class Answer:
 
     @property
     def concepts(self) -> list[str]:
-        """The items of the list in lower case, without repeats, explanations or an item that was cut off."""
-        lines = _THOUGHT.sub("", self.text).split("\n")
-        bulleted = any(map(_BULLET.match, lines))
-        if self.truncated:
-            lines.pop()
-        lines = [line for line in lines if line.strip() and not line.rstrip("* \r").endswith(":")]
-        if bulleted:
-            items = [line[bullet.end() :] for line in lines if (bullet := _BULLET.match(line))]
-        elif len(lines) == 1:
-            items = lines[0].rpartition(": ")[2].split(",") if _is_enumeration(lines[0]) else []
-        else:
-            items = [line for line in lines if not line.startswith("```")]
-        cleaned = (_clean(item) for item in items)
-        return list(dict.fromkeys(item for item in cleaned if any(map(str.isalpha, item))))[:MAX_CONCEPTS]
+        """The items of its list. The model's reasoning gives none."""
+        text = after_reasoning(self.text)
+        # Reasoning that is cut short may have no mark at all, and it often holds lists of its own.
+        if self.truncated and not has_ended_reasoning(self.text) and not _is_bare_list(text):
+            return []
+        return list_items(text, self.truncated)
+
+
+def list_items(text: str, truncated: bool) -> list[str]:
+    """In lower case, without repeats, explanations or an item that was cut off."""
+    lines = text.split("\n")
+    bulleted = any(map(_BULLET.match, lines))
+    if truncated:
+        lines.pop()
+    lines = [line for line in lines if line.strip() and not _is_heading(line)]
+    if bulleted:
+        items = [line[bullet.end() :] for line in lines if (bullet := _BULLET.match(line))]
+    elif len(lines) == 1:
+        items = lines[0].rpartition(": ")[2].split(",") if _is_enumeration(lines[0]) else []
+    else:
+        items = [line for line in lines if not line.startswith("```")]
+    cleaned = (_clean(item) for item in items)
+    return list(dict.fromkeys(item for item in cleaned if any(map(str.isalpha, item))))[:MAX_CONCEPTS]
+
+
+def _is_heading(line: str) -> bool:
+    return line.rstrip("* \r").endswith(":")
+
+
+def _is_bare_list(cut_text: str) -> bool:
+    """Whether its whole lines are the items of one flat list, perhaps under a heading for the user."""
+    lines = [line for line in cut_text.lstrip().split("\n")[:-1] if line.strip()]
+    if lines and _is_heading(lines[0]) and not _MUSING.search(lines[0]):
+        del lines[0]
+    return all(_BULLET.match(line) and not line[0].isspace() for line in lines)
 
 
 def _is_enumeration(line: str) -> bool:
@@ -73,25 +96,30 @@ class AnswerCache:
     folder: Folder
 
     def get(self, question: Question) -> Answer | None:
-        """None if there is no answer, or its file is damaged."""
-        try:
-            stored = self.folder.read_sealed(_file(question))
-            return Answer(str(stored["text"]), bool(stored["truncated"]))
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return None
+        """None if there is no answer with a list, or its file is damaged."""
+        answer = self._read(_file(question.key))
+        return answer if answer and answer.concepts else None
+
+    def everything(self) -> dict[str, Answer]:
+        """By the key of the question, whether or not they have a list."""
+        found = {name.removesuffix(".json"): self._read(name) for name in self.folder.sizes()}
+        return {key: answer for key, answer in found.items() if answer}
+
+    def forget(self, key: str) -> None:
+        self.folder.delete(_file(key))
 
     def put(self, question: Question, answer: Answer) -> None:
         """An answer without a concept is not kept, so the next attempt asks again."""
         if answer.concepts:
-            self.folder.write_sealed(_file(question), asdict(question) | asdict(answer))
+            self.folder.write_sealed(_file(question.key), asdict(question) | asdict(answer))
 
     def missing(self, questions: Iterable[Question]) -> list[Question]:
         present = set(self.folder.names())
-        return [one for one in questions if _file(one) not in present or not self.get(one)]
+        return [one for one in questions if _file(one.key) not in present or not self.get(one)]
 
     def count(self, questions: Iterable[Question]) -> int:
         """How many have a file, from one listing."""
-        return len(set(self.folder.names()).intersection(map(_file, questions)))
+        return len(set(self.folder.names()).intersection(_file(one.key) for one in questions))
 
     def take(self, newer: "AnswerCache", questions: Iterable[Question]) -> None:
         """Replace these answers by those of `newer`, and forget the ones that it lacks."""
@@ -99,8 +127,15 @@ class AnswerCache:
             if answer := newer.get(question):
                 self.put(question, answer)
             else:
-                self.folder.delete(_file(question))
+                self.forget(question.key)
+
+    def _read(self, name: str) -> Answer | None:
+        try:
+            stored = self.folder.read_sealed(name)
+            return Answer(str(stored["text"]), bool(stored["truncated"]))
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
 
 
-def _file(question: Question) -> str:
-    return f"{question.key}.json"
+def _file(key: str) -> str:
+    return f"{key}.json"

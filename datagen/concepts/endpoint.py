@@ -1,41 +1,44 @@
-"""Answers from an OpenAI-compatible server, such as vLLM, Ollama or a hosted service.
+"""One request to an OpenAI-compatible server, such as vLLM, Ollama or a hosted service.
 
 After 408, 409, 425, 429, 5xx, a time-out or a broken reply, the client retries with a back-off from 1 s to 30 s.
-If the server rejects `max_tokens` or `temperature`, it sends `max_completion_tokens` or no temperature. Any
-other 4xx, or a redirect, ends the extraction. A URL is stored, so its query may hold only Azure's API version.
+If the server rejects `max_tokens` or `temperature`, it sends `max_completion_tokens` or no temperature. A 4xx
+that may concern only this prompt is a `Refusal`. Any other, or a redirect, ends the extraction. A URL is stored,
+so its query may hold only Azure's API version.
 """
 
 import asyncio
 import json
-import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from functools import cached_property
 from typing import Any
 
 import httpx
-from pydantic import SecretStr
 
 from datagen.common.errors import UserError
 from datagen.common.keys import random_stream
-from datagen.concepts.answers import MAX_CONCEPTS, Answer, AnswerCache
+from datagen.concepts.answers import Answer
+from datagen.concepts.credentials import ROUTE, credentials_for
 from datagen.concepts.prompts import Question
 from datagen.concepts.spec import Concepts
 
 LONGEST_WAIT = 600
 """Seconds. A server that asks for a longer pause ends the extraction, which can be resumed."""
 
-Keep = Callable[[Question, Answer], None]
-_ROUTE = "/chat/completions"
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 1.0, 30.0
-_ASKS = 3
-"""How often a question is put when its answer is empty or cut off."""
 _MAX_BYTES = 4 * 2**20
+_ABOUT_ONE_PROMPT = (400, 403, 413, 422, 451)
+_CUT = ("length", "max_tokens", "model_length", "abort", "error")
+"""The values of `finish_reason` for an answer that the model did not end itself."""
+# Servers give these two causes no code of their own.
+_TOKENS_SPENT = re.compile(r"limit was reached|higher max_(completion_)?tokens")
+_TOO_MANY_TOKENS = re.compile(
+    r"context[ _](length|window|size)|max_model_len|max_new_tokens|tokens.{0,40}(too large|exceed|must be|>)"
+)
 
 
 def chat_url(endpoint: str) -> str:
@@ -55,17 +58,7 @@ def chat_url(endpoint: str) -> str:
         usable = False
     if not usable or len(endpoint.split()) > 1:
         raise UserError(f"The endpoint {endpoint!r} is not an http or https URL. {example}")
-    return str(url.copy_with(path=(url.path.rstrip("/").removesuffix(_ROUTE) or "/v1") + _ROUTE))
-
-
-def read_key(variable: str) -> SecretStr | None:
-    """The key in this process's environment, wrapped so that printing it shows only stars."""
-    key = os.environ.get(variable, "").strip()
-    if not all("!" <= letter <= "~" for letter in key):
-        raise UserError(
-            f"The key in {variable} has a space, a line break or a non-ASCII letter. Set it again."
-        )
-    return SecretStr(key) if key else None
+    return str(url.copy_with(path=(url.path.rstrip("/").removesuffix(ROUTE) or "/v1") + ROUTE))
 
 
 def retry_after(header: str | None, now: float) -> float:
@@ -82,59 +75,47 @@ class _Passing(Exception):
     """A failure that another try may not meet."""
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """Why one question got no list. Other questions may still get one."""
+
+    reason: str
+    """Whole sentences, with the fix."""
+    asks_too_much: bool = False
+    """Whether a lower limit on the answer's tokens may be accepted."""
+
+
 class Endpoint:
-    """A client with at most `spec.concurrency` requests open. A Retry-After pauses all of them."""
+    """A server, with what has been learnt about it. A Retry-After pauses all requests to it."""
 
     def __init__(
         self,
         spec: Concepts,
-        key: SecretStr | None = None,
         *,
         sleep: Callable[[float], Any] = asyncio.sleep,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.spec, self.url = spec, chat_url(spec.endpoint or "")
-        self._key = key or read_key(spec.key_variable)
+        self._credentials = credentials_for(self.url, spec.key_variable)
         self._sleep, self._clock = sleep, clock
         self._paused_until = clock()
         self._limit_field = "max_tokens"
         self._sampling = {"temperature": 0}
 
-    def answer(self, questions: Sequence[Question], keep: Keep) -> None:
-        """Hand each answer to `keep` as it comes. The first lasting failure ends all with a `UserError`."""
-        try:
-            asyncio.run(self._answer_all(questions, keep))
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
-
-    async def _answer_all(self, questions: Sequence[Question], keep: Keep) -> None:
-        waiting = iter(questions)
-
-        async def work() -> None:
-            for question in waiting:
-                keep(question, await self._ask(client, question))
-
-        headers = {"Authorization": f"Bearer {self._key.get_secret_value()}"} if self._key else {}
-        if self._key and "?api-version=" in self.url:
-            headers = {"api-key": self._key.get_secret_value()}
+    def client(self) -> httpx.AsyncClient:
+        """It follows no redirect, and takes no proxy that could read the key."""
+        headers = {}
+        if key := self._credentials.key:
+            secret, is_azure = key.get_secret_value(), "?api-version=" in self.url
+            headers = {"api-key": secret} if is_azure else {"Authorization": f"Bearer {secret}"}
+        is_key_exposed = bool(key) and httpx.URL(self.url).scheme == "http"
         limits = httpx.Limits(max_connections=self.spec.concurrency)
-        client = httpx.AsyncClient(headers=headers, limits=limits, timeout=None)
-        async with client, asyncio.TaskGroup() as group:
-            for _ in range(self.spec.concurrency):
-                group.create_task(work())
+        return httpx.AsyncClient(
+            headers=headers, limits=limits, timeout=None, follow_redirects=False, trust_env=not is_key_exposed
+        )
 
-    async def _ask(self, client: httpx.AsyncClient, question: Question) -> Answer:
-        """Ask again after an empty answer, and with more room after a truncated one; keep the fullest."""
-        answers, tokens = [], self.spec.max_tokens
-        for _ in range(_ASKS):
-            answers.append(answer := await self._persist(client, question, tokens))
-            if len(answer.concepts) >= (MAX_CONCEPTS if answer.truncated else 1):
-                return answer
-            if answer.truncated:
-                tokens *= 4
-        return max(answers, key=lambda answer: len(answer.concepts))
-
-    async def _persist(self, client: httpx.AsyncClient, question: Question, tokens: int) -> Answer:
+    async def complete(self, client: httpx.AsyncClient, question: Question, tokens: int) -> Answer | Refusal:
+        """Retry while the failure may pass. One that lasts is a `UserError`."""
         jitter = random_stream(0, "back-off", question.key)
         for attempt in range(self.spec.retries + 1):
             if attempt:
@@ -152,9 +133,11 @@ class Endpoint:
             "`endpoint`, then run the command again: the answers so far are kept."
         )
 
-    async def _request(self, client: httpx.AsyncClient, question: Question, tokens: int) -> Answer:
+    async def _request(self, client: httpx.AsyncClient, question: Question, tokens: int) -> Answer | Refusal:
         body = {"model": self.spec.model, "messages": question.messages, self._limit_field: tokens}
         body |= self._sampling
+        if self.spec.reasoning_effort:
+            body["reasoning_effort"] = self.spec.reasoning_effort
         response, text = await self._post(client, body)
         status = response.status_code
         if response.is_success:
@@ -162,16 +145,24 @@ class Endpoint:
         if status in (408, 409, 425, 429) or status >= 500:
             self._pause(retry_after(response.headers.get("Retry-After"), time.time()))
             raise _Passing(f"HTTP {status}{self._quote(text)}")
-        if status == 400 and re.search(r"limit was reached|higher max_(completion_)?tokens", text):
-            return Answer("", True)  # A model that reasons has spent all its tokens on that.
-        # Some hosted models know the limit by a newer name, and take no temperature.
-        if status == 400 and "max_tokens" in body and "max_completion_tokens" in text:
+        if status not in _ABOUT_ONE_PROMPT:
+            raise UserError(self._failure(status, text))
+        if _TOKENS_SPENT.search(text):
+            return Answer("", truncated=True)  # A model that reasons has spent all its tokens on that.
+        asks_too_much = _TOO_MANY_TOKENS.search(text) is not None
+        if not asks_too_much and self._adapt(body, text):
+            return await self._request(client, question, tokens)
+        return Refusal(self._refusal(status, text), asks_too_much)
+
+    def _adapt(self, body: dict[str, Any], complaint: str) -> bool:
+        """Some hosted models know the limit by a newer name, and take no temperature."""
+        if "max_tokens" in body and "max_completion_tokens" in complaint:
             self._limit_field = "max_completion_tokens"
-        elif status == 400 and "temperature" in body and "temperature" in text:
+        elif "temperature" in body and "temperature" in complaint:
             self._sampling = {}
         else:
-            raise self._refusal(status, text)
-        return await self._request(client, question, tokens)
+            return False
+        return True
 
     async def _post(self, client: httpx.AsyncClient, body: dict[str, Any]) -> tuple[httpx.Response, str]:
         """The time-out covers the whole exchange; httpx's own would start again with every byte."""
@@ -197,53 +188,48 @@ class Endpoint:
             )
         self._paused_until = max(self._paused_until, self._clock() + seconds)
 
-    def _refusal(self, status: int, text: str) -> UserError:
-        name = self.spec.key_variable
-        if status in (401, 403):  # The reply is left out, since servers quote parts of the key.
-            if self._key:
-                return UserError(f"{self.url} refuses the key in {name} (HTTP {status}). Check the key.")
-            return UserError(f"{self.url} needs a key (HTTP {status}). Set the environment variable {name}.")
+    def _refusal(self, status: int, text: str) -> str:
+        if status == 403:  # The reply is left out, since servers quote parts of the key.
+            return f"The server forbids the request (HTTP 403). {self._key_advice()}"
+        advice = f" {self._key_advice()}" if self._credentials.is_withheld else ""
+        return f"The server refuses the request: HTTP {status}{self._quote(text)}.{advice}"
+
+    def _failure(self, status: int, text: str) -> str:
+        if status == 401:
+            problem = "refuses the key" if self._credentials.key else "needs a key"
+            return f"{self.url} {problem} (HTTP 401). {self._key_advice()}"
         if 300 <= status < 400:
-            return UserError(f"{self.url} redirects (HTTP {status}). Give the final address as `endpoint`.")
-        return UserError(
+            return f"{self.url} redirects (HTTP {status}). Give the final address as `endpoint`."
+        advice = f" {self._key_advice()}" if self._credentials.is_withheld else ""
+        return (
             f"{self.url} refuses the request: HTTP {status}{self._quote(text)}. Check `endpoint`, which "
-            f"usually ends in /v1, and that the server has the model {self.spec.model!r}."
+            f"usually ends in /v1, and that the server has the model {self.spec.model!r}.{advice}"
         )
+
+    def _key_advice(self) -> str:
+        return self._credentials.advice(self.url.partition("?")[0].removesuffix(ROUTE))
 
     def _quote(self, text: str) -> str:
         """The start of a server's words in brackets, without the key."""
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             error = json.loads(text)["error"]
             text = str(error["message"] if isinstance(error, dict) else error)
-        if self._key:
-            text = text.replace(self._key.get_secret_value(), "***")
+        if key := self._credentials.key:
+            text = text.replace(key.get_secret_value(), "***")
         text = "".join(filter(str.isprintable, " ".join(text.split())))[:200]
         return f" ({text})" if text else ""
 
 
-def _read_answer(text: str) -> Answer:
+def _read_answer(text: str) -> Answer | Refusal:
     try:
         choice = json.loads(text)["choices"][0]
+        ending = str(choice.get("finish_reason")).lower()
+        if ending == "content_filter":
+            return Refusal("The server's content filter stopped the answer.")
         content = choice["message"].get("content") or ""
-        if isinstance(content, list):
-            content = "".join(part.get("text", "") for part in content)
-        return Answer(content.replace("\r\n", "\n"), choice.get("finish_reason") == "length")
+        if isinstance(content, list):  # Parts of other types hold reasoning.
+            texts = (part for part in content if part.get("type", "text") in ("text", "output_text"))
+            content = "".join(part.get("text", "") for part in texts)
+        return Answer(content.replace("\r\n", "\n"), ending in _CUT)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _Passing("the reply is not a chat completion") from None
-
-
-@dataclass
-class AskEndpoint:
-    """Puts one batch to the server. A single actor does, so its limit on requests is the cluster's."""
-
-    batches: Sequence[Sequence[Question]]
-    cache: AnswerCache
-    spec: Concepts
-    key: SecretStr | None
-
-    @cached_property
-    def _client(self) -> Endpoint:
-        return Endpoint(self.spec, self.key)
-
-    def __call__(self, item: int) -> None:
-        self._client.answer(self.cache.missing(self.batches[item]), self.cache.put)

@@ -9,6 +9,7 @@ from typing import Any
 from datagen.common.errors import UserError
 from datagen.concepts.answers import Answer, AnswerCache, finished_list
 from datagen.concepts.prompts import Question
+from datagen.concepts.reasoning import closing_for
 from datagen.features.backbones.hub import TOKENIZERS, ModelRef, fetch, read_json
 from datagen.features.text_encoders import load_tokenizer, loading
 
@@ -27,6 +28,19 @@ def check_generates(model: ModelRef) -> None:
             f"{model.name!r} is not a causal language model, so it cannot propose concepts. "
             "Choose one such as 'HuggingFaceTB/SmolLM2-360M-Instruct'."
         )
+
+
+def begins_in_reasoning(model: ModelRef) -> bool:
+    """Whether the model's chat template begins reasoning even when it is told not to."""
+    with loading("language model", model.name):
+        tokenizer = load_tokenizer(model.name, fetch(model, needing=TOKENIZERS))
+    return bool(tokenizer.chat_template and closing_for(_chat(tokenizer, Question("features", "chair"))))
+
+
+def _chat(tokenizer: Any, question: Question) -> str:
+    return tokenizer.apply_chat_template(
+        question.messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+    )
 
 
 def batches(questions: Sequence[Question]) -> list[list[Question]]:
@@ -73,10 +87,8 @@ class LocalModel:
             ends = {"user": "\n", "assistant": "\n\n"}
             text = "".join(turn["content"] + ends[turn["role"]] for turn in question.messages)
             return self.tokenizer.encode(text + _OPENING)
-        text = self.tokenizer.apply_chat_template(
-            question.messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
-        )
-        return self.tokenizer.encode(text + _OPENING, add_special_tokens=False)
+        text = _chat(self.tokenizer, question)
+        return self.tokenizer.encode(text + closing_for(text) + _OPENING, add_special_tokens=False)
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
         """Answer one batch. It ends as soon as every list is over."""

@@ -1,10 +1,14 @@
 """Where the concepts of each class come from: the `concepts:` section of an experiment."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MAX_CONCEPTS = 50_000
 """Of all classes together."""
+FEWEST_TOKENS, MOST_TOKENS = 8, 32_768
+"""The bounds on the length of an answer."""
 
 
 class Concepts(BaseModel):
@@ -33,15 +37,17 @@ class Concepts(BaseModel):
         "Without it, the model runs in the workers.",
     )
     key_variable: str = Field("OPENAI_API_KEY", min_length=1)
-    """The name of the environment variable that holds the endpoint's key, if it needs one."""
+    """The variable that holds the endpoint's key. `NAME_API_KEY` goes only to the server in `NAME_BASE_URL`."""
     timeout: float = Field(60, gt=0, le=3600)
     """Seconds that one request to the endpoint may take."""
     concurrency: int = Field(4, ge=1, le=256)
-    """Requests to the endpoint at one time, over all workers."""
+    """Requests to the endpoint at one time."""
     retries: int = Field(5, ge=0, le=100)
     """Further tries after a request fails."""
-    max_tokens: int = Field(96, ge=8, le=32768)
-    """The longest answer, in tokens. A model that reasons before it answers needs more."""
+    max_tokens: int = Field(96, ge=FEWEST_TOKENS, le=MOST_TOKENS)
+    """The longest answer, in tokens. An endpoint starts with this, and gets more if its answers are cut."""
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
+    """How long the endpoint's model may reason before it answers. Without it, the server decides."""
     filter_model: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     """The sentence model whose cosine similarities the filters use."""
     max_length: int = Field(30, ge=1)

@@ -9,9 +9,11 @@ from datagen.common.errors import UserError
 from datagen.common.keys import content_key, random_stream
 from datagen.concepts import answers, filters
 from datagen.concepts.answers import AnswerCache
+from datagen.concepts.credentials import check_key_variable
 from datagen.concepts.endpoint import chat_url
 from datagen.concepts.files import ConceptLists, read_concepts
-from datagen.concepts.local_model import check_generates
+from datagen.concepts.local_model import begins_in_reasoning, check_generates
+from datagen.concepts.misread import Misread
 from datagen.concepts.prompts import questions_about
 from datagen.concepts.spec import MAX_CONCEPTS, Concepts
 from datagen.concepts.subset import keep_subset
@@ -31,6 +33,8 @@ class Extraction:
     def __init__(self, spec: Concepts, experiences: list[list[str]], cache: Folder) -> None:
         self.spec, self.experiences = spec, [list(classes) for classes in experiences]
         url = chat_url(spec.endpoint) if spec.endpoint else None
+        if url:
+            check_key_variable(spec.key_variable)
         self.model = None if url else resolve(spec.model)
         self.filter = resolve(spec.filter_model)
         if self.model and self.model.cached:
@@ -38,18 +42,25 @@ class Extraction:
         if self.filter.cached:
             text_encoders.text_width(self.filter.name, self.filter.revision)
         self.questions = questions_about(name for classes in self.experiences for name in classes)
-        speaker = self.model.revision if self.model else [url, spec.model]
+        effort = [spec.reasoning_effort] if spec.reasoning_effort else []
+        speaker = self.model.revision if self.model else [url, spec.model, *effort]
         answers_key = content_key(answers.VERSION, speaker, spec.max_tokens)
+        self.answers = AnswerCache(cache / "answers" / answers_key)
+        self.misread = Misread(self.answers, self._began_in_reasoning)
+        was_misread = any(question.key in self.misread.keys for question in self.questions)
         self.key = content_key(
             answers_key,
             [question.key for question in self.questions],
             self.experiences,
             [filters.VERSION, spec.max_length, spec.class_similarity, spec.concept_similarity],
             [text_encoders.VERSION, self.filter.revision],
+            *(["without reasoning"] if was_misread else []),
         )
-        self.answers = AnswerCache(cache / "answers" / answers_key)
         self.result = Result(cache / "concepts" / self.key)
         self.redone = Result(self.result.folder / "redo")
+
+    def _began_in_reasoning(self) -> bool:
+        return bool(self.model and self.model.cached and begins_in_reasoning(self.model))
 
     @property
     def models(self) -> dict[str, str]:

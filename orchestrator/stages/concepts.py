@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from datagen.common.errors import UserError
 from datagen.common.node import available_memory
 from datagen.concepts.answers import AnswerCache
-from datagen.concepts.endpoint import AskEndpoint, read_key
+from datagen.concepts.asking import Interview
+from datagen.concepts.endpoint import Endpoint
 from datagen.concepts.files import ConceptLists
 from datagen.concepts.filters import LISTS, FilterAnswers
 from datagen.concepts.local_model import AskLocalModel, batches, check_generates
-from datagen.concepts.prompts import Question
+from datagen.concepts.prompts import Question, questions_about
 from datagen.features.backbones.hub import ModelRef, fetch
 from datagen.workers.work import Pool
 from orchestrator.executors.executor import Executor
@@ -20,6 +22,19 @@ from orchestrator.stages.context import holding
 
 _ACTOR_BYTES = 2**30
 """What an actor needs beside the weights: torch, and the attention cache of a batch."""
+_MOST_NAMED = 20
+
+
+class UnansweredError(UserError):
+    """The model gave no list for any question about `classes`. Its answers about the others are kept."""
+
+    def __init__(self, classes: list[str], reason: str) -> None:
+        self.classes = classes
+        self.problem = f"The model gave no list for {_named([repr(name) for name in classes])}. {reason}"
+        super().__init__(
+            f"{self.problem} To give such a class its concepts yourself, write the lists of the others with "
+            "`orchestrator concepts`, add to that file, and give it to --concepts."
+        )
 
 
 def extract(
@@ -30,11 +45,12 @@ def extract(
     A redo works beside the old lists and answers, and replaces them once the new lists are whole.
     If it stops while asking, the next redo goes on from there.
     """
-    if not redo and (lists := extraction.stored()):
+    if not redo and extraction.misread.is_recorded and (lists := extraction.stored()):
         return lists
     # The lock is on the answers, which extractions with other classes or filters share.
     folder = extraction.answers.folder
     with holding(folder, monitor):
+        extraction.misread.settle()
         if not redo and (lists := extraction.stored()):
             return lists
         _publish(extraction)  # A redo may have been killed just before its end.
@@ -71,28 +87,52 @@ def _ask(
     monitor: Monitor,
     gpu: bool,
 ) -> None:
-    work: AskLocalModel | AskEndpoint
-    if extraction.model:
-        model = _for_workers(extraction.model, monitor)
-        check_generates(model)
-        wanted, gpus = set(missing), executor.capacity.gpus * gpu
-        lacking = [batch for batch in batches(extraction.questions) if wanted.intersection(batch)]
-        work = AskLocalModel(lacking, cache, model, extraction.spec.max_tokens, "cuda" if gpus else "cpu")
-        actors = gpus or _cpu_actors(model, executor)
-    else:
-        size = 16 * extraction.spec.concurrency
-        runs = [missing[start : start + size] for start in range(0, len(missing), size)]
-        work = AskEndpoint(runs, cache, extraction.spec, read_key(extraction.spec.key_variable))
-        actors, gpus = 1, 0
-    executor.start()
     unit = f"prompts, {extraction.spec.model}"
-    with monitor.tracking(unit, len(extraction.questions), lambda: cache.count(extraction.questions)):
-        executor.run_all("concepts", work, len(work.batches), Pool(actors, min(gpus, 1), actors=True))
-    if silent := cache.missing(missing):
-        monitor.say(
-            f"The model gave no list for {len(silent)} of {len(extraction.questions)} prompts, "
-            f"such as the {silent[0].topic} of {silent[0].name!r}."
+    tracking = monitor.tracking(unit, len(extraction.questions), lambda: cache.count(extraction.questions))
+    if extraction.model:
+        work, pool = _local_work(
+            extraction, _for_workers(extraction.model, monitor), missing, cache, executor, gpu
         )
+        executor.start()
+        with tracking:
+            executor.run_all("concepts", work, len(work.batches), pool)
+        reason = "Raise `max_tokens`, or choose another model."
+        unanswered = dict.fromkeys(cache.missing(missing), reason)
+    else:
+        # The driver asks, so that the key never crosses the cluster's network, and `localhost` is the user's.
+        with tracking:
+            unanswered = Interview(Endpoint(extraction.spec), cache.put).ask(missing)
+    _report(extraction, unanswered, monitor)
+
+
+def _local_work(
+    extraction: Extraction,
+    model: ModelRef,
+    missing: Sequence[Question],
+    cache: AnswerCache,
+    executor: Executor,
+    gpu: bool,
+) -> tuple[AskLocalModel, Pool]:
+    check_generates(model)
+    wanted, gpus = set(missing), executor.capacity.gpus * gpu
+    lacking = [batch for batch in batches(extraction.questions) if wanted.intersection(batch)]
+    work = AskLocalModel(lacking, cache, model, extraction.spec.max_tokens, "cuda" if gpus else "cpu")
+    return work, Pool(gpus or _cpu_actors(model, executor), min(gpus, 1), actors=True)
+
+
+def _report(extraction: Extraction, unanswered: dict[Question, str], monitor: Monitor) -> None:
+    """Name the questions that got no list, and stop if they are all those about some class."""
+    classes = dict.fromkeys(name for experience in extraction.experiences for name in experience)
+    if bare := [name for name in classes if unanswered.keys() >= set(questions_about([name]))]:
+        raise UnansweredError(bare, unanswered[questions_about(bare)[0]])
+    for reason in dict.fromkeys(unanswered.values()):
+        asked = [f"the {one.topic} of {one.name!r}" for one, own in unanswered.items() if own == reason]
+        monitor.say(f"The model gave no list for {_named(asked)}. {reason}")
+
+
+def _named(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _for_workers(model: ModelRef, monitor: Monitor) -> ModelRef:

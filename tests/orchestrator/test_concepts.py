@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 import sys
@@ -8,7 +9,11 @@ import pytest
 import torch
 
 from datagen.common.errors import UserError
+from datagen.common.keys import content_key
+from datagen.concepts import filters
+from datagen.concepts.files import read_concepts
 from datagen.concepts.spec import Concepts
+from datagen.features import text_encoders
 from datagen.storage.folder import Folder
 from orchestrator.concepts import concepts
 from orchestrator.executors.in_process import InProcess
@@ -16,7 +21,7 @@ from orchestrator.plan.vocabulary import Extraction
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages.concepts import extract
 from tests.commands import environment
-from tests.llm_server import Reply, llm_server
+from tests.llm_server import Reply, llm_server, plain_answer
 from tests.tiny_text_models import tiny_bert, tiny_causal_lm
 
 KEY = "sk-made-up-4567"
@@ -35,6 +40,7 @@ with ray_session(None, name="test", logs=pathlib.Path("logs"), dashboard=False):
     import ray
 
     os.environ["OPENAI_API_KEY"] = pathlib.Path("../key").read_text()
+    os.environ["OPENAI_BASE_URL"] = url
     remote = dict(model="parrot", endpoint=url, settings=[*settings, "concurrency=1"], cache="cache")
     try:
         concepts(classes, pathlib.Path("remote.json"), **remote)
@@ -77,14 +83,14 @@ def extraction(home, experiences=(["bear", "Oak_tree"],), **settings):
     return Extraction(Concepts(**settings), list(experiences), Folder(home / "cache"))
 
 
-def test_an_endpoint_through_ray_data_resumes_and_is_asked_nothing_twice(home, ran):
+def test_an_endpoint_resumes_and_is_asked_nothing_twice(home, ran):
     server, output = ran
     assert json.loads((home / "remote.json").read_text()) == {
         "_origin": "Concepts: model-labelled by parrot.",
         "bear": ["fur", "zz raeb qq", "100 widgets"],
         "Oak_tree": ["bark", "zz eert kao qq", "100 widgets"],
     }
-    assert "Refused:" in output and "refuses the key in OPENAI_API_KEY" in output
+    assert "Refused:" in output and "Check the key in OPENAI_API_KEY" in output
     assert len(server.requests) == 6 + 2
     assert "concepts: reused" in output and "- zz raeb qq" in (home / "again.yaml").read_text()
 
@@ -160,6 +166,104 @@ def test_whole_lists_are_stored_at_every_moment_of_a_redo(redoing, monkeypatch):
     assert 3 <= old < len(seen) and seen[old:] == [["claws"]] * (len(seen) - old)
 
 
+@pytest.fixture
+def asking(home, tmp_path, monkeypatch):
+    """Extractions in this process, from a server whose replies the test sets."""
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    with llm_server() as server:
+        settings = {"filter_model": str(home / "tiny-bert"), "class_similarity": 1, "concept_similarity": 1}
+        spec = Concepts(endpoint=server.url, model="parrot", **settings)
+
+        def make(*classes):
+            return Extraction(spec, [list(classes)], Folder(tmp_path / "cache"))
+
+        def run(*classes):
+            monitor = Monitor()
+            with monitor.stage("concepts"):
+                return extract(make(*classes), InProcess("test"), monitor).by_class
+
+        def command(*classes):
+            (names := tmp_path / "classes.txt").write_text("\n".join(classes))
+            flags = {"settings": [f"{key}={value}" for key, value in settings.items()], "in_process": True}
+            out, cache = tmp_path / "out.json", str(tmp_path / "cache")
+            concepts(names, out, model="parrot", endpoint=server.url, cache=cache, **flags)
+            return out
+
+        yield SimpleNamespace(server=server, make=make, run=run, command=command)
+
+
+def cached_by_release_0_2(extraction, text, truncated, lists):
+    """Store one text as every answer, and `lists` as what was read from it. Returns the key that they had."""
+    for question in extraction.questions:
+        answer = {"text": text, "truncated": truncated}
+        extraction.answers.folder.write_sealed(f"{question.key}.json", answer)
+    key = content_key(
+        content_key(1, [f"{extraction.spec.endpoint}/chat/completions", "parrot"], 96),
+        [question.key for question in extraction.questions],
+        extraction.experiences,
+        [1, 30, 1.0, 1.0],
+        [text_encoders.VERSION, extraction.filter.revision],
+    )
+    assert extraction.key == key
+    extraction.result.write({filters.LISTS: json.dumps(lists).encode()}, {})
+    return key
+
+
+def test_only_lists_that_were_read_from_reasoning_get_a_new_key(asking):
+    thought = "- giraffe had five items\n"
+    earlier = {
+        "cat": (f"{thought}</think>\n- fur", False, ["giraffe had five items", "fur"]),
+        "cow": (f"Okay.\n{thought}- so", True, ["giraffe had five items"]),
+        "elk": (f"{thought}- so", True, ["giraffe had five items"]),
+        "dog": ("Easy.</think>\n- paws", False, ["paws"]),
+    }
+    planned = {name: asking.make(name) for name in earlier}
+    old = {
+        name: cached_by_release_0_2(planned[name], text, truncated, {name: texts})
+        for name, (text, truncated, texts) in earlier.items()
+    }
+    new = {name: asking.make(name).key for name in earlier}
+    assert [name for name in earlier if new[name] == old[name]] == ["dog"]
+    asking.server.respond = lambda _: Reply("- horns")
+    lists = [asking.run(name)[name] for name in earlier]
+    assert lists == [["fur"], ["horns"], ["horns"], ["paws"]]
+    assert sorted(request.subject for request in asking.server.requests) == ["cow"] * 3 + ["elk"] * 3
+    assert {name: asking.make(name).key for name in earlier} == new
+
+
+def test_new_answers_with_reasoning_change_no_key(asking):
+    before = asking.make("cat").key
+    asking.server.respond = lambda _: Reply("- giraffe had five items\n</think>\n- fur")
+    assert asking.run("cat") == {"cat": ["fur"]}
+    assert asking.make("cat").key == before
+
+
+def test_a_refused_prompt_is_named_and_the_class_keeps_its_other_concepts(asking, capsys):
+    def respond(request):
+        is_filtered = request.body["messages"][-1]["content"].startswith("rifle: where")
+        return Reply("It is filtered.", 400) if is_filtered else plain_answer(request)
+
+    asking.server.respond = respond
+    assert asking.run("rifle", "bee")["rifle"] == ["zz elfir qq", "100 widgets"]
+    assert "the surroundings of 'rifle'" in capsys.readouterr().err
+
+
+def test_a_refused_class_is_named_and_the_others_are_written_also_in_a_notebook(asking, capsys):
+    async def cell():
+        return asking.command("rifle", "bee")
+
+    asking.server.respond = lambda request: (
+        Reply("Filtered.", 400) if request.subject == "rifle" else Reply("- wings")
+    )
+    out = asyncio.run(cell())
+    assert list(json.loads(out.read_text()).items())[1:] == [("rifle", []), ("bee", ["wings"])]
+    assert "no list for 'rifle'" in capsys.readouterr().err
+    with pytest.raises(UserError, match="'rifle' has no concept"):
+        read_concepts(out, ["rifle", "bee"])
+    with pytest.raises(UserError, match=r"no list for 'rifle'.*Filtered"):
+        asking.run("rifle", "bee")
+
+
 def test_the_key_covers_what_changes_the_result_and_no_more(home, tmp_path):
     other = tiny_bert(tmp_path)
     (other / "config.json").write_text((other / "config.json").read_text().replace("1e-12", "1e-6"))
@@ -175,6 +279,7 @@ def test_the_key_covers_what_changes_the_result_and_no_more(home, tmp_path):
         {"endpoint": "http://localhost/a", "model": "x"},
         {"endpoint": "http://localhost/a", "model": "y"},
         {"endpoint": "http://localhost/b", "model": "y"},
+        {"endpoint": "http://localhost/b", "model": "y", "reasoning_effort": "low"},
     ]
     assert len({extraction(home, **change).key for change in changes}) == len(changes)
     assert extraction(home, timeout=1, concurrency=9, retries=0, key_variable="K").key == extraction(home).key

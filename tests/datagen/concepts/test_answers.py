@@ -40,6 +40,43 @@ def test_what_is_left_out(answer, concepts):
 
 
 @pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("<think>", "</think>"),
+        ("<Thinking>", "</Thinking><answer>"),
+        ("<seed:think>", "</seed:think>"),
+        ("[THINK]", "[/THINK]"),
+        ("◁think▷", "◁/think▷"),
+        ("<|begin_of_thought|>", "<|end_of_thought|><|begin_of_solution|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("analysis", "assistantfinal"),
+        ("Here is my thought process:", "Here is my response:"),
+        ("Let me see.", "**Final answer:**"),
+    ],
+)
+def test_reasoning_gives_no_concept_with_or_without_its_opening(opening, closing):
+    thoughts = "\n- giraffe had five items\n- so should this\n"
+    for start in (opening, ""):
+        assert Answer(f"{start}{thoughts}{closing}- fur\n- paws").concepts == ["fur", "paws"]
+        assert Answer(f"{start}{thoughts}{closing}- fur\n- pa", truncated=True).concepts == ["fur"]
+    assert Answer(f"{opening}{thoughts}", truncated=True).concepts == []
+
+
+@pytest.mark.parametrize(
+    ("cut", "concepts"),
+    [
+        ("Okay, the user asks about a cat.\n- giraffe had five items\n- so", []),
+        ("Okay, so\ngiraffe had five items\nand", []),
+        ("Thinking Process:\n\n1. Read the request\n2. Li", []),
+        ("1. **Read the request**\n    * Subject is a cat\n2. Li", []),
+        ("Sure! Here they are:\n\n1. Fur\n2. Pa", ["fur"]),
+    ],
+)
+def test_a_cut_answer_without_marks_counts_only_if_it_is_a_bare_list(cut, concepts):
+    assert Answer(cut, truncated=True).concepts == concepts
+
+
+@pytest.mark.parametrize(
     ("text", "finished"),
     [
         ("- a", None),

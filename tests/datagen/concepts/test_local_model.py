@@ -3,11 +3,11 @@ import torch
 
 from datagen.common.errors import UserError
 from datagen.concepts.answers import Answer, AnswerCache
-from datagen.concepts.local_model import AskLocalModel, LocalModel, batches
+from datagen.concepts.local_model import AskLocalModel, LocalModel, batches, begins_in_reasoning
 from datagen.concepts.prompts import Question, questions_about
 from datagen.features.backbones.hub import resolve
 from datagen.storage.folder import Folder
-from tests.tiny_text_models import tiny_bert, tiny_causal_lm
+from tests.tiny_text_models import CHAT_TEMPLATE, save_tokenizer, tiny_bert, tiny_causal_lm
 
 QUESTIONS = [
     Question("superclasses", name) for name in ("ox", "aquarium fish", "bear", "bee", "pickup truck")
@@ -76,3 +76,12 @@ def test_unsuitable_models_are_refused(tiny, tmp_path):
         LocalModel(resolve(str(tiny_bert(tmp_path))), 40)
     with pytest.raises(UserError, match="takes 4096 tokens"):
         LocalModel(tiny, 4000).answer(QUESTIONS)
+
+
+def test_reasoning_that_the_template_begins_is_ended_before_the_list(tmp_path, tiny):
+    template = CHAT_TEMPLATE.replace("assistant\n", "assistant\n<think>\n")
+    model = resolve(str(save_tokenizer(tiny_causal_lm(tmp_path), wrap=False, chat_template=template)))
+    local = LocalModel(model, 40)
+    ending = local.tokenizer.encode("<think>\n\n</think>\n\n-")
+    assert local.encode(QUESTIONS[0])[-len(ending) :] == ending
+    assert begins_in_reasoning(model) and not begins_in_reasoning(tiny)
