@@ -163,9 +163,12 @@ def worker_variables() -> dict[str, str]:
 
 
 def _import_paths() -> list[str]:
-    """The driver's import folders beyond its Python installation, for workers that share its disk."""
+    """The driver's import folders beyond its Python installation, for workers that share its disk.
+
+    Ray puts each in turn at the front of a worker's path, so the driver's first choice must come last.
+    """
     folders = [Path(entry).resolve() for entry in (*sys.path, str(_CHECKOUT))]
-    return list(dict.fromkeys(str(folder) for folder in folders if not _is_installed(folder)))
+    return list(reversed(dict.fromkeys(str(folder) for folder in folders if not _is_installed(folder))))
 
 
 def _modules_to_upload() -> list[str]:

@@ -34,10 +34,13 @@ DRIVER = """
 address = sys.argv[2] or None
 embeds = will_embed(address)
 dashboard = "dashboard" in sys.argv
+sys.path += [preferred := os.path.realpath("preferred"), shadowed := os.path.realpath("shadowed")]
 with ray_session(address, name=sys.argv[1], logs=pathlib.Path("logs"), dashboard=dashboard) as session:
     import ray, neighbour
     with ray_session(None, name="inner") as inner:
         assert not inner.embedded
+    workers_path = ray.get(ray.remote(lambda: sys.path).remote())
+    assert workers_path.index(preferred) < workers_path.index(shadowed)
     facts = {
         "worker": ray.get(ray.remote(neighbour.environment).remote()),
         "embedded": [embeds, session.embedded],
