@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from datagen.protocol.source import SPLITS
+from datagen.protocol.source import SPLITS, Split
 
 if TYPE_CHECKING:  # It imports torch, which a report does not need.
     from orchestrator.plan.arm import ArmPlan
 
 Card = dict[str, Any]
 _NAMES_SHOWN = 5
+_USUAL_SHARES: dict[Split, float] = {"train": 0.7, "val": 0.1, "test": 0.2}
+"""For a source that does not tell its splits before it is stored."""
 
 
 def data_card(plan: "ArmPlan") -> Card:
@@ -30,6 +32,19 @@ def data_card(plan: "ArmPlan") -> Card:
         distinct = len(set(plan.concepts.upfront).union(*lists.by_class.values()))
         card["concepts"] = {**_spread([len(own) for own in lists.by_class.values()]), "total": distinct}
     return card
+
+
+def split_sizes(plan: "ArmPlan") -> dict[Split, int]:
+    """The images of one final run, for estimates of size."""
+    counts, images = plan.data.census().counts, plan.data.description.images
+    sizes = {
+        split: sum(sum(own[split]) for own in counts) if counts else round(share * images)
+        for split, share in _USUAL_SHARES.items()
+    }
+    if folds := plan.arm.spec.data.folds:
+        pooled = sizes["train"] + sizes["test"]
+        sizes["train"], sizes["test"] = pooled - pooled // folds, pooled // folds
+    return sizes
 
 
 def _spread(counts: Sequence[int]) -> dict[str, int]:

@@ -1,68 +1,126 @@
-"""How large an arm's model gets, found by building one under a limit."""
+"""How large an arm's model and its outputs get. One that cannot fit is refused."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
+from rich.filesize import decimal
+from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.concepts.answers import MAX_CONCEPTS
+from orchestrator.cluster.capacity import ray_is_running
 from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.space import Choices
 from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.memory_limit import memory_limit
+from orchestrator.plan.trial_build import TooLargeError, built_within
 from trainables.jobs.registry import build_method
-from trainables.method import Vocabulary
-from trainables.training.stream_plan import GroupPlan, concept_table
+from trainables.method import Method, Vocabulary
 
 MAX_BYTES = 8 * 10**9
-"""Of a model's weights and buffers. Training needs about four times as much."""
-_FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.eye, torch.rand, torch.randn}
+"""Of a model's weights and buffers."""
+_MOMENTS = 2
+"""Adam keeps so many numbers for each weight."""
 
 
-class _TooLargeError(Exception):
-    pass
+@dataclass(frozen=True)
+class Widths:
+    """The numbers in each part of one image's prediction."""
+
+    logits: int
+    concepts: int
+    embeddings: int = 0
+    extras: int = 0
 
 
-class _Limit(TorchFunctionMode):
-    """Works out the size of each new tensor before it takes any memory."""
+@dataclass(frozen=True)
+class ModelSize:
+    """With every class and concept. All but `exemplars` and `widths` are bytes."""
 
-    total = 0
+    state: int
+    """What it carries from one task to the next."""
+    vocabulary: int
+    exemplars: int
+    widths: Widths
 
-    def __torch_function__(
-        self, func: Callable[..., Any], _: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        if func in _FACTORIES:
-            shape = (
-                args[0] if args and isinstance(args[0], Sequence) else args or (kwargs or {}).get("size", ())
-            )
-            numbers = math.prod(shape) if func is not torch.eye else args[0] * args[-1]
-            self.total += numbers * ((kwargs or {}).get("dtype") or torch.float32).itemsize
-            if self.total > MAX_BYTES:
-                raise _TooLargeError
-        return func(*args, **(kwargs or {}))
+
+def model_size(plan: ArmPlan) -> ModelSize:
+    """At the search's largest whole numbers. It also shows a broken constructor."""
+    return max((_size(plan, config) for config in _largest_configs(plan)), key=lambda size: size.state)
 
 
 def model_bytes(plan: ArmPlan) -> int:
-    """With every class and concept, at the search's largest whole numbers. It also shows a broken constructor."""
-    shapes, most = {kind: shape for kind, (shape, _) in plan.shapes.items()}, 0
-    for config in _largest_configs(plan):
-        try:
-            with _Limit():
-                vocabulary = _whole_vocabulary(plan)
-                method = build_method(plan.arm.spec.method, nest(config), shapes, seed=0)
-                method.grow(vocabulary)
-        except _TooLargeError:
-            sizes = {key: value for key, value in config.items() if type(value) is int}
-            largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:3]
-            keys = ", ".join(f"`{key}` ({sizes[key]:,})" for key in largest) or "its size"
-            raise UserError(
-                f"The model of the arm {plan.arm.name} would take more than the limit of {MAX_BYTES // 10**9} GB. "
-                f"Lower one of {keys}; or give it fewer classes, concepts or features."
-            ) from None
-        most = max(most, sum(tensor.nbytes for tensor in method.state_dict().values()))
-    return most
+    return model_size(plan).state
+
+
+def _size(plan: ArmPlan, config: dict[str, Any]) -> ModelSize:
+    memory = None if ray_is_running() else memory_limit()  # A cluster's nodes have their own.
+    most = min(MAX_BYTES, memory // 2) if memory else MAX_BYTES
+    try:
+        method, vocabulary = built_within(partial(_build, plan, config), most)
+    except TooLargeError:
+        raise _refusal(plan, config, f"more than the limit of {most / 1e9:.3g} GB") from None
+    weights = sum(each.nbytes for each in method.parameters())
+    whole = weights + sum(each.nbytes for each in method.buffers())
+    if whole > MAX_BYTES:
+        raise _refusal(plan, config, f"{decimal(whole)}, more than the limit of {MAX_BYTES // 10**9} GB")
+    state = sum(tensor.nbytes for tensor in method.state_dict().values())
+    has_gradients_here = method.trains_by_gradient(method.config) and not plan.resources.gpus
+    needed = whole + max(state, (1 + _MOMENTS) * weights * has_gradients_here)  # Saving makes a copy.
+    if memory and needed > memory:
+        raise _refusal(plan, config, f"{decimal(needed)} to train, and this machine allows {decimal(memory)}")
+    known = (vocabulary.table, vocabulary.class_text, vocabulary.concept_text)
+    return ModelSize(
+        state=state,
+        vocabulary=sum(tensor.nbytes for tensor in known if tensor is not None),
+        exemplars=_budget(config, len(vocabulary.outputs)),
+        widths=_widths(plan, method, vocabulary),
+    )
+
+
+def _build(plan: ArmPlan, config: dict[str, Any]) -> tuple[Method, Vocabulary]:
+    shapes, vocabulary = {kind: shape for kind, (shape, _) in plan.shapes.items()}, _whole_vocabulary(plan)
+    method = build_method(plan.arm.spec.method, nest(config), shapes, seed=0)
+    method.grow(vocabulary)
+    return method, vocabulary
+
+
+def _refusal(plan: ArmPlan, config: dict[str, Any], amount: str) -> UserError:
+    sizes = {key: value for key, value in config.items() if type(value) is int}
+    largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:3]
+    keys = ", ".join(f"`{key}` ({sizes[key]:,})" for key in largest) or "its size"
+    return UserError(
+        f"The model of the arm {plan.arm.name} would take {amount}. "
+        f"Lower one of {keys}; or give it fewer classes, concepts or features."
+    )
+
+
+def _budget(config: dict[str, Any], outputs: int) -> int:
+    """The most exemplars, by the usual keys of a replay buffer."""
+    for key, times in (("buffer.total", 1), ("buffer.size", 1), ("buffer.per_class", outputs)):
+        if type(count := config.get(key)) is int:
+            return count * times
+    return 0
+
+
+def _widths(plan: ArmPlan, method: Method, vocabulary: Vocabulary) -> Widths:
+    """From a prediction for one blank image. A model that cannot give one goes by its vocabulary."""
+    is_empty = any(tensor.is_meta for tensor in (*method.parameters(), *method.buffers()))
+    try:
+        with torch.no_grad(), torch.device("meta" if is_empty else "cpu"):
+            blank = {kind: torch.zeros(1, *shape) for kind, (shape, _) in plan.shapes.items()}
+            said = method.eval().predict(blank)
+        parts = said.logits, said.concepts, said.embeddings
+        return Widths(*map(_numbers, parts), extras=sum(map(_numbers, said.extras.values())))
+    except Exception:  # A fault that real images meet too shows in the first trial, with its place.
+        return Widths(len(vocabulary.outputs), len(vocabulary.concepts))
+
+
+def _numbers(tensor: Tensor | None) -> int:
+    return 0 if tensor is None else tensor.numel()
 
 
 def _largest_configs(plan: ArmPlan) -> Iterator[dict[str, Any]]:
@@ -89,8 +147,9 @@ def _whole_vocabulary(plan: ArmPlan) -> Vocabulary:
         return Vocabulary(plan.data.scenario.kind, outputs, class_text=class_text)
     guessed = {name: [f"{name} {number}" for number in range(MAX_CONCEPTS)] for name in outputs}
     lists = known.by_class if (known := source.known) else guessed
-    groups = [GroupPlan(name, (), tuple(lists[name])) for name in outputs]
-    concepts = tuple(dict.fromkeys([*source.upfront, *(each for own in groups for each in own.concepts)]))
-    table = torch.from_numpy(concept_table(groups, concepts)).float()
+    concepts = tuple(dict.fromkeys([*source.upfront, *(each for name in outputs for each in lists[name])]))
+    table, column = torch.zeros(len(outputs), len(concepts)), {name: at for at, name in enumerate(concepts)}
+    for row, name in enumerate(() if table.is_meta else outputs):
+        table[row, [column[each] for each in lists[name]]] = 1
     concept_text = torch.randn(len(concepts), width) if width else None
     return Vocabulary(plan.data.scenario.kind, outputs, concepts, table, class_text, concept_text)

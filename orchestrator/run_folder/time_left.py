@@ -1,11 +1,12 @@
 """How long the rest of a sweep will take: a rough expectation for each part, scaled by the pace seen so far."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 _LEAST_SHARE = 0.05
 """Less progress than this says more about starting workers than about the pace."""
 _TRAINING = ("search", "final")
+Likeness = tuple[str, ...]
 
 
 @dataclass
@@ -24,8 +25,10 @@ class Part:
     """How many pieces of its work are running."""
 
     @property
-    def kind(self) -> str:
-        return "training" if self.stage in _TRAINING else self.stage
+    def likenesses(self) -> tuple[Likeness, ...]:
+        """What it may share with other parts, from all to nothing. Its pace is that of the most alike."""
+        kind = "training" if self.stage in _TRAINING else self.stage
+        return (kind, self.arm, self.stage), (kind, self.arm), (kind,), ()
 
 
 def spend(parts: Sequence[Part], seconds: float) -> None:
@@ -41,21 +44,16 @@ def seconds_left(parts: Sequence[Part], stage: str | None = None) -> float | Non
     measured = [part for part in parts if part.done >= _LEAST_SHARE and part.spent and part.expected]
     if not measured:
         return None
-    left = (part for part in parts if part.done < 1 and stage in (None, part.stage))
-    return sum(part.expected * (1 - part.done) * _pace_for(part, measured) for part in left)
-
-
-def _pace_for(part: Part, measured: Sequence[Part]) -> float:
-    """From the measured parts that are most like `part`."""
-    likenesses: list[Callable[[Part], bool]] = [
-        lambda other: other is part,
-        lambda other: (other.kind, other.arm) == (part.kind, part.arm),
-        lambda other: other.kind == part.kind,
-    ]
-    for is_alike in likenesses:
-        if alike := [other for other in measured if is_alike(other)]:
-            return _pace(alike)
-    return _pace(measured)
+    alike: dict[Likeness, list[Part]] = {}
+    for part in measured:
+        for likeness in part.likenesses:
+            alike.setdefault(likeness, []).append(part)
+    paces = {likeness: _pace(own) for likeness, own in alike.items()}
+    return sum(
+        part.expected * (1 - part.done) * next(paces[each] for each in part.likenesses if each in paces)
+        for part in parts
+        if part.done < 1 and stage in (None, part.stage)
+    )
 
 
 def _pace(parts: Iterable[Part]) -> float:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 
 from datagen.common.errors import UserError
 from orchestrator.plan.arm import ArmPlan
@@ -22,6 +23,8 @@ _REST = 9
 """After writing a report, wait this many times as long. Reports then take at most a tenth of one CPU."""
 _FIRST_REPORT_SECONDS = 20
 """A sweep that ends sooner writes only its last report."""
+_SAVES_A_STAGE = 5
+"""The record holds every arm, so writing it after each would take time that grows with their square."""
 
 
 class Bookkeeper:
@@ -34,6 +37,8 @@ class Bookkeeper:
         self._origin = self._record.setdefault("provenance", {**self._today, "arms": {}})
         self._unfinished = {plan.arm.name for plan in sweep.plans}
         self._said: set[str] = set()
+        self._unsaved = 0
+        """How many arms have ended a stage since the record was written."""
         self._is_report_behind = False
         self._next_report = time.monotonic() + _FIRST_REPORT_SECONDS
 
@@ -45,6 +50,7 @@ class Bookkeeper:
         if len(shown) == len(plans):
             self._record["command"] = self._options.command
         self._admission.save()
+        self._unsaved = 0
         for notice in self._admission.take_notices():
             self._monitor.say(notice)
 
@@ -54,12 +60,15 @@ class Bookkeeper:
             self._record_data_card(plan)
         if stage == "features":
             self._record_object_notes(plan)
-        if trained:
+        has_new_origin = trained and not self._today.items() <= self._origin.items()
+        if has_new_origin:
             self._origin.update(self._today)
         if is_last:
             self._record_time(stage)
         self._admission.settle(plan.arm.name, stage)
-        self.save()
+        self._unsaved += 1
+        if is_last or has_new_origin or self._unsaved * _SAVES_A_STAGE >= len(self._sweep.plans):
+            self.save()
         if stage == "final":
             self._arm_ended(plan, trained)
         if stage == "final" and self.is_report_due():
@@ -79,6 +88,9 @@ class Bookkeeper:
 
     def stopped_early(self) -> None:
         """A failure to write must not hide what stopped the sweep."""
+        if self._unsaved:
+            with suppress(UserError, OSError):
+                self.save()
         if not self._is_report_behind:
             return
         self._monitor.say("Stopping. The results of the finished arms are being written.")
@@ -117,6 +129,8 @@ class Bookkeeper:
 
     def _write(self, force: bool = False) -> bool:
         """Returns whether the report had to be drawn."""
+        if self._unsaved:
+            self.save()
         study, is_drawn = self._study(), False
         if "report" in self._options.stages:
             is_drawn = write_report(study, self._run.folder, force=force)

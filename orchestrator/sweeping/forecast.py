@@ -17,16 +17,13 @@ from datagen.storage.result import Result
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.card import card_rows, data_card
 from orchestrator.plan.data_set import DataSet
-from orchestrator.plan.model_size import model_bytes
+from orchestrator.plan.model_size import ModelSize, model_size
 from orchestrator.plan.vocabulary import Extraction, TextSet
-from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.stages.context import Sweep
 from orchestrator.stages.data import data_sets, extractions
 from orchestrator.stages.features import passes, text_sets
 from orchestrator.sweeping import effort
-
-# A final run keeps its model, and two checkpoints of the model and Adam's two moments.
-_COPIES_OF_A_MODEL = 7
+from orchestrator.sweeping.run_size import REPORT_BYTES, final_run_bytes
 
 
 @dataclass
@@ -84,11 +81,11 @@ def forecast(sweep: Sweep, out: Folder, cache: Folder, stages: Sequence[str]) ->
     for model in result.downloads:
         weight = decimal(model.download_bytes) if model.download_bytes else "size unknown"
         result.add("download", f"{model.name} ({weight})")
-    sizes = {plan.arm.name: functools.cache(functools.partial(model_bytes, plan)) for plan in plans}
+    sizes = {plan.arm.name: functools.cache(functools.partial(model_size, plan)) for plan in plans}
     for stage, add in (("search", _add_search), ("final", _add_final)):
         if stage in stages:
             for plan in plans:
-                add(result, plan, sweep.arms[plan.arm.name], sizes[plan.arm.name])
+                add(result, plan, sweep, sizes[plan.arm.name])
     return result
 
 
@@ -139,7 +136,8 @@ def _add_names(result: Forecast, text: TextSet, redo: bool) -> None:
     result.seconds["features", text.key] = result.download(text.model) + effort.EMBEDDING_NAMES
 
 
-def _add_search(result: Forecast, plan: ArmPlan, folder: ArmFolder, size: Callable[[], int]) -> None:
+def _add_search(result: Forecast, plan: ArmPlan, sweep: Sweep, size: Callable[[], ModelSize]) -> None:
+    folder = sweep.arms[plan.arm.name]
     search = folder.read_search()
     tried = len(search["trials"]) if search.get("key") == folder.key else 0
     trials = max(0, plan.trials - tried)
@@ -148,18 +146,19 @@ def _add_search(result: Forecast, plan: ArmPlan, folder: ArmFolder, size: Callab
     result.add("search", f"{plan.arm.name}, {text}")
     if trials:
         runs = trials * plan.arm.spec.search.seeds
-        result.seconds["search", plan.arm.name] = runs * effort.one_run(plan, plan.search_tasks, size())
+        result.seconds["search", plan.arm.name] = runs * effort.one_run(plan, plan.search_tasks, size().state)
 
 
-def _add_final(result: Forecast, plan: ArmPlan, folder: ArmFolder, size: Callable[[], int]) -> None:
+def _add_final(result: Forecast, plan: ArmPlan, sweep: Sweep, size: Callable[[], ModelSize]) -> None:
+    folder = sweep.arms[plan.arm.name]
     final, seeds = folder.read_final(), plan.final_runs
     kept = final.get("seeds", []) if final.get("search") == folder.key else []
     left = max(0, seeds - sum(Result(folder.seeds / name).is_complete() for name in kept))
     unit = "runs over its folds" if plan.arm.spec.data.folds else "seeds"
     result.add("final", f"{plan.arm.name}, {len(plan.tasks)} tasks: {_left(left, seeds, unit)}")
     if left:
-        result.disk[result.out] += left * _COPIES_OF_A_MODEL * size()
-        result.seconds["final", plan.arm.name] = left * effort.one_run(plan, len(plan.tasks), size())
+        result.disk[result.out] += left * final_run_bytes(plan, size(), sweep.scored_on) + REPORT_BYTES
+        result.seconds["final", plan.arm.name] = left * effort.one_run(plan, len(plan.tasks), size().state)
 
 
 def what_was_read(plans: Sequence[ArmPlan]) -> str:
