@@ -1,4 +1,4 @@
-"""The rule search alone, on random scenes of symbols: its cost, and how often random labels fit.
+"""The rule search alone, on random scenes of symbols: its cost, and how often random labels get a rule.
 
 python -m benchmarks.rules
 """
@@ -38,8 +38,11 @@ def main() -> None:
     rng = np.random.default_rng(0)
     rules = [_LEARNING.rule_for(0, random_task(16, 4, rng), None) for _ in range(_RANDOM_TASKS)]
     probability = np.mean([1 / (1 + np.exp(-rule.odds[1])) for rule in rules])
-    fitting = sum(rule.fits for rule in rules)
-    print(f"{fitting} of {_RANDOM_TASKS} random tasks of 16 scenes fit. Mean probability: {probability:.2f}")
+    supported, shown = sum(rule.fits for rule in rules), sum(rule.beats_chance for rule in rules)
+    print(
+        f"Of {_RANDOM_TASKS} random tasks of 16 scenes, {supported} get a well supported rule, and {shown} show "
+        f"any rule. Mean probability: {probability:.2f}"
+    )
     for scenes, objects in ((120, 6), (120, 48), (61, 256)):
         task, started = random_task(scenes, objects, rng), time.process_time()
         _LEARNING.rule_for(0, task, None)

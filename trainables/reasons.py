@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +12,14 @@ from trainables.samples import Inputs
 
 UNKNOWN = "unknown"
 """In place of a concept, for an object that is far from all of a view's."""
+
+
+class Verdict(StrEnum):
+    """What the scenes say of the search for one rule."""
+
+    SUPPORTED = "well supported"
+    TOO_FEW = "too few scenes to tell"
+    NO_RULE = "no rule found"
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class RuleBook(Protocol):
     """The rules of a method that decides by rules. A change that is refused leaves everything as it was."""
 
     def rules(self) -> list[dict[str, Any]]:
-        """For each learned task: `task`, `english`, `prolog`, `fits`, `errors`, `samples` and `rivals`."""
+        """By learned task: `task`, `english`, `prolog`, `verdict`, `fits`, `errors`, `samples` and `rivals`."""
 
     def current_name(self, concept: str) -> str:
         """What a concept is called now, from any name that it has had. Any other text is given back."""

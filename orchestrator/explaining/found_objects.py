@@ -43,6 +43,7 @@ class _Sample:
     sizes: list[tuple[int, int]] = field(default_factory=list)
     thumbnails: list[Image.Image] = field(default_factory=list)
     arrays: list[Arrays] = field(default_factory=list)
+    are_refused: list[bool] = field(default_factory=list)
 
 
 def show_objects(
@@ -61,7 +62,9 @@ def show_objects(
     seen = _concepts(sample.arrays, spec)
     root = Path(os.path.normpath((images if images.is_dir() else images.parent).absolute()))
     titles = [printable(os.path.relpath(file, root)) for file in sample.files]
-    write_picture(object_sheet(list(map(Tile, titles, sample.thumbnails, seen))), out, "--out")
+    write_picture(
+        object_sheet(list(map(Tile, titles, sample.thumbnails, seen, sample.are_refused))), out, "--out"
+    )
     if table:
         write_file(table, _table(sample, seen, table.absolute().parent), "--table")
     where = f"{out} and {table}" if table else out
@@ -109,6 +112,7 @@ def _read(files: Sequence[Path], spec: PinnedObjects) -> tuple[_Sample, list[str
         image.info[ORIGIN] = printable(file.as_posix())
         readings.append(reading := Reading(extractor, -(-spec.words_sample // len(files)), spec.labelled))
         sample.arrays.append(reading.describe([image], extractor.find([image])))
+        sample.are_refused.append(bool(reading.tallies[0].refusal))
         sample.files.append(file)
         sample.sizes.append(image.size)
         image.thumbnail((SIDE, SIDE))

@@ -61,7 +61,11 @@ class RuleModel(Model):
 
     @property
     def rules(self) -> list[dict]:
-        """For each learned task: `task`, `english`, `prolog`, `fits`, `errors`, `samples` and `rivals`."""
+        """For each learned task: `task`, `english`, `prolog`, `verdict`, `fits`, `errors`, `samples` and `rivals`.
+
+        `verdict` is "well supported", "too few scenes to tell" or "no rule found". `fits` is true for the
+        first. `prolog` is empty where no rule does better than chance.
+        """
         return self._book.rules()
 
     def name_concept(self, concept: str, name: str) -> None:

@@ -113,13 +113,12 @@ def test_flipped_labels_are_tolerated_and_random_ones_fit_no_rule(home, arms):
     assert [(rule["errors"], rule["samples"]) for rule in noisy["rules"]] == [(7, 72)] * 3
     assert noisy["metrics"]["avg_accuracy"] == 1
     (lost,) = sweep(home, "data.flipped=0.5", out="lost")["objects-rules"]["seeds"]
-    assert (
-        "objects-rules has no rule that fits for 3 of its 3 tasks."
-        in (home / "lost" / "report.html").read_text()
-    )
-    assert [
-        rule["english"].startswith("No short rule fits.") and not rule["fits"] for rule in lost["rules"]
-    ] == [True] * 3
+    page = (home / "lost" / "report.html").read_text()
+    assert "for 3 of its 3 tasks" in page and "none does better than chance" in page and "task_1(" not in page
+    shown = [(rule["verdict"], rule["fits"], rule["prolog"], rule["rivals"]) for rule in lost["rules"]]
+    assert shown == [("no rule found", False, "", [])] * 3
+    why = load_model(home / "lost").explain(SCENE)
+    assert (why.english, why.prolog, why.satisfying) == (lost["rules"][2]["english"], "", [])
 
 
 def test_a_correction_or_intervention_changes_the_answer(model):

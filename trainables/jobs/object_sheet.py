@@ -17,6 +17,7 @@ class Tile:
     title: str
     image: Image.Image
     objects: Sequence[SeenObject]
+    is_refused: bool = False
 
 
 def object_sheet(tiles: Sequence[Tile]) -> Image.Image:
@@ -32,7 +33,8 @@ def object_sheet(tiles: Sequence[Tile]) -> Image.Image:
 
 def _drawn(tile: Tile) -> Image.Image:
     width, height = (max(1, round(side * SIDE / max(tile.image.size))) for side in tile.image.size)
-    lines = [f"{each.number}  {', '.join(each.concepts.values())}" for each in tile.objects] or ["no object"]
+    lines = [f"{each.number}  {', '.join(each.concepts.values())}" for each in tile.objects]
+    lines = lines or ["refused by the finder" if tile.is_refused else "no object"]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES - 1 :] = [f"and {len(lines) - _MOST_LINES + 1} more"]
     drawn = Image.new("RGB", (SIDE, height + _LINE * (len(lines) + 1) + 6), "white")

@@ -14,6 +14,7 @@ from datagen.files.names import position
 from trainables.method import Task
 from trainables.reasons import UNKNOWN, Ruling
 from trainables.rules import written
+from trainables.rules.describing import verdict_of
 from trainables.rules.grammar.construct import Truth
 from trainables.rules.knowledge import TaskRule
 from trainables.rules.perception import SURE
@@ -36,7 +37,11 @@ class LearnedRules:
         self._method = method
 
     def rules(self) -> list[dict[str, Any]]:
-        return json.loads(self._method.artefacts["rules.json"])
+        """As they were written out. Earlier releases wrote no verdict."""
+        method = self._method
+        stored, tolerance = json.loads(method.artefacts["rules.json"]), method.config.rules.tolerance
+        verdicts = {rule.task: verdict_of(rule, tolerance).value for rule in method.known.rules}
+        return [{**own, "verdict": verdicts[own["task"]]} for own in stored]
 
     def current_name(self, concept: str) -> str:
         own = self._method.aliases.get(concept)
@@ -116,6 +121,8 @@ class LearnedRules:
         if rule.written is not None:
             return Ruling("A rule of yours.", rule.written, [], facts)
         shown = next(own for own in self.rules() if own["task"] == output)
+        if not rule.beats_chance:
+            return Ruling(shown["english"], "", [], facts)
         satisfying = truth.scenes.slots[rule.statement.witnesses(truth) & truth.of(rule.statement)]
         return Ruling(
             shown["english"], shown["prolog"], sorted(satisfying.tolist()), facts, shown.get("rivals", [])

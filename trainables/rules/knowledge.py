@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from trainables.reasons import Verdict
 from trainables.rules.grammar.construct import from_json, substituted, to_json
 from trainables.rules.grammar.statements import Earlier, Statement
 from trainables.rules.grammar.words import Names
@@ -32,6 +33,9 @@ class TaskRule(BaseModel):
     """Its errors on validation scenes, and their number."""
     rule: Any = None
     fits: bool = True
+    verdict: Verdict | None = None
+    """None for a user's rule, and for one that was learned before there were verdicts."""
+    beats_chance: bool = True
     is_significant: bool = True
     rivals: list[StoredRival] = []
     usual_nearness: float | None = None
@@ -40,6 +44,11 @@ class TaskRule(BaseModel):
     """The Prolog that a user put in its place."""
     term: Any = None
     """A rule of release 0.1."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether another search on the same scenes would be of no use."""
+        return self.fits or (self.is_significant and not self.errors)
 
     @property
     def statement(self) -> Statement:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trainables.reasons import Verdict
 from trainables.rules.confidence import confidence, precision_logit
 from trainables.rules.forbidding import Forbidden
 from trainables.rules.grammar.construct import Language, Truth, to_json, within
@@ -97,6 +98,8 @@ class Learning:
             self.effort.for_a_class and errors <= self.tolerance * len(labels)
         )
         is_compared = self.effort.for_a_class and has_rivals
+        is_in_doubt = trust.verdict == Verdict.SUPPORTED and found.may_be_confounded
+        verdict = Verdict.TOO_FEW if is_in_doubt else trust.verdict
         return TaskRule(
             task=task,
             rule=to_json(found.rule),
@@ -104,7 +107,9 @@ class Learning:
             errors=errors,
             samples=len(train.labels),
             held_out=(int((accepted != labels)[len(train.labels) :].sum()), len(labels) - len(train.labels)),
-            fits=trust.fits,
+            fits=verdict == Verdict.SUPPORTED,
+            verdict=verdict,
+            beats_chance=trust.beats_chance,
             is_significant=trust.is_significant,
             rivals=list(map(self._stored, found.rivals)) if has_rivals else [],
         )

@@ -48,7 +48,7 @@ class Rules(MethodConfig):
     beam: int = Field(16, ge=1, le=256, description="How many rules the search keeps at each step.")
     literals: int = Field(8, ge=1, le=32, description="The most statements that a rule joins.")
     tolerance: float = Field(
-        0.2, ge=0, le=1, description="A rule that may get a larger share of new scenes wrong does not fit."
+        0.2, ge=0, le=1, description="A well supported rule gets at most this share of new scenes wrong."
     )
     predicates: list[str] = Field(
         [], description="Your own predicates of objects, each as `module:function`."
@@ -166,9 +166,9 @@ class ObjectRules(Method):
             self.keep(known)
 
     def _unsettled_classes(self, new: Samples, held: Samples) -> list[int]:
-        """Those with new scenes, and those whose rule does not fit or accepts another's. A user's rule stays."""
+        """Those with new scenes, and those whose rule is not settled or accepts another's. A user's rule stays."""
         known, found = self.known, set(new.labels.tolist())
-        found |= {each.task for each in known.rules if not each.fits and each.task in held.labels}
+        found |= {each.task for each in known.rules if not each.is_settled and each.task in held.labels}
         for part in new.chunks(self.chunk):
             truth = Truth(self.scenes(part.inputs()), known.statements)
             found |= {

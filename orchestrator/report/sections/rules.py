@@ -63,9 +63,8 @@ def _rule_card(
     scores = {"accuracy": seed["accuracy_matrix"][-1], "fidelity": seed.get("rule_fidelities")}
     if arm["kind"] != "binary":  # Accuracies are then by experience, and rules by class.
         scores = {}
-    detail = ", ".join(
-        f"{word} {own[task]:.2f}" for word, own in scores.items() if own and own[task] is not None
-    )
+    figures = [f"{word} {own[task]:.2f}" for word, own in scores.items() if own and own[task] is not None]
+    detail = ", ".join([rule["verdict"], *figures] if "verdict" in rule else figures)
 
     def annotated(text: str) -> str:
         return re.sub(

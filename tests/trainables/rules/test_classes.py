@@ -22,6 +22,7 @@ from trainables.rules.grammar.properties import Has
 from trainables.rules.grammar.statements import Some
 from trainables.rules.grammar.writing import in_english
 from trainables.rules.knowledge import StoredRival, TaskRule
+from trainables.rules.learning import Examples, Learning
 from trainables.rules.near_misses import nearness, second_choices
 from trainables.rules.search.finding import Effort, find_rule
 
@@ -57,6 +58,17 @@ def test_the_confounded_rule_is_a_rival_and_forbidding_its_view_ends_that(confou
     again = find_rule(Truth(hidden, {}), labels, LANGUAGE, Effort(1, 16, 8, for_a_class=True))
     assert again.rule == found.rule and some("square", "red") not in [each.rule for each in again.rivals]
     assert not forbidden_by(entries, "another", NAMES.views, CONCEPTS).of_some
+
+
+def test_a_class_is_not_well_supported_until_its_scenes_rule_out_the_confounder(confounded):
+    truth, labels = confounded
+    learning = Learning(LANGUAGE, {}, Effort(1, 16, 8, for_a_class=True), 0.2, lambda own: [""] * len(own))
+    varied = truth.scenes.redrawn(np.arange(80), 0, np.random.default_rng(0))
+    rules = [learning.rule_for(0, Examples(scenes, labels), None) for scenes in (truth.scenes, varied)]
+    assert [(rule.statement, rule.verdict, rule.fits) for rule in rules] == [
+        (some("square"), "too few scenes to tell", False),
+        (some("square"), "well supported", True),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,8 @@ def truth():
         "shiny": rng.random((6, 40)) < 0.5,
         "fond_of": rng.random((6, 6, 40)) < 0.3,
     }
-    return truth_of(scenes, {0: EARLIER}, own)
+    frames = [((1000, 1000), (1000, 375), (667, 1000))[row % 3] for row in range(40)]
+    return truth_of(scenes, {0: EARLIER}, own, frames)
 
 
 def assert_prolog_agrees(rule, truth):
@@ -107,6 +108,16 @@ def assert_prolog_agrees(rule, truth):
 def test_prolog_gives_a_random_rule_the_same_meaning(truth, rule):
     assert_prolog_agrees(rule, truth)
     assert from_json(to_json(rule)) == rule
+
+
+def test_halves_and_the_centre_are_those_of_each_image():
+    scene = [Thing(300, 187), Thing(400, 188), Thing(400, 360)]
+    truth = truth_of([scene] * 3, frames=[(1000, 1000), (1000, 375), (667, 1000)])
+    assert truth.of(p.InHalf("lower")).T.tolist() == [[False] * 3, [False, True, True], [False] * 3]
+    assert truth.of(p.InHalf("right")).T.tolist() == [[False] * 3, [False] * 3, [False, True, True]]
+    assert truth.of(p.Extreme("off_centre", most=False)).argmax(0).tolist() == [2, 1, 2]
+    assert_prolog_agrees(s.Some((p.InHalf("lower"), p.Extreme("off_centre", most=False))), truth)
+    assert_prolog_agrees(s.Some((p.InHalf("right"),)), truth)
 
 
 def touching(relation, *others):

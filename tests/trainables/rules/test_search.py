@@ -18,12 +18,15 @@ from tests.symbolic_scenes import (
     random_scenes,
     truth_of,
 )
+from trainables.reasons import Verdict
 from trainables.rules.confidence import confidence
+from trainables.rules.describing import described
 from trainables.rules.grammar.construct import Truth
 from trainables.rules.grammar.numbers import Count
 from trainables.rules.grammar.properties import Has, InPlace
 from trainables.rules.grammar.statements import Amount, And, Earlier, Every, Odd, Or, Some
 from trainables.rules.grammar.writing import in_english
+from trainables.rules.learning import Examples, Learning
 from trainables.rules.search.finding import Effort, find_rule
 
 EFFORT = Effort(1, 16, 8)
@@ -136,29 +139,53 @@ def test_random_labels_seldom_fit_and_get_probabilities_near_a_half():
         truth, labels = truth_of(random_scenes(16, seed)), np.random.default_rng(seed).permutation(16) < 8
         rule = find_rule(truth, labels, LANGUAGE, EFFORT).shortest
         trusts.append(confidence(truth.of(rule), labels, rule.bits(LANGUAGE), 0.2))
-    assert sum(each.fits for each in trusts) <= 1
+    assert sum(each.beats_chance for each in trusts) <= 1
     assert np.median([each.logit for each in trusts]) < 0.2
 
 
 @pytest.mark.parametrize(
-    ("scenes", "errors", "bits", "fits", "probability"),
+    ("scenes", "errors", "bits", "verdict", "is_significant", "probability"),
     [
-        (
-            100,
-            0,
-            10,
-            True,
-            2 ** (-10 / 100),
-        ),  # The error at which 100 right answers have a chance of 2 ** -10.
-        (16, 0, 8, True, None),  # 8 of 16 can be chosen in 2 ** 13.65 ways, and 13.65 - 8 - 1 > log2(20).
-        (16, 0, 9, False, None),
-        (200, 24, 20, False, 0.7272),  # 200 KL(0.12, 0.2728) = 20 ln 2.
-        (2000, 240, 20, True, None),
+        # The error at which 100 right answers have a chance of 2 ** -10.
+        (100, 0, 10, Verdict.SUPPORTED, True, 2 ** (-10 / 100)),
+        # 8 of 16 can be chosen in 2 ** 13.65 ways, and 13.65 - 8 - 1 > log2(20).
+        (16, 0, 8, Verdict.TOO_FEW, True, None),
+        (16, 0, 9, Verdict.TOO_FEW, False, None),
+        # A long rule without an error is no better off than a short one with one.
+        (60, 0, 40, Verdict.TOO_FEW, True, None),
+        (60, 1, 20, Verdict.TOO_FEW, True, None),
+        (200, 24, 20, Verdict.TOO_FEW, True, 0.7272),  # 200 KL(0.12, 0.2728) = 20 ln 2.
+        (2000, 240, 20, Verdict.SUPPORTED, True, None),
+        (2000, 600, 20, Verdict.NO_RULE, True, None),
+        (200, 80, 10, Verdict.NO_RULE, False, None),
+        (6, 3, 6, Verdict.TOO_FEW, False, None),
     ],
 )
-def test_confidence_allows_for_the_length_of_the_rule(scenes, errors, bits, fits, probability):
+def test_confidence_allows_for_the_length_of_the_rule(
+    scenes, errors, bits, verdict, is_significant, probability
+):
     labels = np.arange(scenes) % 2 == 0
     found = confidence(labels ^ (np.arange(scenes) < errors), labels, bits, tolerance=0.2)
-    assert found.fits == fits
+    assert (found.verdict, found.is_significant) == (verdict, is_significant)
     if probability:
         assert 1 / (1 + np.exp(-found.logit)) == pytest.approx(probability, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("count", "flipped", "english"),
+    [
+        (120, 0, "There is a red object."),
+        (40, 2, "Too few scenes to tell. The best rule so far gets 2 of 40 wrong: There is a red object."),
+        (300, 75, "No rule found. The closest gets 75 of 300 wrong: There is a red object."),
+        (100, 50, "No rule found. On 100 scenes, none does better than chance."),
+        (6, 0, "Too few scenes to tell. On 6 scenes, none does better than chance."),
+    ],
+)
+def test_a_rule_comes_with_its_verdict_and_only_if_it_beats_chance(count, flipped, english):
+    scenes = random_scenes(count, 1, most=3)
+    labels = np.array([bool(coloured(scene, RED)) for scene in scenes]) ^ (np.arange(count) < flipped)
+    learning = Learning(LANGUAGE, {}, EFFORT, 0.2, lambda scenes: [""] * len(scenes))
+    shown = described(learning.rule_for(0, Examples(truth_of(scenes).scenes, labels), None), NAMES, 0.2)
+    assert shown["english"] == english
+    assert shown["prolog"] == ("task_1(S) :- some(S, [red])." if "red" in english else "")
+    assert shown["fits"] == (shown["verdict"] == "well supported") == (count == 120)

@@ -42,6 +42,8 @@ class Finding:
     shortest: Statement
     """The rule before it was narrowed."""
     rivals: Sequence[Rival] = ()
+    may_be_confounded: bool = False
+    """For a class: whether a rival with one concept more or less makes no more errors."""
 
 
 def find_rule(truth: Truth, labels: np.ndarray, language: Language, effort: Effort) -> Finding:
@@ -50,11 +52,15 @@ def find_rule(truth: Truth, labels: np.ndarray, language: Language, effort: Effo
         return Finding(constant, constant)
     code = Code(labels, effort.weight)
     found, literals = _search(truth, code, language, effort)
-    most_errors = _errors(found.rule, truth, code) + _MORE_ERRORS * len(labels) * effort.for_a_class
+    errors = _errors(found.rule, truth, code)
+    most_errors = errors + _MORE_ERRORS * len(labels) * effort.for_a_class
     others = _without_each_view(found, truth, code, language, effort) if effort.for_a_class else []
-    others += one_concept_apart(found.rule, language)
-    others = [other for other in others if _errors(other, truth, code) <= most_errors]
-    return replace(found, rivals=rivals_of(found.rule, others, literals, truth, code, language))
+    neighbours = list(one_concept_apart(found.rule, language))
+    others = [other for other in (*others, *neighbours) if _errors(other, truth, code) <= most_errors]
+    rivals = rivals_of(found.rule, others, literals, truth, code, language)
+    as_good = {other for other in neighbours if _errors(other, truth, code) <= errors}
+    may_be_confounded = effort.for_a_class and any(rival.rule in as_good for rival in rivals)
+    return replace(found, rivals=rivals, may_be_confounded=may_be_confounded)
 
 
 def _errors(rule: Statement, truth: Truth, code: Code) -> int:
