@@ -124,6 +124,57 @@ def test_class_folders_run_both_arms_and_one_refused_image_stops_neither(home):
     )
 
 
+def disc_at(x, y, size):
+    return picture(("circle", RED, x - 6, y - 6, 12), size=size)
+
+
+def write_task(folder, draw, counts):
+    """`draw` gives a scene for a label."""
+    for split, count in counts.items():
+        for label, number in np.ndindex(2, count):
+            (home := folder / split / ("false", "true")[label]).mkdir(parents=True, exist_ok=True)
+            draw(label).save(home / f"{number}.png")
+
+
+def test_a_rule_of_halves_holds_in_images_of_any_shape(home):
+    rng = np.random.default_rng(0)
+
+    def draw(is_low):
+        width, height = ((120, 120), (200, 60), (60, 200))[rng.integers(3)]
+        y = rng.integers(8, height // 2 - 2) + is_low * (height // 2 - 5)
+        return disc_at(rng.integers(8, width - 8), y, (width, height))
+
+    write_task(home / "halves" / "low", draw, {"train": 20, "val": 2, "test": 2})
+    sweep(home, "halves-run", data="halves")
+    model = load_model(home / "halves-run")
+    assert model.rules[0]["fits"] and "half" in model.rules[0]["english"]
+    model.add_rule("in Prolog", "valid(S) :- object(S, A), half(A, lower).")
+    said = model.predict([disc_at(200, y, (400, 150)) for y in (65, 85, 135)]) > 0.5
+    assert said.T.tolist() == [[False, True, True]] * 2
+
+
+def test_a_refused_image_is_neither_learned_nor_scored_nor_answered(home):
+    rng = np.random.default_rng(0)
+
+    def draw(is_red, count=1):
+        places = rng.integers(70, size=count)
+        return picture(
+            *(("circle", RED if is_red else BLUE, 5 + 40 * at, top, 20) for at, top in enumerate(places))
+        )
+
+    write_task(task := home / "crowded" / "red", draw, {"train": 20, "val": 4, "test": 6})
+    for name in ("train/true/a", "train/true/b", "val/true/a", "test/true/a", "test/true/b", "test/false/a"):
+        draw("true" in name, count=4).save(task / f"{name}.png")
+    settings = "arms.objects-rules.objects.most=3", "arms.objects-cem.lr=0.003", "epochs=2"
+    arms = sweep(home, "crowded-run", *settings, data="crowded", arms=[])
+    (seed,) = arms["objects-rules"]["seeds"]
+    assert (seed["rules"][0]["errors"], seed["rules"][0]["samples"]) == (0, 40)
+    assert (seed["metrics"]["avg_accuracy"], seed["metrics"]["val_accuracy"]) == (1, 1)
+    assert any("of every score: 6 of 66" in note for note in arms["objects-rules"]["notes"])
+    with pytest.raises(UserError, match="it has 4 objects"):
+        load_model(home / "crowded-run", "objects-rules").predict([task / "test/false/a.png"])
+
+
 def test_forbidding_names_only_classes_that_the_data_has(home):
     with pytest.raises(UserError, match=r"names 'clas0', which the data lacks\. Did you mean 'class0'"):
         sweep(home, "refused", "rules.forbid=[{view: colour, when: [clas0]}]")

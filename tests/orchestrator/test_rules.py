@@ -207,6 +207,14 @@ def test_a_scene_has_the_same_concepts_at_twice_the_resolution(model):
     assert once == twice and once[0]["size"] != once[1]["size"] and "unknown" not in str(once)
 
 
+def test_a_model_of_square_scenes_takes_the_halves_of_a_wide_one(model):
+    model.add_rule("low", "valid(S) :- object(S, A), half(A, lower).")
+    wide = [
+        picture(("circle", RED, 50, top, 25), size=(400, 150), background=(127,) * 3) for top in (20, 110)
+    ]
+    assert (model.predict(wide)[:, 3] > 0.5).tolist() == [False, True]
+
+
 def test_an_object_like_no_concept_is_unknown_in_explain_and_predict(home, model, tmp_path):
     pentagon = scene()
     ImageDraw.Draw(pentagon).regular_polygon((100, 100, 14), 5, fill=RED)

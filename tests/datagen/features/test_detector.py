@@ -18,7 +18,7 @@ from datagen.features.objects.spec import Objects
 from datagen.files.images import ORIGIN
 from tests.scenes import BLUE, RED, picture
 from tests.tiny_models import MEAN, STD, tiny_vit
-from tests.tiny_text_models import tiny_detector, tiny_pair
+from tests.tiny_text_models import save_tokenizer, tiny_detector, tiny_pair
 
 CUBE, BALL = [10, 10, 50, 50], [45, 30, 85, 70]
 
@@ -52,6 +52,78 @@ def test_its_boxes_are_the_models_own_in_pixels_and_a_batch_changes_none(tmp_pat
     assert together[0].boxes[0] == pytest.approx(best, abs=0.01)
     assert together[1].boxes == pytest.approx(detector.find(images[1:])[0].boxes, abs=0.01)
     assert len(Detector(str(folder), prompts, share=0.9999).find(images)[0]) == 1 < len(together[0])
+
+
+def detector_scoring(folder, score):
+    """All its boxes have about that score."""
+    model = AutoModelForZeroShotObjectDetection.from_pretrained(tiny_detector(folder))
+    model.class_head.logit_shift.bias.data.fill_(100 * np.log(score / (1 - score)))
+    model.class_head.logit_scale.weight.data.zero_()
+    model.class_head.logit_scale.bias.data.fill_(np.log(0.01))
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+def test_an_image_is_empty_unless_what_was_named_is_likely_there(tmp_path):
+    def count(spec):
+        return len(ObjectExtractor(spec, None).find([picture()])[0])
+
+    weak, strong = detector_scoring(tmp_path / "weak", 0.03), detector_scoring(tmp_path / "strong", 0.3)
+    named = Objects(finder="detector", model=weak, prompts=["a person"], views=["colour"])
+    assert count(pin(named, resolve)) == 0
+    assert count(pin(named, resolve).model_copy(update={"edition": 1})) > 0
+    for change in ({"model": strong}, {"prompts": None}, {"options": {"presence": 0.02}}):
+        assert count(pin(named.model_copy(update=change), resolve)) > 0
+
+
+def test_what_was_named_may_fill_the_image(tmp_path):
+    model = AutoModelForZeroShotObjectDetection.from_pretrained(tiny_detector(tmp_path))
+    model.box_head.dense2.weight.data.zero_()
+    model.box_head.dense2.bias.data = torch.tensor([0.0, 0, 20, 20])
+    model.save_pretrained(tmp_path)
+    named, unnamed = Detector(str(tmp_path), ["a person"]), Detector(str(tmp_path))
+    for detector in (named, unnamed):
+        detector._model.box_bias[:, :2] = 0  # Every box is then the whole image.
+    assert named.find([picture()])[0].boxes.round().tolist() == [[0, 0, 200, 100]]
+    assert len(unnamed.find([picture()])[0]) == 0
+
+
+def tiny_grounding_dino(folder):
+    import transformers
+
+    tower = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    backbone = transformers.SwinConfig(
+        embed_dim=8, depths=[1, 1], num_heads=[1, 1], window_size=2, out_indices=[1, 2]
+    )
+    sizes = {
+        "d_model": 32,
+        "encoder_ffn_dim": 16,
+        "decoder_ffn_dim": 16,
+        "encoder_layers": 1,
+        "decoder_layers": 2,
+    }
+    config = transformers.GroundingDinoConfig(
+        backbone_config=backbone,
+        text_config={"model_type": "bert", "vocab_size": 64, **tower},
+        num_queries=4,
+        num_feature_levels=2,
+        **sizes,
+    )
+    torch.manual_seed(0)
+    AutoModelForZeroShotObjectDetection.from_config(config).save_pretrained(folder)
+    images = transformers.GroundingDinoImageProcessor(size={"shortest_edge": 32, "longest_edge": 64})
+    tokenizer = AutoTokenizer.from_pretrained(save_tokenizer(folder / "letters"))
+    transformers.GroundingDinoProcessor(images, tokenizer).save_pretrained(folder)
+    return str(folder)
+
+
+def test_grounding_dino_takes_prompts_with_full_stops(tmp_path):
+    folder, options = tiny_grounding_dino(tmp_path), {"threshold": 0, "presence": 0}
+    with_stops, without = (
+        Detector(folder, prompts, **options).find([picture()])[0].boxes
+        for prompts in (["a cube.", "a St. Bernard"], ["a cube", "a St Bernard"])
+    )
+    assert len(without) and with_stops.tolist() == without.tolist()
 
 
 def test_a_model_that_detects_nothing_is_refused(tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from datagen import Found
 from datagen.common.errors import UserError
@@ -17,7 +17,7 @@ from datagen.features.extractors import open_extractor
 from datagen.features.objects import rows
 from datagen.features.objects.finders.opening import Finder
 from datagen.features.objects.pinning import pin
-from datagen.features.objects.spec import Objects
+from datagen.features.objects.spec import Objects, PinnedObjects
 from datagen.files.images import decode
 from datagen.storage.folder import Folder
 from tests.scenes import BLUE, GREEN, RED, picture
@@ -78,6 +78,30 @@ def test_evenly_spaced_objects_are_one_group_and_a_blank_image_has_none():
         == [0] * 5
     )
     assert len(objects_of(picture())) == 0
+
+
+def test_each_image_has_its_frame():
+    images = [picture(size=size) for size in ((400, 150), (100, 300), (64, 64))]
+    assert arrays_of(images)["objects.frame"].tolist() == [[1000, 375], [333, 1000], [1000, 1000]]
+
+
+def test_a_saved_model_sees_by_its_own_edition_and_only_solid_squares_share_a_key():
+    def key(spec):
+        return FeatureSet(Folder("c"), Folder("d"), Backbone(name="pixels"), "", "float32", spec).key
+
+    def lightness(spec):
+        image = Image.new("RGB", (128, 128), "white")
+        ImageDraw.Draw(image).ellipse((10, 10, 110, 110), outline="black")
+        extract = open_extractor([], "", spec.loaded_from(lambda name, _: name))
+        return extract([image])[0]["objects.view.colour"][0, 0, 4]
+
+    first, today, drawn = (
+        PinnedObjects(),
+        pin(Objects(), resolve),
+        pin(Objects(), resolve, on_solid_squares=True),
+    )
+    assert key(first) == key(drawn) != key(today) and first.code() == drawn.code() != today.code()
+    assert lightness(first) > 0 and lightness(today) == lightness(drawn) == -1
 
 
 def test_too_many_objects_are_refused_with_the_limit():

@@ -16,6 +16,7 @@ from datagen.features.objects.views.geometry import Silhouette
 from datagen.features.objects.views.ink import Colour, Fill
 from datagen.files.images import decode
 from tests.scenes import BLUE, GREEN, RED, picture
+from trainables.rules.colours import colour_name
 
 WHITE = (245, 245, 245)
 SHAPES = ("square", RED, 20, 10, 30), ("circle", GREEN, 80, 20, 36), ("triangle", BLUE, 140, 50, 34)
@@ -122,6 +123,30 @@ def test_a_shape_within_an_outline_is_an_object_too():
     image = picture(("circle", RED, 40, 40, 20))
     ImageDraw.Draw(image).rectangle((20, 20, 79, 79), outline=BLUE, width=2)
     assert find(image).boxes.tolist() == [[20, 20, 80, 80], [40, 40, 60, 60]]
+
+
+def nested_outlines(outer, inner, paper):
+    image = Image.new("RGB", (128, 128), paper)
+    ImageDraw.Draw(image).ellipse((10, 10, 110, 110), outline=outer)
+    ImageDraw.Draw(image).rectangle((45, 45, 75, 75), outline=inner)
+    return image
+
+
+@pytest.mark.parametrize(
+    "saved", [lambda image: image, lambda image: image.resize((200, 200), Image.Resampling.LANCZOS)]
+)
+@pytest.mark.parametrize(
+    ("outer", "inner", "paper"),
+    [
+        ("black", "black", "white"),
+        ("blue", "red", "white"),
+        ("white", "white", "black"),
+        ("red", "white", "white"),
+    ],
+)
+def test_a_thin_outline_is_hollow_and_has_its_own_ink_whatever_it_encloses(outer, inner, paper, saved):
+    found = find(image := saved(nested_outlines(outer, inner, paper)))
+    assert colour_name(Colour()(image, found)[0]) == outer and Fill()(image, found)[0, 0] < 0.1
 
 
 def test_the_edge_of_a_sheet_and_dust_are_no_objects():
