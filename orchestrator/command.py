@@ -17,7 +17,8 @@ Bundle = Annotated[
 TrustCode = Annotated[
     bool,
     typer.Option(
-        "--trust-code", help="Run code that lies in the model's folder, or has changed since training."
+        "--trust-code",
+        help="Run code that the model names, though it is new here or has changed since training.",
     ),
 ]
 

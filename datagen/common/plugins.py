@@ -1,18 +1,21 @@
 """Finding a class by name, and telling when its code has changed."""
 
-import ast
 import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
+from datagen.common.modules import collect_code
+from datagen.common.modules import is_ours as is_ours
+from datagen.common.trust import note_as_run
 
 USER_FOLDERS: list[Path] = []
 """The folders that `search_also` has added. Their modules are sent to a cluster's other nodes."""
@@ -59,6 +62,7 @@ def load(target: str) -> Any:
                 raise UserError(f"Cannot import {target!r}. {cause}. Fix it and run again.") from None
         fix = "Put the module in the working folder or beside the experiment file, or install it."
         raise UserError(f"Cannot import {target!r}: {error}. {fix}") from None
+    _note_once(module)
     if not hasattr(module, name):
         classes = [
             key for key, value in vars(module).items() if inspect.isclass(value) or inspect.isfunction(value)
@@ -67,8 +71,10 @@ def load(target: str) -> Any:
     return getattr(module, name)
 
 
-def is_ours(module: str) -> bool:
-    return module.partition(".")[0] in ("datagen", "trainables", "orchestrator")
+@cache
+def _note_once(module: ModuleType) -> None:
+    """A file that is replaced later in this process has not run."""
+    note_as_run(module.__name__)
 
 
 def source_hash(plugin: Any) -> str:
@@ -90,38 +96,5 @@ def source_code(plugin: Any) -> dict[str, str]:
             spec = getattr(module, "__spec__", None)
             name = spec.name if spec else Path(file).stem
             depth = name.count(".") + (Path(file).name == "__init__.py")
-            _collect(name, Path(file).absolute().parents[depth], code)
+            collect_code(name, Path(file).absolute().parents[depth], code)
     return code
-
-
-def _collect(module: str, root: Path, code: dict[str, str]) -> None:
-    path = root.joinpath(*module.split("."))
-    file = next((file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()), None)
-    if file is None or module in code or is_ours(module):
-        return
-    tree = ast.parse(file.read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [statement for statement in body if not _is_docstring(statement)]
-    code[module] = ast.unparse(tree)
-    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    loose_script = not package and "site-packages" not in root.parts
-    for imported in _imports(tree, package):
-        if loose_script or imported.partition(".")[0] == module.partition(".")[0]:
-            _collect(imported, root, code)
-
-
-def _is_docstring(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-
-
-def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            parents = package.split(".")[: package.count(".") + 2 - node.level] if node.level else []
-            module = ".".join(filter(None, [*parents, node.module]))
-            if module:
-                yield module
-                yield from (f"{module}.{alias.name}" for alias in node.names)

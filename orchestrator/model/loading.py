@@ -15,7 +15,7 @@ from trainables.jobs.saved import read_card, read_model
 def load_model(run: str | Path, arm: str | None = None, seed: int = 0, *, trust_code: bool = False) -> Model:
     """The final model of a run folder's `arm` (by default its first that has one), or a copied model folder.
 
-    `trust_code` lets it import code that lies in that folder, or that has changed since it was trained.
+    `trust_code` lets it import code that is not installed and that you have never run, or code that has changed.
     """
     given = Folder(run)
     folder = given if given.exists(CARD) else _final_model(given, arm, seed)

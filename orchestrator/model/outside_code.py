@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from importlib.machinery import PathFinder
-from importlib.util import find_spec
 from pathlib import Path
 
 from datagen.common import plugins
 from datagen.common.errors import UserError
+from datagen.common.modules import is_ours, places_of
+from datagen.common.trust import has_run
 from datagen.features.backbones.hub import is_class_name
 from datagen.storage.folder import Folder
+from orchestrator.working_folder import STARTED_IN
 from trainables.jobs.card import Card, Code
 from trainables.jobs.registry import BUILT_IN, locate_method, method_class
 from trainables.jobs.versions import todays_versions
@@ -19,17 +20,22 @@ _PARTS = {"method": "method", "features": "image features", "finder": "object fi
 
 
 def admit_outside_code(card: Card, homes: Sequence[Folder], trusted: bool) -> None:
-    """Say what the model is about to import. Code that came with it, in one of `homes`, must be `trusted`."""
+    """Say what the model is about to import. That must be installed, have run here before, or be `trusted`.
+
+    `homes` are the folders that came with the model.
+    """
     own = [home.local_path.resolve() for home in homes if home.is_local]
     for role, target in _outside_code(card):
         module = target.partition(":")[0]
         places, folder = _search(module, [Path.cwd(), *own])
-        if not places:
-            continue  # Importing it gives the message.
-        if not trusted and any(_lies_in(place, own) for place in places):
+        if not places or is_ours(module):
+            continue  # Importing a module that is nowhere gives the message.
+        is_installed = folder is None and _is_installed(places, own)
+        if not (trusted or is_installed or module in sys.modules or has_run(module, places)):
+            whence = "came with the model" if _lies_in(places[-1], own) else "is not installed"
             raise UserError(
-                f"The model's {role} is {target}, and {places[-1]} came with the model. Importing it would run "
-                f"its author's code. Read it, and then give {_TRUST}."
+                f"The model's {role} is {target}. {places[-1]} {whence}, and you have not run it as it is now. "
+                f"Importing it would run its author's code. Read it, and then give {_TRUST}."
             )
         print(f"This model imports its {role} {target} from {places[-1]}.", file=sys.stderr)
         plugins.search_also([folder] if folder else [])
@@ -85,27 +91,21 @@ def _outside_code(card: Card) -> Iterator[tuple[str, str]]:
 
 def _search(module: str, folders: Sequence[Path]) -> tuple[list[Path], Path | None]:
     """The places of `module` on the import path; or else in one of `folders`, which is then given too."""
-    if places := _places(module, None):
+    if places := places_of(module):
         return places, None
     for folder in folders:
-        if places := _places(module, [str(folder)]):
+        if places := places_of(module, [str(folder)]):
             return places, folder
     return [], None
 
 
-def _places(module: str, path: list[str] | None) -> list[Path]:
-    """The folders and files that importing `module` would go through. Nothing is imported."""
-    places: list[Path] = []
-    for name in module.split("."):
-        try:
-            spec = find_spec(name) if path is None else PathFinder.find_spec(name, path)
-        except ValueError:  # An empty name, or the running script.
-            spec = None
-        if spec is None:
-            break
-        path = list(spec.submodule_search_locations or ())
-        places += map(Path, [*path, *filter(None, [spec.origin])])
-    return places
+def _is_installed(places: Sequence[Path], homes: Sequence[Path]) -> bool:
+    """For a module on the import path. Python and this package put some folders there that nobody installed."""
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    by_the_way = [Path(entry) for entry in sys.path if entry in ("", ".")]
+    by_the_way += [Path(STARTED_IN), *plugins.USER_FOLDERS, *([Path(script).parent] if script else [])]
+    loose = {folder.resolve() for folder in by_the_way}
+    return not any(place.parent.resolve() in loose or _lies_in(place, homes) for place in places)
 
 
 def _lies_in(place: Path, folders: Sequence[Path]) -> bool:
