@@ -24,15 +24,13 @@ def evaluate(
     seed: Annotated[int, Option(metavar="N", help="Which of the arm's final models.")] = 0,
     trust_code: TrustCode = False,
 ) -> None:
-    """Score a saved model on labelled images: each class, and its older and newest classes apart."""
+    """Score a saved model on labelled images, class by class. Those that it learned from are scored apart."""
     from orchestrator.explaining.evaluation import evaluation_in_words
-    from orchestrator.model.evaluating import score_groups
+    from orchestrator.model.evaluating import evaluation_of
     from orchestrator.model.loading import load_model
 
     loaded = load_model(model, arm, seed, trust_code=trust_code)
-    print(
-        evaluation_in_words(score_groups(loaded, data, split, settings or ()), loaded.saved.card.kind, split)
-    )
+    print(evaluation_in_words(evaluation_of(loaded, data, split, settings or ()), loaded.saved.card.kind))
 
 
 if __name__ == "__main__":

@@ -14,12 +14,23 @@ def save(
     seed: Annotated[int, Option(metavar="N", help="Which of the arm's final models.")] = 0,
     bundle: Bundle = False,
     trust_code: TrustCode = False,
+    teachable: Annotated[
+        bool,
+        Option("--teachable", help="Add the exemplars, sums and validation features that `teach` needs."),
+    ] = False,
 ) -> None:
-    """Copy a model into a folder of its own, to keep it or hand it on."""
+    """Copy what a model needs for predicting into a folder of its own, to hand it on."""
     from orchestrator.model.loading import load_model
 
-    load_model(model, arm, seed, trust_code=trust_code).save(out, bundle=bundle)
-    print(f"The model is in {out}.")
+    load_model(model, arm, seed, trust_code=trust_code).save(out, bundle=bundle, teachable=teachable)
+    if teachable:
+        print(
+            f"The model is in {out}. It holds features of its images, or with `backbone: pixels` the images."
+        )
+    else:
+        print(
+            f"The model is in {out}. It can predict, explain and be scored; --teachable also lets it learn."
+        )
 
 
 if __name__ == "__main__":

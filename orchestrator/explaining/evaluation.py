@@ -5,24 +5,37 @@ from collections.abc import Sequence
 from scipy.stats import binomtest
 
 from datagen.files.names import counted
-from orchestrator.model.evaluating import GroupScore
+from orchestrator.model.evaluating import Evaluation, GroupScore
+from orchestrator.model.scorer import Use
 from trainables.training.scenarios import SCENARIOS
 
+_APART: dict[Use, str] = {
+    "train": "it was trained on them",
+    "val": "they were its validation images",
+    "related": "each is a copy of an image that it learned from, or of the same group",
+}
 
-def evaluation_in_words(scores: Sequence[GroupScore], kind: str, split: str) -> str:
-    scenario, known = SCENARIOS[kind], [each for each in scores if each.age != "unknown"]
-    width = max(len(each.title) for each in scores)
-    lines = [_of_one(each, width) for each in known]
+
+def evaluation_in_words(evaluation: Evaluation, kind: str) -> str:
+    scenario, scores = SCENARIOS[kind], evaluation.groups
+    width = max((len(each.title) for each in scores), default=0)
+    lines = [_of_one(each, width) for each in scores] or ["There is no image that is new to the model."]
     parts = {
-        f"old {scenario.groups}": [each for each in known if each.age == "old"],
-        f"new {scenario.groups}, of the last {scenario.step}": [each for each in known if each.age == "new"],
-        "all": known,
+        f"old {scenario.groups}": [each for each in scores if each.age == "old"],
+        f"new {scenario.groups}, of the last {scenario.step}": [each for each in scores if each.age == "new"],
+        "all": scores,
     }
     lines += ["", *(f"{name}: {_of_several(own)}" for name, own in parts.items() if own)]
-    unknown = [each.title for each in scores if each.age == "unknown"]
-    lines += counted(f"Not scored, as the model does not know these {scenario.groups}", unknown)
-    if split == "all":
-        lines.append("Every image was scored. If the model learned from this folder, add --split test.")
+    for use, reason in _APART.items():
+        if hits := [answer.is_right for answer in evaluation.apart if answer.use == use]:
+            share = f"{sum(hits) / len(hits):.3f}, {sum(hits):,} of {len(hits):,} images"
+            lines.append(f"Scored apart, as {reason}: {share}")
+    lines += counted(f"Not scored, as the model does not know these {scenario.groups}", evaluation.unknown)
+    if evaluation.unrecorded:
+        lines.append(
+            "This model is of an earlier format, and cannot tell its training images. If it learned from this "
+            "folder, add --split test."
+        )
     return "\n".join(lines)
 
 

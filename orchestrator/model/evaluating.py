@@ -1,7 +1,9 @@
-"""A saved model's answers on labelled images, class by class or task by task."""
+"""A saved model's answers on labelled images. Those that it learned from are scored apart."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -9,61 +11,102 @@ from typing import Literal
 import numpy as np
 
 from datagen.common.errors import UserError, suggest
-from datagen.files.images import decode
 from datagen.files.matching import spelling
 from datagen.photos.sources import PhotoSource
-from datagen.protocol.source import SPLITS, Description, Sample, Source
+from datagen.protocol.source import SPLITS, Description, Source
 from orchestrator.experiment.files import flag_settings, read_settings
 from orchestrator.model.model import Model
-from orchestrator.model.new_data import say, spec_under
+from orchestrator.model.new_data import say, spec_under, with_group
+from orchestrator.model.scorer import Answer, Scorer
 from orchestrator.plan.data_set import source_of
-from trainables.jobs.card import Card
+from trainables.jobs.card import Card, Learning
 from trainables.training.scenarios import SCENARIOS
+from trainables.training.stream_plan import GroupPlan
 
-_AT_ONCE = 64
-Age = Literal["old", "new", "unknown"]
+Age = Literal["old", "new"]
 
 
 @dataclass(frozen=True)
 class GroupScore:
     title: str
     age: Age
-    """`new` came with the model's last experience, and `unknown` with none."""
+    """`new` came with the model's last experience."""
     images: int
     right: int
-    commonest_mistake: str = ""
+    commonest_mistake: str
 
 
-def score_groups(model: Model, data: str, split: str, overrides: Sequence[str]) -> list[GroupScore]:
+@dataclass(frozen=True)
+class Evaluation:
+    groups: list[GroupScore]
+    apart: list[Answer]
+    """For the images that do not count."""
+    unknown: list[str]
+    """The classes or tasks that the model lacks."""
+    unrecorded: list[str]
+    """Those whose training images it cannot tell, as it learned them before format 4."""
+
+
+def evaluation_of(model: Model, data: str, split: str, overrides: Sequence[str]) -> Evaluation:
     if split not in ("all", *SPLITS):
         raise UserError(f"--split {split}: there is no such split. {suggest(split, ('all', *SPLITS))}")
     card = model.saved.card
     with TemporaryDirectory(prefix="evaluate-") as scratch:
-        source = _source(card, data, split, overrides, Path(scratch))
-        description = source.describe()
+        source, description = _open(card, data, split, overrides, Path(scratch))
         outputs = _outputs(model, description, data)
         for text in description.skipped:
             say(text)
-        # Undivided photographs are all given for training.
-        wanted = (split,) if split != "all" else ("train",) if isinstance(source, PhotoSource) else SPLITS
-        scores = []
-        for index, (title, output) in enumerate(zip(description.titles, outputs, strict=True)):
-            samples = [sample for sample in source.read_group(index).samples if sample.split in wanted]
-            scores.append(_score(model, title, output, samples))
-    return scores
+        unrecorded = _unrecorded(model, description.titles)
+        if unrecorded and split != "all":
+            _check_can_divide(card, description, overrides)
+        scorer = Scorer(model, split, is_undivided=isinstance(source, PhotoSource) and split == "all")
+        for index, output in enumerate(outputs):
+            if output is not None:
+                scorer.add(index, output, source.read_group(index).samples)
+    answers = scorer.answers(description.census.ties if description.census else [])
+    return Evaluation(
+        groups=_group_scores(model, description.titles, answers),
+        apart=[answer for answer in answers if answer.use],
+        unknown=[title for title, output in zip(description.titles, outputs, strict=True) if output is None],
+        unrecorded=unrecorded if split == "all" else [],
+    )
 
 
-def _source(card: Card, data: str, split: str, overrides: Sequence[str], scratch: Path) -> Source:
-    settings = [*flag_settings(data=data), *read_settings(overrides)]
-    division = card.learning.data if card.learning else {}
-    if split != "all" and card.learning and card.learning.folds:
+def _open(
+    card: Card, data: str, split: str, overrides: Sequence[str], scratch: Path
+) -> tuple[Source, Description]:
+    """With the model's column of groups, unless the data cannot be read with it."""
+    settings, learning = [*flag_settings(data=data), *read_settings(overrides)], card.learning or Learning()
+
+    def described(division: dict[str, object]) -> tuple[Source, Description]:
+        source = source_of(spec_under(settings, division, card.kind).data, scratch)
+        if isinstance(source, PhotoSource):
+            source.fewest, source.hold_out = 1, split != "all"
+        return source, source.describe()
+
+    if learning.group:
+        with suppress(UserError):
+            return described(with_group(learning))
+    return described(learning.data)
+
+
+def _unrecorded(model: Model, titles: Sequence[str]) -> list[str]:
+    card, recorded = model.saved.card, set(model.saved.digests().groups.tolist())
+    if card.learning is None:
+        return list(titles)
+    groups = (GroupPlan(name, (), domain=domain) for task in card.learning.tasks for name, domain in task)
+    lacking = {spelling(group.title) for position, group in enumerate(groups) if position not in recorded}
+    return [title for title in titles if spelling(title) in lacking]
+
+
+def _check_can_divide(card: Card, description: Description, overrides: Sequence[str]) -> None:
+    """For a model without digests, whose splits can only be found by dividing its data again."""
+    has_ties = description.census and description.census.ties
+    if (card.learning and card.learning.folds) or (has_ties and not overrides):
         raise UserError(
-            "This model trained on all but one fold, so --split cannot find its splits. Leave it out."
+            "This model is of an earlier format, which recorded neither its images nor how folds, groups and "
+            "copies were divided, so --split cannot find its splits. Run its sweep again with --redo final."
         )
-    source = source_of(spec_under(settings, division, card.kind).data, scratch)
-    if isinstance(source, PhotoSource):
-        source.fewest, source.hold_out = 1, split != "all"
-    return source
 
 
 def _outputs(model: Model, description: Description, data: str) -> list[int | None]:
@@ -80,18 +123,17 @@ def _outputs(model: Model, description: Description, data: str) -> list[int | No
     return outputs
 
 
-def _score(model: Model, title: str, output: int | None, samples: Sequence[Sample]) -> GroupScore:
-    if output is None or not samples:
-        return GroupScore(title, "unknown", len(samples), 0)
-    scenario = SCENARIOS[model.saved.card.kind]
-    parts = (samples[start : start + _AT_ONCE] for start in range(0, len(samples), _AT_ONCE))
-    logits = np.concatenate([model.logits([decode(each.image, each.scene) for each in own]) for own in parts])
-    said = scenario.decide(logits, np.full(len(samples), output))
-    wrong = said[said != scenario.labels(np.array([sample.label for sample in samples]), output)]
-    mistake = model.outputs[np.bincount(wrong).argmax()] if len(wrong) and scenario.outputs_grow else ""
-    return GroupScore(
-        title, _age(model.saved.card, title, output), len(samples), len(samples) - len(wrong), mistake
-    )
+def _group_scores(model: Model, titles: Sequence[str], answers: Sequence[Answer]) -> list[GroupScore]:
+    by_group = groupby((answer for answer in answers if not answer.use), lambda answer: answer.place[0])
+    return [_score(model, titles[index], list(own)) for index, own in by_group]
+
+
+def _score(model: Model, title: str, answers: Sequence[Answer]) -> GroupScore:
+    card, wrong = model.saved.card, [each.said for each in answers if not each.is_right]
+    has_classes = SCENARIOS[card.kind].outputs_grow
+    mistake = model.outputs[np.bincount(wrong).argmax()] if wrong and has_classes else ""
+    age = _age(card, title, answers[0].output)
+    return GroupScore(title, age, len(answers), len(answers) - len(wrong), mistake)
 
 
 def _age(card: Card, title: str, output: int) -> Age:

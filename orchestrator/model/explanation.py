@@ -62,6 +62,8 @@ def explanation_of(
     calibrated = saved.probabilities(prediction.logits)
     index = scenario.explained(prediction.logits[0]) if output is None else output
     logit, probe = prediction.logits[0, index].item(), prediction.extras.get("taught_probe")
+    if saved.card.lacked_old_images:
+        probe = None
     shares = method.concept_shares(inputs, index, chosen) if concepts else None
     weights = method.class_weights()
     likeness = saved.card.concept_likeness or [""] * len(concepts)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from datagen.common.errors import UserError, suggest
 from datagen.files.names import concept_attributes, position
+from trainables.jobs.card import Card
 
 Interventions = Mapping[str, int | str]
 
@@ -44,3 +45,12 @@ def _row(values: Interventions, concepts: Sequence[str]) -> Tensor:
         else:
             raise UserError(f"The concept {name!r} cannot be set to {value!r}. Give 0 or 1.")
     return row
+
+
+def check_had_old_images(card: Card, purpose: str) -> None:
+    """For a `purpose` that rests on all the training images, as interventions do that `analyse` has fitted."""
+    if card.lacked_old_images:
+        raise UserError(
+            f"{purpose} must be fitted on all the training images, and this model was taught with only its "
+            "exemplars of the old ones. Teach it again, with --data a folder of the old classes and the new."
+        )

@@ -14,15 +14,15 @@ from torch import Tensor
 from datagen.common.errors import UserError
 from datagen.files.names import position
 from datagen.storage.folder import Folder
-from orchestrator.model.bundle import BackboneFiles, check_can_bundle, with_bundle
+from orchestrator.model.bundle import BackboneFiles, check_can_bundle, with_bundle, without_local_paths
 from orchestrator.model.explanation import Explanation, explanation_of
-from orchestrator.model.interventions import Interventions, interventions_for
+from orchestrator.model.interventions import Interventions, check_had_old_images, interventions_for
 from orchestrator.model.pictures import Picture, Pictures, listed
 from orchestrator.model.predicting import Answers, Predictor
 from orchestrator.model.update import Update
 from orchestrator.model.writing import new_model_folder
 from trainables.jobs.card import Card
-from trainables.jobs.saved import SavedModel, read_model
+from trainables.jobs.saved import SavedModel, check_teachable, read_model
 from trainables.method import Method
 from trainables.reasons import SeenObject
 
@@ -142,11 +142,19 @@ class Model:
         """A new model, as if it had never seen the classes whose images are in `data`."""
         return self._after(Update(data, None, overrides, forgets=True), out, bundle)
 
-    def save(self, folder: str | Path, *, bundle: bool = False) -> None:
-        """Write the model into a new folder, which `load_model` opens. `bundle` copies the backbone into it."""
+    def save(self, folder: str | Path, *, bundle: bool = False, teachable: bool = False) -> None:
+        """Write what predicting needs into a new folder, which `load_model` opens.
+
+        `bundle` copies the backbone into it. `teachable` adds what `learn` and `forget` need: the exemplars, the
+        running sums and the features of the validation images.
+        """
+        if teachable:
+            check_teachable(self.saved)
         if bundle:
             check_can_bundle(self.saved.card)
-        card = self._card_now().model_copy(update={"parent": self.saved.key})
+        card = without_local_paths(self._card_now()).model_copy(
+            update={"parent": self.saved.key, "teachable": teachable}
+        )
         with new_model_folder(Folder(folder), self.saved) as write:
             write(with_bundle(self.saved.contents(card), self.saved, bundle))
 
@@ -165,7 +173,10 @@ class Model:
     def _interventions(
         self, given: Interventions | Sequence[Interventions] | None, images: int
     ) -> Tensor | None:
-        return interventions_for(given, images, self.concepts)
+        chosen = interventions_for(given, images, self.concepts)
+        if chosen is not None and not chosen.isnan().all() and self.module.defines("analyse"):
+            check_had_old_images(self.saved.card, "Interventions")
+        return chosen
 
     def _after(self, update: Update, out: str | Path | None, bundle: bool) -> Self:
         from orchestrator.model.teaching import after_update  # It imports the data sources.

@@ -12,10 +12,10 @@ from datagen.common import plugins
 from datagen.common.errors import UserError, suggest
 from datagen.concepts.files import read_concepts
 from datagen.files.matching import Classes, spelling
-from datagen.files.names import counted, display_name
+from datagen.files.names import counted, display_name, name_key
 from datagen.photos.sources import PhotoSource
-from datagen.protocol.source import Description, Group, Source
-from datagen.storage.data_set import StoredData
+from datagen.protocol.source import Description, Group, Sample, Source
+from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 from datagen.tables.class_lists import read_classes
 from orchestrator.experiment.arms import validated
@@ -24,7 +24,9 @@ from orchestrator.experiment.files import Setting, flag_settings, read_settings
 from orchestrator.experiment.schema import DIVISION, Arm, keys_read_by
 from orchestrator.model.update import Update
 from orchestrator.plan.data_set import source_of
-from trainables.jobs.card import Division
+from orchestrator.plan.origin import LABELLING
+from trainables.jobs.card import Division, Learning
+from trainables.jobs.digests import digest_of
 from trainables.jobs.saved import SavedModel
 from trainables.jobs.updates import learned_tasks, learning_of
 from trainables.training.stream_plan import GroupPlan
@@ -33,6 +35,8 @@ _SETTABLE = ("data.", "concepts.file", "concepts.threshold")
 _UNSETTABLE = {"order", "reorder", "shots", "shots_in", "first", "step", "experiences", "flipped", "folds"}
 _SPLITTING = DIVISION - {"top"}
 """The keys of `data` that decide which of a class's images are for training."""
+_REMEMBERED = DIVISION | LABELLING | {"columns"}
+"""The keys of `data` that a card may set. None of them names a file or code."""
 
 
 def say(text: str) -> None:
@@ -65,18 +69,15 @@ class NewData:
             *flag_settings(data=update.data, concepts=update.concepts),
             *read_settings(update.overrides),
         ]
-        self._spec = spec_under(self._settings, self._learning.data, self._card.kind)
+        self._remembered = self._learning.data if update.forgets else with_group(self._learning)
+        self._spec = spec_under(self._settings, self._remembered, self._card.kind)
+        self._digests = saved.digests()
+        self._source: Source | None = None
         self.description: Description | None = None
 
     @property
     def has_images(self) -> bool:
         return bool(self._spec.data.path or self._spec.data.curriculum)
-
-    @property
-    def division(self) -> Division:
-        """How this update divides its classes."""
-        data = self._spec.data.model_dump(mode="json", include=DIVISION, exclude_defaults=True)
-        return Division(data=data, all_images=self._update.all_images)
 
     def described_groups(self) -> list[GroupPlan]:
         """Without images, the new classes of the concept files."""
@@ -89,7 +90,7 @@ class NewData:
         files = [given] if isinstance(given, str) else given
         names = list(dict.fromkeys(display_name(name) for file in files for name in read_classes(file)))
         names = [names[at] for at in self._new_among(names)]
-        lists = self._lists(Classes(names), None)
+        lists = self._in_subset(self._lists(Classes(names), None))
         return [GroupPlan(name, (), tuple(lists.get(name, ()))) for name in names]
 
     def store(self, cache: Folder) -> list[GroupPlan]:
@@ -103,27 +104,40 @@ class NewData:
         unknown = Classes(
             [name for name in names if name not in known], description.aliases, description.numbers
         )
-        lists = {**self._lists(unknown, description.class_concepts), **known}
+        lists = {**self._in_subset(self._lists(unknown, description.class_concepts)), **known}
 
-        data, groups = StoredData(cache / "data"), []
+        groups = []
         for number, (at, name) in enumerate(zip(chosen, names, strict=True), self._learning.next_group):
             group = self._as_learned(source, at, name) if self._update.forgets else source.read_group(at)
-            data.write_group(_OneGroup(description, group), number)
-            shards = [
-                each for each in data.shards(number) if each.split != "test" or not self._update.all_images
-            ]
+            stored = _stored(cache, description, group, number)
+            shards = [each for each in stored if each.split != "test" or not self._update.all_images]
             domain = description.domains[at] if description.domains else ""
             groups.append(GroupPlan(name, tuple(shards), tuple(lists.get(name, ())), domain))
         return groups
 
+    def store_old(self, cache: Folder, first_number: int) -> list[GroupPlan] | None:
+        """After `store`: all that the model has learned, with its training images. None if the data lacks any."""
+        source, description = self._source, self.description
+        assert source and description
+        index = {spelling(title): at for at, title in enumerate(description.titles)}
+        groups = []
+        for position, learned in enumerate(self._learned):
+            at = index.get(spelling(learned.title))
+            if at is None or not (group := _with_digests(source, at, self._digests.trained_on(position))):
+                return None
+            shards = _stored(cache, description, group, first_number + position)
+            groups.append(replace(learned, shards=tuple(shards)))
+        return groups
+
     def _open(self, downloads: Path) -> tuple[Source, Description]:
-        source, card, is_divided = source_of(self._spec.data, downloads), self._card, True
-        if isinstance(source, PhotoSource):
-            is_divided = not (self._update.all_images or self._update.forgets)
-            source.fewest, source.hold_out = 1, is_divided
-        elif self._update.all_images:
-            raise UserError("--all-images is for photographs. Leave it out.")
-        self.description = description = source.describe()
+        card, is_divided = self._card, not (self._update.all_images or self._update.forgets)
+        source, description = self._described(downloads, is_divided)
+        if description.class_concepts is not None and (labelling := dict(self._learning.labelling)):
+            if not is_divided:
+                labelling.pop("held_out", None)
+            self._spec = spec_under(self._settings, {**self._remembered, **labelling}, card.kind)
+            source, description = self._described(downloads, is_divided)
+        self._source, self.description = source, description
         if description.kind != card.kind:
             raise UserError(
                 f"The model learned {card.kind}, and {self._spec.data.path} holds {description.kind}."
@@ -137,8 +151,36 @@ class NewData:
             say(text)
         return source, description
 
+    def _described(self, downloads: Path, is_divided: bool) -> tuple[Source, Description]:
+        source = source_of(self._spec.data, downloads)
+        if isinstance(source, PhotoSource):
+            source.fewest, source.hold_out = 1, is_divided
+        elif self._update.all_images:
+            raise UserError("--all-images is for photographs. Leave it out.")
+        try:
+            return source, source.describe()
+        except UserError as error:
+            if not (group := self._remembered.get("columns", {}).get("group")):
+                raise
+            raise UserError(
+                f"{error}\nThis model keeps each {group!r} in one split. If the new data has no such column, "
+                "add --set data.columns.group=null."
+            ) from None
+
     def _as_learned(self, source: Source, index: int, name: str) -> Group:
-        """A class to forget, divided as it was when the model learned it."""
+        """A class to forget, with the images that the model learned it from."""
+        position = [group.title for group in self._learned].index(name)
+        if not (digests := self._digests.trained_on(position)):
+            return self._divided_again(source, index, name)
+        if not (group := _with_digests(source, index, digests)):
+            raise UserError(
+                f"These are not the images that the model learned {name!r} from, so it cannot drop it exactly. "
+                "Give that class's folder as it was then."
+            )
+        return group
+
+    def _divided_again(self, source: Source, index: int, name: str) -> Group:
+        """A class that was learned before format 4, which kept no digests."""
         division = self._learning.divisions.get(name, Division(data=self._learning.data))
         if isinstance(source, PhotoSource):
             source, data = copy.copy(source), spec_under(self._settings, division.data, self._card.kind).data
@@ -204,6 +246,42 @@ class NewData:
             say(text)
         return lists.by_class
 
+    def _in_subset(self, lists: Mapping[str, list[str]]) -> Mapping[str, list[str]]:
+        if (subset := self._learning.subset) is None:
+            return lists
+        wanted = set(map(name_key, subset))
+        shortened = {name: [each for each in own if name_key(each) in wanted] for name, own in lists.items()}
+        for name, own in shortened.items():
+            if not own:
+                raise UserError(
+                    f"This model's `concepts.subset` leaves the class {name!r} no concept. List one of the "
+                    f"model's own for it, such as {subset[0]!r}."
+                )
+        return shortened
+
+
+def _stored(cache: Folder, description: Description, group: Group, number: int) -> list[Shard]:
+    (data := StoredData(cache / "data")).write_group(_OneGroup(description, group), number)
+    return data.shards(number)
+
+
+def _with_digests(source: Source, index: int, digests: Sequence[int]) -> Group | None:
+    """A group with just those images, in that order and for training. None if it lacks one."""
+    if isinstance(source, PhotoSource):
+        source = copy.copy(source)
+        source.hold_out, source.held_out = False, []
+    group, wanted = source.read_group(index), set(digests)
+    found: dict[int, Sample] = {}
+    for sample in group.samples:
+        if (digest := digest_of(sample.image)) in wanted:
+            found.setdefault(digest, replace(sample, split="train"))
+    return replace(group, samples=[found[each] for each in digests]) if len(found) == len(wanted) else None
+
+
+def with_group(learning: Learning) -> dict[str, Any]:
+    """The keys of `data` by which the model's own data was divided."""
+    return {**learning.data, "columns": {"group": learning.group}} if learning.group else learning.data
+
 
 def spec_under(settings: Sequence[Setting], division: Mapping[str, Any], kind: str) -> Arm:
     """The settings for a model of that `kind`, over the keys of `data` in `division`."""
@@ -214,7 +292,7 @@ def spec_under(settings: Sequence[Setting], division: Mapping[str, Any], kind: s
     readable = set(keys_read_by(source)) - _UNSETTABLE
     for setting in settings:
         _check_settable(setting, readable)
-    own = {key: value for key, value in division.items() if key in readable}
+    own = {key: value for key, value in division.items() if key in readable & _REMEMBERED}
     if source == "kandy" and not str(values.get("data.path", ".yml")).lower().endswith((".yml", ".yaml")):
         own.pop("seed", None)  # It drew scenes, and these are finished.
     values = {**flatten({"data": own}), **values, "method": "", "backbone.name": "pixels"}

@@ -11,8 +11,8 @@ from safetensors.torch import load
 from torch import Tensor
 
 from datagen.common.errors import UserError
-from datagen.features.extractors import open_extractor
 from orchestrator.model.bundle import BackboneFiles
+from orchestrator.model.interventions import check_had_old_images
 from orchestrator.model.pictures import Picture, open_image
 from trainables.jobs.saved import SavedModel
 from trainables.jobs.state import TUNED
@@ -83,6 +83,8 @@ class Predictor:
 
     def _refusal(self, rate: float) -> Callable[[Inputs], Tensor]:
         if not (familiarity := self._saved.familiarity()):
+            if self._card.backbone.tune:
+                check_had_old_images(self._card, "Refusing")
             raise UserError(
                 "This model cannot refuse. That needs a model of classes that reads a backbone's pooled features. "
                 "If it is one of release 0.1, run its sweep again with --redo final."
@@ -99,11 +101,8 @@ class Predictor:
 
     @cached_property
     def _extractor(self) -> Any:
-        card, backbone = self._card, self._backbone.backbone()
-        extractor: Any = open_extractor([backbone], card.revision, self._backbone.objects(), optimise=False)
-        if card.objects is None:
-            extractor.preprocessing = card.preprocessing
-        if backbone.tune:
+        extractor = self._backbone.extractor(optimise=False)
+        if self._card.backbone.tune:
             extractor.load_tuned(load(self._saved.read(TUNED)))
         return extractor
 

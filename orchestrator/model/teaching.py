@@ -6,20 +6,21 @@ from dataclasses import replace
 from itertools import groupby
 from tempfile import TemporaryDirectory
 
-from datagen.common.errors import UserError
 from datagen.features.backbones.spec import Shapes
 from datagen.features.cache import FeatureSet
-from datagen.features.extractors import embed_shard, open_extractor
+from datagen.features.extractors import embed_shard
 from datagen.features.object_cache import object_warnings
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import filled, write_texts
+from datagen.protocol.source import Description
 from datagen.storage.folder import Folder
 from orchestrator.model.bundle import BackboneFiles
 from orchestrator.model.new_data import NewData, say
 from orchestrator.model.outside_code import check_built_in_version
+from orchestrator.model.refusals import check_concepts, check_update
 from orchestrator.model.update import Update
 from trainables.jobs import updates
-from trainables.jobs.card import Card, Division
+from trainables.jobs.card import Card
 from trainables.jobs.export import Contents
 from trainables.jobs.saved import SavedModel
 from trainables.jobs.versions import todays_versions
@@ -31,29 +32,22 @@ Tasks = tuple[tuple[GroupPlan, ...], ...]
 @contextmanager
 def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneFiles) -> Iterator[Contents]:
     """The model after it. `saved` stays as it is, and `card` is its card with any unsaved changes."""
-    _check(update, saved)
+    check_update(update, saved)
     new = NewData(update, saved, card.added_outputs)
     with TemporaryDirectory(prefix="update-") as scratch:
         cache = Folder(scratch)
         groups = new.store(cache) if new.has_images else new.described_groups()
-        features, shapes = _embed_images(card, files, cache, groups) if new.has_images else (cache, {})
-        description = new.description
-        plan = StreamPlan(
-            card.kind,
-            cache / "data",
-            features,
-            {kind: (shape, "float32") for kind, shape in card.shapes.items()} | shapes,
-            _with_data(saved, groups) if update.forgets or update.again else _to_learn(saved, groups),
-            true_concepts=tuple(description.concepts if description else ()),
-            given_concepts=saved.vocabulary.concepts,
-            text=cache / "texts",
-            prompts=updates.learning_of(saved).prompts,
-            labelled_by_sample=bool(description and description.labelled_by_sample),
-            object_words=tuple(saved.vocabulary.object_words.items()),
-            tuned=(files.backbone(), card.revision) if card.backbone.tune else None,
-        )
+        check_concepts(saved, groups, new.description)
+        card = _next_card(saved, card, groups)
+        is_teaching = not (update.forgets or update.again)
+        wants_old = is_teaching and new.has_images and updates.needs_old_images(saved)
+        old = new.store_old(cache, updates.learning_of(saved).next_group + len(groups)) if wants_old else None
+        stored = [*groups, *(old or ())]
+        features, shapes = _embed_images(card, files, cache, stored) if new.has_images else (cache, {})
+        tasks = _to_learn(saved, groups) if is_teaching else _with_data(saved, groups)
+        plan = StreamPlan(card.kind, cache / "data", features, shapes, tasks, text=cache / "texts")
+        plan = _as_trained(plan, saved, files, update, new.description)
         _embed_names(saved, files, plan)
-        card = _next_card(saved, card, groups, new.division)
         if update.forgets:
             yield updates.forget(saved, plan, card)
         elif update.again:
@@ -61,23 +55,32 @@ def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneF
                 saved, plan, card, saved.card.outputs.index(groups[0].name), update.forbid
             )
         else:
-            yield updates.teach(saved, plan, card, say)
+            yield updates.teach(saved, plan, card, say, _with_old(plan, old) if old else None)
 
 
-def _check(update: Update, saved: SavedModel) -> None:
-    learning, keeps_sums = updates.learning_of(saved), saved.method.defines("drop_classes")
-    if update.forgets and not (keeps_sums and saved.card.kind == "classes"):
-        raise UserError(
-            f"This model ({saved.card.method}) cannot drop a class exactly. Those of grounded, mc2-plus, ridge, "
-            "ncm and fecam can, on classes. Train it again without that class."
-        )
-    if update.forgets and learning.folds:
-        raise UserError(
-            "This model trained on all but one fold, so it cannot tell which images to forget. Train it again "
-            "without that class, or without `data.folds`."
-        )
-    if not (update.forgets or update.again) and learning.joint and not keeps_sums:
-        say("This model learned all its tasks at once and kept no exemplars, so it may forget them.")
+def _as_trained(
+    plan: StreamPlan, saved: SavedModel, files: BackboneFiles, update: Update, description: Description | None
+) -> StreamPlan:
+    """`plan` with the settings of the model's own stream."""
+    card, learning = saved.card, updates.learning_of(saved)
+    return replace(
+        plan,
+        shapes={kind: (shape, "float32") for kind, shape in card.shapes.items()} | plan.shapes,
+        true_concepts=tuple(description.concepts if description else ()),
+        given_concepts=saved.vocabulary.concepts,
+        prompts=learning.prompts,
+        shots=None if update.all_images or update.forgets else learning.shots,
+        flipped=learning.flipped,
+        labelled_by_sample=bool(description and description.labelled_by_sample),
+        object_words=tuple(saved.vocabulary.object_words.items()),
+        tuned=(files.backbone(), card.revision) if card.backbone.tune else None,
+    )
+
+
+def _with_old(plan: StreamPlan, old: Sequence[GroupPlan]) -> StreamPlan:
+    """`old` takes the place of the first groups, which have no data."""
+    with_data = iter(old)
+    return replace(plan, tasks=tuple(tuple(next(with_data, group) for group in task) for task in plan.tasks))
 
 
 def _to_learn(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
@@ -95,24 +98,19 @@ def _with_data(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
     )
 
 
-def _next_card(saved: SavedModel, card: Card, groups: Sequence[GroupPlan], division: Division) -> Card:
-    """It records how the new classes were divided, so that they can be dropped again."""
+def _next_card(saved: SavedModel, card: Card, groups: Sequence[GroupPlan]) -> Card:
     learning = updates.learning_of(saved)
-    titles = [group.title for group in groups]
-    divisions = {title: own for title, own in learning.divisions.items() if title not in titles}
-    if division != Division(data=learning.data):
-        divisions |= dict.fromkeys(titles, division)
-    changes = {"divisions": divisions, "next_group": learning.next_group + len(groups)}
-    return card.model_copy(update={"learning": learning.model_copy(update=changes), "parent": saved.key})
+    learning = learning.model_copy(update={"next_group": learning.next_group + len(groups)})
+    return card.model_copy(update={"learning": learning, "parent": saved.key})
 
 
 def _embed_images(
     card: Card, files: BackboneFiles, cache: Folder, groups: Sequence[GroupPlan]
 ) -> tuple[Folder, Shapes]:
-    """In the precision of the model's own features."""
+    """With the preprocessing and the precision of the model's own features."""
     backbone, objects = files.backbone(), files.objects()
     features = FeatureSet(cache, cache / "data", backbone, card.revision, card.precision, objects)
-    extract = open_extractor([backbone], card.revision, objects, precision=card.precision)
+    extract = files.extractor(precision=card.precision)
     for shard in (shard for group in groups for shard in group.shards):
         embed_shard([features], shard, extract)
     for warning in object_warnings(features, [group.shards for group in groups]):

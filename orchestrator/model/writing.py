@@ -12,14 +12,18 @@ from pathlib import Path
 from datagen.common.errors import UserError
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
+from orchestrator.model.bundle import FOLDERS
 from trainables.jobs.card import CARD
+from trainables.jobs.digests import DIGESTS
+from trainables.jobs.exemplars import EXEMPLARS, VALIDATION
 from trainables.jobs.export import Contents
 from trainables.jobs.familiarity import FAMILIARITY
 from trainables.jobs.saved import SavedModel, read_card
 from trainables.jobs.state import MOMENTS, TUNED, WEIGHTS
 
 _UNFINISHED = ".unfinished-model"
-_OWN_NAMES = {_UNFINISHED, WEIGHTS, MOMENTS, TUNED, FAMILIARITY, "artefacts", "exemplars", "backbone"}
+_OWN_FOLDERS = {name.rstrip("/") for name in ("artefacts", EXEMPLARS, VALIDATION, *FOLDERS)}
+_OWN_NAMES = {_UNFINISHED, WEIGHTS, MOMENTS, TUNED, FAMILIARITY, DIGESTS, *_OWN_FOLDERS}
 
 
 @contextmanager

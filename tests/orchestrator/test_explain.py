@@ -31,7 +31,14 @@ def test_a_model_copied_alone_gives_the_runs_own_outputs(smoke, tmp_path):
     stored = load_file(folder.parent / "outputs" / "after-0002.safetensors")
     model = load_model(shutil.copytree(folder, tmp_path / "alone"))
     files = {path.name for path in (tmp_path / "alone").iterdir()}
-    assert files == {"model.json", "model.safetensors", "optimizer.safetensors", "exemplars"}
+    assert files == {
+        "model.json",
+        "model.safetensors",
+        "optimizer.safetensors",
+        "digests.safetensors",
+        "exemplars",
+        "validation",
+    }
     assert (model.card["backbone"]["name"], model.card["preprocessing"]["size"]) == (
         "timm/resnet18.a1_in1k",
         224,

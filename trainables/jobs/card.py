@@ -43,7 +43,7 @@ class TextModel(_Section):
 
 
 class Division(_Section):
-    """How a class's training images were chosen from all of its images."""
+    """How a class's training images were chosen from all of its images. Format 4 has their digests instead."""
 
     data: dict[str, Any] = {}
     """The keys of `data` that were set."""
@@ -57,7 +57,19 @@ class Learning(_Section):
     data: dict[str, Any] = {}
     """The keys of `data` by which its own data was divided, and by which new data is."""
     divisions: dict[str, Division] = {}
-    """By title, the classes that were divided in some other way."""
+    """By title, the classes that a model of format 2 or 3 had divided in some other way."""
+    group: str | None = None
+    """`data.columns.group`"""
+    labelling: dict[str, Any] = {}
+    """The keys of `data` that were set for data with concept labels of its own."""
+    shots: Shots | None = None
+    flipped: tuple[float, int] = (0, 0)
+    subset: list[str] | None = None
+    """The concepts that `concepts.subset` left."""
+    shuffled: bool = False
+    """Whether `concepts.shuffle` was set."""
+    validation_stride: int | None = Field(None, ge=1)
+    """It keeps one in so many validation images of each class. None if it began in an earlier format."""
     prompts: Prompts = Prompts()
     joint: bool = False
     folds: int | None = None
@@ -117,6 +129,10 @@ class Card(Origin):
     artefacts: list[str] = []
     calibration: Calibration | None = None
     """None for a model of format 1 or 2."""
+    teachable: bool = True
+    """False for a copy that has only what predicting needs."""
+    lacked_old_images: bool = False
+    """Whether it was taught without all its earlier training images, which `Method.analyse` is fitted on."""
     files: dict[str, str] | None = None
     """The SHA-256 of each other file. None for a model of format 1."""
 
@@ -157,4 +173,8 @@ def _as_format_3(card: dict[str, Any]) -> dict[str, Any]:
 
 def _as_format_4(card: dict[str, Any]) -> dict[str, Any]:
     """From format 3. Where a default has changed since, this is the place to spell out the old one."""
-    return {**card, "config": with_added_keys(card["method"], card["config"]), "format": 4}
+    card = {**card, "config": with_added_keys(card["method"], card["config"]), "format": 4}
+    if learning := card.get("learning"):
+        limits = (division.get("shots") for division in learning.get("divisions", {}).values())
+        card["learning"] = {**learning, "shots": next(filter(None, limits), None)}
+    return card

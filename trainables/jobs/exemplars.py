@@ -1,4 +1,4 @@
-"""The samples that a method may still recall, saved with its model: their annotations and their features."""
+"""Samples that are saved with a model, as annotations and features: its exemplars and its validation images."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -11,7 +11,8 @@ from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
 from trainables.samples import Samples
 
-PREFIX = "exemplars/"
+EXEMPLARS = "exemplars/"
+VALIDATION = "validation/"
 ANNOTATIONS = ("ids", "tasks", "labels", "concepts")
 _ROWS_A_FILE = 256
 
@@ -19,7 +20,9 @@ Exemplars = dict[str, np.ndarray]
 """`ANNOTATIONS` and any `concept_labels` as [n, ...], and each kind of feature as [n, variants, ...]; by id."""
 
 
-def exemplar_files(samples: Samples, concept_labels: np.ndarray | None) -> Iterator[tuple[str, bytes]]:
+def sample_files(
+    folder: str, samples: Samples, concept_labels: np.ndarray | None = None
+) -> Iterator[tuple[str, bytes]]:
     """`samples` are in order of id. `concept_labels` [n, C] are their own, where they have any."""
     source = samples.source
     for number, start in enumerate(range(0, len(samples), _ROWS_A_FILE)):
@@ -35,19 +38,19 @@ def exemplar_files(samples: Samples, concept_labels: np.ndarray | None) -> Itera
                 [source.load(kind, arrays["ids"], each).cpu().numpy() for each in variants], 1
             )
         yield (
-            f"{PREFIX}{number:04d}.safetensors",
+            f"{folder}{number:04d}.safetensors",
             save({k: np.ascontiguousarray(v) for k, v in arrays.items()}),
         )
 
 
-def read_exemplars(names: Sequence[str], read: Callable[[str], bytes]) -> Exemplars:
+def read_samples(folder: str, names: Sequence[str], read: Callable[[str], bytes]) -> Exemplars:
     """`names` are the files of a model."""
-    parts = [load(read(name)) for name in sorted(names) if name.startswith(PREFIX)]
+    parts = [load(read(name)) for name in sorted(names) if name.startswith(folder)]
     return {key: np.concatenate([part[key] for part in parts]) for key in (parts[0] if parts else ())}
 
 
 class ReaderWithExemplars(FeatureReader):
-    """Serves a saved model's exemplars beside the shards of new data."""
+    """Serves a saved model's own samples beside the shards of new data."""
 
     def __init__(self, folder: Folder, shards: Sequence[Shard], held: Exemplars, variants: int) -> None:
         super().__init__(folder, shards)

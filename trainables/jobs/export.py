@@ -10,9 +10,11 @@ import numpy as np
 
 from datagen.protocol.source import NOT_KNOWN
 from datagen.storage.folder import sealed
-from trainables.jobs.card import CARD, Card, Division, Learning
-from trainables.jobs.exemplars import exemplar_files
+from trainables.jobs.card import CARD, Card, Learning
+from trainables.jobs.digests import DIGESTS
+from trainables.jobs.exemplars import EXEMPLARS, VALIDATION, sample_files
 from trainables.jobs.familiarity import FAMILIARITY, Familiarity
+from trainables.jobs.history import History, history_of
 from trainables.jobs.job import Job
 from trainables.jobs.registry import BUILT_IN
 from trainables.jobs.state import state_files, training_files
@@ -55,15 +57,25 @@ class Contents:
 
 
 def model_contents(
-    learner: Learner, job: Job, stream: Stream, concepts: np.ndarray | None, confidence: Confidence
+    learner: Learner,
+    job: Job,
+    stream: Stream,
+    concepts: np.ndarray | None,
+    confidence: Confidence,
+    history: History | None = None,
 ) -> Contents:
-    """`concepts` [validation samples, C] are the method's concept logits, if it has any."""
+    """`concepts` [validation samples, C] are the method's concept logits, if it has any.
+
+    `history` is for a model that goes on from another. That of a final run is all in its `stream`.
+    """
+    val = (history and history.validation) or stream.held_out("val")
+    history = history or history_of(stream)
     method, plan, last = learner.method, job.stream, job.stream.steps - 1
     vocabulary = stream.vocabulary(last)
     names, likeness = list(vocabulary.concepts), []
     if concepts is not None and not names:
         names = method.discovered_names() or [f"c{index}" for index in range(concepts.shape[1])]
-        likeness = concept_likeness(concepts, stream.held_out("val").concepts, plan.true_concepts)
+        likeness = concept_likeness(concepts, val.concepts, plan.true_concepts)
     # A built-in method is stored by its short name, which outlives any move of its module.
     short_names = {target: name for name, target in BUILT_IN.items()}
     learned = {
@@ -79,31 +91,36 @@ def model_contents(
         "true_concepts": plan.true_concepts,
         "artefacts": list(method.artefacts),
         "calibration": confidence.calibration,
-        "learning": _learning_after(job.card.learning or Learning(), plan, job.seed),
+        "learning": _learning_after(job.card.learning or Learning(), plan, job.seed, history),
     }
     held = stream.task(last, job.seed).recall(np.unique(method.exemplars()))
     table = vocabulary.table if held.source.own_concepts else None
     labels = None if table is None else as_stored(held.concept_labels(table))
-    files = {**method_files(method, vocabulary), **training_files(learner, stream)}
+    files = {
+        **method_files(method, vocabulary),
+        **training_files(learner, stream),
+        DIGESTS: history.digests.to_bytes(),
+    }
     if confidence.familiarity:
         files[FAMILIARITY] = confidence.familiarity.to_bytes()
     card = Card.model_validate({**dict(job.card), **learned})
-    return Contents(card, chain(files.items(), exemplar_files(held, labels)))
+    validation = sample_files(VALIDATION, history.validation) if history.validation else ()
+    return Contents(card, chain(files.items(), sample_files(EXEMPLARS, held, labels), validation))
 
 
-def _learning_after(before: Learning, plan: StreamPlan, seed: int) -> Learning:
+def _learning_after(before: Learning, plan: StreamPlan, seed: int, history: History) -> Learning:
     groups = [group for task in plan.tasks for group in task]
     divisions = {
         each.title: before.divisions[each.title] for each in groups if each.title in before.divisions
     }
-    if plan.shots:
-        limited = (group for task in plan.tasks[plan.shots.first_task :] for group in task)
-        divisions |= {group.title: Division(data=before.data, shots=plan.shots) for group in limited}
     numbers = [shard.group for group in groups for shard in group.shards]
     changes = {
         "seed": seed,
         "tasks": [[(group.name, group.domain) for group in task] for task in plan.tasks],
         "divisions": divisions,
+        "shots": plan.shots or before.shots,
+        "flipped": plan.flipped if plan.flipped[0] else before.flipped,
+        "validation_stride": history.stride,
         "next_group": max(before.next_group, 1 + max(numbers, default=-1)),
     }
     if before.given_concepts is None:

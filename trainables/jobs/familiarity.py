@@ -1,20 +1,20 @@
 """How like its training images a model finds a new one, so that it can answer "none of these"."""
 
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
 
-import numpy as np
 import torch
 from safetensors.torch import load, save
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from datagen.common.errors import UserError
 from trainables.samples import Samples
 
 FAMILIARITY = "familiarity.safetensors"
-_A_CLASS = 100
-"""So many images settle a class's mean."""
+_FORMAT_3_LENGTH = 100.0
+"""Format 3 kept no `lengths`, and took a class's mean from about so many images."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Familiarity:
 
     means: Tensor
     """[K, d] Of unit length, or zero for a class without images."""
+    lengths: Tensor
+    """[K] Of the sums that they were scaled from, so that images of a later domain can be added."""
     scores: Tensor
     """[n] Those of the validation images."""
     labels: Tensor
@@ -30,11 +32,13 @@ class Familiarity:
 
     @classmethod
     def empty(cls, width: int) -> "Familiarity":
-        return cls(torch.zeros(0, width), torch.zeros(0), torch.zeros(0, dtype=torch.int64))
+        return cls(torch.zeros(0, width), torch.zeros(0), torch.zeros(0), torch.zeros(0, dtype=torch.int64))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Familiarity":
-        return cls(**load(data))
+        tensors = load(data)
+        tensors.setdefault("lengths", torch.full((len(tensors["means"]),), _FORMAT_3_LENGTH))
+        return cls(**tensors)
 
     def to_bytes(self) -> bytes:
         return save({field.name: getattr(self, field.name).contiguous() for field in fields(self)})
@@ -56,24 +60,28 @@ class Familiarity:
 
     @torch.no_grad()
     def extended(self, classes: int, train: Samples, val: Samples) -> "Familiarity":
-        """With the means of the classes that it lacks, and with the scores of more validation images."""
-        means = [*self.means]
-        for label in range(len(means), classes):
-            rows = np.flatnonzero(train.labels == label)
-            own = train[rows[:: max(1, len(rows) // _A_CLASS)]]
-            total = sum(
-                (features.sum(0) for features in _unit_features(own)), torch.zeros(self.means.shape[1])
-            )
-            means.append(normalize(total, dim=0))
-        grown = Familiarity(torch.stack(means), self.scores, self.labels)
-        scores = torch.cat([self.scores, *map(grown.score, _unit_features(val))])
-        return Familiarity(grown.means, scores, torch.cat([self.labels, torch.from_numpy(val.labels)]))
+        """With more training images, and with the scores of more validation images."""
+        sums = pad(self.means * self.lengths[:, None], (0, 0, 0, classes - len(self.means)))
+        for features, labels in _unit_features(train):
+            sums.index_add_(0, labels, features)
+        grown = replace(self, means=normalize(sums, dim=1), lengths=sums.norm(dim=1))
+        scores = torch.cat([self.scores, *(grown.score(features) for features, _ in _unit_features(val))])
+        scores, order = scores.sort(stable=True)
+        return replace(
+            grown, scores=scores, labels=torch.cat([self.labels, torch.from_numpy(val.labels)])[order]
+        )
+
+    def without_scores(self) -> "Familiarity":
+        return replace(self, scores=self.scores[:0], labels=self.labels[:0])
 
     def keeping(self, classes: Tensor) -> "Familiarity":
         """Only those of the mask `classes` [K]."""
         kept, renumbered = classes[self.labels], classes.cumsum(0) - 1
-        return Familiarity(self.means[classes], self.scores[kept], renumbered[self.labels[kept]])
+        labels = renumbered[self.labels[kept]]
+        return Familiarity(self.means[classes], self.lengths[classes], self.scores[kept], labels)
 
 
-def _unit_features(samples: Samples) -> list[Tensor]:
-    return [normalize(chunk.inputs()["pooled"].cpu(), dim=1) for chunk in samples.reading("pooled").chunks()]
+def _unit_features(samples: Samples) -> Iterator[tuple[Tensor, Tensor]]:
+    """Chunks [n, d], each with its labels [n]."""
+    for chunk in samples.reading("pooled").chunks():
+        yield normalize(chunk.inputs()["pooled"].cpu(), dim=1), torch.from_numpy(chunk.labels)

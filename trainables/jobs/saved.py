@@ -1,5 +1,6 @@
 """A model folder, read with distrust: it may be damaged, or come from a stranger."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Iterator
@@ -16,15 +17,18 @@ from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.storage.folder import Folder
 from trainables.jobs.card import CARD, FORMAT, Card, parse_card
+from trainables.jobs.digests import DIGESTS, Digests
+from trainables.jobs.exemplars import EXEMPLARS, VALIDATION
 from trainables.jobs.export import VOCABULARY, VOCABULARY_TENSORS, Contents, method_files
 from trainables.jobs.familiarity import FAMILIARITY, Familiarity
 from trainables.jobs.registry import build_method
-from trainables.jobs.state import WEIGHTS, load_state
+from trainables.jobs.state import MOMENTS, WEIGHTS, drop_learning_state, load_state
 from trainables.method import Method, Vocabulary
 from trainables.training.scenarios import SCENARIOS
 
 _SINCE_FORMAT_2 = {"files", "learning", "artefacts", "objects", "versions"}
 """A card with any of these was written with a checksum."""
+_ONLY_FOR_LEARNING = (EXEMPLARS, VALIDATION, MOMENTS)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,13 @@ class SavedModel:
         with _explaining_damage(self.folder / FAMILIARITY):
             return Familiarity.from_bytes(self.read(FAMILIARITY))
 
+    def digests(self) -> Digests:
+        """Classes and tasks that were learned before format 4 have none."""
+        if DIGESTS not in (self.card.files or ()):
+            return Digests.of_rows([])
+        with _explaining_damage(self.folder / DIGESTS):
+            return Digests.from_bytes(self.read(DIGESTS))
+
     def probabilities(self, logits: Tensor) -> Tensor:
         """[n, outputs] Calibrated, where the model is."""
         if self.card.calibration and len(logits):
@@ -58,13 +69,29 @@ class SavedModel:
         return SCENARIOS[self.card.kind].probabilities(logits)
 
     def contents(self, card: Card) -> Contents:
-        """The method as it is now, with `card`, and the other files as they were stored."""
+        """The method as it is now, with `card`, and the other files as they were stored.
+
+        Unless `card` is teachable, all that only learning needs is left out.
+        """
+        method = self.method
+        if self.card.teachable and not card.teachable:
+            drop_learning_state(method := copy.deepcopy(method))
+        left_out = () if card.teachable else _ONLY_FOR_LEARNING
 
         def files() -> Iterator[tuple[str, bytes]]:
-            yield from (own := method_files(self.method, self.vocabulary)).items()
-            yield from ((name, self.read(name)) for name in self.card.files or () if name not in own)
+            yield from (own := method_files(method, self.vocabulary)).items()
+            others = (name for name in self.card.files or () if name not in own)
+            yield from ((name, self.read(name)) for name in others if not name.startswith(left_out))
 
         return Contents(card, files())
+
+
+def check_teachable(saved: SavedModel) -> None:
+    if not saved.card.teachable:
+        raise UserError(
+            f"{saved.folder} has only what predicting needs, so it cannot learn or forget. Start from the model "
+            "that it was copied from, or save that one with --teachable (in Python, teachable=True)."
+        )
 
 
 def read_card(folder: Folder) -> Card:
@@ -105,6 +132,8 @@ def read_model(folder: Folder, card: Card | None = None) -> SavedModel:
         kind, words = SCENARIOS[card.kind].kind, card.objects.named if card.objects else {}
         vocabulary = Vocabulary(kind, tuple(card.outputs), tuple(card.concepts), **known, object_words=words)
         method.grow(vocabulary)
+        if not card.teachable:
+            drop_learning_state(method)
         load_state(method, tensors, card.artefacts, lambda name: _read(folder, card, name))
     return SavedModel(method.eval(), vocabulary, card, folder)
 

@@ -44,6 +44,12 @@ def load_state(
     method.load_state_dict(tensors)
 
 
+def drop_learning_state(method: Method) -> None:
+    """Leave it what `predict` reads. The rest is deleted and not emptied, so that no answer can rest on it."""
+    for name in method.only_for_learning:
+        delattr(method, name)
+
+
 def training_files(learner: Learner, stream: Stream) -> dict[str, bytes]:
     """What goes on training beside the method: the optimiser's state, and the backbone's tuned blocks."""
     moments = {f"{name}:{key}": value for name, own in learner.moments.items() for key, value in own.items()}

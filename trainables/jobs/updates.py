@@ -2,27 +2,28 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.common.keys import derive_seed
-from datagen.protocol.source import Split
 from trainables.jobs.card import Card, Learning
-from trainables.jobs.exemplars import ANNOTATIONS, ReaderWithExemplars, not_saved, read_exemplars
+from trainables.jobs.continued import ContinuedStream
+from trainables.jobs.exemplars import not_saved
 from trainables.jobs.export import Confidence, Contents, model_contents
 from trainables.jobs.familiarity import Familiarity
+from trainables.jobs.history import History, by_id, digests_of, thinned
 from trainables.jobs.job import Job
 from trainables.jobs.registry import locate_method
-from trainables.jobs.saved import SavedModel
+from trainables.jobs.saved import SavedModel, check_teachable
 from trainables.jobs.state import load_training
-from trainables.samples import FeatureSource, OwnConcepts, Samples, as_stored
+from trainables.method import Task
+from trainables.metrics.calibration import Calibration, calibration_on
+from trainables.samples import Samples
 from trainables.training.evaluation import evaluate
 from trainables.training.loop import DivergedError, Learner, run_tasks
-from trainables.training.stream import Stream
 from trainables.training.stream_plan import GroupPlan, StreamPlan
 
 
@@ -32,6 +33,7 @@ def learning_of(saved: SavedModel) -> Learning:
             f"{saved.folder} is a model of format 1, which kept neither its seed nor its exemplars, so it can "
             "predict but not learn. Run its sweep again with --redo final."
         )
+    check_teachable(saved)
     return saved.card.learning
 
 
@@ -49,101 +51,36 @@ def learned_tasks(saved: SavedModel) -> tuple[tuple[GroupPlan, ...], ...]:
     )
 
 
-class _Continued(Stream):
-    """Its earlier tasks have no data but the model's exemplars, and the model has the texts that it knows."""
+def needs_old_images(saved: SavedModel) -> bool:
+    """Whether a sweep would fit something on all training images, of which the model kept only some.
 
-    def __init__(self, plan: StreamPlan, saved: SavedModel) -> None:
-        super().__init__(plan, saved.method.needs(saved.method.config))
-        self.saved, self.held = saved, read_exemplars(list(saved.card.files or ()), saved.read)
-
-    def texts(self, names: Sequence[str], templates: Sequence[str], of_classes: bool) -> Tensor | None:
-        old = self.saved.vocabulary
-        known, vectors = (old.outputs, old.class_text) if of_classes else (old.concepts, old.concept_text)
-        if vectors is None:
-            return None
-        by_name = dict(zip(known, vectors, strict=True))
-        if new := [name for name in names if name not in by_name]:
-            by_name.update(zip(new, super().texts(new, templates, of_classes), strict=True))  # type: ignore[arg-type]
-        return torch.stack([by_name[name] for name in names])
-
-    def _load(self, split: Split) -> None:
-        plan, held = self.plan, self.held if split == "train" else {}
-        shards = [
-            shard for task in plan.tasks for group in task for shard in group.shards if shard.split == split
-        ]
-        shapes = {kind: plan.shapes[kind] for kind in self.kinds}
-        variants = 1 + self.saved.card.backbone.views if split == "train" else 1
-        source = FeatureSource(
-            ReaderWithExemplars(plan.features, shards, held, variants), shapes, self.device, tail=self.tail
-        )
-        nothing = np.zeros(0, np.int64)
-        samples = Samples(nothing, nothing, nothing, np.zeros((0, len(plan.true_concepts)), np.int8), source)
-        self._supervised[split] = np.zeros(0, bool)
-        if shards:
-            super()._load(split)
-            samples = self._splits[split]
-            source = replace(source, own_concepts=samples.source.own_concepts)
-        if held:
-            ids, tasks, labels, concepts = (held[name] for name in ANNOTATIONS)
-            if not self.needs.true_concepts:  # The new data may have others.
-                concepts = np.zeros((len(ids), len(plan.true_concepts)), np.int8)
-            old = Samples(ids, tasks, labels, concepts, source)
-            if "concept_labels" in held or source.own_concepts:
-                source = replace(
-                    source,
-                    own_concepts=self._all_labels(
-                        replace(old, source=replace(source, own_concepts=None)), samples
-                    ),
-                )
-            samples, self._supervised[split] = (
-                old + samples,
-                np.concatenate([labels >= 0, self._supervised[split]]),
-            )
-        self._splits[split] = replace(samples, source=source)
-
-    def _all_labels(self, old: Samples, new: Samples) -> OwnConcepts:
-        """Every concept's label for each of them, whether that is its own or its class's."""
-        table = self.vocabulary(self.plan.steps - 1).table
-        assert table is not None
-        values = as_stored(torch.cat([old.concept_labels(table), new.concept_labels(table)]))
-        if (own := self.held.get("concept_labels")) is not None:
-            values[: len(old), : own.shape[1]] = own
-        order = np.argsort(ids := np.concatenate([old.ids, new.ids]))
-        return OwnConcepts(ids[order], values[order], np.arange(table.shape[1]))
+    That is so for `analyse`, and for the class means of a backbone that is tuned.
+    """
+    has_all = len(np.unique(saved.method.exemplars())) >= len(saved.digests().trained_on())
+    fits_on_all = saved.method.defines("analyse") or bool(saved.card.backbone.tune)
+    return fits_on_all and not has_all and learning_of(saved).validation_stride is not None
 
 
-def _resumed(saved: SavedModel, plan: StreamPlan) -> tuple[Learner, _Continued]:
-    learning, stream = learning_of(saved), _Continued(plan, saved)
-    learner = Learner(copy.deepcopy(saved.method), learning.seed, done=len(learning.tasks))
-    load_training(learner, stream, saved.read)
-    return learner, stream
-
-
-def _contents(
-    saved: SavedModel, learner: Learner, stream: Stream, card: Card, familiarity: Familiarity | None
+def teach(
+    saved: SavedModel,
+    plan: StreamPlan,
+    card: Card,
+    say: Callable[[str], None],
+    whole: StreamPlan | None = None,
 ) -> Contents:
-    """The calibration stays, because the old classes' validation images are gone."""
-    method, plan = learner.method, stream.plan
-    has_val = len(val := stream.held_out("val")) > 0
-    concepts = evaluate(method, val, plan.scenario).get("concepts") if has_val else None
-    job = Job("update", locate_method(card.method), card.config, plan, learner.seed, saved.folder, card=card)
-    contents = model_contents(learner, job, stream, concepts, Confidence(card.calibration, familiarity))
-    if has_val or card.concepts:
-        return contents
-    # Without new images, discovered concepts keep their names.
-    names = {"concept_names": method.discovered_names() or card.concept_names}
-    return replace(contents, card=contents.card.model_copy(update=names))
+    """The model after the tasks of `plan` that follow its own. Its card starts from `card`.
 
-
-def teach(saved: SavedModel, plan: StreamPlan, card: Card, say: Callable[[str], None]) -> Contents:
-    """The model after the tasks of `plan` that follow its own. Its card starts from `card`."""
+    `whole` is `plan` with the old training images too, where they were given again.
+    """
     learner, stream = _resumed(saved, plan)
+    lacks_old = needs_old_images(saved) and whole is None
     try:
         run_tasks(stream, lambda: learner, lambda *_: True)
+        everything = _everything(stream if whole is None else _beside(stream, whole), learner)
         if learner.method.defines("analyse"):
             torch.manual_seed(derive_seed(learner.seed, "analyse"))
             with torch.no_grad():
-                learner.method.analyse(stream.task(plan.steps - 1, learner.seed, everything=True))
+                learner.method.analyse(everything)
         if len(test := stream.held_out("test")):
             hits = evaluate(learner.method, test, plan.scenario)["predictions"] == test.labels
             say(f"Right on {hits.sum():,} of the {len(hits):,} new images that were held out for testing.")
@@ -151,13 +88,15 @@ def teach(saved: SavedModel, plan: StreamPlan, card: Card, say: Callable[[str], 
         raise UserError(f"Diverged: {error}. Nothing was saved.") from None
     except LookupError as error:
         raise not_saved(error) if type(error) is LookupError else error from None
-    if familiarity := saved.familiarity():
-        taught = stream.task(plan.steps - 1, learner.seed, everything=True)
-        classes, has_held_out = len(stream.vocabulary(plan.steps - 1).outputs), len(test) > 0
-        familiarity = familiarity.extended(
-            classes, taught.train, taught.val if has_held_out else taught.val[:0]
-        )
-    return _contents(saved, learner, stream, card, familiarity)
+    history = _extended_history(saved, stream, stream.kept_validation())
+    familiarity, train = saved.familiarity(), everything.train
+    if saved.card.backbone.tune and history.stride:  # Tuning has moved the old classes' features.
+        can_refuse = plan.scenario.outputs_grow and "pooled" in stream.shapes and not lacks_old
+        familiarity = Familiarity.empty(*stream.shapes["pooled"]) if can_refuse else None
+    else:
+        train = train[train.tasks >= len(learning_of(saved).tasks)]
+    card = card.model_copy(update={"lacked_old_images": lacks_old})
+    return _Outcome(learner, stream, history, familiarity, train).contents(card)
 
 
 def learn_again(
@@ -165,11 +104,14 @@ def learn_again(
 ) -> Contents:
     """The model with a new rule for the one task or class that has data in `plan`."""
     learner, stream = _resumed(saved, plan)
-    book = learner.method.rule_book
+    book, everything = learner.method.rule_book, _everything(stream, learner)
     assert book is not None
-    book.learn_again(output, stream.task(plan.steps - 1, learner.seed, everything=True), forbid)
-    contents = _contents(saved, learner, stream, card, saved.familiarity())
-    # One task's scenes say less about what the concepts are like than all the tasks did.
+    book.learn_again(output, everything, forbid)
+    kept = stream.kept_validation()
+    others = kept[(kept.labels if plan.scenario.outputs_grow else kept.tasks) != output]
+    history = _extended_history(saved, stream, others)
+    contents = _Outcome(learner, stream, history, saved.familiarity(), everything.train[:0]).contents(card)
+    # The concepts have not changed.
     return replace(
         contents, card=contents.card.model_copy(update={"concept_likeness": card.concept_likeness})
     )
@@ -180,23 +122,107 @@ def forget(saved: SavedModel, plan: StreamPlan, card: Card) -> Contents:
     learner, stream = _resumed(saved, plan)
     method, old = learner.method, saved.vocabulary
     tasks = (tuple(group for group in task if not group.shards) for task in plan.tasks)
-    rest = replace(plan, tasks=tuple(filter(None, tasks)))
+    rest = replace(plan, tasks=tuple(filter(None, tasks)), true_concepts=tuple(card.true_concepts))
     wanted = {
         *(learning_of(saved).given_concepts or ()),
         *replace(rest, given_concepts=()).concepts(len(rest.tasks)),
     }
     rest = replace(rest, given_concepts=tuple(concept for concept in old.concepts if concept in wanted))
-    after = _Continued(rest, saved)
+    after = ContinuedStream(rest, saved)
     vocabulary = after.vocabulary(rest.steps - 1)
     classes, concepts = (
         torch.tensor([name in kept for name in names], dtype=torch.bool)
         for names, kept in ((old.outputs, vocabulary.outputs), (old.concepts, wanted))
     )
     with torch.no_grad():
-        method.drop_classes(
-            stream.task(plan.steps - 1, learner.seed, everything=True).train, classes, concepts
-        )
+        method.drop_classes(train := _everything(stream, learner).train, classes, concepts)
         method.grow(vocabulary)
         method.end_task(after.task(rest.steps - 1, learner.seed))
-    familiarity = saved.familiarity()
-    return _contents(saved, learner, after, card, familiarity and familiarity.keeping(classes))
+    history, familiarity = _reduced_history(saved, after, classes.numpy()), saved.familiarity()
+    return _Outcome(
+        learner, after, history, familiarity and familiarity.keeping(classes), train[:0]
+    ).contents(card)
+
+
+def _resumed(saved: SavedModel, plan: StreamPlan) -> tuple[Learner, ContinuedStream]:
+    learning, stream = learning_of(saved), ContinuedStream(plan, saved)
+    learner = Learner(copy.deepcopy(saved.method), learning.seed, done=len(learning.tasks))
+    load_training(learner, stream, saved.read)
+    return learner, stream
+
+
+def _beside(stream: ContinuedStream, whole: StreamPlan) -> ContinuedStream:
+    """The stream of `whole`, through the same tuned blocks. The exemplars are among its files."""
+    other = ContinuedStream(whole, stream.saved, with_exemplars=False)
+    other.tail = stream.tail
+    return other
+
+
+def _everything(stream: ContinuedStream, learner: Learner) -> Task:
+    return stream.task(stream.plan.steps - 1, learner.seed, everything=True)
+
+
+def _new_validation(stream: ContinuedStream) -> Samples:
+    """Without test images, none was held out: the validation images are training images then."""
+    val = stream.held_out("val")
+    return val if len(stream.held_out("test")) else val[:0]
+
+
+def _extended_history(saved: SavedModel, stream: ContinuedStream, kept: Samples) -> History:
+    stride = learning_of(saved).validation_stride
+    validation = by_id(kept + thinned(_new_validation(stream), stride)) if stride else None
+    return History(saved.digests() + digests_of(stream), validation, stride)
+
+
+def _reduced_history(saved: SavedModel, after: ContinuedStream, classes: np.ndarray) -> History:
+    """That of the mask `classes` [K] alone."""
+    stride, val = learning_of(saved).validation_stride, after.kept_validation()
+    val = val[classes[val.labels]]
+    labels = (classes.cumsum() - 1)[val.labels]
+    task_of = np.array([task for task, groups in enumerate(after.plan.tasks) for _ in groups])
+    validation = replace(val, labels=labels, tasks=task_of[labels]) if stride else None
+    return History(saved.digests().keeping(classes), validation, stride)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """A method after an update. What a final run fits on validation images is still to be fitted again."""
+
+    learner: Learner
+    stream: ContinuedStream
+    history: History
+    familiarity: Familiarity | None
+    train: Samples
+    """The training samples that `familiarity` lacks."""
+
+    def contents(self, card: Card) -> Contents:
+        method, stream, plan = self.learner.method, self.stream, self.stream.plan
+        val = self.history.validation or _new_validation(stream)
+        outputs = evaluate(method, val, plan.scenario) if len(val) else {}
+        confidence = Confidence(self._calibration(card, val, outputs), self._familiarity(val))
+        target, folder = locate_method(card.method), stream.saved.folder
+        job = Job("update", target, card.config, plan, self.learner.seed, folder, card=card)
+        contents = model_contents(
+            self.learner, job, stream, outputs.get("concepts"), confidence, self.history
+        )
+        if outputs or card.concepts:
+            return contents
+        # Without any validation image, discovered concepts keep their names.
+        names = {"concept_names": method.discovered_names() or card.concept_names}
+        return replace(contents, card=contents.card.model_copy(update=names))
+
+    def _calibration(self, card: Card, val: Samples, outputs: dict[str, np.ndarray]) -> Calibration | None:
+        """A model of format 3 has only the new validation images. They count if most classes are new."""
+        if not (self.history.validation or (card.calibration and outputs and self._is_mostly_new(card))):
+            return card.calibration
+        return calibration_on(outputs, val.labels, val.tasks, self.stream.plan.scenario)
+
+    def _is_mostly_new(self, card: Card) -> bool:
+        return len(self.stream.vocabulary(self.stream.plan.steps - 1).outputs) > 2 * len(card.outputs)
+
+    def _familiarity(self, val: Samples) -> Familiarity | None:
+        if not (familiarity := self.familiarity):
+            return None
+        classes = len(self.stream.vocabulary(self.stream.plan.steps - 1).outputs)
+        start = familiarity.without_scores() if self.history.validation else familiarity
+        return start.extended(classes, self.train, val)

@@ -1,12 +1,14 @@
 """Saved models that keep learning, forget, and answer for folders."""
 
 import csv
+import json
 import shutil
 
 import numpy as np
 import pytest
 import torch
 import yaml
+from PIL import Image
 from typer.testing import CliRunner
 
 from datagen.common.errors import UserError
@@ -40,6 +42,22 @@ ON_SCENES = {
     "der++": SMALL,
 }
 TUNED = {"method": "er", "fixed": {**SMALL, "buffer.size": 9}, "backbone.tune": 1}
+VARIANTS = {
+    "tuned": TUNED,
+    "shots": {"method": "ridge", "data.shots": 3},
+    "subset": {
+        "method": "mc2-plus",
+        "concepts": {"file": "shared.json", "subset": ["a fruit", "round", "in the sky", "green"]},
+    },
+    "joint-sums": {"method": "ridge", "setting": "joint"},
+}
+REFUSED = {
+    "joint": ({"method": "er", "setting": "joint", "fixed": SMALL}, "trained jointly and kept no exemplars"),
+    "shuffled": ({"method": "mc2-plus", "concepts.shuffle": 0}, "a control with `concepts.shuffle`"),
+    "upfront": ({"method": "cbm", "fixed": {**SMALL, "all_concepts": True}}, "'dark' is not among them"),
+    "folds": ({"method": "ncm", "data.folds": 2, "backbone.views": 0}, "the new images are in no fold"),
+}
+FLIPPED = {"method": "ridge", "data.flipped": 0.25}
 NAMES = list(CLASSES)
 
 
@@ -65,7 +83,9 @@ def trained(home, name, arms, **keys):
 def photos(tmp_path_factory):
     """Models of five experiences, the last with two classes, and of the first four. `new` has those two classes."""
     write_photo_experiment(home := tmp_path_factory.mktemp("teach"))
-    arms = {name: {"method": name, "fixed": fixed} for name, fixed in ON_PHOTOS.items()} | {"tuned": TUNED}
+    arms = {name: {"method": name, "fixed": fixed} for name, fixed in ON_PHOTOS.items()} | VARIANTS
+    lists = {name: concepts for name, (_, concepts) in CLASSES.items()}
+    (home / "shared.json").write_text(json.dumps({**lists, "sea": ["blue", "green"]}))
     backbone = {"name": "./clip", "aligned": True, "tokens": 2, "views": 1}
     keys = {"backbone": backbone, "text": "./clip", "concepts": {"file": "concepts.json"}}
     data = {"source": "folder", "path": "my photos", "val_size": 2}
@@ -73,6 +93,7 @@ def photos(tmp_path_factory):
     (home / "new").mkdir()
     for name in NAMES[4:]:
         shutil.move(home / "my photos" / name, home / "new" / name)
+    arms |= {name: arm for name, (arm, _) in REFUSED.items()}
     trained(home, "four", arms, data={**data, "experiences": 4}, **keys)
     shutil.rmtree(home / "my photos"), shutil.rmtree(home / "cache")
     write_photos(home / "probes", 1)
@@ -82,9 +103,13 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
     home = tmp_path_factory.mktemp("teach-scenes")
-    arms = {name: {"method": name, "fixed": fixed} for name, fixed in ON_SCENES.items()}
+    arms = {name: {"method": name, "fixed": fixed} for name, fixed in ON_SCENES.items()} | {
+        "flipped": FLIPPED
+    }
     data = {"curriculum": "kandy1", "train_size": 12, "val_size": 4, "test_size": 4}
     for name, tasks in (("five", 5), ("four", 4)):
+        if name == "four":
+            arms["no-room"] = {"method": "cem", "fixed": {**ON_SCENES["cem"], "room": 0}}
         trained(home, name, arms, data={**data, "tasks": tasks}, objects={"finder": "plain"})
     shutil.rmtree(home / "cache")
     return home
@@ -94,27 +119,63 @@ def stored(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
-def uncalibrated(model, home):
-    """An update keeps the calibration, where a sweep would fit another."""
-    return torch.from_numpy(model.logits(home / "probes")).softmax(1).numpy()
+def assert_same_answers(model, other, home):
+    """In the logits, through a plain softmax, and in the calibrated probabilities."""
+    plain = [torch.from_numpy(each.logits(home / "probes")).softmax(1) for each in (model, other)]
+    np.testing.assert_allclose(*plain, atol=1e-3)
+    np.testing.assert_allclose(model.predict(home / "probes"), other.predict(home / "probes"), atol=5e-3)
+
+
+def assert_same_familiarity(model, other):
+    ours, theirs = (each.saved.familiarity() for each in (model, other))
+    torch.testing.assert_close((ours.means, ours.scores), (theirs.means, theirs.scores), atol=1e-4, rtol=0)
 
 
 def test_every_built_in_method_is_taught_below():
     assert {*ON_PHOTOS, *ON_SCENES} == set(BUILT_IN)
 
 
-@pytest.mark.parametrize("arm", [*ON_PHOTOS, "tuned"])
+@pytest.mark.parametrize("arm", [*ON_PHOTOS, *VARIANTS])
 def test_a_taught_model_predicts_as_one_trained_on_all(photos, arm):
     before, old = stored(photos / "four" / arm), load_model(photos / "four" / arm)
     earlier = old.predict(photos / "probes")
-    taught, whole = old.learn(photos / "new", photos / "concepts.json"), load_model(photos / "five" / arm)
+    concepts = photos / ("shared.json" if arm == "subset" else "concepts.json")
+    taught, whole = old.learn(photos / "new", concepts), load_model(photos / "five" / arm)
     assert (taught.outputs, taught.concepts) == (whole.outputs, whole.concepts)
-    np.testing.assert_allclose(uncalibrated(taught, photos), uncalibrated(whole, photos), atol=2e-3)
-    assert taught.card["calibration"] == old.card["calibration"]
+    assert_same_answers(taught, whole, photos)
+    if arm != "tuned":
+        assert_same_familiarity(taught, whole)
     assert stored(photos / "four" / arm) == before and (old.predict(photos / "probes") == earlier).all()
 
 
-@pytest.mark.parametrize("arm", ON_SCENES)
+@pytest.mark.parametrize("arm", REFUSED)
+def test_a_model_that_no_sweep_would_give_is_refused(photos, arm):
+    with pytest.raises(UserError, match=REFUSED[arm][1]):
+        load_model(photos / "four" / arm).learn(photos / "new", photos / "concepts.json")
+
+
+@pytest.mark.parametrize("arm", ["cbm", "mc2"])
+def test_interventions_of_a_taught_model_need_all_the_training_images(photos, tmp_path, arm):
+    old, whole = (load_model(photos / size / arm) for size in ("four", "five"))
+    probe, chosen = photos / "probes/sea/0.png", {"red": 1, "blue": 0}
+    from_exemplars = old.learn(photos / "new", photos / "concepts.json")
+    with pytest.raises(UserError, match="a folder of the old classes and the new"):
+        from_exemplars.predict(probe, chosen)
+    assert from_exemplars.explain(probe).probe_probabilities is None
+    taught = old.learn(write_photos(tmp_path / "all"), photos / "concepts.json")
+    ours, theirs = (model.explain(probe, interventions=chosen) for model in (taught, whole))
+    assert ours.probabilities == pytest.approx(theirs.probabilities, abs=5e-3)
+    assert (ours.probe_probabilities or {}) == pytest.approx(theirs.probe_probabilities or {}, abs=5e-3)
+
+
+def test_a_tuned_model_needs_all_the_training_images_to_refuse(photos, tmp_path):
+    old = load_model(photos / "four/tuned")
+    with pytest.raises(UserError, match="a folder of the old classes and the new"):
+        old.learn(photos / "new").refuses(photos / "probes", 0.2)
+    assert_same_familiarity(old.learn(write_photos(tmp_path / "all")), load_model(photos / "five/tuned"))
+
+
+@pytest.mark.parametrize("arm", [*ON_SCENES, "flipped"])
 def test_a_taught_task_gives_the_state_of_training_on_all(scenes, arm):
     taught = load_model(scenes / "four" / arm).learn(CURRICULA["kandy1"], overrides={"data.tasks": 5})
     whole = load_model(scenes / "five" / arm)
@@ -123,6 +184,13 @@ def test_a_taught_task_gives_the_state_of_training_on_all(scenes, arm):
     if arm == "der++":  # Its remembered logits have a column for each task that was known.
         ours["logits"], theirs["logits"] = ours["logits"][:, :4], theirs["logits"][:, :4]
     torch.testing.assert_close(ours, theirs)
+    temperatures = [model.card["calibration"]["temperature"] for model in (taught, whole)]
+    assert temperatures[0] == pytest.approx(temperatures[1], rel=0.01)
+
+
+def test_a_cem_is_not_taught_more_tasks_than_it_has_room_for(scenes):
+    with pytest.raises(UserError, match=r"has room for 4 tasks.*`room: 5`"):
+        load_model(scenes / "four/no-room").learn(CURRICULA["kandy1"], overrides={"data.tasks": 5})
 
 
 def test_a_cem_without_room_keeps_the_outputs_that_it_learned(scenes):
@@ -135,12 +203,14 @@ def test_a_cem_without_room_keeps_the_outputs_that_it_learned(scenes):
     )
 
 
-@pytest.mark.parametrize("arm", ["grounded", "mc2-plus", "ridge", "ncm", "fecam"])
+@pytest.mark.parametrize("arm", ["grounded", "mc2-plus", "ridge", "ncm", "fecam", "shots"])
 def test_dropping_classes_gives_the_model_that_never_saw_them(photos, arm):
     less, never = load_model(photos / "five" / arm).forget(photos / "new"), load_model(photos / "four" / arm)
     assert (less.outputs, less.concepts) == (never.outputs, never.concepts)
-    np.testing.assert_allclose(uncalibrated(less, photos), uncalibrated(never, photos), atol=1e-3)
-    torch.testing.assert_close(less.saved.familiarity().means, never.saved.familiarity().means)
+    assert_same_answers(less, never, photos)
+    assert_same_familiarity(less, never)
+    for name in ("digests.safetensors", "validation/0000.safetensors"):
+        assert less.saved.read(name) == never.saved.read(name)
 
 
 def test_one_image_of_one_class_is_taught_and_dropped_again(photos, tmp_path):
@@ -229,6 +299,8 @@ def test_interventions_for_a_batch_are_those_of_explain(photos):
 def test_evaluate_shows_what_teaching_made_a_model_forget(photos, tmp_path):
     model = load_model(photos / "four/finetune").learn(photos / "new", out=tmp_path / "taught")
     folder = write_photos(tmp_path / "labelled", 3)
+    for file in folder.rglob("*.png"):  # Some would be training images.
+        Image.open(file).rotate(90).save(file)
     shutil.copytree(folder / "sea", folder / "lake")
     right = {name: int((model.predict(folder / name).argmax(1) == at).sum()) for at, name in enumerate(NAMES)}
     said = (
@@ -274,3 +346,24 @@ def test_a_taught_class_is_no_longer_refused(photos, tmp_path):
         assert {(row["prediction"], row["refused"]) for row in csv.DictReader(file)} == {
             ("none of these", "True")
         }
+
+
+@pytest.mark.parametrize("arm", [*ON_PHOTOS, "tuned"])
+def test_a_copy_for_predicting_answers_alike_without_exemplars_or_sums(photos, tmp_path, arm):
+    whole, probes = load_model(photos / "five" / arm), photos / "probes"
+    whole.save(tmp_path / "gift")
+    gift, chosen = load_model(tmp_path / "gift"), {"red": 1} if whole.concepts else None
+    assert (gift.predict(probes, chosen) == whole.predict(probes, chosen)).all()
+    assert not [name for name in gift.card["files"] if name.startswith(("exemplars", "validation", "optim"))]
+    assert not [name for name in gift.module.state_dict() if name.endswith(("products", "root", "having"))]
+    assert not [file for file, data in stored(tmp_path / "gift").items() if bytes(photos) in data]
+    with pytest.raises(UserError, match=r"has only what predicting needs.*--teachable"):
+        gift.learn(photos / "new", photos / "concepts.json")
+
+
+def test_a_teachable_copy_learns_as_the_model_does_wherever_it_lies(photos, tmp_path):
+    command = ["save", f"{photos}/four/grounded", "--out", f"{tmp_path}/copy", "--teachable"]
+    assert "holds features of its images" in CliRunner().invoke(app, command, catch_exceptions=False).stdout
+    taught = load_model(tmp_path / "copy").learn(photos / "new", photos / "concepts.json")
+    assert taught.card["backbone"]["name"] == taught.card["text"]["name"] == "clip"
+    assert_same_answers(taught, load_model(photos / "five/grounded"), photos)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from datagen.common import plugins
 from datagen.storage.folder import Folder
 from orchestrator import UserError, load_model
 from tests.commands import environment
@@ -29,7 +30,7 @@ class Mine(Grounded):
 @pytest.fixture(autouse=True)
 def _forget_modules():
     yield
-    for name in ("shipped", "model", "model.shipped"):
+    for name in ("shipped", "its_helper", "model", "model.shipped"):
         sys.modules.pop(name, None)
 
 
@@ -48,7 +49,7 @@ def test_a_link_out_of_the_folder_is_neither_read_nor_copied(name):
     shutil.move(f"model/{name}", "private")
     Path("model", name).symlink_to("../private")
     with pytest.raises(UserError, match="a link that leads out of the model"):
-        load_model("model").save("copy")
+        load_model("model").save("copy", teachable=True)
     assert not Path("copy").exists()
 
 
@@ -56,7 +57,7 @@ def test_a_linked_folder_a_pipe_and_a_path_upwards_are_refused():
     shutil.move("named/exemplars", "private")
     Path("named/exemplars").symlink_to("../private")
     with pytest.raises(UserError, match="a link that leads out of the model"):
-        load_model("named").save("copy")
+        load_model("named").save("copy", teachable=True)
     reseal("taught", files={**load_model("taught").card["files"], "../concepts.json": "0"})
     with pytest.raises(UserError, match="lies outside the folder"):
         load_model("taught").save("copy")
@@ -89,7 +90,7 @@ def test_a_card_without_its_checksum_is_refused(folder, lost, changes):
         ({"files": {}}, "has no checksum for model.safetensors"),
         ({"revision": "../../elsewhere"}, "`revision`: String should match"),
         ({"outputs": "apple"}, "`outputs`: Input should be a valid list"),
-        ({"format": 4}, "Upgrade concept-orchestrator"),
+        ({"format": 5}, "Upgrade concept-orchestrator"),
     ],
 )
 def test_a_card_that_makes_no_sense_names_its_field(changes, message):
@@ -133,8 +134,8 @@ def test_no_file_in_the_working_folder_stands_in_for_a_library():
         Path(f"named/{library}.py").write_text("open('it-ran', 'w')")
     done = run("orchestrator", "predict", ".", "../scenes/00.png", "--out", "../answers.csv", cwd="named")
     assert (done.returncode, done.stdout) == (0, "1 row is in ../answers.csv.\n"), done.stderr
-    for verb in ("predict", "explain", "teach", "save"):
-        assert run(f"orchestrator.{verb}", "--help", cwd="named").returncode == 0
+    for words in (["orchestrator.evaluate"], ["orchestrator.report"], ["orchestrator", "status"]):
+        assert run(*words, "--help", cwd="named").returncode == 0
     assert not Path("named/it-ran").exists()
 
 
@@ -143,10 +144,66 @@ def test_a_users_own_method_is_still_found_in_the_working_folder(home, start):
     """With -P, as with the installed command, Python itself does not look there."""
     Path("shipped.py").write_text(SHIPPED)
     naming("shipped:Mine")
+    load_model("model", trust_code=True)
     command = [sys.executable, *start, "model", "--out", "copy"]
     done = subprocess.run(command, cwd=home, env=environment(), capture_output=True, text=True)
     assert done.returncode == 0
     assert done.stderr == f"This model imports its method shipped:Mine from {home}/shipped.py.\n"
+
+
+@pytest.mark.parametrize("entries", [[], [""]])
+def test_a_module_beside_the_model_is_not_imported(entries):
+    """`python -c` and notebooks put the working folder on the import path."""
+    sys.path[:0] = entries
+    Path("shipped.py").write_text(SHIPPED)
+    naming("shipped:Mine")
+    with pytest.raises(
+        UserError, match=r"shipped\.py is not installed, and you have not run it.*--trust-code"
+    ):
+        load_model("model")
+    assert not Path("it-ran").exists()
+
+
+def test_a_module_that_has_run_is_trusted_only_where_it_was_and_as_it_was(home, monkeypatch):
+    Path("shipped.py").write_text(SHIPPED + "import its_helper\n")
+    Path("its_helper.py").write_text("RATE = 1\n")
+    naming("shipped:Mine")
+    shutil.copytree("model", "elsewhere/model")
+    for name in ("shipped.py", "its_helper.py"):
+        shutil.copy(name, "elsewhere")
+
+    def opens():
+        sys.modules.pop("shipped", None)
+        try:
+            return bool(load_model("model"))
+        except UserError as error:
+            assert "you have not run it" in str(error)
+            return False
+
+    assert not opens()
+    plugins.search_also([home])
+    plugins.load("shipped:Mine")  # As a sweep does.
+    assert opens()
+    Path("its_helper.py").write_text("RATE = 2\n")
+    assert not opens()
+    sys.path.remove(str(home))
+    monkeypatch.chdir("elsewhere")
+    assert not opens()
+
+
+def test_an_installed_module_needs_no_trust(tmp_path):
+    (library := tmp_path / "library").mkdir()
+    (library / "shipped.py").write_text(SHIPPED)
+    sys.path.append(str(library))
+    naming("shipped:Mine")
+    assert type(load_model("model").module).__name__ == "Mine"
+
+
+def test_a_card_cannot_choose_the_files_that_teaching_reads():
+    learning = load_model("model").card["learning"]
+    reseal("model", learning={**learning, "data": {**learning["data"], "path": "new"}})
+    with pytest.raises(UserError, match="There is nothing to teach"):
+        load_model("model").learn()
 
 
 def test_a_model_is_not_run_with_another_version_of_its_code(monkeypatch):

@@ -48,7 +48,7 @@ def teach_until_killed(moment):
 
 def test_a_teach_that_is_killed_in_any_write_gives_the_undisturbed_model_when_repeated():
     teach("undisturbed")
-    for moment in range(5):  # The probe, the mark, two files and the card.
+    for moment in range(6):  # The probe, the mark, three files and the card.
         (
             child := multiprocessing.get_context("fork").Process(target=teach_until_killed, args=[moment])
         ).start()
@@ -102,9 +102,9 @@ def test_a_link_into_the_old_model_is_no_new_folder():
 def test_a_bundled_model_predicts_and_learns_without_its_backbones_folder():
     expected, taught = load_model("model").predict("probes"), teach(None).predict("probes")
     tuned = load_model("runs/photos", "tuned")
-    tuned.save("tuned", bundle=True)
+    tuned.save("tuned", bundle=True, teachable=True)
     tuned_expected = tuned.predict("probes")
-    load_model("model").save("bundled", bundle=True)
+    load_model("model").save("bundled", bundle=True, teachable=True)
     shutil.rmtree("clip")
     assert (load_model("bundled").predict("probes") == expected).all()
     assert (load_model("tuned").predict("probes") == tuned_expected).all()
@@ -122,7 +122,13 @@ def test_a_bundled_model_on_object_storage(s3):
     expected = teach(out, bundle=True).predict("probes")
     shutil.rmtree("clip")
     assert (load_model(out).predict("probes") == expected).all()
-    assert Folder(out).names() == ["backbone", "model.json", "model.safetensors", "optimizer.safetensors"]
+    assert Folder(out).names() == [
+        "backbone",
+        "digests.safetensors",
+        "model.json",
+        "model.safetensors",
+        "optimizer.safetensors",
+    ]
 
 
 def assert_alike(model, other):
