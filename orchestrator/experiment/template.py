@@ -9,6 +9,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from datagen.common.errors import UserError
+from datagen.storage.folder import Folder
 from orchestrator.experiment.arms import CheckedArm, load_experiment
 from orchestrator.experiment.dotted import flatten, leaves
 from orchestrator.experiment.editor_schema import SHIPPED
@@ -20,16 +21,16 @@ _NOT_OFFERED = ("method", "fixed", "space", "paper.", "note", "skip", "data.opti
 
 def write_template(name: str, parent: str) -> Path:
     """Write `<name>.yaml`, and beside it the schema that editors check it with."""
-    path = Path(name if name.endswith((".yaml", ".yml")) else f"{name}.yaml")
+    path = Path(name if name.endswith((".yaml", ".yml")) else f"{name}.yaml").expanduser()
     if path.exists():
         raise UserError(f"{path} exists. Choose another name, or delete it.")
     arms = load_experiment(parent).arms
     is_built_in = parent in built_in_experiments()
     target = parent if is_built_in else os.path.relpath(find_experiment(parent), path.parent)
+    folder, text = Folder(path.parent), "\n".join(_lines(path, target, arms)) + "\n"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        (path.parent / SHIPPED.name).write_bytes(SHIPPED.read_bytes())
-        path.write_text("\n".join(_lines(path, target, arms)) + "\n", encoding="utf-8")
+        folder.write(SHIPPED.name, SHIPPED.read_bytes())
+        folder.write(path.name, text.encode())
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
     return path

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from datagen.features.backbones.hub import Access
 from orchestrator.cluster.start import worker_variables
 from tests.commands import environment, run_command
 from tests.photo_experiment import write_photo_experiment
@@ -81,3 +82,13 @@ def test_an_address_with_a_secret_stays_out_of_the_runtime_environment(monkeypat
     monkeypatch.setenv("HF_HOME", "/home/me@lab/hf")
     shown = worker_variables()
     assert address not in shown.values() and shown["HF_HOME"] == "/home/me@lab/hf"
+
+
+def test_a_node_with_a_hub_of_its_own_does_not_get_the_drivers_token(monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_hush")
+    monkeypatch.delenv("HF_ENDPOINT", raising=False)
+    access = Access.here()
+    monkeypatch.delenv("HF_TOKEN")
+    monkeypatch.setenv("HF_ENDPOINT", "https://mirror.test")
+    access.grant()
+    assert "HF_TOKEN" not in os.environ

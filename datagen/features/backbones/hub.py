@@ -63,6 +63,8 @@ class Access:
 
     def grant(self) -> None:
         """Call it before the hub's library is imported, which reads the endpoint once."""
+        if os.environ.get("HF_ENDPOINT") and "HF_ENDPOINT" not in self._variables:
+            return  # This node has a hub of its own, for which the driver's token was not issued.
         os.environ.update({name: secret.get_secret_value() for name, secret in self._variables.items()})
 
 
