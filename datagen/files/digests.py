@@ -12,6 +12,8 @@ from datagen.common.keys import content_key
 from datagen.storage.checksums import SETTLED_NS, file_checksum
 from datagen.storage.folder import Folder
 
+MAX_IMAGE_BYTES = 512 * 2**20
+
 
 @dataclass(frozen=True)
 class Photo:
@@ -48,6 +50,10 @@ def hash_photos(root: Path, paths: Iterable[str], memos: Path, batch: str) -> li
         with suppress(OSError, UserError):  # Without a memo the next run is only slower.
             Folder(memos).write_sealed(memo.name, settled)
     return photos
+
+
+def read_image(path: Path) -> bytes:
+    return read_at_most(path, MAX_IMAGE_BYTES, "Scale it down or remove it.")
 
 
 def read_at_most(path: Path, limit: int, fix: str) -> bytes:

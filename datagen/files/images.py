@@ -5,12 +5,13 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from datagen.common.errors import UserError
+from datagen.files.greys import GreyRange, is_deep, lone_range, to_8_bits
 
 MAX_PIXELS = 80_000_000
 """Larger images are refused before they are decoded: this many take 320 MB."""
@@ -45,6 +46,10 @@ class Preprocessing:
         object.__setattr__(self, "mean", tuple(map(float, self.mean)))
         object.__setattr__(self, "std", tuple(map(float, self.std)))
 
+    def of_whole_image(self) -> "Preprocessing":
+        """The same, but with all of the image squashed to the square."""
+        return replace(self, resized=self.size, squashed=True)
+
     def resize(self, image: Image.Image) -> np.ndarray:
         """uint8 [3, size, size]"""
         resample = Image.Resampling[self.interpolation.upper()]
@@ -72,27 +77,45 @@ class Preprocessing:
         return (pixels.astype(np.float32) / 255 - mean) / std
 
 
-def decode(data: bytes, origin: object = "") -> Image.Image:
-    """An upright RGB image, with white behind anything transparent. Bad data is a `UserError` at `origin`."""
+def decode(data: bytes, origin: object = "", greys: GreyRange | None = None) -> Image.Image:
+    """An upright RGB image, with white behind anything transparent. Bad data is a `UserError` at `origin`.
+
+    `greys` is the scale of the image's data set, for greys of more than 8 bits.
+    """
+    with opened(data, origin) as image:
+        return to_rgb(turned_upright(image), greys)
+
+
+@contextmanager
+def opened(data: bytes, origin: object = "") -> Iterator[Image.Image]:
+    """The image, of which only the header has been read. Bad data is a `UserError` at `origin`."""
     with _explaining_bad_image(origin):
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        image.load()
-        return _turned_upright(image)
+        yield image
 
 
-def upright(image: Image.Image, origin: object = "") -> Image.Image:
+def upright(image: Image.Image, origin: object = "", greys: GreyRange | None = None) -> Image.Image:
     """What `decode` gives for the file of an image that is open already. `image` is not changed."""
     with _explaining_bad_image(origin):
-        image.load()
-        return _turned_upright(image.copy())
+        return to_rgb(turned_upright(image.copy()), greys)
 
 
-def _turned_upright(image: Image.Image) -> Image.Image:
+def with_8_bits(data: bytes, origin: object, greys: GreyRange | None) -> bytes:
+    """An image of deep greys as a PNG on its data set's scale, and any other as it is."""
+    with opened(data, origin) as header:
+        if not is_deep(header):
+            return data
+    decode(data, origin, greys).convert("L").save(encoded := io.BytesIO(), "PNG")
+    return encoded.getvalue()
+
+
+def turned_upright(image: Image.Image) -> Image.Image:
+    image.load()
     with suppress(Exception):  # Broken metadata raises many types, and leaves the pixels usable.
         ImageOps.exif_transpose(image, in_place=True)
-    return to_rgb(image)
+    return image
 
 
 @contextmanager
@@ -127,32 +150,9 @@ def augment(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return rotated.resize(image.size, Image.Resampling.BILINEAR, box=(left, top, left + width, top + height))
 
 
-def to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode[0] in "IF":  # Pillow would clip these greys at 255, not scale them.
-        greys = np.asarray(image)
-        low, high = _grey_range(greys, image.mode)
-        scaled = np.rint(
-            255 * ((np.nan_to_num(greys.astype(float), nan=low) - low) / (high - low)).clip(0, 1)
-        )
-        scaled = scaled.astype(np.uint8)
-        if "transparency" in image.info:
-            scaled[greys == image.info["transparency"]] = 255
-        image = Image.fromarray(scaled)
+def to_rgb(image: Image.Image, greys: GreyRange | None = None) -> Image.Image:
+    if is_deep(image):
+        image = to_8_bits(image, greys or lone_range(image))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _grey_range(greys: np.ndarray, mode: str) -> tuple[float, float]:
-    """Black and white: the first usual range that holds the values, or else their own."""
-    if mode.startswith("I;16"):
-        return 0, 65535
-    finite = greys[np.isfinite(greys)]
-    least, most = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
-    whole_ranges = [(0, 255), (0, 65535)]
-    ranges = [(0, 1), (-1, 1), *whole_ranges] if mode == "F" else whole_ranges
-    for low, high in ranges:
-        slack = 0.05 * (high - low) if high == 1 else 0  # Resampling overshoots.
-        if low - slack <= least and most <= high + slack:
-            return low, high
-    return least, max(most, least + 1e-9)

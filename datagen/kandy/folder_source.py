@@ -13,10 +13,11 @@ from pathlib import Path, PureWindowsPath
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.files.archives import extract
-from datagen.files.digests import hash_photos, unreadable
+from datagen.files.digests import hash_photos, read_image, unreadable
 from datagen.files.images import decode
 from datagen.files.listing import images_under, printable
 from datagen.files.names import counted
+from datagen.files.survey import Survey, survey
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.folder import COLUMNS, parse_symbol
 from datagen.kandy.scene import Scene, leaves, to_plain
@@ -62,13 +63,14 @@ class KandyFolder:
     _skipped: list[str] = field(default_factory=list)
 
     def describe(self) -> Description:
-        content, sizes, seen, memos = [], [], [], self.scratch / "digests"
+        content, sizes, seen, surveys, memos = [], [], [], [], self.scratch / "digests"
         for group, (task, entries) in enumerate(self._entries.items()):
             files = hash_photos(self._root, [entry.file for entry in entries], memos, str(task))
             pairs = list(zip(entries, files, strict=True))
             rows = [(e.split, file.digest, e.label, e.supervised, e.scene) for e, file in pairs]
             flags = self._flags(entries)
             content.append((task, content_key(rows, flags) if flags else content_key(rows)))
+            surveys.append(survey(files, lambda file: read_image(self._root / file.path), Folder(memos)))
             sizes += [file.size for file in files]
             seen += [Seen(group, e.split, e.label, file.digest, e.file) for e, file in pairs]
         names, config = self._columns or self._truth.names, self._truth.config
@@ -87,6 +89,8 @@ class KandyFolder:
             notes=[f"The scenes are read from {Path(self.path).name}.", *self._unknown_values()],
             skipped=[*self._skipped, *self._unread_columns()],
             census=take_census("binary", groups, seen),
+            is_benchmark=True,
+            is_square=Survey.joined(surveys).all_are_square(),
         )
 
     def _unknown_values(self) -> list[str]:

@@ -3,16 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, groupby
 from pathlib import Path
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
-from datagen.files.digests import Photo, hash_photos, unreadable
-from datagen.files.images import decode
+from datagen.files.digests import Photo, hash_photos, read_image
+from datagen.files.greys import GreyRange
+from datagen.files.images import decode, with_8_bits
+from datagen.files.inspection import Inspection
 from datagen.files.listing import images_in, images_under, printable, subfolders
 from datagen.files.names import counted
 from datagen.protocol.census import Seen, take_census
 from datagen.protocol.source import SPLITS, Description, Group, Sample, Split
+from datagen.storage.folder import Folder
 
 VERSION = 1
 _LABELS = {"false": 0, "true": 1}
@@ -55,9 +59,16 @@ class PatternFolder:
     seed: int
     tasks: int | None
     sizes: Mapping[Split, int | None]
+    greys: GreyRange | None = None
+    """The scale of greys of more than 8 bits. `describe` finds it, unless a saved model has given its own."""
 
     def describe(self) -> Description:
         files = [photo for own in self._chosen.values() for _, _, photo in own]
+        for photo in self._images.unreadable(files):
+            decode(self._read(photo), self.root / photo.path)  # It says why.
+        train = (photo for own in self._chosen.values() for split, _, photo in own if split == "train")
+        greys = self._images.grey_range(train)
+        self.greys = self.greys or greys
         content = [
             [(split, label, printable(p.path), p.digest) for split, label, p in own]
             for own in self._chosen.values()
@@ -65,19 +76,21 @@ class PatternFolder:
         names = [printable(task.resolve().name) for task in self._chosen]
         size = sum(photo.size for photo in files) // len(files)
         seen = [
-            Seen(group, split, label, photo.digest, printable(photo.path))
+            Seen(group, split, label, self._original(photo), printable(photo.path))
             for group, own in enumerate(self._chosen.values())
             for split, label, photo in own
         ]
         return Description(
             "binary",
-            content_key("patterns", VERSION, content),
+            content_key("patterns", VERSION, content, *(self.greys if greys and self.greys else ())),
             names,
             len(files),
             image_bytes=size,
             notes=self._notes(),
             skipped=self._skipped(),
             census=take_census("binary", names, seen),
+            is_square=self._images.of(files).all_are_square(),
+            greys=self.greys,
         )
 
     def _notes(self) -> list[str]:
@@ -97,11 +110,25 @@ class PatternFolder:
         return Group(self._sample(*entry) for entry in list(self._chosen.values())[index])
 
     def _sample(self, split: Split, label: int, photo: Photo) -> Sample:
-        try:
-            decode(image := (self.root / photo.path).read_bytes(), str(self.root / photo.path))
-        except OSError as error:
-            raise unreadable(self.root / photo.path, error) from None
+        image = with_8_bits(self._read(photo), self.root / photo.path, self.greys)
         return Sample(split, image, label, scene=printable(photo.path))
+
+    def _read(self, photo: Photo) -> bytes:
+        return read_image(self.root / photo.path)
+
+    def _original(self, photo: Photo) -> str:
+        return self._images.originals.get(photo.digest, photo.digest)
+
+    @cached_property
+    def _given(self) -> dict[tuple[Path, str], dict[Split, list[Photo]]]:
+        """By task and label, the splits that the folder has."""
+        tasks = list(self.patterns)[: self.tasks]
+        return {(task, word): self._given_splits(task, word) for task in tasks for word in _LABELS}
+
+    @cached_property
+    def _images(self) -> Inspection:
+        parts = [photos for pools in self._given.values() for photos in pools.values()]
+        return Inspection(parts, self._read, Folder(self.scratch / "digests"))
 
     @cached_property
     def _chosen(self) -> dict[Path, list[tuple[Split, int, Photo]]]:
@@ -115,7 +142,7 @@ class PatternFolder:
             for task in list(self.patterns)[: self.tasks]
         }
 
-    def _splits(self, task: Path, word: str) -> dict[Split, list[Photo]]:
+    def _given_splits(self, task: Path, word: str) -> dict[Split, list[Photo]]:
         folders, label = self.patterns[task], _LABELS[word]
         pools: dict[Split, list[Photo]] = {}
         present = {"train", *(split for split, _ in folders)}
@@ -124,6 +151,10 @@ class PatternFolder:
                 raise UserError(f"{task} has no `{word}` images for {split}. Give each split both labels.")
             paths = [image.relative_to(self.root).as_posix() for image in images]
             pools[split] = hash_photos(self.root, paths, self.scratch / "digests", printable(paths[0]))
+        return pools
+
+    def _splits(self, task: Path, word: str) -> dict[Split, list[Photo]]:
+        pools, label = dict(self._given[task, word]), _LABELS[word]
         self._fill_missing_splits(pools, task, word)
         caps = {split: size and max(1, (size + label) // 2) for split, size in self.sizes.items()}
         return {split: photos[: caps.get(split)] for split, photos in pools.items()}
@@ -131,10 +162,8 @@ class PatternFolder:
     def _fill_missing_splits(self, pools: dict[Split, list[Photo]], task: Path, word: str) -> None:
         if not (missing := [split for split in SPLITS if split not in pools]):
             return
-        copies: dict[str, list[Photo]] = {}
-        for photo in sorted(pools["train"], key=lambda photo: content_key(self.seed, photo.digest)):
-            copies.setdefault(photo.digest, []).append(photo)
-        rest = list(copies.values())  # The copies of an image go to one split.
+        ranked = sorted(pools["train"], key=lambda photo: content_key(self.seed, self._original(photo)))
+        rest = [list(copies) for _, copies in groupby(ranked, self._original)]
         if len(rest) <= len(missing):
             raise UserError(
                 f"{task} has {len(rest)} `{word}` images, too few to split. Give it {len(missing) + 1} that differ."
@@ -144,4 +173,4 @@ class PatternFolder:
             pools[split], later_splits = [], len(missing) - position
             while len(pools[split]) < share and len(rest) > later_splits:
                 pools[split] += rest.pop(0)
-        pools["train"] = [photo for same in rest for photo in same]
+        pools["train"] = list(chain(*rest))

@@ -96,6 +96,7 @@ class KandySource:
             concepts=self.truth.names,
             image_bytes=500 + width * height // 50,
             notes=list(plan.warnings),
+            is_square=width == height,
             census=Census(counts, flaws_in("binary", names, counts)),
         )
 

@@ -15,6 +15,7 @@ from PIL import Image
 
 from datagen.common.errors import UserError
 from datagen.files.digests import Photo, read_at_most
+from datagen.files.greys import GreyRange
 from datagen.files.listing import locate
 from datagen.files.names import display_name, name_key
 from datagen.photos.layout import Layout, Pools, Published
@@ -54,11 +55,17 @@ class Cifar(Layout):
                 pools[split].append(Photo(f"{split}/{row}", digest, _PNG_BYTES))
         return pools
 
-    def load(self, photo: Photo) -> bytes:
-        split, row = photo.path.split("/")
-        encoded = io.BytesIO()
-        Image.fromarray(self.pixels[split][int(row)].reshape(_SHAPE).transpose(1, 2, 0)).save(encoded, "PNG")
+    def encoded(self, photo: Photo) -> bytes:
+        """In the plainest format there is."""
+        return b"P6 32 32 255 " + self._pixels_of(photo).tobytes()
+
+    def load(self, photo: Photo, greys: GreyRange | None = None) -> bytes:
+        Image.fromarray(self._pixels_of(photo)).save(encoded := io.BytesIO(), "PNG")
         return encoded.getvalue()
+
+    def _pixels_of(self, photo: Photo) -> np.ndarray:
+        split, row = photo.path.split("/")
+        return self.pixels[split][int(row)].reshape(_SHAPE).transpose(1, 2, 0)
 
 
 def _class_names(path: Path) -> list[str]:

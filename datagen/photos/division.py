@@ -3,12 +3,11 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from datagen.common.errors import UserError
 from datagen.files.digests import Photo
-from datagen.files.listing import printable
-from datagen.photos.layout import Pools
+from datagen.photos.layout import Origins, Pools
 from datagen.protocol.source import Split
 from datagen.protocol.ties import tied_sets
 
@@ -32,6 +31,12 @@ class Division:
     seed: int = 0
     hold_out: bool = True
     """If false, all images are for training, and also stand for the other splits."""
+    originals: Mapping[str, str] = field(default_factory=dict)
+    """For the digest of each photograph with a near copy, the one that stands for all its copies."""
+
+    def original(self, photo: Photo) -> str:
+        """Equal for the copies of one image."""
+        return self.originals.get(photo.digest, photo.digest)
 
     def divide(self, pools: Pools, what: str) -> Pools:
         """All three splits, with those that `pools` lacks held out of train. `what` names the class."""
@@ -44,11 +49,11 @@ class Division:
         splits = {split: sorted(photos, key=self._rank) for split, photos in pools.items()}
         train = splits["train"]
         if "test" not in splits:
-            splits["test"], train = _hold_out(train, self._wanted("test", len(train)))
+            splits["test"], train = self._hold_out(train, self._wanted("test", len(train)))
         if "val" not in splits:
-            splits["val"], train = _hold_out(train, self._wanted("val", len(train)))
+            splits["val"], train = self._hold_out(train, self._wanted("val", len(train)))
         if not train:
-            distinct = len({photo.digest for photo in pools["train"]})
+            distinct = len(set(map(self.original, pools["train"])))
             held_out = " and ".join(split for split in ("val", "test") if split not in pools)
             raise UserError(
                 f"{what} has too few images: {distinct} distinct, and none is left for training once "
@@ -61,14 +66,14 @@ class Division:
             "test": splits["test"][: self.test_size],
         }
 
-    def divide_by_origin(
-        self, classes: Sequence[Pools], origins: Mapping[str, str], names: Sequence[str]
-    ) -> list[Pools]:
-        """All three splits of each class, such that no origin is in two. One may span several classes."""
-        _check_given_splits(classes, origins)
+    def divide_together(self, classes: Sequence[Pools], origins: Origins) -> list[Pools]:
+        """Hold out the missing splits, such that no group or copy is in two, even across classes.
+
+        A class with too few groups gets an empty split.
+        """
         photos = [(index, photo) for index, pools in enumerate(classes) for photo in pools["train"]]
         photos.sort(key=lambda each: self._rank(each[1]))
-        marks = [{photo.digest, origins.get(photo.path, photo.digest)} for _, photo in photos]
+        marks = [{self.original(photo), *origins.get(photo.path, ())} for _, photo in photos]
         units = [[photos[at] for at in own] for own in tied_sets(marks)]
         # The order of their first photographs would bring the large units first.
         units.sort(key=lambda unit: hashlib.sha256(self._rank(unit[0][1])[0]).digest())
@@ -78,7 +83,7 @@ class Division:
             sizes = Counter(index for unit in units for index, _ in unit)
             wanted = {index: self._wanted(split, size) for index, size in sizes.items()}
             parts[split], units = _hold_out_units(units, wanted, spare=len(missing) - done)
-        return _with_parts(classes, {**parts, "train": units}, names)
+        return _with_parts(classes, {**parts, "train": units})
 
     def _wanted(self, split: Split, size: int) -> int:
         if split == "test":
@@ -86,15 +91,14 @@ class Division:
         return self.val_size or round(self.val_fraction * size)
 
     def _rank(self, photo: Photo) -> tuple[bytes, str]:
-        return hashlib.sha256(f"{self.seed} {photo.digest}".encode()).digest(), photo.path
+        return hashlib.sha256(f"{self.seed} {self.original(photo)}".encode()).digest(), photo.path
 
-
-def _hold_out(ranked: list[Photo], count: int) -> tuple[list[Photo], list[Photo]]:
-    """The first `count` photographs, at least one, with all their copies; and the rest."""
-    taken = max(count, 1)
-    while taken < len(ranked) and ranked[taken].digest == ranked[taken - 1].digest:
-        taken += 1
-    return ranked[:taken], ranked[taken:]
+    def _hold_out(self, ranked: list[Photo], count: int) -> tuple[list[Photo], list[Photo]]:
+        """The first `count` photographs, at least one, with all their copies; and the rest."""
+        taken = max(count, 1)
+        while taken < len(ranked) and self.original(ranked[taken]) == self.original(ranked[taken - 1]):
+            taken += 1
+        return ranked[:taken], ranked[taken:]
 
 
 def _hold_out_units(
@@ -117,30 +121,10 @@ def _hold_out_units(
     return taken, rest
 
 
-def _with_parts(
-    classes: Sequence[Pools], parts: dict[Split, list[_Unit]], names: Sequence[str]
-) -> list[Pools]:
+def _with_parts(classes: Sequence[Pools], parts: dict[Split, list[_Unit]]) -> list[Pools]:
     divided: list[Pools] = [{**pools, **{split: [] for split in parts}} for pools in classes]
     for split, units in parts.items():
         for unit in units:
             for index, photo in unit:
                 divided[index][split].append(photo)
-    for name, pools in zip(names, divided, strict=True):
-        if empty := [split for split in parts if not pools[split]]:
-            raise UserError(
-                f"`data.columns.group`: the class {name!r} has too few groups to give one to {empty[0]}. "
-                "Add images from other groups, or remove the class."
-            )
     return divided
-
-
-def _check_given_splits(classes: Sequence[Pools], origins: Mapping[str, str]) -> None:
-    firsts: dict[str, tuple[Split, str]] = {}
-    placed = ((split, photo.path) for pools in classes for split, own in pools.items() for photo in own)
-    for split, path in placed:
-        if path in origins and (first := firsts.setdefault(origins[path], (split, path)))[0] != split:
-            raise UserError(
-                f"`data.columns.group`: {printable(first[1])} is in {first[0]} and {printable(path)} in {split}, "
-                f"and both belong to {origins[path]!r}. Move one. To have the splits drawn anew, name a column of "
-                "splits in `data.columns.unused`, or leave their lists out of `data.tables`."
-            )

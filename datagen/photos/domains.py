@@ -52,6 +52,7 @@ class DomainFolders(Layout):
     def _join_tables(self, parts: list[ImageFiles]) -> None:
         self.columns = list(dict.fromkeys(text for part in parts for text in part.columns))
         self.concept_tables = list(dict.fromkeys(path for part in parts for path in part.concept_tables))
+        self.group_columns = list(dict.fromkeys(name for part in parts for name in part.group_columns))
         self.origins = {
             f"{part.root.relative_to(self.root).as_posix()}/{path}": origin
             for part in parts

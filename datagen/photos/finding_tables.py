@@ -66,12 +66,18 @@ def beside_the_classes(path: Path, files: Sequence[Path]) -> list[Path]:
 
     shared, names = set(filter(is_shared, {file.parent for file in files})), {stem.name for stem in stems}
     found = [f for f in files if f.parent in shared and not is_image(f) and f.with_suffix("") not in stems]
-    return sorted(found, key=lambda file: (file.stem in names, len(file.parts)))[:MOST_TABLES]
+    if (
+        len(found) > MOST_TABLES
+    ):  # Those with an image's name are then its annotations, as in `labels/0001.txt`.
+        found = [file for file in found if file.stem not in names]
+    return sorted(found, key=lambda file: (file.stem in names, len(file.parts)))
 
 
 def find_tables(root: Path, paths: list[str], files: Sequence[Path], options: FolderOptions) -> FoundTables:
     """Among `files`, or those of `data.tables`. `paths` are the images."""
-    tables = _usual_tables(files) if options.tables is None else [root / name for name in options.tables]
+    tables = (
+        _usual_tables(root, files) if options.tables is None else [root / name for name in options.tables]
+    )
     images = Images(paths)
     found = {file: _read(root, file, images, options) for file in tables}
     numbers = {file: own for file, own in found.items() if isinstance(own, list)}
@@ -97,15 +103,15 @@ def _check_all_used(root: Path, chosen: list[Path], used: set[Path]) -> None:
 def outside_table(
     root: Path, paths: list[str], inside: Sequence[Listing], options: FolderOptions
 ) -> list[Listing]:
-    """The table of concepts, if a setting names a column that only it has. It gives nothing else."""
+    """The table of concepts, for its groups and any column that a setting names and only it has."""
     images, tables = Images(paths), [each.roles.table for each in inside]
     given = options.columns.given()
     lacking = {key: names for key, names in given.items() if not any(find(own, names) for own in tables)}
-    if not (
-        lacking
-        and options.of_concepts
-        and (roles := read_roles(options.of_concepts, images, options.columns))
-    ):
+    is_outside = options.of_concepts not in [each.path for each in inside]
+    if not (options.of_concepts and (lacking or is_outside)):
+        return []
+    roles = read_roles(options.of_concepts, images, options.columns)
+    if not (roles and (lacking or roles.possible_groups)):
         return []
     only = {key: find(roles.table, lacking.get(key)) for key in ("label", "split", "group")}
     roles = replace(roles, label=only["label"], split=only["split"], group=only["group"])
@@ -113,12 +119,17 @@ def outside_table(
     return [listing if roles.split else replace(listing, splits=[None] * len(listing.splits))]
 
 
-def _usual_tables(files: Sequence[Path]) -> list[Path]:
+def _usual_tables(root: Path, files: Sequence[Path]) -> list[Path]:
     """Beside a list of training images, one of training and validation images together is left out.
 
     So are credits, and a competition's sample submission, whose labels are made up.
     """
     tables = [file for file in files if file.suffix.lower() in _TABLES and not _OTHER_USE.search(file.name)]
+    if len(tables) > MOST_TABLES:
+        raise UserError(
+            f"{root} has {len(tables):,} files that may be tables of its images, and the limit is {MOST_TABLES}. "
+            "Name those that give classes or splits in `data.tables`, or give `data.tables: []` to read none."
+        )
     if any(split_of(file.stem) == "train" and not _is_of_train_and_val(file) for file in tables):
         return [file for file in tables if not _is_of_train_and_val(file)]
     return tables

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -20,13 +21,14 @@ from datagen.files.wordnet import imagenet100_ids, is_wordnet_id
 from datagen.photos.class_folders import class_files, sort_folders, split_folders
 from datagen.photos.class_names import name_classes
 from datagen.photos.finding_tables import FolderOptions, beside_the_classes, find_tables, outside_table
+from datagen.photos.groups import origins_from, with_groups
 from datagen.photos.labelling import with_labels
 from datagen.photos.layout import Layout, Pools, Published
 from datagen.photos.listed import Sorted, sort_images
 from datagen.photos.listings import Listing, holds_masks, holds_photographs
 from datagen.photos.places import places_of
 from datagen.tables.roles import check_settings, with_concepts
-from datagen.tables.settings import assignment, setting
+from datagen.tables.settings import assignment
 
 # A class has up to 1,300 training images. Only a clearly smaller total is called a subset.
 _IMAGENET = Published("ImageNet-100", classes=100, train=125_000, test=5_000)
@@ -112,6 +114,10 @@ def open_folder(
         root, found, [file for file in (*others, *lists_above) if file not in read], options.memos
     )
     layout.read += read
+    inside = [
+        replace(each.within(root.relative_to(path).as_posix()), skipped=each.skipped) for each in listings
+    ]
+    listings = list(_grouped(layout, inside, bool(options.columns.group)))
     layout.skipped = [
         *_skipped_in(listings, options),
         *found.skipped,
@@ -121,7 +127,6 @@ def open_folder(
     _describe_tables(layout, listings, sorting, tables.row_lists)
     if not sorting:
         layout.notes = _unreadable_splits(others)
-    _note_origins(layout, [each.within(root.relative_to(path).as_posix()) for each in listings])
     return layout
 
 
@@ -157,15 +162,15 @@ def _describe_tables(
     layout.concept_tables = named or [each.path for each in listings if with_concepts(each.roles).concepts]
 
 
-def _note_origins(layout: ImageFiles, listings: Sequence[Listing]) -> None:
-    origins: dict[str, str] = {}
-    possible: dict[str, dict[str, str]] = {}
-    for listing in listings:
-        for column in listing.roles.group:
-            origins |= listing.by_image(column)
-        for column in listing.roles.possible_groups:
-            possible.setdefault(setting("group", [column]), {}).update(listing.by_image(column))
-    layout.origins, layout.possible_origins = origins, {} if origins else possible
+def _grouped(layout: ImageFiles, listings: Sequence[Listing], is_chosen: bool) -> Sequence[Listing]:
+    """Give `layout` its groups, and return the listings with those roles. `is_chosen` says that a setting does."""
+    if not is_chosen:
+        classes = [[path for paths in own.values() for path in paths] for own in layout.files]
+        listings = with_groups(listings, classes)
+    columns = [(listing, column) for listing in listings for column in listing.roles.group]
+    layout.origins = origins_from((column.key, listing.by_image(column)) for listing, column in columns)
+    layout.group_columns = [] if is_chosen else list(dict.fromkeys(column.heading for _, column in columns))
+    return listings
 
 
 def _sorted_by_folders(path: Path, images: list[str], options: FolderOptions) -> tuple[Path, Sorted]:

@@ -14,11 +14,13 @@ from datagen.files.digests import Photo
 from datagen.files.listing import files_under, is_image, natural, split_of
 from datagen.files.names import counted, name_key, tidy
 from datagen.photos.class_names import name_classes
+from datagen.photos.groups import is_a_grouping, origins_from
 from datagen.photos.hub_files import PREFIX, load_parts, read_file
 from datagen.photos.image_concepts import ImageConcepts, check_count
-from datagen.photos.layout import Layout, Pools, shrunk
+from datagen.photos.layout import Layout, Pools
 from datagen.protocol.source import NOT_KNOWN, Split
 from datagen.storage.folder import Folder
+from datagen.tables.roles import names_a_group
 from datagen.tables.settings import Columns, as_list
 from datagen.tables.words import CLASS_HEADERS, header_key, parse_flag
 
@@ -49,6 +51,7 @@ class HubData(Layout):
         features = next(iter(parts.values())).features
         self.skipped: list[str] = []
         label = self._choose_columns(features, columns)
+        self.is_benchmark = path.startswith(PREFIX)
         splits = self._splits(list(parts), self.skipped)
         self.parts = {name: _undecoded(parts[name], self.image) for name in splits}
         train_first = sorted(splits, key=lambda part: splits[part] != "train")
@@ -64,13 +67,14 @@ class HubData(Layout):
         self.classes, self.aliases, self.numbers = naming.names, naming.aliases, naming.numbers
         self.skipped += counted("Classes without rows", [name for name in names if name not in rows])
         self.digests = {name: self._digests(part) for name, part in self.parts.items()}
+        self._find_groups(features, columns, label)
 
     def _choose_columns(self, features: Any, columns: Columns) -> str:
         """Find the columns of the images and the concepts, and return that of the classes."""
-        if columns.split or columns.group or len(as_list(columns.label)) > 1:
+        if columns.split or len(as_list(columns.label)) > 1:
             raise UserError(
-                f"{self.name} has its own splits and one column of classes. Remove `data.columns.split` and "
-                "`data.columns.group`, and name at most one column in `data.columns.label`."
+                f"{self.name} has its own splits and one column of classes. Remove `data.columns.split`, and "
+                "name at most one column in `data.columns.label`."
             )
         self.image = self._column(features, columns.image, "image", _image_columns(features))
         given = as_list(columns.concepts)
@@ -78,15 +82,43 @@ class HubData(Layout):
         label = self._column(features, next(iter(as_list(columns.label)), None), "label", likely)
         self.concept_columns = [self._column(features, name, "concepts", []) for name in given]
         self.has_image_concepts = bool(given)
-        of_concepts = f"; concepts = {', '.join(given)}" if given else ""
-        self.columns = [f"file = {self.image}; label = {label}{of_concepts}"]
-        if unread := [name for name in features if name not in (self.image, label, *self.concept_columns)]:
-            self.skipped.append(f"Columns of {self.name} that are not read: {', '.join(unread)}.")
         if not hasattr(features[label], "dtype") or features[label].dtype in ("list", "dict"):
             raise UserError(
                 f"{self.name}: the column {label!r} holds several values. Give `data.columns.label` another."
             )
         return label
+
+    def _find_groups(self, features: Any, columns: Columns, label: str) -> None:
+        """It also describes the columns, whose roles are then all known."""
+        free = [name for name in features if name not in (self.image, label, *self.concept_columns)]
+        if columns.group:
+            names = [self._column(features, columns.group, "group", [])]
+        else:
+            names = [name for name in free if names_a_group(name) and name not in as_list(columns.unused)]
+        values = {name: self._cells(name) for name in names}
+        if not columns.group:
+            classes = [[f"{part}/{row}" for rows in own.values() for part, row in rows] for own in self.rows]
+            values = {name: own for name, own in values.items() if is_a_grouping(own, classes)}
+            self.group_columns = list(values)
+        self.origins = origins_from(values.items())
+        roles = {
+            "file": [self.image],
+            "label": [label],
+            "group": list(values),
+            "concepts": self.concept_columns,
+        }
+        self.columns = ["; ".join(f"{role} = {', '.join(own)}" for role, own in roles.items() if own)]
+        if unread := [name for name in free if name not in values]:
+            self.skipped.insert(0, f"Columns of {self.name} that are not read: {', '.join(unread)}.")
+
+    def _cells(self, column: str) -> dict[str, str]:
+        """By path, those that are filled."""
+        return {
+            f"{name}/{row}": str(cell)
+            for name, part in self.parts.items()
+            for row, cell in enumerate(part.with_format("arrow")[:][column].to_pylist())
+            if cell not in (None, "")
+        }
 
     def _rows_by_class(self, parts: Any, splits: dict[str, Split], label: str) -> dict[str, _Rows]:
         rows: dict[str, _Rows] = {}
@@ -155,9 +187,13 @@ class HubData(Layout):
             for split, rows in self.rows[index].items()
         }
 
-    def load(self, photo: Photo) -> bytes:
+    def encoded(self, photo: Photo) -> bytes:
         name, _, row = photo.path.rpartition("/")
-        return shrunk(self._bytes(self.parts[name][int(row)][self.image]), f"{self.name}, {name}, row {row}")
+        return self._bytes(self.parts[name][int(row)][self.image])
+
+    def origin_of(self, photo: Photo) -> object:
+        name, _, row = photo.path.rpartition("/")
+        return f"{self.name}, {name}, row {row}"
 
     def image_concepts(self) -> ImageConcepts:
         if not self.concept_columns:

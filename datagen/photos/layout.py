@@ -4,18 +4,21 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 
 from PIL import Image
 
 from datagen.common.errors import UserError
-from datagen.files.digests import Photo, read_at_most
-from datagen.files.images import decode
+from datagen.files.digests import Photo, read_image
+from datagen.files.greys import GreyRange
+from datagen.files.images import decode, opened, with_8_bits
 from datagen.photos.image_concepts import ImageConcepts
 from datagen.protocol.source import Split
 
 Pools = dict[Split, list[Photo]]
+Origins = Mapping[str, tuple[tuple[str, str], ...]]
+"""By path, the groups of a photograph, each as a column and its value, such as `("patient_id", "P17")`."""
 MAX_SHORT_SIDE = 384
-MAX_FILE_BYTES = 512 * 2**20
 SHRUNK_BYTES = 120_000
 """The rough size of a shrunk photograph."""
 _MAX_JPEG_SIDE = 65_500
@@ -51,10 +54,11 @@ class Layout:
     """Sentences on the roles of its tables' columns."""
     concept_tables: Sequence[Path] = ()
     """Those of its tables that may label each image's concepts."""
-    origins: Mapping[str, str] = {}
-    """By path, the value of `data.columns.group`."""
-    possible_origins: Mapping[str, Mapping[str, str]] = {}
-    """The same for columns that look like such a one, by the setting that would choose each."""
+    origins: Origins = MappingProxyType({})
+    group_columns: Sequence[str] = ()
+    """The columns that gave `origins` because of their names. Empty where `data.columns.group` chose."""
+    is_benchmark = False
+    """Whether others publish figures on its test set, which must therefore stay whole."""
 
     def photos(self, index: int) -> Pools:
         """One class's photographs, under only those splits that the data set itself has."""
@@ -70,21 +74,26 @@ class Layout:
         """The path to name in an error about one class."""
         return self.root
 
-    def load(self, photo: Photo) -> bytes:
+    def encoded(self, photo: Photo) -> bytes:
+        """The encoded image as the data set has it."""
+        return read_image(self.root / photo.path)
+
+    def origin_of(self, photo: Photo) -> object:
+        """What an error about the image names."""
+        return self.root / photo.path
+
+    def load(self, photo: Photo, greys: GreyRange | None = None) -> bytes:
         """The encoded image to store."""
-        return load_image(self.root / photo.path)
+        return stored_form(self.encoded(photo), self.origin_of(photo), greys)
 
 
-def load_image(path: Path) -> bytes:
-    return shrunk(read_at_most(path, MAX_FILE_BYTES, "Scale it down or remove it."), path)
-
-
-def shrunk(data: bytes, origin: object) -> bytes:
-    """A small image as it is, and a large one upright and shrunk. Either is decoded, to check it."""
-    image = decode(data, origin)
-    scale = MAX_SHORT_SIDE / min(image.size)
+def stored_form(data: bytes, origin: object, greys: GreyRange | None = None) -> bytes:
+    """A large image upright and shrunk, and a small one with 8 bits."""
+    with opened(data, origin) as header:
+        scale = MAX_SHORT_SIDE / min(header.size)
     if scale >= 1:
-        return data
+        return with_8_bits(data, origin, greys)
+    image = decode(data, origin, greys)
     image = image.resize((round(image.width * scale), round(image.height * scale)), Image.Resampling.LANCZOS)
     image.info.clear()
     encoded = io.BytesIO()

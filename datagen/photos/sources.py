@@ -1,15 +1,15 @@
 """Photographs as a `Source`: one group for each class, divided into train, validation and test."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from PIL import Image
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.files.digests import Photo, unreadable
+from datagen.files.greys import GreyRange
+from datagen.files.images import decode
+from datagen.files.inspection import Inspection
 from datagen.files.listing import printable
 from datagen.photos.cifar import Cifar
 from datagen.photos.clevr_hans import open_clevr_hans
@@ -20,11 +20,13 @@ from datagen.photos.domains import DomainFolders
 from datagen.photos.download import Download
 from datagen.photos.finding_tables import FolderOptions
 from datagen.photos.folders import ImageFiles, open_folder, open_imagenet
+from datagen.photos.groups import check_enough_groups, check_given_splits
 from datagen.photos.hugging_face import HubData, is_hugging_face
 from datagen.photos.image_concepts import ImageConcepts, read_image_concepts
-from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Layout, Pools, Published
+from datagen.photos.layout import MAX_SHORT_SIDE, SHRUNK_BYTES, Layout, Origins, Pools, Published
 from datagen.protocol.census import Seen, take_census
 from datagen.protocol.source import Census, Description, Group, Sample, Split
+from datagen.storage.folder import Folder
 from datagen.storage.result import keep_intact
 from datagen.tables.settings import Columns, Names, SplitWords, as_list
 
@@ -72,6 +74,8 @@ class PhotoSource(Division):
     top: str = "auto"
     fewest: int = 2
     """Classes, or domains. A saved model may be taught a single one."""
+    greys: GreyRange | None = None
+    """The scale of greys of more than 8 bits. `describe` finds it, unless a saved model has given its own."""
 
     def __post_init__(self) -> None:
         if self.path is None and self.kind not in OFFICIAL:
@@ -85,7 +89,7 @@ class PhotoSource(Division):
             else None
         )
         self._kept: tuple[Layout, ImageConcepts | None] | None = None
-        self._divided: dict[str, list[Pools]] = {}
+        self._divided: dict[str, list[Pools] | None] = {}
         if self.attribute_threshold and not (
             self.kind == "cub200" or self.image_concepts or self.columns.concepts
         ):
@@ -100,13 +104,19 @@ class PhotoSource(Division):
         present = [layout.photos(index) for index in range(len(names))]
         labels = self._labels(layout)
         self._kept = (layout, labels) if isinstance(layout, _FOUND_BY_SEARCH) or self.table else None
-        self._divided, held_out = {}, HeldOut(self.held_out, labels)
+        images = Inspection(list(map(_all_of, present)), layout.encoded, Folder(self.memos))
+        self.originals, self._divided, held_out = images.originals, {}, HeldOut(self.held_out, labels)
         chosen = [self._choose(layout, index, pools, held_out) for index, pools in enumerate(present)]
+        used = [photo for pools in chosen for photo in _all_of(pools)]
+        for photo in images.unreadable(used):
+            decode(layout.encoded(photo), layout.origin_of(photo))  # It says why.
+        greys = images.grey_range(photo for pools in chosen for photo in pools["train"])
+        self.greys = self.greys or greys
         concepts, vocabulary = self._concepts(layout, labels, names, chosen)
-        content = _content(layout, chosen, labels)
-        sizes = [min(photo.size, SHRUNK_BYTES) for pools in chosen for photo in _all_of(pools)]
+        content = _content(chosen, labels, greys and self.greys)
+        sizes = [min(photo.size, SHRUNK_BYTES) for photo in used]
         subset = _subset_notes(layout.published, chosen)
-        census = _census(titles, names, chosen, present, layout)
+        census = self._census(titles, names, chosen, present, layout.origins)
         return Description(
             kind="domains" if layout.domains else "classes",
             fingerprint=content_key("photos", VERSION, MAX_SHORT_SIDE, titles, content, concepts),
@@ -126,7 +136,34 @@ class PhotoSource(Division):
             domains=list(layout.domains),
             columns=_columns(layout, labels),
             held_out=held_out.combinations,
+            is_benchmark=layout.is_benchmark or layout.published is not None,
+            is_square=images.of(used).all_are_square(),
+            greys=self.greys,
         )
+
+    def _census(
+        self, titles: list[str], names: list[str], chosen: list[Pools], present: list[Pools], origins: Origins
+    ) -> Census:
+        labels = {name: label for label, name in enumerate(names)}
+
+        def seen(classes: list[Pools]) -> list[Seen]:
+            return [
+                Seen(
+                    index,
+                    split,
+                    labels[names[index]],
+                    self.original(photo),
+                    printable(photo.path),
+                    origins.get(photo.path, ()),
+                )
+                for index, pools in enumerate(classes)
+                for split, photos in pools.items()
+                for photo in photos
+            ]
+
+        used = seen(chosen)
+        kept = {each.name for each in used}
+        return take_census("classes", titles, used, (each for each in seen(present) if each.name not in kept))
 
     def _concepts(
         self, layout: Layout, labels: ImageConcepts | None, names: list[str], chosen: list[Pools]
@@ -151,7 +188,9 @@ class PhotoSource(Division):
 
         def sample(split: Split, photo: Photo) -> Sample:
             concepts = tuple(labels.of(photo.path).tolist()) if labels else ()
-            return Sample(split, layout.load(photo), index, scene=printable(photo.path), concepts=concepts)
+            return Sample(
+                split, layout.load(photo, self.greys), index, scene=printable(photo.path), concepts=concepts
+            )
 
         chosen = self._choose(layout, index, layout.photos(index), HeldOut(self.held_out, labels))
         samples = (sample(split, photo) for split, photos in chosen.items() for photo in photos)
@@ -174,18 +213,35 @@ class PhotoSource(Division):
         return read_image_concepts(tables[0], photos, self.columns, self.blank)
 
     def _choose(self, layout: Layout, index: int, pools: Pools, held_out: HeldOut) -> Pools:
-        if layout.origins and self.hold_out:
-            pools = self._by_origin(layout)[index]
-        what = f"The class {layout.classes[index]!r} in {layout.where(index)}"
+        key = content_key(self.seed, self.val_size, self.val_fraction, self.test_fraction)
+        if self.hold_out and key not in self._divided:
+            self._divided[key] = self._divided_together(layout)
+        if self.hold_out and (together := self._divided[key]):
+            pools = together[index]
+        what = _class_in_words(layout, index)
         return held_out.removed_from(self.divide(pools, what), what)
 
-    def _by_origin(self, layout: Layout) -> list[Pools]:
-        key = content_key(self.seed, self.val_size, self.val_fraction, self.test_fraction)
-        if key not in self._divided:
-            names = layout.classes if layout.domains else layout.classes[: self.classes]
-            present = [layout.photos(index) for index in range(len(names))]
-            self._divided[key] = self.divide_by_origin(present, layout.origins, names)
-        return self._divided[key]
+    def _divided_together(self, layout: Layout) -> list[Pools] | None:
+        """None where each class can be divided on its own, so that its splits do not depend on the others."""
+        if not layout.origins and "test" in layout.photos(0):
+            return None
+        names = layout.classes if layout.domains else layout.classes[: self.classes]
+        present = [layout.photos(index) for index in range(len(names))]
+        if layout.origins:
+            check_given_splits(layout, present, self.columns)
+            divided = self.divide_together(present, layout.origins)
+            check_enough_groups(layout, divided, self.columns)
+            return divided
+        return self.divide_together(present, {}) if self._would_part_copies(layout, present) else None
+
+    def _would_part_copies(self, layout: Layout, present: list[Pools]) -> bool:
+        """Whether dividing each class on its own puts copies in several classes into several splits."""
+        splits: dict[str, Split] = {}
+        for index, pools in enumerate(present):
+            for split, photos in self.divide(pools, _class_in_words(layout, index)).items():
+                if any(splits.setdefault(self.original(photo), split) != split for photo in photos):
+                    return True
+        return False
 
     def _open(self) -> Layout:
         try:
@@ -238,43 +294,22 @@ def _all_of(pools: Pools) -> list[Photo]:
     return [photo for photos in pools.values() for photo in photos]
 
 
-def _content(layout: Layout, chosen: list[Pools], labels: ImageConcepts | None) -> list[str]:
+def _class_in_words(layout: Layout, index: int) -> str:
+    return f"The class {layout.classes[index]!r} in {layout.where(index)}"
+
+
+def _content(chosen: list[Pools], labels: ImageConcepts | None, greys: GreyRange | None) -> list[str]:
     """What stands for the chosen photographs, and their own concept labels, in the data set's key."""
     content = [
         content_key({split: [(printable(p.path), p.digest) for p in pools[split]] for split in pools})
         for pools in chosen
     ]
-    if isinstance(layout, _FOUND_BY_SEARCH) and any(
-        _has_floats(layout, pools["train"][0]) for pools in chosen
-    ):
-        content.append("floats")
+    if greys:
+        content.append(content_key("greys", *map(float, greys)))
     if labels:
         rows = [[labels.of(photo.path).tobytes().hex() for photo in _all_of(pools)] for pools in chosen]
         content.append(content_key(labels.concepts, rows))
     return content
-
-
-def _census(
-    titles: list[str], names: list[str], chosen: list[Pools], present: list[Pools], layout: Layout
-) -> Census:
-    seen = _seen(chosen, names, layout.origins)
-    kept = {each.name for each in seen}
-    beyond_the_caps = [each for each in _seen(present, names, {}) if each.name not in kept]
-    census = take_census("classes", titles, seen, beyond_the_caps)
-    for setting, origins in layout.possible_origins.items():
-        census.flaws.extend(_leak(setting, _seen(chosen, names, origins)))
-    return census
-
-
-def _leak(setting: str, samples: list[Seen]) -> list[str]:
-    trained = {each.origin for each in samples if each.split == "train"} - {""}
-    tested = [each for each in samples if each.split == "test"]
-    if not (leaked := [each for each in tested if each.origin in trained]):
-        return []
-    return [
-        f"{len(leaked):,} of the {len(tested):,} test images share a value such as {leaked[0].origin!r} with a "
-        f"training image. To keep each in one split, add --set {setting}"
-    ]
 
 
 def _columns(layout: Layout, labels: ImageConcepts | None) -> list[str]:
@@ -301,35 +336,6 @@ def _subset_notes(published: Published | None, chosen: list[Pools]) -> list[str]
     classes = "1 class" if len(chosen) == 1 else f"{len(chosen)} classes"
     sizes = f"{_span(chosen, 'train')} training and {_span(chosen, 'test')} test images each"
     return [f"A subset of {published.title}: {classes}, {sizes}."]
-
-
-def _seen(classes: list[Pools], names: list[str], origins: Mapping[str, str]) -> list[Seen]:
-    labels = {name: label for label, name in enumerate(names)}
-    return [
-        Seen(
-            index,
-            split,
-            labels[names[index]],
-            photo.digest,
-            printable(photo.path),
-            origins.get(photo.path, ""),
-        )
-        for index, pools in enumerate(classes)
-        for split, photos in pools.items()
-        for photo in photos
-    ]
-
-
-def _has_floats(layout: Layout, photo: Photo) -> bool:
-    """Format 1's features of such images are those of black ones, so they need another key."""
-    with suppress(OSError):
-        return photo.path.lower().endswith((".tif", ".tiff")) and _mode(layout.root / photo.path) in "FI"
-    return False
-
-
-def _mode(path: Path) -> str:
-    with Image.open(path) as image:
-        return image.mode
 
 
 def _span(chosen: list[Pools], split: Split) -> str:

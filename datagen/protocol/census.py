@@ -1,10 +1,10 @@
 """Counts a data set's samples, and finds what would make its accuracies mislead."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from datagen.protocol.source import SPLITS, Census, Kind, Split
+from datagen.protocol.source import SPLITS, Census, Kind, Place, Split
 from datagen.protocol.ties import tied_sets
 
 _LARGEST_RATIO = {"classes": 1.5, "binary": 2.5}
@@ -18,9 +18,10 @@ class Seen(NamedTuple):
     split: Split
     label: int
     digest: str
+    """Equal for copies of one image."""
     name: str
-    origin: str = ""
-    """Such as its patient. Samples with the same are not independent."""
+    origins: tuple[Hashable, ...] = ()
+    """Such as its patient. Samples that share one are not independent."""
 
 
 def take_census(
@@ -35,7 +36,9 @@ def take_census(
         *_copies_within_test(kind, samples),
         *_copies(kind, samples, more),
     ]
-    return Census(counts, flaws, _ties(kind, samples))
+    ties = _places_tied_by([(_image_key(kind, each), *each.origins) for each in samples], samples)
+    copies = _places_tied_by([[_image_key(kind, each)] for each in samples], samples)
+    return Census(counts, flaws, ties, [own for own in copies if len({split for _, split, _ in own}) > 1])
 
 
 def _image_key(kind: Kind, sample: Seen) -> tuple[int, str]:
@@ -43,15 +46,14 @@ def _image_key(kind: Kind, sample: Seen) -> tuple[int, str]:
     return sample.group if kind == "binary" else 0, sample.digest
 
 
-def _ties(kind: Kind, samples: Sequence[Seen]) -> list[list[tuple[int, Split, int]]]:
+def _places_tied_by(marks: Sequence[Iterable[Hashable]], samples: Sequence[Seen]) -> list[list[Place]]:
     """`samples` are in the order in which they are stored."""
     rows: Counter[tuple[int, Split]] = Counter()
     places = []
     for each in samples:
         places.append((each.group, each.split, rows[each.group, each.split]))
         rows[each.group, each.split] += 1
-    sets = tied_sets([(_image_key(kind, each), *filter(None, [each.origin])) for each in samples])
-    return [[places[position] for position in own] for own in sets if len(own) > 1]
+    return [[places[position] for position in own] for own in tied_sets(marks) if len(own) > 1]
 
 
 def _copies_within_test(kind: Kind, samples: Sequence[Seen]) -> list[str]:

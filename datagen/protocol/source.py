@@ -7,6 +7,9 @@ from typing import Literal, Protocol
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
+Place = tuple[int, Split, int]
+"""A sample's group, its split, and its row there."""
+
 NOT_KNOWN = -1
 """In place of a concept's 0 or 1."""
 
@@ -49,8 +52,10 @@ class Census:
     counts: list[dict[Split, list[int]]]
     """For each group and split, the samples of each label. A class has one label."""
     flaws: list[str]
-    ties: list[list[tuple[int, Split, int]]] = field(default_factory=list)
-    """Sets of samples that are not independent. Each is given by its group, its split and its row there."""
+    ties: list[list[Place]] = field(default_factory=list)
+    """Sets of samples that are not independent."""
+    copies: list[list[Place]] = field(default_factory=list)
+    """Sets of copies of one image that lie in several splits."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,12 @@ class Description:
     """Sentences on the role of each column in the data's tables."""
     held_out: list[list[str]] = field(default_factory=list)
     """Combinations of `concepts` that only test samples have."""
+    is_benchmark: bool = False
+    """Whether others publish figures on its test set. That then keeps its copies of training images."""
+    is_square: bool = False
+    """Whether every image is known to be square, so that cropping it or not gives the same features."""
+    greys: tuple[float, float] | None = None
+    """Black and white, where its images had greys of more than 8 bits."""
 
     @property
     def titles(self) -> list[str]:

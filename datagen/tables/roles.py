@@ -20,8 +20,11 @@ _REMARK = re.compile(
     r".*(photographer|author|creator|owner|artist|annotator|credit|copyright|licen[cs]e|source|url|link|camera|"
     r"date|time|width|height|format|caption|text|prompt|description|comment|remark|note)s?"
 )
+_ID = "(u?id|identifier|no|nr|num|number|name|code|key)"
 _GROUP = re.compile(
-    r"(patient|lesion|subject|specimen|case|study|person|identity|session|video|photo|group)(id|no|number)?"
+    rf"(patient|lesion|subject|participant|specimen|case|study|person|identity|session|video|photo|group){_ID}?|"
+    r"(pat|subj|donor|individual|animal|user|speaker|writer|visit|exam|scan|series|slide|sequence|clip|track)"
+    r"(instance)?u?id|studyinstanceuid"
 )
 LIST_HEADERS = ("concepts", "concept")
 _MOST_NAMED = 6
@@ -51,9 +54,12 @@ class Roles:
         return [column for column in self.unused if column not in self.refused]
 
     @property
+    def named_as_groups(self) -> list[Column]:
+        return [column for column in self.free if names_a_group(column.heading)]
+
+    @property
     def possible_groups(self) -> list[Column]:
-        named = (column for column in self.free if _GROUP.fullmatch(column.key))
-        return [column for column in named if len(column.values) < len(column.cells)]
+        return [column for column in self.named_as_groups if len(column.values) < len(column.cells)]
 
     def unread(self) -> list[str]:
         return unread_note(self.table.path, [column.name for column in self.unused])
@@ -63,6 +69,11 @@ class Roles:
         roles = {"file": [self.file], "id": self.ids, "label": self.label, "split": self.split}
         roles |= {"group": self.group, "concepts": self.concepts, "unused": self.unused}
         return f"{name}: " + "; ".join(f"{role} = {_some(own)}" for role, own in roles.items() if own)
+
+
+def names_a_group(heading: str) -> bool:
+    """Whether it is such as `patient_id`: the images of one are not independent."""
+    return _GROUP.fullmatch(header_key(heading)) is not None
 
 
 def _some(columns: Sequence[Column]) -> str:

@@ -33,7 +33,8 @@ class Columns(BaseModel):
     )
     split: str | None = Field(None, description="The column of splits.")
     group: str | None = Field(
-        None, description="A column such as the patient. Each value stays in one split."
+        None,
+        description="Each of its values stays in one split. By default, any column named like `patient_id`.",
     )
     unused: Names = Field(None, description="Columns that are not to be read.")
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from datagen.common.errors import UserError
+from datagen.files import digests
 from datagen.files.images import decode
-from datagen.photos import layout
-from datagen.photos.layout import load_image
+from datagen.photos.layout import stored_form
 
 
 def test_class_folders_among_strays(build):
@@ -83,14 +83,11 @@ def test_an_empty_class_is_named(build):
         build.source("folder", root).describe()
 
 
-def test_a_corrupt_image_is_named_only_when_read(build):
+def test_a_corrupt_image_is_named_before_any_work(build):
     root = build.folders("p", {"cat": 3, "dog": 3})
     (root / "dog/1.png").write_bytes((root / "dog/1.png").read_bytes()[:90])
-    source = build.source("folder", root)
-    source.describe()
-    group = source.read_group(1)
-    with pytest.raises(UserError, match=r"dog/1\.png"):
-        list(group.samples)
+    with pytest.raises(UserError, match=r"dog/1\.png: The image is corrupt"):
+        build.source("folder", root).describe()
 
 
 def test_a_split_ignores_other_classes(build):
@@ -131,11 +128,15 @@ def test_the_fingerprint_follows_content_and_files_are_hashed_once(build, monkey
     assert fingerprint(root) == changed
 
 
+def load_image(path):
+    return stored_form(digests.read_image(path), path)
+
+
 def test_a_file_beyond_the_limit_is_refused(build, monkeypatch):
     path = build.image("a.png")
-    monkeypatch.setattr(layout, "MAX_FILE_BYTES", path.stat().st_size)
+    monkeypatch.setattr(digests, "MAX_IMAGE_BYTES", path.stat().st_size)
     assert load_image(path) == path.read_bytes()
-    monkeypatch.setattr(layout, "MAX_FILE_BYTES", path.stat().st_size - 1)
+    monkeypatch.setattr(digests, "MAX_IMAGE_BYTES", path.stat().st_size - 1)
     with pytest.raises(UserError, match=r"a\.png is larger than"):
         load_image(path)
 

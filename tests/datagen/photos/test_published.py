@@ -120,8 +120,8 @@ def test_parts_are_no_classes_and_a_specimen_stays_in_one_split(data):
     label, unused, group = data.offered()
     assert (label, group) == ("data.columns.label=dx", "data.columns.group=lesion_id")
     assert data.read(unused)[0] == ["part 0", "part 1"]
-    assert group in data.read(label)[2].census.flaws[0]
-    names, sizes, description = data.read(label, group)
+    names, sizes, description = data.read(label)
+    assert description.fingerprint == data.read(label, group)[2].fingerprint
     assert (names, sizes, description.census.flaws) == (list(PETS), [18, 6, 6], [])
     assert description.columns == ["meta.csv: file = image_id; label = dx; group = lesion_id; unused = url"]
 
