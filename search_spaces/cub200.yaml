@@ -2,6 +2,7 @@ description: MC² and its baselines on CUB-200-2011, with the paper's settings (
 extend: cifar100
 
 data: {source: cub200}
+backbone: {processor: true}  # As in the paper's code.
 fixed: {epochs: 25, stop_after: 15, batch_size: 64}
 
 arms:

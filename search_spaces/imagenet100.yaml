@@ -2,6 +2,7 @@ description: MC² and its baselines on ImageNet-100 (give --data), with the pape
 extend: cifar100
 
 data: {source: imagenet100}
+backbone: {processor: true}  # As in the paper's code.
 fixed: {epochs: 5}
 
 arms:

@@ -54,6 +54,7 @@ def save_transformers(folder: Path, config) -> Path:
     with _seeded():
         AutoModel.from_config(config).save_pretrained(folder)
     processor = {"size": {"height": 32, "width": 32}, "image_mean": MEAN, "image_std": STD, "resample": 2}
+    processor["image_processor_type"] = "ViTImageProcessor"
     (folder / "preprocessor_config.json").write_text(json.dumps(processor))
     return folder
 

@@ -82,7 +82,7 @@ def gpu_problem() -> str | None:
 
 @cache
 def prepare_node(gpu: bool) -> None:
-    """Refuse a node that cannot work as the others do. On a GPU, ask for kernels that repeat their results."""
+    """Refuse a node that cannot work as the others do. On a GPU, ask for true float32 and kernels that repeat."""
     name = socket.gethostname()
     check_versions(json.loads(os.environ.get(DRIVER_VERSIONS, "{}")), versions(), name)
     if not gpu:
@@ -92,6 +92,8 @@ def prepare_node(gpu: bool) -> None:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     if problem := gpu_problem():
         raise UserError(f"The GPU of {name} cannot be used: {problem} To do without GPUs, give --set gpus=0.")
+    # Since Ampere, convolutions would otherwise round float32 to TF32's ten bits.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 

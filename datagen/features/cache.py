@@ -38,13 +38,23 @@ class FeatureSet:
     revision: str
     precision: str
     objects: PinnedObjects | None = None
+    squashes: bool = False
+    """Whether oblong images are squashed. A square one gives the same bytes cropped, so only this is in the key."""
 
     @property
     def key(self) -> str:
-        backbone = self.backbone.model_dump(mode="json", exclude_defaults=True, exclude={"tune_rate"})
+        backbone = self.backbone.model_dump(mode="json", exclude_defaults=True, exclude={"tune_rate", "crop"})
         objects = self.objects.key_parts() if self.objects else []
+        squashed = ["squashed"] if self.squashes else []
         return content_key(
-            VERSION, spec.VERSION, self.data.name, backbone, self.revision, self.precision, *objects
+            VERSION,
+            spec.VERSION,
+            self.data.name,
+            backbone,
+            self.revision,
+            self.precision,
+            *objects,
+            *squashed,
         )
 
     @property

@@ -77,8 +77,9 @@ def plan_arms(
             include={"classes", *SIZES - {"seed"}}, exclude_none=True
         ):
             arm = replace(arm, spec=spec.without_paper("it is for the whole data set"))
+        squashes = preprocessing["squashed"] and not (objects or data.description.is_square)
         features = FeatureSet(
-            cache_folder, data.stored.folder, spec.backbone, model.revision, chosen, objects
+            cache_folder, data.stored.folder, spec.backbone, model.revision, chosen, objects, squashes
         )
         tasks, concepts, text = tasks_of(spec.data, data.description), None, None
         if arm.needs.concepts:
@@ -155,7 +156,9 @@ def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tup
         return {"shapes": output_shapes(backbone, model.revision), "preprocessing": preprocessing}
 
     settings = backbone.model_dump(mode="json", exclude_defaults=True, exclude={"tune_rate"})
-    found = _remembered(cache_folder, content_key("image", backbones.VERSION, settings, model.revision), find)
+    found = _remembered(
+        cache_folder, content_key("inputs", backbones.VERSION, settings, model.revision), find
+    )
     shapes = {kind: (tuple(shape), dtype) for kind, (shape, dtype) in found["shapes"].items()}
     return shapes, found["preprocessing"]
 
@@ -259,7 +262,7 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
 
 def _check_folds(plan: ArmPlan) -> None:
     if plan.data.description.census:
-        _ = plan.folds  # Dealing them refuses too small a class, before any work.
+        _ = plan.folds, plan.copies  # Each refuses too small a class, before any work.
     if plan.arm.spec.data.folds and plan.arm.spec.backbone.views:
         raise UserError(
             f"The arm {plan.arm.name} has `backbone.views`, which only training images get, and `data.folds` moves "

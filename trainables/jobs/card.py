@@ -174,6 +174,7 @@ def _as_format_3(card: dict[str, Any]) -> dict[str, Any]:
 def _as_format_4(card: dict[str, Any]) -> dict[str, Any]:
     """From format 3. Where a default has changed since, this is the place to spell out the old one."""
     card = {**card, "config": with_added_keys(card["method"], card["config"]), "format": 4}
+    card["backbone"] = {**card["backbone"], "crop": not card["backbone"].get("processor")}
     if learning := card.get("learning"):
         limits = (division.get("shots") for division in learning.get("divisions", {}).values())
         card["learning"] = {**learning, "shots": next(filter(None, limits), None)}

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
 from datagen.common.errors import UserError
@@ -17,6 +16,7 @@ from datagen.features.backbones.activations import Activations, Layer, select
 from datagen.features.backbones.blocks import frozen_blocks
 from datagen.features.backbones.hub import PROCESSORS, ModelRef, fetch, import_class, is_class_name, read_json
 from datagen.features.backbones.loading import check_trained, explained, quiet_transformers
+from datagen.features.backbones.processors import as_its_processor, framed, read_preprocessing
 from datagen.features.backbones.spec import HIDDEN, Backbone
 from datagen.files.images import Preprocessing
 
@@ -32,8 +32,7 @@ class Encoder(nn.Module):
 
     model: Any
     preprocessing: Preprocessing
-    processor: Preprocessing
-    """The same, but resized and cropped as the model's authors do it."""
+    """Of the central square."""
     stages: list[str]
     """The path within `model` of each stage or block."""
     guessed = False
@@ -51,8 +50,12 @@ class Encoder(nn.Module):
         return frozen_blocks(self.model, getattr(self, "stages", ()), spec)
 
     def preprocessing_for(self, spec: Backbone) -> Preprocessing:
-        chosen = self.processor if spec.processor else self.preprocessing
+        chosen = self.processor() if spec.processor else framed(self.preprocessing, spec)
         return chosen if spec.normalise else replace(chosen, mean=(0, 0, 0), std=(1, 1, 1))
+
+    def processor(self) -> Preprocessing:
+        """`preprocessing`, but resized and cropped as the model's authors do it."""
+        return self.preprocessing
 
     def forward(self, images: Tensor, taps: Collection[int], to_end: bool) -> Activations:
         """Run normalised `images` [n, 3, size, size] as far as the last of `taps`, or to the end."""
@@ -116,12 +119,15 @@ class TimmEncoder(Encoder):
         settings = {key: config[key] for key in ("mean", "std", "interpolation") if key in config}
         self.preprocessing = Preprocessing(size, **settings)
         resized = max(size, int(size / config.get("crop_pct", 0.875)))
-        self.processor = replace(
+        self._processor = replace(
             self.preprocessing, resized=resized, squashed=config.get("crop_mode") == "squash"
         )
         stages = [stage["module"] for stage in getattr(self.model, "feature_info", ())]
         self.stages = [s for s in stages if not s.startswith(("stem", "act1", "bn1", "features.norm0"))]
         self.projection = None
+
+    def processor(self) -> Preprocessing:
+        return self._processor
 
     def _run(self, images: Tensor) -> tuple[Layer, Tensor]:
         last = self.model.forward_features(images)
@@ -143,8 +149,8 @@ class TransformersEncoder(Encoder):
         check_trained(f"the backbone {name!r}", whole, missing, self.parameters())
 
         config = self.model.config
-        self.processor = _read_processor(folder, size, getattr(config, "image_size", DEFAULT_SIZE))
-        self.preprocessing = replace(self.processor, resized=None, squashed=False)
+        self._name, self._folder = name, folder
+        self.preprocessing = read_preprocessing(folder, size, getattr(config, "image_size", DEFAULT_SIZE))
         self.guessed = not any((folder / file).is_file() for file in PROCESSORS)
         self.stages = self._find_stages()
 
@@ -155,6 +161,9 @@ class TransformersEncoder(Encoder):
         accepts = inspect.signature(self.model.forward).parameters
         resized = size != getattr(config, "image_size", size) and "interpolate_pos_encoding" in accepts
         self._options = {"interpolate_pos_encoding": True} if resized else {}
+
+    def processor(self) -> Preprocessing:
+        return as_its_processor(self.preprocessing, self._name, self._folder)
 
     def _take_image_tower(self, whole: Any) -> None:
         """Keep the part of the model that reads images, and its projection into any image-text space."""
@@ -213,7 +222,6 @@ class UserEncoder(Encoder):
         keys = [key for key in ("mean", "std", "interpolation") if hasattr(self.model, key)]
         size = size or getattr(self.model, "size", DEFAULT_SIZE)
         self.preprocessing = Preprocessing(size, **{key: getattr(self.model, key) for key in keys})
-        self.processor = self.preprocessing
 
     @property
     def depth(self) -> int:
@@ -282,28 +290,3 @@ def _load_transformers(name: str, folder: Path, weights: bool) -> tuple[Any, set
             folder, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
         )
     return model, set(report["missing_keys"])
-
-
-def _read_processor(folder: Path, size: int | None, fallback_size: Any) -> Preprocessing:
-    config = read_json(folder / "preprocessor_config.json")
-    config = config or read_json(folder / "processor_config.json").get("image_processor", {})
-    cropped = config.get("crop_size") if config.get("do_center_crop", True) else None
-    first = config.get("size") or cropped or fallback_size
-    own, resized = _side(cropped or first), _side(first)
-    squashed = "height" in first if isinstance(first, dict) else not cropped
-    if "crop_pct" in config:  # ConvNeXt's processor, which ResNet shares.
-        resized, squashed = (int(own / config["crop_pct"]), False) if own < 384 else (own, True)
-    side = size or own
-    mean, std = config.get("image_mean", (0.5,) * 3), config.get("image_std", (0.5,) * 3)
-    if not config.get("do_normalize", True):
-        mean, std = (0.0,) * 3, (1.0,) * 3
-    interpolation = Image.Resampling(config.get("resample", Image.Resampling.BILINEAR))
-    return Preprocessing(
-        side, mean, std, interpolation.name.lower(), max(side, resized * side // own), squashed
-    )
-
-
-def _side(size: Any) -> int:
-    if isinstance(size, dict):
-        return size.get("height") or size["shortest_edge"]
-    return size[0] if isinstance(size, list | tuple) else size

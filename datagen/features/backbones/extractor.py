@@ -13,6 +13,7 @@ from datagen.common.errors import UserError
 from datagen.features.backbones.encoders import DEFAULT_SIZE, Encoder, TimmEncoder, UserEncoder, load_encoder
 from datagen.features.backbones.fusion import fuse_resnet
 from datagen.features.backbones.loading import Precision, explained
+from datagen.features.backbones.processors import framed
 from datagen.features.backbones.spec import PIXELS, Backbone
 from datagen.files.images import Preprocessing
 
@@ -50,7 +51,7 @@ class Extractor:
         self._encoder: Encoder | None = None
         name, size = specs[0].name, specs[0].size
         if name == PIXELS:
-            self.preprocessing = Preprocessing(size or DEFAULT_SIZE)
+            self.preprocessing = preprocessing_of(specs[0], revision)
             return
         self._encoder = load_encoder(name, revision, size)
         self.preprocessing = self._encoder.preprocessing_for(specs[0])
@@ -140,7 +141,7 @@ class Extractor:
 def preprocessing_of(spec: Backbone, revision: str) -> Preprocessing:
     """From the model's config alone."""
     if spec.name == PIXELS:
-        return Preprocessing(spec.size or DEFAULT_SIZE)
+        return framed(Preprocessing(spec.size or DEFAULT_SIZE), spec)
     encoder = load_encoder(spec.name, revision, spec.size, weights=False)
     if encoder.guessed and spec.normalise:
         raise UserError(

@@ -54,9 +54,12 @@ class Backbone(BaseModel):
         default=False,
         description="Project the pooled output into the model's image-text space (SigLIP, CLIP and their kin).",
     )
-    processor: bool = Field(
+    crop: bool = Field(
         default=False,
-        description="Resize and crop as the model's own processor does, not to the largest central square.",
+        description="Keep only an image's largest central square. By default all of it is squashed to a square.",
+    )
+    processor: bool = Field(
+        default=False, description="Resize, and perhaps crop, as the model's own processor does."
     )
     normalise: bool = Field(
         default=True, description="False gives the model pixels from 0 to 1, as RanPAC does."
@@ -70,9 +73,9 @@ class Backbone(BaseModel):
     )
 
     @property
-    def input(self) -> tuple[str, int | None, bool, bool]:
+    def input(self) -> tuple[str, int | None, bool, bool, bool]:
         """Specs that agree on this can share a forward pass."""
-        return self.name, self.size, self.processor, self.normalise
+        return self.name, self.size, self.crop, self.processor, self.normalise
 
     @model_validator(mode="before")
     @classmethod
@@ -115,6 +118,8 @@ class Backbone(BaseModel):
         if not self.tune and (self.tune_rate != 0.1 or self.tune_after):
             key = "tune_after" if self.tune_after else "tune_rate"
             raise ValueError(f"`{key}` needs `tune`, the number of blocks to train")
+        if self.crop and self.processor:
+            raise ValueError("`crop` and `processor` both say what is kept of an image: remove one")
         if self.aligned and self.taps:
             raise ValueError("`aligned` projects the model's own pooled output: remove `taps` or `aligned`")
         if not self.taps and self.pool != ("avg",):

@@ -1,5 +1,7 @@
 """Any image-text model, with its own processor and padding, against transformers' own calls."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -47,6 +49,11 @@ def test_both_towers_give_the_models_own_vectors(tmp_path, kind):
             "DeiTImageProcessor",
             {"size": {"height": 40, "width": 40}, "crop_size": {"height": 32, "width": 32}},
         ),
+        ("DeiTImageProcessor", {"size": 40, "crop_size": 32}),
+        ("BeitImageProcessor", {"size": 32, "crop_size": 32, "do_center_crop": True}),
+        ("FlavaImageProcessor", {"size": 32, "crop_size": 32}),
+        ("CLIPImageProcessor", {"size": 40, "crop_size": 32}),
+        ("LevitImageProcessor", {"size": 32, "crop_size": 32}),
         ("ConvNextImageProcessor", {"size": {"shortest_edge": 32}, "crop_pct": 0.8}),
     ],
 )
@@ -54,7 +61,11 @@ def test_pixels_are_those_of_the_models_processor(tmp_path, processor, settings)
     import transformers
 
     theirs = getattr(transformers, processor)(**settings)
-    (tiny_vit(tmp_path) / "preprocessor_config.json").write_text(theirs.to_json_string())
+    as_published = {
+        **json.loads(theirs.to_json_string()),
+        **settings,
+    }  # Older files give a size as one number.
+    (tiny_vit(tmp_path) / "preprocessor_config.json").write_text(json.dumps(as_published))
     expected = theirs(IMAGE, do_rescale=False, do_normalize=False, return_tensors="np")["pixel_values"][0]
 
     def error(**keys):
@@ -62,7 +73,7 @@ def test_pixels_are_those_of_the_models_processor(tmp_path, processor, settings)
             preprocessing_of(Backbone(name=str(tmp_path), **keys), "").resize(IMAGE) - 1.0 * expected
         ).mean()
 
-    assert error(processor=True) < 0.5 and error() > 10
+    assert error(processor=True) < 0.5 and error(crop=True) > 10
     plain = preprocessing_of(Backbone(name=str(tmp_path), normalise=False), "")
     assert plain.normalise(np.full((3, 1, 1), 51)).ravel() == pytest.approx([0.2] * 3)
 
