@@ -78,7 +78,8 @@ class Data(Section):
         None, description="In place of `experiences`: the classes of each, the 10 of B50 Inc10."
     )
     shots: PositiveInt | None = Field(
-        None, description="For photographs: train on so many images a class, drawn anew for each seed."
+        None,
+        description="For photographs: so many training and validation images a class, drawn anew for each seed.",
     )
     shots_in: Literal["later", "all"] = Field(
         "later", description="Whether `shots` holds after the first experience, or in all."
@@ -139,7 +140,8 @@ class Search(Section):
     """How an arm's `space` is searched."""
 
     tasks: PositiveInt | None = Field(
-        None, description="A continual trial sees this many tasks from the start. The default is a third."
+        None,
+        description="A continual trial sees this many tasks from the start. The default is a third, or 2.",
     )
     sampler: Literal["grid", "tpe"] | None = Field(
         None,

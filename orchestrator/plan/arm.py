@@ -21,6 +21,7 @@ from datagen.storage.folder import Folder
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.schema import Arm
+from orchestrator.plan.copies import Copies, copies_in, ids_of
 from orchestrator.plan.data_set import DataSet
 from orchestrator.plan.folds import deal, ties_of
 from orchestrator.plan.protocol import tasks_of
@@ -80,7 +81,8 @@ class ArmPlan:
 
     @property
     def search_tasks(self) -> int:
-        wanted = self.arm.spec.search.tasks or -(-len(self.tasks) // 3)
+        """Nothing is forgotten within one task, so by default a continual search sees at least two."""
+        wanted = self.arm.spec.search.tasks or max(2, -(-len(self.tasks) // 3))
         return len(self.tasks) if self.joint else min(wanted, len(self.tasks))
 
     @property
@@ -205,6 +207,11 @@ class ArmPlan:
         seed, fold = divmod(run, len(self.folds) or 1)
         return replace(self.stream_of(seed), fold=self.folds[fold] if self.folds else None, ties=self._ties)
 
+    @property
+    def copies(self) -> Copies:
+        """Of a user's own source, none is known before the data stage."""
+        return copies_in(self.data.census(), self.data.description, bool(self.arm.spec.data.folds))
+
     @cached_property
     def _ties(self) -> tuple[tuple[int, int], ...]:
         return tuple(ties_of(self.data.census()).items())
@@ -213,7 +220,7 @@ class ArmPlan:
         """Each seed may have an order and shots of its own."""
         description, data = self.data.description, self.arm.spec.data
         lists = self.concepts.lists.by_class if self.concepts else {}
-        groups = self.data.group_plans(lists)
+        groups, copies = self.data.group_plans(lists), self.copies
         return StreamPlan(
             description.kind,
             self.data.stored.folder,
@@ -227,6 +234,8 @@ class ArmPlan:
             prompts=self.arm.spec.prompts,
             flipped=(data.flipped, data.seed),
             shots=Shots(data.shots, int(data.shots_in == "later"), (data.seed, seed)) if data.shots else None,
+            left_out=ids_of(copies.left_out),
+            tested_copies=ids_of(copies.tested),
             labelled_by_sample=description.labelled_by_sample,
             held_out=tuple(map(tuple, description.held_out)),
             object_words=tuple(self.features.objects.named.items()) if self.features.objects else (),

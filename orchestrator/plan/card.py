@@ -24,7 +24,7 @@ def data_card(plan: "ArmPlan") -> Card:
         "first": description.titles[:_NAMES_SHOWN],
         "splits": {split: _spread(own) for split, own in sizes.items()},
         "skipped": [*description.skipped, *(lists.skipped if lists else [])],
-        "flaws": [*census.flaws, *(_identical(lists.by_class) if lists else [])],
+        "flaws": [*census.flaws, *plan.copies.in_words(), *(_identical(lists.by_class) if lists else [])],
     }
     if description.columns:
         card["columns"] = description.columns

@@ -1,6 +1,5 @@
 """The data set that an arm's `data` section names: its source, its place in the cache and its order."""
 
-import hashlib
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -12,12 +11,12 @@ from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.common.plugins import is_ours, source_hash
 from datagen.files.listing import files_under, is_image
+from datagen.files.stored_census import census_of_stored
 from datagen.kandy.folder_source import KandyFolder, unpacked
 from datagen.kandy.patterns import PatternFolder, find_patterns
 from datagen.kandy.source import KandySource
 from datagen.photos.hugging_face import is_hugging_face
 from datagen.photos.sources import KINDS, PhotoSource
-from datagen.protocol.census import Seen, take_census
 from datagen.protocol.source import SPLITS, Census, Description, Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
@@ -98,23 +97,14 @@ class DataSet:
 
     def census(self) -> Census:
         """The source's own. Any other is taken from the stored samples, once, and has no counts before that."""
-        description, kept = self.description, Result(self.stored.folder / "census-2")
+        description, kept = self.description, Result(self.stored.folder / "census-3")
         if description.census or self.stored.missing_groups(len(description.groups)):
             return description.census or Census([], [])
         if not kept.is_complete():
-            seen = [
-                Seen(
-                    group,
-                    each.split,
-                    each.label,
-                    hashlib.sha256(each.image).hexdigest(),
-                    each.scene or f"{name}, {row}",
-                )
-                for group, name in enumerate(description.groups)
-                for row, each in enumerate(self.stored.samples(group))
-            ]
-            kept.write({}, asdict(take_census(description.kind, description.groups, seen)))
-        return Census(**kept.meta())
+            kept.write({}, asdict(census_of_stored(self.stored, description)))
+        stored = kept.meta()
+        places = {key: [list(map(tuple, own)) for own in stored[key]] for key in ("ties", "copies")}
+        return Census(**{**stored, **places})
 
 
 def source_of(data: Data, downloads: Path) -> Source:

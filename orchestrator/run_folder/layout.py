@@ -1,8 +1,8 @@
 """Where runs and the cache go when no flag says, and the layout of a run folder.
 
     run.json                       the experiment, each arm's entry, timings and provenance
-    arms/<arm>/search.json         the trials so far and the best config
-    arms/<arm>/final.json          which folder holds each seed of that config
+    arms/<arm>/search.json         the trials so far and the best config; under `others`, further searches
+    arms/<arm>/final.json          which folder holds each seed, and its config
     arms/<arm>/trials/<key>/       one result for each trial and seed
     arms/<arm>/seeds/<seed>-<key>/ one result for each final run: outputs, model and checkpoints
     results.json, trials.parquet   derived from the above; replaced results move to history/
@@ -24,7 +24,7 @@ from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator.run_folder.migrations import upgrade_record
 
-FORMAT = 2
+FORMAT = 3
 STAGES = ("data", "features", "search", "final", "report")
 RECORD = "run.json"
 
@@ -64,8 +64,11 @@ class ArmFolder:
         self.trial_curves, self.seed_curves = self.trials / f"curves{first}", self.seeds / f"curves{second}"
         self._retake = [final] if final > search else []
 
-    def trial_key(self, config: dict[str, Any], seed: int) -> str:
-        return content_key(self.key, {key: config[key] for key in self._keyed}, seed)
+    def trial_key(self, config: dict[str, Any], seed: int, variation: str = "") -> str:
+        """`variation` tells apart the searches of other class orders, shots and folds."""
+        return content_key(
+            self.key, {key: config[key] for key in self._keyed}, seed, *filter(None, [variation])
+        )
 
     def final_key(self, config: dict[str, Any], scored_on: str) -> str:
         return content_key(self.key, {key: config[key] for key in self._keyed}, scored_on, *self._retake)
@@ -76,6 +79,14 @@ class ArmFolder:
 
     def write_search(self, search: dict[str, Any]) -> None:
         self.folder.write_sealed(self.search_file, search)
+
+    def chosen_configs(self, runs: int) -> list[dict[str, Any]]:
+        """That of each final run, or none if the search has no best config."""
+        search = self.read_search()
+        if search.get("best_config") is None:
+            return []
+        own = {run: other["best_config"] for other in search.get("others", []) for run in other["runs"]}
+        return [own.get(run, search["best_config"]) for run in range(runs)]
 
     def read_final(self) -> dict[str, Any]:
         return _read(self.folder, self.final_file) or {}
@@ -117,7 +128,7 @@ class RunFolder:
             raise UserError(
                 f"{self.folder} has format {record['format']}. Upgrade concept-orchestrator to open it."
             )
-        return upgrade_record(record) if record and record["format"] == 1 else record
+        return upgrade_record(record) if record and record["format"] < FORMAT else record
 
     def record(self) -> dict[str, Any]:
         if (record := self.read_record()) is None:

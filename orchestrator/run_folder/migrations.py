@@ -11,9 +11,21 @@ from typing import Any
 from datagen.common.keys import content_key
 from datagen.common.plugins import is_ours, source_code
 
+INHERITED = "inherited"
+"""The key that marks an arm of format 1 or 2, until a sweep has found it free of `upgrade.faults`."""
+
 
 def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
-    """`run.json` of format 1. An arm's `code` and `key` are found when a sweep next takes it up."""
+    """`run.json` of format 1 or 2."""
+    if record["format"] == 1:
+        record = _as_format_2(record)
+    for entry in (*record["arms"].values(), *record["replacements"].values()):
+        entry[INHERITED] = True
+    return {**record, "format": 3}
+
+
+def _as_format_2(record: dict[str, Any]) -> dict[str, Any]:
+    """An arm's `code` and `key` are found when a sweep next takes it up."""
     for entry in record["arms"].values():
         keyed = [key.removeprefix("fixed.") for key in entry["identity"] if key.startswith("fixed.")]
         entry.update(code=None, stored={"key": "", "keyed": keyed, "search": 0, "final": 0})

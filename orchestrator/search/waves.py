@@ -7,7 +7,9 @@ from typing import Any
 from datagen.common.keys import derive_seed
 from datagen.storage.result import Result
 from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.searches import SearchPlan, searches_of, stream_of_trials
 from orchestrator.run_folder.layout import ArmFolder
+from orchestrator.search.choosing import best_of
 from orchestrator.search.proposals import Proposer
 from trainables.jobs.job import Job
 
@@ -56,15 +58,53 @@ class ArmSearch:
     """Call `pending`, run those trials, and call it again, until it returns none."""
 
     def __init__(self, plan: ArmPlan, folder: ArmFolder) -> None:
-        self.plan, self.folder = plan, folder
-        arm, stored = plan.arm, folder.read_search()
-        self.budget = max(plan.trials, stored["budget"] if stored.get("key") == folder.key else 0)
-        self.stream = plan.stream.for_search(plan.search_tasks, all_concepts=arm.needs.all_concepts)
+        self.folder, stored = folder, folder.read_search()
+        earlier = stored if stored.get("key") == folder.key else {}
+        self.budget = max(plan.trials, earlier.get("budget", 0))
+        """The trials of each search."""
+        self._runs = max(plan.final_runs, earlier.get("runs", 0))
+        self.searches = [
+            Search(plan, folder, own, self.budget) for own in searches_of(plan, self._runs, self.budget)
+        ]
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for search in self.searches for trial in search.trials]
+
+    def pending(self) -> list[Trial]:
+        return [trial for search in self.searches for trial in search.pending()]
+
+    def save(self) -> None:
+        """Unless every search has a best config, the arm has none."""
+        first, *others = (search.describe() for search in self.searches)
+        is_decided = all(search.best() for search in self.searches)
+        search = {
+            "key": self.folder.key,
+            "budget": self.budget,
+            "runs": self._runs,
+            "finished": all(search.is_finished for search in self.searches),
+            "tasks": len(self.searches[0].stream.tasks),
+            "trials": first["trials"],
+            "best_config": first["best_config"] if is_decided else None,
+        }
+        self.folder.write_search({**search, "others": others} if others else search)
+
+
+class Search:
+    """The trials on one stream."""
+
+    def __init__(self, plan: ArmPlan, folder: ArmFolder, own: SearchPlan, budget: int) -> None:
+        self.plan, self.folder, self.budget, self._own, arm = plan, folder, budget, own, plan.arm
+        self.stream = stream_of_trials(plan, own)
         self.trials: list[Trial] = []
         self._wave: list[Trial] = []
         self._proposer = Proposer(arm.space, arm.defaults, arm.sampler, arm.spec.seed)
         needs_results = arm.sampler == "tpe" or arm.spec.search.prune
-        self._wave_size = arm.spec.search.wave if needs_results else self.budget
+        self._wave_size = arm.spec.search.wave if needs_results else budget
+
+    @property
+    def is_finished(self) -> bool:
+        return not self._wave
 
     def pending(self) -> list[Trial]:
         """The unfinished trials of the current wave. A finished wave makes way for the next."""
@@ -85,19 +125,17 @@ class ArmSearch:
                 return []
 
     def best(self) -> Trial | None:
-        """The earliest trial with the highest score."""
-        return max((t for t in self.trials if t.score is not None), key=lambda t: t.curve[-1], default=None)
+        scored = [trial for trial in self.trials if trial.score is not None]
+        results = [(trial.config, trial.curve[-1]) for trial in scored]
+        return scored[best_of(results, self.plan.arm.defaults)] if scored else None
 
-    def save(self) -> None:
+    def describe(self) -> dict[str, Any]:
         best = self.best()
-        search = {"key": self.folder.key, "budget": self.budget, "finished": not self._wave}
-        trials = [trial.describe() for trial in self.trials if trial.status != "running"]
-        outcome = {
-            "tasks": len(self.stream.tasks),
-            "trials": trials,
+        return {
+            "runs": list(self._own.runs),
+            "trials": [trial.describe() for trial in self.trials if trial.status != "running"],
             "best_config": best.config if best else None,
         }
-        self.folder.write_search({**search, **outcome})
 
     def _floors(self) -> tuple[float | None, ...]:
         """The median of the completed trials after each task but the first, which says little."""
@@ -107,14 +145,15 @@ class ArmSearch:
         return (None, *(median(scores) for scores in list(zip(*curves, strict=True))[1:]))
 
     def _trial(self, config: dict[str, Any], floors: tuple[float | None, ...]) -> Trial:
-        label = f"{self.plan.label}/trial-{len(self.trials)}"
+        first_run = self._own.runs[0]
+        name = f"trial-{first_run}.{len(self.trials)}" if first_run else f"trial-{len(self.trials)}"
+        label = f"{self.plan.label}/{name}"
         if problem := self.plan.arm.problem_with(config):
             return Trial(label, config, [], "failed", f"The method refuses this combination: {problem}.")
         jobs = []
         for repeat in range(self.plan.arm.spec.search.seeds):
             seed = derive_seed(self.plan.arm.spec.seed, "search", repeat)
-            folder = self.folder.trials / self.folder.trial_key(config, seed)
-            name = f"trial-{len(self.trials)}"
+            folder = self.folder.trials / self.folder.trial_key(config, seed, self._own.variation)
             curves = self.folder.trial_curves / (f"{name}-{repeat}" if repeat else name)
             jobs.append(self.plan.job(label, config, self.stream, seed, folder, floors=floors, curves=curves))
         return Trial(label, config, jobs)

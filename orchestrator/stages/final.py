@@ -1,4 +1,4 @@
-"""The final stage: an arm's best config, with fresh seeds, on the whole stream."""
+"""The final stage: the best config of each search, with fresh seeds, on the whole stream."""
 
 from dataclasses import replace
 from itertools import chain
@@ -54,16 +54,16 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
     )
     if kept > plan.final_runs:
         sweep.monitor.say(f"{plan.arm.name} keeps the {kept} seeds that it was given before.")
-    names = [f"{seed}-{key}" for seed in range(max(kept, plan.final_runs))]
-    folder.write_final(
-        {"key": key, "search": folder.key, "config": config, "scored_on": sweep.scored_on, "seeds": names}
-    )
+    configs = folder.chosen_configs(max(kept, plan.final_runs))
+    names = [f"{seed}-{folder.final_key(own, sweep.scored_on)}" for seed, own in enumerate(configs)]
+    final = {"key": key, "search": folder.key, "config": config, "scored_on": sweep.scored_on, "seeds": names}
+    folder.write_final(final if configs == [config] * len(configs) else {**final, "configs": configs})
     fresh = tuple(plan.data.shards[-1]) if folder.probed and plan.data.rules else ()
     streams = [replace(plan.final_stream(seed), fresh=fresh) for seed in range(len(names))]
     return [
         plan.job(
             f"{plan.label}/seed-{seed}",
-            config,
+            configs[seed],
             streams[seed] if sweep.scored_on == "test" else streams[seed].without_test(),
             derive_seed(spec.seed, "final", seed),
             folder.seeds / name,

@@ -14,15 +14,15 @@ class SearchStage:
         self._plan, self._say = plan, sweep.monitor.say
         self._search, self._counter = ArmSearch(plan, sweep.arms[plan.arm.name]), JobCounter()
         self._assigned: set[str] = set()
-        self.total = self._search.budget
-        if self.total > plan.trials:
-            self._say(f"{plan.arm.name} keeps the {self.total} trials that it was given before.")
+        self.total = (budget := self._search.budget) * len(self._search.searches)
+        if budget > plan.trials:
+            self._say(f"{plan.arm.name} keeps the {budget} trials that it was given before.")
 
     def new_assignments(self) -> list[Assignment]:
         plan, pending = self._plan, self._search.pending()
         self._search.save()
-        if not pending and self._search.best() is None:
-            self._say(f"Every trial of {plan.arm.name} failed. The first: {self._search.trials[0].cause}")
+        if not pending and (failed := [own for own in self._search.searches if own.best() is None]):
+            self._say(f"Every trial of {plan.arm.name} failed. The first: {failed[0].trials[0].cause}")
         new = [trial for trial in pending if trial.label not in self._assigned]
         self._assigned.update(trial.label for trial in new)
         together = max(1, plan.resources.stack // plan.arm.spec.search.seeds)

@@ -1,13 +1,15 @@
 """Entering a sweep's arms into a run folder. New ones extend it; changed ones are refused, or replace the old."""
 
 import json
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.run_folder.layout import FORMAT, RECORD, STAGES, ArmFolder, Entry, RunFolder
+from orchestrator.upgrade.faults import adopt, faults_of, in_words
 
 _OWN_FILES = {
     RECORD,
@@ -71,17 +73,47 @@ class Admission:
     def is_replacing(self, name: str) -> bool:
         return self.entries[name] is not self.record["arms"][name]
 
-    def admit(self, plan: ArmPlan) -> None:
+    def admit(self, plans: Sequence[ArmPlan]) -> None:
+        faults = {plan.arm.name: self._faults(plan, self.record["arms"]) for plan in plans}
+        waiting = [plan.arm.name for plan in plans if self._is_under_way(plan)]
+        outdated = {name: own for name, own in faults.items() if own and name not in waiting}
+        if outdated and self._first_redone != "search":
+            reasons = "".join(f"\n  {in_words(name, own)}" for name, own in outdated.items())
+            flags = "".join(f"--arm {shlex.quote(name)} " for name in outdated)
+            raise UserError(
+                f"{self.run.folder} holds results of an earlier release that are wrong today:{reasons}\n"
+                f"To compute them again, add {flags}--redo search. The old results and models stay in the folder."
+            )
+        for plan in plans:
+            self._admit(plan, is_outdated=bool(faults[plan.arm.name]))
+
+    def _faults(self, plan: ArmPlan, entries: dict[str, Entry]) -> list[str]:
+        if (entry := entries.get(plan.arm.name)) is None:
+            return []
+        folder = self.run.arm(plan.arm.name, entry)
+        return faults_of(entry, folder, plan) if folder.trials.names() else []
+
+    def _is_under_way(self, plan: ArmPlan) -> bool:
+        """Whether an earlier command began the replacement that this one asks for."""
+        waiting = self.record["replacements"]
+        if (begun := waiting.get(plan.arm.name)) is None or self._faults(plan, waiting):
+            return False
+        same = begun["code"] == plan.code and not _changed_keys(begun, plan)
+        return same and self._first_redone in (None, begun["replaces"]["from"])
+
+    def _admit(self, plan: ArmPlan, is_outdated: bool) -> None:
         name, arms, waiting = plan.arm.name, self.record["arms"], self.record["replacements"]
         old, begun = arms.get(name), waiting.get(name)
         if old is None or not self.run.arm(name, old).trials.names():
             entry: Entry = {"stored": {"key": plan.key, "keyed": list(plan.arm.space.axes), "probed": True}}
             arms[name] = entry
-        elif begun and self._continues(begun, plan):
-            entry = begun
+        elif begun and self._is_under_way(plan):
+            adopt(entry := begun, plan)
             self.notices.append(
                 f"The replacement of {name} goes on. Its old results stay until that is whole."
             )
+        elif is_outdated:
+            waiting[name] = entry = self._correction(plan, old, begun)
         else:
             entry = self._replacement(plan, old, begun) or old
             if entry is not old:
@@ -124,9 +156,15 @@ class Admission:
         """The first redone stage that stores in the run folder."""
         return self.redo and max(self.redo, "search", key=STAGES.index)
 
-    def _continues(self, begun: Entry, plan: ArmPlan) -> bool:
-        same = begun["code"] == plan.code and not _changed_keys(begun, plan)
-        return same and self._first_redone in (None, begun["replaces"]["from"])
+    def _correction(self, plan: ArmPlan, old: Entry, begun: Entry | None) -> Entry:
+        """The entry that is to replace an outdated arm. Nothing of that is deleted."""
+        number = 1 + (begun or old)["stored"].get("final", 0)
+        stored = {"key": content_key(plan.key, number), "keyed": list(plan.arm.space.axes), "probed": True}
+        self.notices.append(f"{plan.arm.name} is computed again. Its earlier results stay in history/.")
+        return {
+            "stored": {**stored, "search": number, "final": number},
+            "replaces": {"from": "search", "paths": []},
+        }
 
     def _replacement(self, plan: ArmPlan, old: Entry, begun: Entry | None) -> Entry | None:
         """The entry that is to replace `old`, if `redo` or new code asks for one."""
@@ -134,6 +172,7 @@ class Admission:
         if old["code"] is None:
             precision = self.record["provenance"]["arms"][name]["precision"]["training"]
             plan.adopt_format1(old, self.run.arm(name, old).read_search().get("key", ""), precision)
+        adopt(old, plan)
         self._refuse_changes(plan, old)
         if first == "report" or (first is None and old["code"] == plan.code):
             return None

@@ -78,12 +78,12 @@ def caveats(plan: ArmPlan) -> list[str]:
     if spec.data.flipped:
         notes.append(f"{spec.data.flipped:.0%} of the training labels are flipped.")
     if spec.data.reorder and spec.seeds > 1:
-        notes.append("Each seed has its own order of classes. The search used the first.")
+        notes.append("Each seed has its own order of classes.")
     if folds := spec.data.folds:
         notes.append(f"With {folds} folds, each seed has a run for each. ± is over all these runs.")
     if shots := spec.data.shots:
         when = " after the first experience" if spec.data.shots_in == "later" else ""
-        notes.append(f"{arm.name} trains on at most {shots} of each class's images{when}.")
+        notes.append(f"{arm.name} has at most {shots} training and validation images of a class{when}.")
     if arm.needs.true_concepts:
         notes.append(f"{arm.name} is trained on the true concepts.")
     return [*notes, spec.note] if spec.note else notes

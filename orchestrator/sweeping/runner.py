@@ -128,8 +128,7 @@ def _planned(
         plans = plan_arms(loaded, cache, executor, {})
     else:
         plans = plan_arms(loaded, cache, executor, admission.precisions(), admission.released_finders())
-    for plan in plans:
-        admission.admit(plan)
+    admission.admit(plans)
     probed = {plan.data.key for plan in plans if admission.entries[plan.arm.name]["stored"].get("probed")}
     for plan in plans:
         plan.data.probed = plan.data.key in probed

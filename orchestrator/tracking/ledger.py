@@ -17,6 +17,7 @@ from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.storage.result import Result
 from orchestrator.report.results.collecting import collect_results
+from orchestrator.report.results.searches import searches_in
 from orchestrator.run_folder.layout import ArmFolder, RunFolder
 from trainables.jobs.epochs import loss_curves
 
@@ -91,7 +92,9 @@ def _records(
 ) -> Iterator[dict[str, Any]]:
     arm, experiment = results["arms"][name], results["experiment"]
 
-    def record(kind: str, number: int, config: Any, result: Result | None, **numbers: Any) -> dict[str, Any]:
+    def record(
+        kind: str, number: int | str, config: Any, result: Result | None, **numbers: Any
+    ) -> dict[str, Any]:
         meta = result.meta() if result and result.is_complete() else {}
         curves = _loss_curves(meta)
         by_task = {"val_accuracy": meta.get("val_accuracy", []), **numbers.pop("curves")}
@@ -113,7 +116,8 @@ def _records(
             **numbers,
         }
 
-    for number, trial in enumerate(arm["search"]["trials"]):
+    trials = ((own.trial_name(at), trial) for own in searches_in(arm) for at, trial in enumerate(own.trials))
+    for number, trial in trials:
         stored = Result(folder.trials / trial["run"]) if trial.get("run") else None
         numbers = {
             "curves": {"val_accuracy": trial["val_curve"]},
@@ -124,7 +128,7 @@ def _records(
     for seed in (*arm["seeds"], *arm["failed_seeds"]):
         numbers = {"curves": seed.get("curves", {}), "metrics": seed.get("metrics", {})}
         yield record(
-            "seed", seed["seed"], arm["best_config"], finals[seed["seed"]], failed="cause" in seed, **numbers
+            "seed", seed["seed"], seed["config"], finals[seed["seed"]], failed="cause" in seed, **numbers
         )
 
 

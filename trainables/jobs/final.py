@@ -128,6 +128,8 @@ class FinalRun(TrialRun):
             truth["scored"]["units"] = np.array(
                 [ties.get(each, each) for each in samples["scored"].ids.tolist()]
             )
+        if (is_copy := np.isin(samples["scored"].ids, self.job.stream.tested_copies)).any():
+            truth["scored"]["is_copy"] = is_copy
         if (table := vocabulary.table) is not None:
             truth["classes"] = {"concepts": table.cpu().numpy().astype(np.int8)}
             if self.job.stream.labelled_by_sample:

@@ -5,7 +5,8 @@ Each file under `outputs/` is safetensors, with arrays named `<split>.<field>`. 
 
     truth        ids, tasks, labels and true concepts; `classes.concepts` is the [classes, concepts] table, and
                  `scored.concept_labels` replaces its rows where samples have labels of their own, with -1 for
-                 unknown; `scored.units` is equal for samples that are not independent, where there are any
+                 unknown; `scored.units` is equal for samples that are not independent, where there are any, and
+                 `scored.is_copy` marks the copies of other splits' images in a benchmark's test set
     untrained    the outputs of the model before training
     after-NNNN   the outputs after that task, on the samples of all tasks, the later ones too
     analysed     the extras after `Method.analyse`, where the method has one

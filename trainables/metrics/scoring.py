@@ -45,7 +45,9 @@ def score_run(result: Result) -> dict[str, Any]:
     if scenario.outputs_grow:
         _score_by_image(sheet, matrix, np.bincount(scored["tasks"]))
     if meta["scored_on"] == "test":
-        sheet.put("val_accuracy", _validation_accuracy(last["val"]["predictions"], truth["val"], scenario))
+        sheet.put("val_accuracy", _headline(last["val"]["predictions"], truth["val"], scenario))
+    if "is_copy" in scored:
+        sheet.put("accuracy_without_copies", _without_copies(predictions[-1], scored, scenario))
     probe = _probe_predictions(result)
     if probe:
         sheet.put("probe_accuracy", average_accuracy([accuracies(probe[0])]))
@@ -99,10 +101,17 @@ def _seen_so_far(rows: Sequence[Sequence[float]], joint: bool) -> AccuracyMatrix
     ]
 
 
-def _validation_accuracy(predictions: np.ndarray, truth: dict[str, np.ndarray], scenario: Scenario) -> Value:
+def _headline(predictions: np.ndarray, truth: dict[str, np.ndarray], scenario: Scenario) -> Value:
     labels, tasks = truth["labels"], truth["tasks"]
     is_defined = scenario.weights(labels, tasks).any()
     return headline_accuracy(scenario, predictions, labels, tasks) if is_defined else ONE_LABEL
+
+
+def _without_copies(predictions: np.ndarray, truth: dict[str, np.ndarray], scenario: Scenario) -> Value:
+    """The headline accuracy on those of a benchmark's test images that no other split has."""
+    if not (kept := ~truth["is_copy"]).any():
+        return Undefined("every test image is a copy")
+    return _headline(predictions[kept], {key: truth[key][kept] for key in ("labels", "tasks")}, scenario)
 
 
 def _probe_predictions(result: Result) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ from datagen.protocol.source import Split
 from datagen.storage.data_set import Shard, StoredData
 from trainables.method import Needs, Task, Vocabulary
 from trainables.samples import UNKNOWN, FeatureSource, OwnConcepts, Samples
-from trainables.training.stream_plan import HeldOut, StreamPlan, concept_table
+from trainables.training.stream_plan import HeldOut, Shots, StreamPlan, concept_table
 
 _LEAST_PREFETCHED_BYTES = 2**26
 
@@ -158,7 +158,7 @@ class Stream:
 
     def _load(self, split: Split) -> None:
         plan, (shards, columns) = self.plan, self._annotations(split)
-        rows = np.arange(len(columns[0]))[self._rows(split, columns[0])]
+        rows = np.flatnonzero(self._in_split(split, columns[0]))
         rows = rows[self._were_seen(columns[0][rows], shards)]
         ids, tasks, labels, concepts, self._supervised[split] = (column[rows] for column in columns)
         # A source a split, so that what a method is handed cannot reach the test features or labels.
@@ -171,11 +171,14 @@ class Stream:
         source = replace(source, resident=kept.resident, resident_ids=kept.resident_ids)
         self._splits[split] = Samples(ids, tasks, labels, concepts, source)
 
-    def _rows(self, split: Split, ids: np.ndarray) -> np.ndarray | slice:
-        """Which of the stored samples `ids` are in the split."""
-        if self.plan.fold and split != "val":
-            return np.isin(ids, self.plan.fold.tested) == (split == "test")
-        return self._shots() if split == "train" and self.plan.shots else slice(None)
+    def _in_split(self, split: Split, ids: np.ndarray) -> np.ndarray:
+        """[ids] Which of the stored samples belong to the split in this run."""
+        plan, kept = self.plan, ~np.isin(ids, self.plan.left_out)
+        if plan.fold and split != "val":
+            return kept & (np.isin(ids, plan.fold.tested) == (split == "test"))
+        if plan.shots and split != "test":
+            kept[kept] = self._shots(plan.shots, split, kept)
+        return kept
 
     def _were_seen(self, ids: np.ndarray, shards: Sequence[Shard]) -> np.ndarray:
         """[ids] An image that an object finder refused has no features, so it is neither learned nor scored."""
@@ -185,16 +188,15 @@ class Stream:
 
         return ~np.isin(ids, refused_ids(self.plan.features, shards))
 
-    def _shots(self) -> np.ndarray:
-        """[training samples] Which are kept."""
-        shots, kept = self.plan.shots, []
-        assert shots
+    def _shots(self, shots: Shots, split: Split, usable: np.ndarray) -> np.ndarray:
+        """Which of the split's `usable` samples are kept."""
+        kept, start = [], 0
         for task, groups in enumerate(self.plan.tasks):
             for group in groups:
-                size = sum(shard.rows for shard in group.shards if shard.split == "train")
-                kept.append(
-                    shots.kept(group.title, size) if task >= shots.first_task else np.ones(size, bool)
-                )
+                end = start + sum(shard.rows for shard in group.shards if shard.split == split)
+                size, start = int(usable[start:end].sum()), end
+                is_limited = task >= shots.first_task
+                kept.append(shots.kept(group.title, size, split) if is_limited else np.ones(size, bool))
         return np.concatenate(kept)
 
     def _own_concepts(self, ids: np.ndarray, values: np.ndarray) -> OwnConcepts:

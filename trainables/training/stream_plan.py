@@ -9,7 +9,7 @@ import numpy as np
 from datagen.common.keys import random_stream
 from datagen.features.backbones.spec import Backbone, Shapes
 from datagen.features.texts import Prompts
-from datagen.protocol.source import Kind
+from datagen.protocol.source import Kind, Split
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
 from trainables.training.scenarios import SCENARIOS, Scenario
@@ -34,7 +34,7 @@ class GroupPlan:
 
 @dataclass(frozen=True)
 class Shots:
-    """A limit on the training samples of each class."""
+    """A limit on the training samples of each class, and the same on its validation samples."""
 
     count: int
     first_task: int
@@ -42,9 +42,10 @@ class Shots:
     draw: tuple[int, int]
     """The data's seed, and the run's number. A smaller count keeps a part of what a larger one keeps."""
 
-    def kept(self, title: str, size: int) -> np.ndarray:
-        """[size] Which training samples of a limited class are kept."""
-        return random_stream(self.draw[0], "shots", self.draw[1], title).permutation(size) < self.count
+    def kept(self, title: str, size: int, split: Split = "train") -> np.ndarray:
+        """[size] Which samples of a limited class are kept."""
+        purpose = "shots" if split == "train" else f"{split} shots"
+        return random_stream(self.draw[0], purpose, self.draw[1], title).permutation(size) < self.count
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,10 @@ class StreamPlan:
     fold: Fold | None = None
     ties: tuple[tuple[int, int], ...] = ()
     """For a final run: each sample that is not independent of others, and the first of those, by id."""
+    left_out: tuple[int, ...] = ()
+    """By id, held-out samples that are copies of one that the run learns or is tuned on."""
+    tested_copies: tuple[int, ...] = ()
+    """Such copies that stay, because the test set is a benchmark's."""
     held_out: tuple[tuple[str, ...], ...] = ()
     """Combinations of true concepts that only test samples have."""
 

@@ -19,6 +19,9 @@ TERMS = {
         "The accuracy on validation data. A test figure far below it suggests a shortcut.",
     ),
     "last_accuracy": Term("last accuracy", "The share of all images so far that are named rightly."),
+    "accuracy_without_copies": Term(
+        "accuracy without copies", "The accuracy on those test images of a benchmark that no other split has."
+    ),
     "balanced_accuracy": Term(
         "balanced accuracy", "The mean over classes of the share that is named rightly."
     ),

@@ -17,8 +17,10 @@ from orchestrator.report.results.over_seeds import (
     summary,
 )
 from orchestrator.report.results.own_metrics import stored_metrics
+from orchestrator.report.results.searches import searches_in
 from orchestrator.report.results.terms import Terms
 from orchestrator.run_folder.layout import ArmFolder, Entry, RunFolder
+from orchestrator.upgrade.faults import faults_of
 from trainables.metrics import scoring
 from trainables.metrics.answers import Answers
 from trainables.metrics.headline import headline_metric
@@ -85,8 +87,11 @@ def _arm_results(
 ) -> tuple[dict[str, Any], Terms]:
     folder, spec = run.arm(name, arm), arm["spec"]
     search, final = folder.read_search(), folder.read_final()
-    current = _is_current(final, search)
+    current = _is_current(final, search, folder)
     seeds, failed, own = _scored_seeds(folder, keep_scores) if current else ([], [], {})
+    configs = folder.chosen_configs(len(final["seeds"])) if current else []
+    for seed in (*seeds, *failed):
+        seed["config"] = configs[seed["seed"]]
     answers = {seed["seed"]: Answers.from_text(seed.pop("answers")) for seed in seeds}
     terms = Terms(arm["kind"], answers, own, spec["data"].get("folds") or 1)
     headline = headline_metric(SCENARIOS[arm["kind"]])
@@ -109,6 +114,7 @@ def _arm_results(
             "tasks": arm["identity"]["search.tasks"],
             "space": arm["space"],
             "trials": search.get("trials", []),
+            "others": search.get("others", []),
         },
         "best_config": search.get("best_config"),
         "seeds": seeds,
@@ -119,6 +125,7 @@ def _arm_results(
         "own_metrics": list(dict.fromkeys(metric for each in own.values() for metric in each)),
         "above_chance": above_chance(seeds, terms, headline),
         "paper": spec["paper"],
+        "outdated": faults_of(arm, folder),
         "notes": [*arm["notes"], *(f"{name}, seed {seed}: {text}" for seed, text in damage.items())],
         "data_notes": arm.get("data_notes", []),
         "data_card": arm.get("card"),
@@ -132,11 +139,13 @@ def _where_set(arm: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}
 
 
-def _is_current(final: dict[str, Any], search: dict[str, Any]) -> bool:
-    """Whether the final runs are those of the search's best config, which may have gained a newer key since."""
+def _is_current(final: dict[str, Any], search: dict[str, Any], folder: ArmFolder) -> bool:
+    """Whether the final runs are those of the searches' best configs, which may have gained a newer key since."""
     if not final or final["search"] != search.get("key"):
         return False
-    return final["config"].items() <= (search.get("best_config") or {}).items()
+    used = final.get("configs") or [final["config"]] * len(final["seeds"])
+    chosen = folder.chosen_configs(len(used))
+    return bool(chosen) and all(own.items() <= best.items() for own, best in zip(used, chosen, strict=True))
 
 
 def _scored_seeds(
@@ -191,13 +200,15 @@ def _trials_table(results: dict[str, Any]) -> bytes:
     rows = [
         {
             "arm": name,
+            "search": search.number,
             "trial": number,
             **{key: trial[key] for key in ("status", "val_accuracy", "seconds", "cause")},
-            "best": trial["config"] == arm["best_config"],
+            "best": trial["config"] == search.best_config,
             **{f"config.{key}": value for key, value in trial["config"].items()},
         }
         for name, arm in results["arms"].items()
-        for number, trial in enumerate(arm["search"]["trials"])
+        for search in searches_in(arm)
+        for number, trial in enumerate(search.trials)
     ]
     columns = {}
     for column in dict.fromkeys(key for row in rows for key in row):

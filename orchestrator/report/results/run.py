@@ -35,7 +35,7 @@ class Run:
         columns = ["arm", "seed", "step", "task", "metric", "value"]
         rows = [
             dict(zip(columns, (name, seed["seed"], *row), strict=True))
-            | {f"config.{key}": value for key, value in arm["best_config"].items()}
+            | {f"config.{key}": value for key, value in seed["config"].items()}
             for name, arm in self.results["arms"].items()
             for seed in arm["seeds"]
             for row in _values(seed)

@@ -20,6 +20,7 @@ from orchestrator.report.content.blocks import (
 )
 from orchestrator.report.figures.canvas import GREY, label, new_axes, picture
 from orchestrator.report.figures.plots import Line, colour, line_plot
+from orchestrator.report.results.searches import searches_in
 from orchestrator.report.results.study import Study
 from orchestrator.run_folder.layout import safe_name
 
@@ -39,6 +40,11 @@ def search(study: Study) -> list[Block]:
             count = "1 trial" if len(trials) == 1 else f"{len(trials)} trials"
             tasks = "1 task" if arm["search"]["tasks"] == 1 else f"{arm['search']['tasks']} tasks"
             title = f"{name}: {count} on {tasks}"
+            if others := len(arm["search"]["others"]):
+                title += f", in each of {others + 1} searches"
+                inside.insert(
+                    0, "Each class order, draw of shots and fold has its own search. This plots the first."
+                )
             folds.append(Fold(title, [*inside, _trials(name, arm)], open=not folds))
     lead = (
         "Trials are scored on validation data. A key's effect is the gap between the mean accuracies of its "
@@ -107,18 +113,21 @@ def _effects(name: str, keys: dict[str, Groups]) -> TextTable:
 
 
 def _trials(name: str, arm: dict[str, Any]) -> TextTable:
-    keys, trials = list(arm["search"]["space"]), arm["search"]["trials"]
+    keys = list(arm["search"]["space"])
+    trials = [
+        (own, own.trial_name(at), trial) for own in searches_in(arm) for at, trial in enumerate(own.trials)
+    ]
     rows = [
         [
-            number(index, digits=0),
+            index,
             *(_value(trial["config"].get(key)) for key in keys),
             number(trial["val_accuracy"]),
             number(trial["seconds"], digits=1),
-            "chosen" if trial["config"] == arm["best_config"] else trial["status"],
+            "chosen" if trial["config"] == own.best_config else trial["status"],
         ]
-        for index, trial in enumerate(trials)
+        for own, index, trial in trials
     ]
-    notes = [f"Trial {index}: {trial['cause']}" for index, trial in enumerate(trials) if trial["cause"]]
+    notes = [f"Trial {index}: {trial['cause']}" for _, index, trial in trials if trial["cause"]]
     header = ["trial", *keys, "validation accuracy", "seconds", "status"]
     return TextTable(safe_name(f"trials-{name}"), "Each trial", header, rows, notes)
 

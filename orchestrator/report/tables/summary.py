@@ -22,6 +22,7 @@ from orchestrator.report.content.blocks import (
 from orchestrator.report.content.glossary import ACCURACY, LOWER_IS_BETTER, TERMS, metric_of, title_of
 from orchestrator.report.results.over_seeds import differences
 from orchestrator.report.tables.bold import CAPTION, bold_arms
+from orchestrator.upgrade.faults import in_words
 from trainables.metrics.sheet import UNTRAINED
 
 KEPT = "kept between tasks"
@@ -32,6 +33,7 @@ _COLUMNS = {
     "chance": "",
     "95% interval": "",
     "±95%": "",
+    "accuracy without copies": "accuracy_without_copies",
     "balanced accuracy": "balanced_accuracy",
     _OVER_TASKS: "avg_accuracy",
     "incremental accuracy": "avg_incremental_accuracy",
@@ -175,6 +177,8 @@ def _notes(arms: dict[str, Any]) -> list[str]:
 
 def _arm_notes(name: str, arm: dict[str, Any]) -> list[str]:
     notes = [*_published(name, arm)[1], *arm["notes"]]
+    if arm["outdated"]:
+        notes.insert(0, f"{in_words(name, arm['outdated'])} Its sweep with --redo search computes it again.")
     notes += [f"{name}, seed {seed['seed']}: {seed['cause']}" for seed in arm["failed_seeds"]]
     if not arm["finished"]:
         notes.append(f"{name} has not finished.")
