@@ -300,6 +300,13 @@ class Method(nn.Module):
         """How many training samples are kept for replay, for the tables."""
         return len(self.exemplars())
 
+    def bytes_learned(self, samples: int) -> int:
+        """Roughly, what learning from so many samples adds to the state after `grow`, with any kept optimiser.
+
+        A dry run counts it in its forecast of disk and memory.
+        """
+        return 0
+
     def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
         """`predict` for these images, as a function of the interventions. Override it to share the work."""
         return partial(self.predict, inputs)

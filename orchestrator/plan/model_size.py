@@ -15,6 +15,7 @@ from orchestrator.cluster.capacity import ray_is_running
 from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.space import Choices
 from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.card import split_sizes
 from orchestrator.plan.memory_limit import memory_limit
 from orchestrator.plan.trial_build import TooLargeError, built_within
 from trainables.jobs.registry import build_method
@@ -52,10 +53,6 @@ def model_size(plan: ArmPlan) -> ModelSize:
     return max((_size(plan, config) for config in _largest_configs(plan)), key=lambda size: size.state)
 
 
-def model_bytes(plan: ArmPlan) -> int:
-    return model_size(plan).state
-
-
 def _size(plan: ArmPlan, config: dict[str, Any]) -> ModelSize:
     memory = None if ray_is_running() else memory_limit()  # A cluster's nodes have their own.
     most = min(MAX_BYTES, memory // 2) if memory else MAX_BYTES
@@ -68,6 +65,8 @@ def _size(plan: ArmPlan, config: dict[str, Any]) -> ModelSize:
     if whole > MAX_BYTES:
         raise _refusal(plan, config, f"{decimal(whole)}, more than the limit of {MAX_BYTES // 10**9} GB")
     state = sum(tensor.nbytes for tensor in method.state_dict().values())
+    learned = method.bytes_learned(split_sizes(plan)["train"])
+    state, whole = state + learned, whole + learned
     has_gradients_here = method.trains_by_gradient(method.config) and not plan.resources.gpus
     needed = whole + max(state, (1 + _MOMENTS) * weights * has_gradients_here)  # Saving makes a copy.
     if memory and needed > memory:

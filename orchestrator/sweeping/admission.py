@@ -46,6 +46,7 @@ class Admission:
             )
         self.entries: dict[str, Entry] = {}
         """What the sweep works on: each arm's entry, or its replacement."""
+        self._replaced: list[tuple[ArmFolder, str]] = []
         self.notices = [_REDONE[redo]] if redo in _REDONE else []
 
     @property
@@ -126,20 +127,21 @@ class Admission:
             )
 
     def save(self) -> None:
+        """What a replacement has taken the place of is removed only once the record no longer names it."""
         self.run.write_record(self.record)
+        while self._replaced:
+            folder, path = self._replaced.pop()
+            folder.folder.delete(path)
 
     def settle(self, name: str, stage: str) -> None:
-        """After an arm's `stage`: put a whole replacement in place, and only then remove what it replaces."""
+        """After an arm's `stage`: put a whole replacement in place. The next `save` makes that last."""
         if not self.is_replacing(name):
             return
         old, new = (self.run.arm(name, side[name]) for side in (self.record["arms"], self.entries))
         searched = new.read_search().get("best_config") is not None
         if (stage == "search" and searched and not old.models()) or (stage == "final" and new.models()):
             self.record["arms"][name] = entry = self.record["replacements"].pop(name)
-            replaced = entry.pop("replaces")["paths"]
-            self.save()
-            for path in replaced:
-                old.folder.delete(path)
+            self._replaced += [(old, path) for path in entry.pop("replaces")["paths"]]
         elif stage == "final":
             self.notices.append(f"The new runs of {name} all failed, so its old results stay.")
 

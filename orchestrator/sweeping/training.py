@@ -13,7 +13,7 @@ from orchestrator.executors.in_process import InProcess
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import Setting, override
 from orchestrator.plan.arm import ArmPlan
-from orchestrator.plan.model_size import model_bytes
+from orchestrator.plan.model_size import model_size
 from orchestrator.plan.planner import plan_arms
 from orchestrator.run_folder.layout import default_cache, safe_name
 from orchestrator.run_folder.monitor import Monitor
@@ -72,7 +72,7 @@ def ready_arm(
     with InProcess(safe_name(loaded.name)) as executor:
         data.download(loaded.arms, cache_folder, monitor)
         (plan,) = plans = plan_arms(loaded, cache_folder, executor, {})
-        model_bytes(plan)
+        model_size(plan)
         data.check_sources(plans, redo=False)
         sweep = Sweep(plans, {}, executor, monitor, "val", redo=())
         for name, stage in (("data", data.run), ("features", features.run)):

@@ -126,10 +126,15 @@ def _records(
         yield record("trial", number, trial["config"], stored, failed=trial["status"] == "failed", **numbers)
     finals = folder.seed_results()
     for seed in (*arm["seeds"], *arm["failed_seeds"]):
-        numbers = {"curves": seed.get("curves", {}), "metrics": seed.get("metrics", {})}
+        numbers = {key: _with_accuracy(seed.get(key, {}), arm["headline"]) for key in ("curves", "metrics")}
         yield record(
             "seed", seed["seed"], seed["config"], finals[seed["seed"]], failed="cause" in seed, **numbers
         )
+
+
+def _with_accuracy(by_metric: dict[str, Any], headline: str) -> dict[str, Any]:
+    """A tracker shows the table's leading figure under the table's name for it."""
+    return {"accuracy": by_metric[headline], **by_metric} if headline in by_metric else by_metric
 
 
 def _send(tracker: str, records: list[dict[str, Any]]) -> Iterator[str]:

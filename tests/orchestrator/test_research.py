@@ -172,6 +172,7 @@ def test_mlflow_gets_each_trial_and_seed_once_and_may_be_down(home, tmp_path, mo
         last.data.params["epochs"] == "20" and len(client.get_metric_history(last.info.run_id, "loss")) == 60
     )
     assert last.data.metrics["avg_accuracy"] == results["arms"]["labo"]["seeds"][2]["metrics"]["avg_accuracy"]
+    assert last.data.metrics["accuracy"] == last.data.metrics["last_accuracy"]
 
 
 def test_wandb_offline_gets_each_trial_and_seed_once(home, tmp_path, monkeypatch):

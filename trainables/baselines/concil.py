@@ -78,6 +78,10 @@ class Concil(Method):
             self.to_classes.add((concepts @ self.concept_expansion).relu(), members)
         self.class_weight = self.to_classes.solve(second.penalty * second.units)
 
+    def bytes_learned(self, samples: int) -> int:
+        classes, concepts = self.table.shape
+        return self.to_concepts.bytes_after(samples, concepts) + self.to_classes.bytes_after(samples, classes)
+
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return self.predictor(inputs)(interventions)
 

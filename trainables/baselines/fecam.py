@@ -83,6 +83,10 @@ class FeCAM(Method):
         )
         return Prediction(distances[:, ::2] - distances[:, 1::2] if self.binary else -distances)
 
+    def bytes_learned(self, samples: int) -> int:
+        """Each Gaussian has an axis for each of its samples, and at most d."""
+        return min(samples // len(self.means) + 1, self.means.shape[1]) * self.means.nbytes
+
     def _transformed(self, inputs: Inputs) -> Tensor:
         features = inputs["pooled"].sign() * inputs["pooled"].abs() ** self.config.power
         return normalize(features, dim=1) if self.config.unit_length == "samples" else features

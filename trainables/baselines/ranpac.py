@@ -57,6 +57,9 @@ class RanPAC(Method):
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return Prediction((inputs["pooled"] @ self.projection).relu() @ self.weight)
 
+    def bytes_learned(self, samples: int) -> int:
+        return 0 if self.binary else self.ridge.bytes_after(samples, self.weight.shape[1])
+
     def _fit(self, ridge: RunningRidge, samples: Samples, rng: np.random.Generator) -> Tensor:
         return self._added(ridge, samples).solve(self.config.penalty or self._penalty(samples, rng))
 

@@ -149,6 +149,9 @@ class DarkReplay(ExperienceReplay):
             self.logits[slots] = self.predict(task.recall(ids[slots].cpu().numpy()).inputs()).logits
             self.learned[slots] = task.index + 1 if self.binary else outputs
 
+    def bytes_learned(self, samples: int) -> int:
+        return min(samples, self.config.buffer.size) * self.bias.nbytes
+
     def _loss(self, step: Step) -> Tensor:
         logits, count = step.gather(self.predict(step.inputs).logits), self._replayed
         errors = self._errors(logits, step)

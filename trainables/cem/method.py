@@ -57,6 +57,10 @@ class CEM(Method):
             )
         self.head.set_tasks(len(vocabulary.outputs), self.config.room)
 
+    def bytes_learned(self, samples: int) -> int:
+        """Adam's two moments go on from task to task."""
+        return 2 * sum(each.nbytes for each in self.parameters())
+
     def begin_task(self, task: Task) -> list[Phase]:
         config = self.config
         if self.standardiser and task.index == 0:

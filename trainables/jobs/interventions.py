@@ -8,6 +8,7 @@ from torch import Tensor
 
 from datagen.files.names import concept_attributes
 from trainables.method import Method, Vocabulary
+from trainables.metrics.headline import headline_accuracy
 from trainables.samples import Samples
 from trainables.training.scenarios import Scenario
 
@@ -20,7 +21,7 @@ ORDERS = ("random", "uncertain")
 def intervention_curves(
     method: Method, samples: Samples, vocabulary: Vocabulary, scenario: Scenario, rng: np.random.Generator
 ) -> dict[str, Any]:
-    """`counts` of concepts corrected, and `curves[head][order]`: the mean accuracy over tasks at each count.
+    """`counts` of concepts corrected, and `curves[head][order]`: the accuracy at each count.
 
     The heads are `model`, and for MC² its `probe`, its `taught_probe` and its own classifier with `plain_means`.
     Where concepts are named `attribute: value`, `by_group` has the same for whole attributes.
@@ -68,6 +69,6 @@ def _curves(
                     predicted.setdefault((head, order, count), []).append(decided)
     curves: dict[str, dict[str, list[float]]] = {}
     for (head, order, _), parts in predicted.items():
-        accuracies = scenario.accuracies(np.concatenate(parts), samples.labels, samples.tasks)
-        curves.setdefault(head, {}).setdefault(order, []).append(float(np.mean(accuracies)))
+        accuracy = headline_accuracy(scenario, np.concatenate(parts), samples.labels, samples.tasks)
+        curves.setdefault(head, {}).setdefault(order, []).append(accuracy)
     return {"counts": counts, "curves": curves}

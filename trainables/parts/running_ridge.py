@@ -25,6 +25,10 @@ class RunningRidge(nn.Module):
         self.register_buffer("root", torch.zeros(0, width))
         self.register_buffer("targets", torch.zeros(0, 0))
 
+    def bytes_after(self, samples: int, outputs: int) -> int:
+        width = self.root.shape[1]
+        return min(samples, width) * (width + outputs) * self.root.element_size()
+
     def add(self, features: Tensor, targets: Tensor) -> None:
         """Features [n, width] and targets [n, outputs]. A new output was 0 for all earlier rows."""
         width, earlier = self.root.shape[1], pad(self.targets, (0, targets.shape[1] - self.targets.shape[1]))

@@ -29,10 +29,12 @@ def sweep(study, **options):
         ({"method": "cbm", "epochs": 1, "all_concepts": True}, (2, 5, 20)),
         ({"method": "er", "epochs": 1, "hidden": 8000}, (2, 1, 1)),
         ({"method": "er", "epochs": 1, "buffer.size": 5000}, (100, 1, 1)),
+        ({"method": "ranpac", "units": 2000, "penalty": 1}, (10, 1, 1)),
+        ({"method": "fecam"}, (40, 1, 1)),
     ],
 )
 def test_the_forecast_is_near_what_is_written(tmp_path, capsys, arm, images):
-    """The bulk is the logits, the concepts, the weights, and the exemplars."""
+    """The bulk is the logits, the concepts, the weights, the exemplars, and statistics that grow."""
     study = Study.of(tmp_path, patterns(40, images, 10), {"arm": arm})
     sweep(study, until="data")
     sweep(study, dry_run=True)
