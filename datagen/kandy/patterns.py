@@ -10,7 +10,7 @@ from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.files.digests import Photo, hash_photos, read_image
 from datagen.files.greys import GreyRange
-from datagen.files.images import decode, with_8_bits
+from datagen.files.images import with_8_bits
 from datagen.files.inspection import Inspection
 from datagen.files.listing import images_in, images_under, printable, subfolders
 from datagen.files.names import counted
@@ -64,11 +64,9 @@ class PatternFolder:
 
     def describe(self) -> Description:
         files = [photo for own in self._chosen.values() for _, _, photo in own]
-        for photo in self._images.unreadable(files):
-            decode(self._read(photo), self.root / photo.path)  # It says why.
-        train = (photo for own in self._chosen.values() for split, _, photo in own if split == "train")
-        greys = self._images.grey_range(train)
-        self.greys = self.greys or greys
+        self._images.check(files, lambda photo: self.root / photo.path)
+        train = (photo for split, _, photo in chain(*self._chosen.values()) if split == "train")
+        self.greys = self.greys or self._images.grey_range(train)
         content = [
             [(split, label, printable(p.path), p.digest) for split, label, p in own]
             for own in self._chosen.values()
@@ -82,7 +80,7 @@ class PatternFolder:
         ]
         return Description(
             "binary",
-            content_key("patterns", VERSION, content, *(self.greys if greys and self.greys else ())),
+            content_key("patterns", VERSION, content, *(self.greys or ())),
             names,
             len(files),
             image_bytes=size,

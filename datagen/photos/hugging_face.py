@@ -51,7 +51,6 @@ class HubData(Layout):
         features = next(iter(parts.values())).features
         self.skipped: list[str] = []
         label = self._choose_columns(features, columns)
-        self.is_benchmark = path.startswith(PREFIX)
         splits = self._splits(list(parts), self.skipped)
         self.parts = {name: _undecoded(parts[name], self.image) for name in splits}
         train_first = sorted(splits, key=lambda part: splits[part] != "train")
@@ -68,6 +67,10 @@ class HubData(Layout):
         self.skipped += counted("Classes without rows", [name for name in names if name not in rows])
         self.digests = {name: self._digests(part) for name, part in self.parts.items()}
         self._find_groups(features, columns, label)
+
+    @property
+    def is_benchmark(self) -> bool:
+        return self.name.startswith(PREFIX)
 
     def _choose_columns(self, features: Any, columns: Columns) -> str:
         """Find the columns of the images and the concepts, and return that of the classes."""
@@ -92,13 +95,9 @@ class HubData(Layout):
         """It also describes the columns, whose roles are then all known."""
         free = [name for name in features if name not in (self.image, label, *self.concept_columns)]
         if columns.group:
-            names = [self._column(features, columns.group, "group", [])]
+            values = {columns.group: self._cells(self._column(features, columns.group, "group", []))}
         else:
-            names = [name for name in free if names_a_group(name) and name not in as_list(columns.unused)]
-        values = {name: self._cells(name) for name in names}
-        if not columns.group:
-            classes = [[f"{part}/{row}" for rows in own.values() for part, row in rows] for own in self.rows]
-            values = {name: own for name, own in values.items() if is_a_grouping(own, classes)}
+            values = self._recognised_groups([name for name in free if name not in as_list(columns.unused)])
             self.group_columns = list(values)
         self.origins = origins_from(values.items())
         roles = {
@@ -110,6 +109,11 @@ class HubData(Layout):
         self.columns = ["; ".join(f"{role} = {', '.join(own)}" for role, own in roles.items() if own)]
         if unread := [name for name in free if name not in values]:
             self.skipped.insert(0, f"Columns of {self.name} that are not read: {', '.join(unread)}.")
+
+    def _recognised_groups(self, free: Sequence[str]) -> dict[str, dict[str, str]]:
+        named = {name: self._cells(name) for name in free if names_a_group(name)}
+        classes = [[f"{part}/{row}" for rows in own.values() for part, row in rows] for own in self.rows]
+        return {name: own for name, own in named.items() if is_a_grouping(own, classes)}
 
     def _cells(self, column: str) -> dict[str, str]:
         """By path, those that are filled."""

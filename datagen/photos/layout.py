@@ -57,8 +57,11 @@ class Layout:
     origins: Origins = MappingProxyType({})
     group_columns: Sequence[str] = ()
     """The columns that gave `origins` because of their names. Empty where `data.columns.group` chose."""
-    is_benchmark = False
-    """Whether others publish figures on its test set, which must therefore stay whole."""
+
+    @property
+    def is_benchmark(self) -> bool:
+        """Whether others publish figures on its test set, which must therefore stay whole."""
+        return self.published is not None
 
     def photos(self, index: int) -> Pools:
         """One class's photographs, under only those splits that the data set itself has."""

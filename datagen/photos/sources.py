@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.files.digests import Photo, unreadable
 from datagen.files.greys import GreyRange
-from datagen.files.images import decode
 from datagen.files.inspection import Inspection
 from datagen.files.listing import printable
 from datagen.photos.cifar import Cifar
@@ -100,20 +100,18 @@ class PhotoSource(Division):
     def describe(self) -> Description:
         layout = self._open()
         names = layout.classes if layout.domains else layout.classes[: self.classes]
-        titles = [f"{domain}/{name}" for domain, name in zip(layout.domains, names, strict=False)] or names
+        titles = _titles(layout, names)
         present = [layout.photos(index) for index in range(len(names))]
         labels = self._labels(layout)
         self._kept = (layout, labels) if isinstance(layout, _FOUND_BY_SEARCH) or self.table else None
         images = Inspection(list(map(_all_of, present)), layout.encoded, Folder(self.memos))
         self.originals, self._divided, held_out = images.originals, {}, HeldOut(self.held_out, labels)
         chosen = [self._choose(layout, index, pools, held_out) for index, pools in enumerate(present)]
-        used = [photo for pools in chosen for photo in _all_of(pools)]
-        for photo in images.unreadable(used):
-            decode(layout.encoded(photo), layout.origin_of(photo))  # It says why.
-        greys = images.grey_range(photo for pools in chosen for photo in pools["train"])
-        self.greys = self.greys or greys
+        used = list(chain.from_iterable(map(_all_of, chosen)))
+        images.check(used, layout.origin_of)
+        self.greys = self.greys or images.grey_range(_training_photos(chosen))
         concepts, vocabulary = self._concepts(layout, labels, names, chosen)
-        content = _content(chosen, labels, greys and self.greys)
+        content = _content(chosen, labels, self.greys)
         sizes = [min(photo.size, SHRUNK_BYTES) for photo in used]
         subset = _subset_notes(layout.published, chosen)
         census = self._census(titles, names, chosen, present, layout.origins)
@@ -136,7 +134,7 @@ class PhotoSource(Division):
             domains=list(layout.domains),
             columns=_columns(layout, labels),
             held_out=held_out.combinations,
-            is_benchmark=layout.is_benchmark or layout.published is not None,
+            is_benchmark=layout.is_benchmark,
             is_square=images.of(used).all_are_square(),
             greys=self.greys,
         )
@@ -292,6 +290,14 @@ def pending_download(kind: str, path: str | None, downloads: Path) -> Download |
 
 def _all_of(pools: Pools) -> list[Photo]:
     return [photo for photos in pools.values() for photo in photos]
+
+
+def _training_photos(classes: list[Pools]) -> list[Photo]:
+    return [photo for pools in classes for photo in pools["train"]]
+
+
+def _titles(layout: Layout, names: list[str]) -> list[str]:
+    return [f"{domain}/{name}" for domain, name in zip(layout.domains, names, strict=False)] or names
 
 
 def _class_in_words(layout: Layout, index: int) -> str:

@@ -73,10 +73,7 @@ def plan_arms(
         if objects:
             shapes = _object_shapes(arm.name, objects, shapes, cache_folder, resolve_once)
         _check_fit(arm, data, shapes)
-        if data.description.partial and not spec.data.model_dump(
-            include={"classes", *SIZES - {"seed"}}, exclude_none=True
-        ):
-            arm = replace(arm, spec=spec.without_paper("it is for the whole data set"))
+        arm = _with_a_fitting_paper(arm, data)
         squashes = preprocessing["squashed"] and not (objects or data.description.is_square)
         features = FeatureSet(
             cache_folder, data.stored.folder, spec.backbone, model.revision, chosen, objects, squashes
@@ -98,6 +95,14 @@ def plan_arms(
     for each in plans:
         _check_folds(each)
     return plans
+
+
+def _with_a_fitting_paper(arm: CheckedArm, data: DataSet) -> CheckedArm:
+    """Without published figures, where the folder holds only a part of the data set that they are for."""
+    limits = arm.spec.data.model_dump(include={"classes", *SIZES - {"seed"}}, exclude_none=True)
+    if data.description.partial and not limits:
+        return replace(arm, spec=arm.spec.without_paper("it is for the whole data set"))
+    return arm
 
 
 def _resources(arm: CheckedArm, executor: Executor, precision: str) -> Resources:

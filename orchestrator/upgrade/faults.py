@@ -81,13 +81,16 @@ def _of_the_search(entry: Entry, search: dict[str, Any], plan: "ArmPlan | None")
     is_continual = entry["spec"]["setting"] == "continual"
     if data.get("folds") or (is_continual and data.get("reorder") and entry["spec"]["seeds"] > 1):
         yield "one search chose for all its class orders or folds, and so saw what some of them learn late, or test"
-    asked = plan.arm.spec.search.tasks if plan else None
-    if is_continual and seen == 1 < len(entry["tasks"]) and not (entry["spec"]["search"]["tasks"] or asked):
+    if is_continual and seen == 1 < len(entry["tasks"]) and not _was_told_its_tasks(entry, plan):
         yield "its search saw one task, on which nothing is forgotten"
     if entry["kind"] != "binary" and seen > 1 and not _has_equal_experiences(entry, seen):
         yield "its search weighed a small experience like a large one"
     if _broke_a_tie_otherwise(entry, search):
         yield "its search broke a tie by leaving the defaults further than it had to"
+
+
+def _was_told_its_tasks(entry: Entry, plan: "ArmPlan | None") -> bool:
+    return bool(entry["spec"]["search"]["tasks"] or (plan and plan.arm.spec.search.tasks))
 
 
 def _has_equal_experiences(entry: Entry, seen: int) -> bool:

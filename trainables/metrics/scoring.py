@@ -46,8 +46,7 @@ def score_run(result: Result) -> dict[str, Any]:
         _score_by_image(sheet, matrix, np.bincount(scored["tasks"]))
     if meta["scored_on"] == "test":
         sheet.put("val_accuracy", _headline(last["val"]["predictions"], truth["val"], scenario))
-    if "is_copy" in scored:
-        sheet.put("accuracy_without_copies", _without_copies(predictions[-1], scored, scenario))
+    _score_without_copies(sheet, predictions[-1], scored, scenario)
     probe = _probe_predictions(result)
     if probe:
         sheet.put("probe_accuracy", average_accuracy([accuracies(probe[0])]))
@@ -107,11 +106,13 @@ def _headline(predictions: np.ndarray, truth: dict[str, np.ndarray], scenario: S
     return headline_accuracy(scenario, predictions, labels, tasks) if is_defined else ONE_LABEL
 
 
-def _without_copies(predictions: np.ndarray, truth: dict[str, np.ndarray], scenario: Scenario) -> Value:
+def _score_without_copies(
+    sheet: Sheet, predictions: np.ndarray, truth: dict[str, np.ndarray], scenario: Scenario
+) -> None:
     """The headline accuracy on those of a benchmark's test images that no other split has."""
-    if not (kept := ~truth["is_copy"]).any():
-        return Undefined("every test image is a copy")
-    return _headline(predictions[kept], {key: truth[key][kept] for key in ("labels", "tasks")}, scenario)
+    if "is_copy" in truth and (kept := ~truth["is_copy"]).any():
+        fresh = {key: truth[key][kept] for key in ("labels", "tasks")}
+        sheet.put("accuracy_without_copies", _headline(predictions[kept], fresh, scenario))
 
 
 def _probe_predictions(result: Result) -> list[np.ndarray]:
