@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
-from trainables.parts.known_labels import filled_labels
+from trainables.parts.known_labels import PartlyLabelled
 from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge
 from trainables.samples import Inputs
 
@@ -31,7 +31,7 @@ class Concil(Method):
     version = 2
     earlier_versions = (1,)
     kinds = ("classes",)
-    only_for_learning = ("to_concepts", "to_classes")
+    only_for_learning = ("to_concepts", "to_classes", "partly_labelled")
     config: ConcilConfig
     table: Tensor
     feature_expansion: Tensor
@@ -47,6 +47,7 @@ class Concil(Method):
         super().__init__(config, shapes)
         first, second = config.to_concepts.units, config.to_classes.units
         self.to_concepts, self.to_classes = RunningRidge(first), RunningRidge(second)
+        self.partly_labelled = PartlyLabelled(shapes["pooled"][0])
         self.register_buffer("table", torch.zeros(0, 0), persistent=False)
         self.register_buffer("feature_expansion", torch.randn(shapes["pooled"][0], first))
         self.register_buffer("concept_weight", torch.zeros(first, 0))
@@ -63,17 +64,21 @@ class Concil(Method):
         classes, concepts = self.table.shape
         fresh = torch.randn(concepts - known, units).to(self.concept_expansion)
         self.concept_expansion = torch.cat([self.concept_expansion, fresh])
+        self.partly_labelled.grow(concepts)
         self.concept_weight = pad(self.concept_weight, (0, concepts - known))
         self.class_weight = pad(self.class_weight, (0, classes - self.class_weight.shape[1]))
 
     def end_task(self, task: Task) -> None:
-        first, second = self.config.to_concepts, self.config.to_classes
-        labels_of = filled_labels(task.train, self.table)
+        first, second, partly = self.config.to_concepts, self.config.to_classes, self.partly_labelled
         for chunk in task.train.chunks(ROWS_AT_ONCE):
-            self.to_concepts.add(self._expanded(chunk.inputs()), labels_of(chunk))
-        self.concept_weight = self.to_concepts.solve(first.penalty * first.units)
+            features, labels = chunk.inputs()["pooled"], chunk.concept_labels(self.table)
+            is_whole = ~partly.add(features, torch.from_numpy(chunk.labels), labels)
+            self.to_concepts.add(self._expanded(features[is_whole]), labels[is_whole])
+        self.concept_weight = self.to_concepts.solve_with(
+            self._expanded(partly.features), partly.labels, first.penalty * first.units
+        )
         for chunk in task.train.chunks(ROWS_AT_ONCE):
-            concepts = self._expanded(chunk.inputs()) @ self.concept_weight
+            concepts = self._expanded(chunk.inputs()["pooled"]) @ self.concept_weight
             members = one_hot(torch.from_numpy(chunk.labels), len(self.table)).to(concepts)
             self.to_classes.add((concepts @ self.concept_expansion).relu(), members)
         self.class_weight = self.to_classes.solve(second.penalty * second.units)
@@ -86,7 +91,7 @@ class Concil(Method):
         return self.predictor(inputs)(interventions)
 
     def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
-        concepts = self._expanded(inputs) @ self.concept_weight
+        concepts = self._expanded(inputs["pooled"]) @ self.concept_weight
 
         def predict(interventions: Tensor | None) -> Prediction:
             used = (
@@ -99,6 +104,6 @@ class Concil(Method):
 
         return predict
 
-    def _expanded(self, inputs: Inputs) -> Tensor:
-        features = normalize(inputs["pooled"], dim=1) if self.config.unit_features else inputs["pooled"]
+    def _expanded(self, pooled: Tensor) -> Tensor:
+        features = normalize(pooled, dim=1) if self.config.unit_features else pooled
         return (features @ self.feature_expansion).relu()

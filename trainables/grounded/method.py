@@ -10,10 +10,10 @@ from torch.nn.functional import linear, normalize
 
 from datagen.common.keys import random_stream
 from trainables.grounded.classes import fit_classes
-from trainables.grounded.concepts import NOISE, Detectors, LabelSums
+from trainables.grounded.concepts import NOISE, Detectors
 from trainables.grounded.described import expected_means
+from trainables.grounded.sums import LabelSums
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
-from trainables.parts.known_labels import filled_labels
 from trainables.samples import Inputs, Samples
 
 CERTAIN = 5.0
@@ -42,7 +42,8 @@ class Grounded(Method):
     """A class's logit is a bias plus, for each of its concepts, a weight times that concept's logit."""
 
     Config = GroundedConfig
-    version = 1
+    version = 2
+    earlier_versions = (1,)
     kinds = ("classes",)
     learns_descriptions = True
     only_for_learning = ("sums",)
@@ -72,10 +73,8 @@ class Grounded(Method):
         self.weight, self.bias = normalize(self.table, p=1, dim=1), self.table.new_zeros(len(self.table))
 
     def end_task(self, task: Task) -> None:
-        labels_of = filled_labels(task.train, self.table)
         for chunk in task.train.chunks():
-            labels = torch.from_numpy(chunk.labels), labels_of(chunk)
-            self.sums.add_labelled(normalize(chunk.inputs()["pooled"], dim=1), *labels)
+            self.sums.add_labelled(*self._rows(chunk))
         means, misses = self.sums.class_means, None
         if (is_described := self.sums.counts == 0).any():
             lists = normalize(self.table @ self.detectors.phrases(self.text), dim=1).double()
@@ -88,17 +87,12 @@ class Grounded(Method):
         )
 
     def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
-        rows = [
-            (normalize(c.inputs()["pooled"], dim=1), torch.from_numpy(c.labels)) for c in samples.chunks()
-        ]
-        labels_of = filled_labels(samples, self.table)
-        for chunk, (features, _) in zip(samples.chunks(), rows, strict=True):
-            self.sums.having -= labels_of(chunk).double().T @ features.double()
-        self.sums.drop(rows, classes)
-        self.sums.having, self.sums.frequencies = (
-            self.sums.having[concepts],
-            self.sums.frequencies[classes][:, concepts],
-        )
+        self.sums.drop_labelled(list(map(self._rows, samples.chunks())), classes, concepts)
+
+    def _rows(self, samples: Samples) -> tuple[Tensor, Tensor, Tensor]:
+        """Their features, classes and concept labels."""
+        features = normalize(samples.inputs()["pooled"], dim=1)
+        return features, torch.from_numpy(samples.labels), samples.concept_labels(self.table)
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return self.predictor(inputs)(interventions)

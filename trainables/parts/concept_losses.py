@@ -13,8 +13,8 @@ def weighted_bce(logits: Tensor, active: Tensor, reduction: Reduction = "mean") 
     """[n] WBCE of appendix A1.1, from `logits` and 0/1 labels `active`, both [n, C].
 
     An image's active concepts are weighted by its share of inactive ones, and the reverse. `reduction` applies
-    within each of the two groups. With a group empty, the other has no weight and the loss is 0. A label
-    that is NaN is in neither group.
+    within each of the two groups. A label that is NaN is in neither group. With a group empty, the other
+    has the whole weight, where the paper's formula would leave the image's labels unused.
     """
     active, inactive = active.nan_to_num(), (1 - active).nan_to_num()
     errors = binary_cross_entropy_with_logits(logits.float(), active, reduction="none")
@@ -22,7 +22,8 @@ def weighted_bce(logits: Tensor, active: Tensor, reduction: Reduction = "mean") 
     on, off = (errors * active).sum(1), (errors * inactive).sum(1)
     if reduction == "mean":
         on, off = on / count.clamp(min=1), off / (concepts - count).clamp(min=1)
-    return ((concepts - count) * on + count * off) / concepts.clamp(min=1)
+    weighted = ((concepts - count) * on + count * off) / concepts.clamp(min=1)
+    return torch.where((count > 0) & (count < concepts), weighted, on + off)
 
 
 def grounding_loss(embeddings: Tensor, anchors: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from trainables.parts.known_labels import known_alike
+
 ROWS_AT_ONCE = 4096
 """How many samples to add at a time. Each call goes over the whole root."""
 
@@ -42,3 +44,31 @@ class RunningRidge(nn.Module):
         kernel = root @ root.T
         kernel.diagonal().add_(penalty)
         return (root.T @ torch.linalg.solve(kernel, self.targets.double())).float()
+
+    def solve_with(self, features: Tensor, targets: Tensor, penalty: float) -> Tensor:
+        """`solve` with more rows, which are not kept. An output is fitted without the rows where it is NaN."""
+        if not len(features):
+            return self.solve(penalty)
+        earlier = pad(self.targets, (0, targets.shape[1] - self.targets.shape[1]))
+        rows, targets = torch.cat([self.root, features]).double(), torch.cat([earlier, targets]).double()
+        fit = _by_kernel if len(rows) < rows.shape[1] else _by_gram
+        return fit(rows, targets, penalty).float()
+
+
+def _by_kernel(rows: Tensor, targets: Tensor, penalty: float) -> Tensor:
+    """The smaller systems where there are fewer rows than features."""
+    kernel, coefficients = rows @ rows.T, torch.zeros_like(targets)
+    kernel.diagonal().add_(penalty)
+    for known, outputs in known_alike(targets):
+        solved = torch.linalg.solve(kernel[known][:, known], targets[known][:, outputs])
+        coefficients[known[:, None] & outputs] = solved.flatten()
+    return rows.T @ coefficients
+
+
+def _by_gram(rows: Tensor, targets: Tensor, penalty: float) -> Tensor:
+    gram, weight = rows.T @ rows, rows.T @ targets.nan_to_num()
+    gram.diagonal().add_(penalty)
+    for known, outputs in known_alike(targets):
+        unknown = rows[~known]
+        weight[:, outputs] = torch.linalg.solve(gram - unknown.T @ unknown, weight[:, outputs])
+    return weight

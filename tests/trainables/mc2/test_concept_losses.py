@@ -13,8 +13,10 @@ def test_weighted_bce_by_hand():
     assert weighted_bce(logits, active, "sum").item() == pytest.approx(3 / 4 * on + 1 / 4 * off)
 
 
-def test_weighted_bce_is_zero_when_one_group_is_empty():
-    assert weighted_bce(torch.ones(2, 2), torch.tensor([[1.0, 1], [0, 0]])).tolist() == [0, 0]
+def test_weighted_bce_counts_the_labels_of_an_image_that_has_only_one_kind():
+    labels = torch.tensor([[1.0, 1], [0, 0], [1, torch.nan]])
+    losses = weighted_bce(torch.full((3, 2), 0.8).logit(), labels)
+    assert losses.tolist() == pytest.approx([-log(0.8), -log(0.2), -log(0.8)])
 
 
 @pytest.mark.parametrize("anchor_width", [2, 3], ids=["projected", "through the Gram matrix"])
