@@ -11,6 +11,7 @@ arms:
   mc2-linear: &mc2
     method: mc2
     fixed: {attention: linear, epochs: 4, lr: 1e-3, loss: {concepts: 5, grounding: 10}}
+    probe.corrected: true
     space: {lr: [1e-3, 3e-3]}
     search: {sampler: grid, trials: 2}
     seeds: 1
@@ -19,6 +20,15 @@ arms:
     <<: *mc2
     replay.concepts: false
     skip: true
+
+  cbm-joint: {loss.corrected: 1} # The method's default, in place of the paper's form.
+  # The fair baseline for `mc2-tuned`: it keeps the same statistics, and draws as many samples from them.
+  cbm-drawn:
+    method: cbm
+    fixed: {replay.drawn: 1024}
+    space: {lr: [1e-3, 3e-3]}
+    search: {sampler: grid, trials: 2}
+    seeds: 1
 
   # Ours. Its values were chosen on validation data.
   mc2-tuned: &tuned

@@ -27,6 +27,7 @@ fixed:
 arms:
   mc2:
     method: mc2
+    probe.corrected: true
     attention: full
     space: &mc2
       lr: {low: 1e-4, high: 2e-3, log: true}
@@ -35,6 +36,7 @@ arms:
     paper: {avg_accuracy: 0.7022, avg_forgetting: 0.3003, probe_accuracy: 0.7650}
   mc2-linear:
     method: mc2
+    probe.corrected: true
     attention: linear
     space: *mc2
     paper: {avg_accuracy: 0.6920, avg_forgetting: 0.3142}
@@ -48,25 +50,30 @@ arms:
   mc2-plus-linear: {<<: *plus, concept_map: linear}
   mc2-plus-shuffled: {<<: *plus, concepts.shuffle: 0}
 
+  # The paper's CBMs never train on corrected concepts.
   cbm-joint:
     method: cbm
+    loss.corrected: 0
     space: &joint
       lr: {low: 1e-4, high: 3e-2, log: true}
       loss.concepts: {low: 0.5, high: 20, log: true}
     paper: {avg_accuracy: 0.4333, avg_forgetting: 0.5646}
   cbm-sequential:
     method: cbm
+    loss.corrected: 0
     training: sequential
     space: &rate
       lr: {low: 1e-4, high: 3e-2, log: true}
     paper: {avg_accuracy: 0.3533, avg_forgetting: 0.6025}
   iciap-joint:
     method: cbm
+    loss.corrected: 0
     all_concepts: true
     space: *joint
     paper: {avg_accuracy: 0.4196, avg_forgetting: 0.5719}
   iciap-sequential:
     method: cbm
+    loss.corrected: 0
     all_concepts: true
     training: sequential
     space: *rate

@@ -6,6 +6,7 @@ fixed: {epochs: 25, buffer.per_class: 3}
 
 arms:
   mc2-tuned: &tuned {epochs: 8, shrinkage: 3}
+  cbm-drawn: {shrinkage: 3}
   mc2-tuned-raw-text: *tuned
   mc2-tuned-no-drawn: *tuned
   mc2-tuned-no-pass-through: *tuned

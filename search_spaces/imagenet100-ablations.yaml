@@ -25,10 +25,12 @@ arms:
   cbm-joint-full-data:
     <<: &joint {setting: joint, space: {lr: {low: 1e-4, high: 3e-2, log: true}}}
     method: cbm
+    loss.corrected: 0
     paper: {avg_accuracy: 0.7773}
   cbm-sequential-full-data:
     <<: *joint
     method: cbm
+    loss.corrected: 0
     training: sequential
     paper: {avg_accuracy: 0.4265}
   label-free-full-data:

@@ -19,6 +19,7 @@ arms:
   cbm:
     <<: &cbm
       method: cbm
+      fixed: {loss.corrected: 0} # The paper's form.
       space: {lr: [3e-3, 1e-2]}
     seeds: 3
   ridge: &ridge
@@ -53,6 +54,12 @@ arms:
   mc2-tuned:
     <<: *mc2
     fixed: {attention: linear, layers: 1, epochs: 10, pass_through: true, whiten_text: true, replay.drawn: 1024}
+    seeds: 3
+  # Its fair baseline, which keeps the same statistics.
+  cbm-drawn:
+    method: cbm
+    fixed: {replay.drawn: 1024}
+    space: {lr: [1e-3, 3e-3]}
     seeds: 3
 
 smoke:

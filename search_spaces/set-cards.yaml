@@ -22,6 +22,11 @@ arms:
   cbm:
     method: cbm
     space: {lr: [3e-3, 1e-2]}
+  # The fair baseline for `mc2-tuned`, which keeps the same statistics.
+  cbm-drawn:
+    method: cbm
+    fixed: {replay.drawn: 256}
+    space: {lr: [1e-3, 3e-3]}
   concil:
     method: concil
     fixed: {to_concepts.units: 1500, to_classes.units: 1500}

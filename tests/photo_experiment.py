@@ -25,7 +25,7 @@ search: {tasks: 2}
 seeds: 1
 fixed: {epochs: 20, batch_size: 16, lr: 0.01, buffer.per_class: 3}
 arms:
-  mc2: {method: mc2, fixed: {attention: linear, width: 16, heads: 2, probe: {epochs: 20, lr: 0.05}}}
+  mc2: {method: mc2, attention: linear, width: 16, heads: 2, probe: {epochs: 20, lr: 0.05, corrected: true}}
   iciap: {method: cbm, all_concepts: true}
   labo: {method: labo}
   ncm: {method: ncm}

@@ -37,7 +37,7 @@ def test_correcting_concepts_starts_from_the_models_own_accuracy(photo_sweep):
     seed = photo_sweep.results["arms"]["mc2"]["seeds"][0]
     curves = seed["interventions"]["curves"]
     assert (seed["interventions"]["counts"][0], seed["interventions"]["counts"][-1]) == (0, 11)
-    assert set(curves) == {"model", "probe", "taught_probe", "plain_means"}
+    assert set(curves) == {"model", "probe", "taught_probe"}
     for order in ("random", "uncertain"):
         assert curves["model"][order][0] == pytest.approx(seed["metrics"]["avg_accuracy"])
         assert curves["probe"][order][0] == pytest.approx(seed["metrics"]["probe_accuracy"])

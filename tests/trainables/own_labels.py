@@ -22,11 +22,12 @@ class _Labels:
     by_split: dict
 
     def read_group(self, index):
-        return Group(
+        samples = (
             Sample(split, b"-", index, concepts=tuple(row))
             for split, rows in self.by_split.items()
             for row in rows.tolist()
         )
+        return Group(samples, partly_labelled=True)
 
 
 def own_labels_stream(path, unknown=(0, 0, 0), noise=0.2):
@@ -35,7 +36,8 @@ def own_labels_stream(path, unknown=(0, 0, 0), noise=0.2):
     data, directions = StoredData(folder / "data"), np.linalg.qr(rng.normal(size=(WIDTH, WIDTH)))[0]
     for index in range(CLASSES):
         truth = {
-            split: (rng.random((size, 3)) < [0.3, 0.6, index % 2]).astype(int) for split, size in _SIZES.items()
+            split: (rng.random((size, 3)) < [0.3, 0.6, index % 2]).astype(int)
+            for split, size in _SIZES.items()
         }
         told = np.where(rng.random(truth["train"].shape) < unknown, NOT_KNOWN, truth["train"])
         data.write_group(_Labels({**truth, "train": told}), index)

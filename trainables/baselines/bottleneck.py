@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import Field
@@ -11,8 +11,9 @@ from torch.nn.functional import linear, normalize
 
 from datagen.common.errors import UserError
 from trainables.method import Method, MethodConfig, Needs, Phase, Prediction, Step, Task, Vocabulary
-from trainables.parts.corrections import ConceptLevels
+from trainables.parts.corrections import ConceptLevels, aligned_weights
 from trainables.parts.disk_rows import DiskRows
+from trainables.parts.known_labels import class_shares
 from trainables.parts.replay import Budget, Exemplars, replay_batches
 from trainables.samples import Inputs, Samples
 
@@ -21,6 +22,10 @@ class BottleneckConfig(MethodConfig):
     epochs: int = Field(10, ge=1, description="Epochs for each phase of an experience.")
     batch_size: int = Field(48, ge=2, description="The whole batch, over all workers. Half is replayed.")
     lr: float = Field(1e-3, gt=0, description="Adam's learning rate.")
+    interventions: Literal["aligned", "replaced"] = Field(
+        "aligned",
+        description="A set concept acts through the weights that agree with its labels, or replaces its score.",
+    )
     buffer: Budget = Budget()
 
 
@@ -31,12 +36,15 @@ class Bottleneck(Method):
     config: BottleneckConfig
     table: Tensor
     """[K, C]"""
+    aligned: Tensor | None
+    """[K, C] The weights through which a set concept acts. None with `interventions: replaced`."""
 
     def __init__(self, config: BottleneckConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
         self.buffer = Exemplars(config.buffer)
         self.levels = ConceptLevels()
         self.register_buffer("table", torch.zeros(0, 0), persistent=False)
+        self.register_buffer("aligned", torch.zeros(0, 0) if config.interventions == "aligned" else None)
 
     def scores(self, inputs: Inputs) -> Tensor:
         """[n, C] What the class layer reads."""
@@ -60,6 +68,9 @@ class Bottleneck(Method):
     def analyse(self, everything: Task) -> None:
         chunks = everything.train.chunks()
         self.levels.fit((self.scores(chunk.inputs()), chunk.concept_labels(self.table)) for chunk in chunks)
+        if self.aligned is not None:
+            shares = class_shares(everything.train, self.table)
+            self.aligned = aligned_weights(self.class_layer()[0].detach(), shares)
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return self.predictor(inputs)(interventions)
@@ -68,14 +79,23 @@ class Bottleneck(Method):
         scores, (weight, bias) = self.scores(inputs), self.class_layer()
 
         def predict(interventions: Tensor | None) -> Prediction:
-            logits = linear(self.levels.apply_to(scores, interventions), weight, bias)
+            if interventions is None or self.aligned is None:
+                logits = linear(self.levels.apply_to(scores, interventions), weight, bias)
+            else:
+                logits = (
+                    linear(scores, weight, bias)
+                    + self.levels.shortfall(scores, interventions) @ self.aligned.T
+                )
             return Prediction(logits, self.concept_logits(scores))
 
         return predict
 
     def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
         """[n, C] Each concept's term of the logit of class `output`. With the class's bias they add up to it."""
-        return self.levels.apply_to(self.scores(inputs), interventions) * self.class_layer()[0][output]
+        scores, weight = self.scores(inputs), self.class_layer()[0][output]
+        if interventions is None or self.aligned is None:
+            return self.levels.apply_to(scores, interventions) * weight
+        return scores * weight + self.levels.shortfall(scores, interventions) * self.aligned[output]
 
     def class_weights(self) -> Tensor:
         return self.class_layer()[0]

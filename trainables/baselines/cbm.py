@@ -1,8 +1,11 @@
 """A concept bottleneck model (Koh et al. 2020) whose two layers grow; with all concepts upfront, ICIAP."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Literal
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -10,13 +13,31 @@ from torch.nn.functional import cross_entropy, linear
 
 from trainables.baselines.bottleneck import Bottleneck, BottleneckConfig, grown
 from trainables.method import MethodConfig, Needs, Phase, Step, Task, Vocabulary
+from trainables.parts.class_gaussians import ClassGaussians
 from trainables.parts.concept_losses import weighted_bce
+from trainables.parts.corrections import partly_set
+from trainables.parts.known_labels import class_labels
 from trainables.samples import Inputs, Samples
+
+_SURE = 3.0
+"""The logit of a concept that is corrected in training: a probability of 0.95."""
 
 
 class Loss(MethodConfig):
     concepts: float = Field(
         1.0, ge=0, description="The weight of the concepts' weighted BCE in joint training."
+    )
+    corrected: float = Field(
+        1.0, ge=0, description="The weight of the classes' loss on corrected concepts. The papers have none."
+    )
+
+
+class Replay(MethodConfig):
+    drawn: int = Field(
+        0,
+        ge=0,
+        le=65_536,
+        description="Samples a step from the classes' means and covariance. Features are then whitened.",
     )
 
 
@@ -26,14 +47,35 @@ class CBMConfig(BottleneckConfig):
         description="`sequential` trains the concepts first, then the classes on their frozen logits.",
     )
     all_concepts: bool = Field(False, description="Know the concepts of later classes from the start: ICIAP.")
+    shrinkage: float = Field(
+        1.0, ge=1e-3, description="For `replay.drawn`: added to each variance, as a multiple of their mean."
+    )
     loss: Loss = Loss()
+    replay: Replay = Replay()
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """Samples after the concept layer."""
+
+    scores: Tensor
+    """[n, C]"""
+    labels: Tensor
+    """[n, C] Of the concepts."""
+    classes: Tensor
+    """[n]"""
 
 
 class CBM(Bottleneck):
-    """Features are centred and divided by one number, both from the first experience, to condition the fit."""
+    """Features are centred and divided by one number, both from the first experience, to condition the fit.
+
+    Left alone, the class layer reads whatever tells classes apart, even in concepts that no class has. So it also
+    learns from corrected concepts (Espinosa Zarlenga et al. 2022), and from each class's own labels.
+    """
 
     Config = CBMConfig
-    version = 1
+    version = 2
+    earlier_versions = (1,)
     config: CBMConfig
     centre: Tensor
     spread: Tensor
@@ -47,6 +89,7 @@ class CBM(Bottleneck):
         self.class_bias = nn.Parameter(torch.zeros(0))
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("spread", torch.ones(()))
+        self.gaussians = ClassGaussians(width, config.shrinkage) if config.replay.drawn else None
 
     @classmethod
     def needs(cls, config: CBMConfig) -> Needs:
@@ -60,19 +103,29 @@ class CBM(Bottleneck):
         self.concept_bias = nn.Parameter(grown(self.concept_bias, torch.zeros(concepts)))
         self.class_weight = nn.Parameter(grown(self.class_weight, torch.zeros(classes, concepts)))
         self.class_bias = nn.Parameter(grown(self.class_bias, torch.zeros(classes)))
+        if self.gaussians:
+            self.gaussians.sums.grow(classes)
 
     def begin_task(self, task: Task) -> list[Phase]:
         if task.index == 0:
             self._measure(task.train)
+        by_class = class_labels(task.train + self.buffer.recall(task), self.table)
         if self.config.training == "joint":
-            return [self.phase(task, self.parameters(), self._joint_loss)]
-        return [
-            self.phase(task, [self.concept_weight, self.concept_bias], self._concept_loss),
-            self.phase(task, [self.class_weight, self.class_bias], self._class_loss),
-        ]
+            phases = [self.phase(task, self.parameters(), partial(self._joint_loss, by_class))]
+        else:
+            concept_layer, class_layer = [self.concept_weight, self.concept_bias], list(self.class_layer())
+            phases = [
+                self.phase(task, concept_layer, partial(self._concept_phase_loss, by_class)),
+                self.phase(task, class_layer, partial(self._class_phase_loss, by_class)),
+            ]
+        if not self.gaussians:
+            return phases
+        return [_starting_with(partial(self.gaussians.measure, task.train), phases[0]), *phases[1:]]
 
     def scores(self, inputs: Inputs) -> Tensor:
-        return linear((inputs["pooled"] - self.centre) / self.spread, self.concept_weight, self.concept_bias)
+        pooled = inputs["pooled"]
+        features = self.gaussians(pooled) if self.gaussians else (pooled - self.centre) / self.spread
+        return linear(features, self.concept_weight, self.concept_bias)
 
     def class_layer(self) -> tuple[Tensor, Tensor]:
         return self.class_weight, self.class_bias
@@ -83,17 +136,62 @@ class CBM(Bottleneck):
         squares = [(chunk.inputs()["pooled"] - self.centre).square().sum(0) for chunk in samples.chunks()]
         self.spread = (torch.stack(squares).sum(0).mean() / len(samples)).sqrt().clamp(min=1e-8)
 
-    def _joint_loss(self, step: Step) -> dict[str, Tensor]:
-        scores, weight = self.scores(step.inputs), self.config.loss.concepts
-        return {
-            "classes": self._class_loss(step, scores),
-            "concepts": weight * self._concept_loss(step, scores),
-        }
+    def _scored(self, by_class: Tensor, step: Step) -> list[_Scored]:
+        """The whole batch, and any drawn samples. `by_class` [K, C] are the labels that hold for a whole class."""
+        scores = step.gather(self.scores(step.inputs))
+        batch = _Scored(scores, step.samples.concept_labels(self.table), step.labels)
+        if not self.gaussians:
+            return [batch]
+        features, classes = self.gaussians.drawn(self.config.replay.drawn, step.rng)
+        scores = linear(features, self.concept_weight, self.concept_bias)
+        return [batch, _Scored(scores, by_class[classes], classes)]
 
-    def _concept_loss(self, step: Step, scores: Tensor | None = None) -> Tensor:
-        scores = self.scores(step.inputs) if scores is None else scores
-        return step.gather(weighted_bce(scores, step.local(step.samples.concept_labels(self.table)))).mean()
+    def _joint_loss(self, by_class: Tensor, step: Step) -> dict[str, Tensor]:
+        parts = self._scored(by_class, step)
+        concepts = self.config.loss.concepts * _concept_loss(parts)
+        return {**self._class_losses(parts, by_class, step.rng), "concepts": concepts}
 
-    def _class_loss(self, step: Step, scores: Tensor | None = None) -> Tensor:
-        scores = self.scores(step.inputs).detach() if scores is None else scores
-        return cross_entropy(step.gather(linear(scores, *self.class_layer())).float(), step.labels)
+    def _concept_phase_loss(self, by_class: Tensor, step: Step) -> Tensor:
+        return _concept_loss(self._scored(by_class, step))
+
+    def _class_phase_loss(self, by_class: Tensor, step: Step) -> dict[str, Tensor]:
+        parts = [replace(part, scores=part.scores.detach()) for part in self._scored(by_class, step)]
+        return self._class_losses(parts, by_class, step.rng)
+
+    def _class_losses(
+        self, parts: list[_Scored], by_class: Tensor, rng: np.random.Generator
+    ) -> dict[str, Tensor]:
+        terms = {"classes": torch.stack([self._errors(part.scores, part.classes) for part in parts]).sum()}
+        if weight := self.config.loss.corrected:
+            batch = parts[0]
+            corrected = _made_sure(batch.scores, partly_set(batch.labels, rng))
+            listed = _made_sure(torch.zeros_like(by_class), by_class)
+            classes = torch.arange(len(listed), device=listed.device)
+            terms["corrected"] = weight * (
+                self._errors(corrected, batch.classes) + self._errors(listed, classes)
+            )
+        return terms
+
+    def _errors(self, scores: Tensor, classes: Tensor) -> Tensor:
+        return cross_entropy(linear(scores, *self.class_layer()).float(), classes)
+
+
+def _concept_loss(parts: list[_Scored]) -> Tensor:
+    return torch.stack([weighted_bce(part.scores, part.labels).mean() for part in parts]).sum()
+
+
+def _made_sure(scores: Tensor, labels: Tensor) -> Tensor:
+    """`scores` [n, C], at least `_SURE` on the side of each label that is not NaN."""
+    on, off = scores.clamp(min=_SURE), scores.clamp(max=-_SURE)
+    return torch.where(labels == 1, on, torch.where(labels == 0, off, scores))
+
+
+def _starting_with(prepare: Callable[[], None], phase: Phase) -> Phase:
+    """`prepare` waits for the first epoch, because it fits to labels, which an untrained model must not."""
+    once = cache(prepare)
+
+    def batches(rng: np.random.Generator) -> Iterator[Samples]:
+        once()
+        yield from phase.batches(rng)
+
+    return replace(phase, batches=batches)

@@ -41,7 +41,8 @@ class LabelFreeCBM(AlignedBottleneck):
     """After each experience, the concepts are chosen and the class layer is solved afresh."""
 
     Config = LabelFreeConfig
-    version = 1
+    version = 2
+    earlier_versions = (1,)
     config: LabelFreeConfig
     kept: Tensor
     """[C] 1 for a concept in use. A dropped one scores 0."""

@@ -23,7 +23,7 @@ def intervention_curves(
 ) -> dict[str, Any]:
     """`counts` of concepts corrected, and `curves[head][order]`: the accuracy at each count.
 
-    The heads are `model`, and for MC² its `probe`, its `taught_probe` and its own classifier with `plain_means`.
+    The heads are `model`, and any that MC² is asked to correct too: `probe`, `taught_probe` and `plain_means`.
     Where concepts are named `attribute: value`, `by_group` has the same for whole attributes.
     """
     assert vocabulary.table is not None

@@ -31,6 +31,10 @@ class Probe(MethodConfig):
     epochs: int = Field(3, ge=1, description="Epochs of the linear probe, over all the training data.")
     batch_size: int = Field(64, ge=1, description="The probe's batch.")
     lr: float = Field(3e-3, gt=0, description="The probe's first learning rate, which falls linearly to 0.")
+    corrected: bool = Field(
+        False,
+        description="Also correct the probe's concepts, as the paper does, and those of a taught probe.",
+    )
 
 
 class MC2Config(MethodConfig):
@@ -63,9 +67,9 @@ class MC2Config(MethodConfig):
     lr: float = Field(1e-3, gt=0, description="Adam's learning rate in an experience's first epoch.")
     final_lr: float = Field(1e-4, ge=0, description="Where cosine decay ends. It is capped at `lr`.")
     weight_decay: float = Field(1e-5, ge=0, description="Adam's L2 penalty.")
-    interventions: Literal["calibrated", "mean"] = Field(
-        "calibrated",
-        description="Move a set concept to its plain mean, or to one adjusted to fit the classes.",
+    interventions: Literal["shifted", "calibrated", "mean"] = Field(
+        "shifted",
+        description="Shift a set concept toward its classes, or replace it by a calibrated or plain mean.",
     )
     loss: Loss = Loss()
     buffer: Budget = Budget()

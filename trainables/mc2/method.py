@@ -14,8 +14,16 @@ from trainables.mc2.pass_through import PassThrough, orthogonal
 from trainables.mc2.probe import LinearProbe
 from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
 from trainables.parts.concept_losses import grounding_loss, weighted_bce
-from trainables.parts.corrections import ConceptLevels, ConceptMeans, ConceptTargets, calibrated
+from trainables.parts.corrections import (
+    ConceptLevels,
+    ConceptMeans,
+    ConceptTargets,
+    calibrated,
+    partly_set,
+    toward_classes,
+)
 from trainables.parts.disk_rows import DiskRows
+from trainables.parts.known_labels import class_labels, class_shares
 from trainables.parts.replay import Exemplars, replay_batches
 from trainables.samples import Inputs, Samples
 
@@ -24,7 +32,8 @@ class MC2(Method):
     """Classes and concepts enter as text embeddings, so new ones add no parameter."""
 
     Config = MC2Config
-    version = 1
+    version = 2
+    earlier_versions = (1,)
     kinds = ("classes",)
     chunk = 32
     config: MC2Config
@@ -51,7 +60,7 @@ class MC2(Method):
         )
         self.buffer = Exemplars(config.buffer)
         self.means = ConceptMeans()
-        self.targets = ConceptTargets()  # Where a set concept's embedding goes: `means`, or those calibrated.
+        self.targets = ConceptTargets()  # What a set concept's embedding gains, or is replaced by.
         self.levels = ConceptLevels()  # Where its neuron goes.
         self.probe, self.taught_probe = LinearProbe(), LinearProbe()
         self.register_buffer("text_means", torch.zeros(2, text))
@@ -98,7 +107,7 @@ class MC2(Method):
             config.epochs,
             config.lr,
             batches,
-            partial(self._loss, task.index),
+            partial(self._loss, task.index, class_labels(task.train + held, self.table)),
             weight_decay=config.weight_decay,
             final_lr=min(config.final_lr, config.lr),
             stop=partial(self._converged, task.val, []),
@@ -128,13 +137,27 @@ class MC2(Method):
         self.levels.fit((neurons[rows], train[rows].concept_labels(self.table)) for rows in neurons.slices())
         fitting = neurons, train.labels, classes, self.config.probe
         self.probe.fit(*fitting, everything.random("probe"))
-        corrected = partial(self._corrected, train, everything.random("corrections"))
-        self.taught_probe.fit(*fitting, everything.random("probe"), corrected)
-        targets = self.means.active, self.means.inactive
+        if self.config.probe.corrected:
+            corrected = partial(self._corrected, train, everything.random("corrections"))
+            self.taught_probe.fit(*fitting, everything.random("probe"), corrected)
+        self.targets.active, self.targets.inactive = self._targets(train, totals, counts)
+
+    def _targets(self, train: Samples, totals: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+        """`totals` [K, w] sum all embeddings of each class's images, and `counts` [K] count those images."""
+        means, seen = (self.means.active, self.means.inactive), counts > 0
+        if self.config.interventions == "mean":
+            return means
         if self.config.interventions == "calibrated":
-            seen = counts > 0
-            targets = calibrated(*targets, self.table[seen], totals[seen], counts[seen])
-        self.targets.active, self.targets.inactive = targets
+            return calibrated(*means, self.table[seen], totals[seen], counts[seen])
+        class_means = totals / counts.clamp(min=1)[:, None]
+        shifts = toward_classes(class_shares(train, self.table), self._classes(), class_means)
+        return shifts, -shifts
+
+    def _moved(self, interventions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Masks [n, C] as numbers: the concepts that keep their own embedding, and those that get each target."""
+        on, off = (state.to(self.table) for state in self.means.states(interventions))
+        kept = torch.ones_like(on) if self.config.interventions == "shifted" else 1 - on - off
+        return kept, on, off
 
     def embed(self, inputs: Inputs) -> Tensor:
         """[n, C, w] The multimodal concepts c'."""
@@ -161,18 +184,25 @@ class MC2(Method):
             if interventions is None:
                 total = embeddings.sum(1)
             else:
-                on, off = (state.to(embeddings) for state in self.means.states(interventions))
-                untouched = ((1 - on - off)[:, None] @ embeddings).squeeze(1)
+                kept, on, off = self._moved(interventions)
+                untouched = (kept[:, None] @ embeddings).squeeze(1)
                 total = untouched + on @ self.targets.active + off @ self.targets.inactive
                 if self.config.interventions == "calibrated":  # Reports show what calibration adds.
                     plain = untouched + on @ self.means.active + off @ self.means.inactive
                     extras["plain_means"] = plain @ classes.T
-            if self.probe.fits(*self.table.shape):
-                neurons = self.levels.apply_to(own_neurons, interventions)
-                extras.update(probe=self.probe(neurons), taught_probe=self.taught_probe(neurons))
+            extras |= self._probed(own_neurons, interventions)
             return Prediction(total @ classes.T, own_neurons, extras=extras)
 
         return predict
+
+    def _probed(self, neurons: Tensor, interventions: Tensor | None) -> dict[str, Tensor]:
+        """The probes' logits. A probe reads whatever the neurons hold, so by default it takes no corrections."""
+        if not self.probe.fits(*self.table.shape):
+            return {}
+        if not self.config.probe.corrected:
+            return {"probe": self.probe(neurons)} if interventions is None else {}
+        neurons = self.levels.apply_to(neurons, interventions)
+        return {"probe": self.probe(neurons), "taught_probe": self.taught_probe(neurons)}
 
     def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
         """[n, C] Each concept's term of the logit of class `output`. The terms add up to it."""
@@ -180,9 +210,10 @@ class MC2(Method):
         shares = self.embed(inputs) @ direction
         if interventions is None:
             return shares
-        on, off = self.means.states(interventions)
-        shares = torch.where(on, self.targets.active @ direction, shares)
-        return torch.where(off, self.targets.inactive @ direction, shares)
+        kept, on, off = self._moved(interventions)
+        return (
+            kept * shares + on * (self.targets.active @ direction) + off * (self.targets.inactive @ direction)
+        )
 
     def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor:
         anchors = self.text_adapter(torch.cat([self._anchors(), text - self.text_means[1]]))
@@ -214,9 +245,7 @@ class MC2(Method):
         self, train: Samples, rng: np.random.Generator, neurons: Tensor, rows: np.ndarray
     ) -> Tensor:
         """`neurons` [n, C], of those `rows` of `train`, with a random share of each set to its labels."""
-        kept = torch.from_numpy(rng.random(tuple(neurons.shape)) < rng.random((len(neurons), 1)))
-        labels = train[rows].concept_labels(self.table)
-        return self.levels.apply_to(neurons, labels.masked_fill(kept.to(neurons.device), torch.nan))
+        return self.levels.apply_to(neurons, partly_set(train[rows].concept_labels(self.table), rng))
 
     def sample_losses(self, inputs: Inputs, labels: Tensor, active: Tensor) -> Tensor:
         """[n, 2] Each image's cross-entropy plus weighted grounding loss, and its WBCE with the labels `active`."""
@@ -233,7 +262,7 @@ class MC2(Method):
         concepts = weighted_bce(self._neurons(encoded, inputs), active, weights.reduction)
         return torch.stack([loss, concepts], dim=1)
 
-    def _loss(self, task: int, step: Step) -> dict[str, Tensor]:
+    def _loss(self, task: int, by_class: Tensor, step: Step) -> dict[str, Tensor]:
         labels = map(step.local, (step.labels, step.samples.concept_labels(self.table)))
         encoded = self._encode(step.inputs)
         loss, concepts = step.gather(self._losses(encoded, step.inputs, *labels)).unbind(1)
@@ -244,11 +273,14 @@ class MC2(Method):
             "concepts": self.config.loss.concepts * concepts.mean(),
         }
         if self.config.replay.drawn:
-            terms["drawn"] = self._drawn_loss(encoded, step)
+            terms["drawn"] = self._drawn_loss(encoded, by_class, step)
         return terms
 
-    def _drawn_loss(self, encoded: Tensor, step: Step) -> Tensor:
-        """A drawn sample has no tokens, so it borrows the encoder's outputs for one of the batch's images."""
+    def _drawn_loss(self, encoded: Tensor, by_class: Tensor, step: Step) -> Tensor:
+        """A drawn sample has no tokens, so it borrows the encoder's outputs for one of the batch's images.
+
+        Its concept labels are those of `by_class` [K, C], which hold for its whole class.
+        """
         path, config = self.pass_through, self.config
         assert path
         drawn, labels = path.drawn(config.replay.drawn, step.rng)
@@ -263,7 +295,7 @@ class MC2(Method):
         neurons = neurons + path.neurons(drawn, self.text_adapter(self._anchors()))
         return (
             loss
-            + config.loss.concepts * weighted_bce(neurons, self.table[labels], config.loss.reduction).mean()
+            + config.loss.concepts * weighted_bce(neurons, by_class[labels], config.loss.reduction).mean()
         )
 
     @torch.no_grad()

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from datagen.common.errors import UserError
+
+_LEADS = 5
+"""Together, the concepts in which two classes differ outweigh so many usual leads, and so a sure mistake."""
 
 
 class ConceptTargets(nn.Module):
@@ -75,6 +79,11 @@ class ConceptLevels(ConceptTargets):
         on, off = self.states(interventions)
         return torch.where(on, self.active, torch.where(off, self.inactive, scores))
 
+    def shortfall(self, scores: Tensor, interventions: Tensor) -> Tensor:
+        """[n, C] What each set concept's score must gain to reach its level; 0 if it is already beyond."""
+        on, off = self.states(interventions)
+        return on * (self.active - scores).clamp(min=0) + off * (self.inactive - scores).clamp(max=0)
+
 
 def calibrated(
     active: Tensor, inactive: Tensor, table: Tensor, totals: Tensor, counts: Tensor
@@ -91,3 +100,33 @@ def calibrated(
     missing = totals / counts[:, None] - (table @ active + (1 - table) @ inactive)
     widening = (torch.linalg.pinv((table - frequencies).double(), rtol=1e-4) @ missing.double()).float()
     return active + (1 - frequencies[:, None]) * widening, inactive - frequencies[:, None] * widening
+
+
+def aligned_weights(weight: Tensor, shares: Tensor) -> Tensor:
+    """[K, C] The part of a class layer's `weight` that favours the classes that have each concept.
+
+    `shares` [K, C] are those of each class's images that have it. The rest of a weight tells apart classes that
+    agree on the concept, so it reads something else in the score, about which a correction says nothing.
+    """
+    contrast = shares - shares.mean(0)
+    slope = (weight * contrast).sum(0) / contrast.square().sum(0).clamp(min=1e-12)
+    return slope.clamp(min=0) * contrast
+
+
+def toward_classes(shares: Tensor, classes: Tensor, means: Tensor) -> Tensor:
+    """[C, w] For each concept, the shortest vector that favours each class by its share of images that have it.
+
+    `shares` is [K, C]. A class's logit is the product with its row of `classes` [K, w], and `means` [K, w] are
+    those of each class's images. A class's lead is its images' mean logit for it, over that for all classes.
+    """
+    classes, rates = classes - classes.mean(0), shares.mean(0)
+    lead = ((means - means.mean(0)) * classes).sum(1).mean().abs()
+    differing = (2 * rates @ (1 - rates)).clamp(min=1)
+    directions = torch.linalg.pinv(classes.double(), rtol=1e-4) @ (shares - rates).double()
+    return (_LEADS * lead / differing * directions.T).float()
+
+
+def partly_set(labels: Tensor, rng: np.random.Generator) -> Tensor:
+    """Interventions [n, C] to train on: each row has a random share of its `labels`, and NaN for the rest."""
+    is_left = rng.random(tuple(labels.shape)) < rng.random((len(labels), 1))
+    return labels.masked_fill(torch.from_numpy(is_left).to(labels.device), torch.nan)

@@ -1,15 +1,17 @@
-"""Fitting each concept on its known labels alone, for methods whose running sums serve all concepts at once."""
+"""Using the known concept labels alone, where images have labels of their own."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import one_hot, pad
+
+from trainables.samples import Samples, upload
 
 
 class PartlyLabelled(nn.Module):
-    """The samples that have an unknown concept label. They are kept whole, since each concept needs others of them."""
+    """The samples with an unknown concept label. No sum can hold them: each concept needs other ones."""
 
     features: Tensor
     """[m, d]"""
@@ -58,3 +60,27 @@ def known_alike(labels: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         columns = (is_known == rows[:, None]).all(0)
         left = left & ~columns
         yield rows, columns
+
+
+def label_counts(samples: Samples, table: Tensor) -> Tensor:
+    """[2, K, C] How many of a class's `samples` are known to lack each concept, and how many to have it."""
+    counts = table.new_zeros(2, *table.shape)
+    for chunk in samples.chunks():
+        labels = chunk.concept_labels(table)
+        members = one_hot(upload(chunk.labels, table.device), len(table)).to(table).T
+        counts += members @ torch.stack([labels == 0, labels == 1]).to(table)
+    return counts
+
+
+def class_shares(samples: Samples, table: Tensor) -> Tensor:
+    """[K, C] The share of a class's known labels that are 1. Where `samples` have none, its list decides."""
+    if not samples.source.own_concepts:
+        return table
+    lacking, having = label_counts(samples, table)
+    return torch.where(lacking + having > 0, having / (lacking + having), table)
+
+
+def class_labels(samples: Samples, table: Tensor) -> Tensor:
+    """[K, C] The labels that hold for any image of a class. They are NaN where its `samples` differ."""
+    shares = class_shares(samples, table)
+    return torch.where((shares == 0) | (shares == 1), shares, torch.nan)

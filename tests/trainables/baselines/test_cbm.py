@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from tests.trainables.mc2.class_streams import named_stream, trained, untrained
+from tests.trainables.mc2.class_streams import held_out_accuracy, named_stream, trained, untrained
 
 
 @pytest.fixture(scope="module")
@@ -37,3 +37,13 @@ def test_it_learns_the_concepts(classes):
     test = stream.held_out("test")
     right = (method.predict(test.inputs()).concepts > 0) == stream.vocabulary(2).table[test.labels].bool()
     assert right.float().mean() > 0.9  # With all concepts off, 0.75.
+
+
+@pytest.mark.parametrize("training", ["joint", "sequential"])
+def test_drawn_samples_keep_old_classes_without_any_exemplar(classes, training):
+    config = {"training": training, "lr": 0.03, "batch_size": 16, "buffer": {"per_class": 0}}
+    plain, drawing = (
+        held_out_accuracy(*trained(classes, "cbm", {**config, "replay": {"drawn": drawn}}))
+        for drawn in (0, 64)
+    )
+    assert plain < 0.9 < drawing

@@ -26,10 +26,11 @@ from trainables.training.worker_group import WorkerGroup
 
 CBM = {"epochs": 8, "batch_size": 16, "lr": 0.02}
 WITH_CONCEPTS = {
-    "mc2-full": ("mc2", SMALL_MC2),
+    "mc2-replacing": ("mc2", {**SMALL_MC2, "interventions": "calibrated", "probe": {"corrected": True}}),
     "mc2-linear": ("mc2", {**SMALL_MC2, "attention": "linear"}),
     "mc2-tuned": ("mc2", {**SMALL_MC2, "pass_through": True, "whiten_text": True, "replay": {"drawn": 32}}),
     "cbm-joint": ("cbm", CBM),
+    "cbm-drawn": ("cbm", {**CBM, "replay": {"drawn": 32}}),
     "cbm-sequential": ("cbm", {**CBM, "training": "sequential"}),
     "iciap": ("cbm", {**CBM, "all_concepts": True}),
     "label-free-cbm": ("label-free-cbm", {**CBM, "elastic_net": {"iterations": 50}}),
@@ -129,7 +130,7 @@ def test_correcting_concepts_raises_accuracy(model, arm):
     before, after = predict(None), predict(stream.vocabulary(2).table[test.labels])
     assert accuracy(before.logits, test) < 0.9
     assert accuracy(after.logits, test) == 1
-    for probe in ("probe", "taught_probe") if arm.startswith("mc2") else ():
+    for probe in ("probe", "taught_probe") if arm == "mc2-replacing" else ():
         assert accuracy(before.extras[probe], test) + 0.1 < accuracy(after.extras[probe], test)
 
 

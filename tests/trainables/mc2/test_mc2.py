@@ -23,7 +23,7 @@ def classes(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(classes):
-    return trained(classes, "mc2", BRIEF)
+    return trained(classes, "mc2", {**BRIEF, "interventions": "calibrated", "probe": {"corrected": True}})
 
 
 def test_the_parameter_count_never_changes(classes):

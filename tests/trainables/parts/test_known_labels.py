@@ -43,31 +43,40 @@ def test_grounded_is_a_ridge_on_each_concepts_known_rows(gaps):
     features, phrases = normalize(features).double(), method.detectors.phrases(method.text).double()
     rows = [(features[~own.isnan()], own[~own.isnan()].double()) for own in labels.T]
     said = [(x - x.mean(0)) @ phrase for (x, _), phrase in zip(rows, phrases, strict=True)]
-    trust = sum((s * y).mean() for s, (_, y) in zip(said, rows, strict=True)) / sum((s * s).mean() for s in said)
+    trust = sum((s * y).mean() for s, (_, y) in zip(said, rows, strict=True)) / sum(
+        (s * s).mean() for s in said
+    )
     for column, (x, y) in enumerate(rows):
         penalty = 2 * features.var(0, correction=0).mean().item() * len(x)
-        expected = trust * phrases[column] + torch.tensor(Ridge(penalty).fit(x, y - trust * said[column]).coef_)
-        assert np.allclose(normalize(method.detectors.directions)[column], expected / expected.norm(), atol=1e-4)
+        expected = trust * phrases[column] + torch.tensor(
+            Ridge(penalty).fit(x, y - trust * said[column]).coef_
+        )
+        assert np.allclose(
+            normalize(method.detectors.directions)[column], expected / expected.norm(), atol=1e-4
+        )
 
 
-@pytest.mark.parametrize(
-    ("name", "config"),
-    [
-        ("concil", CONCIL),
-        ("grounded", {}),
-        ("cbm", {"lr": 0.02, "batch_size": 16}),
-        ("mc2", {**SMALL_MC2, "layers": 1, "pass_through": True, "replay": {"drawn": 64}}),
-    ],
-)
-def test_a_rare_concept_with_few_known_labels_is_still_found(gaps, name, config):
-    method, stream = trained(gaps, name, config)
+def finds_red(method, stream):
     test = stream.held_out("test")
-    said, is_red = method.predict(test.inputs()).concepts[:, 0] > 0, test.concept_labels(method.table)[:, 0] == 1
-    assert said[is_red].float().mean() > 0.8 and said[~is_red].float().mean() < 0.2
+    said, is_red = (
+        method.predict(test.inputs()).concepts[:, 0] > 0,
+        test.concept_labels(method.table)[:, 0] == 1,
+    )
+    return said[is_red].float().mean() > 0.8 and said[~is_red].float().mean() < 0.2
+
+
+@pytest.mark.parametrize(("name", "config"), [("concil", CONCIL), ("grounded", {})])
+def test_a_rare_concept_with_few_known_labels_is_still_found(gaps, name, config):
+    assert finds_red(*trained(gaps, name, config))
+
+
+def test_drawn_samples_do_not_teach_a_classs_list_for_a_concept_that_varies_within_it(tmp_path):
+    config = {**SMALL_MC2, "layers": 1, "pass_through": True, "replay": {"drawn": 64}}
+    assert finds_red(*trained(own_labels_stream(tmp_path), "mc2", config))
 
 
 def test_a_concept_without_any_known_label_keeps_to_its_phrase(tmp_path):
-    method, stream = trained(own_labels_stream(tmp_path, unknown=(1, 0, 0)), "grounded", {})
+    method, _ = trained(own_labels_stream(tmp_path, unknown=(1, 0, 0)), "grounded", {})
     assert normalize(method.detectors.directions)[0] @ method.detectors.phrases(method.text)[0] > 0.95
 
 
@@ -84,7 +93,9 @@ def test_sums_of_version_1_load_and_give_back_the_labels_that_they_filled():
     then.make_room(2, 1)
     now.make_room(2, 1)
     then.add_labelled(features, classes, torch.tensor([[1.0], [0], [0.5], [1]]))
-    load_state(now, {name: each for name, each in then.state_dict().items() if "partly" not in name}, (), None)
+    load_state(
+        now, {name: each for name, each in then.state_dict().items() if "partly" not in name}, (), None
+    )
     gone = features[:3], classes[:3], torch.tensor([[1.0], [0], [torch.nan]])
     now.drop_labelled([gone], torch.tensor([False, True]), torch.tensor([True]))
     assert now.having.tolist() == [[0, 0, 0, 1]]

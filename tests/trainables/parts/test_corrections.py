@@ -1,0 +1,69 @@
+"""True concepts never take a method below where it began, in its default config."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from datagen.storage.folder import Folder
+from tests.trainables.grounded.test_grounded import made_up_world
+from tests.trainables.mc2.class_streams import SMALL_MC2, named_stream, trained
+from trainables.jobs.interventions import intervention_curves
+from trainables.parts.corrections import ConceptLevels, aligned_weights, toward_classes
+
+
+def curves(plan, name, config):
+    method, stream = trained(plan, name, config)
+    vocabulary, rng = stream.vocabulary(plan.steps - 1), np.random.default_rng(0)
+    found = intervention_curves(method, stream.held_out("test"), vocabulary, plan.scenario, rng)["curves"]
+    return [curve for head in found.values() for curve in head.values()]
+
+
+def with_lists(plan, listed):
+    """`listed` gives a class's concepts from those that it had."""
+    tasks = (tuple(replace(group, concepts=listed(group.concepts)) for group in task) for task in plan.tasks)
+    return replace(plan, tasks=tuple(tasks))
+
+
+def test_concepts_that_no_class_has_do_not_carry_the_cbms_answer(tmp_path):
+    plan = made_up_world(Folder(tmp_path), size=12, noise=0.3)
+    plan = replace(plan, given_concepts=tuple(f"absent {number}" for number in range(100)))
+    for curve in curves(plan, "cbm", {}):
+        assert min(curve) == curve[0] < curve[-1] - 0.05
+
+
+@pytest.mark.parametrize(
+    ("name", "config"),
+    [
+        ("cbm", {"lr": 0.02}),
+        ("label-free-cbm", {"lr": 0.02, "elastic_net": {"iterations": 50}}),
+        ("mc2", {**SMALL_MC2, "layers": 1}),
+    ],
+)
+def test_concepts_that_cannot_tell_all_classes_apart_take_nothing_away(tmp_path, name, config):
+    """Six classes have only `even` or `odd`, which alone give an accuracy of 1/3."""
+    plan = with_lists(named_stream(tmp_path, noise=50.0), lambda concepts: concepts[1:])
+    for curve in curves(plan, name, config):
+        assert min(curve) == curve[0] > 0.4
+
+
+def test_a_score_beyond_its_level_has_no_shortfall():
+    levels = ConceptLevels()
+    levels.active, levels.inactive = torch.tensor([4.0]), torch.tensor([0.0])
+    scores, labels = torch.tensor([[5.0, 1, 3, -2, 3]]).T, torch.tensor([[1.0, 1, 0, 0, torch.nan]]).T
+    assert levels.shortfall(scores, labels)[:, 0].tolist() == [0, 3, -3, 0, 0]
+
+
+def test_aligned_weights_by_hand():
+    """The first concept's classes weigh it 2 more, the second's weigh it less, and all have the third."""
+    shares = torch.tensor([[1.0, 1, 0, 0], [1, 1, 0, 0], [1, 1, 1, 1]]).T
+    weight = torch.tensor([[5.0, 1, 2, 0], [0, 0, 1, 1], [1, 2, 3, 4]]).T
+    assert aligned_weights(weight, shares).T.tolist() == [[1, 1, -1, -1], [0] * 4, [0] * 4]
+
+
+def test_a_concepts_shift_favours_the_classes_that_have_it_alike():
+    classes, shares = torch.tensor([[2.0, 0, 1], [0, 1, 0], [1, 1, 3]]), torch.tensor([[1.0], [1], [0]])
+    logits = classes @ toward_classes(shares, classes, classes)[0]
+    lead = (classes - classes.mean(0)).square().sum(1).mean().item()
+    assert (logits - logits[2]).tolist() == pytest.approx([5 * lead, 5 * lead, 0], abs=1e-4)
