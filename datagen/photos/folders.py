@@ -125,8 +125,8 @@ def open_folder(
         *unread_files(path, files, [*layout.read, options.of_concepts]),
     ]
     _describe_tables(layout, listings, sorting, tables.row_lists)
-    if not sorting:
-        layout.notes = _unreadable_splits(others)
+    if not sorting and options.tables is None and all(len(own) == 1 for own in layout.files):
+        _check_no_unread_split(others)
     return layout
 
 
@@ -137,12 +137,14 @@ def unread_files(path: Path, files: Sequence[Path], read: Sequence[Path | None])
     return counted("Other files, which are not read as images or classes", unread)
 
 
-def _unreadable_splits(files: Sequence[Path]) -> list[str]:
-    names = [
-        printable(own.name) for own in files if own.suffix.lower() in _UNREAD_LISTS and split_of(own.stem)
-    ]
-    fix = "To follow it, save it as CSV with a column `file`."
-    return [f"{names[0]} may list a split, and its format is not read. {fix}"] if names else []
+def _check_no_unread_split(files: Sequence[Path]) -> None:
+    """A random split in its place would train on the data set's test images."""
+    for file in files:
+        if file.suffix.lower() in _UNREAD_LISTS and split_of(file.stem):
+            raise UserError(
+                f"{printable(str(file))} may list a split, and its format is not read. To follow it, save it as CSV "
+                "with a column `file`. To have new splits drawn, add --set 'data.tables=[]'"
+            )
 
 
 def _skipped_in(listings: Sequence[Listing], options: FolderOptions) -> list[str]:

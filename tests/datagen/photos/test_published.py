@@ -457,8 +457,10 @@ def test_splits_without_class_folders_are_not_taken_for_classes(data):
     assert data.read("data.top=classes")[0] == ["test1", "train"]
 
 
-def test_a_list_of_a_split_in_an_unread_format_is_pointed_out(data):
+def test_a_list_of_a_split_in_an_unread_format_is_not_replaced_unasked(data):
     data.images("{pet}/{n}.jpg")
-    assert not any("may list" in note for note in data.read()[2].notes)
+    drawn = data.read()[2].fingerprint
     data.write("test_list.mat", ["MATLAB 5.0"])
-    assert any(note.startswith("test_list.mat may list a split") for note in data.read()[2].notes)
+    with pytest.raises(UserError, match=r"test_list\.mat may list a split.*'data\.tables=\[\]'"):
+        data.read()
+    assert data.read("data.tables=[]")[2].fingerprint == drawn
