@@ -142,8 +142,8 @@ def _check_no_unread_split(files: Sequence[Path]) -> None:
     for file in files:
         if file.suffix.lower() in _UNREAD_LISTS and split_of(file.stem):
             raise UserError(
-                f"{printable(str(file))} may list a split, and its format is not read. To follow it, save it as CSV "
-                "with a column `file`. To have new splits drawn, add --set 'data.tables=[]'"
+                f"{printable(str(file))} may list a split, and its format is not read. To follow it, save it as "
+                "CSV with a column `file`. To have new splits drawn, add --set 'data.tables=[]'"
             )
 
 
