@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from datagen.features.objects.finders.detector import Detector
 from datagen.photos.sources import PhotoSource
-from orchestrator import UserError, load_model
+from orchestrator import UserError, load_model, load_run
 from orchestrator.cli import app
 from orchestrator.report.tables.summary import results_table
 from tests.scenes import BLUE, GREEN, RED, picture
@@ -170,6 +170,7 @@ def test_a_refused_image_is_neither_learned_nor_scored_nor_answered(home):
     (seed,) = arms["objects-rules"]["seeds"]
     assert (seed["rules"][0]["errors"], seed["rules"][0]["samples"]) == (0, 40)
     assert (seed["metrics"]["avg_accuracy"], seed["metrics"]["val_accuracy"]) == (1, 1)
+    assert len(seed["refused"]) == 3 and load_run(home / "crowded-run").results["comparisons"] == []
     assert any("of every score: 6 of 66" in note for note in arms["objects-rules"]["notes"])
     with pytest.raises(UserError, match="it has 4 objects"):
         load_model(home / "crowded-run", "objects-rules").predict([task / "test/false/a.png"])

@@ -114,7 +114,11 @@ def test_flipped_labels_are_tolerated_and_random_ones_fit_no_rule(home, arms):
     assert noisy["metrics"]["avg_accuracy"] == 1
     (lost,) = sweep(home, "data.flipped=0.5", out="lost")["objects-rules"]["seeds"]
     page = (home / "lost" / "report.html").read_text()
-    assert "for 3 of its 3 tasks" in page and "none does better than chance" in page and "task_1(" not in page
+    assert (
+        "objects-rules: no rule found for 3 of its 3 tasks." in page
+        and "none does better than chance" in page
+        and "task_1(" not in page
+    )
     shown = [(rule["verdict"], rule["fits"], rule["prolog"], rule["rivals"]) for rule in lost["rules"]]
     assert shown == [("no rule found", False, "", [])] * 3
     why = load_model(home / "lost").explain(SCENE)

@@ -101,6 +101,8 @@ class FinalRun(TrialRun):
         self.record["tasks"] = [[group.title for group in task] for task in plan.tasks]
         if plan.fold:
             self.record["fold"] = plan.fold.number
+        if self.job.scored_on and (refused := self.stream.refused(self.job.scored_on)):
+            self.record["refused"] = refused
         if plan.held_out:
             self.record["held_out"] = plan.held_out
         state_bytes = sum(tensor.nbytes for tensor in method.state_dict().values())

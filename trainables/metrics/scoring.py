@@ -75,7 +75,11 @@ def score_run(result: Result) -> dict[str, Any]:
         "undefined": sheet.undefined,
         "curves": sheet.curves,
         **sheet.details,
-        **{key: meta[key] for key in ("tasks", "concepts_known", "interventions", "fold") if key in meta},
+        **{
+            key: meta[key]
+            for key in ("tasks", "concepts_known", "interventions", "fold", "refused")
+            if key in meta
+        },
         "memory": kept_memory(result),
         "answers": answers.to_text(),
     }

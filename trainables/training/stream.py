@@ -181,12 +181,21 @@ class Stream:
         return kept
 
     def _were_seen(self, ids: np.ndarray, shards: Sequence[Shard]) -> np.ndarray:
-        """[ids] An image that an object finder refused has no features, so it is neither learned nor scored."""
+        return ~np.isin(ids, self._refused_among(shards))
+
+    def refused(self, split: HeldOut) -> list[int]:
+        """The samples that would have been scored in `split`, by this run or by that of another fold."""
+        stored = ("train", "test") if self.plan.fold and split != "val" else (split,)
+        shards = [shard for task in self.plan.tasks for group in task for shard in group.shards]
+        return sorted(self._refused_among([shard for shard in shards if shard.split in stored]))
+
+    def _refused_among(self, shards: Sequence[Shard]) -> list[int]:
+        """An image that an object finder refused has no features, so it is neither learned nor scored."""
         if "objects" not in self.plan.shapes:
-            return np.ones(len(ids), bool)
+            return []
         from datagen.features.object_cache import refused_ids  # It imports SciPy.
 
-        return ~np.isin(ids, refused_ids(self.plan.features, shards))
+        return refused_ids(self.plan.features, shards)
 
     def _shots(self, shots: Shots, split: Split, usable: np.ndarray) -> np.ndarray:
         """Which of the split's `usable` samples are kept."""

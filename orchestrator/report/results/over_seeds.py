@@ -125,7 +125,6 @@ def _compared(
 
 
 def _over_samples(first: Terms, second: Terms, metric: str, is_paired: bool) -> dict[str, Any] | None:
-    is_paired = is_paired and first.has_the_samples_of(second)
     if seeds := sorted(first.seeds(metric) & second.seeds(metric)):
         return _entry(
             first.of(metric, seeds).minus(second.of(metric, seeds), is_paired).interval(), len(seeds)

@@ -19,8 +19,12 @@ class Pair(NamedTuple):
 
 
 def scored_on(arm: Mapping[str, Any]) -> tuple[str, ...]:
-    """Equal for arms that were scored on the same split of the same tasks or classes."""
-    return arm["evaluated_on"], arm["headline"], *sorted(name for task in arm["tasks"] for name in task)
+    """Equal for arms that were scored on the same split of the same tasks or classes.
+
+    An arm whose finder refused some of those images has the easier test, so it meets only arms that lack the same.
+    """
+    names = sorted(name for task in arm["tasks"] for name in task)
+    return arm["evaluated_on"], arm["headline"], str(arm["seeds"][0].get("refused")), *names
 
 
 def comparable_groups(arms: Arms) -> list[list[str]]:

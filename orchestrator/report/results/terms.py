@@ -50,14 +50,6 @@ class Sum:
         return Sum(np.concatenate([self.terms, -other.terms], axis=1), step, strata, units)
 
 
-def _are_the_same_samples(first: Answers, second: Answers) -> bool:
-    """A sample's unit is its id, unless it is a copy. An older run knows of no copies."""
-    if len(first.units) != len(second.units):
-        return False
-    has_copies = any(len(np.unique(each.units)) < len(each.units) for each in (first, second))
-    return has_copies or np.array_equal(first.units, second.units)
-
-
 class Terms:
     """With folds, a seed's runs are joined, so that each sample counts once. A seed that lacks one is left out."""
 
@@ -69,11 +61,6 @@ class Terms:
         self._terms = {seed: [answers[run].terms(SCENARIOS[kind]) for run in runs[seed]] for seed in runs}
         self._own = {seed: [own[run] for run in runs[seed]] for seed in runs}
         self._first = [answers[run] for run in next(iter(runs.values()), ())]
-
-    def has_the_samples_of(self, other: "Terms") -> bool:
-        """Arms on one data set lack different images, where an object finder refused some."""
-        pairs = zip(self._first, other._first, strict=False)
-        return all(_are_the_same_samples(own, theirs) for own, theirs in pairs)
 
     def seeds(self, metric: str) -> set[int]:
         """Those for which it is a sum."""

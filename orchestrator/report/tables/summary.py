@@ -1,6 +1,7 @@
 """The results table, and how a terminal shows it."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -222,12 +223,17 @@ def _cautions(arms: dict[str, Any]) -> list[str]:
 
 def _without_rules(name: str, arm: dict[str, Any]) -> str | None:
     by_seed = [seed["rules"] for seed in arm["seeds"] if "rules" in seed]
-    counts = [sum(not rule["fits"] for rule in rules) for rules in by_seed]
-    if not any(counts):
-        return None
-    amount = str(counts[0]) if len(set(counts)) == 1 else f"{min(counts)} to {max(counts)}"
-    unit = "tasks" if arm["kind"] == "binary" else "classes"
-    return f"{name} has no rule that fits for {amount} of its {len(by_seed[0])} {unit}."
+    # The rules of an older run have no verdict.
+    doubts = [
+        Counter(rule.get("verdict", "no rule that fits") for rule in rules if not rule["fits"])
+        for rules in by_seed
+    ]
+    unit, parts = "tasks" if arm["kind"] == "binary" else "classes", []
+    for verdict in sorted(set().union(*doubts)):
+        least, most = (extreme(own[verdict] for own in doubts) for extreme in (min, max))
+        amount = str(most) if least == most else f"{least} to {most}"
+        parts.append(f"{verdict} for {amount} of its {len(by_seed[0])} {unit}")
+    return f"{name}: {'; '.join(parts)}." if parts else None
 
 
 def _unlike_arms(arms: dict[str, Any]) -> list[str]:
