@@ -160,6 +160,12 @@ def test_shots_limit_the_validation_images_too(home):
     assert len(run.results["arms"]["a"]["search"]["others"]) == 1
 
 
+def test_a_few_shot_arm_is_still_scored_on_all_validation_images(home):
+    flags = {"out": home / "shots-val", "cache": home / "cache", "until": "final", "evaluate_on": "val"}
+    run = sweep_here(write(home, "shots-val", step=2, shots=2, val_size=5), **flags)
+    assert np.bincount(run.outputs("a")["labels"]).tolist() == [5] * 6
+
+
 @pytest.mark.parametrize(("experiences", "seen"), [(1, 1), (2, 2), (3, 2), (6, 2)])
 def test_a_continual_search_sees_at_least_two_tasks(home, experiences, seen):
     assert plans(write(home, "seen", experiences=experiences), home / "cache")[0].search_tasks == seen

@@ -167,11 +167,12 @@ class FinalRun(TrialRun):
 
     def held_out(self) -> dict[str, Samples]:
         assert self.job.scored_on
-        return {"val": self.stream.held_out("val"), "scored": self.stream.held_out(self.job.scored_on)}
+        return {"val": self.stream.held_out("val"), "scored": self.stream.scored(self.job.scored_on)}
 
     def snapshot(self, method: Method, samples: dict[str, Samples]) -> Snapshot:
         val = self.evaluate(method, samples["val"])
-        scored = dict(val) if self.job.scored_on == "val" else self.evaluate(method, samples["scored"])
+        is_val = np.array_equal(samples["val"].ids, samples["scored"].ids)
+        scored = dict(val) if is_val else self.evaluate(method, samples["scored"])
         if self.scenario.outputs_grow and "concepts" in val:  # Thousands a sample: keep few bytes.
             del val["concepts"]
             scored["concepts"] = scored["concepts"].clip(-6e4, 6e4).astype(np.float16)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -97,6 +97,14 @@ class Stream:
         samples = self._split(split)
         return samples if step is None else samples[samples.tasks <= self.last_task(step)]
 
+    def scored(self, split: HeldOut) -> Samples:
+        """`shots` limits what a run is tuned on, and not what it is scored on."""
+        return self._all_of_val if split == "val" and self.plan.shots else self._split(split)
+
+    @cached_property
+    def _all_of_val(self) -> Samples:
+        return self._load("val", None)[0]
+
     def fresh(self) -> tuple[Samples, np.ndarray]:
         """The plan's fresh scenes, and what each task's true rule says about them [n, tasks]."""
         plan = self.plan
@@ -129,7 +137,7 @@ class Stream:
 
     def _split(self, split: Split) -> Samples:
         if split not in self._splits:
-            self._load(split)
+            self._splits[split], self._supervised[split] = self._load(split, self.plan.shots)
         return self._splits[split]
 
     def _annotations(self, split: Split) -> tuple[list[Shard], list[np.ndarray]]:
@@ -156,11 +164,12 @@ class Stream:
             labels[order[: round(share * shard.rows)]] ^= 1
         return labels
 
-    def _load(self, split: Split) -> None:
+    def _load(self, split: Split, shots: Shots | None) -> tuple[Samples, np.ndarray]:
+        """The samples, and which of them are supervised."""
         plan, (shards, columns) = self.plan, self._annotations(split)
-        rows = np.flatnonzero(self._in_split(split, columns[0]))
+        rows = np.flatnonzero(self._in_split(split, columns[0], shots))
         rows = rows[self._were_seen(columns[0][rows], shards)]
-        ids, tasks, labels, concepts, self._supervised[split] = (column[rows] for column in columns)
+        ids, tasks, labels, concepts, supervised = (column[rows] for column in columns)
         # A source a split, so that what a method is handed cannot reach the test features or labels.
         shapes = {kind: plan.shapes[kind] for kind in self.kinds}
         own = self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
@@ -169,15 +178,15 @@ class Stream:
             self.resident[ids.tobytes()] = source.kept_on_device(ids)
         kept = self.resident[ids.tobytes()]
         source = replace(source, resident=kept.resident, resident_ids=kept.resident_ids)
-        self._splits[split] = Samples(ids, tasks, labels, concepts, source)
+        return Samples(ids, tasks, labels, concepts, source), supervised
 
-    def _in_split(self, split: Split, ids: np.ndarray) -> np.ndarray:
+    def _in_split(self, split: Split, ids: np.ndarray, shots: Shots | None) -> np.ndarray:
         """[ids] Which of the stored samples belong to the split in this run."""
         plan, kept = self.plan, ~np.isin(ids, self.plan.left_out)
         if plan.fold and split != "val":
             return kept & (np.isin(ids, plan.fold.tested) == (split == "test"))
-        if plan.shots and split != "test":
-            kept[kept] = self._shots(plan.shots, split, kept)
+        if shots and split != "test":
+            kept[kept] = self._shots(shots, split, kept)
         return kept
 
     def _were_seen(self, ids: np.ndarray, shards: Sequence[Shard]) -> np.ndarray:
