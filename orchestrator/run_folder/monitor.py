@@ -58,6 +58,7 @@ class Monitor:
         self.stages: dict[str, dict[str, Any]] = {}
         self.failure: str | None = None
         self._parts: dict[tuple[str, str], Part] = {}
+        self._busy: dict[tuple[str, str], Part] = {}
         self._meters: list[_Meter] = []
         self._current = "", ""
         self._clock = time.monotonic()
@@ -151,16 +152,21 @@ class Monitor:
         with self._lock:
             self._tick()
             state = self.stages.setdefault(stage, {"state": "waiting", "worked": False, "seconds": 0.0})
-            before = state["state"]
-            yield self._parts.setdefault((stage, arm), Part(stage, arm, expected=1))
-            if state["state"] != before:
+            before, has_run = state["state"], state["seconds"] > 0
+            yield (part := self._parts.setdefault((stage, arm), Part(stage, arm, expected=1)))
+            if part.busy:
+                self._busy[stage, arm] = part
+            else:
+                self._busy.pop((stage, arm), None)
+            # A stage waits and runs again for every arm. The poll shows that.
+            if state["state"] != before and (state["state"] == "done" or not has_run):
                 self._publish()
 
     def _tick(self) -> None:
         """A stage's time is that during which some of its work was running."""
-        now, parts = time.monotonic(), list(self._parts.values())
+        now, parts = time.monotonic(), list(self._busy.values())
         spend(parts, now - self._clock)
-        for stage in {part.stage for part in parts if part.busy}:
+        for stage in {part.stage for part in parts}:
             self.stages[stage]["seconds"] += now - self._clock
         self._clock = now
 
