@@ -112,8 +112,8 @@ def _widths(plan: ArmPlan, method: Method, vocabulary: Vocabulary) -> Widths:
         with torch.no_grad(), torch.device("meta" if is_empty else "cpu"):
             blank = {kind: torch.zeros(1, *shape) for kind, (shape, _) in plan.shapes.items()}
             said = method.eval().predict(blank)
-        parts = said.logits, said.concepts, said.embeddings
-        return Widths(*map(_numbers, parts), extras=sum(map(_numbers, said.extras.values())))
+        extras = sum(map(_numbers, said.extras.values()))
+        return Widths(_numbers(said.logits), _numbers(said.concepts), _numbers(said.embeddings), extras)
     except Exception:  # A fault that real images meet too shows in the first trial, with its place.
         return Widths(len(vocabulary.outputs), len(vocabulary.concepts))
 

@@ -1,7 +1,6 @@
 """The bytes that an arm will add to the run folder. `trainables.metrics.outputs` describes the files."""
 
 import math
-from itertools import accumulate
 
 import numpy as np
 
@@ -53,9 +52,11 @@ def _known_shares(plan: ArmPlan) -> list[float]:
     """After each step, the share of the last model's outputs that exist."""
     if plan.joint or not plan.data.scenario.outputs_grow:
         return [1.0] * (1 if plan.joint else len(plan.tasks))
-    names = plan.data.description.groups
-    known = list(accumulate(({names[group] for group in task} for task in plan.tasks), set.union))
-    return [len(own) / len(known[-1]) for own in known]
+    names, known, counts = plan.data.description.groups, set[str](), []
+    for task in plan.tasks:
+        known.update(names[group] for group in task)
+        counts.append(len(known))
+    return [count / len(known) for count in counts]
 
 
 def _exemplar_bytes(plan: ArmPlan, size: ModelSize) -> float:
