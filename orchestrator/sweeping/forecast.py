@@ -18,6 +18,7 @@ from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.card import card_rows, data_card
 from orchestrator.plan.data_set import DataSet
 from orchestrator.plan.model_size import ModelSize, model_size
+from orchestrator.plan.searches import searches_of
 from orchestrator.plan.vocabulary import Extraction, TextSet
 from orchestrator.stages.context import Sweep
 from orchestrator.stages.data import data_sets, extractions
@@ -139,10 +140,11 @@ def _add_names(result: Forecast, text: TextSet, redo: bool) -> None:
 def _add_search(result: Forecast, plan: ArmPlan, sweep: Sweep, size: Callable[[], ModelSize]) -> None:
     folder = sweep.arms[plan.arm.name]
     search = folder.read_search()
-    tried = len(search["trials"]) if search.get("key") == folder.key else 0
-    trials = max(0, plan.trials - tried)
+    stored = [search, *search.get("others", [])] if search.get("key") == folder.key else []
+    total = plan.trials * len(searches_of(plan, plan.final_runs, plan.trials))
+    trials = max(0, total - sum(min(len(own["trials"]), plan.trials) for own in stored))
     tasks = "1 task" if plan.search_tasks == 1 else f"{plan.search_tasks} tasks"
-    text = f"{plan.arm.sampler} on {tasks}: {_left(trials, plan.trials, 'trials')}"
+    text = f"{plan.arm.sampler} on {tasks}: {_left(trials, total, 'trials')}"
     result.add("search", f"{plan.arm.name}, {text}")
     if trials:
         runs = trials * plan.arm.spec.search.seeds

@@ -55,17 +55,26 @@ def _stage(state: dict[str, Any] | None, running: bool) -> str:
 
 def _arm(name: str, arm: dict[str, Any], folder: ArmFolder) -> Iterator[str]:
     search, seeds = folder.read_search() or {"trials": [], "budget": 0}, folder.finished_seeds()
-    trials = search["trials"]
-    yield f"{name}: {len(trials)} of {search['budget'] or '?'} trials, {len(seeds)} of {arm['spec']['seeds']} seeds"
-    if completed := [trial for trial in trials if trial["val_accuracy"] is not None]:
-        best = max(completed, key=lambda trial: trial["val_accuracy"])
-        yield f"  best trial: validation accuracy {best['val_accuracy']:.3f}{_values(best, arm)}"
+    searches = [search, *search.get("others", [])]
+    trials, budget = [trial for own in searches for trial in own["trials"]], search["budget"] * len(searches)
+    yield f"{name}: {len(trials)} of {budget or '?'} trials, {len(seeds)} of {arm['spec']['seeds']} seeds"
+    for own in searches:
+        if best := _best_trial(own):
+            which = f" for run {own['runs'][0]}" if own is not search else ""
+            yield f"  best trial{which}: validation accuracy {best['val_accuracy']:.3f}{_values(best, arm)}"
     for trial in trials:
         if trial["status"] == "failed":
             yield f"  failed trial{_values(trial, arm)}. {trial['cause']}"
     for seed, result in seeds.items():
         if cause := result.meta().get("cause"):
             yield f"  failed seed {seed}. {cause}"
+
+
+def _best_trial(search: dict[str, Any]) -> dict[str, Any] | None:
+    """Among equals, the one that the search chose."""
+    completed = [trial for trial in search["trials"] if trial["val_accuracy"] is not None]
+    chosen = (trial for trial in completed if trial["config"] == search["best_config"])
+    return next(chosen, None) or max(completed, key=lambda trial: trial["val_accuracy"], default=None)
 
 
 def _values(trial: dict[str, Any], arm: dict[str, Any]) -> str:

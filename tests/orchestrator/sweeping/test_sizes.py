@@ -10,9 +10,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.sizes import Study, patterns
 from datagen.common.errors import UserError
+from datagen.storage.folder import Folder
 from orchestrator.plan import model_size
 from orchestrator.plan.trial_build import TooLargeError, built_within
 from orchestrator.run_folder.layout import RunFolder
+from orchestrator.sweeping.progress import describe_progress
 from tests.without_ray import plans, sweep_here
 
 
@@ -52,6 +54,20 @@ def test_the_record_is_written_no_more_often_for_more_arms(tmp_path, monkeypatch
     assert len(writes) <= 25  # Once after each stage of each arm would be 101.
     assert all(arm["card"] for arm in json.loads((study.run / "run.json").read_text())["arms"].values())
     assert len(results["comparisons"]) < 25 * 24 / 4
+
+
+def test_the_dry_run_and_the_status_count_the_search_of_each_order(tmp_path, capsys):
+    data, arm = (
+        {**patterns(6, (2, 1, 1), 3), "reorder": True},
+        {"method": "ridge", "space": {"alpha": [3, 1]}},
+    )
+    study = Study.of(tmp_path, data, {"ridge": arm}, seeds=2)
+    sweep(study, dry_run=True)
+    assert "4 trials to do" in capsys.readouterr().out
+    results = sweep(study, until="search").results["arms"]["ridge"]
+    status = list(describe_progress(RunFolder(Folder(study.run))))
+    assert status[-3].startswith("ridge: 4 of 4 trials") and status[-1].startswith("  best trial for run 1")
+    assert status[-2].endswith(f"alpha={results['best_config']['alpha']}")
 
 
 class NothingLarge(TorchDispatchMode):
