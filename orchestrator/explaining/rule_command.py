@@ -47,7 +47,7 @@ def explain_by_rule(
     else:
         yield "\n--picture FILE.png draws the objects."
     if options.save:
-        model.save(options.save, bundle=options.bundle)
+        model.save(options.save, bundle=options.bundle, teachable=model.saved.card.teachable)
         yield f"The model, with your names and rules, is in {options.save}"
 
 
