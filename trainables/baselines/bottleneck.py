@@ -14,6 +14,7 @@ from trainables.method import Method, MethodConfig, Needs, Phase, Prediction, St
 from trainables.parts.corrections import ConceptLevels, aligned_weights
 from trainables.parts.disk_rows import DiskRows
 from trainables.parts.known_labels import class_shares
+from trainables.parts.label_evidence import LabelEvidence
 from trainables.parts.replay import Budget, Exemplars, replay_batches
 from trainables.samples import Inputs, Samples
 
@@ -43,6 +44,7 @@ class Bottleneck(Method):
         super().__init__(config, shapes)
         self.buffer = Exemplars(config.buffer)
         self.levels = ConceptLevels()
+        self.evidence = LabelEvidence()
         self.register_buffer("table", torch.zeros(0, 0), persistent=False)
         self.register_buffer("aligned", torch.zeros(0, 0) if config.interventions == "aligned" else None)
 
@@ -61,9 +63,12 @@ class Bottleneck(Method):
     def grow(self, vocabulary: Vocabulary) -> None:
         assert vocabulary.table is not None
         self.table = vocabulary.table
+        self.evidence.grow(self.table)
 
     def end_task(self, task: Task) -> None:
         self.buffer.remember(task)
+        if self.aligned is not None:
+            self.evidence.add(task.train, self.table)
 
     def analyse(self, everything: Task) -> None:
         chunks = everything.train.chunks()
@@ -82,10 +87,8 @@ class Bottleneck(Method):
             if interventions is None or self.aligned is None:
                 logits = linear(self.levels.apply_to(scores, interventions), weight, bias)
             else:
-                logits = (
-                    linear(scores, weight, bias)
-                    + self.levels.shortfall(scores, interventions) @ self.aligned.T
-                )
+                logits = linear(scores, weight, bias) + self._gains(scores, interventions) @ self.aligned.T
+                logits = logits + self.evidence.logits(interventions)
             return Prediction(logits, self.concept_logits(scores))
 
         return predict
@@ -95,7 +98,11 @@ class Bottleneck(Method):
         scores, weight = self.scores(inputs), self.class_layer()[0][output]
         if interventions is None or self.aligned is None:
             return self.levels.apply_to(scores, interventions) * weight
-        return scores * weight + self.levels.shortfall(scores, interventions) * self.aligned[output]
+        added = self._gains(scores, interventions) * self.aligned[output]
+        return scores * weight + added + self.evidence.shares(interventions, output)
+
+    def _gains(self, scores: Tensor, interventions: Tensor) -> Tensor:
+        return self.levels.shortfall(scores, self.evidence.others(interventions))
 
     def class_weights(self) -> Tensor:
         return self.class_layer()[0]

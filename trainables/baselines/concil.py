@@ -9,8 +9,12 @@ from torch.nn.functional import normalize, one_hot, pad
 
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
 from trainables.parts.known_labels import PartlyLabelled
+from trainables.parts.label_evidence import LabelEvidence
 from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge
 from trainables.samples import Inputs
+
+_LOGIT_UNIT = 0.1
+"""Its logits are fitted to 0 and 1, so they lie far closer together than log-probabilities."""
 
 
 class Stage(MethodConfig):
@@ -47,6 +51,7 @@ class Concil(Method):
         super().__init__(config, shapes)
         first, second = config.to_concepts.units, config.to_classes.units
         self.to_concepts, self.to_classes = RunningRidge(first), RunningRidge(second)
+        self.evidence = LabelEvidence(_LOGIT_UNIT)
         self.partly_labelled = PartlyLabelled(shapes["pooled"][0])
         self.register_buffer("table", torch.zeros(0, 0), persistent=False)
         self.register_buffer("feature_expansion", torch.randn(shapes["pooled"][0], first))
@@ -65,6 +70,7 @@ class Concil(Method):
         fresh = torch.randn(concepts - known, units).to(self.concept_expansion)
         self.concept_expansion = torch.cat([self.concept_expansion, fresh])
         self.partly_labelled.grow(concepts)
+        self.evidence.grow(self.table)
         self.concept_weight = pad(self.concept_weight, (0, concepts - known))
         self.class_weight = pad(self.class_weight, (0, classes - self.class_weight.shape[1]))
 
@@ -81,6 +87,7 @@ class Concil(Method):
             concepts = self._expanded(chunk.inputs()["pooled"]) @ self.concept_weight
             members = one_hot(torch.from_numpy(chunk.labels), len(self.table)).to(concepts)
             self.to_classes.add((concepts @ self.concept_expansion).relu(), members)
+        self.evidence.add(task.train, self.table)
         self.class_weight = self.to_classes.solve(second.penalty * second.units)
 
     def bytes_learned(self, samples: int) -> int:
@@ -94,13 +101,11 @@ class Concil(Method):
         concepts = self._expanded(inputs["pooled"]) @ self.concept_weight
 
         def predict(interventions: Tensor | None) -> Prediction:
-            used = (
-                concepts
-                if interventions is None
-                else torch.where(interventions.isnan(), concepts, interventions)
-            )
+            chosen = self.evidence.others(interventions)
+            used = concepts if chosen is None else torch.where(chosen.isnan(), concepts, chosen)
+            logits = (used @ self.concept_expansion).relu() @ self.class_weight
             # Near one half, a probability's logit is four times its distance from there.
-            return Prediction((used @ self.concept_expansion).relu() @ self.class_weight, 4 * concepts - 2)
+            return Prediction(logits + self.evidence.logits(interventions), 4 * concepts - 2)
 
         return predict
 

@@ -1,6 +1,7 @@
 """`grounded`: the model is a function of running sums, so the order of experiences cannot change it."""
 
 from collections.abc import Callable, Mapping
+from typing import Literal
 
 import numpy as np
 import torch
@@ -14,6 +15,8 @@ from trainables.grounded.concepts import NOISE, Detectors
 from trainables.grounded.described import expected_means
 from trainables.grounded.sums import LabelSums
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.parts.corrections import aligned_weights
+from trainables.parts.label_evidence import LabelEvidence
 from trainables.samples import Inputs, Samples
 
 CERTAIN = 5.0
@@ -36,6 +39,10 @@ class GroundedConfig(MethodConfig):
         0, ge=0, le=1, description="The share of a concept's logit that comes from the classes that list it."
     )
     penalty: float = Field(3.0, gt=0, description="Keeps a class's weights alike.")
+    interventions: Literal["aligned", "replaced"] = Field(
+        "aligned",
+        description="A set concept acts alike on all classes that list it, or through each one's own weight.",
+    )
 
 
 class Grounded(Method):
@@ -57,6 +64,7 @@ class Grounded(Method):
     def __init__(self, config: GroundedConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
         self.sums, self.detectors = LabelSums(shapes["pooled"][0]), Detectors(config.by_class)
+        self.evidence = LabelEvidence()
         self.classes: tuple[str, ...] = ()
         for name in ("table", "text", "weight", "bias"):
             self.register_buffer(name, torch.zeros(0), persistent=name in ("weight", "bias"))
@@ -69,12 +77,14 @@ class Grounded(Method):
         assert vocabulary.table is not None and vocabulary.concept_text is not None
         self.classes, self.table, self.text = vocabulary.outputs, vocabulary.table, vocabulary.concept_text
         self.sums.make_room(*self.table.shape)
+        self.evidence.grow(self.table)
         self.detectors.start(self.text, len(self.table))
         self.weight, self.bias = normalize(self.table, p=1, dim=1), self.table.new_zeros(len(self.table))
 
     def end_task(self, task: Task) -> None:
         for chunk in task.train.chunks():
             self.sums.add_labelled(*self._rows(chunk))
+        self.evidence.add(task.train, self.table)
         means, misses = self.sums.class_means, None
         if (is_described := self.sums.counts == 0).any():
             lists = normalize(self.table @ self.detectors.phrases(self.text), dim=1).double()
@@ -88,6 +98,7 @@ class Grounded(Method):
 
     def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
         self.sums.drop_labelled(list(map(self._rows, samples.chunks())), classes, concepts)
+        self.evidence.drop(classes, concepts)
 
     def _rows(self, samples: Samples) -> tuple[Tensor, Tensor, Tensor]:
         """Their features, classes and concept labels."""
@@ -99,12 +110,29 @@ class Grounded(Method):
 
     def predictor(self, inputs: Inputs) -> Callable[[Tensor | None], Prediction]:
         concepts = self._concepts(inputs)
-        return lambda chosen: Prediction(
-            linear(_corrected(concepts, chosen), self.weight, self.bias), concepts
-        )
+
+        def predict(interventions: Tensor | None) -> Prediction:
+            gains, weight = self._corrections(concepts, interventions)
+            logits = linear(concepts, self.weight, self.bias) + gains @ weight.T
+            return Prediction(logits + self.evidence.logits(interventions), concepts)
+
+        return predict
 
     def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
-        return _corrected(self._concepts(inputs), interventions) * self.weight[output]
+        concepts = self._concepts(inputs)
+        gains, weight = self._corrections(concepts, interventions)
+        return (
+            concepts * self.weight[output]
+            + gains * weight[output]
+            + self.evidence.shares(interventions, output)
+        )
+
+    def _corrections(self, concepts: Tensor, interventions: Tensor | None) -> tuple[Tensor, Tensor]:
+        """What the set concepts' logits gain [n, C], and the weights [K, C] through which that acts."""
+        gains = _corrected(concepts, self.evidence.others(interventions)) - concepts
+        if interventions is None or self.config.interventions == "replaced":
+            return gains, self.weight
+        return gains, aligned_weights(self.weight, self.table)
 
     def class_weights(self) -> Tensor:
         return self.weight

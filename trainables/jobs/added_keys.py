@@ -8,6 +8,7 @@ _BEFORE: dict[str, dict[str, Any]] = {
     "mc2": {"probe": {"corrected": True}},
     "label-free-cbm": {"interventions": "replaced"},
     "labo": {"interventions": "replaced", "similarity": "cosine"},
+    "grounded": {"interventions": "replaced"},
     "concil": {"unit_features": True},
     "fecam": {"unit_length": "means"},
 }

@@ -24,6 +24,7 @@ from trainables.parts.corrections import (
 )
 from trainables.parts.disk_rows import DiskRows
 from trainables.parts.known_labels import class_labels, class_shares
+from trainables.parts.label_evidence import LabelEvidence
 from trainables.parts.replay import Exemplars, replay_batches
 from trainables.samples import Inputs, Samples
 
@@ -62,6 +63,7 @@ class MC2(Method):
         self.means = ConceptMeans()
         self.targets = ConceptTargets()  # What a set concept's embedding gains, or is replaced by.
         self.levels = ConceptLevels()  # Where its neuron goes.
+        self.evidence = LabelEvidence()
         self.probe, self.taught_probe = LinearProbe(), LinearProbe()
         self.register_buffer("text_means", torch.zeros(2, text))
         for name in ("table", "given_class_text", "class_text", "concept_text"):
@@ -80,6 +82,7 @@ class MC2(Method):
         if first and self.config.centre_text:
             self.text_means = torch.stack([self.class_text.mean(0), self.concept_text.mean(0)])
         self.given_class_text = self.class_text
+        self.evidence.grow(table)
         self._whiten_classes()
         if self.pass_through:
             self.pass_through.sums.grow(len(table))
@@ -116,6 +119,8 @@ class MC2(Method):
 
     def end_task(self, task: Task) -> None:
         self.buffer.remember(task)
+        if self.config.interventions == "shifted":
+            self.evidence.add(task.train, self.table)
 
     def analyse(self, everything: Task) -> None:
         """One pass of the encoder gives the concepts' means and the probes' training data."""
@@ -155,7 +160,7 @@ class MC2(Method):
 
     def _moved(self, interventions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Masks [n, C] as numbers: the concepts that keep their own embedding, and those that get each target."""
-        on, off = (state.to(self.table) for state in self.means.states(interventions))
+        on, off = (state.to(self.table) for state in self.means.states(self.evidence.others(interventions)))
         kept = torch.ones_like(on) if self.config.interventions == "shifted" else 1 - on - off
         return kept, on, off
 
@@ -191,7 +196,8 @@ class MC2(Method):
                     plain = untouched + on @ self.means.active + off @ self.means.inactive
                     extras["plain_means"] = plain @ classes.T
             extras |= self._probed(own_neurons, interventions)
-            return Prediction(total @ classes.T, own_neurons, extras=extras)
+            logits = total @ classes.T + self.evidence.logits(interventions)
+            return Prediction(logits, own_neurons, extras=extras)
 
         return predict
 
@@ -211,9 +217,8 @@ class MC2(Method):
         if interventions is None:
             return shares
         kept, on, off = self._moved(interventions)
-        return (
-            kept * shares + on * (self.targets.active @ direction) + off * (self.targets.inactive @ direction)
-        )
+        added = on * (self.targets.active @ direction) + off * (self.targets.inactive @ direction)
+        return kept * shares + added + self.evidence.shares(interventions, output)
 
     def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor:
         anchors = self.text_adapter(torch.cat([self._anchors(), text - self.text_means[1]]))

@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 
 from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
 from trainables.parts.class_sums import ClassSums
+from trainables.parts.label_evidence import LabelEvidence
 from trainables.samples import Inputs, Samples
 
 CERTAIN = math.log(1e6)
@@ -32,7 +33,8 @@ class MC2Plus(Method):
     """A class's logit is the log-likelihood of its list of concepts, up to a term and a factor that all share."""
 
     Config = MC2PlusConfig
-    version = 1
+    version = 2
+    earlier_versions = (1,)
     kinds = ("classes",)
     only_for_learning = ("statistics",)
     config: MC2PlusConfig
@@ -45,6 +47,7 @@ class MC2Plus(Method):
     def __init__(self, config: MC2PlusConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
         self.statistics = ClassSums(shapes["pooled"][0])
+        self.evidence = LabelEvidence()
         self.register_buffer("table", torch.zeros(0, 0), persistent=False)
         self.register_buffer("weight", torch.zeros(0, 0))
         self.register_buffer("bias", torch.zeros(0))
@@ -57,6 +60,7 @@ class MC2Plus(Method):
         assert vocabulary.table is not None
         self.table = vocabulary.table
         self.statistics.grow(len(self.table))
+        self.evidence.grow(self.table)
         outputs = self.table.shape[self.config.concept_map == "linear"]
         self.weight = self.weight.new_zeros(len(self.statistics.products), outputs)
         self.bias = self.bias.new_zeros(outputs)
@@ -64,6 +68,7 @@ class MC2Plus(Method):
     def end_task(self, task: Task) -> None:
         for chunk in task.train.chunks():
             self.statistics.add(normalize(chunk.inputs()["pooled"], dim=1), torch.from_numpy(chunk.labels))
+        self.evidence.add(task.train, self.table)
         weight, bias = self._fit_mixture() if self.config.concept_map == "mixture" else self._fit_linear()
         self.weight, self.bias = weight.float(), bias.float()
 
@@ -72,13 +77,16 @@ class MC2Plus(Method):
             (normalize(c.inputs()["pooled"], dim=1), torch.from_numpy(c.labels)) for c in samples.chunks()
         )
         self.statistics.drop(rows, classes)
+        self.evidence.drop(classes, concepts)
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         concepts = self._concepts(inputs)
-        return Prediction(self._evidence(concepts, interventions) @ self.table.T, concepts)
+        logits = self._votes(concepts, self.evidence.others(interventions)) @ self.table.T
+        return Prediction(logits + self.evidence.logits(interventions), concepts)
 
     def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
-        return self._evidence(self._concepts(inputs), interventions) * self.table[output]
+        votes = self._votes(self._concepts(inputs), self.evidence.others(interventions))
+        return votes * self.table[output] + self.evidence.shares(interventions, output)
 
     def class_weights(self) -> Tensor:
         return self.table
@@ -91,7 +99,7 @@ class MC2Plus(Method):
         components, table = scores.double().softmax(1), self.table.double()
         return ((components @ table + _TINY).log() - (components @ (1 - table) + _TINY).log()).float()
 
-    def _evidence(self, concepts: Tensor, interventions: Tensor | None) -> Tensor:
+    def _votes(self, concepts: Tensor, interventions: Tensor | None) -> Tensor:
         """[n, C] Two classes differ in many concepts that say the same, so each counts for that much less."""
         if interventions is not None:
             concepts = torch.where(interventions.isnan(), concepts, (2 * interventions - 1) * CERTAIN)

@@ -1,12 +1,12 @@
 """Using the known concept labels alone, where images have labels of their own."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot, pad
 
+from trainables.parts.late_state import allow_missing_state
 from trainables.samples import Samples, upload
 
 
@@ -25,12 +25,7 @@ class PartlyLabelled(nn.Module):
         self.register_buffer("features", torch.zeros(0, width))
         self.register_buffer("classes", torch.zeros(0, dtype=torch.int64))
         self.register_buffer("labels", torch.zeros(0, 0))
-        self.register_load_state_dict_pre_hook(PartlyLabelled._keep_empty_if_not_stored)
-
-    def _keep_empty_if_not_stored(self, state: dict[str, Any], prefix: str, *_: object) -> None:
-        """Models of version 1 kept no such samples."""
-        for name, empty in self.named_buffers():
-            state.setdefault(prefix + name, empty)
+        allow_missing_state(self)
 
     def grow(self, concepts: int) -> None:
         self.labels = pad(self.labels, (0, concepts - self.labels.shape[1]))

@@ -9,6 +9,7 @@ import torch
 from datagen.storage.folder import Folder
 from tests.trainables.grounded.test_grounded import made_up_world
 from tests.trainables.mc2.class_streams import SMALL_MC2, named_stream, trained
+from tests.trainables.own_labels import noisy_labels_stream
 from trainables.jobs.interventions import intervention_curves
 from trainables.parts.corrections import ConceptLevels, aligned_weights, toward_classes
 
@@ -46,6 +47,21 @@ def test_concepts_that_cannot_tell_all_classes_apart_take_nothing_away(tmp_path,
     plan = with_lists(named_stream(tmp_path, noise=50.0), lambda concepts: concepts[1:])
     for curve in curves(plan, name, config):
         assert min(curve) == curve[0] > 0.4
+
+
+@pytest.mark.parametrize("name", ["mc2-plus", "grounded", "labo", "cbm"])
+def test_an_images_own_labels_do_not_overrule_it_where_they_differ_from_its_classs(tmp_path, name):
+    for curve in curves(noisy_labels_stream(tmp_path), name, {}):
+        assert min(curve) > curve[0] - 0.01 and curve[-1] >= curve[0]  # One image is 0.004.
+
+
+def test_concepts_that_most_classes_share_do_not_mislead_grounded(tmp_path):
+    plan = made_up_world(Folder(tmp_path), size=12, noise=0.2)
+    plan = with_lists(
+        plan, lambda concepts: tuple(dict.fromkeys([*concepts, *(f"mark {m}" for m in range(6))]))
+    )
+    for curve in curves(plan, "grounded", {}):
+        assert min(curve) == curve[0]
 
 
 def test_a_score_beyond_its_level_has_no_shortfall():
