@@ -1,6 +1,7 @@
 """Labels that are not known, temperatures and thresholds, against hand calculation."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -77,7 +78,7 @@ def test_calibration_error_by_hand():
 def test_the_threshold_of_refusal_keeps_its_rate():
     rng, refused = np.random.default_rng(0), []
     for _ in range(400):
-        known = Familiarity(torch.zeros(0, 1), torch.from_numpy(rng.random(39)), torch.zeros(39))
+        known = replace(Familiarity.empty(1), scores=torch.from_numpy(rng.random(39)))
         refused.append(known.threshold(0.05))  # A uniform score falls below it with just that chance.
     assert np.mean(refused) == pytest.approx(0.05, abs=0.006)
 

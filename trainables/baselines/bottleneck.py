@@ -76,6 +76,7 @@ class Bottleneck(Method):
         if self.aligned is not None:
             shares = class_shares(everything.train, self.table)
             self.aligned = aligned_weights(self.class_layer()[0].detach(), shares)
+        self.evidence.calibrate(self, everything)
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return self.predictor(inputs)(interventions)

@@ -13,9 +13,6 @@ from trainables.parts.label_evidence import LabelEvidence
 from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge
 from trainables.samples import Inputs
 
-_LOGIT_UNIT = 0.1
-"""Its logits are fitted to 0 and 1, so they lie far closer together than log-probabilities."""
-
 
 class Stage(MethodConfig):
     units: int = Field(5_000, ge=1, le=50_000, description="The width of its random ReLU expansion.")
@@ -51,7 +48,7 @@ class Concil(Method):
         super().__init__(config, shapes)
         first, second = config.to_concepts.units, config.to_classes.units
         self.to_concepts, self.to_classes = RunningRidge(first), RunningRidge(second)
-        self.evidence = LabelEvidence(_LOGIT_UNIT)
+        self.evidence = LabelEvidence()
         self.partly_labelled = PartlyLabelled(shapes["pooled"][0])
         self.register_buffer("table", torch.zeros(0, 0), persistent=False)
         self.register_buffer("feature_expansion", torch.randn(shapes["pooled"][0], first))
@@ -87,8 +84,9 @@ class Concil(Method):
             concepts = self._expanded(chunk.inputs()["pooled"]) @ self.concept_weight
             members = one_hot(torch.from_numpy(chunk.labels), len(self.table)).to(concepts)
             self.to_classes.add((concepts @ self.concept_expansion).relu(), members)
-        self.evidence.add(task.train, self.table)
         self.class_weight = self.to_classes.solve(second.penalty * second.units)
+        self.evidence.add(task.train, self.table)
+        self.evidence.calibrate(self, task)
 
     def bytes_learned(self, samples: int) -> int:
         classes, concepts = self.table.shape

@@ -146,6 +146,7 @@ class MC2(Method):
             corrected = partial(self._corrected, train, everything.random("corrections"))
             self.taught_probe.fit(*fitting, everything.random("probe"), corrected)
         self.targets.active, self.targets.inactive = self._targets(train, totals, counts)
+        self.evidence.calibrate(self, everything)
 
     def _targets(self, train: Samples, totals: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
         """`totals` [K, w] sum all embeddings of each class's images, and `counts` [K] count those images."""

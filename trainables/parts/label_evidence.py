@@ -4,11 +4,12 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import cross_entropy, pad
 
+from trainables.method import Method, Task
 from trainables.parts.known_labels import label_counts
 from trainables.parts.late_state import allow_missing_state
-from trainables.samples import Samples
+from trainables.samples import Samples, upload
 
 Chosen = TypeVar("Chosen", Tensor, None, Tensor | None)
 _PRIOR_IMAGES = 4
@@ -25,11 +26,12 @@ class LabelEvidence(nn.Module):
 
     counts: Tensor
     """[2, K, C] Of the labels 0 and 1. It is empty where concepts are labelled by class."""
+    unit: Tensor
+    """The difference between two of the method's logits that makes one class e times as likely."""
 
-    def __init__(self, unit: float = 1.0) -> None:
-        """`unit` is the difference between two logits that makes one class e times as likely."""
+    def __init__(self) -> None:
         super().__init__()
-        self.unit = unit
+        self.register_buffer("unit", torch.ones(()))
         self.register_buffer("counts", torch.zeros(2, 0, 0))
         allow_missing_state(self)
 
@@ -40,6 +42,17 @@ class LabelEvidence(nn.Module):
     def add(self, samples: Samples, table: Tensor) -> None:
         if samples.source.own_concepts:
             self.counts = self._padded(table) + label_counts(samples, table)
+
+    def calibrate(self, method: Method, task: Task) -> None:
+        """Measure `unit` on validation data, for a method whose logits need not be log-probabilities."""
+        if not self.counts.numel():
+            return
+        samples = task.val if len(task.val) else task.train
+        logits = torch.cat([method.predict(chunk.inputs()).logits for chunk in samples.chunks(method.chunk)])
+        classes, doubt = upload(samples.labels, logits.device), 1 / (len(samples) + 2)
+        units = (logits.std(1, correction=0).mean() + 1e-12) * torch.logspace(-2, 1, 31).to(logits)
+        losses = torch.stack([cross_entropy(logits / unit, classes, label_smoothing=doubt) for unit in units])
+        self.unit = units[losses.argmin()]
 
     def drop(self, classes: Tensor, concepts: Tensor) -> None:
         """The masks say which classes and concepts stay."""
