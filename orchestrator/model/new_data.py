@@ -23,6 +23,7 @@ from orchestrator.experiment.dotted import flatten
 from orchestrator.experiment.files import Setting, flag_settings, read_settings
 from orchestrator.experiment.schema import DIVISION, Arm, keys_read_by
 from orchestrator.model.update import Update
+from orchestrator.plan.copies import copies_in, ids_of
 from orchestrator.plan.data_set import source_of
 from orchestrator.plan.origin import LABELLING
 from trainables.jobs.card import Division, Learning
@@ -74,6 +75,8 @@ class NewData:
         self._digests = saved.digests()
         self._source: Source | None = None
         self.description: Description | None = None
+        self.left_out: tuple[int, ...] = ()
+        """After `store`: the held-out samples that are copies of an image in another split, by id."""
 
     @property
     def has_images(self) -> bool:
@@ -106,7 +109,7 @@ class NewData:
         )
         lists = {**self._in_subset(self._lists(unknown, description.class_concepts)), **known}
 
-        groups = []
+        groups, self.left_out = [], self._copies_among(description, chosen)
         for number, (at, name) in enumerate(zip(chosen, names, strict=True), self._learning.next_group):
             group = self._as_learned(source, at, name) if self._update.forgets else source.read_group(at)
             stored = _stored(cache, description, group, number)
@@ -128,6 +131,13 @@ class NewData:
             shards = _stored(cache, description, group, first_number + position)
             groups.append(replace(learned, shards=tuple(shards)))
         return groups
+
+    def _copies_among(self, description: Description, chosen: Sequence[int]) -> tuple[int, ...]:
+        if not description.census or self._update.all_images or self._update.forgets:
+            return ()
+        numbers = {at: number for number, at in enumerate(chosen, self._learning.next_group)}
+        places = copies_in(description.census, description, has_folds=False).left_out
+        return ids_of([(numbers[at], split, row) for at, split, row in places if at in numbers])
 
     def _open(self, downloads: Path) -> tuple[Source, Description]:
         card, is_divided = self._card, not (self._update.all_images or self._update.forgets)

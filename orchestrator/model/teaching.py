@@ -12,7 +12,6 @@ from datagen.features.extractors import embed_shard
 from datagen.features.object_cache import object_warnings
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import filled, write_texts
-from datagen.protocol.source import Description
 from datagen.storage.folder import Folder
 from orchestrator.model.bundle import BackboneFiles
 from orchestrator.model.new_data import NewData, say
@@ -26,6 +25,10 @@ from trainables.jobs.saved import SavedModel
 from trainables.jobs.versions import todays_versions
 from trainables.training.stream_plan import GroupPlan, StreamPlan
 
+_WITHOUT_VALIDATION = (
+    "This model began in format 3, which kept no validation images, so its probabilities cannot be calibrated on "
+    "all its classes. To have them so, first run its sweep again with --redo final."
+)
 Tasks = tuple[tuple[GroupPlan, ...], ...]
 
 
@@ -46,8 +49,10 @@ def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneF
         features, shapes = _embed_images(card, files, cache, stored) if new.has_images else (cache, {})
         tasks = _to_learn(saved, groups) if is_teaching else _with_data(saved, groups)
         plan = StreamPlan(card.kind, cache / "data", features, shapes, tasks, text=cache / "texts")
-        plan = _as_trained(plan, saved, files, update, new.description)
+        plan = _as_trained(plan, saved, files, update, new)
         _embed_names(saved, files, plan)
+        if card.calibration and not (update.again or updates.learning_of(saved).validation_stride):
+            say(_WITHOUT_VALIDATION)
         if update.forgets:
             yield updates.forget(saved, plan, card)
         elif update.again:
@@ -59,10 +64,10 @@ def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneF
 
 
 def _as_trained(
-    plan: StreamPlan, saved: SavedModel, files: BackboneFiles, update: Update, description: Description | None
+    plan: StreamPlan, saved: SavedModel, files: BackboneFiles, update: Update, new: NewData
 ) -> StreamPlan:
     """`plan` with the settings of the model's own stream."""
-    card, learning = saved.card, updates.learning_of(saved)
+    card, learning, description = saved.card, updates.learning_of(saved), new.description
     return replace(
         plan,
         shapes={kind: (shape, "float32") for kind, shape in card.shapes.items()} | plan.shapes,
@@ -71,6 +76,7 @@ def _as_trained(
         prompts=learning.prompts,
         shots=None if update.all_images or update.forgets else learning.shots,
         flipped=learning.flipped,
+        left_out=new.left_out,
         labelled_by_sample=bool(description and description.labelled_by_sample),
         object_words=tuple(saved.vocabulary.object_words.items()),
         tuned=(files.backbone(), card.revision) if card.backbone.tune else None,

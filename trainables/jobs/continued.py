@@ -20,7 +20,7 @@ from trainables.jobs.exemplars import (
 from trainables.jobs.saved import SavedModel
 from trainables.samples import FeatureSource, OwnConcepts, Samples, as_stored
 from trainables.training.stream import Stream
-from trainables.training.stream_plan import StreamPlan
+from trainables.training.stream_plan import Shots, StreamPlan
 
 
 class ContinuedStream(Stream):
@@ -73,32 +73,22 @@ class ContinuedStream(Stream):
             nothing, nothing, nothing, np.zeros((0, len(self.plan.true_concepts)), np.int8), source
         )
 
-    def _load(self, split: Split) -> None:
+    def _load(self, split: Split, shots: Shots | None) -> tuple[Samples, np.ndarray]:
         plan, held = self.plan, self.held if split == "train" else {}
         source = self._source(split, held)
-        samples = self._no_samples(source)
-        self._supervised[split] = np.zeros(0, bool)
+        samples, supervised = self._no_samples(source), np.zeros(0, bool)
         if self._shards(split):
-            super()._load(split)
-            samples = self._splits[split]
-            source = replace(source, own_concepts=samples.source.own_concepts)
+            samples, supervised = super()._load(split, shots)
+        own_concepts = samples.source.own_concepts
         if held:
             ids, tasks, labels, concepts = (held[name] for name in ANNOTATIONS)
             if not self.needs.true_concepts:  # The new data may have others.
                 concepts = np.zeros((len(ids), len(plan.true_concepts)), np.int8)
             old = Samples(ids, tasks, labels, concepts, source)
-            if "concept_labels" in held or source.own_concepts:
-                source = replace(
-                    source,
-                    own_concepts=self._all_labels(
-                        replace(old, source=replace(source, own_concepts=None)), samples
-                    ),
-                )
-            samples, self._supervised[split] = (
-                old + samples,
-                np.concatenate([labels >= 0, self._supervised[split]]),
-            )
-        self._splits[split] = replace(samples, source=source)
+            if "concept_labels" in held or own_concepts:
+                own_concepts = self._all_labels(old, samples)
+            samples, supervised = old + samples, np.concatenate([labels >= 0, supervised])
+        return replace(samples, source=replace(source, own_concepts=own_concepts)), supervised
 
     def _all_labels(self, old: Samples, new: Samples) -> OwnConcepts:
         """Every concept's label for each of them, whether that is its own or its class's."""

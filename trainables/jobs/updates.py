@@ -111,10 +111,9 @@ def learn_again(
     others = kept[(kept.labels if plan.scenario.outputs_grow else kept.tasks) != output]
     history = _extended_history(saved, stream, others)
     contents = _Outcome(learner, stream, history, saved.familiarity(), everything.train[:0]).contents(card)
-    # The concepts have not changed.
-    return replace(
-        contents, card=contents.card.model_copy(update={"concept_likeness": card.concept_likeness})
-    )
+    # The concepts are the same, and so must be the other tasks' probabilities.
+    unchanged = {"concept_likeness": card.concept_likeness, "calibration": card.calibration}
+    return replace(contents, card=contents.card.model_copy(update=unchanged))
 
 
 def forget(saved: SavedModel, plan: StreamPlan, card: Card) -> Contents:

@@ -151,3 +151,11 @@ def test_teaching_uses_the_preprocessing_in_the_card():
     taught = load_model("edited").learn("new/sea", all_images=True)
     pooled = [taught.predictor.inputs(file)["pooled"] for file in Path("new/sea").iterdir()]
     np.testing.assert_allclose(taught.module.sums[-1], sum(pooled)[0], atol=1e-3)
+
+
+def test_a_new_test_image_that_is_a_copy_of_a_training_image_is_not_counted(capsys):
+    shutil.copytree("new/sea", "given/train/sea")
+    shutil.copytree("probes/night", "given/test/sea")
+    shutil.copy("new/sea/0.png", "given/test/sea/copy.png")
+    load_model("model").learn("given", "concepts.json")
+    assert " of the 1 new images that were held out" in capsys.readouterr().err
