@@ -113,7 +113,8 @@ class CBM(Bottleneck):
         if self.config.training == "joint":
             phases = [self.phase(task, self.parameters(), partial(self._joint_loss, by_class))]
         else:
-            concept_layer, class_layer = [self.concept_weight, self.concept_bias], list(self.class_layer())
+            concept_layer = self.concept_weight, self.concept_bias
+            class_layer = self.class_weight, self.class_bias
             phases = [
                 self.phase(task, concept_layer, partial(self._concept_phase_loss, by_class)),
                 self.phase(task, class_layer, partial(self._class_phase_loss, by_class)),
