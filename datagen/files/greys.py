@@ -1,12 +1,16 @@
 """Greys of more than 8 bits, which need a scale before a backbone can see them."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from PIL import Image
 
 GreyRange = tuple[float, float]
 """The values of black and of white."""
+
+GreyScale = GreyRange | Literal["by image"]
+"""A model of format 3 or earlier gave each image its `lone_range`."""
 
 _USUAL_RANGES: tuple[GreyRange, ...] = ((0, 1), (-1, 1), (0, 255), (0, 65535))
 _OVERSHOOT = 0.05
@@ -35,12 +39,12 @@ def shared_range(ranges: Sequence[GreyRange]) -> GreyRange:
     most = float(np.quantile(highs, 1 - _OUTLYING_IMAGES, method="higher"))
     usual = _first_usual_range(least, most, _USUAL_RANGES)
     if usual and most - least >= _LEAST_SPAN * (usual[1] - usual[0]):
-        return usual
+        return float(usual[0]), float(usual[1])
     return least, max(most, least + 1e-9)
 
 
 def lone_range(image: Image.Image) -> GreyRange:
-    """For an image that belongs to no data set: the first usual range that holds it, or else its own."""
+    """Where no data set gives one: the first usual range that holds it, or else its own."""
     if image.mode.startswith("I;16"):
         return 0, 65535
     least, most = extremes(image)

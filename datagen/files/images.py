@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from datagen.common.errors import UserError
-from datagen.files.greys import GreyRange, is_deep, lone_range, to_8_bits
+from datagen.files.greys import GreyScale, is_deep, lone_range, to_8_bits
 
 MAX_PIXELS = 80_000_000
 """Larger images are refused before they are decoded: this many take 320 MB."""
@@ -77,7 +77,7 @@ class Preprocessing:
         return (pixels.astype(np.float32) / 255 - mean) / std
 
 
-def decode(data: bytes, origin: object = "", greys: GreyRange | None = None) -> Image.Image:
+def decode(data: bytes, origin: object = "", greys: GreyScale | None = None) -> Image.Image:
     """An upright RGB image, with white behind anything transparent. Bad data is a `UserError` at `origin`.
 
     `greys` is the scale of the image's data set, for greys of more than 8 bits.
@@ -96,13 +96,13 @@ def opened(data: bytes, origin: object = "") -> Iterator[Image.Image]:
         yield image
 
 
-def upright(image: Image.Image, origin: object = "", greys: GreyRange | None = None) -> Image.Image:
+def upright(image: Image.Image, origin: object = "", greys: GreyScale | None = None) -> Image.Image:
     """What `decode` gives for the file of an image that is open already. `image` is not changed."""
     with _explaining_bad_image(origin):
         return to_rgb(turned_upright(image.copy()), greys)
 
 
-def with_8_bits(data: bytes, origin: object, greys: GreyRange | None) -> bytes:
+def with_8_bits(data: bytes, origin: object, greys: GreyScale | None) -> bytes:
     """An image of deep greys as a PNG on its data set's scale, and any other as it is."""
     with opened(data, origin) as header:
         if not is_deep(header):
@@ -150,9 +150,9 @@ def augment(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return rotated.resize(image.size, Image.Resampling.BILINEAR, box=(left, top, left + width, top + height))
 
 
-def to_rgb(image: Image.Image, greys: GreyRange | None = None) -> Image.Image:
+def to_rgb(image: Image.Image, greys: GreyScale | None = None) -> Image.Image:
     if is_deep(image):
-        image = to_8_bits(image, greys or lone_range(image))
+        image = to_8_bits(image, greys if isinstance(greys, tuple) else lone_range(image))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")

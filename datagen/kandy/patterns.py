@@ -9,7 +9,7 @@ from pathlib import Path
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.files.digests import Photo, hash_photos, read_image
-from datagen.files.greys import GreyRange
+from datagen.files.greys import GreyScale
 from datagen.files.images import with_8_bits
 from datagen.files.inspection import Inspection
 from datagen.files.listing import images_in, images_under, printable, subfolders
@@ -59,7 +59,7 @@ class PatternFolder:
     seed: int
     tasks: int | None
     sizes: Mapping[Split, int | None]
-    greys: GreyRange | None = None
+    greys: GreyScale | None = None
     """The scale of greys of more than 8 bits. `describe` finds it, unless a saved model has given its own."""
 
     def describe(self) -> Description:
@@ -80,7 +80,7 @@ class PatternFolder:
         ]
         return Description(
             "binary",
-            content_key("patterns", VERSION, content, *(self.greys or ())),
+            content_key("patterns", VERSION, content, *filter(None, [self.greys])),
             names,
             len(files),
             image_bytes=size,

@@ -15,7 +15,7 @@ from PIL import Image
 
 from datagen.common.errors import UserError
 from datagen.files.digests import Photo, read_at_most
-from datagen.files.greys import GreyRange
+from datagen.files.greys import GreyScale
 from datagen.files.listing import locate
 from datagen.files.names import display_name, name_key
 from datagen.photos.layout import Layout, Pools, Published
@@ -59,7 +59,7 @@ class Cifar(Layout):
         """In the plainest format there is."""
         return b"P6 32 32 255 " + self._pixels_of(photo).tobytes()
 
-    def load(self, photo: Photo, greys: GreyRange | None = None) -> bytes:
+    def load(self, photo: Photo, greys: GreyScale | None = None) -> bytes:
         Image.fromarray(self._pixels_of(photo)).save(encoded := io.BytesIO(), "PNG")
         return encoded.getvalue()
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from datagen.common.errors import UserError
 from datagen.files.digests import Photo, read_image
-from datagen.files.greys import GreyRange
+from datagen.files.greys import GreyScale
 from datagen.files.images import decode, opened, with_8_bits
 from datagen.photos.image_concepts import ImageConcepts
 from datagen.protocol.source import Split
@@ -85,12 +85,12 @@ class Layout:
         """What an error about the image names."""
         return self.root / photo.path
 
-    def load(self, photo: Photo, greys: GreyRange | None = None) -> bytes:
+    def load(self, photo: Photo, greys: GreyScale | None = None) -> bytes:
         """The encoded image to store."""
         return stored_form(self.encoded(photo), self.origin_of(photo), greys)
 
 
-def stored_form(data: bytes, origin: object, greys: GreyRange | None = None) -> bytes:
+def stored_form(data: bytes, origin: object, greys: GreyScale | None = None) -> bytes:
     """A large image upright and shrunk, and a small one with 8 bits."""
     with opened(data, origin) as header:
         scale = MAX_SHORT_SIDE / min(header.size)

@@ -8,7 +8,7 @@ from pathlib import Path
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.files.digests import Photo, unreadable
-from datagen.files.greys import GreyRange
+from datagen.files.greys import GreyScale
 from datagen.files.inspection import Inspection
 from datagen.files.listing import printable
 from datagen.photos.cifar import Cifar
@@ -74,7 +74,9 @@ class PhotoSource(Division):
     top: str = "auto"
     fewest: int = 2
     """Classes, or domains. A saved model may be taught a single one."""
-    greys: GreyRange | None = None
+    finds_ties: bool = True
+    """False divides as format 3 did, which kept together only equal files and the column that a setting names."""
+    greys: GreyScale | None = None
     """The scale of greys of more than 8 bits. `describe` finds it, unless a saved model has given its own."""
 
     def __post_init__(self) -> None:
@@ -221,11 +223,12 @@ class PhotoSource(Division):
 
     def _divided_together(self, layout: Layout) -> list[Pools] | None:
         """None where each class can be divided on its own, so that its splits do not depend on the others."""
-        if not layout.origins and "test" in layout.photos(0):
+        has_groups = layout.origins and (self.finds_ties or not layout.group_columns)
+        if not has_groups and (not self.finds_ties or "test" in layout.photos(0)):
             return None
         names = layout.classes if layout.domains else layout.classes[: self.classes]
         present = [layout.photos(index) for index in range(len(names))]
-        if layout.origins:
+        if has_groups:
             check_given_splits(layout, present, self.columns)
             divided = self.divide_together(present, layout.origins)
             check_enough_groups(layout, divided, self.columns)
@@ -304,14 +307,14 @@ def _class_in_words(layout: Layout, index: int) -> str:
     return f"The class {layout.classes[index]!r} in {layout.where(index)}"
 
 
-def _content(chosen: list[Pools], labels: ImageConcepts | None, greys: GreyRange | None) -> list[str]:
+def _content(chosen: list[Pools], labels: ImageConcepts | None, greys: GreyScale | None) -> list[str]:
     """What stands for the chosen photographs, and their own concept labels, in the data set's key."""
     content = [
         content_key({split: [(printable(p.path), p.digest) for p in pools[split]] for split in pools})
         for pools in chosen
     ]
     if greys:
-        content.append(content_key("greys", *map(float, greys)))
+        content.append(content_key("greys", greys))
     if labels:
         rows = [[labels.of(photo.path).tobytes().hex() for photo in _all_of(pools)] for pools in chosen]
         content.append(content_key(labels.concepts, rows))

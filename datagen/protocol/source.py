@@ -101,7 +101,7 @@ class Description:
     """Whether others publish figures on its test set. That then keeps its copies of training images."""
     is_square: bool = False
     """Whether every image is known to be square, so that cropping it or not gives the same features."""
-    greys: tuple[float, float] | None = None
+    greys: tuple[float, float] | Literal["by image"] | None = None
     """Black and white, where its images had greys of more than 8 bits."""
 
     @property

@@ -36,11 +36,12 @@ def explain_image(
     rules: RuleOptions = RuleOptions(),  # noqa: B008 (frozen)
     trust_code: bool = False,
 ) -> None:
-    picture, interventions = open_image(image), parse_interventions(assignments)
+    interventions = parse_interventions(assignments)
     if out and out.exists():
         raise UserError(f"{out} exists. Give --heatmaps a new file, or delete this one.")
     model = load_model(run, arm, seed, trust_code=trust_code)
     card = model.saved.card
+    picture = open_image(image, greys=card.greys)
     title = f"{card.experiment}, {card.arm}, seed {card.seed}\n"
     if isinstance(model, RuleModel) and out is None:
         print("\n".join([title, *explain_by_rule(model, picture, output, interventions, rules)]))

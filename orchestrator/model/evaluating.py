@@ -79,7 +79,7 @@ def _open(
     settings, learning = [*flag_settings(data=data), *read_settings(overrides)], card.learning or Learning()
 
     def described(division: dict[str, object]) -> tuple[Source, Description]:
-        source = source_of(spec_under(settings, division, card.kind).data, scratch)
+        source = source_of(spec_under(settings, division, card.kind).data, scratch, card.greys)
         if isinstance(source, PhotoSource):
             source.fewest, source.hold_out = 1, split != "all"
         return source, source.describe()

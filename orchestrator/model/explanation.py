@@ -61,7 +61,8 @@ def explanation_of(
     prediction = method.predict(inputs, chosen)
     calibrated = saved.probabilities(prediction.logits)
     index = scenario.explained(prediction.logits[0]) if output is None else output
-    logit, probe = prediction.logits[0, index].item(), prediction.extras.get("taught_probe")
+    logit = prediction.logits[0, index].item()
+    probe = prediction.extras.get("taught_probe", prediction.extras.get("probe"))
     if saved.card.lacked_old_images:
         probe = None
     shares = method.concept_shares(inputs, index, chosen) if concepts else None

@@ -162,7 +162,7 @@ class NewData:
         return source, description
 
     def _described(self, downloads: Path, is_divided: bool) -> tuple[Source, Description]:
-        source = source_of(self._spec.data, downloads)
+        source = source_of(self._spec.data, downloads, self._card.greys)
         if isinstance(source, PhotoSource):
             source.fewest, source.hold_out = 1, is_divided
         elif self._update.all_images:
@@ -194,7 +194,7 @@ class NewData:
         division = self._learning.divisions.get(name, Division(data=self._learning.data))
         if isinstance(source, PhotoSource):
             source, data = copy.copy(source), spec_under(self._settings, division.data, self._card.kind).data
-            source.hold_out = not division.all_images
+            source.hold_out, source.finds_ties, source.originals = not division.all_images, False, {}
             for key in _SPLITTING:
                 setattr(source, key, getattr(data, key))
         group = source.read_group(index)

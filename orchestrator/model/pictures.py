@@ -6,6 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from datagen.common.errors import UserError
+from datagen.files.greys import GreyScale
 from datagen.files.images import ORIGIN, decode, upright
 from datagen.files.listing import IMAGE_SUFFIXES, images_under, printable
 
@@ -28,15 +29,15 @@ def listed(images: Pictures) -> list[Picture]:
     return found
 
 
-def open_image(image: Picture, number: int | None = None) -> Image.Image:
+def open_image(image: Picture, number: int | None = None, greys: GreyScale | None = None) -> Image.Image:
     """Upright and in RGB, whichever way it is given. Later errors name its file, or its `number` in a list."""
     if isinstance(image, Image.Image):
         unnamed = "The image" if number is None else f"Image {number}"
         origin = image.info.get(ORIGIN) or printable(getattr(image, "filename", "")) or unnamed
-        opened = upright(image, origin)
+        opened = upright(image, origin, greys)
     else:
         origin = printable(str(image))
-        opened = decode(_read(Path(image).expanduser(), origin), origin)
+        opened = decode(_read(Path(image).expanduser(), origin), origin, greys)
     opened.info[ORIGIN] = origin
     return opened
 

@@ -97,7 +97,7 @@ class Predictor:
         return self._features([self._reduced(self._extractor, image)])
 
     def grad_cam(self, image: Picture, score: Callable[[Tensor], Tensor]) -> np.ndarray | None:
-        return self._extractor.grad_cam(open_image(image), score)
+        return self._extractor.grad_cam(open_image(image, greys=self._card.greys), score)
 
     @cached_property
     def _extractor(self) -> Any:
@@ -108,7 +108,7 @@ class Predictor:
 
     def _reduced(self, extractor: Any, image: Picture, number: int | None = None) -> Any:
         """The features of an image's objects, or else the pixels that the backbone takes."""
-        opened = open_image(image, number)
+        opened = open_image(image, number, self._card.greys)
         return extractor([opened])[0] if self._card.objects else self._card.preprocessing.resize(opened)
 
     def _features(self, reduced: list[Any]) -> Inputs:

@@ -12,6 +12,7 @@ from datagen.features.extractors import embed_shard
 from datagen.features.object_cache import object_warnings
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import filled, write_texts
+from datagen.protocol.source import Description
 from datagen.storage.folder import Folder
 from orchestrator.model.bundle import BackboneFiles
 from orchestrator.model.new_data import NewData, say
@@ -41,7 +42,7 @@ def after_update(update: Update, saved: SavedModel, card: Card, files: BackboneF
         cache = Folder(scratch)
         groups = new.store(cache) if new.has_images else new.described_groups()
         check_concepts(saved, groups, new.description)
-        card = _next_card(saved, card, groups)
+        card = _next_card(saved, card, groups, new.description)
         is_teaching = not (update.forgets or update.again)
         wants_old = is_teaching and new.has_images and updates.needs_old_images(saved)
         old = new.store_old(cache, updates.learning_of(saved).next_group + len(groups)) if wants_old else None
@@ -104,10 +105,11 @@ def _with_data(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
     )
 
 
-def _next_card(saved: SavedModel, card: Card, groups: Sequence[GroupPlan]) -> Card:
+def _next_card(saved: SavedModel, card: Card, groups: Sequence[GroupPlan], data: Description | None) -> Card:
     learning = updates.learning_of(saved)
     learning = learning.model_copy(update={"next_group": learning.next_group + len(groups)})
-    return card.model_copy(update={"learning": learning, "parent": saved.key})
+    greys = card.greys or (data and data.greys)
+    return card.model_copy(update={"learning": learning, "greys": greys, "parent": saved.key})
 
 
 def _embed_images(

@@ -10,6 +10,7 @@ from pathlib import Path
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.common.plugins import is_ours, source_hash
+from datagen.files.greys import GreyScale
 from datagen.files.listing import files_under, is_image
 from datagen.files.stored_census import census_of_stored
 from datagen.kandy.folder_source import KandyFolder, unpacked
@@ -107,7 +108,15 @@ class DataSet:
         return Census(**{**stored, **places})
 
 
-def source_of(data: Data, downloads: Path) -> Source:
+def source_of(data: Data, downloads: Path, greys: GreyScale | None = None) -> Source:
+    """`greys` is the scale of a saved model, which then holds in place of the data's own."""
+    source = _named_source(data, downloads)
+    if isinstance(source, PhotoSource | PatternFolder):
+        source.greys = greys
+    return source
+
+
+def _named_source(data: Data, downloads: Path) -> Source:
     if data.source in KINDS:
         keys = SIZES | FOLDER_KEYS | CONCEPT_KEYS | {"classes", "val_fraction", "test_fraction"}
         options = {key: getattr(data, key) for key in keys}

@@ -19,6 +19,7 @@ def model_origin(plan: ArmPlan, experiment: str, seed: int) -> Origin:
         backbone=spec.backbone,
         revision=plan.model.revision,
         preprocessing=Preprocessing(**plan.preprocessing),
+        greys=plan.data.description.greys,
         precision=plan.features.precision,
         objects=objects and objects.model_copy(update={"labels": None, "labelled": ()}),
         text=TextModel(name=spec.text, revision=plan.text.model.revision) if plan.text else None,

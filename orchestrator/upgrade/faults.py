@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from orchestrator.run_folder.layout import ArmFolder, Entry
 from orchestrator.run_folder.migrations import INHERITED
 from orchestrator.search.choosing import best_of
-from orchestrator.upgrade.method_faults import method_faults
+from orchestrator.upgrade.method_faults import method_faults, spell_out_old_defaults
 
 if TYPE_CHECKING:  # They import torch, which a report does not need.
     from orchestrator.plan.arm import ArmPlan
@@ -32,6 +32,7 @@ def in_words(name: str, faults: list[str]) -> str:
 def adopt(entry: Entry, plan: "ArmPlan") -> None:
     """Make an inherited arm without faults one of today's. Two new defaults then change none of its results."""
     if entry.pop(INHERITED, False):
+        spell_out_old_defaults(entry)
         entry["identity"]["backbone.crop"] = plan.identity["backbone.crop"]
         if not entry["space"] and entry["spec"]["search"]["tasks"] == plan.arm.spec.search.tasks:
             entry["identity"]["search.tasks"] = plan.identity["search.tasks"]

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -209,3 +210,17 @@ def test_square_images_share_their_features_cropped_or_not(home):
         }
 
     assert (len(keys("square")), len(keys("photos"))) == (1, 2)
+
+
+def test_a_saved_model_keeps_its_scale_of_greys_when_it_predicts_and_learns(home):
+    rng = np.random.default_rng(0)
+    for folder, names, brightest in (("floats", "ab", 300), ("dimmer", "c", 180)):
+        for name, number in product(names, range(8)):
+            greys = rng.uniform(150, brightest, (8, 8)).astype(np.float32)
+            greys[0, :2] = 150, brightest
+            save(Image.fromarray(greys), home / folder / name / f"{number}.tif")
+    sweep(home, "greys", path="floats")
+    deep, grey = Image.new("F", (8, 8), 210), Image.new("L", (8, 8), 102)
+    for model in (first := load_model(home / "greys"), first.learn(home / "dimmer")):
+        assert model.card["greys"] == [150, 300]
+        assert np.allclose(*model.logits([deep, grey]), atol=1e-5)

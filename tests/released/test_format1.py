@@ -51,11 +51,15 @@ def test_every_model_predicts_and_explains_as_it_did(study):
         assert bool(explanation.concepts) == (arm not in ("ridge", "ncm", "own"))
 
 
-def test_a_finished_run_is_reused_whole(study):
+def test_a_finished_run_is_reused_but_for_the_methods_that_were_corrected(study):
     before, then = written(), stored("runs/photos/results.json")
-    run = sweep("photos.yaml", cache="cache", until="final")
+    run = sweep("photos.yaml", cache="cache", until="final", arms=["ncm", "ridge"])
     assert new_since(before) == []
     assert_holds(numbers(run.results), numbers(then))
+    with pytest.raises(
+        UserError, match="add --arm mc2 --arm cbm --arm label-free-cbm --arm labo --redo search"
+    ):
+        sweep("photos.yaml", cache="cache")
 
 
 def test_the_stopped_run_resumes_from_its_checkpoint_and_both_runs_extend(study):

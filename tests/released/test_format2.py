@@ -54,10 +54,10 @@ def test_a_model_is_the_same_once_todays_code_has_saved_it(name):
     assert (again.predict("scenes") == model.predict("scenes")).all()
 
 
-def test_a_finished_run_loads_is_reused_whole_and_gets_its_report():
+def test_a_finished_run_loads_is_reused_where_it_is_right_and_gets_its_report():
     before, then = written(), stored("runs/photos/results.json")
     assert_holds(load_run("runs/photos").results, then)
-    run = sweep("photos.yaml", cache="cache", until="final")
+    run = sweep("photos.yaml", cache="cache", until="final", arms=["tuned"])
     assert new_since(before) == []
     assert_holds(numbers(run.results), numbers(then))
     report_runs(["runs/photos"])

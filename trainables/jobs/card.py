@@ -9,6 +9,7 @@ from datagen.features.backbones.loading import Precision
 from datagen.features.backbones.spec import PIXELS, Backbone
 from datagen.features.objects.spec import RELEASED_PLAIN, PinnedObjects
 from datagen.features.texts import Prompts
+from datagen.files.greys import GreyScale
 from datagen.files.images import Preprocessing
 from datagen.protocol.source import Kind
 from datagen.storage.result import Result
@@ -101,6 +102,8 @@ class Origin(_Section):
     backbone: Backbone = Backbone(name=PIXELS)
     revision: Revision = PIXELS
     preprocessing: Preprocessing = Preprocessing(224)
+    greys: GreyScale | None = None
+    """Black and white, for greys of more than 8 bits. None if it has learned from no such image."""
     precision: Precision = "float32"
     objects: PinnedObjects | None = None
     text: TextModel | None = None
@@ -174,6 +177,7 @@ def _as_format_3(card: dict[str, Any]) -> dict[str, Any]:
 def _as_format_4(card: dict[str, Any]) -> dict[str, Any]:
     """From format 3. Where a default has changed since, this is the place to spell out the old one."""
     card = {**card, "config": with_added_keys(card["method"], card["config"]), "format": 4}
+    card["greys"] = "by image"
     card["backbone"] = {**card["backbone"], "crop": not card["backbone"].get("processor")}
     if learning := card.get("learning"):
         limits = (division.get("shots") for division in learning.get("divisions", {}).values())

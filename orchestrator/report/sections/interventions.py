@@ -9,15 +9,14 @@ from orchestrator.report.results.study import Study
 
 _ORDERS = {"random": "random order", "uncertain": "most uncertain first"}
 _HEADS = {
-    "model": "calibrated means",
+    "model": "the model",
     "plain_means": "plain means",
     "taught_probe": "taught linear layer",
     "probe": "linear layer",
 }
 _WAYS = (
-    "The linear layer is the paper's way; the taught one also saw corrected concepts in training. Without a "
-    "layer, a concept's embedding moves to its mean when active or inactive: the plain mean, or one calibrated "
-    "to keep the evidence for each class."
+    "The linear layer is the paper's way; the taught one also saw corrected concepts in training. The model "
+    "itself moves a set concept's embedding, as its `interventions` key says."
 )
 
 
