@@ -27,6 +27,7 @@ from orchestrator.run_folder.migrations import upgrade_record
 FORMAT = 3
 STAGES = ("data", "features", "search", "final", "report")
 RECORD = "run.json"
+RESULTS = "results.json"
 
 Entry = dict[str, Any]
 """An arm in `run.json`. Its `stored` says where its results are: see `ArmFolder`."""
@@ -137,6 +138,9 @@ class RunFolder:
 
     def write_record(self, record: dict[str, Any]) -> None:
         self.folder.write_sealed(RECORD, record)
+
+    def keep_in_history(self, results: dict[str, Any]) -> None:
+        self.folder.write_json(f"history/results-{len((self.folder / 'history').names()) + 1}.json", results)
 
     def arm(self, name: str, entry: Entry) -> ArmFolder:
         return ArmFolder(self.folder / "arms" / safe_name(name), **entry["stored"])

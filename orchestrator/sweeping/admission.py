@@ -3,12 +3,13 @@
 import json
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from orchestrator.plan.arm import ArmPlan
-from orchestrator.run_folder.layout import FORMAT, RECORD, STAGES, ArmFolder, Entry, RunFolder
+from orchestrator.run_folder.layout import FORMAT, RECORD, RESULTS, STAGES, ArmFolder, Entry, RunFolder
 from orchestrator.upgrade.faults import adopt, faults_of, in_words
 
 _OWN_FILES = {
@@ -46,6 +47,7 @@ class Admission:
             )
         self.entries: dict[str, Entry] = {}
         """What the sweep works on: each arm's entry, or its replacement."""
+        self._begins_a_correction = False
         self._replaced: list[tuple[ArmFolder, str]] = []
         self.notices = [_REDONE[redo]] if redo in _REDONE else []
 
@@ -128,6 +130,12 @@ class Admission:
 
     def save(self) -> None:
         """What a replacement has taken the place of is removed only once the record no longer names it."""
+        if self._begins_a_correction:
+            self._begins_a_correction = False
+            with suppress(
+                FileNotFoundError, ValueError
+            ):  # The final runs that it was made from stay in any case.
+                self.run.keep_in_history(self.run.folder.read_json(RESULTS))
         self.run.write_record(self.record)
         while self._replaced:
             folder, path = self._replaced.pop()
@@ -162,6 +170,7 @@ class Admission:
         """The entry that is to replace an outdated arm. Nothing of that is deleted."""
         number = 1 + (begun or old)["stored"].get("final", 0)
         stored = {"key": content_key(plan.key, number), "keyed": list(plan.arm.space.axes), "probed": True}
+        self._begins_a_correction = True
         self.notices.append(f"{plan.arm.name} is computed again. Its earlier results stay in history/.")
         return {
             "stored": {**stored, "search": number, "final": number},

@@ -19,7 +19,7 @@ from orchestrator.report.results.over_seeds import (
 from orchestrator.report.results.own_metrics import stored_metrics
 from orchestrator.report.results.searches import searches_in
 from orchestrator.report.results.terms import Terms
-from orchestrator.run_folder.layout import ArmFolder, Entry, RunFolder
+from orchestrator.run_folder.layout import RESULTS, ArmFolder, Entry, RunFolder
 from orchestrator.upgrade.faults import faults_of
 from trainables.metrics import scoring
 from trainables.metrics.answers import Answers
@@ -27,7 +27,6 @@ from trainables.metrics.headline import headline_metric
 from trainables.training.scenarios import SCENARIOS
 
 FORMAT = 1
-RESULTS = "results.json"
 
 
 def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, Any]:
@@ -79,7 +78,7 @@ def archive_results(run: RunFolder, keep_unless: dict[str, Any]) -> None:
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return
     if lost:
-        run.folder.write_json(f"history/results-{len((run.folder / 'history').names()) + 1}.json", before)
+        run.keep_in_history(before)
 
 
 def _arm_results(
