@@ -104,7 +104,7 @@ def test_a_few_labels_give_rules_in_the_users_words_and_the_table_says_so(home, 
     ]
     assert "objects-rules is given 12 labelled objects. That is supervision of a kind." in arm["notes"]
     assert any(note.startswith("Of 12 labelled objects, 6 are not used") for note in arm["notes"])
-    table = results_table({"experiment": "", "arms": labelled})
+    table = results_table(load_run(home / "labelled").results)
     assert table.header[1:3] == ["accuracy", "validation"] and table.rows[0][1:3] == ["1.000", "1.000"]
     assert 'class="sheet"><img' in (home / "labelled" / "report.html").read_text()
     new = scene("triangle", np.random.default_rng(5))
