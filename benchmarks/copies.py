@@ -33,7 +33,7 @@ def copy_of(data: bytes, rng: np.random.Generator) -> bytes:
     image, stream, kind = decode(data), io.BytesIO(), rng.choice(["resized", "JPEG", "both"])
     if kind != "JPEG":
         scale = max(rng.choice(_SCALES), _LEAST_SIDE / min(image.size))
-        image = ImageOps.scale(image, scale, Image.Resampling(rng.integers(len(Image.Resampling))))
+        image = ImageOps.scale(image, scale, Image.Resampling(int(rng.integers(len(Image.Resampling)))))
     if kind == "resized":
         image.save(stream, "PNG", compress_level=1)
     else:

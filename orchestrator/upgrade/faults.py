@@ -59,8 +59,19 @@ def _in_the_data(entry: Entry, folder: ArmFolder, plan: "ArmPlan") -> Iterator[s
             yield "its splits did not keep each group, such as a patient, and each image's near copies together"
     elif plan.copies.left_out:
         yield _COPIES
+    if plan.concepts and entry["identity"].get("concepts") != plan.concepts.key and _misread_answers(plan):
+        yield "a language model's reasoning was taken for concepts"
     if plan.features.squashes and not _squashed_its_images(entry, folder):
         yield _CROPPED
+
+
+def _misread_answers(plan: "ArmPlan") -> bool:
+    from orchestrator.plan.vocabulary import Extraction
+
+    origin = plan.concepts and plan.concepts.origin
+    return isinstance(origin, Extraction) and any(
+        each.key in origin.misread.keys for each in origin.questions
+    )
 
 
 def _squashed_its_images(entry: Entry, folder: ArmFolder) -> bool:

@@ -1,4 +1,4 @@
-"""The faults that built-in methods had in earlier releases."""
+"""The faults that built-in methods and finders had in earlier releases."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -45,7 +45,18 @@ def method_faults(entry: Entry, plan: "ArmPlan | None") -> list[str]:
     has_own_labels = spec["data"].get("image_concepts") or spec["data"].get("columns", {}).get("concepts")
     if spec["method"] in _FILLED_UNKNOWN_LABELS and has_own_labels:
         faults.append("it filled any unknown concept label with the mean of its class")
-    return list(dict.fromkeys(faults))
+    return list(dict.fromkeys([*faults, *_of_objects(entry, plan)]))
+
+
+def _of_objects(entry: Entry, plan: "ArmPlan | None") -> Iterator[str]:
+    if not (objects := entry["spec"].get("objects")):
+        return
+    if any("which count as empty" in note for note in entry["notes"]):
+        yield "the images that its finder refused were learned and scored as if they were empty"
+    if objects.get("prompts"):
+        yield "its detector found an object in every image, even where there was none"
+    if plan and entry["spec"]["method"] == "objects-rules" and not plan.data.description.is_square:
+        yield "its rules took every image for a square, in its halves and its centre"
 
 
 def spell_out_old_defaults(entry: Entry) -> None:
