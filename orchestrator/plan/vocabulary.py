@@ -47,14 +47,14 @@ class Extraction:
         answers_key = content_key(answers.VERSION, speaker, spec.max_tokens)
         self.answers = AnswerCache(cache / "answers" / answers_key)
         self.misread = Misread(self.answers, self._began_in_reasoning)
-        was_misread = any(question.key in self.misread.keys for question in self.questions)
+        self.was_misread = any(question.key in self.misread.keys for question in self.questions)
         self.key = content_key(
             answers_key,
             [question.key for question in self.questions],
             self.experiences,
             [filters.VERSION, spec.max_length, spec.class_similarity, spec.concept_similarity],
             [text_encoders.VERSION, self.filter.revision],
-            *(["without reasoning"] if was_misread else []),
+            *(["without reasoning"] if self.was_misread else []),
         )
         self.result = Result(cache / "concepts" / self.key)
         self.redone = Result(self.result.folder / "redo")

@@ -69,9 +69,7 @@ def _misread_answers(plan: "ArmPlan") -> bool:
     from orchestrator.plan.vocabulary import Extraction
 
     origin = plan.concepts and plan.concepts.origin
-    return isinstance(origin, Extraction) and any(
-        each.key in origin.misread.keys for each in origin.questions
-    )
+    return isinstance(origin, Extraction) and origin.was_misread
 
 
 def _squashed_its_images(entry: Entry, folder: ArmFolder) -> bool:

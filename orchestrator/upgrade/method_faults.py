@@ -32,7 +32,13 @@ _OLD_DEFAULTS = {
     "concil": [_OldDefault("unit_features", True, _UNLIKE)],
     "fecam": [_OldDefault("unit_length", "means", _UNLIKE), _OldDefault("off_diagonal", 1, _UNLIKE)],
 }
-_FILLED_UNKNOWN_LABELS = ("concil", "grounded")
+_WITH_LABELS_BY_IMAGE = {
+    **dict.fromkeys(("concil", "grounded"), "it filled any unknown concept label with the mean of its class"),
+    **dict.fromkeys(
+        ("cbm", "mc2"), "it did not learn from an image whose known concept labels were all alike"
+    ),
+    "mc2-plus": _HARMFUL,
+}
 
 
 def method_faults(entry: Entry, plan: "ArmPlan | None") -> list[str]:
@@ -43,8 +49,8 @@ def method_faults(entry: Entry, plan: "ArmPlan | None") -> list[str]:
         if not (was_chosen or (plan and plan.arm.defaults.get(old.key) == old.value)):
             faults.append(old.fault)
     has_own_labels = spec["data"].get("image_concepts") or spec["data"].get("columns", {}).get("concepts")
-    if spec["method"] in _FILLED_UNKNOWN_LABELS and has_own_labels:
-        faults.append("it filled any unknown concept label with the mean of its class")
+    if has_own_labels and spec["method"] in _WITH_LABELS_BY_IMAGE:
+        faults.append(_WITH_LABELS_BY_IMAGE[spec["method"]])
     return list(dict.fromkeys([*faults, *_of_objects(entry, plan)]))
 
 
