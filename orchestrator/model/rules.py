@@ -42,7 +42,7 @@ class RuleExplanation(Explanation):
 
     def draw(self, image: Picture) -> Image.Image:
         """The image with each object's box and number. Those that satisfy the rule are framed in bold."""
-        picture = open_image(image, greys=self.saved.card.greys)
+        picture = open_image(image)
         size = [round(side * _DRAWN / max(picture.size)) for side in picture.size]
         picture = picture.resize((size[0], size[1]), Image.Resampling.NEAREST)
         pen, font = ImageDraw.Draw(picture), ImageFont.load_default(16)
