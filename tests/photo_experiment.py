@@ -27,7 +27,7 @@ fixed: {epochs: 20, batch_size: 16, lr: 0.01, buffer.per_class: 3}
 arms:
   mc2: {method: mc2, attention: linear, width: 16, heads: 2, probe: {epochs: 20, lr: 0.05, corrected: true}}
   iciap: {method: cbm, all_concepts: true}
-  labo: {method: labo}
+  labo: {method: labo, similarity: cosine}  # The random towers give vectors too short for dot products.
   ncm: {method: ncm}
 """
 

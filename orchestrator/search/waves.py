@@ -58,7 +58,7 @@ class ArmSearch:
     """Call `pending`, run those trials, and call it again, until it returns none."""
 
     def __init__(self, plan: ArmPlan, folder: ArmFolder) -> None:
-        self.folder, stored = folder, folder.read_search()
+        self.plan, self.folder, stored = plan, folder, folder.read_search()
         earlier = stored if stored.get("key") == folder.key else {}
         self.budget = max(plan.trials, earlier.get("budget", 0))
         """The trials of each search."""

@@ -38,7 +38,7 @@ class Greys:
     def read_group(self, index):
         return Group([self.sample(split, row) for split in ("train", "val", "test") for row in range(self.count)])
     def sample(self, split, row):
-        Image.new("L", (8, 8), 200 * (row % 2) + row).save(file := io.BytesIO(), "PNG")
+        Image.new("L", (8, 8), 200 * (row % 2) + row + 10 * len(split)).save(file := io.BytesIO(), "PNG")
         return Sample(split, file.getvalue(), row % 2)
 
 class MeanColour(torch.nn.Module):

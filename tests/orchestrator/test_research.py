@@ -205,4 +205,4 @@ def test_train_debug_stops_in_pdb_at_the_step(home):
         text=True,
     )
     assert "at step 1 of epoch 2 of experience 1" in done.stdout
-    assert "(['classes', 'concepts'], 16, 'CBM')" in done.stdout and done.returncode == 2
+    assert "(['classes', 'concepts', 'corrected'], 16, 'CBM')" in done.stdout and done.returncode == 2
