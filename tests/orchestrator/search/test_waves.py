@@ -52,7 +52,10 @@ def test_test_labels_and_late_tasks_cannot_change_a_search(home, tmp_path, arm):
         search(plan(home, data=data, arm=arm), tmp_path / data)[0] for data in ("set", "late", "early")
     )
     assert late.plan.data.stored.key != honest.plan.data.stored.key
-    assert (scores(late), late.best().config) == (scores(honest), honest.best().config)
+    assert (scores(late), late.searches[0].best().config) == (
+        scores(honest),
+        honest.searches[0].best().config,
+    )
     assert scores(early) != scores(honest)
 
 
