@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from datagen import Description, Group, Sample
+from datagen.common.errors import UserError
 from datagen.files.greys import shared_range
 from datagen.files.images import decode
+from datagen.files.stored_census import census_of_stored
 from datagen.photos.sources import PhotoSource
-from tests.pictures import save
+from datagen.storage.data_set import StoredData
+from datagen.storage.folder import Folder
+from tests.pictures import encoded, save
 
 
 @pytest.mark.parametrize(
@@ -41,3 +46,25 @@ def test_a_value_is_the_same_grey_in_every_image_and_test_images_do_not_set_the_
         peak = int(sample.scene[-7:-4])
         wanted = [0, 64, min(255, round(255 * (peak - 100) / 200))]
         assert np.asarray(decode(sample.image))[0, :3, 0].tolist() == wanted
+
+
+class Floats:
+    def __init__(self, peaks):
+        self.peaks = peaks
+
+    def describe(self):
+        return Description("classes", "floats", ["a"], len(self.peaks))
+
+    def read_group(self, index):
+        images = (Image.fromarray(np.float32([[0, peak]])) for peak in self.peaks)
+        return Group([Sample("train", encoded(image, "TIFF"), index) for image in images])
+
+
+def test_a_users_source_whose_images_would_get_several_scales_is_refused(tmp_path):
+    def census(name, peaks):
+        (data := StoredData(Folder(tmp_path / name))).write_group(source := Floats(peaks), 0)
+        return census_of_stored(data, source.describe())
+
+    assert census("fine", [0.5, 1]).counts[0]["train"] == [2]
+    with pytest.raises(UserError, match="greys run from 0 to 256"):
+        census("mixed", [255, 256])

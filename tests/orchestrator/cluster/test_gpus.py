@@ -72,8 +72,9 @@ def test_an_old_gpu_is_refused_and_a_good_one_asked_for_repeatable_kernels(gpus,
         node.prepare_node(True)
     assert not torch.are_deterministic_algorithms_enabled()
     pretend_cuda(monkeypatch, (8, 6))
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
     node.prepare_node(True)
-    assert torch.are_deterministic_algorithms_enabled()
+    assert torch.are_deterministic_algorithms_enabled() and not torch.backends.cudnn.allow_tf32
 
 
 def test_an_old_driver_stops_a_sweep_before_any_work_unless_every_stage_does_without_gpus(
