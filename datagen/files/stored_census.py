@@ -56,5 +56,5 @@ def _check_one_scale(images: Inspection, photos: list[Photo], read: Read) -> Non
             if shared and lone_range(image) != shared:
                 raise UserError(
                     f"{photo.path}: your source's greys run from {shared[0]:g} to {shared[1]:g}, so its images "
-                    "would get wrong scales. Have `read_group` bring them all to the range from 0 to 1, or to 8 bits."
+                    "would get wrong scales. Have `read_group` bring them all between 0 and 1, or to 8 bits."
                 )
