@@ -24,9 +24,9 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _FREQUENCIES = 4
 """Of a thumbnail's brightness, along each side. A k-d tree is slow in many more dimensions."""
 _NEIGHBOURS = 4
-_RADIUS = 4.0
-"""In grey levels, as a root mean square over those frequencies. A copy usually lies within 1."""
-_MOST_THUMBNAIL_GAP = 8.0
+_RADIUS = 6.5
+"""In grey levels, as a root mean square over those frequencies. A copy lies within 1, unless it is tiny."""
+_MOST_THUMBNAIL_GAP = 10.0
 """The same over the whole thumbnail."""
 
 _COMPARED_SIDE = 96
@@ -52,21 +52,29 @@ def near_copies(photos: Sequence[Photo], found: Survey, read: Read, memos: Folde
 
 
 def _sets_of_copies(photos: Sequence[Photo], found: Survey, read: Read) -> list[list[int]]:
-    greys, ties = found.grey_range(), Ties(len(photos))
+    """A poor copy may pass for that of two similar photographs. It joins only the one that it matches best."""
+    greys = found.grey_range()
 
     @lru_cache(maxsize=2 * _NEIGHBOURS)
     def image(row: int) -> Image.Image:
         return decode(read(photos[row]), photos[row].path, greys)
 
-    for first, second in _likely_pairs(found):
-        if ties.leader_of(first) == ties.leader_of(second):
-            continue
+    def quality(row: int) -> tuple[int, float, int]:
+        return found.sizes[row].prod(), -found.steps[row], row
+
+    def mismatch(first: int, second: int) -> float:
         if _need_equal_pixels(found, first, second):
-            is_copy = image(first).tobytes() == image(second).tobytes()
-        else:
-            is_copy = are_copies((image(first), image(second)), found.steps[[first, second]])
-        if is_copy:
-            ties.join(first, second)
+            return float(image(first).tobytes() != image(second).tobytes())
+        return _mismatch((image(first), image(second)), found.steps[[first, second]])
+
+    matches: dict[int, list[tuple[float, int]]] = {}
+    for pair in _likely_pairs(found):
+        if (own := mismatch(*pair)) < 1:
+            poorer, better = sorted(pair, key=quality)
+            matches.setdefault(poorer, []).append((own, better))
+    ties = Ties(len(photos))
+    for poorer, candidates in matches.items():
+        ties.join(poorer, min(candidates)[1])
     return ties.sets()
 
 
@@ -116,8 +124,8 @@ def _low_frequencies(thumbnails: np.ndarray) -> np.ndarray:
     return np.concatenate([coefficients.reshape(len(thumbnails), -1), tint], 1)
 
 
-def are_copies(images: tuple[Image.Image, Image.Image], steps: np.ndarray) -> bool:
-    """`steps` say how coarsely each one's encoding has rounded it."""
+def _mismatch(images: tuple[Image.Image, Image.Image], steps: np.ndarray) -> float:
+    """Under 1 for copies. `steps` say how coarsely each one's encoding has rounded it."""
     small = min(each.width for each in images), min(each.height for each in images)
     scale = min(1, _COMPARED_SIDE / max(small))
     size = max(2, round(small[0] * scale)), max(2, round(small[1] * scale))
@@ -130,7 +138,7 @@ def are_copies(images: tuple[Image.Image, Image.Image], steps: np.ndarray) -> bo
         )
         if not 1 <= (excess := _excess(first, second, rounding, resampling)) < _HOPELESS:
             break
-    return excess < 1
+    return excess
 
 
 def _excess(first: np.ndarray, second: np.ndarray, rounding: float, resampling: float) -> float:

@@ -89,3 +89,15 @@ def test_float_images_of_one_pattern_at_other_levels_are_no_copies(tmp_path):
 def test_photographs_of_the_same_set_card_are_no_copies(tmp_path):
     files = sorted(Path(os.environ["ORCHESTRATOR_TEST_DATA"], "set-cards").rglob("*.jpg"))[:400]
     assert len(set(sets_among([file.read_bytes() for file in files], tmp_path))) == len(files) == 400
+
+
+def test_a_poor_copy_does_not_tie_two_similar_photographs(tmp_path):
+    """They differ in one patch, by more than two good files may, and by less than a poor JPEG may."""
+    first = photograph(np.random.default_rng(0))
+    pixels = np.asarray(first).astype(int)
+    pixels[16:32, 16:32] += 5
+    second = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+    own, other, copy = sets_among(
+        [encoded(first), encoded(second), encoded(first, "JPEG", quality=40)], tmp_path
+    )
+    assert own == copy != other
