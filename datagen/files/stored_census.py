@@ -29,10 +29,8 @@ def census_of_stored(data: StoredData, description: Description) -> Census:
             table, own = data.read(shard, ["label", "scene"]), []
             for row, image in enumerate(images_of(shard)):
                 digest = hashlib.sha256(image).hexdigest()
-                places[digest], title = (
-                    (shard, row),
-                    table["scene"][row] or f"{name}, {shard.name}, row {row}",
-                )
+                title = table["scene"][row] or f"{name}, {shard.name}, row {row}"
+                places[digest] = shard, row
                 own.append(Photo(title, digest, len(image)))
                 seen.append(Seen(group, shard.split, table["label"][row], digest, title))
             photos.append(own)

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from datagen.files.images import decode
-from datagen.protocol.source import Sample, Split
+from datagen.protocol.source import Place, Sample, Split
 from orchestrator.model.model import Model
 from trainables.jobs.digests import digest_of
 from trainables.training.scenarios import SCENARIOS
@@ -17,8 +17,6 @@ from trainables.training.scenarios import SCENARIOS
 _AT_ONCE = 64
 Use = Literal["train", "val", "related"]
 """What the model had an image for. A related one is a near copy of such an image, or of the same group."""
-Place = tuple[int, Split, int]
-"""A sample's group, its split there, and its row in that split."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _OWN_FILES = {
     "arms",
     "logs",
     "status.json",
-    "results.json",
+    RESULTS,
     "trials.parquet",
     "history",
     "tracked.json",
@@ -132,9 +132,8 @@ class Admission:
         """What a replacement has taken the place of is removed only once the record no longer names it."""
         if self._begins_a_correction:
             self._begins_a_correction = False
-            with suppress(
-                FileNotFoundError, ValueError
-            ):  # The final runs that it was made from stay in any case.
+            # Without readable results, the final runs that they were made from still stay.
+            with suppress(FileNotFoundError, ValueError):
                 self.run.keep_in_history(self.run.folder.read_json(RESULTS))
         self.run.write_record(self.record)
         while self._replaced:
@@ -156,7 +155,7 @@ class Admission:
     def _new_record(self, experiment: str) -> dict[str, Any]:
         folder = self.run.folder
         foreign = [name for name in folder.names() if name not in _OWN_FILES and not name.startswith(".")]
-        if not folder.exists("arms") and (foreign or folder.exists("results.json")):
+        if not folder.exists("arms") and (foreign or folder.exists(RESULTS)):
             raise UserError(f"{folder} holds other files, and no run. Give --out a new or empty folder.")
         empty = {"arms": {}, "replacements": {}, "timings": dict.fromkeys(STAGES, 0.0)}
         return {"format": FORMAT, "experiment": experiment, **empty}
