@@ -18,8 +18,8 @@ nav:
   - How-to guides:
       - how-to/sweeps.md
       - how-to/experiments.md
-      - how-to/photos.md
-      - how-to/tables.md
+      - how-to/data.md
+      - how-to/python.md
       - how-to/concepts.md
       - how-to/report.md
       - how-to/models.md

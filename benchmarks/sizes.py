@@ -146,11 +146,11 @@ def _photographs(home: Path) -> Study:
 
 
 def tables(home: Path, scale: int) -> Row:
-    study, count = _photographs(home), 20 * scale + 1
+    study, count = _photographs(home), 200 * scale + 1
     for number in range(count):
         (home / "photos" / f"notes-{number}.csv").write_text("day,weather\nMonday,rain\nTuesday,sun\n")
     command = study.attempt("--dry-run")
-    return Row(f"{count} tables", command, f"{command.verdict} in the dry run")
+    return Row(f"{count:,} tables", command, f"{command.verdict} in the dry run")
 
 
 def image(home: Path, scale: int) -> Row:

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from orchestrator.model.loading import load_model
     from orchestrator.model.model import Model
     from orchestrator.model.rules import RuleModel
-    from orchestrator.report.results.run import Run, load_run
+    from orchestrator.report.run import Run, load_run
+    from orchestrator.sweeping.feature_export import export_features
     from orchestrator.sweeping.runner import run_sweep
 
 _PUBLIC = {
@@ -24,12 +25,23 @@ _PUBLIC = {
     "Model": "orchestrator.model.model",
     "RuleModel": "orchestrator.model.rules",
     "load_model": "orchestrator.model.loading",
-    "Run": "orchestrator.report.results.run",
+    "Run": "orchestrator.report.run",
     "UserError": "datagen.common.errors",
-    "load_run": "orchestrator.report.results.run",
+    "export_features": "orchestrator.sweeping.feature_export",
+    "load_run": "orchestrator.report.run",
     "run_sweep": "orchestrator.sweeping.runner",
 }
-__all__ = ["Explanation", "Model", "RuleModel", "Run", "UserError", "load_model", "load_run", "run_sweep"]
+__all__ = [
+    "Explanation",
+    "Model",
+    "RuleModel",
+    "Run",
+    "UserError",
+    "export_features",
+    "load_model",
+    "load_run",
+    "run_sweep",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,9 +2,11 @@
 
 from orchestrator.command import new_app, run_app
 from orchestrator.concepts import concepts
+from orchestrator.data import data
 from orchestrator.doctor import doctor
 from orchestrator.evaluate import evaluate
 from orchestrator.explain import explain
+from orchestrator.features import features
 from orchestrator.generate import generate
 from orchestrator.init import init
 from orchestrator.objects import objects
@@ -20,6 +22,7 @@ app = new_app(help="Experiments in continual learning with concept models.", no_
 _VERBS = (
     sweep,
     init,
+    data,
     train,
     explain,
     predict,
@@ -28,6 +31,7 @@ _VERBS = (
     save,
     status,
     report,
+    features,
     generate,
     concepts,
     objects,

@@ -10,7 +10,9 @@ from orchestrator.command import TrustCode, run_verb
 
 def predict(
     model: Annotated[str, Argument(help="A model folder, or a run folder.")],
-    images: Annotated[Path, Argument(help="A folder of images, at any depth; or one image.")],
+    images: Annotated[
+        Path, Argument(help="A folder of images, at any depth; one image; or a file of arrays.")
+    ],
     out: Annotated[Path, Option(metavar="FILE", help="The .csv or .parquet file to write.")],
     arm: Annotated[str | None, Option(metavar="NAME", help="[default: the run's first arm]")] = None,
     seed: Annotated[int, Option(metavar="N", help="Which of the arm's final models.")] = 0,

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 import sys
 import traceback
 from collections.abc import Iterable, Mapping
@@ -15,10 +16,11 @@ from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
 from datagen.common.modules import collect_code
 from datagen.common.modules import is_ours as is_ours
-from datagen.common.trust import note_as_run
+from datagen.common.trust import note_as_run, state_folder
 
 USER_FOLDERS: list[Path] = []
 """The folders that `search_also` has added. Their modules are sent to a cluster's other nodes."""
+WRITTEN = re.compile(r"notebook_[0-9a-f]{16}")
 
 
 def search_also(folders: Iterable[Path]) -> None:
@@ -28,6 +30,16 @@ def search_also(folders: Iterable[Path]) -> None:
             USER_FOLDERS.append(folder)
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
+
+
+def written_modules() -> Path:
+    """Where the classes of notebooks and scripts are kept, each version as a module in a folder of its own."""
+    return state_folder() / "notebooks"
+
+
+def without_version(target: str) -> str:
+    """An edit to a notebook's class changes its code, and not which class it is."""
+    return WRITTEN.sub("notebook", target)
 
 
 def installed(kind: str) -> dict[str, str]:
@@ -50,6 +62,8 @@ def locate(name: str, built_in: Mapping[str, str], kind: str) -> str:
 def load(target: str) -> Any:
     """The object that `package.module:Name` names."""
     module_name, _, name = target.partition(":")
+    if WRITTEN.fullmatch(module_name):
+        search_also([written_modules() / module_name])
     try:
         module = importlib.import_module(module_name)
     except SyntaxError as error:

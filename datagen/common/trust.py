@@ -37,6 +37,9 @@ def _mark(module: str, places: Sequence[Path]) -> Path:
     code: dict[str, str] = {}
     for name in accumulate(module.split("."), "{}.{}".format):
         collect_code(name, places[0].parent, code)
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
     key = content_key([str(place.resolve()) for place in places], code)
-    return state / "concept-orchestrator" / "trusted" / key
+    return state_folder() / "trusted" / key
+
+
+def state_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "concept-orchestrator"

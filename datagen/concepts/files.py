@@ -4,13 +4,14 @@ import csv
 import io
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from datagen.common.errors import UserError, suggest
+from datagen.concepts.aliases import check_entries_exist, nearest_entries, read_aliases
 from datagen.concepts.bare_matrix import find_matrix
 from datagen.concepts.entries import Entries
 from datagen.concepts.tables import read_concept_table
@@ -36,12 +37,21 @@ class ConceptLists:
 
 
 def read_concepts(
-    files: str | Path | Sequence[str | Path], classes: Classes | Sequence[str], threshold: float | None = None
+    files: str | Path | Sequence[str | Path],
+    classes: Classes | Sequence[str],
+    threshold: float | None = None,
+    aliases: str | None = None,
 ) -> ConceptLists:
     """The union of the files' concepts for exactly `classes`, unfiltered and case-sensitive."""
     classes = classes if isinstance(classes, Classes) else Classes(classes)
+    if aliases:
+        classes = replace(classes, entries=read_aliases(Path(aliases).expanduser(), classes))
     paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)]
     read = [_read(path, classes, threshold) for path in dict.fromkeys(paths)]
+    if aliases:
+        check_entries_exist(
+            Path(aliases), classes.entries, [key for entries in read for key in entries.by_key]
+        )
     by_class: dict[str, list[str]] = {}
     skipped, unused = [], []
     for entries in read:
@@ -83,9 +93,16 @@ def _check_every_class(
     if missing := [name for name in dict.fromkeys(classes.names) if name not in by_class]:
         others = ", ".join(map(repr, missing[1:6])) + (f" and {len(missing) - 6} more" if missing[6:] else "")
         hint = suggest(missing[0], unused)
-        raise UserError(
+        problem = (
             f"{where} lacks the class {missing[0]!r}{f' (also {others})' if others else ''}. "
             f"Add it with its concepts.{f' {hint}' if hint.startswith('Did') else ''}"
+        )
+        if not unused:
+            raise UserError(problem)
+        raise UserError(
+            f"{problem} If it has them under other names, correct the lines below, which give each class "
+            "its nearest entry. Save them as aliases.csv, and add --set concepts.aliases=aliases.csv\n"
+            + nearest_entries(classes, missing, unused).rstrip()
         )
     for name, concepts in by_class.items():
         if not concepts:

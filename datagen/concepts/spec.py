@@ -18,6 +18,8 @@ class Concepts(BaseModel):
 
     file: str | list[str] | None = Field(None, min_length=1)
     """A JSON, YAML or CSV file with the concepts of each class, or several to join. No model is then asked."""
+    aliases: str | None = Field(None, min_length=1)
+    """For classes that the file calls otherwise: a table or map that gives each the name of its entry."""
     threshold: float | None = Field(None, allow_inf_nan=False)
     """For a file with a number for each class and concept: a class has those above this."""
     subset: str | list[str] | list[int] | None = Field(None, min_length=1)

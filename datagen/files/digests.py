@@ -52,6 +52,11 @@ def hash_photos(root: Path, paths: Iterable[str], memos: Path, batch: str) -> li
     return photos
 
 
+def stamp_of(path: Path) -> tuple[int, int] | None:
+    """What changes when the file does. None if there is no such file."""
+    return (path.stat().st_size, path.stat().st_ctime_ns) if path.is_file() else None
+
+
 def read_image(path: Path) -> bytes:
     return read_at_most(path, MAX_IMAGE_BYTES, "Scale it down or remove it.")
 

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from datagen.common.errors import UserError
@@ -17,6 +18,8 @@ SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
     "test": ("test", "testing"),
 }
 _SYSTEM = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found", "Thumbs.db", "desktop.ini"}
+_HIDDEN = (".", "~$")
+"""Excel keeps a file such as `~$labels.xlsx` beside an open workbook."""
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -41,16 +44,20 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
+    return (folder / file for file in relative_files(folder))
+
+
+def relative_files(folder: Path) -> Iterator[str]:
     """The visible files at any depth. Links are followed, but never to a folder seen before or above."""
-    seen = set(folder.resolve().parents) | {parent.resolve() for parent in folder.absolute().parents}
-    seen.discard(folder.resolve())
-    waiting = [folder]
+    above = {*folder.resolve().parents, *(parent.resolve() for parent in folder.absolute().parents)}
+    seen, waiting = set(map(str, above - {folder.resolve()})), [""]
     while waiting:
-        current = waiting.pop()
-        if (real := current.resolve()) not in seen:
+        start = waiting.pop()
+        if (real := os.path.realpath(current := folder / start)) not in seen:
             seen.add(real)
-            yield from files_in(current)
-            waiting += subfolders(current)
+            entries = {entry.name: _is_folder(entry) for entry in _visible(current)}
+            yield from (start + name for name, is_folder in entries.items() if not is_folder)
+            waiting += [f"{start}{name}/" for name in sorted(filter(entries.get, entries), key=natural)]
 
 
 def locate(path: Path, is_root: Callable[[Path], bool], expected: str) -> Path:
@@ -68,13 +75,17 @@ def locate(path: Path, is_root: Callable[[Path], bool], expected: str) -> Path:
 
 def printable(name: str) -> str:
     """A file's name in one Unicode form, with a mark for any byte that is not UTF-8."""
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
+    if name.isascii():
+        return name
+    return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace"))
 
 
 def _visible(folder: Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            return [entry for entry in entries if entry.name[0] != "." and entry.name not in _SYSTEM]
+            return [
+                entry for entry in entries if not entry.name.startswith(_HIDDEN) and entry.name not in _SYSTEM
+            ]
     except OSError as error:
         raise unreadable(folder, error) from error
 
@@ -96,8 +107,10 @@ def natural(name: str) -> tuple[list[int | str], str]:
     return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)], name
 
 
+@lru_cache(4096)
 def split_of(name: str) -> Split | None:
-    """The one split that a name such as `seg_train`, `TestSet` or `val2017` stands for."""
+    """The one split that a name such as `seg_train`, `TestSet` or `val2017` stands for. `trainval` is train."""
+    name = re.sub(r"(?i)(?<=train)[_ -]?val(id(ation)?)?(?![a-z]|[_ -]split)", "", name)
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
     words = {re.sub(r"(?<=.)(set|data|list|images|imgs)$", "", word) for word in words}
     found = [split for split, names in SPLIT_NAMES.items() if words & set(names)]

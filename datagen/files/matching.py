@@ -8,6 +8,7 @@ from pathlib import Path
 
 from datagen.common.errors import UserError
 from datagen.files.names import display_name, name_key
+from datagen.files.wordnet import is_wordnet_id, may_mean_another
 
 # A sign at the end of a word, or between digits, is part of the name: `A+`, `1.5`.
 _INNER_SIGN = re.compile(r"(?<=[^\W\d])[-+./'’](?=\w)|(?<=\d)[-+./'’](?=[^\W\d])")
@@ -18,9 +19,13 @@ def spelling(name: str) -> str:
     return name_key(_INNER_SIGN.sub(" ", display_name(name)))
 
 
+def words_for(name: str) -> list[str]:
+    """Those of `n01443537 goldfish, Carassius auratus` are all that, the id and both names."""
+    return [part for part in [name, *re.split(r"[,;]|(?<=^n[0-9]{8})\W", name)] if part.strip()]
+
+
 def _synonyms(name: str) -> set[str]:
-    """Those of `n01443537 goldfish, Carassius auratus` are the id and both names."""
-    return {spelling(part) for part in [name, *re.split(r"[,;]|(?<=^n[0-9]{8})\W", name)] if part.strip()}
+    return set(map(spelling, words_for(name)))
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,13 @@ class Classes:
     names: Sequence[str]
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     numbers: Mapping[str, int] = field(default_factory=dict)
+    entries: Mapping[str, str] = field(default_factory=dict)
+    """By class, the key that the user has chosen for it."""
 
     @cached_property
     def _known(self) -> set[str]:
-        return set().union(*(self._forms(name, _synonyms) for name in {*self.names, *self.aliases}))
+        forms = (self._forms(name, _synonyms) for name in {*self.names, *self.aliases})
+        return set(map(spelling, self.entries.values())).union(*forms)
 
     def _forms(self, name: str, forms: Callable[[str], set[str]]) -> set[str]:
         return set().union(*map(forms, [name, *self.aliases.get(name, ())]))
@@ -45,12 +53,21 @@ class Classes:
     def may_be(self, key: str) -> bool:
         return not self._known.isdisjoint(_synonyms(key))
 
+    def is_a_namesake(self, name: str, key: str) -> bool:
+        """Whether `key` is a word of that WordNet class which may as well stand for another."""
+        ids = filter(is_wordnet_id, self.aliases.get(name, ()))
+        return any(name not in (key, f"{key} ({own})") and may_mean_another(own, key) for own in ids)
+
     def match(self, path: Path, keys: Collection[str]) -> dict[str, str]:
         """The key of each class that has one. A key that spells a class exactly stands for no other."""
-        found: dict[str, str] = {}
+        spelled = {spelling(key): key for key in keys} | {key: key for key in keys}
+        chosen = {name: spelled.get(own) or spelled.get(spelling(own)) for name, own in self.entries.items()}
+        found = {name: key for name, key in chosen.items() if key}
         self._pair(path, keys, found, lambda name: {name_key(name)}, with_aliases=False)
         self._pair(path, keys, found, lambda name: {spelling(name)})
         self._pair(path, keys, found, _synonyms)
+        if all(map(self.may_be, keys)):  # A file on these classes alone has no namesakes.
+            self._pair(path, keys, found, _synonyms, with_namesakes=True)
         if keys and all(map(is_number, keys)) and not all(name in found for name in self.names):
             return self._by_number(path, keys) if self.numbers or not found else found
         return found
@@ -62,15 +79,21 @@ class Classes:
         found: dict[str, str],
         forms: Callable[[str], set[str]],
         with_aliases: bool = True,
+        with_namesakes: bool = False,
     ) -> None:
         taken, exact = set(found.values()), set(self.names)
         alike = _by_form([key for key in keys if key not in taken], forms)
         owners: dict[str, str] = {}
-        for name in (name for name in dict.fromkeys(self.names) if name not in found):
+
+        def may_stand_for(name: str, key: str) -> bool:
+            return (key == name or key not in exact) and (with_namesakes or not self.is_a_namesake(name, key))
+
+        for name in (
+            name for name in dict.fromkeys(self.names) if name not in found and name not in self.entries
+        ):
             own = self._forms(name, forms) if with_aliases else forms(name)
             near = dict.fromkeys(key for form in sorted(own) for key in alike.get(form, ()))
-            fits = [key for key in near if key == name or key not in exact]
-            if fits:
+            if fits := [key for key in near if may_stand_for(name, key)]:
                 _claim(path, name, fits, owners)
         found.update({name: key for key, name in owners.items()})
 

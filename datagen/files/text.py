@@ -30,6 +30,15 @@ _PREFIXED_INTEGER = re.compile(r"0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
+_BINARY_FORMATS = {
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a Python pickle",
+    (b"MATLAB 5", b"MATLAB 7"): "a MATLAB file",
+    (b"\x93NUMPY",): "a NumPy array",
+    (b"\x89HDF",): "an HDF5 file",
+    (b"PK\x03\x04",): "a zip archive, such as a workbook or a file of torch or NumPy",
+    (b"\xd0\xcf\x11\xe0",): "a workbook in Excel's old format",
+}
+"""By their first bytes."""
 
 
 class NotTextError(UserError):
@@ -49,6 +58,9 @@ def read_text(path: str | Path) -> str:
         raise UserError(f"{path} cannot be read ({error}). Check the path and its permissions.") from None
     if len(raw) > MAX_BYTES:
         raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MB. Check that it is the right file.")
+    for start, form in _BINARY_FORMATS.items():
+        if raw.startswith(start):
+            raise NotTextError(f"{path} is {form}, which is not read here. Save what it holds as a CSV file.")
     try:
         text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
@@ -252,8 +264,17 @@ def read_yaml(path: str | Path, *, strings: bool = False) -> Document:
 
     Map keys are always strings; with `strings`, so is every other scalar.
     """
-    root = _Composer(read_text(path), str(path), strings).document()
+    root = _Composer(_checked_for_fences(read_text(path), path), str(path), strings).document()
     return Document(root.plain(), Path(path), root)
+
+
+def _checked_for_fences(text: str, path: str | Path) -> str:
+    if fence := re.search(r"^```", text, re.MULTILINE):
+        line = text.count("\n", 0, fence.start()) + 1
+        raise UserError(
+            f"{path}, line {line}: ``` is a Markdown code fence. Keep only what stands within it."
+        )
+    return text
 
 
 def parse_value(text: str) -> Any:
@@ -263,7 +284,7 @@ def parse_value(text: str) -> Any:
 
 def read_json(path: str | Path) -> Any:
     """Parses JSON. A key that appears twice in one object is an error."""
-    text = read_text(path)
+    text = _checked_for_fences(read_text(path), path)
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)

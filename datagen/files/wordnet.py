@@ -52,8 +52,31 @@ def in_words(name: str) -> str:
     return re.sub(r"^n[0-9]{8} | \(n[0-9]{8}\)$", "", english)
 
 
+@cache
+def imagenet_ids() -> list[str]:
+    """The thousand, in their usual order."""
+    return sorted(_timm_table("imagenet_synsets.txt").split())
+
+
 def imagenet100_ids() -> list[str]:
-    return sorted(_timm_table("imagenet_synsets.txt").split())[:100]
+    return imagenet_ids()[:100]
+
+
+def may_mean_another(wordnet_id: str, word: str) -> bool:
+    """Whether another of ImageNet's classes has as good a claim to the word: `cardigan` is a dog and a garment."""
+    ranks = _ranks().get(name_key(word), {})
+    own = name_key(word) != name_key(synonyms(wordnet_id).partition(",")[0])
+    return any(is_later <= own for other, is_later in ranks.items() if other != wordnet_id)
+
+
+@cache
+def _ranks() -> dict[str, dict[str, bool]]:
+    """For each word, the classes that have it, and whether it is only a later one of their words."""
+    ranks: dict[str, dict[str, bool]] = {}
+    for wordnet_id in imagenet_ids():
+        for rank, word in enumerate(synonyms(wordnet_id).split(",")):
+            ranks.setdefault(name_key(word), {}).setdefault(wordnet_id, rank > 0)
+    return ranks
 
 
 def _english(wordnet_id: str) -> str:

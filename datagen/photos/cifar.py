@@ -1,11 +1,12 @@
-"""CIFAR-100 in its Python layout: the pickles `train`, `test` and `meta`, read as plain data."""
+"""CIFAR-100 and CIFAR-10 in their Python layouts, whose pickles are read as plain data."""
 
 import hashlib
 import io
 import pickle
 import pickletools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,46 +15,70 @@ import numpy as np
 from PIL import Image
 
 from datagen.common.errors import UserError
-from datagen.files.digests import Photo, read_at_most
+from datagen.files.digests import Photo, read_at_most, stamp_of
 from datagen.files.greys import GreyScale
-from datagen.files.listing import locate
+from datagen.files.listing import locate, subfolders
 from datagen.files.names import display_name, name_key
-from datagen.photos.layout import Layout, Pools, Published
+from datagen.manifest.class_names import ClassNames
+from datagen.manifest.stores import Store
+from datagen.manifest.table import Manifest, Published, Row
 from datagen.protocol.source import Split
 
-_PUBLISHED = Published("CIFAR-100", classes=100, train=50_000, test=10_000)
-_FILES: tuple[Split, ...] = ("train", "test")
 _SHAPE = (3, 32, 32)
 _PNG_BYTES = 2_300
-_EXPECTED = "CIFAR-100: the folder cifar-100-python, with the files train, test and meta"
-_MEND = "Use the files of cifar-100-python.tar.gz."
+_MEND = "Use the files of the official archive."
 MAX_BYTES = 2**30
 
 
-class Cifar(Layout):
-    """File names are not unique, so a photograph's path is its file and row, such as `train/17`."""
+@dataclass(frozen=True)
+class Edition:
+    published: Published
+    folder: str
+    batches: dict[str, Split]
+    meta: str
+    labels: str
+    """The key of a batch's labels."""
+    names: str
 
-    def __init__(self, path: Path) -> None:
-        needed = (*_FILES, "meta")
-        self.root = locate(path, lambda folder: all((folder / name).is_file() for name in needed), _EXPECTED)
-        self.classes, self.published = _class_names(self.root / "meta"), _PUBLISHED
-        self.numbers = {name: number for number, name in enumerate(self.classes)}
-        self.pixels: dict[str, np.ndarray] = {}
-        self.labels: dict[Split, np.ndarray] = {}
-        for split in _FILES:
-            file = self.root / split
-            status = file.stat()
-            self.pixels[split], self.labels[split] = _read_batch(file, status.st_size, status.st_ctime_ns)
-            if ((self.labels[split] < 0) | (self.labels[split] >= len(self.classes))).any():
-                raise UserError(f"{file} has labels that {self.root / 'meta'} does not name. {_MEND}")
+    def is_in(self, folder: Path) -> bool:
+        return all((folder / name).is_file() for name in (*self.batches, self.meta))
 
-    def photos(self, index: int) -> Pools:
-        pools: Pools = {split: [] for split in _FILES}
-        for split, labels in self.labels.items():
-            for row in np.flatnonzero(labels == index):
-                digest = hashlib.sha256(self.pixels[split][row].tobytes()).hexdigest()
-                pools[split].append(Photo(f"{split}/{row}", digest, _PNG_BYTES))
-        return pools
+    def is_near(self, path: Path) -> bool:
+        return any(map(self.is_in, [path, *subfolders(path)]))
+
+
+CIFAR100 = Edition(
+    Published("CIFAR-100", classes=100, train=50_000, test=10_000),
+    "cifar-100-python",
+    {"train": "train", "test": "test"},
+    "meta",
+    "fine_labels",
+    "fine_label_names",
+)
+CIFAR10 = Edition(
+    Published("CIFAR-10", classes=10, train=50_000, test=10_000),
+    "cifar-10-batches-py",
+    {**{f"data_batch_{number}": "train" for number in range(1, 6)}, "test_batch": "test"},
+    "batches.meta",
+    "labels",
+    "label_names",
+)
+
+
+class _Batches(Store):
+    """File names are not unique, so a photograph goes by its file and row, such as `train/17`."""
+
+    def __init__(self, root: Path, edition: Edition) -> None:
+        self.root, self._key = root, edition.labels
+        self._files = {batch: (root / batch, stamp_of(root / batch)) for batch in edition.batches}
+
+    def read(self, batch: str) -> tuple[np.ndarray, np.ndarray]:
+        return _read_batch(*self._files[batch], self._key)
+
+    def photos(self, files: Sequence[str], memos: Path, batch: str) -> list[Photo]:
+        return [
+            Photo(file, hashlib.sha256(self._row(file).tobytes()).hexdigest(), _PNG_BYTES) for file in files
+        ]
 
     def encoded(self, photo: Photo) -> bytes:
         """In the plainest format there is."""
@@ -63,30 +88,47 @@ class Cifar(Layout):
         Image.fromarray(self._pixels_of(photo)).save(encoded := io.BytesIO(), "PNG")
         return encoded.getvalue()
 
+    def _row(self, file: str) -> np.ndarray:
+        batch, row = file.split("/")
+        return self.read(batch)[0][int(row)]
+
     def _pixels_of(self, photo: Photo) -> np.ndarray:
-        split, row = photo.path.split("/")
-        return self.pixels[split][int(row)].reshape(_SHAPE).transpose(1, 2, 0)
+        return self._row(photo.path).reshape(_SHAPE).transpose(1, 2, 0)
 
 
-def _class_names(path: Path) -> list[str]:
-    listed = _read_pickle(path).get("fine_label_names")
+def read_cifar(path: Path, edition: Edition) -> Manifest:
+    files = ", ".join([*edition.batches, edition.meta])
+    expected = f"{edition.published.title}: the folder {edition.folder}, with the files {files}"
+    store = _Batches(root := locate(path, edition.is_in, expected), edition)
+    names, rows = _class_names(root / edition.meta, edition.names), []
+    for batch, split in edition.batches.items():
+        labels = store.read(batch)[1]
+        if ((labels < 0) | (labels >= len(names))).any():
+            raise UserError(f"{root / batch} has labels that {root / edition.meta} does not name. {_MEND}")
+        rows += [Row(f"{batch}/{row}", label, split) for row, label in enumerate(labels.tolist())]
+    classes = ClassNames(names, names, numbers={name: number for number, name in enumerate(names)})
+    return Manifest(store, classes, rows, published=edition.published, is_benchmark=True)
+
+
+def _class_names(path: Path, key: str) -> list[str]:
+    listed = _read_pickle(path).get(key)
     names = [display_name(_text(name)) for name in listed] if isinstance(listed, list | tuple) else []
     if not names or not all(names) or len(set(map(name_key, names))) < len(names):
-        raise UserError(f"{path} needs a list of distinct class names under 'fine_label_names'. {_MEND}")
+        raise UserError(f"{path} needs a list of distinct class names under {key!r}. {_MEND}")
     return names
 
 
-@lru_cache(maxsize=len(_FILES))
-def _read_batch(path: Path, *stamp: int) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=len(CIFAR10.batches))
+def _read_batch(path: Path, stamp: object, key: str) -> tuple[np.ndarray, np.ndarray]:
     """Pixels, uint8 [images, 3072], and labels. Kept for the process, until the file's `stamp` changes."""
     content = _read_pickle(path)
-    pixels, labels = content.get("data"), content.get("fine_labels")
+    pixels, labels = content.get("data"), content.get(key)
     if not isinstance(pixels, np.ndarray) or pixels.dtype != np.uint8 or pixels.shape[1:] != (3072,):
         raise UserError(f"{path} needs an array of 3,072 bytes an image under 'data'. {_MEND}")
     if isinstance(labels, list | tuple) and all(isinstance(label, int) for label in labels):
         labels = np.array(labels)
     if not isinstance(labels, np.ndarray) or labels.shape != (len(pixels),):
-        raise UserError(f"{path} needs one whole number for each image under 'fine_labels'. {_MEND}")
+        raise UserError(f"{path} needs one whole number for each image under {key!r}. {_MEND}")
     return pixels, labels
 
 

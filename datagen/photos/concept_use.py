@@ -7,8 +7,8 @@ import numpy as np
 
 from datagen.common.errors import UserError, suggest
 from datagen.files.digests import Photo
-from datagen.photos.image_concepts import ImageConcepts
-from datagen.photos.layout import Pools
+from datagen.manifest.image_concepts import ImageConcepts
+from datagen.manifest.table import Pools
 from datagen.protocol.source import NOT_KNOWN
 
 

@@ -2,19 +2,19 @@
 
 import re
 import warnings
-from functools import lru_cache
 from itertools import compress
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from datagen.common.errors import UserError
-from datagen.files.digests import hash_photos
 from datagen.files.listing import locate
 from datagen.files.names import attribute_name, display_name, name_key
 from datagen.files.text import read_text
-from datagen.photos.image_concepts import ImageConcepts
-from datagen.photos.layout import Layout, Pools, Published
+from datagen.manifest.class_names import ClassNames
+from datagen.manifest.image_concepts import ImageConcepts
+from datagen.manifest.stores import Store
+from datagen.manifest.table import Manifest, Published, Remarks, Row
 from datagen.protocol.source import Split
 
 _PUBLISHED = Published("CUB-200-2011", classes=200, train=5_994, test=5_794)
@@ -23,85 +23,79 @@ _EXPECTED = "CUB: the folder CUB_200_2011, with images/, images.txt, classes.txt
 _MEND = "Restore the file from CUB_200_2011.tgz."
 
 
-class Cub(Layout):
+def read_cub(path: Path, threshold: float, by_image: bool) -> Manifest:
     """A class has the attributes that more than `threshold` percent of its annotations give it."""
-
-    def __init__(self, path: Path, memos: Path, threshold: float) -> None:
-        self.root = locate(path, lambda folder: (folder / "images.txt").is_file(), _EXPECTED)
-        self.memos = memos
-        classes = {id_: display_name(name) for id_, name in _numbered(self.root / "classes.txt").items()}
-        self.classes, self.published = list(classes.values()), _PUBLISHED
-        self.numbers = {name: id_ for id_, name in classes.items()}
-        _check_distinct(self.classes, self.root / "classes.txt")
-        self.paths = self._image_paths(list(classes))
-        self.all_concepts = concepts = self._concepts()
-        percentages = self._percentages(len(concepts), max(classes))
-        self.class_concepts = {
+    root = locate(path, lambda folder: (folder / "images.txt").is_file(), _EXPECTED)
+    labels = _numbered(root / "classes.txt")
+    names = {id_: display_name(label) for id_, label in labels.items()}
+    _check_distinct(list(names.values()), root / "classes.txt")
+    rows, concepts = _rows(root, list(names)), _concepts(root)
+    percentages = _percentages(root, len(concepts), max(names))
+    return Manifest(
+        Store(root),
+        ClassNames(
+            list(labels.values()), list(names.values()), numbers={name: id_ for id_, name in names.items()}
+        ),
+        rows,
+        concepts=_image_concepts(root, concepts) if by_image else None,
+        class_concepts={
             name: list(compress(concepts, (share > threshold for share in percentages[id_ - 1])))
-            for id_, name in classes.items()
-        }
-        self.notes = [f"A class has the attributes above {threshold:g}%, not 0%."] if threshold else []
-
-    def photos(self, index: int) -> Pools:
-        return {
-            split: hash_photos(self.root, paths, self.memos, f"{split} {index}")
-            for split, paths in self.paths[index].items()
-        }
-
-    def image_concepts(self) -> ImageConcepts:
-        path = self.root / "attributes" / "image_attribute_labels.txt"
-        assert self.all_concepts
-        return _image_concepts(path, self.root / "images.txt", tuple(self.all_concepts), _stamp_of(path))
-
-    def _image_paths(self, class_ids: list[int]) -> list[dict[Split, list[str]]]:
-        names = ("images.txt", "image_class_labels.txt", "train_test_split.txt")
-        images, labels, splits = (self.root / name for name in names)
-        label_of, split_of = _numbered(labels), _numbered(splits)
-        paths: dict[str, dict[Split, list[str]]] = {str(id_): {"train": [], "test": []} for id_ in class_ids}
-        for id_, name in _numbered(images).items():
-            relative = _posix(name)
-            if relative.is_absolute() or ".." in relative.parts:
-                raise UserError(f"{images}: {name!r} lies outside images/. {_MEND}")
-            if label_of.get(id_) not in paths:
-                raise UserError(f"{labels} gives image {id_} ({name}) no class of classes.txt. {_MEND}")
-            if split_of.get(id_) not in _SPLITS:
-                raise UserError(f"{splits} gives image {id_} ({name}) neither 1 nor 0. {_MEND}")
-            paths[label_of[id_]][_SPLITS[split_of[id_]]].append(f"images/{relative}")
-        return list(paths.values())
-
-    def _concepts(self) -> list[str]:
-        parents = (self.root.absolute().parent, self.root.resolve().parent)
-        for folder in (self.root / "attributes", self.root, *parents):
-            if (path := folder / "attributes.txt").is_file():
-                concepts = [attribute_name(name) for name in _numbered(path).values()]
-                _check_distinct(concepts, path)
-                return concepts
-        raise UserError(f"attributes.txt lies neither beside {self.root} nor in its attributes/. {_MEND}")
-
-    def _percentages(self, attributes: int, classes: int) -> list[list[float]]:
-        path = self.root / "attributes" / "class_attribute_labels_continuous.txt"
-        rows = []
-        for number, line in _lines(path):
-            try:
-                row = [float(cell) for cell in line.split()]
-            except ValueError:
-                row = []
-            if len(row) != attributes or not all(0 <= share <= 100 for share in row):
-                raise UserError(f"{path}, line {number}: expected {attributes} percentages. {_MEND}")
-            rows.append(row)
-        if len(rows) < classes:
-            raise UserError(f"{path} has {len(rows)} rows, but class ids go up to {classes}. {_MEND}")
-        return rows
+            for id_, name in names.items()
+        },
+        all_concepts=concepts,
+        remarks=Remarks(
+            notes=[f"A class has the attributes above {threshold:g}%, not 0%."] if threshold else []
+        ),
+        published=_PUBLISHED,
+        is_benchmark=True,
+    )
 
 
-def _stamp_of(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+def _rows(root: Path, class_ids: list[int]) -> list[Row]:
+    names = ("images.txt", "image_class_labels.txt", "train_test_split.txt")
+    images, labels, splits = (root / name for name in names)
+    label_of, split_of = _numbered(labels), _numbered(splits)
+    positions, rows = {str(id_): at for at, id_ in enumerate(class_ids)}, []
+    for id_, name in _numbered(images).items():
+        relative = _posix(name)
+        if relative.is_absolute() or ".." in relative.parts:
+            raise UserError(f"{images}: {name!r} lies outside images/. {_MEND}")
+        if label_of.get(id_) not in positions:
+            raise UserError(f"{labels} gives image {id_} ({name}) no class of classes.txt. {_MEND}")
+        if split_of.get(id_) not in _SPLITS:
+            raise UserError(f"{splits} gives image {id_} ({name}) neither 1 nor 0. {_MEND}")
+        rows.append(Row(f"images/{relative}", positions[label_of[id_]], _SPLITS[split_of[id_]]))
+    return rows
 
 
-@lru_cache(1)  # It has 3.7 million lines, and is asked for once a class.
-def _image_concepts(path: Path, images: Path, concepts: tuple[str, ...], _stamp: object) -> ImageConcepts:
+def _concepts(root: Path) -> list[str]:
+    for folder in (root / "attributes", root, root.absolute().parent, root.resolve().parent):
+        if (path := folder / "attributes.txt").is_file():
+            concepts = [attribute_name(name) for name in _numbered(path).values()]
+            _check_distinct(concepts, path)
+            return concepts
+    raise UserError(f"attributes.txt lies neither beside {root} nor in its attributes/. {_MEND}")
+
+
+def _percentages(root: Path, attributes: int, classes: int) -> list[list[float]]:
+    path = root / "attributes" / "class_attribute_labels_continuous.txt"
+    rows = []
+    for number, line in _lines(path):
+        try:
+            row = [float(cell) for cell in line.split()]
+        except ValueError:
+            row = []
+        if len(row) != attributes or not all(0 <= share <= 100 for share in row):
+            raise UserError(f"{path}, line {number}: expected {attributes} percentages. {_MEND}")
+        rows.append(row)
+    if len(rows) < classes:
+        raise UserError(f"{path} has {len(rows)} rows, but class ids go up to {classes}. {_MEND}")
+    return rows
+
+
+def _image_concepts(root: Path, concepts: list[str]) -> ImageConcepts:
     """Lines are `image attribute present certainty time`, and a few have a sixth column."""
-    names = _numbered(images)
+    path, names = root / "attributes" / "image_attribute_labels.txt", _numbered(root / "images.txt")
     lines = read_text(path).split("\n")
     try:
         with warnings.catch_warnings(action="ignore"):  # An empty file is refused below.
@@ -119,7 +113,7 @@ def _image_concepts(path: Path, images: Path, concepts: tuple[str, ...], _stamp:
         raise UserError(f"{path} has {counts[cell]} lines for {pair}, not one. {_MEND}")
     values = present[np.argsort(cells)].reshape(len(names), -1).astype(np.int8)
     paths = (f"images/{_posix(name)}" for name in names.values())
-    return ImageConcepts(path, list(concepts), dict(zip(paths, values, strict=True)))
+    return ImageConcepts(path, concepts, dict(zip(paths, values, strict=True)))
 
 
 def _posix(name: str) -> PurePosixPath:

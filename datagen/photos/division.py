@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from datagen.common.errors import UserError
 from datagen.files.digests import Photo
-from datagen.photos.layout import Origins, Pools
+from datagen.manifest.checks import too_few_images
+from datagen.manifest.table import Origins, Pools
 from datagen.protocol.source import Split
 from datagen.protocol.ties import tied_sets
 
@@ -53,13 +54,7 @@ class Division:
         if "val" not in splits:
             splits["val"], train = self._hold_out(train, self._wanted("val", len(train)))
         if not train:
-            distinct = len(set(map(self.original, pools["train"])))
-            held_out = " and ".join(split for split in ("val", "test") if split not in pools)
-            raise UserError(
-                f"{what} has too few images: {distinct} distinct, and none is left for training once "
-                f"{held_out} images are held out. Add images, remove the class, or hold out fewer "
-                "(val_size, val_fraction, test_fraction)."
-            )
+            raise too_few_images(what, len(set(map(self.original, pools["train"]))), list(pools))
         return {
             "train": train[: self.train_size],
             "val": splits["val"][: self.val_size],

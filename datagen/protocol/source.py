@@ -103,6 +103,12 @@ class Description:
     """Whether every image is known to be square, so that cropping it or not gives the same features."""
     greys: tuple[float, float] | Literal["by image"] | None = None
     """Black and white, where its images had greys of more than 8 bits."""
+    experiences: list[list[int]] = field(default_factory=list)
+    """For classes: the groups of each experience, where the data itself says when each arrives."""
+    field_order: list[int] = field(default_factory=list)
+    """For classes: the groups as other programs number them, which `order: pycil` permutes. By default, as here."""
+    features: int = 0
+    """For feature vectors, their length. `Sample.image` then holds so many little-endian float32."""
 
     @property
     def titles(self) -> list[str]:

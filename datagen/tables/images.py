@@ -26,9 +26,15 @@ def _without_suffix(parts: Parts) -> Parts:
 
 def _loosened(parts: Parts) -> Parts:
     """Without what Windows and spreadsheets do not keep: case, and the zeros before a number."""
-    *folders, name = (part.casefold() for part in _without_suffix(parts))
-    name = plain_number(name)
-    return (*folders, str(int(name)) if is_number(name) else name)
+    *folders, name = _without_suffix(parts)
+    return (*map(str.casefold, folders), _loose_name(name))
+
+
+def _loose_name(stem: str) -> str:
+    if stem[:1].isalpha():
+        return stem.casefold()
+    name = plain_number(stem.casefold())
+    return str(int(name)) if is_number(name) else name
 
 
 class _Index:
@@ -52,13 +58,41 @@ class Images:
 
     def __init__(self, paths: Sequence[str]) -> None:
         self.paths = paths
+        self._named = {path: [path] for path in paths}
 
     def spelled(self, cell: str) -> list[str]:
-        return self._exact.find(parts_of(cell))
+        found = self.named(cell)
+        is_as_written = not found or found[0].endswith(cell) or cell in self._by_name
+        return found if is_as_written else self._exact.find(parts_of(cell))
 
     def named(self, cell: str) -> list[str]:
         """Those that the cell spells, or else those that it means."""
-        return self.spelled(cell) or self._loose.find(_loosened(parts_of(cell)))
+        if (found := self._named.get(cell)) is None:
+            found = self._named[cell] = self._found(cell)
+        return found
+
+    def _found(self, cell: str) -> list[str]:
+        """Most cells are a bare name, or name no image. Neither needs the index of all paths."""
+        if found := self._by_name.get(cell):
+            return [path for path in found if "/" not in path] or found
+        parts = parts_of(cell)
+        if parts[-1] not in self._by_name and _loosened(parts[-1:])[0] not in self._loose_names:
+            return []
+        return self._exact.find(parts) or self._loose.find(_loosened(parts))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        """With and without the suffix."""
+        found: dict[str, list[str]] = {}
+        for path in self.paths:
+            name = unicodedata.normalize("NFC", path[max(path.rfind("/"), path.rfind("\\")) + 1 :])
+            for form in {name, *_without_suffix((name,))}:
+                found.setdefault(form, []).append(path)
+        return found
+
+    @cached_property
+    def _loose_names(self) -> set[str]:
+        return {_loose_name(name) for name in self._by_name if not has_image_suffix(name)}
 
     @cached_property
     def _exact(self) -> _Index:

@@ -1,4 +1,4 @@
-"""Any table as lines of text cells: CSV, TSV, spaced text, JSON records and Parquet."""
+"""Any table as lines of text cells: CSV, TSV, spaced text, workbooks, JSON or YAML records, and Parquet."""
 
 import csv
 import io
@@ -8,20 +8,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice, takewhile
+from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from datagen.common.errors import UserError
 from datagen.files.digests import read_at_most
-from datagen.files.text import MAX_BYTES, read_json, read_text
+from datagen.files.text import DOCUMENTS, MAX_BYTES, read_document, read_text
 from datagen.tables.json_records import records_in
 from datagen.tables.words import header_key
+from datagen.tables.workbooks import WORKBOOKS, sheets_in
 
 JSON_LINES = (".jsonl", ".ndjson")
-SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".parquet", *JSON_LINES)
+SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".parquet", *WORKBOOKS, *JSON_LINES)
 _TITLE_ROWS = 20
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS, _SAMPLED_CELLS = 200, 200_000
 
 
 class Line(NamedTuple):
@@ -43,7 +44,7 @@ class Column:
     heading: str
     cells: list[str]
 
-    @property
+    @cached_property
     def key(self) -> str:
         return header_key(self.heading)
 
@@ -52,9 +53,19 @@ class Column:
         """What a message calls it."""
         return self.heading or f"number {self.at + 1}"
 
+    @property
+    def setting(self) -> str:
+        """What a setting calls it."""
+        return self.heading or str(self.at + 1)
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """Of the cells that are filled."""
+        return Counter(filter(None, self.cells))
+
     @cached_property
     def values(self) -> set[str]:
-        return set(self.cells) - {""}
+        return set(self.counts)
 
 
 @dataclass(frozen=True)
@@ -63,14 +74,21 @@ class Table:
     header: Line
     """Without cells, where there is none."""
     body: list[Line]
+    sheet: str = ""
+    """Its name, in a workbook that has several."""
 
     @cached_property
     def columns(self) -> list[Column]:
-        width = max(len(line.cells) for line in (self.header, *self.body))
-        return [Column(at, self.header.at(at), [line.at(at) for line in self.body]) for at in range(width)]
+        by_column = zip_longest(*(line.cells for line in (self.header, *self.body)), fillvalue="")
+        return [Column(at, heading, cells) for at, (heading, *cells) in enumerate(by_column)]
+
+    @cached_property
+    def by_key(self) -> dict[str, Column]:
+        """A column without a heading goes by its number."""
+        return {column.key or column.setting: column for column in reversed(self.columns)}
 
     def where(self, row: int, column: Column | None = None) -> str:
-        place = f"{self.path}, line {self.body[row].number}"
+        place = f"{self.path}, {self.sheet + ', ' if self.sheet else ''}line {self.body[row].number}"
         return f"{place}, column {column.name!r}" if column else place
 
     def check_width(self) -> None:
@@ -115,13 +133,34 @@ def read_lines(path: Path, is_known: Callable[[str], int]) -> list[Line]:
 
     `is_known` may give a cell more weight than 1.
     """
+    sheets = read_sheets(path, is_known)
+    if len(sheets) > 1:
+        raise UserError(
+            f"{path} has {len(sheets)} sheets ({', '.join(sheets)}). Save the right one on its own."
+        )
+    return next(iter(sheets.values()), [])
+
+
+def read_sheets(path: Path, is_known: Callable[[str], int]) -> dict[str, list[Line]]:
+    """As `read_lines`, for each sheet by its name. Any file but a workbook of several has one, without a name."""
+    if path.suffix.lower() not in WORKBOOKS:
+        return {"": _lines(path, is_known)}
+    sheets = {
+        name: lines
+        for name, rows in sheets_in(path).items()
+        if (lines := [Line(number, cells) for number, cells in enumerate(rows, 1) if any(cells)])
+    }
+    return {"": sheets.popitem()[1]} if len(sheets) == 1 else sheets
+
+
+def _lines(path: Path, is_known: Callable[[str], int]) -> list[Line]:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return _of_records(_parquet_records(path))
     if suffix in JSON_LINES:
         return _of_records(list(_json_lines(path)))
-    if suffix == ".json":
-        return _of_records(list(enumerate(records_in(read_json(path), path.stem), 1)))
+    if suffix in DOCUMENTS:
+        return _of_records(list(enumerate(records_in(read_document(path), path.stem), 1)))
     text = read_text(path)
     ways = [partial(_delimited, text, delimiter, path) for delimiter in "\t;,"]
     if suffix not in (".csv", ".tsv"):
@@ -133,7 +172,10 @@ def _merit(lines: Iterator[Line], is_known: Callable[[str], int]) -> tuple[int, 
     """How many lines have a known cell, and how many of those share a width."""
     top: list[Line] = []
     with suppress(UserError):  # Under the wrong delimiter, quotes need not pair up.
-        top.extend(islice(lines, _SAMPLED_ROWS))
+        for line in islice(lines, _SAMPLED_ROWS):
+            top.append(line)
+            if len(top) * len(line.cells) > _SAMPLED_CELLS:
+                break
     known = [line for line in top if any(map(is_known, line.cells))]
     widths = Counter(len(line.cells) for line in known or top if len(line.cells) > 1)
     return sum(max(map(is_known, line.cells)) for line in known), max(widths.values(), default=0)
@@ -148,8 +190,8 @@ def _delimited(text: str, delimiter: str, path: Path) -> Iterator[Line]:
         for cells in reader:
             if cells and reader.line_num == len(lines):
                 raise csv.Error("the file ends inside a cell")
-            if any(cell.strip() for cell in cells):
-                yield Line(number, [cell.strip() for cell in cells])
+            if any(stripped := list(map(str.strip, cells))):
+                yield Line(number, stripped)
             number = reader.line_num + 1
     except csv.Error as error:
         raise UserError(f"{path}, line {number}: {error}. Look for an unclosed quote.") from None

@@ -3,13 +3,11 @@
 import json
 import re
 import shlex
-from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from datagen.protocol.source import SPLITS, Split
-from datagen.tables.reading import Column
 
 Names = str | list[str] | None
 _CONSTANTS = ("true", "false", "null")
@@ -36,6 +34,10 @@ class Columns(BaseModel):
         None,
         description="Each of its values stays in one split. By default, any column named like `patient_id`.",
     )
+    domain: str | None = Field(None, description="The column of domains, each of which is one task.")
+    experience: str | None = Field(
+        None, description="The column of the experience in which each class arrives."
+    )
     unused: Names = Field(None, description="Columns that are not to be read.")
 
     def given(self) -> dict[str, list[str]]:
@@ -45,27 +47,37 @@ class Columns(BaseModel):
 
 
 class SplitWords(BaseModel):
-    """What a table's column of splits calls each, where that is not train, val and test."""
+    """What a column, a folder or a list calls each split, where that is not train, val and test."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     train: Names = Field(None, description="The value, or values, of training images.")
     val: Names = Field(None, description="Those of validation images.")
     test: Names = Field(None, description="Those of test images.")
+    unused: Names = Field(None, description="Those of images that are to be left out.")
 
-    def by_word(self) -> dict[str, Split]:
-        return {word.lower(): split for split in SPLITS for word in as_list(getattr(self, split))}
-
-
-def setting(key: str, columns: Sequence[Column]) -> str:
-    """What follows `--set` to give the columns a role, as a shell takes it."""
-    return assignment(f"data.columns.{key}", [column.heading or str(column.at + 1) for column in columns])
+    def by_word(self) -> dict[str, Split | None]:
+        """In lower case."""
+        words: dict[str, Split | None] = {word.lower(): None for word in as_list(self.unused)}
+        return words | {word.lower(): split for split in SPLITS for word in as_list(getattr(self, split))}
 
 
-def assignment(key: str, names: Sequence[str]) -> str:
-    def written(name: str) -> str:
-        is_plain = re.fullmatch(r"[^\W\d][\w.-]*|[1-9][0-9]*", name) and name.lower() not in _CONSTANTS
-        return name if is_plain else json.dumps(name, ensure_ascii=False)
+def assignment(key: str, value: list[str] | str | bool) -> str:
+    """What follows `--set`, as a shell takes it."""
+    if isinstance(value, bool):
+        return f"{key}={json.dumps(value)}"
+    names = as_list(value)
+    if len(names) != 1:
+        return shlex.quote(f"{key}=[{', '.join(map(_written, names))}]")
+    return shlex.quote(f"{key}={names[0] if is_a_pattern(key, names[0]) else _written(names[0])}")
 
-    value = written(names[0]) if len(names) == 1 else f"[{', '.join(map(written, names))}]"
-    return shlex.quote(f"{key}={value}")
+
+def is_a_pattern(key: str, text: str) -> bool:
+    """Whether `--set` takes the text as it is. YAML would read `{label}/*` as a map, and `*.png` as an alias."""
+    has_patterns = f".{key}".endswith((".data.layout", ".data.ignore"))
+    return has_patterns and re.match(r"""(?![\["']).*[*{]""", text) is not None
+
+
+def _written(name: str) -> str:
+    is_plain = re.fullmatch(r"[^\W\d][\w./-]*|[1-9][0-9]*", name) and name.lower() not in _CONSTANTS
+    return name if is_plain else json.dumps(name, ensure_ascii=False)

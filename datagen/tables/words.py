@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from datagen.common.errors import UserError
 
@@ -14,6 +15,7 @@ _NO = ("false", "no", "n", "-", "falsch", "faux", "falso")
 _UNKNOWN = ("?", "unknown", "n/a", "#n/a", "na", "nan", "null")
 _WORDS = {**dict.fromkeys(_YES, 1.0), **dict.fromkeys(_NO, 0.0)}
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?", re.IGNORECASE)
+_WHOLE = re.compile(r"-?[0-9]+([.,]0+|([.,][0-9]+)?[eE]\+[0-9]+)?")
 
 
 def header_key(cell: str) -> str:
@@ -30,6 +32,7 @@ def is_numeric(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+@lru_cache(4096)
 def value_of(cell: str) -> float | None:
     """A number as it is, 1 for a yes, 0 for a no, and None for anything else."""
     word = _plain(cell).lower()
@@ -38,9 +41,11 @@ def value_of(cell: str) -> float | None:
 
 def plain_number(cell: str) -> str:
     """`3` for `3.0` and `3.00E+00`, as programs write whole numbers. Any other cell stays as it is."""
-    if re.fullmatch(r"-?[0-9]+", plain := _plain(cell)):
+    if not (whole := _WHOLE.fullmatch(plain := _plain(cell))):
+        return cell
+    if not whole[1]:
         return plain
-    value = value_of(plain) if re.fullmatch(r"-?[0-9]+([.,]0+|([.,][0-9]+)?[eE]\+[0-9]+)", plain) else None
+    value = value_of(plain)
     return str(int(value)) if value is not None and value.is_integer() else cell
 
 

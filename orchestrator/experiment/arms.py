@@ -1,27 +1,25 @@
 """An experiment's arms, with every value checked against the schema and against the method."""
 
-import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from datagen.common.errors import UserError, suggest
 from datagen.common.plugins import installed
-from datagen.features.backbones.spec import PIXELS
-from datagen.files.text import what_is_wrong
+from datagen.features.backbones.spec import FEATURES, PIXELS
+from datagen.manifest.arrays import SUFFIXES as ARRAY_SUFFIXES
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.files import Setting, find_experiment, overruled, read_lineage
 from orchestrator.experiment.layers import Draft, apply, apply_smoke, drafts_of, repeats
 from orchestrator.experiment.schema import Arm, Range
 from orchestrator.experiment.space import Axis, Choices, Interval, Space
+from orchestrator.experiment.validating import validated
 from trainables.method import Method, Needs
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -57,10 +55,14 @@ class Experiment:
 
 
 def load_experiment(
-    name: str, *, smoke: bool = False, overrides: Sequence[Setting] = (), only: Sequence[str] = ()
+    name: str | Mapping[str, Any],
+    *,
+    smoke: bool = False,
+    overrides: Sequence[Setting] = (),
+    only: Sequence[str] = (),
 ) -> Experiment:
-    """A built-in experiment or a YAML file, with the arms in `only` or with all."""
-    files = read_lineage(find_experiment(name))
+    """A built-in experiment or a YAML file or its content, with the arms in `only` or with all."""
+    files = read_lineage(find_experiment(name) if isinstance(name, str) else name)
     file, drafts = files[-1], drafts_of(files)
     if smoke:
         apply_smoke(files, drafts)
@@ -125,10 +127,15 @@ def _take_section(values: dict[str, Any], prefix: str) -> dict[str, Any]:
 
 
 def _with_backbone(values: dict[str, Any]) -> dict[str, Any]:
-    """An installed backbone's short name is looked up. An arm on objects needs a backbone only for their crops."""
+    """An installed backbone's short name is looked up. An arm on objects needs a backbone only for their crops.
+
+    One on a file of arrays needs none if those are features, which planning finds out.
+    """
     if any(key.startswith("objects.") for key in values) and not values.get("objects.crops"):
         others = {key: value for key, value in values.items() if not key.startswith("backbone.")}
         return {**others, "backbone.name": PIXELS}
+    if "backbone.name" not in values and str(values.get("data.path")).lower().endswith(ARRAY_SUFFIXES):
+        return {**values, "backbone.name": FEATURES}
     if isinstance(name := values.get("backbone.name"), str) and "/" not in name:
         return {**values, "backbone.name": installed("backbone").get(name, name)}
     return values
@@ -155,28 +162,3 @@ def _types(annotation: Any) -> set[Any]:
         return _types(get_args(annotation)[0])
     is_union = get_origin(annotation) in (Union, UnionType)
     return set().union(*map(_types, get_args(annotation))) if is_union else {annotation}
-
-
-def validated(model: type[Model], flat: Mapping[str, Any], origin: Callable[[str], str]) -> Model:
-    try:
-        return model.model_validate(nest(flat))
-    except ValidationError as error:
-        problem = error.errors()[0]
-    known = leaves(model)
-    parts = [str(part) for part in problem["loc"]]
-    key = next((k for n in range(len(parts), 0, -1) if (k := ".".join(parts[:n])) in known), ".".join(parts))
-    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
-    if problem["type"] == "missing":
-        text = f"`{key}` is missing. Add it."
-    elif problem["type"] == "extra_forbidden":
-        text = f"there is no key `{key}`. {suggest(key, known)}"
-    elif wrong := what_is_wrong(problem["input"]):
-        text = f"`{key}` {wrong}."
-    elif key in known:
-        text = f"`{key}` cannot be {problem['input']!r}. {message.replace('Input', 'It', 1)}."
-    else:
-        text = f"{f'in `{key}`, ' if key else ''}{message}."
-        # A rule over several keys is blamed on the first that its message names.
-        named = (".".join(filter(None, [key, name])) for name in re.findall(r"`([\w.]+)", message))
-        key = next((name for name in named if name in flat), key)
-    raise UserError(f"{origin(key)}: {text}")

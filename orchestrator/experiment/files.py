@@ -1,5 +1,6 @@
 """Experiment files, read into settings that remember where they were written."""
 
+import inspect
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,17 +8,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import search_spaces
 from datagen.common.errors import UserError, suggest
+from datagen.common.notebooks import importable_name
 from datagen.common.plugins import search_also
 from datagen.files.text import Document, parse_value, read_text, read_yaml, what_is_wrong
+from datagen.tables.settings import is_a_pattern
 
+GIVEN = "experiment"
+"""The name of one that is no file."""
 _SUFFIXES = (".yaml", ".yml")
 _FILE_KEYS = (
     "data.path",
     "data.config",
     "data.image_concepts",
     "concepts.file",
+    "concepts.aliases",
     "concepts.subset",
     "objects.labels",
 )
@@ -68,6 +76,22 @@ class ExperimentFile:
     smoke: list[Setting] = field(default_factory=list)
 
 
+class _GivenDocument(Document):
+    def where(self, *keys: str | int) -> str:
+        return GIVEN + "".join(f"[{key!r}]" for key in keys)
+
+
+def plain(value: Any) -> Any:
+    """What a program gives, as YAML would have it. A class or a function becomes its `module:Name`."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(own) for key, own in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return list(map(plain, value))
+    if isinstance(value, type) or inspect.isfunction(value):
+        return importable_name(value)
+    return str(value) if isinstance(value, Path) else value.item() if isinstance(value, np.generic) else value
+
+
 def is_plain(value: Any, pattern: str) -> bool:
     """Whether `value` is text of this pattern, which YAML reads back without quotes."""
     return isinstance(value, str) and bool(re.fullmatch(pattern, value)) and parse_value(value) == value
@@ -91,8 +115,12 @@ def find_experiment(name: str, beside: Path = Path()) -> Path:
     raise UserError(f"There is no experiment {name!r}. {suggest(name, built_in)} `--list` shows them all.")
 
 
-def read_experiment(path: Path) -> ExperimentFile:
-    document = read_yaml(path)
+def read_experiment(source: Path | Mapping[str, Any]) -> ExperimentFile:
+    """From a file, or from what one would hold. Paths in that start at the working folder."""
+    document = (
+        read_yaml(source) if isinstance(source, Path) else _GivenDocument(plain(source), Path.cwd() / GIVEN)
+    )
+    path = document.path
     content, shared = ExperimentFile(path), {}
     for key, value in _section(document, document.data).items():
         where = document.where(key)
@@ -120,15 +148,15 @@ def read_experiment(path: Path) -> ExperimentFile:
     return content
 
 
-def read_lineage(path: Path) -> list[ExperimentFile]:
-    """The files that `path` extends, the most basic first, and then itself."""
-    files = [read_experiment(path)]
+def read_lineage(source: Path | Mapping[str, Any]) -> list[ExperimentFile]:
+    """The files that an experiment extends, the most basic first, and then itself."""
+    files = [read_experiment(source)]
     while parent := files[0].extend:
         try:
             path = find_experiment(parent.value, beside=files[0].path.parent)
         except UserError as error:
             raise UserError(f"{parent.origin}: {error}") from None
-        if any(path.samefile(file.path) for file in files):
+        if any(path.resolve() == file.path.resolve() for file in files):
             raise UserError(
                 f"{parent.origin}: {path.name} extends itself, through this line. Remove one `extend`."
             )
@@ -144,7 +172,7 @@ def read_overrides(assignments: Sequence[str]) -> list[Setting]:
         if not equals or not key.strip():
             raise UserError(f"--set {assignment}: write it as KEY=VALUE, such as --set lr=0.001.")
         try:
-            value = parse_value(text)
+            value = text if is_a_pattern(key.strip(), text) else parse_value(text)
         except UserError as error:
             raise UserError(f"--set {assignment}: {error}") from None
         settings += override(key.strip(), value, f"--set {assignment}")
@@ -154,7 +182,9 @@ def read_overrides(assignments: Sequence[str]) -> list[Setting]:
 def read_settings(overrides: Mapping[str, Any] | Sequence[str]) -> list[Setting]:
     """From a map of dotted keys, or from a list of `KEY=VALUE`."""
     if isinstance(overrides, Mapping):
-        return [s for key, value in overrides.items() for s in override(key, value, f"overrides[{key!r}]")]
+        return [
+            s for key, value in overrides.items() for s in override(key, plain(value), f"overrides[{key!r}]")
+        ]
     return read_overrides([overrides] if isinstance(overrides, str) else overrides)
 
 
@@ -228,7 +258,11 @@ def _normalised(key: str, value: Any, folder: Path) -> tuple[str, Any]:
         )  # So that its text is in keys and in saved models.
     if isinstance(value, list) and names("concepts.file"):
         value = [_normalised(key, each, folder)[1] for each in value]
-    if isinstance(value, str) and any(map(names, _PATH_KEYS)) and not value.startswith("hf:"):
+    if (
+        isinstance(value, str)
+        and any(map(names, _PATH_KEYS))
+        and not value.startswith(("hf:", "torchvision:"))
+    ):
         path = folder / Path(value).expanduser()
         is_name = not any(mark in value for mark in "./")
         if any(map(names, _FILE_KEYS)) or (not is_name and path.exists()):

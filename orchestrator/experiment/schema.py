@@ -4,7 +4,15 @@ import inspect
 from collections.abc import Set
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from datagen.common.errors import UserError
 from datagen.common.plugins import load, locate
@@ -12,6 +20,7 @@ from datagen.concepts.spec import Concepts
 from datagen.features.backbones.spec import Backbone
 from datagen.features.objects.spec import Objects
 from datagen.features.texts import Prompts
+from datagen.manifest.settings import SplitsFrom
 from datagen.tables.settings import Columns, Names, SplitWords
 
 SIZES = {"seed", "train_size", "val_size", "test_size"}
@@ -22,7 +31,7 @@ _PHOTOS = _ALL | SIZES | PROTOCOL | {"path", "experiences", "classes", "val_frac
 CONCEPT_KEYS = {"attribute_threshold", "image_concepts", "blank", "held_out"}
 DIVISION = SIZES | {"val_fraction", "test_fraction", "top"}
 """What a saved model remembers, to divide new data as its own was."""
-FOLDER_KEYS = {"columns", "splits", "tables", "top", "ignore"}
+FOLDER_KEYS = {"layout", "top", "ignore", "tables", "listed_only", "columns", "splits", "splits_from"}
 _SOURCE_KEYS = {
     "kandy": _ALL | SIZES | {"path", "curriculum", "config", "tasks", "flipped"},
     "cifar100": _PHOTOS | {"columns"},
@@ -46,7 +55,10 @@ class Data(Section):
         "kandy",
         description="`kandy`, `cifar100`, `cub200`, `imagenet100`, `clevr-hans`, `folder`, or one of your own.",
     )
-    path: str | None = Field(None, description="The data set on disk, or `hf:NAME`, as `--data` gives it.")
+    path: str | None = Field(
+        None,
+        description="A folder, a table, a file of arrays, `hf:NAME` or `torchvision:NAME`, as in `--data`.",
+    )
     seed: NonNegativeInt = Field(0, description="The seed that draws the scenes, or splits the photographs.")
     order: Literal["given", "pycil"] | NonNegativeInt | list[int] | list[str] = Field(
         "given",
@@ -108,20 +120,41 @@ class Data(Section):
     held_out: list[Annotated[dict[str, _Value], Field(min_length=1)]] = Field(
         [], description="Combinations such as `{colour: red, shape: oval}`, which only test images may have."
     )
+    layout: Names = Field(
+        None,
+        description=(
+            "For a folder: what its levels are, as in `{split}/images/{label}/*`. Of several, the first that "
+            "fits."
+        ),
+    )
     columns: Columns = Columns()
     splits: SplitWords = SplitWords()
+    splits_from: SplitsFrom = Field(
+        "auto",
+        description="`tables` lets a table overrule a folder's split, and `seed` draws all splits anew.",
+    )
+    listed_only: bool | None = Field(
+        None, description="For a folder whose tables list only some images: whether to leave the others out."
+    )
     ignore: Names = Field(
         None,
         description="For a folder: images to leave out, by their folder's name or a pattern such as `*_mask.png`.",
     )
-    tables: list[str] | None = Field(
+    tables: Names = Field(
         None,
-        description="For a folder: the tables in it that give classes or splits. By default, all that do.",
+        description="For a folder: the tables in it to read. By default, all that name its images.",
     )
     top: Literal["auto", "classes", "domains"] = Field(
         "auto", description="For a folder: what its top folders are. `domains` reads DOMAIN/CLASS/image."
     )
     options: dict[str, Any] = Field({}, description="For a source of your own: its constructor's keywords.")
+
+    @field_validator("layout", mode="before")
+    @classmethod
+    def _check_is_quoted(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            raise ValueError('YAML reads its braces as a map, so put it in quotes, as in "{label}/*"')
+        return value
 
     @model_validator(mode="after")
     def _check_protocol(self) -> Self:

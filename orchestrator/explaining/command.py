@@ -7,6 +7,7 @@ from typing import Any
 from PIL import Image
 
 from datagen.common.errors import UserError
+from datagen.features.backbones.spec import FEATURES
 from datagen.storage.folder import Folder
 from orchestrator.explaining.rule_command import RuleOptions, explain_by_rule
 from orchestrator.explaining.sheet import heatmap_sheet, write_picture
@@ -41,6 +42,10 @@ def explain_image(
         raise UserError(f"{out} exists. Give --heatmaps a new file, or delete this one.")
     model = load_model(run, arm, seed, trust_code=trust_code)
     card = model.saved.card
+    if card.backbone.name == FEATURES:
+        raise UserError(
+            "This model takes features, and no image. In Python, give `model.explain` one row of them."
+        )
     picture = open_image(image, greys=card.greys)
     title = f"{card.experiment}, {card.arm}, seed {card.seed}\n"
     if isinstance(model, RuleModel) and out is None:

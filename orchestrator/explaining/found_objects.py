@@ -25,8 +25,8 @@ from datagen.files.images import ORIGIN
 from datagen.files.listing import printable
 from datagen.storage.folder import Folder, write_file
 from datagen.tables.writing import no_formula
-from orchestrator.experiment.arms import validated
 from orchestrator.experiment.files import read_overrides
+from orchestrator.experiment.validating import validated
 from orchestrator.explaining.sheet import write_picture
 from orchestrator.model.pictures import listed, open_image
 from trainables.jobs.object_sheet import SIDE, Tile, object_sheet

@@ -29,14 +29,17 @@ def write_predictions(
         raise UserError(f"--out {out}: the name must end in .csv or .parquet.")
     _check_replaceable(out, overwrite)
     Folder(out.parent).check_writable("--out")
-    files, root = [Path(str(each)) for each in listed(images)], images if images.is_dir() else images.parent
+    files, root = listed(images), images if images.is_dir() else images.parent
     if images.is_dir():
         _mention_other_files(images)
     answers = model.predictor.answers(files, refuse=refuse)
     for problem in answers.problems:
         print(problem, file=sys.stderr)
     if answers.rows:
-        names = [printable(files[row].relative_to(root).as_posix()) for row in answers.rows]
+        names = [
+            printable(file.relative_to(root).as_posix()) if isinstance(file := files[row], Path) else str(row)
+            for row in answers.rows
+        ]
         _write(_table(model, names, answers, is_csv=out.suffix.lower() == ".csv"), out, overwrite)
         _mention_strange_objects(names, answers)
         print(f"1 row is in {out}." if len(names) == 1 else f"{len(names):,} rows are in {out}.")

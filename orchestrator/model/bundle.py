@@ -8,7 +8,7 @@ from typing import Any
 
 from datagen.common.errors import UserError
 from datagen.features.backbones.hub import ModelRef, check_revision, is_class_name, model_files
-from datagen.features.backbones.spec import PIXELS, Backbone
+from datagen.features.backbones.spec import FEATURES, NO_MODEL, Backbone
 from datagen.features.extractors import open_extractor
 from datagen.features.objects.spec import PinnedObjects
 from datagen.storage.folder import Folder
@@ -39,7 +39,7 @@ class BackboneFiles:
         """What turns images into the model's features, with the preprocessing that its card records."""
         card = self._saved.card
         extractor: Any = open_extractor([self.backbone()], card.revision, self.objects(), **options)
-        if card.objects is None:
+        if card.objects is None and card.backbone.name != FEATURES:
             extractor.preprocessing = card.preprocessing
         return extractor
 
@@ -102,7 +102,7 @@ def _bundle_files(old: SavedModel, new: Card, bundle: bool) -> Iterator[tuple[st
         is_wanted = (bundle and folder != _TEXT) or now[folder][0] != name
         if kept := _bundled(old.card, folder):
             yield from ((file, old.read(file)) for file in kept)
-        elif is_wanted and name != PIXELS:
+        elif is_wanted and name not in NO_MODEL:
             check_revision(name, revision)
             files: list[Path] = model_files(ModelRef(name, revision, False, None))
             yield from ((folder + file.name, file.read_bytes()) for file in files)

@@ -16,7 +16,7 @@ from datagen.photos.sources import PhotoSource
 from datagen.protocol.source import SPLITS, Description, Source
 from orchestrator.experiment.files import flag_settings, read_settings
 from orchestrator.model.model import Model
-from orchestrator.model.new_data import say, spec_under, with_group
+from orchestrator.model.new_data import check_same_samples, say, spec_under, with_group
 from orchestrator.model.scorer import Answer, Scorer
 from orchestrator.plan.data_set import source_of
 from trainables.jobs.card import Card, Learning
@@ -59,6 +59,7 @@ def evaluation_of(model: Model, data: str, split: str, overrides: Sequence[str])
         unrecorded = _unrecorded(model, description.titles)
         if unrecorded and split != "all":
             _check_can_divide(card, description, overrides)
+        check_same_samples(card, description, data)
         scorer = Scorer(model, split, is_undivided=isinstance(source, PhotoSource) and split == "all")
         for index, output in enumerate(outputs):
             if output is not None:

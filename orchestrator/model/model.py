@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from datagen.common.errors import UserError
+from datagen.features.backbones.spec import FEATURES
 from datagen.files.names import position
 from datagen.storage.folder import Folder
 from orchestrator.model.bundle import BackboneFiles, check_can_bundle, with_bundle, without_local_paths
@@ -53,7 +54,8 @@ class Model:
     ) -> np.ndarray:
         """[images, outputs] The calibrated probability of each class, or of a yes to each task.
 
-        A folder stands for all its images, sorted by path. `interventions` is one map for all, or one each.
+        A folder stands for all its images, sorted by path. A tensor holds images with values from 0 to 1, or if it
+        is [n, d] their features. `interventions` is one map for all, or one each.
         """
         answers = self._answers(images, interventions)
         return answers.outputs.reshape(len(answers.rows), len(self.outputs))
@@ -108,7 +110,12 @@ class Model:
                 patches = method.attention_maps(self.predictor.inputs(image))[0, columns, 1:]
             side = math.isqrt(patches.shape[1])
             return patches.view(len(columns), side, side).numpy()
-        if set(card.shapes) - {"text"} != {"pooled"} or not columns or card.objects:
+        if (
+            set(card.shapes) - {"text"} != {"pooled"}
+            or not columns
+            or card.objects
+            or card.backbone.name == FEATURES
+        ):
             return None
 
         def score(pooled: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from typing import Any
 from datagen.common import plugins
 from datagen.common.errors import UserError, suggest
 from datagen.concepts.files import read_concepts
+from datagen.features.backbones.spec import FEATURES
 from datagen.files.matching import Classes, spelling
 from datagen.files.names import counted, display_name, name_key
 from datagen.photos.sources import PhotoSource
@@ -18,21 +19,21 @@ from datagen.protocol.source import Description, Group, Sample, Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 from datagen.tables.class_lists import read_classes
-from orchestrator.experiment.arms import validated
 from orchestrator.experiment.dotted import flatten
 from orchestrator.experiment.files import Setting, flag_settings, read_settings
 from orchestrator.experiment.schema import DIVISION, Arm, keys_read_by
+from orchestrator.experiment.validating import validated
 from orchestrator.model.update import Update
 from orchestrator.plan.copies import copies_in, ids_of
 from orchestrator.plan.data_set import source_of
 from orchestrator.plan.origin import LABELLING
-from trainables.jobs.card import Division, Learning
+from trainables.jobs.card import Card, Division, Learning
 from trainables.jobs.digests import digest_of
 from trainables.jobs.saved import SavedModel
 from trainables.jobs.updates import learned_tasks, learning_of
 from trainables.training.stream_plan import GroupPlan
 
-_SETTABLE = ("data.", "concepts.file", "concepts.threshold")
+_SETTABLE = ("data.", "concepts.file", "concepts.aliases", "concepts.threshold")
 _UNSETTABLE = {"order", "reorder", "shots", "shots_in", "first", "step", "experiences", "flipped", "folds"}
 _SPLITTING = DIVISION - {"top"}
 """The keys of `data` that decide which of a class's images are for training."""
@@ -152,6 +153,7 @@ class NewData:
             raise UserError(
                 f"The model learned {card.kind}, and {self._spec.data.path} holds {description.kind}."
             )
+        check_same_samples(card, description, self._spec.data.path)
         if self._needs.true_concepts and description.concepts != card.true_concepts:
             raise UserError(
                 "This model is trained on true concepts, and the new data has others. Give it the same."
@@ -251,7 +253,7 @@ class NewData:
                     "The new classes need their concepts. Give --concepts; `orchestrator concepts` asks for them."
                 )
             return own
-        lists = read_concepts(concepts.file, classes, concepts.threshold)
+        lists = read_concepts(concepts.file, classes, concepts.threshold, concepts.aliases)
         for text in lists.skipped:
             say(text)
         return lists.by_class
@@ -268,6 +270,16 @@ class NewData:
                     f"model's own for it, such as {subset[0]!r}."
                 )
         return shortened
+
+
+def check_same_samples(card: Card, data: Description, path: str | None) -> None:
+    """A model knows what it has learned from by its bytes, so it is scored on and taught the same kind."""
+    learned = card.shapes["pooled"][0] if card.backbone.name == FEATURES else 0
+    if learned != data.features:
+        then, now = (
+            f"{width} features a sample" if width else "images" for width in (learned, data.features)
+        )
+        raise UserError(f"The model learned from {then}, and {path} holds {now}. Give it the same kind.")
 
 
 def _stored(cache: Folder, description: Description, group: Group, number: int) -> list[Shard]:
@@ -305,6 +317,8 @@ def spec_under(settings: Sequence[Setting], division: Mapping[str, Any], kind: s
     own = {key: value for key, value in division.items() if key in readable & _REMEMBERED}
     if source == "kandy" and not str(values.get("data.path", ".yml")).lower().endswith((".yml", ".yaml")):
         own.pop("seed", None)  # It drew scenes, and these are finished.
+    if kind == "domains" and "top" in readable:
+        own["top"] = "domains"
     values = {**flatten({"data": own}), **values, "method": "", "backbone.name": "pixels"}
     values = {key: value for key, value in values.items() if value != {}}
     origins = {setting.key: setting.origin for setting in settings}

@@ -1,24 +1,36 @@
-"""The images that a user gives a model: paths, folders and Pillow's own."""
+"""The images that a user gives a model: paths, folders, Pillow's own and tensors; or their features."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
+from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.files.greys import GreyScale
 from datagen.files.images import ORIGIN, decode, upright
 from datagen.files.listing import IMAGE_SUFFIXES, images_under, printable
+from datagen.manifest.array_samples import as_features, as_image, as_pixels, samples_in
+from datagen.manifest.arrays import holds_arrays
+from datagen.manifest.in_memory import as_array
 
-Picture = str | Path | Image.Image
+Picture = str | Path | Image.Image | np.ndarray | Tensor
 Pictures = Picture | Sequence[Picture]
 
 
 def listed(images: Pictures) -> list[Picture]:
-    """One image or several, with each folder replaced by the images under it."""
+    """One image or several, with each folder, file of arrays or tensor replaced by the samples in it.
+
+    The arrays that remain are feature vectors.
+    """
     found: list[Picture] = []
-    for each in [images] if isinstance(images, str | Path | Image.Image) else images:
-        if isinstance(each, Image.Image) or not (folder := Path(each).expanduser()).is_dir():
+    for each in [images] if isinstance(images, Picture) else images:
+        if isinstance(each, np.ndarray | Tensor):
+            found += _in_array(as_array(each))
+        elif _is_array_file(each):
+            found += _in_array(samples_in(Path(str(each)).expanduser()).values)
+        elif isinstance(each, Image.Image) or not (folder := Path(each).expanduser()).is_dir():
             found.append(each)
         elif inside := sorted(images_under(folder)):
             found += inside
@@ -29,8 +41,36 @@ def listed(images: Pictures) -> list[Picture]:
     return found
 
 
+def _is_array_file(picture: Picture) -> bool:
+    return (
+        isinstance(picture, str | Path)
+        and (file := Path(picture).expanduser()).is_file()
+        and holds_arrays(file)
+    )
+
+
+def _in_array(values: np.ndarray) -> list[Picture]:
+    """Features are [d] or [n, d]. Images are [n, height, width], or have channels, first or last."""
+    if values.ndim and not len(values):
+        return []
+    if values.ndim < 3:
+        return list(as_features(np.atleast_2d(values), "The array of features"))
+    is_one_image = values.ndim == 3 and not {values.shape[0], values.shape[2]}.isdisjoint((1, 3, 4))
+    return list(map(as_image, as_pixels(values[None] if is_one_image else values, "The array of images")))
+
+
+def single(image: Picture) -> Picture:
+    found = listed(image) if isinstance(image, np.ndarray | Tensor) or _is_array_file(image) else [image]
+    if len(found) != 1:
+        raise UserError(f"This takes one sample, and was given {len(found):,}. Choose one row.")
+    return found[0]
+
+
 def open_image(image: Picture, number: int | None = None, greys: GreyScale | None = None) -> Image.Image:
     """Upright and in RGB, whichever way it is given. Later errors name its file, or its `number` in a list."""
+    image = single(image)
+    if isinstance(image, np.ndarray | Tensor):
+        raise UserError("This needs an image, and was given its features. Give the image.")
     if isinstance(image, Image.Image):
         unnamed = "The image" if number is None else f"Image {number}"
         origin = image.info.get(ORIGIN) or printable(getattr(image, "filename", "")) or unnamed

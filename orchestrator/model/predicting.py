@@ -11,9 +11,10 @@ from safetensors.torch import load
 from torch import Tensor
 
 from datagen.common.errors import UserError
+from datagen.features.backbones.spec import FEATURES
 from orchestrator.model.bundle import BackboneFiles
 from orchestrator.model.interventions import check_had_old_images
-from orchestrator.model.pictures import Picture, open_image
+from orchestrator.model.pictures import Picture, open_image, single
 from trainables.jobs.saved import SavedModel
 from trainables.jobs.state import TUNED
 from trainables.reasons import UNKNOWN, SeenObject
@@ -59,7 +60,8 @@ class Predictor:
         logits, concepts, problems = [], [], []
         for start in range(0, len(images), method.chunk):
             reduced = {}
-            extractor = self._extractor  # Outside the `try`, since its errors are no image's.
+            # Outside the `try`, since its errors are no image's.
+            extractor = None if self._are_features(images[start : start + method.chunk]) else self._extractor
             for row in range(start, min(start + method.chunk, len(images))):
                 try:
                     reduced[row] = self._reduced(extractor, images[row], row)
@@ -94,7 +96,8 @@ class Predictor:
 
     def inputs(self, image: Picture) -> Inputs:
         """What the method takes for one image."""
-        return self._features([self._reduced(self._extractor, image)])
+        extractor = None if self._are_features([image := single(image)]) else self._extractor
+        return self._features([self._reduced(extractor, image)])
 
     def grad_cam(self, image: Picture, score: Callable[[Tensor], Tensor]) -> np.ndarray | None:
         return self._extractor.grad_cam(open_image(image, greys=self._card.greys), score)
@@ -106,14 +109,34 @@ class Predictor:
             extractor.load_tuned(load(self._saved.read(TUNED)))
         return extractor
 
+    def _are_features(self, samples: Sequence[Picture]) -> bool:
+        """It refuses what the model cannot take."""
+        card, method = self._card, self._saved.method
+        vectors = [each for each in samples if isinstance(each, np.ndarray)]
+        if not vectors and card.backbone.name != FEATURES:
+            return False
+        if card.objects or card.backbone.tune or set(method.needs(method.config).inputs) != {"pooled"}:
+            raise UserError("This model needs images, and was given features. Give [n, 3, height, width].")
+        (width,) = card.shapes["pooled"]
+        if len(vectors) < len(samples) or any(len(each) != width for each in vectors):
+            given = f"rows of {len(vectors[0])}" if len(vectors) == len(samples) else "an image"
+            raise UserError(
+                f"This model takes {width} features a sample, and was given {given}. Give [n, {width}]."
+            )
+        return True
+
     def _reduced(self, extractor: Any, image: Picture, number: int | None = None) -> Any:
-        """The features of an image's objects, or else the pixels that the backbone takes."""
+        """The features of an image's objects, or else the pixels that the backbone takes. Given features stay."""
+        if extractor is None:
+            return image
         opened = open_image(image, number, self._card.greys)
         return extractor([opened])[0] if self._card.objects else self._card.preprocessing.resize(opened)
 
     def _features(self, reduced: list[Any]) -> Inputs:
         if self._card.objects:
             features = {kind: np.concatenate([each[kind] for each in reduced]) for kind in reduced[0]}
+        elif reduced[0].ndim == 1:
+            features = {"pooled": np.stack(reduced)}
         else:
             features = self._extractor(np.ascontiguousarray(np.stack(reduced)))[0]
         wanted = (kind for kind in features if kind in self._card.shapes)

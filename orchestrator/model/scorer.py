@@ -8,9 +8,12 @@ from typing import Literal
 
 import numpy as np
 
+from datagen.features.backbones.spec import FEATURES
+from datagen.features.extractors import as_vector
 from datagen.files.images import decode
 from datagen.protocol.source import Place, Sample, Split
 from orchestrator.model.model import Model
+from orchestrator.model.pictures import Picture
 from trainables.jobs.digests import digest_of
 from trainables.training.scenarios import SCENARIOS
 
@@ -42,7 +45,7 @@ class Scorer:
     def add(self, index: int, output: int, samples: Iterable[Sample]) -> None:
         wanted = self._wanted(index, output, samples)
         while part := list(islice(wanted, _AT_ONCE)):
-            logits = self._model.logits([decode(sample.image, sample.scene) for _, sample, _ in part])
+            logits = self._model.logits([self._opened(sample) for _, sample, _ in part])
             said = self._scenario.decide(logits, np.full(len(part), output))
             truth = self._scenario.labels(np.array([sample.label for _, sample, _ in part]), output)
             for (place, _, use), own, label in zip(part, said.tolist(), truth.tolist(), strict=True):
@@ -57,6 +60,10 @@ class Scorer:
             replace(each, use="related") if each.use is None and each.place in related else each
             for each in self._answers
         ]
+
+    def _opened(self, sample: Sample) -> Picture:
+        has_features = self._model.saved.card.backbone.name == FEATURES
+        return as_vector(sample.image) if has_features else decode(sample.image, sample.scene)
 
     def _wanted(
         self, index: int, output: int, samples: Iterable[Sample]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 from tempfile import TemporaryDirectory
 
-from datagen.features.backbones.spec import Shapes
+from datagen.features.backbones.spec import FEATURES, Shapes
 from datagen.features.cache import FeatureSet
 from datagen.features.extractors import embed_shard
 from datagen.features.object_cache import object_warnings
@@ -123,6 +123,8 @@ def _embed_images(
         embed_shard([features], shard, extract)
     for warning in object_warnings(features, [group.shards for group in groups]):
         say(warning)
+    if backbone.name == FEATURES:
+        return features.folder, {}
     # The exemplars of an older model lack the arrays of the views.
     arrays = {kind: own for kind, own in extract([])[0].items() if "." not in kind or kind in card.shapes}
     return features.folder, {kind: (own.shape[1:], own.dtype.name) for kind, own in arrays.items()}

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from datagen.common.keys import content_key
-from datagen.common.plugins import is_ours
+from datagen.common.plugins import is_ours, without_version
 from datagen.features import cache as features
 from datagen.features import text_encoders
 from datagen.features import texts as text_features
@@ -33,6 +33,7 @@ from trainables.jobs.registry import locate_method, method_code
 from trainables.training.loop import VERSION
 from trainables.training.stream_plan import Fold, Shots, StreamPlan
 
+ORDER = "data.order.content"
 _TPE_TRIALS = 16
 _NAMED_BY_CONTENT = {"path", "curriculum", "config", "image_concepts"}
 
@@ -97,11 +98,12 @@ class ArmPlan:
         arm, spec = self.arm, self.arm.spec
         search = spec.search.model_dump(exclude={"trials", "sampler", "tasks"})
         identity = {
-            "method": spec.method,
+            "method": without_version(spec.method),
             "setting": spec.setting,
             "seed": spec.seed,
             **flatten({"data": spec.data.model_dump(mode="json", exclude=_NAMED_BY_CONTENT)}),
             "data.content": self.data.key,
+            **self._order_identity(),
             **flatten({"backbone": spec.backbone.model_dump(mode="json"), "fixed": arm.defaults}),
             **self._objects_identity(),
             "backbone.revision": self.model.revision,
@@ -113,6 +115,14 @@ class ArmPlan:
             **flatten({"search": {**search, "sampler": arm.sampler, "tasks": self.search_tasks}}),
         }
         return json.loads(json.dumps(identity))
+
+    def _order_identity(self) -> dict[str, str]:
+        """The data may say when its classes arrive, or how others number them. That changes no sample."""
+        description = self.data.description
+        if description.experiences:
+            return {ORDER: content_key(self.tasks)}
+        is_usual = tasks_of(self.arm.spec.data, replace(description, field_order=[])) == self.tasks
+        return {} if is_usual else {ORDER: content_key(self.tasks)}
 
     def _objects_identity(self) -> dict[str, Any]:
         if not ((spec := self.arm.spec.objects) and (objects := self.features.objects)):

@@ -16,8 +16,9 @@ from datagen.files.stored_census import census_of_stored
 from datagen.kandy.folder_source import KandyFolder, unpacked
 from datagen.kandy.patterns import PatternFolder, find_patterns
 from datagen.kandy.source import KandySource
-from datagen.photos.hugging_face import is_hugging_face
-from datagen.photos.sources import KINDS, PhotoSource
+from datagen.manifest.binary_tasks import TaskFeatures, holds_binary_tasks
+from datagen.photos.readers import KINDS, holds_rows
+from datagen.photos.sources import PhotoSource
 from datagen.protocol.source import SPLITS, Census, Description, Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
@@ -117,6 +118,12 @@ def source_of(data: Data, downloads: Path, greys: GreyScale | None = None) -> So
 
 
 def _named_source(data: Data, downloads: Path) -> Source:
+    if data.source in ("kandy", "folder") and data.path and holds_binary_tasks(data.path):
+        for key in data.model_dump(include=SIZES | {"classes"}, exclude_defaults=True):
+            raise UserError(
+                f"`data.{key}` chooses samples, and {data.path} holds finished tasks. Remove the key."
+            )
+        return TaskFeatures(Path(data.path).expanduser().absolute(), data.tasks)
     if data.source in KINDS:
         keys = SIZES | FOLDER_KEYS | CONCEPT_KEYS | {"classes", "val_fraction", "test_fraction"}
         options = {key: getattr(data, key) for key in keys}
@@ -126,7 +133,9 @@ def _named_source(data: Data, downloads: Path) -> Source:
 
 def _kandy(data: Data, downloads: Path) -> Source:
     """`path` may be existing data, or a curriculum to draw. Without a curriculum, it may also be class folders."""
-    if data.path and is_hugging_face(data.path):
+    if data.path and holds_rows(data.path):
+        if not data.curriculum:
+            return _class_folders(data, data.path, downloads)
         raise UserError(
             f"{data.path} holds classes, and this experiment is for KANDY's tasks. Run `photos` on it."
         )
@@ -154,7 +163,7 @@ def _holds_classes(root: Path) -> bool:
     return any(map(is_image, files)) and not any(file.name == "annotations.csv" for file in files)
 
 
-def _class_folders(data: Data, root: Path, downloads: Path) -> Source:
+def _class_folders(data: Data, root: Path | str, downloads: Path) -> Source:
     for key in data.model_dump(include={"config", "flipped"}, exclude_defaults=True):
         raise UserError(f"`data.{key}` is for binary tasks, and {data.path} holds classes. Remove the key.")
     return PhotoSource("folder", str(root), downloads, data.tasks, **data.model_dump(include=SIZES))

@@ -9,7 +9,7 @@ from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
 from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef, resolve
-from datagen.features.backbones.spec import PIXELS, Backbone, Shapes
+from datagen.features.backbones.spec import FEATURES, PIXELS, Backbone, Shapes
 from datagen.features.cache import FeatureSet
 from datagen.features.objects.spec import RELEASED_PLAIN, Objects, PinnedObjects, Role
 from datagen.features.text_encoders import text_width
@@ -21,6 +21,7 @@ from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.schema import SIZES
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.data_set import DataSet, source_of
+from orchestrator.plan.given_features import check_one_space, fitted_to, given_inputs
 from orchestrator.plan.protocol import tasks_of
 from orchestrator.plan.vocabulary import ConceptSource, TextSet, concept_source
 from orchestrator.run_folder.layout import downloads_folder
@@ -50,15 +51,19 @@ def plan_arms(
     resolve_once = cache(resolve)
 
     def plan(arm: CheckedArm) -> ArmPlan:
-        arm = _with_its_cut(arm, resolve_once, cache_folder)
-        spec = arm.spec
-        if (options := spec.data.model_dump_json()) not in data_sets:
-            data_sets[options] = DataSet(source_of(spec.data, downloads_folder(cache_folder)), cache_folder)
-        data, precision = data_sets[options], None if spec.precision == "auto" else spec.precision
+        if (options := arm.spec.data.model_dump_json()) not in data_sets:
+            data_sets[options] = DataSet(
+                source_of(arm.spec.data, downloads_folder(cache_folder)), cache_folder
+            )
+        data = data_sets[options]
+        arm = _with_its_cut(fitted_to(arm, data.description), resolve_once, cache_folder)
+        spec, precision = arm.spec, None if arm.spec.precision == "auto" else arm.spec.precision
         on_gpus = bool(executor.capacity.gpus) and spec.gpus != 0
         chosen = precision or precisions.get(arm.name) or executor.precision(on_gpus)
         resources, model = _resources(arm, executor, chosen), resolve_once(spec.backbone.name)
-        shapes, preprocessing = _inputs_of(spec.backbone, model, cache_folder)
+        shapes, preprocessing = given_inputs(data.description) or _inputs_of(
+            spec.backbone, model, cache_folder
+        )
         objects = (
             _pinned(
                 arm.name,
@@ -87,6 +92,7 @@ def plan_arms(
             names = tuple(data.description.groups), concepts and replace(concepts, shuffle=None)
             text = TextSet(cache_folder, resolve_once(spec.text), arm.needs.aligned, *names, spec.prompts)
             shapes["text"] = (_text_width(text),), "float32"
+            check_one_space(arm, shapes)
         inputs = model, features, shapes, preprocessing
         object_models = _models_of(objects, resolve_once)
         return ArmPlan(experiment.name, arm, data, tasks, *inputs, resources, concepts, text, object_models)
@@ -251,7 +257,9 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
     for kind in arm.needs.inputs:
         if kind not in shapes:
             raise UserError(f"{start} reads {_INPUT_FIXES.get(kind, f'{kind!r}, which no backbone gives')}.")
-    if arm.needs.aligned and not (arm.spec.backbone.aligned and arm.spec.backbone.name == arm.spec.text):
+    if arm.needs.aligned and not (
+        arm.spec.backbone.aligned and arm.spec.backbone.name in (arm.spec.text, FEATURES)
+    ):
         raise UserError(
             f"{start} compares images with texts. Give `backbone.name` and `text` the same image-text model, "
             "and set `backbone.aligned: true`."

@@ -1,5 +1,7 @@
 """How stored tasks or classes become a stream: their order, and the experiences that they arrive in."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from datagen.common.errors import UserError, suggest
@@ -13,20 +15,32 @@ _PYCIL_SEED = 1993
 
 def tasks_of(data: Data, description: Description, seed: int = 0) -> list[list[int]]:
     """The groups of each task, in the order of learning, for the final run with that number."""
-    domains = list(dict.fromkeys(description.domains))
-    order = _order(data, domains or description.groups)
-    if data.reorder and seed:
-        order = random_stream(data.seed, "reorder", seed).permutation(len(order)).tolist()
     if description.kind != "classes":
-        has, unread = ("domains", {"first", "step"}) if domains else ("binary tasks", PROTOCOL)
+        has, unread = ("domains", {"first", "step"}) if description.domains else ("binary tasks", PROTOCOL)
         for key in data.model_dump(include={"experiences", *unread}, exclude_defaults=True):
             raise UserError(f"`data.{key}` is for classes, and this data set has {has}. Remove it.")
-        if domains:
-            return [
-                [at for at, own in enumerate(description.domains) if own == domains[each]] for each in order
-            ]
-        return [[group] for group in order]
+    if given := _given_tasks(data, description):
+        return [given[at][1] for at in _seeds_order(data, [name for name, _ in given], seed)]
+    order = _seeds_order(data, description.groups, seed, description.field_order)
     return [part.tolist() for part in np.split(order, np.cumsum(_sizes(data, len(order)))[:-1])]
+
+
+def _given_tasks(data: Data, description: Description) -> list[tuple[str, list[int]]]:
+    """The name and the groups of each task that the data itself has. Empty where the classes are to be divided."""
+    if description.kind == "binary":
+        return [(name, [group]) for group, name in enumerate(description.groups)]
+    by_domain: dict[str, list[int]] = {}
+    for group, domain in enumerate(description.domains):
+        by_domain.setdefault(domain, []).append(group)
+    experiences = [] if data.step or data.experiences else description.experiences
+    return list(by_domain.items()) or [(f"experience {at}", groups) for at, groups in enumerate(experiences)]
+
+
+def _seeds_order(data: Data, names: list[str], seed: int, field_order: Sequence[int] = ()) -> list[int]:
+    order = _order(data, names)
+    if data.reorder and seed:
+        return random_stream(data.seed, "reorder", seed).permutation(len(order)).tolist()
+    return [field_order[at] for at in order] if data.order == "pycil" and field_order else order
 
 
 def _order(data: Data, names: list[str]) -> list[int]:

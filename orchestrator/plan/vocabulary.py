@@ -127,21 +127,32 @@ def _shuffled(lists: ConceptLists, seed: int) -> ConceptLists:
     return replace(lists, by_class={name: lists.by_class[giver[name]] for name in lists.by_class})
 
 
+def _check_none_is_empty(lists: dict[str, list[str]]) -> None:
+    for name in (name for name, own in lists.items() if not own):
+        raise UserError(
+            f"No training sample of the class {name!r} has a concept. Label some, or give --concepts."
+        )
+
+
 def concept_source(
     spec: Concepts, description: Description, tasks: list[list[int]], cache: Folder
 ) -> ConceptSource:
     """A file if one is given, else the data set's own concepts, else a language model's."""
     vocabulary = description.all_concepts or []
     if spec.file:
-        lists = read_concepts(
-            spec.file, Classes(description.groups, description.aliases, description.numbers), spec.threshold
-        )
+        classes = Classes(description.groups, description.aliases, description.numbers)
+        lists = read_concepts(spec.file, classes, spec.threshold, spec.aliases)
         upfront = vocabulary if description.labelled_by_sample else []
+    elif spec.aliases:
+        raise UserError(
+            "`concepts.aliases` is for a concept file. Give one with --concepts, or remove the key."
+        )
     elif spec.threshold is not None:
         raise UserError(
             "`concepts.threshold` is for a file of numbers. Give one with --concepts, or remove the key."
         )
     elif description.class_concepts is not None:
+        _check_none_is_empty(description.class_concepts)
         lists, upfront = ConceptLists(description.class_concepts, "Concepts: the data set's own."), vocabulary
     elif spec.subset:
         raise UserError(

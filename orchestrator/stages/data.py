@@ -6,9 +6,10 @@ from tempfile import TemporaryDirectory
 
 from datagen.concepts.files import write_concepts
 from datagen.kandy.source import KandySource
+from datagen.manifest.hub_files import HubDownload, pending_hub_download
+from datagen.manifest.torchvision_sets import pending_torchvision_download
 from datagen.photos.download import Download
-from datagen.photos.hub_files import HubDownload, pending_hub_download
-from datagen.photos.sources import pending_download
+from datagen.photos.readers import pending_download
 from datagen.storage.folder import Folder
 from datagen.workers.work import Pool
 from orchestrator.executors.executor import Executor
@@ -41,7 +42,10 @@ def download(
                 return pending
             _fetch(pending, monitor)
     for path in dict.fromkeys(arm.spec.data.path or "" for arm in arms):
-        if from_hub := pending_hub_download(path, downloads_folder(cache).absolute() / "datasets"):
+        downloads = downloads_folder(cache).absolute()
+        if from_hub := pending_hub_download(path, downloads / "datasets") or pending_torchvision_download(
+            path, downloads
+        ):
             if dry_run:
                 return from_hub
             monitor.say(f"Downloading {from_hub.name}.")  # Planning does, as it opens the data set.

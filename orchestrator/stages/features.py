@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from datagen.features.backbones.hub import ModelRef, fetch
-from datagen.features.backbones.spec import PIXELS
+from datagen.features.backbones.spec import NO_MODEL
 from datagen.features.cache import FeatureSet, shard_result
 from datagen.features.text_encoders import embed_texts
 from datagen.features.texts import write_texts
@@ -94,7 +94,7 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> Non
     sweep.executor.start()
     work = in_order(needed)
     embed = EmbedImages(
-        work, "cuda" if gpu and any(each.name != PIXELS for each in plan.image_models) else "cpu"
+        work, "cuda" if gpu and any(each.name not in NO_MODEL for each in plan.image_models) else "cpu"
     )
     finished = [shard for shard in shards if shard not in needed]
 

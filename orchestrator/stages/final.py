@@ -69,7 +69,7 @@ def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
             folder.seeds / name,
             scored_on=sweep.scored_on,
             curves=folder.seed_curves / f"seed-{seed}",
-            illustrated=seed == 0,
+            illustrated=seed == 0 and not plan.data.description.features,
             card=model_origin(plan, sweep.executor.name, seed),
         )
         for seed, name in enumerate(names)

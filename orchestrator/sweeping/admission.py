@@ -8,7 +8,7 @@ from typing import Any
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
-from orchestrator.plan.arm import ArmPlan
+from orchestrator.plan.arm import ORDER, ArmPlan
 from orchestrator.run_folder.layout import FORMAT, RECORD, RESULTS, STAGES, ArmFolder, Entry, RunFolder
 from orchestrator.upgrade.faults import adopt, faults_of, in_words
 
@@ -88,7 +88,7 @@ class Admission:
                 f"To compute them again, add {flags}--redo search. The old results and models stay in the folder."
             )
         for plan in plans:
-            self._admit(plan, is_outdated=bool(faults[plan.arm.name]))
+            self._admit(plan, is_outdated=bool(faults[plan.arm.name]), is_under_way=plan.arm.name in waiting)
 
     def _faults(self, plan: ArmPlan, entries: dict[str, Entry]) -> list[str]:
         if (entry := entries.get(plan.arm.name)) is None:
@@ -104,13 +104,13 @@ class Admission:
         same = begun["code"] == plan.code and not _changed_keys(begun, plan)
         return same and self._first_redone in (None, begun["replaces"]["from"])
 
-    def _admit(self, plan: ArmPlan, is_outdated: bool) -> None:
+    def _admit(self, plan: ArmPlan, is_outdated: bool, is_under_way: bool) -> None:
         name, arms, waiting = plan.arm.name, self.record["arms"], self.record["replacements"]
         old, begun = arms.get(name), waiting.get(name)
         if old is None or not self.run.arm(name, old).trials.names():
             entry: Entry = {"stored": {"key": plan.key, "keyed": list(plan.arm.space.axes), "probed": True}}
             arms[name] = entry
-        elif begun and self._is_under_way(plan):
+        elif begun and is_under_way:
             adopt(entry := begun, plan)
             self.notices.append(
                 f"The replacement of {name} goes on. Its old results stay until that is whole."
@@ -226,7 +226,7 @@ class Admission:
 def _changed_keys(entry: Entry, plan: ArmPlan) -> list[str]:
     """A key that the entry lacks is newer than it, and was at its default. One that the plan lacks is gone."""
     before, now = {**plan.usual, **entry["identity"]}, plan.identity
-    open_ended = ("space.", "data.options.", "objects.")
+    open_ended = ("space.", "data.options.", "objects.", ORDER)
     keys = [key for key in {**before, **now} if key.startswith(open_ended) or (key in before and key in now)]
     return [key for key in keys if before.get(key) != now.get(key)]
 

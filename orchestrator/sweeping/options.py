@@ -1,11 +1,13 @@
 """What a sweep was asked to do, checked before any file is read."""
 
+import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from datagen.common.errors import UserError, suggest
-from orchestrator.experiment.files import Setting
+from orchestrator.experiment.files import GIVEN, Setting
 from orchestrator.run_folder.layout import STAGES
 
 
@@ -13,7 +15,8 @@ from orchestrator.run_folder.layout import STAGES
 class Options:
     """The flags that decide which results there are, and what their numbers are."""
 
-    experiment: str
+    experiment: str | dict[str, Any]
+    """Its name or file, or what a file would hold."""
     arms: Sequence[str]
     settings: Sequence[Setting]
     smoke: bool
@@ -39,7 +42,8 @@ class Options:
     @property
     def command(self) -> str:
         """A command that gives the same numbers. It leaves out where things are stored and run."""
-        words = ["python", "-m", "orchestrator.sweep", self.experiment]
+        file = self.experiment if isinstance(self.experiment, str) else f"{GIVEN}.yaml"
+        words = ["python", "-m", "orchestrator.sweep", file]
         if self.smoke:
             words.append("--smoke")
         for arm in self.arms:
@@ -48,7 +52,9 @@ class Options:
             words += ["--set", setting.assignment()]
         if self.evaluate_on == "val":
             words += ["--evaluate-on", "val"]
-        return shlex.join(words)
+        if isinstance(self.experiment, str):
+            return shlex.join(words)
+        return f"printf %s {shlex.quote(json.dumps(self.experiment))} > {file} && {shlex.join(words)}"
 
 
 def _check_choice(flag: str, value: str | None, choices: Sequence[str]) -> None:

@@ -5,18 +5,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
+from datagen.manifest.in_memory import stored
+from datagen.photos.readers import holds_rows
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from orchestrator.executors.choice import open_executor
 from orchestrator.executors.executor import Executor
 from orchestrator.experiment.arms import Experiment, load_experiment
-from orchestrator.experiment.files import flag_settings, read_settings
+from orchestrator.experiment.dotted import flatten
+from orchestrator.experiment.files import flag_settings, plain, read_settings
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.planner import plan_arms
 from orchestrator.report.results.collecting import write_results
 from orchestrator.report.results.own_metrics import load_metrics
-from orchestrator.report.results.run import Run
-from orchestrator.run_folder.layout import RunFolder, default_cache, default_runs, safe_name
+from orchestrator.report.run import Run
+from orchestrator.run_folder.layout import RunFolder, default_cache, default_runs, downloads_folder, safe_name
 from orchestrator.run_folder.monitor import Monitor
 from orchestrator.stages import data as data_stage
 from orchestrator.stages.context import Sweep
@@ -31,11 +34,11 @@ from trainables.training.stream_plan import HeldOut
 
 
 def run_sweep(
-    experiment: str | Path,
+    experiment: str | Path | Mapping[str, Any],
     *,
     out: str | Path | None = None,
     cache: str | Path | None = None,
-    data: str | Path | None = None,
+    data: Any = None,
     concepts: str | Path | Sequence[str | Path] | None = None,
     arms: Sequence[str] = (),
     overrides: Mapping[str, Any] | Sequence[str] = (),
@@ -51,14 +54,22 @@ def run_sweep(
     quiet: bool = False,
     in_process: bool = False,
 ) -> Run | None:
-    """Run `experiment`, a built-in name or a YAML file, reusing all that has finished.
+    """Run `experiment`, a built-in name, a YAML file or a dict with the same keys, reusing all that has finished.
 
     The arguments are the flags of `orchestrator sweep`. `overrides` is a map of dotted keys, or a list of
     `KEY=VALUE`. With `dry_run` it prints the plan and returns None. A mistake raises `UserError`.
+
+    In a dict, a method may be a class. `data` may be a torch `Dataset`, a DataFrame, a pair `(inputs, labels)`, a
+    dict of arrays, or a dict of those by split.
     """
+    cache_folder, monitor = Folder(cache) if cache else default_cache(), Monitor(quiet)
+    if not isinstance(data, str | Path | None):
+        data = stored(data, downloads_folder(cache_folder).absolute() / "given")
     settings = flag_settings(seeds=seeds, trials=trials, workers=workers, data=data, concepts=concepts)
     options = Options(
-        experiment=str(experiment),
+        experiment=_with_a_source(plain(experiment), data)
+        if isinstance(experiment, Mapping)
+        else str(experiment),
         arms=[arms] if isinstance(arms, str) else arms,
         settings=[*settings, *read_settings(overrides)],
         smoke=smoke,
@@ -68,7 +79,6 @@ def run_sweep(
     )
     loaded = _load(options)
     run = RunFolder(Folder(out) if out else default_runs() / (loaded.name + ("-smoke" if smoke else "")))
-    cache_folder, monitor = Folder(cache) if cache else default_cache(), Monitor(quiet)
     executor = open_executor(safe_name(loaded.name), address, in_process, monitor.say)
     if dry_run:
         with executor:
@@ -88,6 +98,16 @@ def run_sweep(
         admission.record["description"] = loaded.description
         _run_stages(sweep, admission, options, outlook)
         return Run(str(run.folder), write_results(run))
+
+
+def _with_a_source(experiment: dict[str, Any], data: str | Path | None) -> dict[str, Any]:
+    """A dict need not say that its table or arrays are no KANDY scenes."""
+    is_stated = not {"extend", "data.source", "data.curriculum"}.isdisjoint(flatten(experiment))
+    return (
+        {"data.source": "folder", **experiment}
+        if data and holds_rows(str(data)) and not is_stated
+        else experiment
+    )
 
 
 def _load(options: Options) -> Experiment:

@@ -1,7 +1,7 @@
 """One config in this process, without Ray."""
 
 import pdb
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -56,7 +56,7 @@ def train_once(
 
 
 def ready_arm(
-    experiment: str,
+    experiment: str | Mapping[str, Any],
     arm: str | None,
     settings: Sequence[Setting] = (),
     cache: str | None = None,

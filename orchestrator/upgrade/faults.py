@@ -38,6 +38,12 @@ def adopt(entry: Entry, plan: "ArmPlan") -> None:
             entry["identity"]["search.tasks"] = plan.identity["search.tasks"]
 
 
+def with_its_framing(entry: Entry) -> dict[str, Any]:
+    """The arm's `spec`, with the cropping that its features had."""
+    backbone = entry["spec"]["backbone"]
+    return {**entry["spec"], "backbone": {"crop": not backbone.get("processor"), **backbone}}
+
+
 def _in_the_record(entry: Entry) -> Iterator[str]:
     """Earlier releases wrote the flaws of their data as sentences."""
     spec, flaws = entry["spec"], (entry.get("card") or {}).get("flaws", ())
@@ -59,10 +65,21 @@ def _in_the_data(entry: Entry, folder: ArmFolder, plan: "ArmPlan") -> Iterator[s
             yield "its splits did not keep each group, such as a patient, and each image's near copies together"
     elif plan.copies.left_out:
         yield _COPIES
+    if plan.data.description.experiences or (
+        plan.arm.spec.data.order == "pycil" and plan.data.description.field_order
+    ):
+        yield from _of_the_order(entry, plan)
     if plan.concepts and entry["identity"].get("concepts") != plan.concepts.key and _misread_answers(plan):
         yield "a language model's reasoning was taken for concepts"
     if plan.features.squashes and not _squashed_its_images(entry, folder):
         yield _CROPPED
+
+
+def _of_the_order(entry: Entry, plan: "ArmPlan") -> Iterator[str]:
+    keys = [f"data.{key}" for key in ("order", "experiences", "first", "step")]
+    is_asked_alike = all(entry["identity"].get(key) == plan.identity[key] for key in keys)
+    if is_asked_alike and entry["tasks"] != plan.describe()["tasks"]:
+        yield "its classes did not arrive as the data's own lists say, or as `order: pycil` has them elsewhere"
 
 
 def _misread_answers(plan: "ArmPlan") -> bool:

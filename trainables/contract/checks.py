@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from datagen.common.notebooks import importable_name
 from datagen.protocol.source import Kind
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
@@ -33,11 +34,12 @@ class ContractError(AssertionError):
     """A method breaks the protocol. The message says how, and what to change."""
 
 
-def check_method(method: str, config: Mapping[str, Any] | None = None) -> list[str]:
-    """Train `method`, named as in an experiment, on toy streams, and return the checks that it passed.
+def check_method(method: str | type[Method], config: Mapping[str, Any] | None = None) -> list[str]:
+    """Train `method`, a class or its name in an experiment, on toy streams, and return the checks that it passed.
 
     `config` should be small, and able to learn 20 easy samples a task. The first failure raises `AssertionError`.
     """
+    method = method if isinstance(method, str) else importable_name(method)
     cls, passed = method_class(method), []
     values = json.loads(cls.Config.model_validate(dict(config or {})).model_dump_json())
     for kind in cls.kinds:

@@ -16,7 +16,7 @@ from pydantic import SecretStr
 from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
 from datagen.common.plugins import load
-from datagen.features.backbones.spec import PIXELS
+from datagen.features.backbones.spec import NO_MODEL
 
 _TIMEOUT_SECONDS = 10
 _COMMIT = re.compile(r"[0-9a-f]{40}")
@@ -70,8 +70,8 @@ class Access:
 
 def resolve(name: str) -> ModelRef:
     """Pin `name` to a revision without downloading it. The hub is asked only if the cache lacks the model."""
-    if name == PIXELS:
-        return ModelRef(name, PIXELS, True, 0)
+    if name in NO_MODEL:
+        return ModelRef(name, name, True, 0)
     if folder := _local_folder(name):
         return ModelRef(name, _folder_revision(folder), True, 0)
     if is_class_name(name):
@@ -92,7 +92,7 @@ def model_files(ref: ModelRef) -> list[Path]:
 
 def weight_bytes(ref: ModelRef) -> int:
     """Roughly, and without a download. 0 for a backbone without files."""
-    if ref.name == PIXELS or is_class_name(ref.name):
+    if ref.name in NO_MODEL or is_class_name(ref.name):
         return 0
     if not ref.cached:
         return _USUAL_BYTES if ref.download_bytes is None else ref.download_bytes
@@ -101,7 +101,11 @@ def weight_bytes(ref: ModelRef) -> int:
 
 def check_revision(name: str, revision: str) -> None:
     """Refuse a local model or class that has changed. A model on the hub is fetched by its revision."""
-    if (_local_folder(name) or is_class_name(name)) and resolve(name).revision != revision:
+    if (
+        name not in NO_MODEL
+        and (_local_folder(name) or is_class_name(name))
+        and resolve(name).revision != revision
+    ):
         raise UserError(
             f"The backbone {name} has changed since this model was trained. Restore it, or train again."
         )
@@ -115,7 +119,7 @@ def fetch(ref: ModelRef, *, weights: bool = True, needing: Sequence[str] = ()) -
     """
     if folder := _local_folder(ref.name):
         return folder
-    if ref.name == PIXELS or is_class_name(ref.name):
+    if ref.name in NO_MODEL or is_class_name(ref.name):
         raise UserError(f"{ref.name!r} has no model files. Give a Hugging Face name or a model folder.")
     snapshot = _snapshot(ref.name, ref.revision)
     is_timm = "architecture" in read_json(snapshot / "config.json")
@@ -148,7 +152,7 @@ def _local_folder(name: str) -> Path | None:
     folder = Path(name).expanduser()
     if folder.is_dir():
         return folder.absolute()
-    if _HUB_NAME.fullmatch(name) or is_class_name(name) or name == PIXELS:
+    if _HUB_NAME.fullmatch(name) or is_class_name(name) or name in NO_MODEL:
         return None
     raise UserError(
         f"The model {name!r} is not a folder. Give a folder with config.json and the weights, a Hugging Face "

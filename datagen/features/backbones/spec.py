@@ -11,6 +11,11 @@ VERSION = 1
 PIXELS = "pixels"
 """The name that stands for no backbone: the resized image itself is the feature."""
 
+FEATURES = "features"
+"""The name that stands for no backbone either: the data set's samples are feature vectors already."""
+
+NO_MODEL = (PIXELS, FEATURES)
+
 HIDDEN = "hidden"
 """The kind of feature that the tuned blocks of a backbone take."""
 
@@ -29,7 +34,8 @@ class Backbone(BaseModel):
     name: str = Field(
         min_length=1,
         description="A Hugging Face name (`timm/...` for timm, any other for transformers), a local model "
-        "folder, `package.module:Name` for your own module, or `pixels` for no backbone.",
+        "folder, `package.module:Name` for your own module, or `pixels` for no backbone. "
+        "Data that has its own features uses none.",
     )
     size: Annotated[int, Field(ge=1, le=4096)] | None = Field(
         default=None, description="The side of the input in pixels. The default is the model's own."

@@ -1,9 +1,10 @@
 """The results table, and how a terminal shows it."""
 
+import io
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -264,7 +265,12 @@ def _concept_cells(arm: dict[str, Any], own: Sequence[str], compact: bool) -> di
     return cells
 
 
-def print_table(content: TextTable) -> None:
+def as_text(content: TextTable) -> str:
+    print_table(content, text := io.StringIO())
+    return text.getvalue().strip("\n")
+
+
+def print_table(content: TextTable, file: TextIO | None = None) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for position, heading in enumerate(content.header):
         width = max(_NARROWEST_HEADING, *(len(row[position]) for row in content.rows))
@@ -272,7 +278,7 @@ def print_table(content: TextTable) -> None:
         table.add_column(Text(lines), justify="right" if position else "left", overflow="fold")
     for row in content.rows:
         table.add_row(*(Text(str(cell)) for cell in row))
-    console = Console(highlight=False, markup=False, emoji=False)
+    console = Console(file=file, force_jupyter=False, highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 200
     console.print(f"\n{content.title}\n", soft_wrap=True)

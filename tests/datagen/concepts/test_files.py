@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 
 from datagen.common.errors import UserError
 from datagen.concepts.files import ConceptLists, read_concepts, write_concepts
+from datagen.files.matching import Classes
+from datagen.files.wordnet import imagenet_ids
+from datagen.manifest.class_names import name_classes
 from datagen.tables.class_lists import read_classes
 
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)
@@ -58,7 +61,7 @@ def test_concept_files_as_people_write_them(scratch, name, encoding):
         ("a.yaml", "bear: [a]\nbear: [b]", "line 2: duplicate key"),
         ("a.json", '["bear"]', "must map classes"),
         ("a.csv", "class,concept\nbear,fur\n,paws", "line 3: the class is missing"),
-        ("a.xlsx", "bear", r"ends in \.json"),
+        ("a.docx", "bear", r"ends in \.json"),
     ],
 )
 def test_mistakes_in_a_concept_file(scratch, name, text, message):
@@ -160,3 +163,49 @@ def test_the_published_cifar_concepts(real_data):
 
 def test_the_class_list_of_cub(real_data):
     assert read_classes(real_data / "cub/CUB_200_2011/classes.txt")[0] == "001.Black_footed_Albatross"
+
+
+def imagenet_classes(*ids):
+    naming = name_classes(ids, [], {})
+    return Classes(naming.names, naming.aliases)
+
+
+def test_a_namesake_of_another_imagenet_class_is_not_taken(tmp_path):
+    lists = {
+        "Cardigan Welsh Corgi": ["fur"],
+        "cardigan": ["wool"],
+        "bell or wind chime": ["tubes"],
+        "gong": ["a disc"],
+    }
+    (file := tmp_path / "concepts.json").write_text(json.dumps(lists))
+    assert read_concepts(file, imagenet_classes("n02113186", "n02963159")).by_class == {
+        "Cardigan (n02113186)": ["fur"],
+        "cardigan (n02963159)": ["wool"],
+    }
+    with pytest.raises(UserError, match=r"aliases\.csv\nchime,bell or wind chime$"):
+        read_concepts(file, imagenet_classes("n02113186", "n03017168"))
+    file.write_text(json.dumps({"cardigan": ["fur"], "gong": ["tubes"]}))
+    lists = read_concepts(file, imagenet_classes("n02113186", "n03017168")).by_class
+    assert lists == {"Cardigan": ["fur"], "chime": ["tubes"]}
+
+
+def test_the_nearest_entries_are_a_file_of_aliases(tmp_path):
+    classes = imagenet_classes("n01443537", "n01630670", "n01677366")
+    (file := tmp_path / "concepts.json").write_text(
+        '{"goldfish": ["fins"], "green iguana": ["a crest"], "smooth newt": ["wet"]}'
+    )
+    with pytest.raises(UserError, match="lacks the class 'common newt'") as refusal:
+        read_concepts(file, classes)
+    in_order = {"n01630670": "smooth newt", "n01677366": "green iguana", "n01443537": "goldfish"}
+    forms = {
+        "a.csv": str(refusal.value).split("\n", 1)[1],
+        "a.json": json.dumps(in_order),
+        "a.txt": "\n".join(in_order.get(id_, "another") for id_ in imagenet_ids()),
+    }
+    for name, text in forms.items():
+        (tmp_path / name).write_text(text)
+        lists = read_concepts(file, classes, aliases=str(tmp_path / name)).by_class
+        assert lists == {"goldfish": ["fins"], "common newt": ["wet"], "common iguana": ["a crest"]}
+    (tmp_path / "a.csv").write_text("common newt,smoth newt")
+    with pytest.raises(UserError, match=r"'smoth newt', which there is not\. Did you mean 'smooth newt'"):
+        read_concepts(file, classes, aliases=str(tmp_path / "a.csv"))

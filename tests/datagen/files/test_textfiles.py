@@ -48,6 +48,8 @@ def test_unreadable_files(write, tmp_path):
     with pytest.raises(UserError, match=r"line 2.*Save the file as UTF-8"):
         read_text(write("a\ncrème".encode("latin-1")))
     with pytest.raises(UserError, match="not a text file"):
+        read_text(write(b"RIFF\0\0"))
+    with pytest.raises(UserError, match="is a zip archive"):
         read_text(write(b"PK\3\4\0\0"))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from datagen.common.errors import UserError
-from datagen.photos.sources import pending_download
+from datagen.photos.readers import pending_download
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -15,7 +15,7 @@ from PIL import Image
 from datagen.common.errors import UserError
 from datagen.files import digests
 from datagen.files.images import decode
-from datagen.photos.layout import stored_form
+from datagen.manifest.stores import stored_form
 
 
 def test_class_folders_among_strays(build):
@@ -62,13 +62,21 @@ def test_given_splits_match_classes_by_name(build, others, sizes):
     ("counts", "message"),
     [
         ({}, "p does not exist"),
-        ({".": 3}, "at least two class folders"),
-        ({"cat": 5, "dog": 2}, "'dog' in .*dog has too few images"),
+        ({".": 3}, "two or more classes"),
+        ({"cat": 5, "dog": 2}, "'dog' in .* has too few images"),
         ({"red_fox": 3, "Red Fox": 3}, "name the same class"),
-        ({"train/cat": 3, "train/dog": 3, "test/cat": 1}, "test has no folder for the class 'dog'"),
-        ({"train/a": 3, "train/b": 3, "test/a": 1, "test/b": 1, "test/c": 1}, "train has no folder .* 'c'"),
-        ({"train/a": 3, "train/b": 3, "test": 2}, "test holds images but no class folders"),
-        ({"set/train/a": 3, "set/test/a": 3, "other": 3}, "set is a data set"),
+        ({"train/cat": 3, "train/dog": 3, "test/cat": 1}, "'dog' in .* has no test images"),
+        (
+            {"train/a": 3, "train/b": 3, "test/a": 1, "test/b": 1, "test/c": 1},
+            "'c' in .* has no train images",
+        ),
+        ({"a": 3, "b": 3, "test": 3}, "test may be a class, or hold test images"),
+        ({"test/a": 3, "test/b": 3}, "none is for training"),
+        (
+            {"train/a": 3, "train/b": 3, "train_more/a": 3},
+            "both train and train_more are named as the train split",
+        ),
+        ({"set/train/a": 3, "set/test/a": 3, "other": 3}, "two or more classes"),
     ],
 )
 def test_wrong_layouts(build, counts, message):
@@ -76,11 +84,10 @@ def test_wrong_layouts(build, counts, message):
         build.source("folder", build.folders("p", counts)).describe()
 
 
-def test_an_empty_class_is_named(build):
-    root = build.folders("p", {"cat": 3})
+def test_a_folder_without_images_is_no_class(build):
+    root = build.folders("p", {"cat": 3, "eel": 3})
     (root / "dog").mkdir()
-    with pytest.raises(UserError, match="'dog' has no images"):
-        build.source("folder", root).describe()
+    assert build.source("folder", root).describe().groups == ["cat", "eel"]
 
 
 def test_a_corrupt_image_is_named_before_any_work(build):

@@ -9,7 +9,7 @@ from PIL import Image
 
 from datagen.common.errors import UserError
 from datagen.files import images
-from datagen.photos import finding_tables
+from datagen.manifest.lists import finding_tables
 from datagen.tables.settings import Columns
 from tests.pictures import photograph, save
 
@@ -106,7 +106,7 @@ def test_one_table_more_than_the_limit_is_refused_unless_the_tables_are_named(bu
     root = write_table(build, "label", lambda n: "ab"[n % 2], name="z.csv")
     for number in range(finding_tables.MOST_TABLES):
         (root / f"log-{number}.txt").write_text("done")
-    with pytest.raises(UserError, match=r"has 201 files that may be tables.*limit is 200.*data\.tables"):
+    with pytest.raises(UserError, match=r"has 2,001 files that may be tables.*limit is 2,000.*data\.tables"):
         build.source("folder", root).describe()
     assert build.source("folder", root, tables=["z.csv"]).describe().groups == ["a", "b"]
 
