@@ -11,7 +11,7 @@ from importlib import import_module  # noqa: E402
 from typing import TYPE_CHECKING, Any  # noqa: E402
 
 if TYPE_CHECKING:
-    from datagen.common.errors import UserError
+    from datagen.common.errors import MethodError, UserError
     from orchestrator.model.explanation import Explanation
     from orchestrator.model.loading import load_model
     from orchestrator.model.model import Model
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _PUBLIC = {
     "Explanation": "orchestrator.model.explanation",
+    "MethodError": "datagen.common.errors",
     "Model": "orchestrator.model.model",
     "RuleModel": "orchestrator.model.rules",
     "load_model": "orchestrator.model.loading",
@@ -33,6 +34,7 @@ _PUBLIC = {
 }
 __all__ = [
     "Explanation",
+    "MethodError",
     "Model",
     "RuleModel",
     "Run",

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from datagen.common.errors import UserError
+from datagen.common.errors import MethodError, UserError
 from datagen.common.node import collect_garbage_less_often
 
 Bundle = Annotated[
@@ -45,6 +45,9 @@ def run_app(app: typer.Typer, name: str) -> None:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except MethodError as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)
 
 
 def _repeated(app: typer.Typer, words: Sequence[str]) -> Iterator[str]:

@@ -39,6 +39,8 @@ class Needs:
     """Each training sample's true concepts. Reports say so."""
     long_runs: bool = False
     """A run takes minutes, so each gets a Ray Train run and a whole GPU of its own."""
+    gpu: bool = False
+    """It gains from a GPU even though it trains nothing by gradient, as when it solves large systems."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The one exception for a mistake that the user can fix."""
+"""The exceptions that commands tell apart. Nearly all are mistakes that the user can fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,22 @@ from difflib import get_close_matches
 
 class UserError(Exception):
     """Bad input or a bad environment. The message names the cause and the fix; commands exit with code 2."""
+
+
+class MethodError(Exception):
+    """A method's code raised an exception. Commands print its traceback, and exit with code 1."""
+
+    def __init__(self, traceback: str, gist: str) -> None:
+        """`gist` is one line that names the run and the exception."""
+        super().__init__(traceback, gist)
+        self.traceback, self.gist = traceback, gist
+
+    def __str__(self) -> str:
+        return f"{self.traceback}Error: {self.gist}"
+
+
+class LostWorkerError(ConnectionError):
+    """Another worker of the same run is gone."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -47,6 +47,10 @@ class Folder:
         return Folder(self._uri_of(name))
 
     @property
+    def parent(self) -> "Folder":
+        return Folder(self.uri.rpartition("/")[0])
+
+    @property
     def name(self) -> str:
         return self.uri.rpartition("/")[2]
 

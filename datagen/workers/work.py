@@ -26,9 +26,10 @@ _held = threading.local()
 
 @dataclass(frozen=True)
 class Decoders:
-    """So many CPU tasks turn an item into pixels ahead of the workers, which get them as a second argument."""
+    """A step that turns an item into pixels ahead of the workers, which get them as a second argument."""
 
-    size: int
+    size: int | None
+    """How many CPU tasks do so beside workers on GPUs. None where the workers' own CPUs do."""
     decode: Callable[[int], np.ndarray]
 
 
@@ -45,6 +46,8 @@ class Pool:
     local_files: bool = False
     """Whether the work reads files that only the driver's node may have."""
     decoders: Decoders | None = None
+    rows: list[int] | None = None
+    """How many samples each item has, which Ray Data counts."""
 
 
 class EmbedImages:
@@ -57,7 +60,7 @@ class EmbedImages:
         shard, sets = self.work[item]
         embed_shard(sets, shard, self._extractor(sets), pixels)
 
-    def decoders(self, size: int, preprocessing: Preprocessing) -> Decoders | None:
+    def decoders(self, size: int | None, preprocessing: Preprocessing) -> Decoders | None:
         """None if there is no CPU for them, or a shard's pixels are too large to hand over."""
 
         def decode(item: int) -> np.ndarray:
@@ -66,7 +69,7 @@ class EmbedImages:
 
         largest = max(shard.rows * sets[0].variants(shard) for shard, sets in self.work)
         is_small = 3 * largest * preprocessing.size**2 <= _MOST_PIXEL_BYTES
-        return Decoders(size, decode) if size > 0 and is_small else None
+        return Decoders(size, decode) if (size is None or size > 0) and is_small else None
 
     def _extractor(self, sets: Sequence[FeatureSet]) -> Extract:
         if getattr(_held, "purpose", None) != (purpose := (sets, self.device)):

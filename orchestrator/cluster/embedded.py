@@ -90,7 +90,8 @@ def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -
                 dashboard_host="127.0.0.1",
                 runtime_env={"env_vars": worker_vars},
                 _temp_dir=str(temp_root),
-                _system_config=dict(_SYSTEM_CONFIG),
+                # Ray would end a task's idle process while Train holds its CPU, and torch would be loaded anew.
+                _system_config={**_SYSTEM_CONFIG, "num_workers_soft_limit": cpus},
                 **options,
             )
         yield

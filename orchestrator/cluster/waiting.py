@@ -2,16 +2,15 @@
 
 import os
 import re
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 from datagen.common.errors import UserError
 from orchestrator.cluster.capacity import Node, live_nodes
+from orchestrator.cluster.interrupting import interrupted_by
 
 PATIENCE = "ORCHESTRATOR_NODE_WAIT"
 _USUAL_PATIENCE, _POLL_SECONDS, _REPEAT_SECONDS = 1200, 5, 30
@@ -39,10 +38,6 @@ class Demand:
             if self.workers == 1
             else f"nodes for {self.workers} workers with {each} each"
         )
-
-
-class _GaveUp(BaseException):
-    """Leaves Ray's libraries, which would retry an `Exception`."""
 
 
 def patience() -> int:
@@ -78,40 +73,9 @@ class NodeWait:
             self._told = waited
 
 
-@contextmanager
-def watching(demand: Demand, say: Callable[[str], None]) -> Iterator[None]:
-    """A `NodeWait` for a block that cannot check by itself. Only the main thread can be made to give up."""
-    wait, over, refusals = NodeWait(say), threading.Event(), []
-    on_main = threading.current_thread() is threading.main_thread()
-
-    def watch() -> None:
-        try:
-            while not over.wait(_POLL_SECONDS):
-                wait.check([demand])
-        except UserError as refusal:
-            refusals.append(refusal)
-            if on_main:
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
-            else:
-                say(str(refusal))
-
-    def give_up(*_: Any) -> None:
-        if not over.is_set():
-            raise _GaveUp
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    with ExitStack() as stack:
-        if on_main:
-            stack.callback(
-                signal.signal, signal.SIGUSR2, signal.signal(signal.SIGUSR2, give_up) or signal.SIG_DFL
-            )
-        watcher.start()
-        stack.callback(watcher.join)
-        stack.callback(over.set)
-        try:
-            yield
-        except _GaveUp:
-            raise refusals[0] from None
+def watching(demand: Demand, say: Callable[[str], None]) -> AbstractContextManager[None]:
+    """A `NodeWait` for a block that cannot check by itself."""
+    return interrupted_by(partial(NodeWait(say).check, [demand]), _POLL_SECONDS, say)
 
 
 def autoscaler_says() -> str:

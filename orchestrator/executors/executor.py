@@ -1,46 +1,28 @@
 """The one interface through which stages hand out work."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Any
 
 from datagen.common.node import prepare_node
 from datagen.features.backbones.loading import best_precision
 from datagen.storage.folder import Folder
 from datagen.workers.work import Pool, Work
 from orchestrator.cluster.capacity import Capacity, local_capacity
-from trainables.jobs.job import Job, Resources
+from orchestrator.executors.assignments import Assignments
+from orchestrator.executors.studies import Study
+from trainables.jobs.job import Resources
 
+if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Assignment:
-    """Jobs of one arm that run on the same workers, one stack after the other."""
-
-    label: str
-    jobs: list[Job]
-    resources: Resources
-    own_workers: bool
-    """Whether it gets workers of its own, because it needs several or takes minutes."""
-
-    def __repr__(self) -> str:
-        return self.label
-
-
-class Assignments(Protocol):
-    """A queue of training work, which may grow whenever an assignment is finished."""
-
-    def take(self, fits: Callable[[Assignment], bool]) -> Assignment | None:
-        """The most urgent waiting assignment that `fits`. It raises an exception once the sweep is stopping."""
-
-    def finish(self, assignment: Assignment) -> None: ...
-
-    def is_waiting(self) -> bool:
-        """Whether there is an assignment that has not been taken."""
+_ROUNDING = 1e-6
+"""Fractions of a GPU do not add up exactly."""
 
 
 class Executor(ExitStack, ABC):
@@ -58,20 +40,20 @@ class Executor(ExitStack, ABC):
         """Get ready for work, if that has not been done. Call it from the thread that made the executor."""
 
     @abstractmethod
-    def map(self, step: str, work: Work, items: int, pool: Pool) -> Iterator[int]:
+    def map(self, step: str, work: Work, items: int, pool: Pool) -> Generator[int, None, None]:
         """Call `work` for each item below `items`, and yield each as it is finished, in any order."""
 
     @abstractmethod
     def train(self, assignments: Assignments) -> Future[None]:
-        """Run `assignments` until none is waiting or running. The result comes then, or with the first error."""
+        """Run `assignments` until none is waiting or running. The result comes then, or if the sweep must stop."""
 
     @abstractmethod
     def alongside(self, task: Callable[[], None]) -> Future[None]:
         """Do some of the driver's own work without holding up the workers. Such tasks run in order."""
 
     @abstractmethod
-    def has_room_beside(self, running: Sequence[Assignment]) -> bool:
-        """Whether `map` would find an idle CPU while these assignments run."""
+    def new_study(self, space: Mapping[str, Any], sampler: "BaseSampler") -> Study:
+        """What proposes a search's points. Every executor's proposes the same."""
 
     def check_workers(self, arm: str, workers: int) -> None:
         """Refuse an arm whose runs cannot have so many workers here."""
@@ -103,3 +85,17 @@ class Executor(ExitStack, ABC):
         by_cpu = cpus // (resources.workers * resources.cpus)
         by_gpu = int(self.capacity.gpus / (resources.workers * resources.gpus)) if resources.gpus else by_cpu
         return max(1, min(by_cpu, by_gpu))
+
+    def spare(self, claims: Sequence[Resources], gpu: bool) -> int:
+        """How many workers with a CPU, and with `gpu` a whole GPU each, fit beside these runs."""
+        cpus = self.capacity.cpus - sum(each.workers * each.cpus for each in claims)
+        if gpu:
+            gpus = self.capacity.gpus - sum(each.workers * each.gpus for each in claims)
+            return min(cpus, math.floor(gpus + _ROUNDING))
+        return min(
+            cpus, self.cpus_without_gpus - sum(each.workers * each.cpus for each in claims if not each.gpus)
+        )
+
+    def holds(self, claims: Sequence[Resources]) -> bool:
+        """Whether these can all run at once."""
+        return min(self.spare(claims, gpu=True), self.spare(claims, gpu=False)) >= 0

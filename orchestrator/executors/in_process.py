@@ -1,20 +1,31 @@
 """All work in this process, without Ray, so that a debugger reaches it. It stores the same bytes."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from typing import TYPE_CHECKING, Any
 
-from datagen.common.errors import UserError
+from datagen.common.errors import MethodError, UserError
 from datagen.workers.work import Pool, Work
-from orchestrator.executors.executor import Assignment, Assignments, Executor
-from trainables.jobs.job import stacks
+from orchestrator.cluster.interrupting import interrupted_by
+from orchestrator.executors.assignments import Assignment, Assignments
+from orchestrator.executors.executor import Executor
+from orchestrator.executors.failures import InterruptionError
+from orchestrator.executors.silence import Silence
+from orchestrator.executors.studies import PlainStudy, Study
+from trainables.jobs.progress import TaskReport
+
+if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
+
+_POLL_SECONDS = 0.25
 
 
 class InProcess(Executor):
     def start(self) -> None:
         """There is nothing to start."""
 
-    def map(self, step: str, work: Work, items: int, pool: Pool) -> Iterator[int]:
+    def map(self, step: str, work: Work, items: int, pool: Pool) -> Generator[int, None, None]:
         if pool.threads:
             yield from _on_threads(work, items, pool.size)
             return
@@ -23,24 +34,41 @@ class InProcess(Executor):
             yield item
 
     def train(self, assignments: Assignments) -> Future[None]:
-        from trainables.jobs.entry import run_stack
-
         while assignment := assignments.take(lambda _: True):
-            for stack in stacks(assignment.jobs, assignment.resources.stack):
-                run_stack(stack, assignment.resources, None, "cuda" if assignment.resources.gpus else "cpu")
-            assignments.finish(assignment)
+            assignments.finish(assignment, _failure_of(assignment, assignments))
         return _finished()
 
     def alongside(self, task: Callable[[], None]) -> Future[None]:
         task()
         return _finished()
 
-    def has_room_beside(self, running: Sequence[Assignment]) -> bool:
-        return not running
+    def new_study(self, space: Mapping[str, Any], sampler: "BaseSampler") -> Study:
+        return PlainStudy(space, sampler)
 
     def check_workers(self, arm: str, workers: int) -> None:
         if workers > 1:
             raise UserError(f"The arm {arm} has {workers} workers, which need Ray. Leave out --in-process.")
+
+
+def _failure_of(assignment: Assignment, assignments: Assignments) -> Exception | None:
+    """Carry it out."""
+    from orchestrator.executors.work import work  # It imports torch.
+
+    silence = Silence(assignment, assignments.say)
+
+    def progress(report: TaskReport) -> None:
+        silence.heard()
+        assignments.hear(assignment, report)
+
+    silence.heard()
+    try:
+        with interrupted_by(silence.check, _POLL_SECONDS, assignments.say):
+            work(assignment, progress, "cuda" if assignment.resources.gpus else "cpu")
+    except (UserError, MethodError) as failure:
+        return failure
+    except InterruptionError as cause:
+        return UserError(f"{assignment.label} stopped, because {cause}. Run the same command again.")
+    return None
 
 
 def _on_threads(work: Work, items: int, size: int) -> Iterator[int]:

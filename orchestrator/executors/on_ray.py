@@ -1,11 +1,12 @@
 """Work on Ray, which is started only when a stage has some. Importing this does not import Ray."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from datagen.common.errors import UserError
 from datagen.common.node import check_versions, versions
@@ -22,19 +23,24 @@ from orchestrator.cluster.capacity import (
 from orchestrator.cluster.start import prepare_environment, ray_session
 from orchestrator.cluster.survey import Facts, ask_nodes, common_precision, facts
 from orchestrator.cluster.waiting import Demand, NodeWait, watching
-from orchestrator.executors.executor import Assignment, Assignments, Executor
+from orchestrator.executors.assignments import Assignments
+from orchestrator.executors.executor import Executor
+from orchestrator.executors.studies import PlainStudy, Study
 
-_ROUNDING = 1e-6
-"""Fractions of a GPU do not add up exactly."""
+if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
+
+    from orchestrator.executors.dispatch import Dispatcher
 
 
 class EmbeddedRay(Executor):
-    """A Ray of our own on this machine. Ray Data runs in the calling thread, and Tune in one beside it."""
+    """A Ray of our own on this machine. Ray Data runs in the calling thread, and training in others beside it."""
 
     def __init__(self, name: str, address: str | None, say: Callable[[str], None]) -> None:
         super().__init__(name)
         self.address, self.say = address, say
         self._started = False
+        self._dispatcher: Dispatcher | None = None
         self._training = ThreadPoolExecutor(1, "training")
         self._chores = ThreadPoolExecutor(1, "chores")
         prepare_environment(address)
@@ -44,12 +50,11 @@ class EmbeddedRay(Executor):
             return
         session = self.enter_context(ray_session(self.address, name=self.name, logs=self.logs))
         self._started = True
-        self.callback(self._training.shutdown)  # No thread may be inside Ray when it ends.
         if session.dashboard_url:
             token = f" (its token is in {session.token_path})" if session.token_path else ""
             self.say(f"Ray dashboard: {session.dashboard_url}{token}")
 
-    def map(self, step: str, work: Work, items: int, pool: Pool) -> Iterator[int]:
+    def map(self, step: str, work: Work, items: int, pool: Pool) -> Generator[int, None, None]:
         self.start()
         from datagen.workers.pipelines import map_items
 
@@ -57,28 +62,23 @@ class EmbeddedRay(Executor):
 
     def train(self, assignments: Assignments) -> Future[None]:
         self.start()
-        from orchestrator.executors.tuning import run_assignments
+        if self._dispatcher is None:
+            from orchestrator.executors.dispatch import Dispatcher
 
-        most = self.capacity.cpus
-        return self._training.submit(
-            run_assignments, self.name, assignments, self._fit, most, self._node_wait()
-        )
+            self._dispatcher = Dispatcher(self.name, self.holds, self.capacity.cpus, self._node_wait())
+            self.callback(self._dispatcher.close)
+            self.callback(self._training.shutdown)  # No thread may be inside Ray when it ends.
+        return self._training.submit(self._dispatcher.run, assignments)
 
     def alongside(self, task: Callable[[], None]) -> Future[None]:
         return self._chores.submit(task)
 
-    def has_room_beside(self, running: Sequence[Assignment]) -> bool:
-        return _cpus(running) < self.capacity.cpus
+    def new_study(self, space: Mapping[str, Any], sampler: "BaseSampler") -> Study:
+        if not space:  # `OptunaSearch` refuses a space without keys.
+            return PlainStudy(space, sampler)
+        from orchestrator.executors.optuna_search import TunesStudy
 
-    def _fit(self, assignments: Sequence[Assignment]) -> bool:
-        """Whether these can all run at once."""
-        gpus = sum(assignment.resources.workers * assignment.resources.gpus for assignment in assignments)
-        without_gpus = [assignment for assignment in assignments if not assignment.resources.gpus]
-        return (
-            gpus <= self.capacity.gpus + _ROUNDING
-            and _cpus(assignments) <= self.capacity.cpus
-            and _cpus(without_gpus) <= self.cpus_without_gpus
-        )
+        return TunesStudy(space, sampler)
 
     def _node_wait(self) -> NodeWait | None:
         return None
@@ -89,7 +89,7 @@ class ClusterRay(EmbeddedRay):
 
     place = "the cluster"
 
-    def map(self, step: str, work: Work, items: int, pool: Pool) -> Iterator[int]:
+    def map(self, step: str, work: Work, items: int, pool: Pool) -> Generator[int, None, None]:
         self.start()
         from datagen.workers.pipelines import map_items
         from orchestrator.cluster.sharing import this_node
@@ -141,7 +141,3 @@ class ClusterRay(EmbeddedRay):
 
     def _node_wait(self) -> NodeWait:
         return NodeWait(self.say)
-
-
-def _cpus(assignments: Sequence[Assignment]) -> int:
-    return sum(assignment.resources.workers * assignment.resources.cpus for assignment in assignments)

@@ -1,21 +1,29 @@
-"""Assignments on Ray Tune. Workers import this module, so it leaves torch and Optuna to those who need them.
+"""Trials on Ray Tune. Its actors import this module, so it leaves torch and Optuna to those who need them.
 
-One Tune run takes the trials and final runs of every arm, so its actors are started once and then reused.
+One Tune run takes the trials of every arm. A run for each arm would start its actors anew, and Ray does not
+support several at once. An actor holds no CPU: it starts the trial's named task, and passes on its reports.
 """
 
+import logging
 import os
+import queue
 import tempfile
-from collections.abc import Callable, Sequence
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from ray import tune
-from ray._raylet import setproctitle  # type: ignore[attr-defined]
+from ray import cloudpickle, tune
 from ray.tune.search import Searcher
 
-from datagen.features.backbones.hub import Access
-from orchestrator.cluster.waiting import Demand, NodeWait
-from orchestrator.executors.executor import Assignment, Assignments
-from trainables.jobs import launcher
+from orchestrator.executors.assignments import Assignment
+from orchestrator.executors.board import Board, Ended, Restarted, WithdrawnError
+from orchestrator.executors.failures import RESTARTS, InterruptionError, out_of_restarts
+from orchestrator.executors.tasks import attempt, meaning_of
+from trainables.jobs.progress import TaskReport
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.
@@ -23,133 +31,171 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # Jobs store their own results, so Tune's snapshots are never read.
 }
-
-Fit = Callable[[Sequence[Assignment]], bool]
-"""Whether some assignments can all run at once."""
+_IDLE_SECONDS = 120
+"""Without a trial for this long, Tune ends, so that its last actor keeps no node up."""
+_ENDING_SECONDS = 15
+_log = logging.getLogger("ray.orchestrator")
 
 
 class TuneTrial(tune.Trainable):
-    """A Tune actor that is reused: each assignment is one step.
-
-    Ray reads an actor's `repr` once, so that names the experiment. The current assignment is in the process's
-    title, which the dashboard and `ps` show, and which Ray resets when the step ends.
-    """
+    """Its config is the trial's hyperparameters, and each step is one task of the stream."""
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        """An assignment with workers of its own holds nothing here, and starts a Ray Train run."""
-        assignment: Assignment = config["assignment"]
-        if assignment.own_workers:
-            return tune.PlacementGroupFactory([{"memory": 1e6}])
-        return tune.PlacementGroupFactory(
-            [{"CPU": assignment.resources.cpus, "GPU": assignment.resources.gpus}]
-        )
-
-    def setup(self, config: dict[str, Any], access: Access | None = None) -> None:
-        """A tuned backbone is loaded where it is trained. Tune writes a config to disk, so `access` comes apart."""
-        self._access = access or Access({})
-        self._access.grant()
+        return tune.PlacementGroupFactory([{"memory": 1e6}])
 
     def __repr__(self) -> str:
-        return f"{self.config['assignment'].label.partition('/')[0]}/training"
+        return "Tune"
+
+    def setup(self, config: dict[str, Any], board: Board | None = None) -> None:
+        assert board
+        self._board = board
+        self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._reports: Iterator[TaskReport] | None = None
+        self._latest: dict[str, float] = {}
         return True
 
     def step(self) -> dict[str, Any]:
-        assignment: Assignment = self.config["assignment"]
-        setproctitle(f"ray::{assignment.label}")
-        if assignment.own_workers:
-            return {
-                "done": True,
-                "failure": launcher.train(
-                    assignment.label, assignment.jobs, assignment.resources, self._access
+        """An interruption is raised, for `FailureConfig`. A failure would only come again, so it is a result."""
+        self._reports = self._reports or attempt(self.trial_name, self._board)
+        try:
+            self._latest = next(self._reports).metrics
+        except (StopIteration, WithdrawnError):
+            return {**self._latest, "done": True}
+        except InterruptionError:
+            raise
+        except Exception as failure:
+            return {**self._latest, "done": True, "failure": failure}
+        return dict(self._latest)
+
+
+class Tuning:
+    """Tune in a thread of its own. Each trial that is added ends with an `Ended` on the board."""
+
+    def __init__(self, name: str, board: Board, most: int) -> None:
+        os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(most + 1))
+        self._name, self._board = name, board
+        self._thread = ThreadPoolExecutor(1, "tune")
+        self._searcher: _SweepSearcher | None = None
+        self._run: Future[None] | None = None
+
+    def add(self, trial: Assignment) -> None:
+        if not (self._searcher and self._searcher.accept(trial)):
+            self._searcher = _SweepSearcher(trial)
+            self._run = self._thread.submit(self._fit, self._searcher)
+
+    def check(self) -> None:
+        """Raise any error that has ended Tune."""
+        if self._run and self._run.done():
+            self._run.result()
+
+    def close(self) -> None:
+        """Once every trial has ended or is withdrawn."""
+        if self._searcher:
+            self._searcher.close()
+        self._thread.shutdown()
+
+    def _fit(self, searcher: "_SweepSearcher") -> None:
+        trainable = tune.with_parameters(TuneTrial, board=self._board)
+        trainable.__qualname__ = TuneTrial.__name__
+        # Jobs store their own results, so Tune's folder holds nothing that another node or attempt needs.
+        scratch = tempfile.TemporaryDirectory(prefix="ray-tune-", ignore_cleanup_errors=True)
+        with scratch as storage, suppress(_StopTune):
+            tune.Tuner(
+                trainable,
+                tune_config=tune.TuneConfig(
+                    search_alg=searcher,
+                    num_samples=-1,
+                    reuse_actors=True,
+                    trial_name_creator=lambda trial: searcher.running[trial.trial_id],
+                    trial_dirname_creator=lambda trial: trial.trial_id,
                 ),
-            }
-        return {"done": True, "failure": launcher.work(assignment.jobs, assignment.resources)}
+                run_config=tune.RunConfig(
+                    name=self._name,
+                    storage_path=storage,
+                    callbacks=[_Outcomes(self._board)],
+                    failure_config=tune.FailureConfig(max_failures=RESTARTS),
+                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                    verbose=0,
+                ),
+            ).fit()
 
 
 class _StopTune(BaseException):
-    """Carries an error out through Tune, which would wrap and retry an `Exception`."""
+    """Leaves Tune, which would wrap and retry an `Exception`."""
 
 
-class _AssignmentSearcher(Searcher):
-    """Hands Tune each assignment once there is room for it. Tune asks ten times a second."""
+class _SweepSearcher(Searcher):
+    """Hands Tune what each arm's `OptunaSearch` has proposed, in the order of the arms."""
 
-    def __init__(self, assignments: Assignments, fit: Fit, wait: NodeWait | None) -> None:
-        super().__init__(metric="done", mode="max")
-        self.assignments, self.fit, self.wait = assignments, fit, wait
-        self.running: dict[str, Assignment] = {}
+    def __init__(self, first: Assignment) -> None:
+        super().__init__()
+        self.running: dict[str, str] = {}
+        """Labels by Tune's id."""
+        self._ready: queue.SimpleQueue[Assignment | None] = queue.SimpleQueue()
+        self._ready.put(first)
+        self._closed_at: float | None = None
+        self._lock = threading.Lock()
+
+    def accept(self, trial: Assignment) -> bool:
+        with self._lock:
+            if self._closed_at is None:
+                self._ready.put(trial)
+            return self._closed_at is None
+
+    def close(self) -> None:
+        self._closed_at = time.monotonic()
+        self._ready.put(None)
 
     def suggest(self, trial_id: str) -> Any:
-        running = list(self.running.values())
+        if self._closed_at is not None and self.running:
+            if time.monotonic() > self._closed_at + _ENDING_SECONDS:
+                raise _StopTune
+            return None
+        if self._closed_at is not None:
+            return Searcher.FINISHED
         try:
-            if self.wait:
-                self.wait.check([_demand(assignment) for assignment in running])
-            assignment = self.assignments.take(
-                lambda assignment: not running or self.fit([*running, assignment])
-            )
-        except Exception as error:
-            raise _StopTune(error) from None
-        if assignment is None:
-            return None if running else Searcher.FINISHED
-        self.running[trial_id] = assignment
-        return {"assignment": assignment}
+            trial = self._ready.get(block=not self.running, timeout=_IDLE_SECONDS)
+        except queue.Empty:
+            with self._lock:
+                if not self.running and self._ready.empty():
+                    self._closed_at = time.monotonic()
+            return None
+        if trial is None:
+            return None
+        self.running[trial_id] = trial.label
+        return trial.hyperparameters
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
-        if error:
-            return  # `_GiveUp` is called next.
-        if result and result.get("failure"):
-            raise _StopTune(result["failure"].error())
-        try:
-            self.assignments.finish(self.running.pop(trial_id))
-        except Exception as problem:
-            raise _StopTune(problem) from None
+        del self.running[trial_id]
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # Tune pickles its searcher, but a sweep is resumed from the run folder.
 
 
-class _GiveUp(tune.Callback):
+class _Outcomes(tune.Callback):
+    def __init__(self, board: Board) -> None:
+        self._board = board
+
+    def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        last = trial.last_result
+        scores = {key: last[key] for key in ("task", "val_accuracy") if key in last}
+        _log.info("Tune finished %s with the config %s: %s", trial, trial.config, scores)
+        self._board.post(str(trial), Ended(last.get("failure")))
+
+    def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self._board.post(str(trial), Restarted(_cause(trial)))
+
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        raise _StopTune(launcher.out_of_retries(trial.config["assignment"].label, trial.get_error()).error())
+        self._board.post(str(trial), Ended(out_of_restarts(str(trial), _cause(trial))))
 
 
-def _demand(assignment: Assignment) -> Demand:
-    return Demand(assignment.resources.workers, assignment.resources.cpus, assignment.resources.gpus)
-
-
-def run_assignments(name: str, assignments: Assignments, fit: Fit, most: int, wait: NodeWait | None) -> None:
-    """Run `assignments`, at most `most` at once, until none is waiting or running."""
-    if not assignments.is_waiting():
-        return
-    os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(most + 1))
-    # Jobs store their own results, so Tune's folder holds nothing that another node or attempt needs.
-    with tempfile.TemporaryDirectory(prefix="ray-tune-", ignore_cleanup_errors=True) as scratch:
-        try:
-            _tuner(name, _AssignmentSearcher(assignments, fit, wait), scratch).fit()
-        except _StopTune as stop:
-            raise stop.args[0] from None
-
-
-def _tuner(name: str, searcher: Searcher, scratch: str) -> tune.Tuner:
-    return tune.Tuner(
-        tune.with_parameters(TuneTrial, access=Access.here()),
-        tune_config=tune.TuneConfig(
-            search_alg=searcher,
-            num_samples=-1,
-            reuse_actors=True,
-            trial_name_creator=lambda trial: trial.config["assignment"].label,
-            trial_dirname_creator=lambda trial: trial.trial_id,
-        ),
-        run_config=tune.RunConfig(
-            name=name,
-            storage_path=scratch,
-            callbacks=[_GiveUp()],
-            failure_config=tune.FailureConfig(max_failures=launcher.RETRIES),
-            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-            verbose=0,
-        ),
-    )
+def _cause(trial: Any) -> str:
+    """`Trial.get_error` looks in Tune's storage, which gets the file only at the end."""
+    if not trial.pickled_error_file:
+        return "Tune could not start it"
+    return str(meaning_of(cloudpickle.loads(Path(trial.pickled_error_file).read_bytes())))

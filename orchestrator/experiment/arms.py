@@ -38,6 +38,10 @@ class CheckedArm:
     def sampler(self) -> str:
         return self.spec.search.sampler or ("grid" if self.space.is_grid else "tpe")
 
+    @property
+    def trains_by_gradient(self) -> bool:
+        return self.method.trains_by_gradient(self.method.Config.model_validate(nest(self.defaults)))
+
     def problem_with(self, config: Mapping[str, Any]) -> str | None:
         """Why the method refuses a combination of values that are each fine alone."""
         try:

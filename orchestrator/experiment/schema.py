@@ -22,6 +22,7 @@ from datagen.features.objects.spec import Objects
 from datagen.features.texts import Prompts
 from datagen.manifest.settings import SplitsFrom
 from datagen.tables.settings import Columns, Names, SplitWords
+from trainables.metrics.sheet import LOWER_IS_BETTER
 
 SIZES = {"seed", "train_size", "val_size", "test_size"}
 _ALL = {"source", "order"}
@@ -187,6 +188,28 @@ class Search(Section):
         4, description="Trials proposed together, for `tpe` or `prune`. Raise it on a large cluster."
     )
     prune: bool = Field(False, description="Stop a trial that falls under the median of earlier waves.")
+    metric: str = Field(
+        "val_accuracy",
+        description="What trials are compared by, on validation data: a metric's name in `results.json`, "
+        "such as `avg_forgetting`, or your own as `module:function`.",
+    )
+    mode: Literal["max", "min"] | None = Field(
+        None, description="Whether the highest or the lowest `metric` wins. Your own metric needs it."
+    )
+
+    @model_validator(mode="after")
+    def _check_metric(self) -> Self:
+        if ":" in self.metric and not self.mode:
+            raise ValueError("your own `metric` needs `search.mode`: `max` if higher is better, else `min`")
+        if self.metric == "val_accuracy" and self.mode == "min":
+            raise ValueError("`mode: min` would choose the least accurate trial. Name a `search.metric`")
+        if self.metric != "val_accuracy" and self.prune:
+            raise ValueError("`prune` goes by the validation accuracy. Remove it, or `search.metric`")
+        return self
+
+    @property
+    def lowest_wins(self) -> bool:
+        return self.mode == "min" if self.mode else self.metric in LOWER_IS_BETTER
 
 
 class Range(Section):
@@ -248,12 +271,16 @@ class Arm(Section):
         None,
         ge=0,
         le=1,
-        description="Each worker's share of a GPU. The default is 0.25 for a small head, else 1.",
+        description="Each worker's share of a GPU. The default is 0.25 for a small head, 1 for a long run, "
+        "and 0 for a method that gains nothing from one.",
     )
     stack: PositiveInt | None = Field(
         None,
         le=64,
-        description="How many trials or seeds of a CEM train as one. The default is 8 on a GPU, else 1.",
+        description="How many seeds of a CEM train as one. The default is 8 on a GPU, else 1.",
+    )
+    timeout: float | None = Field(
+        None, gt=0, description="End the arm when one of its runs finishes no task in so many seconds."
     )
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="Of the backbone, and of training on a GPU. `auto` follows the hardware."

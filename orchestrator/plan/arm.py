@@ -3,12 +3,12 @@
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
 from datagen.common.keys import content_key
-from datagen.common.plugins import is_ours, without_version
+from datagen.common.plugins import is_ours, load, locate, source_hash, without_version
 from datagen.features import cache as features
 from datagen.features import text_encoders
 from datagen.features import texts as text_features
@@ -18,6 +18,7 @@ from datagen.features.backbones.spec import Shapes
 from datagen.features.cache import FeatureSet
 from datagen.features.objects.spec import Role
 from datagen.storage.folder import Folder
+from orchestrator.executors.assignments import Assignment
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.schema import Arm
@@ -53,6 +54,8 @@ class ArmPlan:
     concepts: ConceptSource | None = None
     text: TextSet | None = None
     object_models: dict[Role, ModelRef] = field(default_factory=dict)
+    on_gpus: bool = False
+    """Whether its frozen models run on GPUs. Its training may need none."""
 
     @property
     def label(self) -> str:
@@ -77,8 +80,14 @@ class ArmPlan:
 
     @property
     def own_workers(self) -> bool:
-        """Whether its runs get workers of their own. Short runs on one worker share those that are there."""
+        """Whether even its trials get Ray Train's workers. A short one would take less time than their start."""
         return self.arm.needs.long_runs or self.resources.workers > 1
+
+    @property
+    def search_metric(self) -> str | None:
+        """None for the validation accuracy, and where there is nothing to choose."""
+        metric = self.arm.spec.search.metric
+        return metric if metric != "val_accuracy" and self.arm.space.axes else None
 
     @property
     def search_tasks(self) -> int:
@@ -160,7 +169,13 @@ class ArmPlan:
             if self.text
             else None,
             "precision": self.resources.precision,
+            **self._metric_code(),
         }
+
+    def _metric_code(self) -> dict[str, str]:
+        if not self.search_metric or ":" not in self.search_metric:
+            return {}
+        return {"metric": source_hash(load(locate(self.search_metric, {}, "metric")))}
 
     @cached_property
     def key(self) -> str:
@@ -251,6 +266,16 @@ class ArmPlan:
             object_words=tuple(self.features.objects.named.items()) if self.features.objects else (),
             tuned=(self.arm.spec.backbone, self.model.revision) if self.arm.spec.backbone.tune else None,
         )
+
+    def assignment(
+        self,
+        kind: Literal["trial", "seed"],
+        jobs: list[Job],
+        configs: dict[str, dict[str, Any]],
+        on_train: bool,
+    ) -> Assignment:
+        searched = tuple(self.arm.space.axes)
+        return Assignment(kind, jobs, configs, searched, self.resources, on_train, self.arm.spec.timeout)
 
     def job(
         self, label: str, config: dict[str, Any], stream: StreamPlan, seed: int, folder: Folder, **more: Any

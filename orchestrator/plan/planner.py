@@ -58,7 +58,7 @@ def plan_arms(
         data = data_sets[options]
         arm = _with_its_cut(fitted_to(arm, data.description), resolve_once, cache_folder)
         spec, precision = arm.spec, None if arm.spec.precision == "auto" else arm.spec.precision
-        on_gpus = bool(executor.capacity.gpus) and spec.gpus != 0
+        on_gpus = _on_gpus(arm, executor)
         chosen = precision or precisions.get(arm.name) or executor.precision(on_gpus)
         resources, model = _resources(arm, executor, chosen), resolve_once(spec.backbone.name)
         shapes, preprocessing = given_inputs(data.description) or _inputs_of(
@@ -95,7 +95,9 @@ def plan_arms(
             check_one_space(arm, shapes)
         inputs = model, features, shapes, preprocessing
         object_models = _models_of(objects, resolve_once)
-        return ArmPlan(experiment.name, arm, data, tasks, *inputs, resources, concepts, text, object_models)
+        return ArmPlan(
+            experiment.name, arm, data, tasks, *inputs, resources, concepts, text, object_models, on_gpus
+        )
 
     plans = [plan(arm) for arm in experiment.arms]
     for each in plans:
@@ -111,10 +113,15 @@ def _with_a_fitting_paper(arm: CheckedArm, data: DataSet) -> CheckedArm:
     return arm
 
 
+def _on_gpus(arm: CheckedArm, executor: Executor) -> bool:
+    return bool(executor.capacity.gpus) and arm.spec.gpus != 0
+
+
 def _resources(arm: CheckedArm, executor: Executor, precision: str) -> Resources:
     spec, capacity = arm.spec, executor.capacity
     alone = spec.workers > 1 or arm.needs.long_runs  # NCCL takes one process for each GPU.
-    usual = (1 if alone else _SMALL_HEAD_GPUS) if capacity.gpus else 0
+    gains = arm.trains_by_gradient or arm.needs.gpu or arm.needs.long_runs
+    usual = (1 if alone else _SMALL_HEAD_GPUS) if capacity.gpus and gains else 0
     gpus = usual if spec.gpus is None else spec.gpus
     place = executor.place
     executor.check_workers(arm.name, spec.workers)
@@ -135,7 +142,7 @@ def _resources(arm: CheckedArm, executor: Executor, precision: str) -> Resources
     cpus = min(spec.cpus, capacity.cpus // spec.workers)
     stackable = arm.method.trains_stacked and not alone and not spec.backbone.tune
     stack = (spec.stack or (_GPU_STACK if gpus else 1)) if stackable else 1
-    return Resources(spec.workers, cpus, gpus, precision if gpus else "float32", stack)
+    return Resources(spec.workers, cpus, gpus, precision if _on_gpus(arm, executor) else "float32", stack)
 
 
 def _with_its_cut(arm: CheckedArm, resolve: Callable[[str], ModelRef], cache_folder: Folder) -> CheckedArm:
@@ -243,7 +250,7 @@ def _remembered(cache_folder: Folder, key: str, find: Callable[[], Any]) -> Any:
 def _check_can_tune(arm: CheckedArm, start: str) -> None:
     if arm.spec.objects or "pixels" in arm.needs.inputs:
         raise UserError(f"{start} does not read a backbone's features of the image. Remove `backbone.tune`.")
-    if not arm.method.trains_by_gradient(arm.method.Config.model_validate(nest(arm.defaults))):
+    if not arm.trains_by_gradient:
         raise UserError(f"{start} trains nothing by gradient. Remove `backbone.tune`.")
 
 

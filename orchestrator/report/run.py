@@ -11,11 +11,13 @@ import numpy as np
 from datagen.common.errors import UserError, suggest
 from datagen.storage.folder import Folder
 from orchestrator.report.results.collecting import collect_results
+from orchestrator.report.results.searches import searches_in
 from orchestrator.report.tables.summary import as_text, results_table
 from orchestrator.run_folder.layout import RunFolder
 from trainables.metrics.outputs import read_outputs
 
 if TYPE_CHECKING:
+    import optuna
     import pandas as pd
 
 
@@ -51,6 +53,19 @@ class Run:
             if row[-1] is not None
         ]
         return pd.DataFrame(rows, columns=None if rows else columns).astype({"task": "Int64", "value": float})
+
+    def study(self, arm: str, seed: int = 0) -> "optuna.Study":
+        """An arm's trials as an Optuna study, for Optuna's plots. Their values are those of `search.metric`.
+
+        Each class order, draw of shots and fold has its own search. This is the one that chose for `seed`.
+        """
+        from orchestrator.report.results.optuna_study import optuna_study
+
+        if arm not in (arms := self.results["arms"]):
+            raise UserError(f"{self.path} has no arm {arm!r}. {suggest(arm, arms)}")
+        number = next((own["runs"][0] for own in arms[arm]["search"]["others"] if seed in own["runs"]), 0)
+        search = next(own for own in searches_in(arms[arm]) if own.number == number)
+        return optuna_study(arm, arms[arm], search)
 
     def outputs(
         self, arm: str, seed: int = 0, *, step: int = -1, split: str | None = None

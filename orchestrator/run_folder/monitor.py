@@ -59,6 +59,7 @@ class Monitor:
         self.failure: str | None = None
         self._parts: dict[tuple[str, str], Part] = {}
         self._busy: dict[tuple[str, str], Part] = {}
+        self._failed: set[str] = set()
         self._meters: list[_Meter] = []
         self._current = "", ""
         self._clock = time.monotonic()
@@ -81,16 +82,18 @@ class Monitor:
         with self._changing(stage, arm) as part:
             part.busy -= 1
 
-    def finish(self, stage: str, arm: str = "") -> bool:
-        """Returns whether that was the stage's last part."""
+    def finish(self, stage: str, arm: str = "", failed: bool = False) -> bool:
+        """Returns whether that was the stage's last part. The stage has failed if any of them has."""
+        if failed:
+            self._failed.add(stage)
         with self._changing(stage, arm) as part:
             part.done, state = 1.0, self.stages[stage]
             own = [each for each in self._parts.values() if each.stage == stage]
             if is_last := all(each.done == 1 for each in own):
-                state.update(state="done", seconds_left=None)
+                state.update(state="failed" if stage in self._failed else "done", seconds_left=None)
             elif not any(each.busy for each in own):
                 state["state"] = "waiting"
-        if is_last:
+        if is_last and stage not in self._failed:
             self.say(
                 f"{stage}: done in {duration(state['seconds'])}" if state["worked"] else f"{stage}: reused"
             )

@@ -6,9 +6,9 @@ from typing import Any
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.samplers import TPESampler
-from optuna.trial import TrialState
 
 from datagen.common.keys import content_key, derive_seed
+from orchestrator.executors.studies import NewStudy, PlainStudy
 from orchestrator.experiment.space import Axis, Choices, Space
 
 _RANDOM_TRIALS = 6
@@ -18,15 +18,21 @@ _REPEATS_ALLOWED = 20
 class Proposer:
     """Call `propose` up to a wave's size, then `tell` with those points' scores. No point comes twice."""
 
-    def __init__(self, space: Space, defaults: Mapping[str, Any], sampler: str, seed: int) -> None:
+    def __init__(
+        self,
+        space: Space,
+        defaults: Mapping[str, Any],
+        sampler: str,
+        seed: int,
+        new_study: NewStudy = PlainStudy,
+    ) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._space, self._is_grid = space, sampler == "grid"
-        self._distributions = {key: distribution(axis) for key, axis in space.axes.items()}
         self._grid = space.points(defaults)
         self._seen: set[str] = set()
-        self._waiting: list[optuna.Trial] = []
+        self._waiting: list[int] = []
         tpe = TPESampler(seed=derive_seed(seed, "tpe") % 2**32, n_startup_trials=_RANDOM_TRIALS)
-        self._study = optuna.create_study(direction="maximize", sampler=tpe)
+        self._study = new_study({key: distribution(axis) for key, axis in space.axes.items()}, tpe)
         if not self._is_grid:
             self._enqueue({key: defaults[key] for key, axis in space.axes.items() if defaults[key] in axis})
 
@@ -38,27 +44,27 @@ class Proposer:
         while True:
             if self._is_grid or (repeats >= _REPEATS_ALLOWED and self._space.size):
                 self._enqueue(next(point for point in self._grid if content_key(point) not in self._seen))
-            trial = self._study.ask(self._distributions)
+            trial, params = self._study.ask()
             point = {
-                key: axis.values[trial.params[key]] if isinstance(axis, Choices) else trial.params[key]
+                key: axis.values[params[key]] if isinstance(axis, Choices) else params[key]
                 for key, axis in self._space.axes.items()
             }
             if content_key(point) not in self._seen:
                 self._seen.add(content_key(point))
                 self._waiting.append(trial)
                 return point
-            self._study.tell(trial, state=TrialState.FAIL)
+            self._study.discard(trial)
             repeats += 1
 
     def tell(self, scores: Sequence[float | None]) -> None:
         """The scores of the points proposed since the last call. None, if failed or pruned, counts as worst."""
         for trial, score in zip(self._waiting, scores, strict=True):
-            self._study.tell(trial, score, state=TrialState.PRUNED if score is None else TrialState.COMPLETE)
+            self._study.tell(trial, score)
         self._waiting = []
 
     def _enqueue(self, point: Mapping[str, Any]) -> None:
         axes = self._space.axes
-        self._study.enqueue_trial(
+        self._study.enqueue(
             {k: axis.values.index(v) if isinstance(axis := axes[k], Choices) else v for k, v in point.items()}
         )
 

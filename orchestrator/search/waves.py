@@ -6,10 +6,12 @@ from typing import Any
 
 from datagen.common.keys import derive_seed
 from datagen.storage.result import Result
+from orchestrator.executors.studies import NewStudy, PlainStudy
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.searches import SearchPlan, searches_of, stream_of_trials
 from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.search.choosing import best_of
+from orchestrator.search.objective import Objective, objective_of
 from orchestrator.search.proposals import Proposer
 from trainables.jobs.job import Job
 
@@ -26,12 +28,14 @@ class Trial:
     curve: list[float] = field(default_factory=list)
     """The validation accuracy after each task, averaged over seeds."""
     seconds: float = 0.0
+    score: float | None = None
+    """By `search.metric`, where that is set and the trial has completed."""
 
     @property
-    def score(self) -> float | None:
+    def val_accuracy(self) -> float | None:
         return self.curve[-1] if self.status == "completed" else None
 
-    def collect(self) -> None:
+    def collect(self, objective: Objective | None) -> None:
         """Take the results of the jobs, if all have one."""
         results = [Result(job.folder) for job in self.jobs]
         if self.status != "running" or not all(result.is_complete() for result in results):
@@ -41,12 +45,15 @@ class Trial:
         self.status, self.cause = worst["status"], worst.get("cause")
         self.curve = [fmean(scores) for scores in zip(*(r["val_accuracy"] for r in records), strict=False)]
         self.seconds = sum(record["seconds"] for record in records)
+        if objective and self.status == "completed":
+            self.score = fmean(map(objective.of, results))
 
     def describe(self) -> dict[str, Any]:
         return {
             "config": self.config,
             "status": self.status,
-            "val_accuracy": self.score,
+            "val_accuracy": self.val_accuracy,
+            **({} if self.score is None else {"score": self.score}),
             "val_curve": self.curve,
             "cause": self.cause,
             "seconds": round(self.seconds, 2),
@@ -57,14 +64,15 @@ class Trial:
 class ArmSearch:
     """Call `pending`, run those trials, and call it again, until it returns none."""
 
-    def __init__(self, plan: ArmPlan, folder: ArmFolder) -> None:
+    def __init__(self, plan: ArmPlan, folder: ArmFolder, new_study: NewStudy = PlainStudy) -> None:
         self.plan, self.folder, stored = plan, folder, folder.read_search()
         earlier = stored if stored.get("key") == folder.key else {}
         self.budget = max(plan.trials, earlier.get("budget", 0))
         """The trials of each search."""
         self._runs = max(plan.final_runs, earlier.get("runs", 0))
         self.searches = [
-            Search(plan, folder, own, self.budget) for own in searches_of(plan, self._runs, self.budget)
+            Search(plan, folder, own, self.budget, new_study)
+            for own in searches_of(plan, self._runs, self.budget)
         ]
 
     @property
@@ -87,18 +95,23 @@ class ArmSearch:
             "trials": first["trials"],
             "best_config": first["best_config"] if is_decided else None,
         }
+        if metric := self.plan.search_metric:
+            search |= {"metric": metric, "mode": "min" if self.plan.arm.spec.search.lowest_wins else "max"}
         self.folder.write_search({**search, "others": others} if others else search)
 
 
 class Search:
     """The trials on one stream."""
 
-    def __init__(self, plan: ArmPlan, folder: ArmFolder, own: SearchPlan, budget: int) -> None:
+    def __init__(
+        self, plan: ArmPlan, folder: ArmFolder, own: SearchPlan, budget: int, new_study: NewStudy
+    ) -> None:
         self.plan, self.folder, self.budget, self._own, arm = plan, folder, budget, own, plan.arm
         self.stream = stream_of_trials(plan, own)
         self.trials: list[Trial] = []
         self._wave: list[Trial] = []
-        self._proposer = Proposer(arm.space, arm.defaults, arm.sampler, arm.spec.seed)
+        self._proposer = Proposer(arm.space, arm.defaults, arm.sampler, arm.spec.seed, new_study)
+        self._objective = objective_of(plan)
         needs_results = arm.sampler == "tpe" or arm.spec.search.prune
         self._wave_size = arm.spec.search.wave if needs_results else budget
 
@@ -110,10 +123,10 @@ class Search:
         """The unfinished trials of the current wave. A finished wave makes way for the next."""
         while True:
             for trial in self._wave:
-                trial.collect()
+                trial.collect(self._objective)
             if waiting := [trial for trial in self._wave if trial.status == "running"]:
                 return waiting
-            self._proposer.tell([trial.score for trial in self._wave])
+            self._proposer.tell([self._merit(trial) for trial in self._wave])
             floors = self._floors()
             self._wave = []
             while len(self._wave) < self._wave_size and len(self.trials) < self.budget:
@@ -125,17 +138,27 @@ class Search:
                 return []
 
     def best(self) -> Trial | None:
-        scored = [trial for trial in self.trials if trial.score is not None]
-        results = [(trial.config, trial.curve[-1]) for trial in scored]
+        scored = [trial for trial in self.trials if trial.status == "completed"]
+        results = [(trial.config, self._merit(trial) or 0.0) for trial in scored]
         return scored[best_of(results, self.plan.arm.defaults)] if scored else None
 
     def describe(self) -> dict[str, Any]:
         best = self.best()
         return {
             "runs": list(self._own.runs),
-            "trials": [trial.describe() for trial in self.trials if trial.status != "running"],
+            "trials": [
+                {"number": number, **trial.describe()}
+                for number, trial in enumerate(self.trials)
+                if trial.status != "running"
+            ],
             "best_config": best.config if best else None,
         }
+
+    def _merit(self, trial: Trial) -> float | None:
+        """Higher is better."""
+        if trial.score is None:
+            return trial.val_accuracy
+        return -trial.score if self.plan.arm.spec.search.lowest_wins else trial.score
 
     def _floors(self) -> tuple[float | None, ...]:
         """The median of the completed trials after each task but the first, which says little."""
@@ -150,10 +173,14 @@ class Search:
         label = f"{self.plan.label}/{name}"
         if problem := self.plan.arm.problem_with(config):
             return Trial(label, config, [], "failed", f"The method refuses this combination: {problem}.")
-        jobs = []
+        jobs, outputs = [], {"scored_on": "val", "chooses": True} if self._objective else {}
         for repeat in range(self.plan.arm.spec.search.seeds):
             seed = derive_seed(self.plan.arm.spec.seed, "search", repeat)
             folder = self.folder.trials / self.folder.trial_key(config, seed, self._own.variation)
             curves = self.folder.trial_curves / (f"{name}-{repeat}" if repeat else name)
-            jobs.append(self.plan.job(label, config, self.stream, seed, folder, floors=floors, curves=curves))
+            jobs.append(
+                self.plan.job(
+                    label, config, self.stream, seed, folder, floors=floors, curves=curves, **outputs
+                )
+            )
         return Trial(label, config, jobs)

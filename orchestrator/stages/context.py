@@ -8,11 +8,13 @@ from typing import Protocol
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from datagen.storage.result import Result
-from orchestrator.executors.executor import Assignment, Executor
+from orchestrator.executors.assignments import Assignment
+from orchestrator.executors.executor import Executor
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.run_folder.layout import ArmFolder
 from orchestrator.run_folder.monitor import Monitor
-from trainables.jobs.job import Job
+from trainables.jobs.job import Job, Resources
+from trainables.jobs.progress import TaskReport
 from trainables.training.stream_plan import HeldOut
 
 
@@ -26,9 +28,15 @@ class Sweep:
     redo: tuple[str, ...]
     """The stages that must not reuse what the cache holds."""
     between_items: Callable[[], None] = lambda: None
-    """Called now and then during long work. It raises the error of any arm that has failed meanwhile."""
+    """Called now and then during long work. It raises any error that has ended the sweep meanwhile."""
+    coming: Callable[[], list[Resources]] = list
+    """What earlier arms have yet to ask for. An actor keeps what it holds, so that must be left to them."""
     prepared: set[str] = field(default_factory=set)
     """The keys of the cache entries that this sweep has seen to. Arms share them, and redo each only once."""
+
+    def workers(self, gpu: bool) -> int:
+        """How many the feature stage may have."""
+        return max(1, self.executor.spare(self.coming(), gpu))
 
     def is_first_to_need(self, key: str) -> bool:
         is_first = key not in self.prepared
@@ -36,11 +44,28 @@ class Sweep:
         return is_first
 
 
+class JobCounter:
+    """Counts finished runs, with unfinished ones by their share."""
+
+    def __init__(self) -> None:
+        self._shares: dict[Folder, float] = {}
+
+    def hear(self, report: TaskReport) -> None:
+        self._shares[report.folder] = report.done / report.of
+
+    def finish(self, jobs: Iterable[Job]) -> None:
+        self._shares.update({job.folder: 1.0 for job in jobs})
+
+    def count(self, jobs: Iterable[Job]) -> float:
+        return sum(self._shares.get(job.folder, 0.0) for job in jobs)
+
+
 class TrainingStage(Protocol):
     """One arm's search, or its final runs. It is over when it has no assignment waiting or running."""
 
     unit: str
     total: int
+    counter: JobCounter
 
     def new_assignments(self) -> list[Assignment]:
         """Those that can start now. It is asked at the start, and whenever one of its assignments is finished."""
@@ -58,24 +83,3 @@ def say_damage(monitor: Monitor, results: Iterable[Result]) -> None:
     """Of the results that are about to be computed, name those that had been complete."""
     for damage in filter(None, (result.damage() for result in results)):
         monitor.say(f"{damage} It is computed again.")
-
-
-class JobCounter:
-    """Counts finished runs from what jobs write into their folders, with unfinished ones by their share."""
-
-    def __init__(self) -> None:
-        self._finished: set[Folder] = set()
-
-    def count(self, jobs: Iterable[Job]) -> float:
-        return sum(map(self._share, jobs))
-
-    def _share(self, job: Job) -> float:
-        if job.folder in self._finished:
-            return 1.0
-        try:
-            progress = job.folder.read_sealed("progress.json")
-            return progress["done"] / progress["of"]
-        except FileNotFoundError:
-            if job.folder.exists(Result(job.folder).manifest):
-                self._finished.add(job.folder)
-            return float(job.folder in self._finished)

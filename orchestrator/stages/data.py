@@ -72,7 +72,7 @@ def run(plan: ArmPlan, sweep: Sweep) -> None:
     for extraction in extractions([plan]):
         if sweep.is_first_to_need(extraction.key):
             users = (each for each in sweep.plans if each.concepts and each.concepts.origin is extraction)
-            gpu = any(each.resources.gpus for each in users)
+            gpu = any(each.on_gpus for each in users)
             extract(extraction, sweep.executor, sweep.monitor, redo, gpu)
     if plan.concepts and sweep.arms:  # For the user to read and edit: `--concepts` takes this file.
         with TemporaryDirectory() as scratch:

@@ -1,7 +1,8 @@
 """The feature stage: each image, and each name, through each frozen encoder once."""
 
+import math
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from datagen.features.backbones.hub import ModelRef, fetch
 from datagen.features.backbones.spec import NO_MODEL
@@ -17,6 +18,9 @@ from orchestrator.executors.executor import Executor
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.vocabulary import TextSet
 from orchestrator.stages.context import Sweep, holding, say_damage
+
+_IMAGES_AN_ACTOR = 128
+"""Fewer take less time than an actor's start."""
 
 
 def passes(plans: Sequence[ArmPlan]) -> list[list[ArmPlan]]:
@@ -38,6 +42,14 @@ def pass_of(plan: ArmPlan, plans: Sequence[ArmPlan]) -> list[ArmPlan]:
     return next(own for own in passes(plans) if any(each.features.key == plan.features.key for each in own))
 
 
+def takes_a_gpu(plan: ArmPlan) -> bool:
+    return plan.on_gpus and _has_model(plan)
+
+
+def _has_model(plan: ArmPlan) -> bool:
+    return any(each.name not in NO_MODEL for each in plan.image_models)
+
+
 def run(plan: ArmPlan, sweep: Sweep) -> None:
     shared = pass_of(plan, sweep.plans)
     if sweep.is_first_to_need(shared[0].features.key):
@@ -53,7 +65,7 @@ def _embed_images(shared: list[ArmPlan], sweep: Sweep) -> None:
             for features in sets:  # In order of key, so two sweeps cannot wait for each other.
                 locks.enter_context(holding(features.folder, sweep.monitor))
             users = (plan for plan in sweep.plans if plan.features in sets)
-            _fill(shared[0], sets, sweep, gpu=any(plan.resources.gpus for plan in users))
+            _fill(shared[0], sets, sweep, gpu=any(plan.on_gpus for plan in users))
 
 
 def _embed_texts(text: TextSet, sweep: Sweep) -> None:
@@ -92,19 +104,26 @@ def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> Non
     if "features" in sweep.redo and (found := _found_folder(plan)) and sweep.is_first_to_need(found.name):
         found.delete()
     sweep.executor.start()
-    work = in_order(needed)
-    embed = EmbedImages(
-        work, "cuda" if gpu and any(each.name not in NO_MODEL for each in plan.image_models) else "cpu"
-    )
-    finished = [shard for shard in shards if shard not in needed]
+    has_model = _has_model(plan)
+    gpu = gpu and has_model
 
     def images_done() -> int:
-        return sum(shard.rows for shard in finished)
+        return sum(shard.rows for shard in shards if shard not in needed)
 
     with sweep.monitor.tracking(f"images, {plan.pass_title}", sum(s.rows for s in shards), images_done):
-        for item in sweep.executor.map("features", embed, len(work), _pool(plan, embed, sweep.executor)):
-            finished.append(work[item][0])
-            sweep.between_items()
+        while needed:
+            workers, embed = sweep.workers(gpu), EmbedImages(in_order(needed), "cuda" if gpu else "cpu")
+            pool = (
+                _model_pool(plan, embed, workers, sweep.executor)
+                if has_model
+                else _plain_pool(embed, workers)
+            )
+            with closing(sweep.executor.map("features", embed, len(embed.work), pool)) as items:
+                for item in items:
+                    del needed[embed.work[item][0]]
+                    sweep.between_items()
+                    if len(needed) > sweep.workers(gpu) >= 2 * workers:
+                        break  # Training has made room, and a pool cannot be given a new limit.
 
 
 def _found_folder(plan: ArmPlan) -> Folder | None:
@@ -132,12 +151,17 @@ def _lacking(shards: list[Shard], sets: list[FeatureSet], sweep: Sweep) -> dict[
     return {shard: own for shard, own in needed.items() if own}
 
 
-def _pool(plan: ArmPlan, embed: EmbedImages, executor: Executor) -> Pool:
-    if embed.device == "cpu":
-        return Pool(executor.cpus_without_gpus, threads=True)
-    cpus, gpus = executor.capacity.cpus, executor.capacity.gpus
-    # One CPU cannot decode images as fast as a GPU takes them.
-    decoders = (
-        None if plan.features.objects else embed.decoders(cpus - gpus, Preprocessing(**plan.preprocessing))
-    )
-    return Pool(min(gpus, cpus), gpus=1, decoders=decoders)
+def _plain_pool(embed: EmbedImages, workers: int) -> Pool:
+    """Without a model to hold, tasks serve, and their processes are kept."""
+    return Pool(workers, threads=True, rows=[shard.rows for shard, _ in embed.work])
+
+
+def _model_pool(plan: ArmPlan, embed: EmbedImages, workers: int, executor: Executor) -> Pool:
+    rows, on_gpus = [shard.rows for shard, _ in embed.work], embed.device == "cuda"
+    decoders = None  # A finder needs each image at its own size.
+    if not plan.features.objects:
+        # One CPU cannot decode images as fast as a GPU takes them.
+        spare_cpus = executor.capacity.cpus - workers if on_gpus else None
+        decoders = embed.decoders(spare_cpus, Preprocessing(**plan.preprocessing))
+        workers = min(workers, math.ceil(sum(rows) * (1 + plan.features.backbone.views) / _IMAGES_AN_ACTOR))
+    return Pool(workers, gpus=int(on_gpus), actors=True, threads=not on_gpus, decoders=decoders, rows=rows)

@@ -5,38 +5,51 @@ from itertools import chain
 
 from datagen.common.keys import derive_seed
 from datagen.storage.result import Result
-from orchestrator.executors.executor import Assignment
+from orchestrator.executors.assignments import Assignment
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.origin import model_origin
 from orchestrator.stages.context import JobCounter, Sweep, say_damage
-from trainables.jobs.job import Job, joined_label, stacks
+from trainables.jobs.job import Job, stacks
+
+_WORTH_A_TRAIN_RUN = 60
+"""Seconds of training. Starting one takes about ten."""
 
 
 class FinalStage:
     unit = "runs"
 
     def __init__(self, plan: ArmPlan, sweep: Sweep) -> None:
-        self._jobs, self._counter = _jobs(plan, sweep), JobCounter()
+        self._jobs, self.counter = _jobs(plan, sweep), JobCounter()
         self.total = len(self._jobs)
         left = [job for job in self._jobs if not Result(job.folder).is_complete()]
+        self.counter.finish(job for job in self._jobs if job not in left)
         say_damage(sweep.monitor, (Result(job.folder) for job in left))
-        self._assignments = _assignments(plan, left, sweep.executor.slots(plan.resources))
+        chosen = sweep.arms[plan.arm.name].chosen_configs(self.total)
+        configs = {job.label: config for job, config in zip(self._jobs, chosen, strict=True)}
+        on_train = plan.arm.trains_by_gradient or plan.own_workers
+        bundles = list(stacks(left, plan.resources.stack))
+        if bundles and on_train and not plan.arm.needs.long_runs:
+            count = min(len(bundles), _train_runs(plan, sweep, len(left)))
+            bundles = [list(chain.from_iterable(bundles[first::count])) for first in range(count)]
+        self._assignments = [
+            plan.assignment("seed", jobs, {job.label: configs[job.label] for job in jobs}, on_train)
+            for jobs in bundles
+        ]
 
     def new_assignments(self) -> list[Assignment]:
         assignments, self._assignments = self._assignments, []
         return assignments
 
     def done(self) -> float:
-        return self._counter.count(self._jobs)
+        return self.counter.count(self._jobs)
 
 
-def _assignments(plan: ArmPlan, jobs: list[Job], slots: int) -> list[Assignment]:
-    bundles = list(stacks(jobs, plan.resources.stack))
-    if plan.own_workers and not plan.arm.needs.long_runs:
-        # Starting several workers costs more than training a small head, so they carry many seeds.
-        count = min(slots, len(bundles))
-        bundles = [list(chain.from_iterable(bundles[first::count])) for first in range(count)]
-    return [Assignment(joined_label(bundle), bundle, plan.resources, plan.own_workers) for bundle in bundles]
+def _train_runs(plan: ArmPlan, sweep: Sweep, seeds: int) -> int:
+    """How many share the seeds of a cheap arm, judging by the time that its trials took. It changes no number."""
+    trials = sweep.arms[plan.arm.name].read_search()["trials"]
+    trial = max(each["seconds"] for each in trials) / plan.arm.spec.search.seeds
+    seconds = seeds * trial * len(plan.tasks) / plan.search_tasks
+    return max(1, min(sweep.executor.slots(plan.resources), int(seconds / _WORTH_A_TRAIN_RUN)))
 
 
 def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:

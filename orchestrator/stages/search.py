@@ -1,10 +1,9 @@
 """The search stage: an arm's trials, on the validation data of the early tasks."""
 
-from orchestrator.executors.executor import Assignment
+from orchestrator.executors.assignments import Assignment
 from orchestrator.plan.arm import ArmPlan
-from orchestrator.search.waves import ArmSearch
+from orchestrator.search.waves import ArmSearch, Trial
 from orchestrator.stages.context import JobCounter, Sweep
-from trainables.jobs.job import joined_label
 
 
 class SearchStage:
@@ -12,7 +11,8 @@ class SearchStage:
 
     def __init__(self, plan: ArmPlan, sweep: Sweep) -> None:
         self._plan, self._say = plan, sweep.monitor.say
-        self._search, self._counter = ArmSearch(plan, sweep.arms[plan.arm.name]), JobCounter()
+        self._search = ArmSearch(plan, sweep.arms[plan.arm.name], sweep.executor.new_study)
+        self.counter = JobCounter()
         self._assigned: set[str] = set()
         self.total = (budget := self._search.budget) * len(self._search.searches)
         if budget > plan.trials:
@@ -25,14 +25,12 @@ class SearchStage:
             self._say(f"Every trial of {plan.arm.name} failed. The first: {failed[0].trials[0].cause}")
         new = [trial for trial in pending if trial.label not in self._assigned]
         self._assigned.update(trial.label for trial in new)
-        together = max(1, plan.resources.stack // plan.arm.spec.search.seeds)
-        assignments = []
-        for first in range(0, len(new), together):
-            jobs = [job for trial in new[first : first + together] for job in trial.jobs]
-            assignments.append(Assignment(joined_label(jobs), jobs, plan.resources, plan.own_workers))
-        return assignments
+        return [self._assignment(trial) for trial in new]
+
+    def _assignment(self, trial: Trial) -> Assignment:
+        return self._plan.assignment("trial", trial.jobs, {trial.label: trial.config}, self._plan.own_workers)
 
     def done(self) -> float:
         running = [trial for trial in self._search.trials if trial.status == "running"]
-        shares = sum(self._counter.count(trial.jobs) / len(trial.jobs) for trial in running)
+        shares = sum(self.counter.count(trial.jobs) / len(trial.jobs) for trial in running)
         return len(self._search.trials) - len(running) + shares

@@ -2,9 +2,10 @@
 
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
-from datagen.common.errors import UserError
+from datagen.common.errors import MethodError, UserError
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.card import data_card
 from orchestrator.report.build import write_report
@@ -17,7 +18,7 @@ from orchestrator.stages.features import object_notes
 from orchestrator.sweeping.admission import Admission
 from orchestrator.sweeping.options import Options
 from orchestrator.sweeping.provenance import arm_provenance, caveats, provenance
-from orchestrator.tracking.ledger import track
+from orchestrator.tracking.live import Tracking
 
 _REST = 9
 """After writing a report, wait this many times as long. Reports then take at most a tenth of one CPU."""
@@ -35,6 +36,7 @@ class Bookkeeper:
         self._monitor, self._run, self._record = sweep.monitor, admission.run, admission.record
         self._today = provenance(sweep.executor.capacity)
         self._origin = self._record.setdefault("provenance", {**self._today, "arms": {}})
+        self.tracking = Tracking(self._run, sweep.arms, admission.entries, sweep.monitor.say)
         self._unfinished = {plan.arm.name for plan in sweep.plans}
         self._said: set[str] = set()
         self._unsaved = 0
@@ -73,8 +75,8 @@ class Bookkeeper:
             self._arm_ended(plan, trained)
         if stage == "final" and self.is_report_due():
             self.update_report()
-        if stage == "search" and is_last:
-            self._track()
+        if stage == "search":
+            self.tracking.send_trials(plan)
 
     def is_report_due(self) -> bool:
         """The last arm is left to `finish`."""
@@ -88,6 +90,7 @@ class Bookkeeper:
 
     def stopped_early(self) -> None:
         """A failure to write must not hide what stopped the sweep."""
+        self.tracking.close(patient=False)
         if self._unsaved:
             with suppress(UserError, OSError):
                 self.save()
@@ -99,20 +102,31 @@ class Bookkeeper:
         except (UserError, OSError) as error:
             self._monitor.say(f"They could not be written: {error}")
 
-    def finish(self) -> None:
-        stages = self._options.stages
-        if "search" in stages and not self._has_completed_trial():
+    def finish(self, failures: Mapping[str, Exception]) -> None:
+        """Report on the arms that have finished, and then raise the failures of the others."""
+        stages, has_results = self._options.stages, len(failures) < len(self._sweep.plans)
+        if "search" in stages and not failures and not self._has_completed_trial():
             raise UserError(
                 "No trial completed, so there is nothing to test. Try a lower `lr`, with --redo search."
             )
-        if "report" in stages:
+        if "report" in stages and has_results:
             with self._monitor.stage("report"):
                 if self._write(force="report" in self._sweep.redo):
                     self._monitor.worked("report")
             self._record_time("report")
             self.save()
-        if "final" in stages:
-            self._track()
+        elif failures:
+            self._write_results_only()
+        self.tracking.close(patient=True)
+        if failures:
+            raise _joined(
+                failures, f"The other arms have finished, in {self._run.folder}." if has_results else ""
+            )
+
+    def _write_results_only(self) -> None:
+        self.save()
+        write_results(self._run)
+        self._is_report_behind = False
 
     def _arm_ended(self, plan: ArmPlan, trained: bool) -> None:
         name = plan.arm.name
@@ -122,6 +136,7 @@ class Bookkeeper:
             folder.folder.delete("metrics")
         if plan.arm.spec.metrics:
             add_metrics(folder, plan.arm.spec.metrics)
+        self.tracking.send_seeds(plan)
         self._unfinished.remove(name)
         if trained and not self._admission.is_replacing(name):
             self._is_report_behind = True
@@ -172,10 +187,15 @@ class Bookkeeper:
                 self._said.add(note)
                 self._monitor.say(f"{note} `orchestrator objects` shows what was found.")
 
-    def _track(self) -> None:
-        track(
-            self._run, {plan.arm.name: plan.arm.spec.track for plan in self._sweep.plans}, self._monitor.say
-        )
+
+def _joined(failures: Mapping[str, Exception], ending: str) -> Exception:
+    """One error for them all, with the methods' own tracebacks first."""
+    own = [each for each in failures.values() if isinstance(each, MethodError)]
+    gists = (each.gist if isinstance(each, MethodError) else str(each) for each in failures.values())
+    message = "\n".join(filter(None, [*dict.fromkeys(gists), ending]))
+    error = MethodError("".join(each.traceback for each in own), message) if own else UserError(message)
+    error.__cause__ = own[0].__cause__ if own else None  # In this process, a debugger can reach that.
+    return error
 
 
 def _from_one(note: str) -> str:

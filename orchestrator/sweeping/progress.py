@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from datagen.storage.lock import is_held
+from orchestrator.report.results.searches import trial_score
 from orchestrator.run_folder.display import duration, share
 from orchestrator.run_folder.layout import STAGES, ArmFolder, RunFolder
 from orchestrator.run_folder.monitor import STATUS
@@ -59,7 +60,7 @@ def _arm(name: str, arm: dict[str, Any], folder: ArmFolder) -> Iterator[str]:
     trials, budget = [trial for own in searches for trial in own["trials"]], search["budget"] * len(searches)
     yield f"{name}: {len(trials)} of {budget or '?'} trials, {len(seeds)} of {arm['spec']['seeds']} seeds"
     for own in searches:
-        if best := _best_trial(own):
+        if best := _best_trial(own, search.get("mode")):
             which = f" for run {own['runs'][0]}" if own is not search else ""
             yield f"  best trial{which}: validation accuracy {best['val_accuracy']:.3f}{_values(best, arm)}"
     for trial in trials:
@@ -70,11 +71,14 @@ def _arm(name: str, arm: dict[str, Any], folder: ArmFolder) -> Iterator[str]:
             yield f"  failed seed {seed}. {cause}"
 
 
-def _best_trial(search: dict[str, Any]) -> dict[str, Any] | None:
+def _best_trial(search: dict[str, Any], mode: str | None) -> dict[str, Any] | None:
     """Among equals, the one that the search chose."""
     completed = [trial for trial in search["trials"] if trial["val_accuracy"] is not None]
     chosen = (trial for trial in completed if trial["config"] == search["best_config"])
-    return next(chosen, None) or max(completed, key=lambda trial: trial["val_accuracy"], default=None)
+    sign = -1 if mode == "min" else 1
+    return next(chosen, None) or max(
+        completed, key=lambda trial: sign * (trial_score(trial) or 0), default=None
+    )
 
 
 def _values(trial: dict[str, Any], arm: dict[str, Any]) -> str:

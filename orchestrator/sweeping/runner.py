@@ -17,7 +17,7 @@ from orchestrator.experiment.files import flag_settings, plain, read_settings
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.planner import plan_arms
 from orchestrator.report.results.collecting import write_results
-from orchestrator.report.results.own_metrics import load_metrics
+from orchestrator.report.results.own_metrics import check_search_metric, load_metrics
 from orchestrator.report.run import Run
 from orchestrator.run_folder.layout import RunFolder, default_cache, default_runs, downloads_folder, safe_name
 from orchestrator.run_folder.monitor import Monitor
@@ -29,7 +29,7 @@ from orchestrator.sweeping.effort import cheapest_first
 from orchestrator.sweeping.forecast import Forecast, forecast, what_was_read
 from orchestrator.sweeping.options import Options
 from orchestrator.sweeping.schedule import Schedule
-from orchestrator.tracking.ledger import check_tracker
+from orchestrator.tracking.trackers import check_tracker
 from trainables.training.stream_plan import HeldOut
 
 
@@ -58,6 +58,7 @@ def run_sweep(
 
     The arguments are the flags of `orchestrator sweep`. `overrides` is a map of dotted keys, or a list of
     `KEY=VALUE`. With `dry_run` it prints the plan and returns None. A mistake raises `UserError`.
+    An exception in a method ends only its arm, and is raised as `MethodError` once the others have finished.
 
     In a dict, a method may be a class. `data` may be a torch `Dataset`, a DataFrame, a pair `(inputs, labels)`, a
     dict of arrays, or a dict of those by split.
@@ -93,7 +94,7 @@ def run_sweep(
         sweep = _planned(loaded, options, admission, cache_folder, executor, monitor)
         outlook = forecast(sweep, run.folder, cache_folder, options.stages)
         outlook.check_disk({cache_folder: "--cache", run.folder: "--out"})
-        gpu = any(plan.resources.gpus for plan in sweep.plans)
+        gpu = any(plan.on_gpus for plan in sweep.plans)
         executor.check_nodes(gpu, run.folder, cache_folder, _model_folders(sweep.plans))
         admission.record["description"] = loaded.description
         _run_stages(sweep, admission, options, outlook)
@@ -116,6 +117,7 @@ def _load(options: Options) -> Experiment:
     )
     for arm in loaded.arms:
         load_metrics(arm.spec.metrics)
+        check_search_metric(arm.spec.search.metric)
         check_tracker(arm.spec.track)
     return loaded
 
@@ -181,9 +183,11 @@ def _run_stages(sweep: Sweep, admission: Admission, options: Options, outlook: F
     sweep.monitor.folder = admission.run.folder
     try:
         with sweep.monitor.showing():
-            Schedule(sweep, options.stages, books).run(cheapest_first(sweep.plans, outlook.seconds))
+            failures = Schedule(sweep, options.stages, books).run(
+                cheapest_first(sweep.plans, outlook.seconds)
+            )
             sweep.executor.close()  # The report needs no workers.
-            books.finish()
+            books.finish(failures)
     except BaseException:
         sweep.executor.close()
         books.stopped_early()

@@ -5,6 +5,7 @@ from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from dataclasses import replace
 from functools import partial
 
+from orchestrator.executors.assignments import Assignment
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.run_folder.time_left import Part
 from orchestrator.stages import data, features
@@ -12,6 +13,7 @@ from orchestrator.stages.context import Sweep
 from orchestrator.sweeping.bookkeeping import Bookkeeper
 from orchestrator.sweeping.effort import ArmEffort
 from orchestrator.sweeping.work_queue import WorkQueue
+from trainables.jobs.progress import TaskReport
 
 _INPUT_STAGES = {"data": data.run, "features": features.run}
 _QUICK_SECONDS = 20
@@ -23,13 +25,14 @@ class Schedule:
     """This thread makes each arm's data and features. The executor trains and keeps the books beside it."""
 
     def __init__(self, sweep: Sweep, stages: Sequence[str], books: Bookkeeper) -> None:
-        self._sweep = replace(sweep, between_items=self._look_around)
+        self._queue = WorkQueue(sweep, stages, self)
+        self._sweep = replace(sweep, between_items=self._look_around, coming=self._queue.coming)
         self._stages, self._books, self._executor = stages, books, sweep.executor
-        self._queue = WorkQueue(self._sweep, stages, self._stage_ended)
         self._training: list[Future[None]] = []
         self._chores: list[Future[None]] = []
 
-    def run(self, arms: Sequence[ArmEffort]) -> None:
+    def run(self, arms: Sequence[ArmEffort]) -> dict[str, Exception]:
+        """Returns the failure of each arm that did not finish."""
         self._sweep.monitor.expect(
             Part(stage, arm.plan.arm.name, seconds)
             for arm in arms
@@ -38,7 +41,7 @@ class Schedule:
         )
         try:
             for batch in _batches(arms):
-                self._wait_until(lambda: self._executor.has_room_beside(self._queue.unfinished()))
+                self._wait_until(partial(self._has_room_for, batch))
                 for plan in batch:
                     self._make_inputs(plan)
                 for plan in batch:
@@ -51,6 +54,23 @@ class Schedule:
             self._queue.stop()
             wait(self._training)
             wait(self._chores)
+        return self._queue.failures
+
+    def task_ended(self, plan: ArmPlan, assignment: Assignment, report: TaskReport) -> None:
+        self._books.tracking.task_ended(plan, assignment, report)
+
+    def trial_ended(self, plan: ArmPlan) -> None:
+        if plan.arm.spec.track:
+            self._chores.append(self._executor.alongside(partial(self._books.tracking.send_trials, plan)))
+
+    def stage_ended(self, plan: ArmPlan, stage: str, trained: bool, is_last: bool) -> None:
+        entry = partial(self._books.stage_ended, plan, stage, trained, is_last)
+        self._chores.append(self._executor.alongside(entry))
+
+    def _has_room_for(self, batch: Sequence[ArmPlan]) -> bool:
+        """Whether these arms' inputs can be made without holding up an earlier arm."""
+        claims = [*self._queue.running(), *self._queue.coming()]
+        return not claims or self._executor.spare(claims, any(map(features.takes_a_gpu, batch))) > 0
 
     def _make_inputs(self, plan: ArmPlan) -> None:
         monitor = self._sweep.monitor
@@ -58,11 +78,7 @@ class Schedule:
             if stage in self._stages:
                 with monitor.stage(stage, plan.arm.name):
                     run(plan, self._sweep)
-                self._stage_ended(plan, stage, False, monitor.stages[stage]["state"] == "done")
-
-    def _stage_ended(self, plan: ArmPlan, stage: str, trained: bool, is_last: bool) -> None:
-        entry = partial(self._books.stage_ended, plan, stage, trained, is_last)
-        self._chores.append(self._executor.alongside(entry))
+                self.stage_ended(plan, stage, False, monitor.stages[stage]["state"] == "done")
 
     def _wait_until(self, is_over: Callable[[], bool]) -> None:
         while True:

@@ -2,6 +2,7 @@
 
 import pdb
 from collections.abc import Mapping, Sequence
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -39,7 +40,7 @@ def train_once(
             plan.label, plan.arm.defaults, plan.stream.without_test(), seed, Folder(scratch), debug=debug
         )
         try:
-            run_job(job, plan.resources, _show, "cuda" if plan.resources.gpus else "cpu")
+            run_job(job, plan.resources, partial(print, flush=True), "cuda" if plan.resources.gpus else "cpu")
         except Exception as error:
             if not debug:
                 raise
@@ -79,7 +80,3 @@ def ready_arm(
             with monitor.stage(name):
                 stage(plan, sweep)
     return plan
-
-
-def _show(status: dict[str, Any]) -> None:
-    print("{task} of {of}: validation accuracy {val_accuracy:.3f}".format(**status), flush=True)

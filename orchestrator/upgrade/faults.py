@@ -132,4 +132,8 @@ def _broke_a_tie_otherwise(entry: Entry, search: dict[str, Any]) -> bool:
         if own["status"] == "completed"
     ]
     defaults = {key.removeprefix("fixed."): value for key, value in entry["identity"].items()}
-    return bool(completed) and completed[best_of(completed, defaults)][0] != search["best_config"]
+    return (
+        bool(completed)
+        and "metric" not in search
+        and completed[best_of(completed, defaults)][0] != search["best_config"]
+    )

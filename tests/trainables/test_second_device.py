@@ -45,7 +45,7 @@ def plans(tmp_path_factory):
 @pytest.mark.parametrize(("name", "kind", "config"), CASES, ids=[f"{name}-{kind}" for name, kind, _ in CASES])
 def test_a_final_run_that_resumes_there_stores_what_the_cpus_does(plans, tmp_path, name, kind, config):
     def crash(status):
-        if status["done"] == 1:
+        if status.done == 1:
             raise InterruptedError
 
     here, there = (

@@ -58,7 +58,7 @@ class Concil(Method):
 
     @classmethod
     def needs(cls, config: ConcilConfig) -> Needs:
-        return Needs(concepts=True)
+        return Needs(concepts=True, gpu=True)
 
     def grow(self, vocabulary: Vocabulary) -> None:
         assert vocabulary.table is not None

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
+from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
 from trainables.samples import Inputs, Samples
 
 
@@ -58,6 +58,10 @@ class FeCAM(Method):
             "discounts": (0,),
         }.items():
             self.register_buffer(name, torch.zeros(0, *shape))
+
+    @classmethod
+    def needs(cls, config: FeCAMConfig) -> Needs:
+        return Needs(gpu=True)
 
     def grow(self, vocabulary: Vocabulary) -> None:
         self.binary = vocabulary.kind == "binary"

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
-from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
+from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
 from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge
 from trainables.samples import Inputs, Samples
 
@@ -40,6 +40,10 @@ class RanPAC(Method):
         self.register_buffer("projection", torch.randn(shapes["pooled"][0], config.units))
         self.register_buffer("weight", torch.zeros(config.units, 0))
         self.ridge, self.binary = RunningRidge(config.units), False
+
+    @classmethod
+    def needs(cls, config: RanPACConfig) -> Needs:
+        return Needs(gpu=True)
 
     def grow(self, vocabulary: Vocabulary) -> None:
         self.binary = vocabulary.kind == "binary"

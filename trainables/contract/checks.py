@@ -19,6 +19,7 @@ from datagen.storage.result import Result
 from trainables.contract.toy import toy_stream
 from trainables.jobs.entry import run_job
 from trainables.jobs.job import Job, Resources
+from trainables.jobs.progress import Progress, TaskReport
 from trainables.jobs.registry import build_method, locate_method, method_class
 from trainables.jobs.saved import read_model
 from trainables.method import Method
@@ -90,7 +91,7 @@ class _Subject:
     def saved(self) -> Method:
         return read_model(self.result.folder / "model").method
 
-    def differs_when(self, name: str, interrupt: Callable[[dict[str, Any]], None] | None = None) -> bool:
+    def differs_when(self, name: str, interrupt: Progress | None = None) -> bool:
         job = replace(self.job, folder=self.folder / name)
         while not Result(job.folder).is_complete():
             with suppress(_Interrupted):
@@ -129,7 +130,7 @@ def _is_a_function_of_its_seed(subject: _Subject) -> str | None:
 
 
 def _resumes_to_the_same_bytes(subject: _Subject) -> str | None:
-    def crash(_status: dict[str, Any]) -> None:
+    def crash(_status: TaskReport) -> None:
         raise _Interrupted
 
     if subject.differs_when("resumed", crash):

@@ -9,7 +9,8 @@ from datagen.common.node import prepare_node, strictly_if_possible
 from datagen.storage.result import Result
 from trainables.jobs.final import FinalRun
 from trainables.jobs.job import Job, Resources
-from trainables.jobs.trial import Progress, TrialRun
+from trainables.jobs.progress import Progress
+from trainables.jobs.trial import TrialRun
 from trainables.training.loop import train_alone
 from trainables.training.stack import run_together
 from trainables.training.worker_group import WorkerGroup

@@ -167,7 +167,8 @@ class FinalRun(TrialRun):
 
     def held_out(self) -> dict[str, Samples]:
         assert self.job.scored_on
-        return {"val": self.stream.held_out("val"), "scored": self.stream.scored(self.job.scored_on)}
+        val = self.stream.held_out("val")
+        return {"val": val, "scored": val if self.job.chooses else self.stream.scored(self.job.scored_on)}
 
     def snapshot(self, method: Method, samples: dict[str, Samples]) -> Snapshot:
         val = self.evaluate(method, samples["val"])

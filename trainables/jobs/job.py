@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any
 
 from datagen.storage.folder import Folder
@@ -24,7 +24,9 @@ class Job:
     folder: Folder
     """Where checkpoints and the result go. A job whose result is there is not run again."""
     scored_on: HeldOut | None = None
-    """The split that a final run is scored on. None for a trial."""
+    """The split whose outputs it stores. None for a trial that is scored by its accuracy alone."""
+    chooses: bool = False
+    """Whether those outputs are a trial's, which sees no more validation samples than any other."""
     floors: tuple[float | None, ...] = ()
     """A trial is pruned when its validation accuracy after task i is under `floors[i]`."""
     curves: Folder | None = None
@@ -35,6 +37,10 @@ class Job:
     """What a final model must know about its inputs to be used outside the run folder."""
     debug: bool = False
     """Check every step, and raise at a divergence, so that a debugger finds that step's frames."""
+
+    @property
+    def is_trial(self) -> bool:
+        return self.chooses or not self.scored_on
 
 
 @dataclass(frozen=True)
@@ -50,10 +56,10 @@ class Resources:
 
 
 def stacks(jobs: Iterable[Job], most: int) -> Iterator[list[Job]]:
-    """Runs of at most `most` neighbours that belong to one arm."""
-    for _, same in groupby(jobs, lambda job: job.label.rpartition("/")[0]):
-        while stack := list(islice(same, most)):
-            yield stack
+    """Runs of at most `most` neighbours."""
+    left = iter(jobs)
+    while stack := list(islice(left, most)):
+        yield stack
 
 
 def joined_label(jobs: Iterable[Job]) -> str:

@@ -10,7 +10,7 @@ import psutil
 import torch
 import torch.distributed as dist
 
-from datagen.common.errors import UserError
+from datagen.common.errors import LostWorkerError, UserError
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def process_group(
             or isinstance(error, dist.DistNetworkError | dist.DistStoreError)
             or "RemoteError" in str(error)
         ):
-            raise ConnectionError(f"lost another worker: {error}") from None
+            raise LostWorkerError(f"it lost one of its workers ({error})") from None
         raise UserError(
             f"NCCL cannot be set up on {socket.gethostname()}: {' '.join(str(error).split())[:500]} Run "
             "`orchestrator doctor`, or start the nodes with NCCL_DEBUG=INFO. --workers 1 needs no NCCL."

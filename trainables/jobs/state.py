@@ -82,24 +82,27 @@ class Checkpoints:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
 
+    def after(self, done: int) -> Folder:
+        return self.folder / f"{done:04d}"
+
     def save(self, learner: Learner, stream: Stream, record: dict[str, Any]) -> None:
         files = {**state_files(learner.method), **training_files(learner, stream)}
         artefacts = list(learner.method.artefacts)
         meta = {"seed": learner.seed, "done": learner.done, "record": record, "artefacts": artefacts}
-        Result(self.folder / f"{learner.done:04d}").write(files, meta)
+        Result(self.after(learner.done)).write(files, meta)
         for done in self._stored():
             if not learner.done - KEPT < done <= learner.done:
-                self.folder.delete(f"{done:04d}")
+                self.after(done).delete()
 
     def newest_intact(self, usable: Callable[[dict[str, Any]], bool]) -> int:
         """The tasks done in the newest checkpoint that is not torn and whose record is `usable`; else 0."""
-        results = ((done, Result(self.folder / f"{done:04d}")) for done in self._stored())
+        results = ((done, Result(self.after(done))) for done in self._stored())
         intact = (done for done, r in results if r.is_complete(deep=True) and usable(r.meta()["record"]))
         return next(intact, 0)
 
     def restore(self, learner: Learner, stream: Stream, done: int) -> dict[str, Any]:
         """Load the checkpoint after `done` tasks into a new `learner`, and return its record."""
-        result = Result(self.folder / f"{done:04d}")
+        result = Result(self.after(done))
         if (meta := result.meta())["seed"] != learner.seed:
             raise DamagedResultError(f"{result.folder} belongs to another run. Delete it and run again.")
         for step in range(done):

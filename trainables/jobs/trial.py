@@ -1,13 +1,14 @@
 """A job from its last checkpoint to its stored result, scored on validation data."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from datagen.storage.result import Result
 from trainables.jobs.curves import write_curves
 from trainables.jobs.job import Job
+from trainables.jobs.progress import Progress, TaskReport
 from trainables.jobs.registry import build_method, method_class
 from trainables.jobs.state import Checkpoints
 from trainables.method import Method
@@ -17,8 +18,6 @@ from trainables.training.evaluation import Outputs, evaluate
 from trainables.training.loop import DivergedError, Learner, Training, phases, run_tasks
 from trainables.training.stream import Stream
 from trainables.training.worker_group import WorkerGroup
-
-Progress = Callable[[dict[str, Any]], None]
 
 
 class TrialRun:
@@ -60,8 +59,7 @@ class TrialRun:
             ending = {"status": "failed", "cause": f"Diverged: {self.first_fault() or error}."}
         if self.worker_group.leads:
             self.result.commit(self.record.pop("files"), {**self.record, **ending})
-            self.job.folder.delete("progress.json")
-            if not self.job.scored_on:
+            if self.job.is_trial:
                 self.checkpoints.folder.delete()
 
     def first_fault(self) -> DivergedError | None:
@@ -106,25 +104,30 @@ class TrialRun:
         floor = self.job.floors[step] if step < len(self.job.floors) else None
         if not last and floor is not None and accuracy < floor:
             return False
-        status = {
-            "label": self.job.label,
-            "task": self.scenario.named(step),
-            "done": learner.done,
-            "of": self.job.stream.steps,
-        }
-        status["val_accuracy"] = accuracy
+        has_checkpoint = not (self.job.is_trial and last)
         if self.worker_group.leads:
             if self.job.curves:  # Before the checkpoint, after which this task never comes again.
                 write_curves(
                     self.job.curves, self.record["val_accuracy"], self.record["losses"], learner.terms
                 )
-            if self.job.scored_on or not last:
+            if has_checkpoint:
                 self.checkpoints.save(learner, self.stream, self.record)
-            self.job.folder.write_sealed("progress.json", status)
         self.worker_group.agree(None)  # No worker reports a task before it is stored.
         if self.progress:
-            self.progress(status)
+            self.progress(self.task_report(step, has_checkpoint))
         return True
+
+    def task_report(self, step: int, has_checkpoint: bool) -> TaskReport:
+        return TaskReport(
+            self.job.label,
+            self.job.folder,
+            self.scenario.named(step),
+            self.job.stream.steps,
+            list(self.record["val_accuracy"]),
+            list(self.record["losses"]),
+            dict(self.record.get("loss_terms", {})),
+            self.checkpoints.after(step + 1) if has_checkpoint else None,
+        )
 
     def observe(self, method: Method, step: int) -> float:
         """The validation accuracy on the tasks seen."""

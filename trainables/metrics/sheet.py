@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 UNTRAINED = "_untrained"
+LOWER_IS_BETTER = {
+    *("avg_forgetting", "concept_forgetting", "jsd_r", "jsd_c", "concepts_per_class"),
+    *("calibration_error", "calibration_error_raw"),
+}
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from datagen.common.errors import LostWorkerError
+
 T = TypeVar("T")
 
 
@@ -81,7 +83,7 @@ def _talking() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise ConnectionError(f"lost another worker: {error}") from None
+        raise LostWorkerError(f"it lost one of its workers ({error})") from None
 
 
 class _Gather(torch.autograd.Function):

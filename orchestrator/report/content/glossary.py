@@ -97,10 +97,6 @@ ACCURACY = "accuracy"
 """In a table, this stands for each arm's `headline` metric."""
 COUNTS = ("concepts_used", "concepts_per_class")
 """No sample of images bears on these."""
-LOWER_IS_BETTER = {
-    *("avg_forgetting", "concept_forgetting", "jsd_r", "jsd_c", "concepts_per_class"),
-    *("calibration_error", "calibration_error_raw"),
-}
 NEWER = {
     "val_accuracy",
     "calibration_error",

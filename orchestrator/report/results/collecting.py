@@ -114,6 +114,7 @@ def _arm_results(
             "space": arm["space"],
             "trials": search.get("trials", []),
             "others": search.get("others", []),
+            **{key: search[key] for key in ("metric", "mode") if key in search},
         },
         "best_config": search.get("best_config"),
         "seeds": seeds,
@@ -201,7 +202,11 @@ def _trials_table(results: dict[str, Any]) -> bytes:
             "arm": name,
             "search": search.number,
             "trial": number,
-            **{key: trial[key] for key in ("status", "val_accuracy", "seconds", "cause")},
+            **{
+                key: trial[key]
+                for key in ("status", "val_accuracy", "score", "seconds", "cause")
+                if key in trial
+            },
             "best": trial["config"] == search.best_config,
             **{f"config.{key}": value for key, value in trial["config"].items()},
         }

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from datagen.common import plugins
-from datagen.common.errors import UserError
+from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
 from datagen.storage.result import Result
 from orchestrator.report.content.glossary import NEWER, TERMS
@@ -40,6 +40,15 @@ def load_metrics(targets: Sequence[str]) -> dict[str, Metric]:
             raise UserError(f"The metric {target!r} is no function. Write `def {name}(outputs) -> float`.")
         found[name] = function
     return found
+
+
+def check_search_metric(metric: str) -> None:
+    if ":" in metric:
+        load_metrics([metric])
+    elif metric not in TERMS:
+        raise UserError(
+            f"`search.metric` cannot be {metric!r}. {suggest(metric, TERMS)} Give your own as `module:function`."
+        )
 
 
 def add_metrics(arm: ArmFolder, targets: Sequence[str]) -> None:

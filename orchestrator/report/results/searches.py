@@ -19,3 +19,8 @@ def searches_in(arm: Mapping[str, Any]) -> list[StoredSearch]:
         StoredSearch(own["runs"][0], own["trials"], own["best_config"]) for own in arm["search"]["others"]
     )
     return [StoredSearch(0, arm["search"]["trials"], arm["best_config"]), *others]
+
+
+def trial_score(trial: Mapping[str, Any]) -> float | None:
+    """What its search compared: `search.metric`, or by default the validation accuracy."""
+    return trial.get("score", trial["val_accuracy"])

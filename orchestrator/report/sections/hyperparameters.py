@@ -40,6 +40,10 @@ def search(study: Study) -> list[Block]:
             count = "1 trial" if len(trials) == 1 else f"{len(trials)} trials"
             tasks = "1 task" if arm["search"]["tasks"] == 1 else f"{arm['search']['tasks']} tasks"
             title = f"{name}: {count} on {tasks}"
+            if metric := arm["search"].get("metric"):
+                inside.insert(
+                    0, f"The config was chosen by {metric}, and not by the accuracy that is plotted."
+                )
             if others := len(arm["search"]["others"]):
                 title += f", in each of {others + 1} searches"
                 inside.insert(
@@ -113,7 +117,7 @@ def _effects(name: str, keys: dict[str, Groups]) -> TextTable:
 
 
 def _trials(name: str, arm: dict[str, Any]) -> TextTable:
-    keys = list(arm["search"]["space"])
+    keys, metric = list(arm["search"]["space"]), arm["search"].get("metric")
     trials = [
         (own, own.trial_name(at), trial) for own in searches_in(arm) for at, trial in enumerate(own.trials)
     ]
@@ -122,13 +126,14 @@ def _trials(name: str, arm: dict[str, Any]) -> TextTable:
             index,
             *(_value(trial["config"].get(key)) for key in keys),
             number(trial["val_accuracy"]),
+            *([number(trial.get("score"))] if metric else []),
             number(trial["seconds"], digits=1),
             "chosen" if trial["config"] == own.best_config else trial["status"],
         ]
         for own, index, trial in trials
     ]
     notes = [f"Trial {index}: {trial['cause']}" for _, index, trial in trials if trial["cause"]]
-    header = ["trial", *keys, "validation accuracy", "seconds", "status"]
+    header = ["trial", *keys, "validation accuracy", *([metric] if metric else []), "seconds", "status"]
     return TextTable(safe_name(f"trials-{name}"), "Each trial", header, rows, notes)
 
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from datagen.common.errors import UserError, suggest
 from orchestrator.report.content.blocks import Number, TextTable, chance, kept_bytes, margin, number
-from orchestrator.report.content.glossary import ACCURACY, COUNTS, LOWER_IS_BETTER, TERMS, metric_of, title_of
+from orchestrator.report.content.glossary import ACCURACY, COUNTS, TERMS, metric_of, title_of
 from orchestrator.report.results.study import Study
 from orchestrator.report.tables.bold import SHORT_CAPTION, bold_arms
 from orchestrator.report.tables.files import as_latex
 from orchestrator.report.tables.summary import KEPT, own_metrics, results_table
+from trainables.metrics.sheet import LOWER_IS_BETTER
 
 _USUAL = (ACCURACY, "avg_forgetting")
 _KEPT_BYTES = "kept_bytes"

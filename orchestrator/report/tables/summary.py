@@ -21,11 +21,11 @@ from orchestrator.report.content.blocks import (
     number,
     summarised,
 )
-from orchestrator.report.content.glossary import ACCURACY, LOWER_IS_BETTER, TERMS, metric_of, title_of
+from orchestrator.report.content.glossary import ACCURACY, TERMS, metric_of, title_of
 from orchestrator.report.results.over_seeds import differences
 from orchestrator.report.tables.bold import CAPTION, bold_arms
 from orchestrator.upgrade.faults import in_words
-from trainables.metrics.sheet import UNTRAINED
+from trainables.metrics.sheet import LOWER_IS_BETTER, UNTRAINED
 
 KEPT = "kept between tasks"
 _OVER_TASKS = TERMS["avg_accuracy"].title

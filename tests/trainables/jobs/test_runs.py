@@ -47,13 +47,13 @@ class Growing(Method):
 def run(job):
     """The result, and the tasks that this call finished."""
     done = []
-    run_job(job, Resources(), lambda status: done.append(status["done"]))
+    run_job(job, Resources(), lambda status: done.append(status.done))
     return Result(job.folder), done
 
 
 def interrupt(job, after):
     def progress(status):
-        if status["done"] == after:
+        if status.done == after:
             raise InterruptedError
 
     with pytest.raises(InterruptedError):

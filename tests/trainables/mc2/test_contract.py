@@ -87,7 +87,7 @@ def test_a_resumed_run_and_the_saved_model_give_the_same_outputs(few, tmp_path, 
     whole, resumed = (build_job(few, tmp_path / name, *brief(arm), scored_on="test") for name in "ab")
 
     def interrupt(status):
-        if status["done"] == 2:
+        if status.done == 2:
             raise InterruptedError
 
     run_job(whole, Resources())

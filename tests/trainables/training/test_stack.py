@@ -87,7 +87,7 @@ def test_each_resumes_from_its_own_checkpoint(plan, tmp_path, sizes):
     jobs, reports = jobs_of(plan, tmp_path, [{}] * 3), []
 
     def crash(status):
-        reports.append(status["done"])
+        reports.append(status.done)
         if reports == [1, 1, 1, 2]:
             raise InterruptedError
 

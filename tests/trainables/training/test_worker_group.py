@@ -105,8 +105,8 @@ def run(job, name, stop_after=None):
     trained = []
 
     def progress(status):
-        trained.append(status["done"])
-        if status["done"] == stop_after:
+        trained.append(status.done)
+        if status.done == stop_after:
             raise Interrupted
 
     with suppress(Interrupted):
