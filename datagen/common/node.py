@@ -14,6 +14,7 @@ from datagen.common.errors import UserError
 
 DRIVER_VERSIONS = "ORCHESTRATOR_DRIVER_VERSIONS"
 """The variable in which a cluster's workers get the driver's `versions`."""
+GARBAGE_THRESHOLD = 100_000
 _PACKAGES = (
     *("torch", "torchvision", "timm", "transformers", "tokenizers", "sentencepiece", "safetensors"),
     *("numpy", "scipy", "pillow", "pyarrow", "pydantic", "pyswip"),
@@ -133,4 +134,4 @@ def available_memory() -> int:
 
 def collect_garbage_less_often() -> None:
     """For our own processes. At the usual rate, collecting takes an eighth of the time to import torch and Ray."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(GARBAGE_THRESHOLD)

@@ -31,7 +31,8 @@ def map_items(
         rows = _on_actors(rows, call, min(pool.size, items), pool.gpus)
     else:
         rows = _on_tasks(rows, call, pool.size, node)
-    rows.set_name(name)
+    # Without Prometheus, the dashboard counts only blocks.
+    rows.set_name(f"{name}-of-{sum(pool.rows)}-images" if pool.rows else name)
     for batch in rows.iter_batches(batch_size=None, prefetch_batches=0):
         if mistake := batch["mistake"][0]:
             raise UserError(str(mistake))

@@ -1,5 +1,6 @@
 """A private Ray on this machine: it listens on loopback only, sends nothing, and ends with the driver."""
 
+import gc
 import os
 import secrets
 import signal
@@ -17,6 +18,7 @@ from typing import Any
 from unittest.mock import patch
 
 from datagen.common.errors import UserError
+from datagen.common.node import GARBAGE_THRESHOLD
 from orchestrator.cluster.address import ray_temp_root
 from orchestrator.cluster.capacity import local_capacity
 
@@ -65,6 +67,10 @@ def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -
         no_monitor=not dashboard,  # Nothing scales here, but the dashboard shows the autoscaler's status.
     )
 
+    def set_up_worker() -> None:
+        """Ray's own actors spend most of their lives importing, too. This travels whole, and imports nothing."""
+        gc.set_threshold(GARBAGE_THRESHOLD)
+
     with ExitStack() as stack:
         # The calling program may have imported Ray before the variable was set.
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
@@ -88,7 +94,7 @@ def embedded_ray(*, dashboard: bool, env_vars: dict[str, str], **options: Any) -
                 object_store_memory=store_bytes,
                 include_dashboard=None if dashboard else False,  # None: go on if it cannot start.
                 dashboard_host="127.0.0.1",
-                runtime_env={"env_vars": worker_vars},
+                runtime_env={"env_vars": worker_vars, "worker_process_setup_hook": set_up_worker},
                 _temp_dir=str(temp_root),
                 # Ray would end a task's idle process while Train holds its CPU, and torch would be loaded anew.
                 _system_config={**_SYSTEM_CONFIG, "num_workers_soft_limit": cpus},

@@ -11,6 +11,7 @@ import ray.train
 from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2._internal import constants
+from ray.train.v2._internal.callbacks import DatasetsCallback
 from ray.train.v2._internal.exceptions import WorkerHealthCheckFailedError
 from ray.train.v2._internal.execution.storage import StorageContext
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
@@ -45,7 +46,7 @@ def fit(assignment: Assignment, board: Board) -> None:
     )
     run_config.storage_context = storage = _JobsStorage(assignment.jobs[0].folder.parent, label)
     run_config.storage_path = storage.storage_fs_path
-    trainer = DataParallelTrainer(
+    trainer = _Trainer(
         partial(_train_worker, label, board),
         train_loop_config=assignment.hyperparameters,
         backend_config=_OwnProcessGroup(),
@@ -62,6 +63,15 @@ def fit(assignment: Assignment, board: Board) -> None:
         raise meaning_of(error.controller_failure) from None
     finally:
         storage.remove_index()
+
+
+class _Trainer(DataParallelTrainer):
+    """Runs read cached features, so Train need not start a process that hands out Ray data sets."""
+
+    def _create_default_callbacks(self) -> list[Any]:
+        return [
+            each for each in super()._create_default_callbacks() if not isinstance(each, DatasetsCallback)
+        ]
 
 
 class _JobsStorage(StorageContext):

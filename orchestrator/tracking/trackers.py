@@ -63,7 +63,9 @@ class Tracker:
         if not self._waiting:
             return None
         left = len(self._waiting)
-        return f"{self.name} did not take {left} runs ({self._fault}). The same command sends them later."
+        return (
+            f"{self.name} did not take {left} of the runs ({self._fault}). The same command sends them later."
+        )
 
     def _work(self) -> None:
         while record := self._next():

@@ -3,6 +3,7 @@
 import shutil
 import socket
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from orchestrator import load_model, load_run, run_sweep
 from orchestrator.cli import app
 from tests.commands import command_line, environment, numbers
 from tests.photo_experiment import CLASSES, write_photo_experiment
+from trainables.baselines.cbm import CBM
 
 ECE = "examples.calibration:ece"
 
@@ -154,7 +156,7 @@ def test_mlflow_gets_each_trial_and_seed_once_and_may_be_down(home, tmp_path, mo
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed.getsockname()[1]}")
         sweep(home, run, **options, until="search", quiet=False)
-    assert "mlflow did not take 3 runs" in capsys.readouterr().err
+    assert "mlflow did not take 1 of the runs" in capsys.readouterr().err
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store := f"sqlite:///{tmp_path}/mlflow.db")
     monkeypatch.chdir(tmp_path)
     sweep(home, run, **options)
@@ -190,9 +192,9 @@ def test_wandb_offline_gets_each_trial_and_seed_once(home, tmp_path, monkeypatch
     assert all(b"normalise" in log and b"by_task/val_accuracy" in log and b"my photos" in log for log in logs)
     sent = []
     monkeypatch.delenv("WANDB_MODE")
-    monkeypatch.setattr("orchestrator.tracking.ledger._send", lambda _, records: sent.extend(records) or ())
+    monkeypatch.setattr("orchestrator.tracking.trackers.Tracker.send", lambda _, record: sent.append(record))
     sweep(home, run, arms=["ncm"], overrides={"track": "wandb"})
-    assert len({each["id"] for each in sent}) == 3  # What was kept offline is still owed to the server.
+    assert len({each.id for each in sent}) == 3  # What was kept offline is still owed to the server.
 
 
 def test_train_debug_stops_in_pdb_at_the_step(home):
@@ -206,3 +208,48 @@ def test_train_debug_stops_in_pdb_at_the_step(home):
     )
     assert "at step 1 of epoch 2 of experience 1" in done.stdout
     assert "(['classes', 'concepts', 'corrected'], 16, 'CBM')" in done.stdout and done.returncode == 2
+
+
+MEANWHILE = []
+
+
+class Watched(CBM):
+    def end_task(self, task):
+        super().end_task(task)
+        if task.index == 2 and MEANWHILE:
+            MEANWHILE.pop()()
+
+
+def test_mlflow_shows_a_seed_while_it_runs_and_a_resumed_one_goes_on_there(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    mlflow = pytest.importorskip("mlflow")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store := f"sqlite:///{tmp_path}/mlflow.db")
+    monkeypatch.chdir(tmp_path)
+    client = mlflow.MlflowClient(store)
+    experiment = client.create_experiment("colours")
+
+    def shown():
+        return sorted(
+            (run.info.run_name, run.info.status, steps(run, "by_task/val_accuracy"), steps(run, "loss"))
+            for run in client.search_runs([experiment])
+        )
+
+    def steps(run, key):
+        return sorted(point.step for point in client.get_metric_history(run.info.run_id, key))
+
+    trial = ("iciap/trial-0", "FINISHED", [1, 2], [1, 2])
+
+    def look_and_stop():
+        deadline = time.monotonic() + 120
+        while shown() != [("iciap/seed-0", "RUNNING", [1, 2], [1, 2]), trial]:
+            assert time.monotonic() < deadline, shown()
+            time.sleep(0.2)
+        raise KeyboardInterrupt
+
+    MEANWHILE.append(look_and_stop)
+    settings = {"track": "mlflow", "method": f"{__name__}:Watched", "epochs": 1, "search.tasks": 2}
+    options = {"arms": ["iciap"], "seeds": 1, "trials": 1, "overrides": settings}
+    with pytest.raises(KeyboardInterrupt):
+        sweep(home, tmp_path / "run", **options)
+    sweep(home, tmp_path / "run", **options)
+    assert shown() == [("iciap/seed-0", "FINISHED", [1, 2, 3], [1, 2, 3]), trial]

@@ -24,8 +24,8 @@ from orchestrator.executors import on_ray
 from orchestrator.executors.on_ray import ClusterRay
 from tests.commands import ROOT, run_command
 from tests.photo_experiment import write_photo_experiment
-from tests.without_ray import sweep_here
-from trainables.jobs import launcher
+from tests.without_ray import plans, sweep_here
+from trainables.jobs.entry import run_job
 from trainables.jobs.job import Resources
 from trainables.jobs.rendezvous import process_group
 
@@ -151,6 +151,31 @@ def test_cpu_work_asks_for_no_more_than_cpu_nodes_give(cluster):
     assert (aws.cpus_without_gpus, aws.slots(Resources()), aws.slots(Resources(gpus=0.25))) == (20, 20, 16)
 
 
+def test_overlapping_arms_count_gpus_as_well_as_cpus(cluster):
+    machine, head, long_run = (
+        cluster(({"CPU": 16, "GPU": 2}, having())),
+        Resources(gpus=0.25),
+        Resources(gpus=1),
+    )
+    assert [machine.spare(claims, gpu=True) for claims in ([], [head], [head] * 4, [head, long_run])] == [
+        2,
+        1,
+        1,
+        0,
+    ]
+    assert machine.spare([head, long_run], gpu=False) == 14
+    assert machine.holds([head] * 8 + [Resources()] * 8)
+    assert not machine.holds([head] * 9) and not machine.holds([head] * 8 + [Resources()] * 9)
+
+
+def test_work_that_needs_no_gpu_holds_none_and_keeps_its_key(gpus, tmp_path):
+    gpus("8.6")
+    arms = ["resnet50-continual", "resnet50-ridge", "objects-rules"]
+    usual, asked = (plans("kandy2", tmp_path, *more, only=arms, smoke=True) for more in ([], ["gpus=0.25"]))
+    assert [(plan.resources.gpus, plan.on_gpus) for plan in usual] == [(0.25, True), (0, True), (0, True)]
+    assert [plan.key for plan in usual] == [plan.key for plan in asked]
+
+
 def test_apple_silicon_has_no_gpu_for_us(cluster):
     assert cluster(({"CPU": 8, "GPU": 1}, having(is_mac=True))).capacity == Capacity(8, 0, 1)
 
@@ -163,8 +188,8 @@ def test_a_node_with_other_versions_is_refused_when_the_sweep_starts_or_when_it_
     drivers = json.loads(worker_variables()[node.DRIVER_VERSIONS])
     assert drivers["numpy"] == metadata.version("numpy")
     monkeypatch.setenv(node.DRIVER_VERSIONS, json.dumps({**drivers, "numpy": "1.0"}))
-    failure = launcher.work([SimpleNamespace(label="x")], Resources())
-    assert failure.by_user and f"numpy {drivers['numpy']}, not 1.0" in failure.message
+    with pytest.raises(UserError, match=f"numpy {drivers['numpy']}, not 1.0"):
+        run_job(None, Resources())
 
 
 def test_the_hubs_settings_reach_the_workers_and_its_secrets_only_as_an_argument(monkeypatch):

@@ -1,27 +1,15 @@
 """The report in Chromium, which may load the one file and nothing else."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
+from tests.browser import chromium
 from tests.orchestrator.report.run_folders import CHINESE, FORMULA, HOSTILE, SCRIPT, SYMBOLS
-
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--no-proxy-server",
-]
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield (browser := playwright.chromium.launch(executable_path=chromium, args=OFFLINE))
-        browser.close()
+    with chromium() as running:
+        yield running
 
 
 @pytest.mark.parametrize("width", [1280, 360])

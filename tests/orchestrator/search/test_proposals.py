@@ -3,14 +3,16 @@ from statistics import median
 
 import pytest
 
+from orchestrator.executors.optuna_search import TunesStudy
+from orchestrator.executors.studies import PlainStudy
 from orchestrator.experiment.space import Choices, Interval, Space
 from orchestrator.search.proposals import Proposer
 
 LINE = Space({"x": Interval(0, 1, False, False)})
 
 
-def search(space, defaults, sampler="tpe", *, seed=0, waves=10, score=lambda point: 0.5):
-    proposer, points = Proposer(space, defaults, sampler, seed), []
+def search(space, defaults, sampler="tpe", *, seed=0, waves=10, score=lambda point: 0.5, study=PlainStudy):
+    proposer, points = Proposer(space, defaults, sampler, seed, study), []
     for _ in range(waves):
         wave = list(itertools.islice(iter(proposer.propose, None), 4))
         proposer.tell([score(point) for point in wave])
@@ -43,6 +45,18 @@ def test_tpe_is_a_function_of_its_seed_and_scores():
 
     assert points(0, 1) == points(0, 1) != points(1, 1)
     assert points(0, 1) != points(0, -1)
+
+
+@pytest.mark.parametrize("b", [Interval(1, 9, True, True), Interval(1e-3, 9, True, False)])
+def test_rays_optuna_search_proposes_what_optuna_alone_does_through_repeats_and_failures(b):
+    space, defaults = Space({"a.x": Choices(("x", [1])), "b": b}), {"a.x": "x", "b": 3}
+    through_ray, alone = (
+        search(
+            space, defaults, waves=5, score=lambda point: point["b"] if point["b"] < 7 else None, study=study
+        )
+        for study in (TunesStudy, PlainStudy)
+    )
+    assert through_ray == alone and len(alone) >= 18
 
 
 def test_tpe_moves_towards_high_scores():
