@@ -50,6 +50,7 @@ def main() -> None:
             killed = sweep.kill_worker(driver, stage, steps := rng.randint(2, 6), title)
             print(f"Killed {killed} {steps} steps into {stage}. Stored: {sweep.stored()}.", flush=True)
         require(numbers(sweep.finish(driver)) == expected, "The numbers differ after workers were killed.")
+        require(len(restarts := sweep.restarts()) == 2, f"Two restarts were not announced: {restarts}")
     print("That sweep went on by itself, to the same numbers. Nothing was redone.", flush=True)
 
     pair = [*EXPERIMENT, "--arm", "two-workers"]
@@ -61,6 +62,8 @@ def main() -> None:
         require(
             numbers(sweep.finish(driver)) == expected, "The numbers differ after a Train worker was killed."
         )
+        require(restarts := sweep.restarts(), "The restart was not announced.")
+        print(*restarts, sep="\n")
     print("That sweep too went on to the same numbers.")
     shutil.rmtree(home)
 

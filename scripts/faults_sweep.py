@@ -82,6 +82,9 @@ class WatchedSweep:
         self.check_nothing_redone()
         return name
 
+    def restarts(self) -> list[str]:
+        return [line for line in self._output().splitlines() if "restarts from" in line]
+
     def stored(self) -> str:
         return ", ".join(f"{stage} {len(list(self.home.glob(files)))}" for stage, files in _STORED.items())
 

@@ -110,25 +110,32 @@ def sweep_and_lose_a_node(hosts: list[Host], run: Folder) -> None:
     def in_the_last_run() -> Host | None:
         if job.done():
             raise AssertionError(f"The job ended too soon:\n{job.result().stdout}")
-        return next((host for host in workers if "two-workers/seed-0: task 2" in host.worker_output()), None)
+        return next((host for host in workers if trained(host, task=2)), None)
 
     pool = ThreadPoolExecutor(1)
     job = pool.submit(head.run, f"ray job submit --submission-id small -- {SWEEP} {BOTH_ARMS}")
     lost = until(in_the_last_run, "a worker host trained the two-worker arm", pause=0.2)
     lost.lose()
-    require("two-workers/seed-0: task 8" not in lost.worker_output(), "The run ended before the loss.")
+    require(not trained(lost, task=8), "The run ended before the loss.")
     say(f"Lost {lost.name} in the middle of a run on two hosts.")
     require(job.result().returncode == 0, job.result().stdout)
 
     for host in hosts:
-        runs = sorted(set(re.findall(r"^small/(\S+): task", host.worker_output(), re.MULTILINE)))
+        runs = sorted(
+            set(re.findall(r"^small/(\S+)(?: on worker \d)?, task", host.worker_output(), re.MULTILINE))
+        )
         require(runs, f"{host.name} trained nothing.")
         say(f"{host.name} trained {', '.join(runs)}.")
-    first = sum(host.worker_output().count("two-workers/seed-0: task 1 ") for host in hosts)
+    first = sum(trained(host, task=1) for host in hosts)
     require(first == 2, f"The two workers trained the first task {first} times, and not once each.")
     arms = run.read_json("results.json")["arms"]
     require([len(arm["seeds"]) for arm in arms.values()] == [2, 1], f"Seeds are missing: {arms}")
     say(head.run(f"python -m orchestrator.status {run}").stdout)
+
+
+def trained(host: Host, task: int) -> int:
+    """How often this host's workers have finished that task of the two-worker arm's final run."""
+    return len(re.findall(rf"two-workers/seed-0 on worker \d, task {task} ", host.worker_output()))
 
 
 def until(found: Callable[[], T | None], what: str, pause: float) -> T:

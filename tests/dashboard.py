@@ -26,7 +26,7 @@ class Dashboard:
             self.page.reload()
             self.page.get_by_text(section).click()
             if section == "Task Table":
-                self.page.get_by_label("Page Size").fill("200")
+                self.page.get_by_label("Page Size").fill("1000")
             row = self.page.get_by_role("row")
             for text in texts:
                 row = row.filter(has_text=text)

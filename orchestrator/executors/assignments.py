@@ -38,7 +38,10 @@ class Assignment:
     @property
     def title(self) -> str:
         """Such as `kandy2/cem/trial-3 lr=0.001`."""
-        values = (f"{key}={json.dumps(value)}" for key, value in self.hyperparameters.items())
+        values = (
+            f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={json.dumps(value)}"
+            for key, value in self.hyperparameters.items()
+        )
         return " ".join([self.label, *values, *(["(Ray Train)"] if self.on_train else [])])
 
     def __repr__(self) -> str:

@@ -139,6 +139,7 @@ def _train_worker(label: str, board: Board, config: dict[str, Any]) -> None:
     speakers = [job.folder for job in assignment.jobs[:: resources.stack]]
 
     def progress(report: "TaskReport") -> None:
+        print(f"{report.label} on worker {rank}, {report}", flush=True)
         if rank == 0:
             board.post(label, report)
         if report.folder in speakers:
