@@ -110,7 +110,7 @@ class Host:
 
     def worker_output(self) -> str:
         """What Ray's workers have printed on this host."""
-        files = self.disk.glob("tmp/ray/session_2*/logs/worker-*.[oe][ur][tr]")
+        files = self.disk.glob("tmp/ray/session_2*/logs/worker-*")
         return "".join(file.read_text(errors="replace") for file in files)
 
     def lose(self) -> None:

@@ -117,12 +117,16 @@ def _on_gpus(arm: CheckedArm, executor: Executor) -> bool:
     return bool(executor.capacity.gpus) and arm.spec.gpus != 0
 
 
+def _usual_gpus(arm: CheckedArm, alone: bool) -> float:
+    if not (arm.trains_by_gradient or arm.needs.gpu or arm.needs.long_runs):
+        return 0
+    return 1 if alone else _SMALL_HEAD_GPUS
+
+
 def _resources(arm: CheckedArm, executor: Executor, precision: str) -> Resources:
     spec, capacity = arm.spec, executor.capacity
     alone = spec.workers > 1 or arm.needs.long_runs  # NCCL takes one process for each GPU.
-    gains = arm.trains_by_gradient or arm.needs.gpu or arm.needs.long_runs
-    usual = (1 if alone else _SMALL_HEAD_GPUS) if capacity.gpus and gains else 0
-    gpus = usual if spec.gpus is None else spec.gpus
+    gpus = _usual_gpus(arm, alone) * bool(capacity.gpus) if spec.gpus is None else spec.gpus
     place = executor.place
     executor.check_workers(arm.name, spec.workers)
     if spec.workers > capacity.cpus:

@@ -109,13 +109,7 @@ def _arm_results(
         **_where_set(arm),
         "evaluated_on": final["scored_on"] if current else None,
         "finished": bool(search.get("finished")) and (search["best_config"] is None or finished),
-        "search": {
-            "tasks": arm["identity"]["search.tasks"],
-            "space": arm["space"],
-            "trials": search.get("trials", []),
-            "others": search.get("others", []),
-            **{key: search[key] for key in ("metric", "mode") if key in search},
-        },
+        "search": _search_results(arm, search),
         "best_config": search.get("best_config"),
         "seeds": seeds,
         "failed_seeds": failed,
@@ -130,6 +124,16 @@ def _arm_results(
         "data_notes": arm.get("data_notes", []),
         "data_card": arm.get("card"),
     }, terms
+
+
+def _search_results(arm: dict[str, Any], search: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "tasks": arm["identity"]["search.tasks"],
+        "space": arm["space"],
+        "trials": search.get("trials", []),
+        "others": search.get("others", []),
+        **{key: search[key] for key in ("metric", "mode") if key in search},
+    }
 
 
 def _where_set(arm: dict[str, Any]) -> dict[str, Any]:
