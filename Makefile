@@ -14,7 +14,9 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 sweep: setup
 	$(BIN)/python -m orchestrator.sweep $(EXPERIMENT) $(ARGS)
 
+# The tests start hundreds of processes, each of which would compile the source if bytecode is switched off.
 test: lint docs .tools/.seaweedfs .tools/.chromium
+	$(BIN)/python -m compileall -q orchestrator trainables datagen
 	$(PYTEST) $(ARGS)
 
 quick: setup-dev

@@ -2,7 +2,7 @@ import gc
 import os
 import pickle
 
-# The suite runs in as many processes as there are cores, and threads beyond that only spin.
+# The suite has a process for each core, and threads beyond that only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest
@@ -20,6 +20,12 @@ providers._get_local_constants = lambda: providers._local_constants
 gc.set_threshold(50_000)
 
 _RAY_FIXTURES = {"shared_ray", "smoke"}
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, because tests on Ray spend much of their time waiting."""
+    return os.cpu_count() + 1
 
 
 @pytest.hookimpl(tryfirst=True)

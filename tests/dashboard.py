@@ -37,6 +37,9 @@ class Dashboard:
                 if not tries_left:
                     raise
 
+    def ask(self, path):
+        return self.page.request.get(f"{self.address}/api/{path}").json()
+
     def log_of(self, row, last):
         """One click away."""
         row.get_by_role("link").first.click()

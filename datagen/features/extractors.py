@@ -15,7 +15,7 @@ def open_extractor(
     backbones: Sequence[Backbone], revision: str, objects: PinnedObjects | None, **options: Any
 ) -> Extract:
     """What gives the features of those backbones, or of the objects. `options` are an `Extractor`'s."""
-    if backbones[0].name == FEATURES:
+    if not objects and backbones[0].name == FEATURES:
         return lambda vectors: [{"pooled": np.asarray(vectors, np.float32)}]
     from datagen.features.objects.extractor import ObjectExtractor  # It imports SciPy.
 

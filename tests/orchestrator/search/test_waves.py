@@ -85,4 +85,4 @@ def test_a_trials_score_is_the_mean_over_its_seeds(home, tmp_path):
     each = [job.folder.read_json("manifest.json")["meta"]["val_accuracy"][-1] for job in trial.jobs]
     assert len({job.seed for job in trial.jobs}) == 3
     assert len(set(each)) > 1
-    assert trial.score == pytest.approx(sum(each) / 3)
+    assert trial.val_accuracy == pytest.approx(sum(each) / 3)

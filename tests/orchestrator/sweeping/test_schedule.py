@@ -12,10 +12,14 @@ from pathlib import Path
 import pytest
 
 from orchestrator import load_run
+from orchestrator.cluster.capacity import Capacity
+from orchestrator.executors.in_process import InProcess
 from orchestrator.run_folder.time_left import Part, seconds_left, spend
 from orchestrator.sweeping.effort import cheapest_first
+from orchestrator.sweeping.work_queue import WorkQueue
 from tests.commands import command_line, environment, numbers
 from tests.without_ray import plans, sweep_here
+from trainables.jobs.job import Resources
 
 EXPERIMENT = """
 data: {source: kandy, curriculum: kandy2, tasks: 2, train_size: 10, val_size: 4, test_size: 4}
@@ -123,3 +127,22 @@ def test_the_time_left_follows_the_pace_of_the_most_similar_work():
     # Features take 0.4 s for each expected one, and training 3 s. All that was measured took 40 s for 35.
     assert seconds_left(parts, "final") == pytest.approx(3 * (20 + 50))
     assert seconds_left(parts) == pytest.approx(0.4 * 75 + 3 * (20 + 50) + 40)
+
+
+def test_features_leave_room_for_earlier_arms_and_take_it_once_those_are_done(experiment, monkeypatch):
+    pools, coming = [], [Resources()] * 3
+    monkeypatch.setattr(InProcess, "capacity", Capacity(cpus=4, gpus=0, nodes=1))
+    monkeypatch.setattr(WorkQueue, "coming", lambda _: coming if len(pools) == 1 and not ended else [])
+    monkeypatch.setattr("orchestrator.stages.features._IMAGES_AN_ACTOR", 1)
+    ended, usual = [], InProcess.map
+
+    def map_(self, step, work, items, pool):
+        pools.append((step, pool.size, items))
+        for item in usual(self, step, work, items, pool):
+            ended.extend([item] * (step == "features"))
+            yield item
+
+    monkeypatch.setattr(InProcess, "map", map_)
+    sweep_here(experiment, cache="cache", arms="quick", until="features", quiet=True)
+    shards = len(list(Path("cache").glob("features/*/*/manifest.json")))
+    assert pools[1:] == [("features", 1, shards), ("features", 4, shards - 1)]

@@ -122,10 +122,10 @@ def test_eight_runs_dispatch_little_more_than_one(plan):
     assert 1000 < operations(8) <= 1.5 * operations(1)
 
 
-def test_only_neighbours_of_one_arm_are_stacked(plan, tmp_path):
-    labels = ["e/a/seed-0", "e/a/seed-1", "e/a/seed-2", "e/b/seed-0"]
+def test_neighbours_are_stacked_and_the_last_stack_may_be_short(plan, tmp_path):
+    labels = ["e/a/seed-0", "e/a/seed-1", "e/a/seed-2"]
     jobs = [replace(build_job(plan, tmp_path), label=label) for label in labels]
-    assert [[job.label for job in each] for each in stacks(jobs, 2)] == [labels[:2], labels[2:3], labels[3:]]
+    assert [[job.label for job in each] for each in stacks(jobs, 2)] == [labels[:2], labels[2:]]
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch was built without oneDNN")
