@@ -84,9 +84,9 @@ def _on_actors(rows: Any, call: _Call, size: int, gpus: float) -> Any:
     # An actor takes one item at a time, so the pool must grow when all are busy, not when items queue up.
     rows.context.autoscaling_config.actor_pool_util_upscaling_threshold = 1.0
     held = {"num_cpus": 1, **({"num_gpus": gpus} if gpus else {})}
-    return rows.map_batches(
-        ModelActor, batch_size=None, fn_constructor_args=(call,), compute=strategy, **held
-    )
+    # For a GPU, `map_batches` insists on a number of rows, which would mix items. Ray's `map_groups` does this too.
+    map_batches = rows.map_batches_internal if gpus else rows.map_batches
+    return map_batches(ModelActor, batch_size=None, fn_constructor_args=(call,), compute=strategy, **held)
 
 
 def _decoded(rows: Any, decoders: Decoders) -> Any:

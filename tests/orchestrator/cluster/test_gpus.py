@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from contextlib import nullcontext
 from importlib import metadata
@@ -22,7 +23,7 @@ from orchestrator.cluster.start import worker_variables
 from orchestrator.cluster.survey import Facts
 from orchestrator.executors import on_ray
 from orchestrator.executors.on_ray import ClusterRay
-from tests.commands import ROOT, run_command
+from tests.commands import ROOT, environment, run_command
 from tests.photo_experiment import write_photo_experiment
 from tests.without_ray import plans, sweep_here
 from trainables.jobs.entry import run_job
@@ -328,3 +329,36 @@ def test_busy_cpus_do_not_make_ray_data_ask_for_a_gpu_node(monkeypatch, with_gpu
     capacity = SimpleNamespace(cpus=with_gpu_nodes, nodes=3)
     cluster = SimpleNamespace(name="x", start=list, say=print, capacity=capacity, cpus_without_gpus=20)
     assert list(ClusterRay.map(cluster, "features", print, 99, Pool(20))) == [asked]
+
+
+_ON_A_GPU_ACTOR = """
+import os, numpy as np, ray
+from datagen.workers import pipelines
+from datagen.workers.work import Decoders, Pool
+from orchestrator.cluster.start import ray_session
+
+def work(item, pixels):
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == "0"
+    assert pixels.shape == (2, item + 1, 3) and (pixels == item).all()
+
+class WithoutCuda(pipelines._Call):
+    def __init__(self, work, gpu):
+        super().__init__(work, False)
+
+pipelines._Call = WithoutCuda
+decoders = Decoders(1, lambda item: np.full((2, item + 1, 3), item, np.uint8))
+with ray_session("local", name="gpu", dashboard=False):
+    pool = Pool(1, gpus=1, decoders=decoders, rows=[1, 2, 3])
+    next(items := pipelines.map_items("given-up", work, 3, pool))
+    items.close()
+    print(sorted(pipelines.map_items("whole", work, 3, pool)))
+"""
+
+
+@pytest.mark.ray
+def test_an_actor_on_a_gpu_gets_each_shard_whole_from_cpus_and_a_closed_pool_gives_the_gpu_back():
+    variables = environment(RAY_OVERRIDE_RESOURCES='{"GPU": 1, "CPU": 2}')
+    done = subprocess.run(
+        [sys.executable, "-c", _ON_A_GPU_ACTOR], env=variables, capture_output=True, text=True, timeout=300
+    )
+    assert done.stdout == "[0, 1, 2]\n", done.stderr
