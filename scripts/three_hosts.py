@@ -122,7 +122,7 @@ def sweep_and_lose_a_node(hosts: list[Host], run: Folder) -> None:
 
     for host in hosts:
         runs = sorted(
-            set(re.findall(r"^small/(\S+)(?: on worker \d)?, task", host.worker_output(), re.MULTILINE))
+            set(re.findall(r"^small/(\S+)(?: on worker \d)?, task", host.worker_output("err"), re.MULTILINE))
         )
         require(runs, f"{host.name} trained nothing.")
         say(f"{host.name} trained {', '.join(runs)}.")

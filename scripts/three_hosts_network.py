@@ -108,9 +108,9 @@ class Host:
         ssh = ["ssh", *options, f"-i{KEY}", f"root@{self.name}", f". ~/.bashrc; ({command}) 2>&1"]
         return subprocess.run(ssh, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, timeout=1800)
 
-    def worker_output(self) -> str:
+    def worker_output(self, stream: str = "out") -> str:
         """What Ray's workers have printed on this host."""
-        files = self.disk.glob("tmp/ray/session_2*/logs/worker-*")
+        files = self.disk.glob(f"tmp/ray/session_2*/logs/worker-*.{stream}")
         return "".join(file.read_text(errors="replace") for file in files)
 
     def lose(self) -> None:
