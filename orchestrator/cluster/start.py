@@ -47,6 +47,8 @@ _LOOPBACK_ONLY = "false"  # Ray reads it as it does "0", which tells our setting
 _PACKAGES = ("orchestrator", "trainables", "datagen", "search_spaces")
 _CHECKOUT = Path(__file__).resolve().parents[2]
 _LARGEST_UPLOAD_BYTES = 20 << 20
+_LEAVING_SECONDS = 5
+"""After SIGTERM. Slurm ends the cluster at the same moment, and Ray would wait a minute for it to come back."""
 
 
 @dataclass(frozen=True)
@@ -108,15 +110,24 @@ def _connected(target: str | None, name: str, dashboard: bool) -> Iterator[None]
     job = ray.job_config.JobConfig(metadata={"job_name": name}, _py_driver_sys_path=_import_paths())
     options: dict[str, Any] = {"namespace": name, "job_config": job, "log_to_driver": False}
     on_main_thread = threading.current_thread() is threading.main_thread()
+    deadline = threading.Timer(_LEAVING_SECONDS, os._exit, [128 + signal.SIGTERM])
+    deadline.daemon = True
+
+    def end(number: int, _: object) -> None:
+        if target and not deadline.ident:
+            deadline.start()
+        sys.exit(128 + number)
+
     with ExitStack() as stack:
         if on_main_thread:
             stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
         if target:
+            stack.callback(deadline.cancel)
             stack.enter_context(_joined(target, options))
         else:
             stack.enter_context(embedded_ray(dashboard=dashboard, env_vars=_SETTINGS, **options))
         if on_main_thread:  # Ray's own handler prints a native stack trace first.
-            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            signal.signal(signal.SIGTERM, end)
         yield
 
 
