@@ -6,6 +6,7 @@ worker finds all else here, with the hub's token. The actor keeps pickles, so th
 
 import asyncio
 from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -18,12 +19,20 @@ if TYPE_CHECKING:
     from orchestrator.executors.assignments import Assignment
     from trainables.jobs.progress import TaskReport
 
-_PATIENCE_SECONDS = 0.25
+_PATIENCE_SECONDS = 1.0
+"""The longest that the driver waits for news, before it looks for new work, for timeouts and for a stop."""
 
 
 @dataclass(frozen=True)
 class Started:
     """A worker has its resources and its libraries."""
+
+
+@dataclass(frozen=True)
+class Reserved:
+    """Train holds this placement group. It would outlive a controller that is killed."""
+
+    group: Any
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,7 @@ class _Notices:
 
     async def withdraw(self, label: str) -> None:
         del self.assignments[label], self.events[label]
+        await self._wake()
 
     async def assignment(self, label: str) -> bytes | None:
         return self.assignments.get(label)
@@ -60,25 +70,26 @@ class _Notices:
         if label in self.events:
             self.events[label].append(event)
             self.unread.append((label, event))
-            async with self.changed:
-                self.changed.notify_all()
+            await self._wake()
 
     async def count(self, label: str) -> int:
         return len(self.events.get(label, ()))
 
     async def after(self, label: str, seen: int) -> list[bytes] | None:
-        await self._until(lambda: len(self.events.get(label, ())) > seen)
+        async with self.changed:
+            await self.changed.wait_for(lambda: label not in self.events or len(self.events[label]) > seen)
         return self.events[label][seen:] if label in self.events else None
 
     async def news(self) -> list[tuple[str, bytes]]:
-        await self._until(lambda: self.unread)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS), self.changed:
+                await self.changed.wait_for(lambda: self.unread)
         news, self.unread = self.unread, []
         return news
 
-    async def _until(self, is_there: Any) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS), self.changed:
-                await self.changed.wait_for(is_there)
+    async def _wake(self) -> None:
+        async with self.changed:
+            self.changed.notify_all()
 
 
 class Board:
@@ -104,19 +115,24 @@ class Board:
             raise WithdrawnError
         return cloudpickle.loads(found)
 
-    def post(self, label: str, event: "Started | TaskReport | Restarted | Ended") -> None:
+    def post(self, label: str, event: "Reserved | Started | TaskReport | Restarted | Ended") -> None:
         ray.get(self._actor.post.remote(label, cloudpickle.dumps(event)))
 
     def count(self, label: str) -> int:
         """Of an assignment's events so far."""
         return ray.get(self._actor.count.remote(label))
 
-    def after(self, label: str, seen: int) -> list[Any]:
-        """An assignment's events after the first `seen`. It waits a moment for one."""
-        if (events := ray.get(self._actor.after.remote(label, seen))) is None:
-            raise WithdrawnError
-        return list(map(cloudpickle.loads, events))
+    def events(self, label: str, seen: int, work: "Future[Any]") -> Iterator[Any]:
+        """An assignment's events after the first `seen`, as they come, until `work` is done."""
+        while not work.done() or self.count(label) > seen:
+            coming = self._actor.after.remote(label, seen).future()
+            wait([coming, work], return_when=FIRST_COMPLETED)
+            if coming.done() or self.count(label) > seen:
+                if (events := coming.result()) is None:
+                    raise WithdrawnError
+                seen += len(events)
+                yield from map(cloudpickle.loads, events)
 
     def news(self) -> Iterator[tuple[str, Any]]:
-        """For the driver: all assignments' events since the last call, with their labels. It waits likewise."""
+        """For the driver: all assignments' events since the last call, with their labels. It waits for one."""
         return ((label, cloudpickle.loads(event)) for label, event in ray.get(self._actor.news.remote()))

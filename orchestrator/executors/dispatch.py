@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 from ray.exceptions import RayError
+from ray.util import remove_placement_group
 
 from datagen.common.errors import MethodError, UserError
 from datagen.features.backbones.hub import Access
 from orchestrator.cluster.waiting import Demand, NodeWait
 from orchestrator.executors.assignments import Assignment, Assignments
-from orchestrator.executors.board import Board, Ended, Restarted, WithdrawnError
+from orchestrator.executors.board import Board, Ended, Reserved, Restarted, WithdrawnError
 from orchestrator.executors.failures import RESTARTS, InterruptionError, out_of_restarts
 from orchestrator.executors.silence import Silence
 from orchestrator.executors.tasks import attempt
@@ -29,6 +31,7 @@ class Dispatcher:
         self._fit, self._wait, self._board = fit, wait, Board()
         self._tuning, self._threads = Tuning(name, self._board, most), ThreadPoolExecutor(most, "final")
         self._finals: list[Future[None]] = []
+        self._reserved: dict[str, Any] = {}
         self._running: dict[str, tuple[Assignment, Silence]] = {}
 
     def run(self, assignments: Assignments) -> None:
@@ -48,8 +51,13 @@ class Dispatcher:
         with suppress(RayError):
             for label in self._running:
                 self._board.withdraw(label)
+            for label, event in self._board.news() if self._running else ():
+                if isinstance(event, Reserved):
+                    self._reserved[label] = event.group
         self._tuning.close()
         self._threads.shutdown()
+        for label in list(self._reserved):
+            self._free(label)
         self._board.close()
 
     def _fits(self, assignment: Assignment) -> bool:
@@ -87,7 +95,10 @@ class Dispatcher:
         assignment, silence = self._running[label]
         if isinstance(event, Ended):
             self._end(assignment, event.failure, assignments)
+        elif isinstance(event, Reserved):
+            self._reserved[label] = event.group
         elif isinstance(event, Restarted):
+            self._free(label)
             silence.pause()
             assignments.say(f"{label} restarts from its last checkpoint, because {event.cause}.")
         else:
@@ -97,8 +108,13 @@ class Dispatcher:
 
     def _end(self, assignment: Assignment, failure: Exception | None, assignments: Assignments) -> None:
         self._board.withdraw(assignment.label)
+        self._free(assignment.label)
         del self._running[assignment.label]
         assignments.finish(assignment, failure)
+
+    def _free(self, label: str) -> None:
+        if group := self._reserved.pop(label, None):
+            remove_placement_group(group)
 
     def _look_around(self, assignments: Assignments) -> None:
         self._tuning.check()

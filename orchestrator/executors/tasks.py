@@ -37,13 +37,8 @@ def attempt(label: str, board: Board) -> Iterator[TaskReport]:
     assignment, seen = board.assignment(label)[0], board.count(label)
     task = _launch(assignment, board)
     try:
-        is_over = False
-        while not is_over:
-            is_over = bool(ray.wait([task], timeout=0)[0])
-            for event in board.after(label, seen) if not is_over or board.count(label) > seen else ():
-                seen += 1
-                if isinstance(event, TaskReport):
-                    yield event
+        events = board.events(label, seen, task.future())
+        yield from (event for event in events if isinstance(event, TaskReport))
         ray.get(task)
     except RayError as error:
         raise meaning_of(error) from None
@@ -100,10 +95,8 @@ def _train_on_workers(label: str, board: Board) -> None:
 
     with ThreadPoolExecutor(1) as thread:
         run = thread.submit(fit, assignment, board)
-        while not run.done() or board.count(label) > seen:
-            for event in board.after(label, seen):
-                seen += 1
-                _log_event(event)
+        for event in board.events(label, seen, run):
+            _log_event(event)
         run.result()
 
 

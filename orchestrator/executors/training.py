@@ -12,7 +12,9 @@ from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2._internal import constants
 from ray.train.v2._internal.callbacks import DatasetsCallback
+from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2._internal.exceptions import WorkerHealthCheckFailedError
+from ray.train.v2._internal.execution.callback import WorkerGroupCallback
 from ray.train.v2._internal.execution.storage import StorageContext
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
@@ -22,7 +24,7 @@ from datagen.common.node import collect_garbage_less_often, prepare_node
 from datagen.storage.filesystems import explaining_full_disk
 from datagen.storage.folder import Folder
 from orchestrator.executors.assignments import Assignment
-from orchestrator.executors.board import Board, Restarted, Started
+from orchestrator.executors.board import Board, Reserved, Restarted, Started
 from orchestrator.executors.failures import RESTARTS, InterruptionError, out_of_restarts
 from orchestrator.executors.tasks import meaning_of
 
@@ -42,7 +44,7 @@ def fit(assignment: Assignment, board: Board) -> None:
     run_config = ray.train.RunConfig(
         name=re.sub(r"[^A-Za-z0-9_+=-]+", ".", label)[:200],
         failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
-        callbacks=[_Failures(label, board)],
+        callbacks=[_Failures(label, board), _Reservation(label, board)],
     )
     run_config.storage_context = storage = _JobsStorage(assignment.jobs[0].folder.parent, label)
     run_config.storage_path = storage.storage_fs_path
@@ -66,12 +68,24 @@ def fit(assignment: Assignment, board: Board) -> None:
 
 
 class _Trainer(DataParallelTrainer):
-    """Runs read cached features, so Train need not start a process that hands out Ray data sets."""
+    """Without two processes that Train starts for each run, and that cost more than a small head's training.
+
+    One hands out Ray data sets, while runs read cached features. The other frees the workers' resources if the
+    controller dies, which the driver does instead.
+    """
 
     def _create_default_callbacks(self) -> list[Any]:
-        return [
-            each for each in super()._create_default_callbacks() if not isinstance(each, DatasetsCallback)
-        ]
+        needless = DatasetsCallback | PlacementGroupCleanerCallback
+        return [each for each in super()._create_default_callbacks() if not isinstance(each, needless)]
+
+
+class _Reservation(WorkerGroupCallback):
+    def __init__(self, label: str, board: Board) -> None:
+        self.label, self.board = label, board
+
+    def after_worker_group_start(self, worker_group: Any) -> None:
+        held = worker_group.get_worker_group_state().placement_group_handle
+        self.board.post(self.label, Reserved(held.placement_group))
 
 
 class _JobsStorage(StorageContext):

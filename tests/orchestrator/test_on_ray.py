@@ -28,6 +28,7 @@ search: {tasks: 2}
 arms:
   café:
     stack: 2
+    cpus: 2
     method: troubled:Mortal
     fixed: {concepts: 6, embedding: 4, epochs: 2, batch_size: 5, lr: 0.002}
     space: {lr: {low: 1e-4, high: 1e-1, log: true}}
@@ -46,6 +47,7 @@ SHOWN = (
 METHODS = """
 import os, pathlib, time
 import ray.train
+from ray.train.v2._internal.execution.context import get_train_context
 from trainables.baselines.ridge import Ridge
 from trainables.cem.method import CEM
 
@@ -53,6 +55,7 @@ HERE = pathlib.Path(__file__).parent
 
 class Mortal(CEM):
     "After its first task, the first trial and the first final run each wait for the test, and then die once."
+    "In its last task, the final run then loses Train's controller. Its CPUs are all there are."
 
     def end_task(self, task):
         super().end_task(task)
@@ -65,6 +68,10 @@ class Mortal(CEM):
                 while (HERE / stage).exists():
                     time.sleep(0.1)
                 os._exit(1)
+        if task.index == 2 and (HERE / "controller").exists():
+            (HERE / "controller").unlink()
+            ray.kill(get_train_context().controller_actor)
+            time.sleep(600)
 
     def grow(self, vocabulary):
         self.outputs_ = vocabulary.outputs
@@ -93,7 +100,7 @@ def sweep(tmp_path_factory):
     home = tmp_path_factory.mktemp("on-ray")
     (home / "story.yaml").write_text(EXPERIMENT, encoding="utf-8")
     (home / "troubled.py").write_text(METHODS)
-    for stage in ("search", "final"):
+    for stage in ("search", "final", "controller"):
         (home / stage).touch()
     seen, errors = SimpleNamespace(home=home, run=home / "runs" / "story"), home / "errors"
     command = command_line("sweep", "story.yaml", "--cache", "cache", "--until", "final")
@@ -188,7 +195,7 @@ def test_trains_checkpoint_holds_the_replay_buffer_and_train_leaves_no_file(swee
 def test_each_restart_is_announced_with_its_cause(sweep):
     assert [line for line in sweep.errors.splitlines() if "restarts" in line] == [
         "story/café/trial-0 restarts from its last checkpoint, because its worker died.",
-        "story/café/seed-0+1 restarts from its last checkpoint, because one of its processes died.",
+        *["story/café/seed-0+1 restarts from its last checkpoint, because one of its processes died."] * 2,
     ]
 
 
