@@ -20,9 +20,10 @@ test: lint docs .tools/.seaweedfs .tools/.chromium
 	$(PYTEST) $(ARGS)
 
 quick: setup-dev
-	$(PYTEST) -m "not ray" $(ARGS)
+	$(PYTEST) -m "not ray and not slow" $(ARGS)
 
 docs: setup-dev
+	$(BIN)/python -m scripts.reference --check
 	$(BIN)/python -m mkdocs build
 
 lint: setup-dev

@@ -2,7 +2,6 @@ site_name: concept-orchestrator
 strict: true
 use_directory_urls: false  # The site then also opens from a disk.
 theme: {name: readthedocs, highlightjs: false, navigation_depth: 2}
-hooks: [scripts/reference/hook.py]
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -35,7 +34,9 @@ nav:
       - reference/methods.md
       - reference/experiments.md
       - reference/python.md
+      - reference/abilities.md
       - reference/run-folder.md
+      - reference/records.md
       - reference/kandy.md
       - reference/prolog.md
       - reference/limits.md

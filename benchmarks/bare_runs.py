@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from trainables.jobs.job import Job
-from trainables.jobs.registry import build_method, method_class
+from trainables.registry import build_method, method_class
 from trainables.training.loop import Learner, run_tasks
 from trainables.training.stream import Stream
 

@@ -5,7 +5,7 @@ python -m benchmarks.coverage
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import ndtr
@@ -14,7 +14,8 @@ from orchestrator.report.results.bootstrap import bootstrap_interval
 from orchestrator.report.results.over_seeds import comparisons, summary
 from orchestrator.report.results.terms import Terms
 from orchestrator.report.tables.bold import bold_arms
-from trainables.metrics.answers import Answers
+from orchestrator.run_folder.results_json import ArmResults, ComparedArms, SeedResults
+from trainables.evaluation.answers import Answers
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,22 @@ def lone_bold(case: Case, repeats: int) -> float:
 def bold_rows(hits: Sequence[np.ndarray]) -> list[int]:
     """In the report's table of arms with these right answers [seeds, images]."""
     arms, terms = ({str(at): make(own) for at, own in enumerate(hits)} for make in (_arm, _terms))
-    results = {"arms": arms, "comparisons": comparisons(arms, terms)}
+    results = ComparedArms(experiment="", arms=arms, comparisons=comparisons(arms, terms))
     return sorted(map(int, bold_arms(results, "last_accuracy", lowest=False)))
 
 
 def _arm(hits: np.ndarray) -> Any:
-    seeds = [{"seed": seed, "metrics": {"last_accuracy": own.mean()}} for seed, own in enumerate(hits)]
-    scored = {"headline": "last_accuracy", "data": "", "evaluated_on": "test", "tasks": [["all"]]}
-    return {"seeds": seeds, "summary": summary(seeds), **scored}
+    """With only the fields that a comparison reads."""
+    seed_with, arm_with = cast(Any, SeedResults).model_construct, cast(Any, ArmResults).model_construct
+    seeds = [seed_with(seed=seed, metrics={"last_accuracy": row.mean()}) for seed, row in enumerate(hits)]
+    return arm_with(
+        seeds=seeds,
+        summary=summary(seeds),
+        headline="last_accuracy",
+        data="",
+        evaluated_on="test",
+        tasks=[["all"]],
+    )
 
 
 def _terms(hits: np.ndarray) -> Any:

@@ -13,11 +13,11 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from datagen.kandy.source import KandySource
+from datagen.pool_work import Pool
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
-from datagen.workers.work import Pool
-from orchestrator.executors.executor import Executor
-from orchestrator.executors.on_ray import EmbeddedRay
+from orchestrator.engine.executor import Executor
+from orchestrator.engine.on_ray import EmbeddedRay
 
 
 def family_seconds() -> float:

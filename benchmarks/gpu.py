@@ -21,8 +21,8 @@ from datagen.features.backbones.loading import best_precision
 from datagen.features.backbones.spec import Backbone
 from datagen.storage.folder import Folder
 from trainables.contract.toy import toy_stream
-from trainables.jobs.registry import build_method
 from trainables.method import Needs
+from trainables.registry import build_method
 from trainables.training.loop import Learner, phases
 from trainables.training.stack import run_together
 from trainables.training.stream import Stream

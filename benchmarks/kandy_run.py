@@ -11,7 +11,7 @@ from benchmarks.bare_runs import bare_run
 from benchmarks.baseline import baseline_seconds
 from benchmarks.timing import cpu_seconds
 from datagen.storage.folder import Folder
-from orchestrator.sweeping.training import ready_arm
+from orchestrator.pipeline.train_once import ready_arm
 from trainables.cem.config import CEMConfig
 
 ARMS = ("resnet50-continual", "resnet50-continual-plain")

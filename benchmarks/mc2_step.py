@@ -17,8 +17,8 @@ from torch.nn.functional import cosine_similarity, cross_entropy
 from benchmarks.timing import cpu_seconds
 from trainables.mc2.config import MC2Config
 from trainables.mc2.method import MC2
-from trainables.method import Vocabulary
 from trainables.parts.concept_losses import weighted_bce
+from trainables.task import Vocabulary
 
 TOKENS, IMAGE, TEXT, CLASSES = 17, 384, 768, 100
 

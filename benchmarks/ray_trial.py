@@ -16,11 +16,13 @@ from benchmarks.bare_runs import bare_run
 from benchmarks.cost import measure_sweep
 from benchmarks.timing import cpu_seconds
 from datagen.storage.folder import Folder
+from orchestrator.pipeline.search.waves import ArmSearch
+from orchestrator.pipeline.train_once import ready_arm
 from orchestrator.run_folder.layout import ArmFolder
-from orchestrator.search.waves import ArmSearch
-from orchestrator.sweeping.training import ready_arm
-from trainables.jobs.entry import run_job
+from orchestrator.run_folder.run_json import Storage
+from orchestrator.upgrade.run_folders import UPGRADES
 from trainables.jobs.job import Job, Resources
+from trainables.jobs.run_job import run_job
 
 ARM, FEW, MANY = "resnet50-continual", 2, 12
 
@@ -39,9 +41,10 @@ def main() -> None:
             ).cpu
             for n in (FEW, MANY)
         )
-        trials = ArmSearch(
-            plan, ArmFolder(Folder(home) / "bare", plan.key, list(plan.arm.space.axes))
-        ).pending()[FEW:MANY]
+        folder = ArmFolder(
+            Folder(home) / "bare", Storage(key=plan.key, keyed=list(plan.arm.space.axes)), UPGRADES
+        )
+        trials = ArmSearch(plan, folder).pending()[FEW:MANY]
         with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("spawn")) as pool:
             whole, bare = map(fmean, zip(*pool.map(without_ray, [t.jobs[0] for t in trials]), strict=True))
     under_ray = (many - few) / (MANY - FEW)

@@ -9,7 +9,7 @@ import sys
 
 from orchestrator import load_model
 from orchestrator.experiment.files import flag_settings
-from orchestrator.sweeping.training import ready_arm
+from orchestrator.pipeline.train_once import ready_arm
 from trainables.training.stream import Stream
 
 _RATE = 0.05

@@ -22,9 +22,10 @@ from datagen.features.objects.extractor import Arrays, ObjectExtractor
 from datagen.features.objects.pinning import pin
 from datagen.features.objects.reading import Reading
 from datagen.features.objects.spec import UNITS, WORDS, Objects
-from trainables.method import Vocabulary
 from trainables.reasons import SeenObject
-from trainables.rules.method import ObjectRules, ObjectRulesConfig
+from trainables.rules.config import ObjectRulesConfig
+from trainables.rules.method import ObjectRules
+from trainables.task import Vocabulary
 
 _SPEC = Objects(
     finder="detector",

@@ -12,7 +12,7 @@ from trainables.rules.grammar.construct import Language
 from trainables.rules.grammar.measures import MEASURES
 from trainables.rules.learning import Examples, Learning
 from trainables.rules.scenes import Scenes
-from trainables.rules.search.finding import Effort
+from trainables.rules.search.find_rule import Effort
 
 _SIZES = (6, 3, 2)
 _LANGUAGE = Language(tuple(tuple(range(size)) for size in _SIZES), tuple(MEASURES))

@@ -14,7 +14,7 @@ from benchmarks.cost import measure_sweep
 from datagen.kandy.curriculum import find_curriculum
 from datagen.storage.folder import Folder
 from orchestrator.experiment.files import read_overrides
-from orchestrator.sweeping.training import ready_arm
+from orchestrator.pipeline.train_once import ready_arm
 
 EXPERIMENT = str(Path(__file__).with_name("scale.yaml"))
 

@@ -10,8 +10,8 @@ import torch
 from benchmarks.timing import cpu_seconds
 from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.files import read_overrides
-from orchestrator.sweeping.training import ready_arm
-from trainables.jobs.registry import build_method
+from orchestrator.pipeline.train_once import ready_arm
+from trainables.registry import build_method
 from trainables.training.loop import Learner, run_tasks
 from trainables.training.stream import Stream
 

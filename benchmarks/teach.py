@@ -21,9 +21,9 @@ from datagen.concepts.files import read_concepts
 from datagen.storage.folder import Folder
 from orchestrator import Model, load_model
 from orchestrator.experiment.files import flag_settings
+from orchestrator.pipeline.train_once import ready_arm
 from orchestrator.plan.origin import model_origin
-from orchestrator.sweeping.training import ready_arm
-from trainables.jobs.entry import run_job
+from trainables.jobs.run_job import run_job
 from trainables.training.stream import Stream
 
 _PRETRAINED = ("_embed_images", "_embed_names")

@@ -16,9 +16,12 @@ if TYPE_CHECKING:
     from orchestrator.model.loading import load_model
     from orchestrator.model.model import Model
     from orchestrator.model.rules import RuleModel
+    from orchestrator.pipeline.feature_export import export_features
+    from orchestrator.pipeline.run_sweep import run_sweep
     from orchestrator.report.run import Run, load_run
-    from orchestrator.sweeping.feature_export import export_features
-    from orchestrator.sweeping.runner import run_sweep
+
+# `python -m orchestrator.predict` then finds `commands/predict.py`, and likewise for the other verbs.
+__path__.append(f"{__path__[0]}/commands")
 
 _PUBLIC = {
     "Explanation": "orchestrator.model.explanation",
@@ -28,9 +31,9 @@ _PUBLIC = {
     "load_model": "orchestrator.model.loading",
     "Run": "orchestrator.report.run",
     "UserError": "datagen.common.errors",
-    "export_features": "orchestrator.sweeping.feature_export",
+    "export_features": "orchestrator.pipeline.feature_export",
     "load_run": "orchestrator.report.run",
-    "run_sweep": "orchestrator.sweeping.runner",
+    "run_sweep": "orchestrator.pipeline.run_sweep",
 }
 __all__ = [
     "Explanation",

@@ -30,13 +30,15 @@ def pytest_xdist_auto_num_workers():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make quick` leaves out the tests marked `ray`. A test that starts a Ray of its own is marked by hand.
+    """`make quick` leaves out the tests marked `ray` or `slow`. One that starts its own Ray is marked by hand.
 
     Files with such tests take longest, so they go first, and the short ones even out the processes' ends.
     """
     for item in items:
         if _RAY_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.ray)
+        if "s3" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
     slow = {item.path for item in items if item.get_closest_marker("ray")}
     items.sort(key=lambda item: item.path not in slow)
 

@@ -5,7 +5,7 @@ import sys
 
 import psutil
 
-from orchestrator.cluster.start import ray_session
+from orchestrator.engine.cluster.start import ray_session
 from tests.commands import environment
 
 

@@ -20,7 +20,7 @@ from datagen.protocol.source import SPLITS, Description, Group, Kind, Sample
 from datagen.storage.data_set import StoredData
 from datagen.storage.folder import Folder
 from trainables.jobs.job import Job
-from trainables.jobs.registry import locate_method
+from trainables.registry import locate_method
 from trainables.training.stream_plan import GroupPlan, StreamPlan
 
 SIDE = 4

@@ -15,6 +15,8 @@ from PIL import Image
 from tests.commands import ROOT, environment
 from tests.photo_experiment import write_photos
 
+pytestmark = pytest.mark.slow
+
 
 def read_page(name):
     """The page, the files that it has the reader save, and each command with the output that it shows."""

@@ -6,13 +6,15 @@ from datagen.features.backbones.extractor import Extractor
 from datagen.features.cache import write_shard
 from datagen.storage.folder import Folder
 from orchestrator import run_sweep
-from orchestrator.executors.in_process import InProcess
+from orchestrator.engine.in_process import InProcess
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import read_overrides
+from orchestrator.pipeline.search.waves import ArmSearch
 from orchestrator.plan.planner import plan_arms
 from orchestrator.run_folder.layout import ArmFolder
-from orchestrator.search.waves import ArmSearch
-from trainables.jobs.entry import run_job
+from orchestrator.run_folder.run_json import Storage
+from orchestrator.upgrade.run_folders import UPGRADES
+from trainables.jobs.run_job import run_job
 
 sweep_here = partial(run_sweep, in_process=True)
 
@@ -36,10 +38,8 @@ def fill_cache(plan):
 
 def search(plan, folder, order=list):
     """The finished search, and how many trials had to be run. `order` arranges each wave's trials."""
-    finished, runs = (
-        ArmSearch(fill_cache(plan), ArmFolder(Folder(folder), plan.key, list(plan.arm.space.axes))),
-        0,
-    )
+    stored = Storage(key=plan.key, keyed=list(plan.arm.space.axes))
+    finished, runs = ArmSearch(fill_cache(plan), ArmFolder(Folder(folder), stored, UPGRADES)), 0
     while trials := finished.pending():
         for job in order(trials)[0].jobs:
             run_job(job, plan.resources)

@@ -8,19 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from trainables.contract.checks import check_method
-    from trainables.method import (
-        Method,
-        MethodConfig,
-        Needs,
-        Phase,
-        Prediction,
-        Step,
-        Task,
-        Vocabulary,
-        shuffled_batches,
-    )
+    from trainables.method import Method, MethodConfig, Needs, shuffled_batches
     from trainables.reasons import SeenObject
     from trainables.samples import Inputs, Samples
+    from trainables.task import Phase, Prediction, Step, Task, Vocabulary
 
 __all__ = [
     "Inputs",
@@ -37,10 +28,15 @@ __all__ = [
     "check_method",
     "shuffled_batches",
 ]
+_MODULES = {
+    "check_method": "contract.checks",
+    "SeenObject": "reasons",
+    **dict.fromkeys(("Inputs", "Samples"), "samples"),
+    **dict.fromkeys(("Phase", "Prediction", "Step", "Task", "Vocabulary"), "task"),
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "contract.checks" if name == "check_method" else "method"
-    return getattr(import_module(f"trainables.{module}"), name)
+    return getattr(import_module(f"trainables.{_MODULES.get(name, 'method')}"), name)

@@ -1,14 +1,9 @@
 """What a method can show of an image beside its prediction: the objects in it, and the rule that decided."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Protocol
 
-import numpy as np
-from torch import Tensor
-
-from trainables.samples import Inputs
+from datagen.common.records import Record
 
 UNKNOWN = "unknown"
 """In place of a concept, for an object that is far from all of a view's."""
@@ -33,6 +28,42 @@ class SeenObject:
     """By view. It is `unknown` where the object is far from every concept."""
 
 
+class RivalSummary(Record):
+    """Another rule that explains the training data about as well."""
+
+    english: str
+    """The rival in words."""
+    prolog: str
+    """The rival as clauses."""
+    scene: str
+    """A scene on which it and the rule disagree, in words."""
+    facts: str
+    """That scene as a Prolog term."""
+    accepts: bool
+    """The rival's answer for it."""
+
+
+class RuleSummary(Record):
+    """The rule of one task or class. A model's `rules.json` lists them."""
+
+    task: int
+    """Counted from 0."""
+    english: str
+    """The rule in words."""
+    prolog: str
+    """The rule as clauses. It is empty where no rule does better than chance."""
+    verdict: Verdict | None = None
+    """How far it can be trusted."""
+    fits: bool
+    """Whether it is well supported."""
+    errors: int
+    """How many training scenes it gets wrong."""
+    samples: int
+    """Of how many."""
+    rivals: list[RivalSummary] | None = None
+    """Other rules that explain those about as well."""
+
+
 @dataclass(frozen=True)
 class Ruling:
     """One rule on one scene."""
@@ -43,32 +74,4 @@ class Ruling:
     """The numbers of the objects that make a learned rule true."""
     facts: str
     """The scene as a Prolog term."""
-    rivals: list[dict[str, Any]] = field(default_factory=list)
-
-
-class RuleBook(Protocol):
-    """The rules of a method that decides by rules. A change that is refused leaves everything as it was."""
-
-    def rules(self) -> list[dict[str, Any]]:
-        """By learned task: `task`, `english`, `prolog`, `verdict`, `fits`, `errors`, `samples` and `rivals`."""
-
-    def current_name(self, concept: str) -> str:
-        """What a concept is called now, from any name that it has had. Any other text is given back."""
-
-    def name_concept(self, concept: str, name: str) -> None: ...
-
-    def add_rule(self, prolog: str) -> None:
-        """Add an output, after all the others."""
-
-    def replace_rule(self, output: int, prolog: str) -> None: ...
-
-    def learn_again(self, output: int, task: Any, forbid: Sequence[str]) -> None:
-        """From a `Task` with its scenes and the exemplars, without the concepts and views `forbid`."""
-
-    def for_popper(self, inputs: Inputs, labels: np.ndarray) -> dict[str, str]:
-        """Texts by file name."""
-
-    def corrected(self, inputs: Inputs, corrections: Mapping[int, str]) -> Inputs:
-        """The inputs of one image, with other concepts for some of its objects."""
-
-    def ruling(self, inputs: Inputs, output: int, interventions: Tensor | None) -> Ruling: ...
+    rivals: list[RivalSummary] = field(default_factory=list)

@@ -4,6 +4,9 @@ After 408, 409, 425, 429, 5xx, a time-out or a broken reply, the client retries 
 If the server rejects `max_tokens` or `temperature`, it sends `max_completion_tokens` or no temperature. A 4xx
 that may concern only this prompt is a `Refusal`. Any other, or a redirect, ends the extraction. A URL is stored,
 so its query may hold only Azure's API version.
+
+The `openai` client would replace only the retries. It cannot pause all requests, cap a reply's size, or time
+out a reply that trickles in.
 """
 
 import asyncio

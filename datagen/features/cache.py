@@ -3,12 +3,12 @@
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from PIL.Image import Image
 
 from datagen.common.keys import content_key, random_stream
+from datagen.common.records import Json
 from datagen.features.backbones import spec
 from datagen.features.backbones.spec import Backbone, Extract
 from datagen.features.objects.spec import PinnedObjects
@@ -134,7 +134,7 @@ class ShardArrays:
                 self._arrays[kind] = np.empty((*self._size, *values.shape[1:]), values.dtype)
             self._arrays[kind][variant, rows] = values
 
-    def write(self, meta: dict[str, Any]) -> None:
+    def write(self, meta: Json) -> None:
         self._result.write(npy_files(self._arrays), meta)
 
 

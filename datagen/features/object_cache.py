@@ -79,7 +79,7 @@ def refused_ids(features: Folder, shards: Sequence[Shard]) -> list[int]:
 
 
 def object_warnings(features: FeatureSet, groups: Sequence[Sequence[Shard]]) -> list[str]:
-    """About the shards of these tasks or classes, as far as the cache holds them. Release 0.1 kept no tallies."""
+    """About the shards of these tasks or classes, as far as the cache holds them."""
     if not features.objects:
         return []
     results = [[shard_result(features.folder, shard) for shard in group] for group in groups]

@@ -21,7 +21,7 @@ _TOWER_WIDTHS = {"clip": 512, "flava": 768}
 
 
 def revised(name: str) -> list[str]:
-    """For the key of a model's text embeddings: how they differ from those that release 0.1 stored."""
+    """For the key of a model's text embeddings: what is done to its texts, beyond the usual."""
     return ["lower case"] if "siglip2" in name.lower() else []
 
 

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+from typing import Self
 
 from datagen.common.errors import UserError
 from datagen.storage.filesystems import explaining_full_disk
@@ -51,10 +52,12 @@ class _Gate:
 class _BoundedHeader(tarfile.TarInfo):
     """`tarfile` reads long names and extended headers into memory whole, whatever size they claim."""
 
-    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
-        if self.size < 0 or (self.size > _MAX_HEADER_BYTES and not self.isreg()):
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        header = super().frombuf(buf, encoding, errors)
+        if header.size < 0 or (header.size > _MAX_HEADER_BYTES and not header.isreg()):
             raise ValueError("a header has an impossible size")
-        return super()._proc_member(archive)  # type: ignore[misc]
+        return header
 
 
 def extract(archive: Path, target: Path) -> None:
@@ -96,7 +99,7 @@ def _unpack(archive: Path, folder: Path) -> None:
                 zipped.extract(info, folder)
         return
     with tarfile.open(archive, tarinfo=_BoundedHeader) as tar:
-        # A second guard, where Python has it (from 3.11.4; Debian 12 has 3.11.2).
+        # The `data` filter is only a second guard: it sets no limits, and Debian 12's Python 3.11.2 lacks it.
         tar.extraction_filter = getattr(tarfile, "data_filter", None)
         for member in tar:
             is_plain = (member.isreg() or member.isdir()) and member.size >= 0

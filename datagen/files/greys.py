@@ -10,7 +10,7 @@ GreyRange = tuple[float, float]
 """The values of black and of white."""
 
 GreyScale = GreyRange | Literal["by image"]
-"""A model of format 3 or earlier gave each image its `lone_range`."""
+"""With "by image", each image has its `lone_range`."""
 
 _USUAL_RANGES: tuple[GreyRange, ...] = ((0, 1), (-1, 1), (0, 255), (0, 65535))
 _OVERSHOOT = 0.05

@@ -126,7 +126,11 @@ def _resolve(text: str) -> Any:
 
 
 class _Composer:
-    """Builds nodes from the parser's events, refusing too much depth or expansion before it is built."""
+    """Builds nodes from the parser's events, refusing too much depth or expansion before it is built.
+
+    `ruamel.yaml` would refuse a tab at the end of a line, read the name `2020_01` as a number, and take 17 times as
+    long over a concept file.
+    """
 
     def __init__(self, text: str, name: str, strings: bool) -> None:
         self.events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)

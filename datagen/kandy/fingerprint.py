@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import MISSING, fields, is_dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from datagen.common.keys import content_key
@@ -11,20 +10,16 @@ from datagen.kandy.curriculum import Task
 from datagen.kandy.rules import background_knowledge
 from datagen.kandy.template import ListOperation, OpenLeaf, OpenNode
 
-_RELEASED: dict[type, tuple[str, str]] = {
-    Task: (
-        "Task",
-        "name sizes positive_set negative_set positive_rule noisy_color noisy_size gamma beta line_concepts",
-    ),
-    Config: (
-        "Config",
-        "seed canvas_size padding bg_color colors sizes size_noise h_sigma s_sigma v_sigma background_knowledge",
-    ),
-    OpenLeaf: ("OpenLeaf", "options"),
-    OpenNode: ("OpenNode", "operators children"),
-    ListOperation: ("ListOperation", "name before parameters children"),
+_ALWAYS_KEYED = {
+    Task: "name sizes positive_set negative_set positive_rule noisy_color noisy_size gamma beta line_concepts",
+    Config: "seed canvas_size padding bg_color colors sizes "
+    "size_noise h_sigma s_sigma v_sigma background_knowledge",
+    OpenLeaf: "options",
+    OpenNode: "operators children",
+    ListOperation: "name before parameters children",
 }
-"""Frozen, like `format1_vocabulary.txt`: these names and field lists do not follow the classes."""
+"""Any other field enters the key only where it is not at its default. To add to these would change every key."""
+
 _ESCAPE = r"\\(?:x[0-9a-fA-F]+\\?|[0-7]+\\?|.)"
 _TOKEN = re.compile(
     rf"""(?P<layout> (?: \s | %[^\n]* | /\* (?:(?!/\*).)*? \*/ )* )
@@ -55,51 +50,17 @@ def fingerprint(version: int, seed: int, tasks: list[Task], config: Config, line
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value):
-        _, old, changed = _split_fields(value)
-        return {name: _plain(getattr(value, name)) for name in old + changed}
+        return {name: _plain(getattr(value, name)) for name in _keyed_fields(value)}
     if isinstance(value, dict):
         return _plain(list(value.items()))  # The order of colours and sizes decides what is drawn.
     return [_plain(entry) for entry in value] if isinstance(value, list | tuple) else value
 
 
-class _NewerError(Exception):
-    """A field that the release lacked is set."""
-
-
-def format1_key(version: int, seed: int, tasks: list[Task], config: Config, lines: bool) -> str | None:
-    """The key under which the caches of release 0.1.0 hold this data. It hashed the text that `_spell` gives.
-
-    `None` where the release would have drawn other samples, or could not have been asked for these.
-    """
-    background = config.background_knowledge
-    if background is None:
-        background = Path(__file__).with_name("format1_vocabulary.txt").read_text(encoding="utf-8")
-    if version != 1 or without_layout(background) != without_layout(background_knowledge(config)):
-        return None
-    try:
-        content = [f"[{', '.join(map(_spell, tasks))}]", _spell(config), background, lines]
-    except _NewerError:
-        return None
-    return content_key("kandy", 1, seed, content)
-
-
-def _split_fields(value: Any) -> tuple[str, list[str], list[str]]:
-    """A dataclass's name and fields in the release, and its later fields that are not at their default."""
-    name, old = next((entry for kind, entry in _RELEASED.items() if isinstance(value, kind)), ("", ""))
-    later = [field for field in fields(value) if field.compare and field.name not in old.split()]
-    defaults = {f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in later}
-    return name, old.split(), [key for key, default in defaults.items() if getattr(value, key) != default]
-
-
-def _spell(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"({', '.join(map(_spell, value))}{',' if len(value) == 1 else ''})"
-    if value is None or isinstance(value, str | int | float | dict):
-        return repr(value)  # Python's own literals: no dict holds a class of ours.
-    name, old, changed = _split_fields(value) if is_dataclass(value) else ("", [], [])
-    if not name or changed:
-        raise _NewerError
-    return f"{name}({', '.join(f'{key}={_spell(getattr(value, key))}' for key in old)})"
+def _keyed_fields(value: Any) -> list[str]:
+    always = next((names for kind, names in _ALWAYS_KEYED.items() if isinstance(value, kind)), "").split()
+    others = [field for field in fields(value) if field.compare and field.name not in always]
+    defaults = {f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in others}
+    return [*always, *(name for name, default in defaults.items() if getattr(value, name) != default)]
 
 
 def without_layout(text: str) -> str:

@@ -13,7 +13,7 @@ from datagen.common.keys import derive_seed
 from datagen.kandy.config import Config, read_config
 from datagen.kandy.curriculum import MAX_SAMPLES, Task, find_curriculum, read_curriculum
 from datagen.kandy.drawing import draw_png
-from datagen.kandy.fingerprint import fingerprint, format1_key
+from datagen.kandy.fingerprint import fingerprint
 from datagen.kandy.rules import Rule
 from datagen.kandy.sampling import draw_task, probe_task, quotas
 from datagen.kandy.scene import Scene, to_plain
@@ -99,11 +99,6 @@ class KandySource:
             is_square=width == height,
             census=Census(counts, flaws_in("binary", names, counts)),
         )
-
-    def format1_fingerprint(self) -> str | None:
-        """The fingerprint that release 0.1.0 gave this data, or `None` if it could not have generated it."""
-        plan = self._plan
-        return format1_key(GENERATOR_VERSION, self.seed, plan.tasks, plan.config, plan.lines)
 
     def check(self) -> None:
         """Raises `UserError` for a missing SWI-Prolog, or a rule that is unsafe, broken or never met."""

@@ -1,4 +1,7 @@
-"""Fetching a data set's archive: resumed, checked, and unpacked once however many processes ask."""
+"""Fetching a data set's archive: resumed, checked, and unpacked once however many processes ask.
+
+`pooch` cannot resume a broken download, and nor can torchvision's `download_url`. CUB's archive is over a gigabyte.
+"""
 
 import hashlib
 import shutil

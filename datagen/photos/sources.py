@@ -53,7 +53,7 @@ class PhotoSource(Division):
     splits_from: SplitsFrom = "auto"
     fewest: int = 2
     finds_ties: bool = True
-    """False divides as format 3 did, which kept together only equal files and the column that a setting names."""
+    """False keeps together only equal files and the column that a setting names."""
     greys: GreyScale | None = None
     """The scale of greys of more than 8 bits. `describe` finds it, unless a saved model has given its own."""
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from datagen.protocol.source import SPLITS, Census, Kind, Place, Split
+from datagen.protocol.source import SPLITS, Census, Flaw, Kind, Place, Split
 from datagen.protocol.ties import tied_sets
 
 _LARGEST_RATIO = {"classes": 1.5, "binary": 2.5}
@@ -56,22 +56,23 @@ def _places_tied_by(marks: Sequence[Iterable[Hashable]], samples: Sequence[Seen]
     return [[places[position] for position in own] for own in tied_sets(marks) if len(own) > 1]
 
 
-def _copies_within_test(kind: Kind, samples: Sequence[Seen]) -> list[str]:
+def _copies_within_test(kind: Kind, samples: Sequence[Seen]) -> list[Flaw]:
     tested = [each for each in samples if each.split == "test"]
     counts = Counter(_image_key(kind, each) for each in tested)
     if not (copied := [each for each in tested if counts[_image_key(kind, each)] > 1]):
         return []
-    return [
+    text = (
         f"The {len(tested):,} test images are only {len(counts):,} different ones: {copied[0].name!r} has a copy, "
         "for one. Copies count once in an interval."
-    ]
+    )
+    return [Flaw("copies", text)]
 
 
-def flaws_in(kind: Kind, groups: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[str]:
+def flaws_in(kind: Kind, groups: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[Flaw]:
     return _of_tasks(groups, counts) if kind == "binary" else _of_classes(groups, counts)
 
 
-def _of_classes(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[str]:
+def _of_classes(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[Flaw]:
     sizes = {split: [sum(own[split]) for own in counts] for split in SPLITS}
     totals = [sum(own) for own in zip(*sizes.values(), strict=True)]
     for judged in (totals, sizes["train"], sizes["test"]):
@@ -81,11 +82,12 @@ def _of_classes(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) 
                 f"{names[at]!r} has {totals[at]:,} images ({sizes['test'][at]:,} for testing)"
                 for at in (most, least)
             )
-            return [f"The classes are imbalanced: {first}, and {second}. Read the balanced accuracy."]
+            text = f"The classes are imbalanced: {first}, and {second}. Read the balanced accuracy."
+            return [Flaw("imbalanced", text)]
     return []
 
 
-def _of_tasks(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[str]:
+def _of_tasks(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[Flaw]:
     effects = {
         "train": "They cannot be learned",
         "val": "They do not count in the search",
@@ -95,16 +97,20 @@ def _of_tasks(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) ->
     for split in SPLITS:
         if single := [name for name, own in zip(names, counts, strict=True) if min(own[split]) == 0]:
             shown = ", ".join(map(repr, single[:5])) + (f" and {len(single) - 5} more" if single[5:] else "")
-            flaws.append(f"Tasks with only one label in {split}: {shown}. {effects[split]}.")
+            flaws.append(
+                Flaw("one_label", f"Tasks with only one label in {split}: {shown}. {effects[split]}.")
+            )
     pairs = zip(names, (own["train"] for own in counts), strict=True)
     if uneven := [(name, own) for name, own in pairs if 0 < _LARGEST_RATIO["binary"] * min(own) <= max(own)]:
         name, (negative, positive) = uneven[0]
         such = f"such as {name!r}, with {positive:,} positive and {negative:,} negative"
-        flaws.append(f"Tasks whose training labels are imbalanced: {len(uneven)}, {such}.")
+        flaws.append(
+            Flaw("imbalanced", f"Tasks whose training labels are imbalanced: {len(uneven)}, {such}.")
+        )
     return flaws
 
 
-def _copies(kind: Kind, samples: Sequence[Seen], more: Iterable[Seen]) -> list[str]:
+def _copies(kind: Kind, samples: Sequence[Seen], more: Iterable[Seen]) -> list[Flaw]:
     other = "with the other label" if kind == "binary" else "in another class"
     flaws = []
     for field, where, among in (("split", "in another split", samples), ("label", other, [*samples, *more])):
@@ -115,7 +121,6 @@ def _copies(kind: Kind, samples: Sequence[Seen], more: Iterable[Seen]) -> list[s
             first = sets[0][0]
             second = next(each for each in sets[0] if getattr(each, field) != getattr(first, field))
             count = sum(map(len, sets))
-            flaws.append(
-                f"Images with a copy {where}: {count:,}, such as {first.name!r} and {second.name!r}."
-            )
+            text = f"Images with a copy {where}: {count:,}, such as {first.name!r} and {second.name!r}."
+            flaws.append(Flaw("copies_across_splits" if field == "split" else "copies", text))
     return flaws

@@ -25,7 +25,7 @@ class Sample:
     image: bytes
     """An encoded image, such as PNG or JPEG."""
     label: int
-    """0 or 1 in a binary task; the group's own index in a data set of classes."""
+    """0 or 1 in a binary task; the class's index in a data set of classes."""
     supervised: bool = True
     """An unsupervised label is never trained on."""
     scene: str = ""
@@ -45,13 +45,24 @@ class Group:
     """For classes: whether a sample's concepts may hold -1, for a label that is not known."""
 
 
+FlawKind = Literal["imbalanced", "one_label", "copies_across_splits", "copies", "identical_concepts", "other"]
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Something about a data set that could make its accuracies mislead."""
+
+    kind: FlawKind
+    text: str
+
+
 @dataclass(frozen=True)
 class Census:
     """What a data set holds, and what is wrong with it."""
 
     counts: list[dict[Split, list[int]]]
     """For each group and split, the samples of each label. A class has one label."""
-    flaws: list[str]
+    flaws: list[Flaw]
     ties: list[list[Place]] = field(default_factory=list)
     """Sets of samples that are not independent."""
     copies: list[list[Place]] = field(default_factory=list)
@@ -68,7 +79,7 @@ class Description:
     groups: list[str]
     """The name of each task or class."""
     images: int
-    """The number of samples in all groups and splits."""
+    """The number of samples in all splits together."""
     concepts: list[str] = field(default_factory=list)
     """The names of the true concepts that each sample carries."""
     class_concepts: dict[str, list[str]] | None = None
@@ -92,7 +103,7 @@ class Description:
     census: "Census | None" = None
     """Without one, it is taken from the stored samples."""
     domains: list[str] = field(default_factory=list)
-    """For the kind `domains`: that of each group. A class is then a group, of the same name, in each domain."""
+    """For the kind `domains`: that of each entry of `groups`, which has each class once in each domain."""
     columns: list[str] = field(default_factory=list)
     """Sentences on the role of each column in the data's tables."""
     held_out: list[list[str]] = field(default_factory=list)
@@ -104,9 +115,9 @@ class Description:
     greys: tuple[float, float] | Literal["by image"] | None = None
     """Black and white, where its images had greys of more than 8 bits."""
     experiences: list[list[int]] = field(default_factory=list)
-    """For classes: the groups of each experience, where the data itself says when each arrives."""
+    """For classes: the indices of those in each experience, where the data itself says when each arrives."""
     field_order: list[int] = field(default_factory=list)
-    """For classes: the groups as other programs number them, which `order: pycil` permutes. By default, as here."""
+    """For classes: their indices as other programs number them, which `order: pycil` permutes. By default, as here."""
     features: int = 0
     """For feature vectors, their length. `Sample.image` then holds so many little-endian float32."""
 
@@ -125,4 +136,4 @@ class Source(Protocol):
         """Called first, before any long work. Raises `UserError` for bad input."""
 
     def read_group(self, index: int) -> Group:
-        """Called once for each group, in any order and process. The same index gives the same bytes."""
+        """Called once for each class or task, in any order and process. The same index gives the same bytes."""

@@ -14,6 +14,7 @@ from pyarrow import fs
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
+from datagen.common.records import Json
 from datagen.storage.filesystems import LOCAL, explaining_full_disk, local_copy, s3
 from datagen.storage.filesystems import DiskFullError as DiskFullError
 
@@ -109,8 +110,8 @@ class Folder:
         """Write strict JSON: NaN and infinity are a ValueError."""
         self.write(name, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
 
-    def read_sealed(self, name: str) -> dict[str, Any]:
-        """What `write_sealed` wrote; a ValueError if it has changed. Format 1's files have no checksum."""
+    def read_sealed(self, name: str) -> Json:
+        """What `write_sealed` wrote; a ValueError if it has changed. One without a checksum passes."""
         content = self.read_json(name)
         if not isinstance(content, dict):
             raise ValueError("it holds no map")
@@ -118,7 +119,7 @@ class Folder:
             raise ValueError("it does not match its checksum")
         return content
 
-    def write_sealed(self, name: str, content: dict[str, Any]) -> None:
+    def write_sealed(self, name: str, content: Json) -> None:
         self.write_json(name, sealed(content))
 
     def exists(self, name: str = "") -> bool:
@@ -233,7 +234,7 @@ def write_file(path: Path, data: bytes, flag: str) -> None:
     Folder(path.parent).write(path.name, data)
 
 
-def sealed(content: dict[str, Any]) -> dict[str, Any]:
+def sealed(content: Json) -> Json:
     """`content` with the checksum of what a reader of its JSON will see."""
     return {**content, "checksum": content_key(json.loads(json.dumps(content)))}
 

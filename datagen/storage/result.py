@@ -5,9 +5,11 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypedDict
+
+from typing_extensions import TypedDict
 
 from datagen.common.errors import UserError
+from datagen.common.records import Json
 from datagen.storage.checksums import file_checksum, first_mismatch
 from datagen.storage.folder import Folder
 from datagen.storage.lock import is_held
@@ -34,15 +36,15 @@ class DamagedResultError(UserError):
 class Result:
     """The result in `folder`. It exists once its manifest does, so a crash never leaves half of one.
 
-    Call `write`, or `put` for each file (from any process) and then `commit`. Reading a manifest that a
-    later release wrote in a newer format raises `UserError`, from `is_complete` too.
+    Call `write`, or `put` for each file (from any process) and then `commit`. Reading a manifest in a
+    newer format raises `UserError`, from `is_complete` too.
     """
 
     def __init__(self, folder: Folder, manifest: str = "manifest.json") -> None:
         self.folder = folder
         self.manifest = manifest
 
-    def write(self, files: Mapping[str, bytes], meta: dict[str, Any]) -> None:
+    def write(self, files: Mapping[str, bytes], meta: Json) -> None:
         """Store `files`, then the manifest with `meta` (plain JSON data) in it."""
         json.dumps(meta, allow_nan=False)
         self.folder.delete(self.manifest)
@@ -55,7 +57,7 @@ class Result:
         self.folder.write(name, data)
         return _entry(data)
 
-    def commit(self, entries: Mapping[str, FileEntry], meta: dict[str, Any]) -> None:
+    def commit(self, entries: Mapping[str, FileEntry], meta: Json) -> None:
         """Write the manifest, which makes the result complete."""
         files = {name: entries[name] for name in sorted(entries)}
         # The checksum covers what a reader will see, and JSON turns numeric keys into strings.
@@ -118,7 +120,7 @@ class Result:
             self.folder.delete(self.manifest)
         raise self._damaged(name, _CHANGED)
 
-    def meta(self) -> dict[str, Any]:
+    def meta(self) -> Json:
         return self._load()["meta"]
 
     def entries(self) -> dict[str, FileEntry]:
@@ -141,7 +143,7 @@ class Result:
         if not is_held(self.folder):
             self.folder.delete()
 
-    def _load(self) -> dict[str, Any]:
+    def _load(self) -> Json:
         try:
             body = self.folder.read_json(self.manifest)
         except FileNotFoundError:
@@ -152,7 +154,7 @@ class Result:
             raise self._damaged(self.manifest, "is not a manifest")
         if body["format"] > FORMAT:
             raise UserError(
-                f"{self.folder / self.manifest} has format {body['format']}, and this release reads up to "
+                f"{self.folder / self.manifest} has format {body['format']}, and this version reads up to "
                 f"format {FORMAT}. Upgrade concept-orchestrator, or use another folder."
             )
         if body.pop("checksum", None) != _checksum(body):

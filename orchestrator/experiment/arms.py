@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from datagen.common.errors import UserError, suggest
 from datagen.common.plugins import installed
+from datagen.common.records import Config
 from datagen.features.backbones.spec import FEATURES, PIXELS
 from datagen.manifest.arrays import SUFFIXES as ARRAY_SUFFIXES
 from orchestrator.experiment.dotted import flatten, leaves, nest
@@ -19,6 +20,7 @@ from orchestrator.experiment.layers import Draft, apply, apply_smoke, drafts_of,
 from orchestrator.experiment.schema import Arm, Range
 from orchestrator.experiment.space import Axis, Choices, Interval, Space
 from orchestrator.experiment.validating import validated
+from orchestrator.run_folder.run_json import Varied
 from trainables.method import Method, Needs
 
 
@@ -27,12 +29,11 @@ class CheckedArm:
     name: str
     spec: Arm
     method: type[Method]
-    defaults: dict[str, Any]
+    defaults: Config
     """Every key of the method, flat, with the arm's fixed values."""
     space: Space
     needs: Needs
-    varied: dict[str, Any] | None
-    """For one repeat of a varied arm: its `family`, and its `values`."""
+    varied: Varied | None
 
     @property
     def sampler(self) -> str:
@@ -125,12 +126,12 @@ def _origin(draft: Draft, section: str, key: str) -> str:
     return f"{next(near, draft.origin)} (arm {draft.name})"
 
 
-def _take_section(values: dict[str, Any], prefix: str) -> dict[str, Any]:
+def _take_section(values: Config, prefix: str) -> Config:
     """Remove the keys under `prefix` from `values`, and return them without it."""
     return {key.removeprefix(prefix): values.pop(key) for key in list(values) if key.startswith(prefix)}
 
 
-def _with_backbone(values: dict[str, Any]) -> dict[str, Any]:
+def _with_backbone(values: Config) -> Config:
     """An installed backbone's short name is looked up. An arm on objects needs a backbone only for their crops.
 
     One on a file of arrays needs none if those are features, which planning finds out.

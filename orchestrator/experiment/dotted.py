@@ -6,8 +6,10 @@ from typing import Any, get_args
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from datagen.common.records import Config
 
-def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
+
+def flatten(tree: Mapping[str, Any]) -> Config:
     flat = {}
     for key, value in tree.items():
         if isinstance(value, Mapping) and value:
@@ -17,9 +19,9 @@ def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+def nest(flat: Mapping[str, Any]) -> Config:
     """The reverse of `flatten`. A later key replaces an earlier one that it lies in."""
-    tree: dict[str, Any] = {}
+    tree: Config = {}
     for key, value in flat.items():
         *parents, last = key.split(".")
         node = tree

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 import search_spaces
 from orchestrator.experiment.schema import Arm, Range
-from trainables.jobs.registry import BUILT_IN, method_class
+from trainables.registry import BUILT_IN, method_class
 
 SHIPPED = Path(search_spaces.__file__).parent / "experiment.schema.json"
 Schema = dict[str, Any]

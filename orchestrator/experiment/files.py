@@ -14,6 +14,7 @@ import search_spaces
 from datagen.common.errors import UserError, suggest
 from datagen.common.notebooks import importable_name
 from datagen.common.plugins import search_also
+from datagen.common.records import Config
 from datagen.files.text import Document, parse_value, read_text, read_yaml, what_is_wrong
 from datagen.tables.settings import is_a_pattern
 
@@ -216,7 +217,7 @@ def overruled(settings: Sequence[Setting]) -> Iterator[str]:
             yield f"{setting.origin} is overruled by {winner.origin}."
 
 
-def _section(document: Document, value: Any, *keys: str) -> dict[str, Any]:
+def _section(document: Document, value: Any, *keys: str) -> Config:
     if not isinstance(value, dict):
         name = f"`{'.'.join(keys)}`" if keys else "an experiment"
         raise UserError(f"{document.where(*keys)}: {name} must hold `key: value` lines.")
@@ -233,9 +234,7 @@ def _settings(document: Document, section: Any, *at: str) -> list[Setting]:
     return list(found.values())
 
 
-def _walk(
-    tree: dict[str, Any], prefix: str, at: tuple[str, ...]
-) -> Iterator[tuple[str, tuple[str, ...], Any]]:
+def _walk(tree: Config, prefix: str, at: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...], Any]]:
     for key, value in tree.items():
         is_section = isinstance(value, dict) and (value or key in _MAY_BE_EMPTY)
         if is_section and not ({"low", "high"} & set(value) and "space." in prefix + key):

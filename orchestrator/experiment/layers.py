@@ -8,12 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from datagen.common.errors import UserError, suggest
+from datagen.common.records import Config
 from datagen.files.text import what_is_wrong
 from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import ExperimentFile, Setting, override
 from orchestrator.experiment.schema import Arm, Data, keys_read_by
-from trainables.jobs.registry import method_class
+from orchestrator.run_folder.run_json import Varied
 from trainables.method import Method
+from trainables.registry import method_class
 
 MAX_ARMS = 1000
 
@@ -36,12 +38,11 @@ class Draft:
     settings: dict[str, Setting] = field(default_factory=dict)
     varied: dict[str, Setting] = field(default_factory=dict)
     """For each key under `vary`, its list of values."""
-    repeat_of: dict[str, Any] | None = None
-    """For one repeat of a varied arm: its `family`, and its `values`."""
-    published: dict[str, Any] = field(default_factory=dict)
+    repeat_of: Varied | None = None
+    published: Config = field(default_factory=dict)
     """The `protocol` for which the figures under `paper` were given."""
 
-    def protocol(self) -> dict[str, Any]:
+    def protocol(self) -> Config:
         """The keys that must be a paper's for its figure to stand beside ours. Named data may lie anywhere."""
         free = {"data.seed", "data.reorder"}
         if self.source not in ("kandy", "folder"):
@@ -253,7 +254,7 @@ def repeats(draft: Draft) -> Iterator[Draft]:
     for values in itertools.product(*(setting.value for setting in draft.varied.values())):
         chosen = dict(zip(draft.varied, values, strict=True))
         name = " ".join([draft.name, *(f"{key}={_shown(value)}" for key, value in chosen.items())])
-        varied = {"family": draft.name, "values": chosen} if chosen else None
+        varied = Varied(family=draft.name, values=chosen) if chosen else None
         repeat = replace(draft, name=name, settings=dict(draft.settings), varied={}, repeat_of=varied)
         for key, value in chosen.items():
             given = draft.varied[key]

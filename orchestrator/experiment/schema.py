@@ -16,13 +16,14 @@ from pydantic import (
 
 from datagen.common.errors import UserError
 from datagen.common.plugins import load, locate
+from datagen.common.records import Config
 from datagen.concepts.spec import Concepts
 from datagen.features.backbones.spec import Backbone
 from datagen.features.objects.spec import Objects
 from datagen.features.texts import Prompts
 from datagen.manifest.settings import SplitsFrom
 from datagen.tables.settings import Columns, Names, SplitWords
-from trainables.metrics.sheet import LOWER_IS_BETTER
+from trainables.evaluation.sheet import LOWER_IS_BETTER
 
 SIZES = {"seed", "train_size", "val_size", "test_size"}
 _ALL = {"source", "order"}
@@ -148,7 +149,7 @@ class Data(Section):
     top: Literal["auto", "classes", "domains"] = Field(
         "auto", description="For a folder: what its top folders are. `domains` reads DOMAIN/CLASS/image."
     )
-    options: dict[str, Any] = Field({}, description="For a source of your own: its constructor's keywords.")
+    options: Config = Field({}, description="For a source of your own: its constructor's keywords.")
 
     @field_validator("layout", mode="before")
     @classmethod
@@ -260,8 +261,8 @@ class Arm(Section):
     )
     prompts: Prompts = Prompts()
     concepts: Concepts = Concepts()
-    fixed: dict[str, Any] = Field({}, description="Values of the method's keys.")
-    space: dict[str, Any] = Field({}, description="For each searched key, a list of choices or a range.")
+    fixed: Config = Field({}, description="Values of the method's keys.")
+    space: Config = Field({}, description="For each searched key, a list of choices or a range.")
     search: Search = Search()
     seed: NonNegativeInt = Field(0, description="The seed of the whole sweep, apart from its data.")
     seeds: PositiveInt = Field(5, le=10_000, description="How many final runs the best config gets.")

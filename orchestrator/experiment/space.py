@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from datagen.common.records import Config
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -44,7 +46,7 @@ class Space:
         counts = [_count(axis) for axis in self.axes.values()]
         return None if None in counts else math.prod(count or 0 for count in counts)
 
-    def points(self, defaults: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    def points(self, defaults: Mapping[str, Any]) -> Iterator[Config]:
         """Every point of a finite space, starting from `defaults` and changing the last key first."""
         if not self.axes:
             yield {}
@@ -54,7 +56,7 @@ class Space:
             for value in _values(self.axes[last], defaults[last]):
                 yield {**point, last: value}
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Config:
         """Plain data: a list for choices, and `low`, `high`, `log` and `whole` for an interval."""
         axes = self.axes.items()
         return {key: list(axis.values) if isinstance(axis, Choices) else asdict(axis) for key, axis in axes}

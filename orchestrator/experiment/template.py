@@ -48,7 +48,7 @@ def _lines(path: Path, parent: str, arms: list[CheckedArm]) -> Iterator[str]:
     common = {key: values[0][key] for key in fields if all(other[key] == values[0][key] for other in values)}
     yield from _offers(common, fields, "# ")
     yield "\n# To drop an arm, add `skip: true` to it. To add one, give it a name and a `method`.\narms:"
-    families = {(arm.varied or {}).get("family", arm.name): position for position, arm in enumerate(arms)}
+    families = {arm.varied.family if arm.varied else arm.name: position for position, arm in enumerate(arms)}
     for name, position in families.items():
         own = {key: values[position][key] for key in fields if key not in common}
         yield from _arm_lines(name, arms[position], own, fields)

@@ -12,9 +12,9 @@ from datagen.features.backbones.spec import FEATURES, NO_MODEL, Backbone
 from datagen.features.extractors import open_extractor
 from datagen.features.objects.spec import PinnedObjects
 from datagen.storage.folder import Folder
-from trainables.jobs.card import Card
-from trainables.jobs.export import Contents
-from trainables.jobs.saved import SavedModel
+from trainables.saved_model.card import Card
+from trainables.saved_model.loading import SavedModel
+from trainables.saved_model.writing import Contents
 
 _TEXT = "text/"
 FOLDERS = ("backbone/", "finder/", "look/", _TEXT)

@@ -19,7 +19,7 @@ from orchestrator.model.model import Model
 from orchestrator.model.new_data import check_same_samples, say, spec_under, with_group
 from orchestrator.model.scorer import Answer, Scorer
 from orchestrator.plan.data_set import source_of
-from trainables.jobs.card import Card, Learning
+from trainables.saved_model.card import Card, Learning
 from trainables.training.scenarios import SCENARIOS
 from trainables.training.stream_plan import GroupPlan
 
@@ -44,7 +44,7 @@ class Evaluation:
     unknown: list[str]
     """The classes or tasks that the model lacks."""
     unrecorded: list[str]
-    """Those whose training images it cannot tell, as it learned them before format 4."""
+    """Those whose training images it cannot tell, as it has no digests of them."""
 
 
 def evaluation_of(model: Model, data: str, split: str, overrides: Sequence[str]) -> Evaluation:
@@ -105,7 +105,7 @@ def _check_can_divide(card: Card, description: Description, overrides: Sequence[
     has_ties = description.census and description.census.ties
     if (card.learning and card.learning.folds) or (has_ties and not overrides):
         raise UserError(
-            "This model is of an earlier format, which recorded neither its images nor how folds, groups and "
+            "This model recorded neither its images nor how folds, groups and "
             "copies were divided, so --split cannot find its splits. Run its sweep again with --redo final."
         )
 
@@ -138,7 +138,7 @@ def _score(model: Model, title: str, answers: Sequence[Answer]) -> GroupScore:
 
 
 def _age(card: Card, title: str, output: int) -> Age:
-    """A model of format 1 does not say when it learned what."""
+    """A model without `learning` does not say when it learned what."""
     last = card.learning.tasks[-1] if card.learning else []
     name = [*card.outputs, *card.added_outputs][output]
     is_new = any(own == name and (not domain or title.startswith(f"{domain}/")) for own, domain in last)

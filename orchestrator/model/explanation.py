@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from trainables.jobs.saved import SavedModel
+from trainables.abilities import SplitsLogits, class_weights
 from trainables.samples import Inputs
+from trainables.saved_model.loading import SavedModel
 from trainables.training.scenarios import SCENARIOS
 
 
@@ -65,8 +66,12 @@ def explanation_of(
     probe = prediction.extras.get("taught_probe", prediction.extras.get("probe"))
     if saved.card.lacked_old_images:
         probe = None
-    shares = method.concept_shares(inputs, index, chosen) if concepts else None
-    weights = method.class_weights()
+    shares = (
+        method.concept_shares(inputs, index, chosen)
+        if concepts and isinstance(method, SplitsLogits)
+        else None
+    )
+    weights = class_weights(method)
     likeness = saved.card.concept_likeness or [""] * len(concepts)
     states, own = [], [] if prediction.concepts is None else prediction.concepts[0].sigmoid().tolist()
     for column, (name, probability) in enumerate(zip(concepts, own, strict=False)):

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from datagen.common.errors import UserError, suggest
 from datagen.files.names import concept_attributes, position
-from trainables.jobs.card import Card
+from trainables.saved_model.card import Card
 
 Interventions = Mapping[str, int | str]
 

@@ -8,8 +8,11 @@ from orchestrator.model.model import Model
 from orchestrator.model.outside_code import admit_outside_code, check_versions
 from orchestrator.model.rules import RuleModel
 from orchestrator.run_folder.layout import RunFolder
-from trainables.jobs.card import CARD
-from trainables.jobs.saved import read_card, read_model
+from orchestrator.upgrade.models import open_card, open_files
+from orchestrator.upgrade.run_folders import open_run
+from trainables.rule_book import DecidesByRules
+from trainables.saved_model.card import CARD
+from trainables.saved_model.loading import model_from
 
 
 def load_model(run: str | Path, arm: str | None = None, seed: int = 0, *, trust_code: bool = False) -> Model:
@@ -19,21 +22,22 @@ def load_model(run: str | Path, arm: str | None = None, seed: int = 0, *, trust_
     """
     given = Folder(run)
     folder = given if given.exists(CARD) else _final_model(given, arm, seed)
-    card = read_card(folder)
+    card = open_card(folder)
     admit_outside_code(card, [folder, given], trust_code)
-    check_versions(card, trust_code)
-    saved = read_model(folder, card)
-    return Model(saved) if saved.method.rule_book is None else RuleModel(saved)
+    files = open_files(folder, card)
+    check_versions(files.card, trust_code)
+    saved = model_from(files)
+    return RuleModel(saved) if isinstance(saved.method, DecidesByRules) else Model(saved)
 
 
 def _final_model(folder: Folder, arm: str | None, seed: int) -> Folder:
-    for name, stored in RunFolder(folder).arms().items():
+    for name, stored in open_run(folder).arms().items():
         if arm in (None, name):
             if damage := stored.damaged_seeds().get(seed):
                 raise UserError(damage)
             if stored.models():
                 break
-    models = final_models(RunFolder(folder))
+    models = final_models(open_run(folder))
     if not models:
         raise UserError(f"{folder} has no final model yet. Let the sweep finish its `final` stage.")
     arm = next(iter(models)) if arm is None else arm

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from datagen.common.errors import UserError
+from datagen.common.records import Json
 from datagen.features.backbones.spec import FEATURES
 from datagen.files.names import position
 from datagen.storage.folder import Folder
@@ -22,10 +23,11 @@ from orchestrator.model.pictures import Picture, Pictures, listed
 from orchestrator.model.predicting import Answers, Predictor
 from orchestrator.model.update import Update
 from orchestrator.model.writing import new_model_folder
-from trainables.jobs.card import Card
-from trainables.jobs.saved import SavedModel, check_teachable, read_model
+from trainables.abilities import Analyses, Attends, SeesObjects
 from trainables.method import Method
 from trainables.reasons import SeenObject
+from trainables.saved_model.card import Card
+from trainables.saved_model.loading import SavedModel, check_teachable, read_model
 
 
 class Model:
@@ -45,7 +47,7 @@ class Model:
         return self.saved.method
 
     @property
-    def card(self) -> dict[str, Any]:
+    def card(self) -> Json:
         """What `model.json` holds, as plain data."""
         return self._card_now().as_json()
 
@@ -79,7 +81,8 @@ class Model:
     @torch.no_grad()
     def objects(self, image: Picture) -> list[SeenObject] | None:
         """The objects that the method sees in `image`; None if it sees none in any."""
-        seen = self.saved.method.seen_objects(self.predictor.inputs(image))
+        method = self.saved.method
+        seen = method.seen_objects(self.predictor.inputs(image)) if isinstance(method, SeesObjects) else None
         return None if seen is None else seen[0]
 
     @torch.no_grad()
@@ -105,7 +108,7 @@ class Model:
         """
         method, card = self.saved.method, self.saved.card
         columns = [position(name, self.concepts, "concept") for name in concepts]
-        if method.defines("attention_maps"):
+        if isinstance(method, Attends):
             with torch.no_grad():
                 patches = method.attention_maps(self.predictor.inputs(image))[0, columns, 1:]
             side = math.isqrt(patches.shape[1])
@@ -181,7 +184,7 @@ class Model:
         self, given: Interventions | Sequence[Interventions] | None, images: int
     ) -> Tensor | None:
         chosen = interventions_for(given, images, self.concepts)
-        if chosen is not None and not chosen.isnan().all() and self.module.defines("analyse"):
+        if chosen is not None and not chosen.isnan().all() and isinstance(self.module, Analyses):
             check_had_old_images(self.saved.card, "Interventions")
         return chosen
 

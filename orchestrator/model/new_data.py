@@ -4,12 +4,12 @@ import copy
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from datagen.common import plugins
 from datagen.common.errors import UserError, suggest
+from datagen.common.records import Config
 from datagen.concepts.files import read_concepts
 from datagen.features.backbones.spec import FEATURES
 from datagen.files.matching import Classes, spelling
@@ -27,16 +27,15 @@ from orchestrator.model.update import Update
 from orchestrator.plan.copies import copies_in, ids_of
 from orchestrator.plan.data_set import source_of
 from orchestrator.plan.origin import LABELLING
-from trainables.jobs.card import Card, Division, Learning
-from trainables.jobs.digests import digest_of
-from trainables.jobs.saved import SavedModel
-from trainables.jobs.updates import learned_tasks, learning_of
+from orchestrator.upgrade.divisions import divided_again
+from trainables.saved_model.card import Card, Division, Learning
+from trainables.saved_model.digests import digest_of
+from trainables.saved_model.loading import SavedModel
+from trainables.saved_model.updates import learned_tasks, learning_of
 from trainables.training.stream_plan import GroupPlan
 
 _SETTABLE = ("data.", "concepts.file", "concepts.aliases", "concepts.threshold")
 _UNSETTABLE = {"order", "reorder", "shots", "shots_in", "first", "step", "experiences", "flipped", "folds"}
-_SPLITTING = DIVISION - {"top"}
-"""The keys of `data` that decide which of a class's images are for training."""
 _REMEMBERED = DIVISION | LABELLING | {"columns"}
 """The keys of `data` that a card may set. None of them names a file or code."""
 
@@ -159,7 +158,7 @@ class NewData:
                 "This model is trained on true concepts, and the new data has others. Give it the same."
             )
         flaws = description.census.flaws if description.census and is_divided else []
-        for text in (*description.skipped, *flaws):
+        for text in (*description.skipped, *(flaw.text for flaw in flaws)):
             say(text)
         return source, description
 
@@ -183,29 +182,15 @@ class NewData:
         """A class to forget, with the images that the model learned it from."""
         position = [group.title for group in self._learned].index(name)
         if not (digests := self._digests.trained_on(position)):
-            return self._divided_again(source, index, name)
+            division = self._learning.divisions.get(name, Division(data=self._learning.data))
+            data = spec_under(self._settings, division.data, self._card.kind).data
+            return divided_again(source, index, name, division, data)
         if not (group := _with_digests(source, index, digests)):
             raise UserError(
                 f"These are not the images that the model learned {name!r} from, so it cannot drop it exactly. "
                 "Give that class's folder as it was then."
             )
         return group
-
-    def _divided_again(self, source: Source, index: int, name: str) -> Group:
-        """A class that was learned before format 4, which kept no digests."""
-        division = self._learning.divisions.get(name, Division(data=self._learning.data))
-        if isinstance(source, PhotoSource):
-            source, data = copy.copy(source), spec_under(self._settings, division.data, self._card.kind).data
-            source.hold_out, source.finds_ties, source.originals = not division.all_images, False, {}
-            for key in _SPLITTING:
-                setattr(source, key, getattr(data, key))
-        group = source.read_group(index)
-        if division.shots is None:
-            return group
-        samples = list(group.samples)
-        train = [sample for sample in samples if sample.split == "train"]
-        others = [sample for sample in samples if sample.split != "train"]
-        return replace(group, samples=[*compress(train, division.shots.kept(name, len(train))), *others])
 
     def _chosen_among(self, titles: Sequence[str]) -> list[int]:
         if self._update.forgets:
@@ -300,7 +285,7 @@ def _with_digests(source: Source, index: int, digests: Sequence[int]) -> Group |
     return replace(group, samples=[found[each] for each in digests]) if len(found) == len(wanted) else None
 
 
-def with_group(learning: Learning) -> dict[str, Any]:
+def with_group(learning: Learning) -> Config:
     """The keys of `data` by which the model's own data was divided."""
     return {**learning.data, "columns": {"group": learning.group}} if learning.group else learning.data
 

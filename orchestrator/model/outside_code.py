@@ -11,9 +11,9 @@ from datagen.common.trust import has_run
 from datagen.features.backbones.hub import is_class_name
 from datagen.storage.folder import Folder
 from orchestrator.working_folder import STARTED_IN
-from trainables.jobs.card import Card, Code
-from trainables.jobs.registry import BUILT_IN, locate_method, method_class
-from trainables.jobs.versions import todays_versions
+from trainables.registry import BUILT_IN, locate_method, method_class
+from trainables.saved_model.card import Card, Code
+from trainables.saved_model.versions import todays_versions
 
 _TRUST = "--trust-code (in Python, trust_code=True)"
 _PARTS = {"method": "method", "features": "image features", "finder": "object finder"}
@@ -48,12 +48,6 @@ def check_versions(card: Card, trusted: bool) -> None:
         then, now = getattr(card.versions, part), getattr(today, part)
         if then is None:
             continue
-        if (
-            part == "method"
-            and then
-            and then[0] in getattr(method_class(card.method), "earlier_versions", ())
-        ):
-            then = [now[0], *then[1:]]
         check_built_in_version(title, then, now)
         if then != now and not trusted:
             raise UserError(
@@ -66,8 +60,8 @@ def check_built_in_version(title: str, then: Code, now: Code) -> None:
     before, today = (".".join(str(part) for part in code if isinstance(part, int)) for code in (then, now))
     if before != today:
         raise UserError(
-            f"This model was trained with version {before} of its {title}, and this release has version {today}, "
-            "which would give other answers. Use the release that trained it, or train it again."
+            f"This model was trained with version {before} of its {title}, and the installed package has "
+            f"version {today}, which would give other answers. Install that one, or train it again."
         )
 
 

@@ -15,10 +15,11 @@ from datagen.features.backbones.spec import FEATURES
 from orchestrator.model.bundle import BackboneFiles
 from orchestrator.model.interventions import check_had_old_images
 from orchestrator.model.pictures import Picture, open_image, single
-from trainables.jobs.saved import SavedModel
-from trainables.jobs.state import TUNED
+from trainables.abilities import SeesObjects
 from trainables.reasons import UNKNOWN, SeenObject
 from trainables.samples import Inputs
+from trainables.saved_model.loading import SavedModel
+from trainables.saved_model.state import TUNED
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Predictor:
         method, refuses = self._saved.method, None if refuse is None else self._refusal(refuse)
         refused: list[bool] = []
         rows: list[int] = []
-        unknown: list[int] | None = [] if method.defines("seen_objects") else None
+        unknown: list[int] | None = [] if isinstance(method, SeesObjects) else None
         logits, concepts, problems = [], [], []
         for start in range(0, len(images), method.chunk):
             reduced = {}
@@ -72,7 +73,7 @@ class Predictor:
             chosen = None if interventions is None else interventions[list(reduced)]
             inputs = self._features(list(reduced.values()))
             prediction = method.predict(inputs, chosen)
-            if unknown is not None:
+            if unknown is not None and isinstance(method, SeesObjects):
                 unknown += map(_unknown_among, method.seen_objects(inputs, chosen) or ())
             rows += reduced
             refused += refuses(inputs).tolist() if refuses else []
@@ -89,7 +90,7 @@ class Predictor:
                 check_had_old_images(self._card, "Refusing")
             raise UserError(
                 "This model cannot refuse. That needs a model of classes that reads a backbone's pooled features. "
-                "If it is one of release 0.1, run its sweep again with --redo final."
+                "If it is one, it lacks its class means: run its sweep again with --redo final."
             )
         threshold = familiarity.threshold(rate)
         return lambda inputs: familiarity.score(inputs["pooled"]) < threshold

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from datagen.common.errors import UserError
 from datagen.protocol.source import Description
 from orchestrator.model.update import Update
-from trainables.jobs.saved import SavedModel
-from trainables.jobs.updates import learning_of
+from trainables.abilities import DropsClasses, overrides
+from trainables.saved_model.loading import SavedModel
+from trainables.saved_model.updates import learning_of
 from trainables.training.stream_plan import GroupPlan
 
 _SWEEP = "run one sweep over the old and the new data"
@@ -65,7 +66,7 @@ def _check_learning_again(saved: SavedModel) -> None:
 
 def _check_teaching(update: Update, saved: SavedModel) -> None:
     learning, method = learning_of(saved), saved.method
-    learns = method.defines("begin_task") or method.defines("end_task")
+    learns = overrides(type(method), "begin_task") or overrides(type(method), "end_task")
     if learning.joint and learns and not (_keeps_sums(saved) and saved.card.kind != "domains"):
         raise UserError(
             f"This model ({saved.card.method}) was trained jointly and kept no exemplars, so it would forget what "
@@ -85,4 +86,4 @@ def _check_teaching(update: Update, saved: SavedModel) -> None:
 
 def _keeps_sums(saved: SavedModel) -> bool:
     """Such a model is the same in whichever order its classes came."""
-    return saved.method.defines("drop_classes")
+    return isinstance(saved.method, DropsClasses)

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from datagen.common.errors import UserError
+from datagen.common.records import Json
 from datagen.features.objects.spec import UNITS
 from datagen.files.names import position
 from datagen.storage.folder import write_file
@@ -19,7 +20,9 @@ from orchestrator.model.interventions import Interventions
 from orchestrator.model.model import Model
 from orchestrator.model.pictures import Picture, Pictures, listed, open_image
 from orchestrator.model.update import Update
-from trainables.reasons import RuleBook, SeenObject
+from trainables.abilities import SeesObjects, discovered_names
+from trainables.reasons import SeenObject
+from trainables.rule_book import DecidesByRules, RuleBook
 from trainables.training.scenarios import SCENARIOS
 
 _DRAWN = 672
@@ -36,7 +39,7 @@ class RuleExplanation(Explanation):
     """The numbers of the objects that make a learned rule true."""
     facts: str
     """The scene as a Prolog term, which the model's `rules.pl` takes."""
-    rivals: list[dict[str, Any]] = field(default_factory=list)
+    rivals: list[Json] = field(default_factory=list)
     """Rules that explain the training data about as well: `english`, `prolog`, and a `scene` (with its `facts`)
     that the rival `accepts` and the rule refuses, or the reverse."""
 
@@ -60,18 +63,18 @@ class RuleModel(Model):
     """What `load_model` gives for a method with rules. Changes stay in this object, until `save`."""
 
     @property
-    def rules(self) -> list[dict]:
+    def rules(self) -> list[Json]:
         """For each learned task: `task`, `english`, `prolog`, `verdict`, `fits`, `errors`, `samples` and `rivals`.
 
         `verdict` is "well supported", "too few scenes to tell" or "no rule found". `fits` is true for the
         first. `prolog` is empty where no rule does better than chance.
         """
-        return self._book.rules()
+        return [rule.as_json() for rule in self._book.rules()]
 
     def name_concept(self, concept: str, name: str) -> None:
         """Call a discovered concept, such as `colour_3`, by `name` from now on."""
         self._book.name_concept(concept, name)
-        self.concepts = self.saved.method.discovered_names() or self.concepts
+        self.concepts = discovered_names(self.saved.method) or self.concepts
         self.artefacts = dict(self.saved.method.artefacts)
 
     def add_rule(self, task: str, prolog: str) -> None:
@@ -133,10 +136,12 @@ class RuleModel(Model):
             index = SCENARIOS[self.saved.card.kind].explained(self.module.predict(inputs, chosen).logits[0])
         else:
             index = position(output, self.outputs, "output")
+        method, ruling = self.saved.method, self._book.ruling(inputs, index, chosen)
+        seen = method.seen_objects(inputs, chosen) if isinstance(method, SeesObjects) else None
         return RuleExplanation(
             **vars(explanation_of(self.saved, self.outputs, self.concepts, inputs, index, chosen)),
-            **vars(self._book.ruling(inputs, index, chosen)),
-            objects=(self.saved.method.seen_objects(inputs, chosen) or [[]])[0],
+            **{**vars(ruling), "rivals": [rival.as_json() for rival in ruling.rivals]},
+            objects=seen[0] if seen else [],
         )
 
     def _interventions(
@@ -152,6 +157,5 @@ class RuleModel(Model):
 
     @property
     def _book(self) -> RuleBook:
-        book = self.saved.method.rule_book
-        assert book is not None
-        return book
+        assert isinstance(self.saved.method, DecidesByRules)
+        return self.saved.method.rule_book()

@@ -14,7 +14,7 @@ from datagen.files.images import decode
 from datagen.protocol.source import Place, Sample, Split
 from orchestrator.model.model import Model
 from orchestrator.model.pictures import Picture
-from trainables.jobs.digests import digest_of
+from trainables.saved_model.digests import digest_of
 from trainables.training.scenarios import SCENARIOS
 
 _AT_ONCE = 64

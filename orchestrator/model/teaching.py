@@ -19,15 +19,15 @@ from orchestrator.model.new_data import NewData, say
 from orchestrator.model.outside_code import check_built_in_version
 from orchestrator.model.refusals import check_concepts, check_update
 from orchestrator.model.update import Update
-from trainables.jobs import updates
-from trainables.jobs.card import Card
-from trainables.jobs.export import Contents
-from trainables.jobs.saved import SavedModel
-from trainables.jobs.versions import todays_versions
+from trainables.saved_model import updates
+from trainables.saved_model.card import Card
+from trainables.saved_model.loading import SavedModel
+from trainables.saved_model.versions import todays_versions
+from trainables.saved_model.writing import Contents
 from trainables.training.stream_plan import GroupPlan, StreamPlan
 
 _WITHOUT_VALIDATION = (
-    "This model began in format 3, which kept no validation images, so its probabilities cannot be calibrated on "
+    "This model kept no validation images, so its probabilities cannot be calibrated on "
     "all its classes. To have them so, first run its sweep again with --redo final."
 )
 Tasks = tuple[tuple[GroupPlan, ...], ...]
@@ -125,7 +125,7 @@ def _embed_images(
         say(warning)
     if backbone.name == FEATURES:
         return features.folder, {}
-    # The exemplars of an older model lack the arrays of the views.
+    # New samples join the exemplars, so they get no array that those lack.
     arrays = {kind: own for kind, own in extract([])[0].items() if "." not in kind or kind in card.shapes}
     return features.folder, {kind: (own.shape[1:], own.dtype.name) for kind, own in arrays.items()}
 

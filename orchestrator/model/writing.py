@@ -13,13 +13,14 @@ from datagen.common.errors import UserError
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
 from orchestrator.model.bundle import FOLDERS
-from trainables.jobs.card import CARD
-from trainables.jobs.digests import DIGESTS
-from trainables.jobs.exemplars import EXEMPLARS, VALIDATION
-from trainables.jobs.export import Contents
-from trainables.jobs.familiarity import FAMILIARITY
-from trainables.jobs.saved import SavedModel, read_card
-from trainables.jobs.state import MOMENTS, TUNED, WEIGHTS
+from orchestrator.upgrade.models import open_card
+from trainables.saved_model.card import CARD
+from trainables.saved_model.digests import DIGESTS
+from trainables.saved_model.exemplars import EXEMPLARS, VALIDATION
+from trainables.saved_model.familiarity import FAMILIARITY
+from trainables.saved_model.loading import SavedModel
+from trainables.saved_model.state import MOMENTS, TUNED, WEIGHTS
+from trainables.saved_model.writing import Contents
 
 _UNFINISHED = ".unfinished-model"
 _OWN_FOLDERS = {name.rstrip("/") for name in ("artefacts", EXEMPLARS, VALIDATION, *FOLDERS)}
@@ -52,7 +53,7 @@ def _is_written(folder: Folder, old: SavedModel) -> bool:
     if not names or (_UNFINISHED in names and names <= _OWN_NAMES):
         return False
     with suppress(UserError):
-        if read_card(folder).parent == old.key:
+        if open_card(folder).parent == old.key:
             return True
     raise UserError(f"{folder} is not empty. Give a new folder.")
 

@@ -8,7 +8,8 @@ from typing import Any, Literal
 from pydantic_core import to_jsonable_python
 
 from datagen.common.keys import content_key
-from datagen.common.plugins import is_ours, load, locate, source_hash, without_version
+from datagen.common.plugins import load, locate, source_hash, without_version
+from datagen.common.records import Config
 from datagen.features import cache as features
 from datagen.features import text_encoders
 from datagen.features import texts as text_features
@@ -17,8 +18,9 @@ from datagen.features.backbones.hub import ModelRef
 from datagen.features.backbones.spec import Shapes
 from datagen.features.cache import FeatureSet
 from datagen.features.objects.spec import Role
+from datagen.files.images import Preprocessing
 from datagen.storage.folder import Folder
-from orchestrator.executors.assignments import Assignment
+from orchestrator.engine.assignments import Assignment
 from orchestrator.experiment.arms import CheckedArm
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.schema import Arm
@@ -27,10 +29,9 @@ from orchestrator.plan.data_set import DataSet
 from orchestrator.plan.folds import deal, ties_of
 from orchestrator.plan.protocol import tasks_of
 from orchestrator.plan.vocabulary import ConceptSource, TextSet
-from orchestrator.run_folder.layout import Entry
-from orchestrator.run_folder.migrations import format1_code, format1_hash
+from orchestrator.run_folder.run_json import ArmDescription, ArmSettings, CodeVersions
 from trainables.jobs.job import Job, Resources
-from trainables.jobs.registry import locate_method, method_code
+from trainables.registry import locate_method, method_code
 from trainables.training.loop import VERSION
 from trainables.training.stream_plan import Fold, Shots, StreamPlan
 
@@ -49,7 +50,7 @@ class ArmPlan:
     model: ModelRef
     features: FeatureSet
     shapes: Shapes
-    preprocessing: dict[str, Any]
+    preprocessing: Preprocessing
     resources: Resources
     concepts: ConceptSource | None = None
     text: TextSet | None = None
@@ -102,7 +103,7 @@ class ArmPlan:
         return min(wanted, size or wanted)
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Config:
         """All that a user can change and that changes a number, by dotted key. More seeds or trials do not."""
         arm, spec = self.arm, self.arm.spec
         search = spec.search.model_dump(exclude={"trials", "sampler", "tasks"})
@@ -133,7 +134,7 @@ class ArmPlan:
         is_usual = tasks_of(self.arm.spec.data, replace(description, field_order=[])) == self.tasks
         return {} if is_usual else {ORDER: content_key(self.tasks)}
 
-    def _objects_identity(self) -> dict[str, Any]:
+    def _objects_identity(self) -> Config:
         if not ((spec := self.arm.spec.objects) and (objects := self.features.objects)):
             return {}
         labels = [each.model_dump(exclude={"line", "file"}) for each in objects.labelled]
@@ -144,7 +145,7 @@ class ArmPlan:
         }
 
     @cached_property
-    def usual(self) -> dict[str, Any]:
+    def usual(self) -> Config:
         """The default of each key that has one. To name a finder at all is a choice."""
         own = {f"fixed.{key}": leaf for key, leaf in leaves(self.arm.method.Config).items()}
         return {
@@ -154,61 +155,39 @@ class ArmPlan:
         }
 
     @cached_property
-    def code(self) -> dict[str, Any]:
-        """All else that changes a number: the versions of the code, and the precision that it trains in."""
-        objects = self.features.objects
-        return {
-            "loop": VERSION,
-            "method": method_code(self.arm.method, nest(self.arm.defaults)),
-            "features": [features.VERSION, backbones.VERSION, *(objects.code() if objects else [])],
-            "text": [
-                text_features.VERSION,
-                text_encoders.VERSION,
-                *text_encoders.revised(self.text.model.name),
-            ]
-            if self.text
+    def code(self) -> CodeVersions:
+        objects, text, metric = self.features.objects, self.text, self.search_metric
+        return CodeVersions(
+            loop=VERSION,
+            method=method_code(self.arm.method, nest(self.arm.defaults)),
+            features=[features.VERSION, backbones.VERSION, *(objects.code() if objects else [])],
+            text=[text_features.VERSION, text_encoders.VERSION, *text_encoders.revised(text.model.name)]
+            if text
             else None,
-            "precision": self.resources.precision,
-            **self._metric_code(),
-        }
-
-    def _metric_code(self) -> dict[str, str]:
-        if not self.search_metric or ":" not in self.search_metric:
-            return {}
-        return {"metric": source_hash(load(locate(self.search_metric, {}, "metric")))}
+            precision=self.resources.precision,
+            metric=source_hash(load(locate(metric, {}, "metric"))) if metric and ":" in metric else None,
+        )
 
     @cached_property
     def key(self) -> str:
-        """Values at their defaults are left out, so that a release can add a key without changing this one."""
+        """Values at their defaults are left out, so that adding a key does not change this one."""
         chosen = dict(item for item in self.identity.items() if item not in self.usual.items())
-        return content_key(chosen, self.code)
+        return content_key(chosen, self.code.as_json())
 
-    def describe(self) -> Entry:
+    def describe(self) -> ArmDescription:
         """What a run folder records about the arm."""
         arm, description, titles = self.arm, self.data.description, self.data.description.titles
-        return {
-            "identity": self.identity,
-            "code": self.code,
-            "spec": arm.spec.model_dump(mode="json"),
-            "space": arm.space.describe(),
-            "varied": arm.varied,
-            "kind": description.kind,
-            "tasks": [[titles[group] for group in groups] for groups in self.tasks],
-            "true_concepts": description.concepts,
-            "true_rules": [self.data.rules[group] for (group,) in self.tasks] if self.data.rules else None,
-        }
-
-    def adopt_format1(self, entry: Entry, key: str, precision: str) -> None:
-        """Say in today's terms what the `entry` of format 1 was run with. Its results lie under `key`."""
-        identity, entry["stored"]["key"] = entry["identity"], key
-        entry["code"] = format1_code(precision, "text" in identity)
-        if not is_ours(self.arm.method.__module__):  # Only the key tells whether it has been edited since.
-            text = self.text and replace(self.text, concepts=self.concepts).key
-            inputs = replace(self.features, data=self.data.format1.folder).key, text
-            same = key == content_key(identity, (1, format1_hash(self.arm.method), *inputs), precision)
-            entry["code"]["method"] = self.code["method"] if same else None
-        if identity["data.content"] == self.data.format1.key:
-            identity["data.content"] = self.data.key
+        return ArmDescription(
+            identity=self.identity,
+            code=self.code,
+            spec=ArmSettings.model_validate(arm.spec.model_dump(mode="json")),
+            space=arm.space.describe(),
+            varied=arm.varied,
+            kind=description.kind,
+            tasks=[[titles[group] for group in groups] for groups in self.tasks],
+            true_concepts=description.concepts,
+            true_rules=[self.data.rules[group] for (group,) in self.tasks] if self.data.rules else None,
+        )
 
     @cached_property
     def stream(self) -> StreamPlan:
@@ -271,13 +250,13 @@ class ArmPlan:
         self,
         kind: Literal["trial", "seed"],
         jobs: list[Job],
-        configs: dict[str, dict[str, Any]],
+        configs: dict[str, Config],
         on_train: bool,
     ) -> Assignment:
         searched = tuple(self.arm.space.axes)
         return Assignment(kind, jobs, configs, searched, self.resources, on_train, self.arm.spec.timeout)
 
     def job(
-        self, label: str, config: dict[str, Any], stream: StreamPlan, seed: int, folder: Folder, **more: Any
+        self, label: str, config: Config, stream: StreamPlan, seed: int, folder: Folder, **more: Any
     ) -> Job:
         return Job(label, locate_method(self.arm.spec.method), nest(config), stream, seed, folder, **more)

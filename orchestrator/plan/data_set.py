@@ -19,20 +19,22 @@ from datagen.kandy.source import KandySource
 from datagen.manifest.binary_tasks import TaskFeatures, holds_binary_tasks
 from datagen.photos.readers import KINDS, holds_rows
 from datagen.photos.sources import PhotoSource
-from datagen.protocol.source import SPLITS, Census, Description, Source
+from datagen.protocol.source import SPLITS, Census, Description, Flaw, Source
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator.experiment.schema import CONCEPT_KEYS, FOLDER_KEYS, PROTOCOL, SIZES, Data, own_source
-from orchestrator.run_folder.migrations import format1_hash
 from trainables.training.scenarios import SCENARIOS
 from trainables.training.stream_plan import GroupPlan
 
 
 class DataSet:
-    """Arms with the same data share one. `key` names its content, and `stored` is where the cache holds it."""
+    """Arms with the same data share one. `key` names its content, and `stored` is where the cache holds it.
 
-    def __init__(self, source: Source, cache: Folder) -> None:
+    Where the data has true rules, fresh scenes are stored too, on which learned rules are compared with those.
+    """
+
+    def __init__(self, source: Source, cache: Folder, with_fresh_scenes: bool = True) -> None:
         self.source, self.description, cls = source, source.describe(), type(source)
         if not isinstance(self.description, Description) or not self.description.groups:
             raise UserError(f"`describe` of {cls.__name__} must return a datagen.Description with groups.")
@@ -43,18 +45,13 @@ class DataSet:
                 f"{cls.__name__} must give `domains`, one for each group, with the kind `domains` alone."
             )
         self.scenario = SCENARIOS[self.description.kind]
-        self.probed = False
-        """Whether the data and features stages also store fresh scenes, on which rules are compared."""
-        today = before = self.description.fingerprint
-        if isinstance(source, KandySource):
-            before = source.format1_fingerprint() or today
-        elif not is_ours(cls.__module__):  # An edit to a user's source makes its data anew.
-            today, before = content_key(today, source_hash(cls)), content_key(today, format1_hash(cls))
+        self._with_fresh_scenes, fingerprint = with_fresh_scenes, self.description.fingerprint
+        if not (isinstance(source, KandySource) or is_ours(cls.__module__)):
+            fingerprint = content_key(fingerprint, source_hash(cls))  # An edit to it makes its data anew.
         if self.description.labelled_by_sample:
-            today = before = content_key(today, "labelled by sample")
-        forms = (replace(self.description, fingerprint=fingerprint) for fingerprint in (today, before))
-        new, self.format1 = (StoredData.in_cache(cache, form) for form in forms)
-        self.key, self.stored = new.key, self.format1 if self.format1.folder.exists() else new
+            fingerprint = content_key(fingerprint, "labelled by sample")
+        self.stored = StoredData.in_cache(cache, replace(self.description, fingerprint=fingerprint))
+        self.key = self.stored.key
 
     @cached_property
     def rules(self) -> list[str | None]:
@@ -66,7 +63,7 @@ class DataSet:
     def groups(self) -> range:
         """The groups to store: the tasks or classes, and then any fresh scenes."""
         count = len(self.description.groups)
-        return range(count + 1 if self.probed and self.rules else count)
+        return range(count + 1 if self._with_fresh_scenes and self.rules else count)
 
     def missing_groups(self) -> list[int]:
         return self.stored.missing_groups(len(self.groups))
@@ -99,14 +96,14 @@ class DataSet:
 
     def census(self) -> Census:
         """The source's own. Any other is taken from the stored samples, once, and has no counts before that."""
-        description, kept = self.description, Result(self.stored.folder / "census-3")
+        description, kept = self.description, Result(self.stored.folder / "census-4")
         if description.census or self.stored.missing_groups(len(description.groups)):
             return description.census or Census([], [])
         if not kept.is_complete():
             kept.write({}, asdict(census_of_stored(self.stored, description)))
         stored = kept.meta()
         places = {key: [list(map(tuple, own)) for own in stored[key]] for key in ("ties", "copies")}
-        return Census(**{**stored, **places})
+        return Census(stored["counts"], [Flaw(**flaw) for flaw in stored["flaws"]], **places)
 
 
 def source_of(data: Data, downloads: Path, greys: GreyScale | None = None) -> Source:

@@ -1,7 +1,6 @@
 """An arm on a data set of feature vectors, which take the place of its backbone."""
 
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
 from datagen.common.errors import UserError
 from datagen.features.backbones.spec import FEATURES, Backbone, Shapes
@@ -36,9 +35,9 @@ def fitted_to(arm: CheckedArm, data: Description) -> CheckedArm:
     )
 
 
-def given_inputs(data: Description) -> tuple[Shapes, dict[str, Any]] | None:
+def given_inputs(data: Description) -> tuple[Shapes, Preprocessing] | None:
     """The shapes, and a preprocessing that nothing uses. None for images."""
-    return ({"pooled": ((data.features,), "float32")}, asdict(Preprocessing(1))) if data.features else None
+    return ({"pooled": ((data.features,), "float32")}, Preprocessing(1)) if data.features else None
 
 
 def check_one_space(arm: CheckedArm, shapes: Shapes) -> None:

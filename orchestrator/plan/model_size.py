@@ -3,23 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import torch
 from rich.filesize import decimal
 from torch import Tensor
 
 from datagen.common.errors import UserError
+from datagen.common.records import Config
 from datagen.concepts.answers import MAX_CONCEPTS
-from orchestrator.cluster.capacity import ray_is_running
+from orchestrator.engine.cluster.capacity import ray_is_running
 from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.space import Choices
 from orchestrator.plan.arm import ArmPlan
-from orchestrator.plan.card import split_sizes
+from orchestrator.plan.counting import split_sizes
 from orchestrator.plan.memory_limit import memory_limit
 from orchestrator.plan.trial_build import TooLargeError, built_within
-from trainables.jobs.registry import build_method
-from trainables.method import Method, Vocabulary
+from trainables.method import Method
+from trainables.registry import build_method
+from trainables.task import Vocabulary
 
 MAX_BYTES = 8 * 10**9
 """Of a model's weights and buffers."""
@@ -53,7 +54,7 @@ def model_size(plan: ArmPlan) -> ModelSize:
     return max((_size(plan, config) for config in _largest_configs(plan)), key=lambda size: size.state)
 
 
-def _size(plan: ArmPlan, config: dict[str, Any]) -> ModelSize:
+def _size(plan: ArmPlan, config: Config) -> ModelSize:
     memory = None if ray_is_running() else memory_limit()  # A cluster's nodes have their own.
     most = min(MAX_BYTES, memory // 2) if memory else MAX_BYTES
     try:
@@ -80,14 +81,14 @@ def _size(plan: ArmPlan, config: dict[str, Any]) -> ModelSize:
     )
 
 
-def _build(plan: ArmPlan, config: dict[str, Any]) -> tuple[Method, Vocabulary]:
+def _build(plan: ArmPlan, config: Config) -> tuple[Method, Vocabulary]:
     shapes, vocabulary = {kind: shape for kind, (shape, _) in plan.shapes.items()}, _whole_vocabulary(plan)
     method = build_method(plan.arm.spec.method, nest(config), shapes, seed=0)
     method.grow(vocabulary)
     return method, vocabulary
 
 
-def _refusal(plan: ArmPlan, config: dict[str, Any], amount: str) -> UserError:
+def _refusal(plan: ArmPlan, config: Config, amount: str) -> UserError:
     sizes = {key: value for key, value in config.items() if type(value) is int}
     largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:3]
     keys = ", ".join(f"`{key}` ({sizes[key]:,})" for key in largest) or "its size"
@@ -97,7 +98,7 @@ def _refusal(plan: ArmPlan, config: dict[str, Any], amount: str) -> UserError:
     )
 
 
-def _budget(config: dict[str, Any], outputs: int) -> int:
+def _budget(config: Config, outputs: int) -> int:
     """The most exemplars, by the usual keys of a replay buffer."""
     for key, times in (("buffer.total", 1), ("buffer.size", 1), ("buffer.per_class", outputs)):
         if type(count := config.get(key)) is int:
@@ -122,7 +123,7 @@ def _numbers(tensor: Tensor | None) -> int:
     return 0 if tensor is None else tensor.numel()
 
 
-def _largest_configs(plan: ArmPlan) -> Iterator[dict[str, Any]]:
+def _largest_configs(plan: ArmPlan) -> Iterator[Config]:
     arm, largest = plan.arm, {}
     for key, axis in arm.space.axes.items():
         if not isinstance(axis, Choices):

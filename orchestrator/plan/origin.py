@@ -1,9 +1,8 @@
 """The part of a saved model's card that an arm's plan settles."""
 
-from datagen.files.images import Preprocessing
 from orchestrator.experiment.schema import DIVISION
 from orchestrator.plan.arm import ArmPlan
-from trainables.jobs.card import Learning, Origin, TextModel
+from trainables.saved_model.card import Learning, Origin, TextModel
 
 LABELLING = {"attribute_threshold", "blank", "held_out"}
 """The keys of `data` that say how each image's concept labels are used."""
@@ -18,7 +17,7 @@ def model_origin(plan: ArmPlan, experiment: str, seed: int) -> Origin:
         seed=seed,
         backbone=spec.backbone,
         revision=plan.model.revision,
-        preprocessing=Preprocessing(**plan.preprocessing),
+        preprocessing=plan.preprocessing,
         greys=plan.data.description.greys,
         precision=plan.features.precision,
         objects=objects and objects.model_copy(update={"labels": None, "labelled": ()}),

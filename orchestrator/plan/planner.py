@@ -1,21 +1,25 @@
 """From checked arms to plans: this is where data sets, models and hardware are looked at, and refused."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
+from datagen.common.records import Json
 from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef, resolve
 from datagen.features.backbones.spec import FEATURES, PIXELS, Backbone, Shapes
 from datagen.features.cache import FeatureSet
-from datagen.features.objects.spec import RELEASED_PLAIN, Objects, PinnedObjects, Role
+from datagen.features.objects.spec import Objects, PinnedObjects, Role
 from datagen.features.text_encoders import text_width
+from datagen.files.images import Preprocessing
 from datagen.kandy.source import KandySource
 from datagen.storage.folder import Folder
-from orchestrator.executors.executor import Executor
+from orchestrator.engine.executor import Executor
 from orchestrator.experiment.arms import CheckedArm, Experiment
 from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.schema import SIZES
@@ -25,6 +29,7 @@ from orchestrator.plan.given_features import check_one_space, fitted_to, given_i
 from orchestrator.plan.protocol import tasks_of
 from orchestrator.plan.vocabulary import ConceptSource, TextSet, concept_source
 from orchestrator.run_folder.layout import downloads_folder
+from trainables.abilities import NamesOutputs
 from trainables.jobs.job import Resources
 from trainables.training.scenarios import SCENARIOS
 
@@ -43,7 +48,6 @@ def plan_arms(
     cache_folder: Folder,
     executor: Executor,
     precisions: Mapping[str, str],
-    released_finders: Collection[str] = (),
 ) -> list[ArmPlan]:
     """`precisions` are those that the run folder recorded by arm, which `auto` keeps on other hardware."""
     data_sets: dict[str, DataSet] = {}
@@ -69,7 +73,6 @@ def plan_arms(
                 arm.name,
                 spec.objects,
                 resolve_once,
-                arm.name in released_finders,
                 _shows_solid_squares(data, spec.backbone),
             )
             if spec.objects
@@ -79,7 +82,7 @@ def plan_arms(
             shapes = _object_shapes(arm.name, objects, shapes, cache_folder, resolve_once)
         _check_fit(arm, data, shapes)
         arm = _with_a_fitting_paper(arm, data)
-        squashes = preprocessing["squashed"] and not (objects or data.description.is_square)
+        squashes = preprocessing.squashed and not (objects or data.description.is_square)
         features = FeatureSet(
             cache_folder, data.stored.folder, spec.backbone, model.revision, chosen, objects, squashes
         )
@@ -168,10 +171,10 @@ def _with_its_cut(arm: CheckedArm, resolve: Callable[[str], ModelRef], cache_fol
     return replace(arm, spec=arm.spec.model_copy(update=changes))
 
 
-def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tuple[Shapes, dict[str, Any]]:
+def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tuple[Shapes, Preprocessing]:
     """The shapes of a backbone's features, and its preprocessing."""
 
-    def find() -> dict[str, Any]:
+    def find() -> Json:
         from datagen.features.backbones.extractor import output_shapes, preprocessing_of
 
         preprocessing = asdict(preprocessing_of(backbone, model.revision))
@@ -182,7 +185,7 @@ def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tup
         cache_folder, content_key("inputs", backbones.VERSION, settings, model.revision), find
     )
     shapes = {kind: (tuple(shape), dtype) for kind, (shape, dtype) in found["shapes"].items()}
-    return shapes, found["preprocessing"]
+    return shapes, TypeAdapter(Preprocessing).validate_python(found["preprocessing"])
 
 
 def _shows_solid_squares(data: DataSet, backbone: Backbone) -> bool:
@@ -191,12 +194,10 @@ def _shows_solid_squares(data: DataSet, backbone: Backbone) -> bool:
 
 
 def _pinned(
-    arm: str, objects: Objects, resolve: Callable[[str], ModelRef], is_released: bool, on_solid_squares: bool
+    arm: str, objects: Objects, resolve: Callable[[str], ModelRef], on_solid_squares: bool
 ) -> PinnedObjects:
     from datagen.features.objects.pinning import pin  # It imports SciPy.
 
-    if is_released and objects.model_dump(exclude_defaults=True).keys() <= {"most", "crops"}:
-        objects = objects.model_copy(update={"finder": RELEASED_PLAIN})
     try:
         return pin(objects, resolve, on_solid_squares)
     except UserError as error:
@@ -215,8 +216,8 @@ def _object_shapes(
     resolve: Callable[[str], ModelRef],
 ) -> Shapes:
     from datagen.features.objects.extractor import object_shapes
+    from datagen.features.objects.views.loader import View
     from datagen.features.objects.views.look import look_backbone, words_backbone
-    from datagen.features.objects.views.opening import View
 
     def shapes_of(model: Backbone) -> Shapes:
         return _inputs_of(model, resolve(model.name), cache_folder)[0]
@@ -275,7 +276,8 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
             f"{start} compares images with texts. Give `backbone.name` and `text` the same image-text model, "
             "and set `backbone.aligned: true`."
         )
-    for name in arm.method.named_outputs(arm.method.Config.model_validate(nest(arm.defaults))):
+    config = arm.method.Config.model_validate(nest(arm.defaults))
+    for name in arm.method.named_outputs(config) if issubclass(arm.method, NamesOutputs) else ():
         if name not in description.groups:
             raise UserError(
                 f"The arm {arm.name} names {name!r}, which the data lacks. {suggest(name, description.groups)}"

@@ -13,7 +13,6 @@ from datagen.concepts.credentials import check_key_variable
 from datagen.concepts.endpoint import chat_url
 from datagen.concepts.files import ConceptLists, read_concepts
 from datagen.concepts.local_model import begins_in_reasoning, check_generates
-from datagen.concepts.misread import Misread
 from datagen.concepts.prompts import questions_about
 from datagen.concepts.spec import MAX_CONCEPTS, Concepts
 from datagen.concepts.subset import keep_subset
@@ -25,6 +24,7 @@ from datagen.files.matching import Classes
 from datagen.protocol.source import Description
 from datagen.storage.folder import Folder
 from datagen.storage.result import DamagedResultError, Result
+from orchestrator.upgrade.misread_answers import Misread
 
 
 class Extraction:
@@ -105,6 +105,10 @@ class ConceptSource:
         origin = self.origin
         key = origin.key if isinstance(origin, Extraction) else content_key(origin.by_class, self.upfront)
         return key if self.shuffle is None else content_key(key, self.shuffle)
+
+    @property
+    def was_misread(self) -> bool:
+        return isinstance(self.origin, Extraction) and self.origin.was_misread
 
     @property
     def known(self) -> ConceptLists | None:

@@ -1,5 +1,5 @@
-from orchestrator.command import run_verb
-from orchestrator.report.command import report
+from orchestrator.commands.common import run_verb
+from orchestrator.commands.report import report
 
 if __name__ == "__main__":
     run_verb(report)

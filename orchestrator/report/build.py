@@ -11,11 +11,12 @@ from datagen.storage.result import DamagedResultError, Result
 from orchestrator.report.results.collecting import collect_results, write_results
 from orchestrator.report.results.own_metrics import add_metrics
 from orchestrator.report.results.study import Study, study_of
-from orchestrator.run_folder.layout import RECORD, RunFolder, default_runs
+from orchestrator.run_folder.layout import RECORD, default_runs
+from orchestrator.upgrade.run_folders import open_run
 
 PAGE = "report.html"
 _MANIFEST = ".report.json"
-VERSION = 5
+VERSION = 6
 """Raise this when the same results are drawn differently: stored reports are then written again."""
 
 
@@ -23,7 +24,7 @@ def report_runs(
     paths: Sequence[str | Path], out: str | Path | None = None, metrics: Sequence[str] = ()
 ) -> tuple[Study, Folder]:
     """Report on the runs at `paths`, without their locks. Only `metrics` are written outside `out`."""
-    runs = [RunFolder(folder) for folder in dict.fromkeys(map(Folder, paths))]
+    runs = [open_run(folder) for folder in dict.fromkeys(map(Folder, paths))]
     for run in runs:
         run.record()
     folder = Folder(out) if out else runs[0].folder if len(runs) == 1 else default_runs() / "comparison"
@@ -66,6 +67,8 @@ def write_report(study: Study, folder: Folder, *, force: bool = False) -> bool:
 
 def _key(study: Study) -> str:
     """All that a report shows. Its own time is not shown."""
-    shown = {name: run | {"timings": run["timings"] | {"report": None}} for name, run in study.runs.items()}
+    shown = {
+        name: run.model_dump(mode="json", exclude={"timings": {"report"}}) for name, run in study.runs.items()
+    }
     pictured = [study.first_seed(name).entries() for name in study.scored]
     return content_key(VERSION, shown, list(study.arms), pictured)

@@ -22,8 +22,8 @@ from orchestrator.report.sections import (
 from orchestrator.report.tables.files import as_csv, as_latex
 
 _SECTIONS = {
-    "Data": scores.data_read,
     "Results": scores.overview,
+    "Data": scores.data_read,
     "Differences": scores.differences,
     "Varied keys": hyperparameters.varied_keys,
     "Errors": errors.errors,

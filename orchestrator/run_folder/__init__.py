@@ -1,1 +1,1 @@
-"""A run folder: where it is, its layout, its status file and its older formats."""
+"""A run folder: the typed record of each of its files, and where each lies."""

@@ -15,22 +15,30 @@ in `run.json` until it is whole. One write of that file then puts it in their pl
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
+from datagen.common.records import Config, Json, Record
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
-from orchestrator.run_folder.migrations import upgrade_record
+from orchestrator.run_folder.run_json import FORMAT, ArmRecord, Storage, SweepRecord
+from orchestrator.run_folder.search_json import FinalRecord, SearchRecord
+from trainables.evaluation.run_record import run_record
 
-FORMAT = 3
-STAGES = ("data", "features", "search", "final", "report")
 RECORD = "run.json"
 RESULTS = "results.json"
 
-Entry = dict[str, Any]
-"""An arm in `run.json`. Its `stored` says where its results are: see `ArmFolder`."""
+_Record = TypeVar("_Record", bound=Record)
+
+
+class Upgrades(NamedTuple):
+    """Each takes what a file holds, and gives it in today's format. `upgrade.open_run` has them."""
+
+    run_json: Callable[[Json], Json]
+    search_json: Callable[[Json], Json]
 
 
 def safe_name(name: str) -> str:
@@ -41,65 +49,44 @@ def safe_name(name: str) -> str:
 
 
 class ArmFolder:
-    """One generation of an arm's results.
+    """One generation of an arm's results."""
 
-    `key` stands for the arm in the keys of its runs, beside the config's values of `keyed`. `search` and `final`
-    are the generations in which those stages last began anew. With `probed`, final runs also answer for
-    the data's fresh scenes; those of format 1 did not.
-    """
-
-    def __init__(
-        self,
-        folder: Folder,
-        key: str,
-        keyed: list[str],
-        search: int = 0,
-        final: int = 0,
-        probed: bool = False,
-    ) -> None:
-        self.probed = probed
-        self.folder, self.key, self._keyed = folder, key, keyed
+    def __init__(self, folder: Folder, stored: Storage, upgrades: Upgrades) -> None:
+        self.folder, self.key, self._keyed, self._upgrades = folder, stored.key, stored.keyed, upgrades
         self.trials, self.seeds = folder / "trials", folder / "seeds"
-        first, second = (f"-{number}" if number else "" for number in (search, final))
+        first, second = (f"-{number}" if number else "" for number in (stored.search, stored.final))
         self.search_file, self.final_file = f"search{first}.json", f"final{second}.json"
         self.trial_curves, self.seed_curves = self.trials / f"curves{first}", self.seeds / f"curves{second}"
-        self._retake = [final] if final > search else []
+        self._retake = [stored.final] if stored.final > stored.search else []
 
-    def trial_key(self, config: dict[str, Any], seed: int, variation: str = "") -> str:
+    def trial_key(self, config: Config, seed: int, variation: str = "") -> str:
         """`variation` tells apart the searches of other class orders, shots and folds."""
         return content_key(
             self.key, {key: config[key] for key in self._keyed}, seed, *filter(None, [variation])
         )
 
-    def final_key(self, config: dict[str, Any], scored_on: str) -> str:
+    def final_key(self, config: Config, scored_on: str) -> str:
         return content_key(self.key, {key: config[key] for key in self._keyed}, scored_on, *self._retake)
 
-    def read_search(self) -> dict[str, Any]:
-        """Empty before the stage has begun, as is `read_final`."""
-        return _read(self.folder, self.search_file) or {}
+    def read_search(self) -> SearchRecord:
+        return (
+            _read(self.folder, self.search_file, SearchRecord, self._upgrades.search_json) or SearchRecord()
+        )
 
-    def write_search(self, search: dict[str, Any]) -> None:
-        self.folder.write_sealed(self.search_file, search)
+    def write_search(self, search: SearchRecord) -> None:
+        self.folder.write_sealed(self.search_file, search.as_json())
 
-    def chosen_configs(self, runs: int) -> list[dict[str, Any]]:
-        """That of each final run, or none if the search has no best config."""
-        search = self.read_search()
-        if search.get("best_config") is None:
-            return []
-        own = {run: other["best_config"] for other in search.get("others", []) for run in other["runs"]}
-        return [own.get(run, search["best_config"]) for run in range(runs)]
+    def read_final(self) -> FinalRecord | None:
+        """None before the stage has begun."""
+        return _read(self.folder, self.final_file, FinalRecord, dict)
 
-    def read_final(self) -> dict[str, Any]:
-        return _read(self.folder, self.final_file) or {}
-
-    def write_final(self, final: dict[str, Any]) -> None:
-        self.folder.write_sealed(self.final_file, final)
+    def write_final(self, final: FinalRecord) -> None:
+        self.folder.write_sealed(self.final_file, final.as_json())
 
     def seed_results(self) -> dict[int, Result]:
         """Where the final runs of the current best config are, or will be."""
-        return {
-            seed: Result(self.seeds / name) for seed, name in enumerate(self.read_final().get("seeds", []))
-        }
+        names = final.seeds if (final := self.read_final()) else []
+        return {seed: Result(self.seeds / name) for seed, name in enumerate(names)}
 
     def finished_seeds(self) -> dict[int, Result]:
         return {seed: result for seed, result in self.seed_results().items() if result.is_complete()}
@@ -114,50 +101,54 @@ class ArmFolder:
     def models(self) -> dict[int, Result]:
         """The finished seeds that did not diverge."""
         finished = self.finished_seeds()
-        return {seed: run for seed, run in finished.items() if run.meta()["status"] == "completed"}
+        return {seed: run for seed, run in finished.items() if run_record(run).status == "completed"}
 
 
 class RunFolder:
-    def __init__(self, folder: Folder) -> None:
-        self.folder = folder
+    def __init__(self, folder: Folder, upgrades: Upgrades) -> None:
+        self.folder, self._upgrades = folder, upgrades
 
-    def read_record(self) -> dict[str, Any] | None:
-        record = _read(self.folder, RECORD)
-        if record is not None and not (isinstance(record.get("format"), int) and "arms" in record):
-            raise UserError(f"{self.folder / RECORD} was not written by a sweep. Use another folder.")
-        if record and record["format"] > FORMAT:
-            raise UserError(
-                f"{self.folder} has format {record['format']}. Upgrade concept-orchestrator to open it."
-            )
-        return upgrade_record(record) if record and record["format"] < FORMAT else record
+    def read_record(self) -> SweepRecord | None:
+        return _read(self.folder, RECORD, SweepRecord, self._in_todays_format)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> SweepRecord:
         if (record := self.read_record()) is None:
             raise UserError(f"{self.folder} is no run: it has no {RECORD}. Give the --out folder of a sweep.")
         return record
 
-    def write_record(self, record: dict[str, Any]) -> None:
-        self.folder.write_sealed(RECORD, record)
+    def write_record(self, record: SweepRecord) -> None:
+        self.folder.write_sealed(RECORD, record.as_json())
 
-    def keep_in_history(self, results: dict[str, Any]) -> None:
+    def keep_in_history(self, results: Json) -> None:
         self.folder.write_json(f"history/results-{len((self.folder / 'history').names()) + 1}.json", results)
 
-    def arm(self, name: str, entry: Entry) -> ArmFolder:
-        return ArmFolder(self.folder / "arms" / safe_name(name), **entry["stored"])
+    def arm(self, name: str, arm: ArmRecord) -> ArmFolder:
+        return ArmFolder(self.folder / "arms" / safe_name(name), arm.stored, self._upgrades)
 
     def arms(self) -> dict[str, ArmFolder]:
-        return {name: self.arm(name, entry) for name, entry in self.record()["arms"].items()}
+        return {name: self.arm(name, arm) for name, arm in self.record().arms.items()}
+
+    def _in_todays_format(self, stored: Json) -> Json:
+        if not (isinstance(stored.get("format"), int) and "arms" in stored):
+            raise UserError(f"{self.folder / RECORD} was not written by a sweep. Use another folder.")
+        if stored["format"] > FORMAT:
+            raise UserError(
+                f"{self.folder} has format {stored['format']}. Upgrade concept-orchestrator to open it."
+            )
+        return self._upgrades.run_json(stored)
 
 
-def _read(folder: Folder, name: str) -> dict[str, Any] | None:
+def _read(
+    folder: Folder, name: str, record: type[_Record], upgrade: Callable[[Json], Json]
+) -> _Record | None:
     try:
-        return folder.read_sealed(name)
+        return record.model_validate(upgrade(folder.read_sealed(name)))
     except FileNotFoundError:
         return None
-    except ValueError:
+    except (ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"{folder / name} is damaged. Delete it and run the sweep again: finished work is kept."
-        ) from None
+        ) from error
 
 
 def default_runs() -> Folder:

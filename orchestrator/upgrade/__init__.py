@@ -1,1 +1,1 @@
-"""What is known about the results that earlier releases stored."""
+"""All that knows an older format. It hands today's records to the rest."""

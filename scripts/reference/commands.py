@@ -5,7 +5,7 @@ from typing import Any
 
 from typer.main import get_command
 
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from scripts.reference.markdown import prose, table
 
 _INTRODUCTION = """# Commands
@@ -18,7 +18,7 @@ orchestrator sweep --help
 
 `python -m orchestrator.sweep` is the same as `orchestrator sweep`, and likewise for the others. A mistake of yours
 ends a command with exit code 2 and a message that says how to fix it. If you give a flag twice and it takes one
-value, the last one counts, and a message says so."""
+value, the last one counts."""
 
 
 def page() -> Iterator[str]:

@@ -12,7 +12,7 @@ from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import built_in_experiments
 from orchestrator.experiment.schema import Arm
 from scripts.reference.markdown import prose, table
-from trainables.jobs.registry import BUILT_IN, method_class
+from trainables.registry import BUILT_IN, method_class
 
 _ARM_INTRODUCTION = """# Experiment keys
 

@@ -1,6 +1,7 @@
 """Pieces of Markdown."""
 
 import html
+import inspect
 import re
 from collections.abc import Iterable, Sequence
 
@@ -23,3 +24,9 @@ def _cell(text: str) -> str:
     parts = re.split(r"(`[^`]*`)", " ".join(prose(text).split()))
     parts[::2] = [part.replace("|", r"\|") for part in parts[::2]]
     return "".join(parts)
+
+
+def type_name(annotation: object) -> str:
+    """Without modules, and without `|`, which would end a table's cell on GitHub."""
+    name = re.sub(r"\b(\w+\.)+", "", inspect.formatannotation(annotation))
+    return re.sub(r"^ClassVar\[(.*)\]$", r"\1", name).replace(" | ", " or ")

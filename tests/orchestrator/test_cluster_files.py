@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from orchestrator.cluster.capacity import Capacity, autoscaler_capacity
+from orchestrator.engine.cluster.capacity import Capacity, autoscaler_capacity
 from tests.commands import ROOT
 
 FILES = {"cluster.yaml": "s3://YOUR-BUCKET", "cluster-lab.yaml": "/mnt/shared"}

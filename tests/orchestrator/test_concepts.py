@@ -15,11 +15,11 @@ from datagen.concepts.files import read_concepts
 from datagen.concepts.spec import Concepts
 from datagen.features import text_encoders
 from datagen.storage.folder import Folder
-from orchestrator.concepts import concepts
-from orchestrator.executors.in_process import InProcess
+from orchestrator.commands.concepts import concepts
+from orchestrator.engine.in_process import InProcess
+from orchestrator.pipeline.progress.monitor import Monitor
+from orchestrator.pipeline.stages.concepts import extract
 from orchestrator.plan.vocabulary import Extraction
-from orchestrator.run_folder.monitor import Monitor
-from orchestrator.stages.concepts import extract
 from tests.commands import environment
 from tests.llm_server import Reply, llm_server, plain_answer
 from tests.tiny_text_models import tiny_bert, tiny_causal_lm
@@ -31,8 +31,8 @@ UNFILTERED = ["class_similarity=1", "concept_similarity=1"]
 DRIVER = """
 import json, os, pathlib, sys
 from datagen.common.errors import UserError
-from orchestrator.cluster.start import ray_session
-from orchestrator.concepts import concepts
+from orchestrator.engine.cluster.start import ray_session
+from orchestrator.commands.concepts import concepts
 
 url, settings = sys.argv[1], sys.argv[2:]
 classes = pathlib.Path("classes.txt")
@@ -300,7 +300,7 @@ def test_the_key_covers_what_changes_the_result_and_no_more(home, tmp_path):
 )
 def test_mistakes_are_refused_before_ray_starts(home, monkeypatch, options, message):
     monkeypatch.chdir(home)
-    monkeypatch.setattr("orchestrator.executors.on_ray.ray_session", None)
+    monkeypatch.setattr("orchestrator.engine.on_ray.ray_session", None)
     usual = {"classes": Path("classes.txt"), "out": Path("new.json"), "model": "tiny-lm", "cache": "cache"}
     with pytest.raises(UserError, match=message):
         concepts(**usual | {"settings": ["filter_model=tiny-bert"]} | options)

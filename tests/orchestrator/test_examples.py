@@ -13,14 +13,14 @@ from datagen.common.keys import derive_seed
 from datagen.common.plugins import search_also
 from orchestrator.experiment.dotted import nest
 from orchestrator.experiment.files import read_overrides
-from orchestrator.sweeping.training import train_once
+from orchestrator.pipeline.train_once import train_once
 from tests.commands import ROOT, run_command
 from tests.photo_experiment import CLASSES, write_photos
 from tests.streams import build_stream
 from tests.tiny_models import tiny_timm
 from tests.without_ray import fill_cache, plans
-from trainables.jobs.registry import build_method
 from trainables.method import Needs
+from trainables.registry import build_method
 from trainables.training.loop import Learner, backpropagate, run_tasks
 from trainables.training.stream import Stream
 from trainables.training.worker_group import WorkerGroup

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 
 from datagen.storage.folder import Folder
 from orchestrator import UserError, load_model
-from orchestrator.explaining.command import explain_image
+from orchestrator.commands.explain_concepts import explain_image
 from tests.commands import run_command
 
 

@@ -13,12 +13,14 @@ from PIL import Image
 
 from datagen.common.errors import UserError
 from orchestrator import export_features, load_model, load_run
-from orchestrator.explaining.predictions import write_predictions
+from orchestrator.commands.predict_table import write_predictions
 from orchestrator.model.evaluating import evaluation_of
 from tests.commands import numbers, run_command
 from tests.photo_experiment import write_photos
 from tests.without_ray import sweep_here
 from trainables import check_method
+
+pytestmark = pytest.mark.slow
 
 BACKBONE = "scripts.small_backbone:SmallBackbone"
 ARMS = {

@@ -8,8 +8,10 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from tests.commands import environment, run_command
+
+pytestmark = pytest.mark.slow
 
 CURRICULUM = """
 - name: a red object
@@ -57,7 +59,7 @@ def test_generate_leaves_a_used_folder_alone(generated):
 
 KILLED_AT_THE_SIXTH_IMAGE = """
 import itertools, os, pathlib, signal
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 
 write, images = pathlib.Path.write_bytes, itertools.count(1)
 

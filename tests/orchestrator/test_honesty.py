@@ -18,13 +18,16 @@ from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.files import built_in_experiments, read_overrides
 from orchestrator.report.build import report_runs
 from orchestrator.report.tables.summary import results_table
-from tests.commands import numbers, run_command
+from orchestrator.run_folder.results_json import Results
+from tests.commands import numbers
 from tests.photo_experiment import write_photo_experiment
 from tests.streams import build_job, build_stream
 from tests.without_ray import sweep_here
 from trainables import Method, Prediction
-from trainables.jobs.entry import run_job
 from trainables.jobs.job import Resources
+from trainables.jobs.run_job import run_job
+
+pytestmark = pytest.mark.slow
 
 
 def sweep(home, **options):
@@ -102,7 +105,7 @@ def test_the_card_the_chance_and_the_comparison_of_other_data(finished, tmp_path
         any(words in note for note in results["arms"]["labo"]["data_notes"])
         for words in ("imbalanced", "identical")
     )
-    table = results_table(results)
+    table = results_table(Results.model_validate(results))
     assert {"chance", "balanced accuracy"} < set(table.header)
     assert "identical concept lists" in (home / "other/report.html").read_text()
     study, _ = report_runs([home / "run", home / "other"], tmp_path / "both")
@@ -136,7 +139,7 @@ def test_a_task_with_one_label_counts_in_no_mean(tmp_path):
         seed["accuracy_matrix"][-1][0] is None
         and seed["metrics"]["avg_accuracy"] == seed["accuracy_matrix"][-1][1]
     )
-    notes = " ".join(results_table(results).notes)
+    notes = " ".join(results_table(Results.model_validate(results)).notes)
     for words in (
         "only one label in test: 'task 0'",
         "'train/1/0000.png' and 'test/1/0000.png'",
@@ -227,7 +230,6 @@ def test_the_forecast_counts_concepts_and_too_many_are_refused(finished, tmp_pat
         dry_run(17_000)
 
 
-def test_a_repeated_flag_drops_no_value_in_silence():
-    flags = ["--seeds", "2", "--seeds=3", "--set", "lr=1", "--set", "lr=2", "--arm", "none"]
-    said = run_command("sweep", "kandy1", *flags, expect=2).stderr
-    assert "--seeds 2 is overruled by --seeds 3." in said and "--set lr=1 is overruled by --set lr=2." in said
+def test_a_key_that_is_set_twice_drops_no_value_in_silence(capsys):
+    load_experiment("kandy1", overrides=read_overrides(["lr=1", "lr=2"]))
+    assert "--set lr=1 is overruled by --set lr=2." in capsys.readouterr().err

@@ -12,10 +12,12 @@ from datagen.kandy.scene import Leaf, Node
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from orchestrator import UserError, load_model
-from orchestrator.explaining.command import explain_image
+from orchestrator.commands.explain_concepts import explain_image
 from tests.tiny_text_models import tiny_pair
 from tests.without_ray import sweep_here
-from trainables.metrics.outputs import read_snapshot
+from trainables.evaluation.outputs import read_snapshot
+
+pytestmark = pytest.mark.slow
 
 EXPERIMENT = """
 data: {source: folder, path: photos, image_concepts: labels.csv, step: 2, reorder: true, val_size: 3}

@@ -11,11 +11,14 @@ from PIL import Image
 
 from datagen import Description, Group, Sample
 from orchestrator import UserError, load_model
+from orchestrator.experiment.best_config import best_of
 from orchestrator.report.tables.summary import results_table
-from orchestrator.search.choosing import best_of
+from orchestrator.run_folder.results_json import Results
 from tests.pictures import encoded, photograph, save
 from tests.tiny_models import tiny_vit
 from tests.without_ray import plans, search, sweep_here
+
+pytestmark = pytest.mark.slow
 
 RIDGE = {"method": "ridge", "space": {"alpha": [0.01, 1, 100]}}
 
@@ -61,7 +64,7 @@ def test_copies_in_given_splits_are_left_out_and_counted(home):
     write_given_splits(home / "given", {"val": 1, "test": 2})
     run = sweep(home, "copies", path="given")
     assert [len(run.outputs("a", split=split)["ids"]) for split in ("val", "test")] == [4, 6]
-    notes = results_table(run.results).notes
+    notes = results_table(Results.model_validate(run.results)).notes
     assert "Test images that are left out of the score as copies of other splits' images: 4." in notes
 
 
@@ -112,7 +115,7 @@ def test_a_benchmark_keeps_its_test_set_and_gives_both_figures(home):
     hits = load_model(home / "benchmark").logits(fresh).argmax(1) == [0, 1, 0, 1]
     assert len(outputs["ids"]) == 8
     assert metrics["accuracy_without_copies"] == hits.mean() != metrics["last_accuracy"]
-    assert "accuracy without copies" in results_table(run.results).header
+    assert "accuracy without copies" in results_table(Results.model_validate(run.results)).header
 
 
 def test_each_class_order_is_chosen_on_its_own_early_classes(home):

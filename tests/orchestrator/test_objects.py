@@ -11,11 +11,14 @@ from typer.testing import CliRunner
 from datagen.features.objects.finders.detector import Detector
 from datagen.photos.sources import PhotoSource
 from orchestrator import UserError, load_model, load_run
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from orchestrator.report.tables.summary import results_table
+from orchestrator.run_folder.results_json import Results
 from tests.scenes import BLUE, GREEN, RED, picture
 from tests.tiny_text_models import tiny_detector, tiny_pair
 from tests.without_ray import sweep_here
+
+pytestmark = pytest.mark.slow
 
 CLASSES = {"class0": "circle", "class1": "square", "class2": "triangle"}
 SIZES = {"train": 12, "val": 4, "test": 4}
@@ -104,7 +107,7 @@ def test_a_few_labels_give_rules_in_the_users_words_and_the_table_says_so(home, 
     ]
     assert "objects-rules is given 12 labelled objects. That is supervision of a kind." in arm["notes"]
     assert any(note.startswith("Of 12 labelled objects, 6 are not used") for note in arm["notes"])
-    table = results_table(load_run(home / "labelled").results)
+    table = results_table(Results.model_validate(load_run(home / "labelled").results))
     assert table.header[1:3] == ["accuracy", "validation"] and table.rows[0][1:3] == ["1.000", "1.000"]
     assert 'class="sheet"><img' in (home / "labelled" / "report.html").read_text()
     new = scene("triangle", np.random.default_rng(5))

@@ -12,10 +12,12 @@ from typer.testing import CliRunner
 
 from datagen.common.errors import UserError
 from orchestrator import load_model, load_run, run_sweep
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from tests.commands import command_line, environment, numbers
 from tests.photo_experiment import CLASSES, write_photo_experiment
 from trainables.baselines.cbm import CBM
+
+pytestmark = pytest.mark.slow
 
 ECE = "examples.calibration:ece"
 
@@ -192,7 +194,9 @@ def test_wandb_offline_gets_each_trial_and_seed_once(home, tmp_path, monkeypatch
     assert all(b"normalise" in log and b"by_task/val_accuracy" in log and b"my photos" in log for log in logs)
     sent = []
     monkeypatch.delenv("WANDB_MODE")
-    monkeypatch.setattr("orchestrator.tracking.trackers.Tracker.send", lambda _, record: sent.append(record))
+    monkeypatch.setattr(
+        "orchestrator.pipeline.tracking.trackers.Tracker.send", lambda _, record: sent.append(record)
+    )
     sweep(home, run, arms=["ncm"], overrides={"track": "wandb"})
     assert len({each.id for each in sent}) == 3  # What was kept offline is still owed to the server.
 

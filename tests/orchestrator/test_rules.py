@@ -16,10 +16,12 @@ from typer.testing import CliRunner
 
 from datagen.files.images import decode
 from orchestrator import UserError, load_model
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from tests.commands import ROOT
 from tests.scenes import picture
 from tests.without_ray import plans, sweep_here
+
+pytestmark = pytest.mark.slow
 
 CURRICULUM = f"data.path={ROOT / 'examples' / 'curriculum.yml'}"
 RED, GREEN = (255, 0, 0), (0, 255, 0)

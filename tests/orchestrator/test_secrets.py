@@ -5,7 +5,7 @@ import os
 import pytest
 
 from datagen.features.backbones.hub import Access
-from orchestrator.cluster.start import worker_variables
+from orchestrator.engine.cluster.start import worker_variables
 
 
 @pytest.mark.parametrize(

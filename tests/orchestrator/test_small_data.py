@@ -14,8 +14,11 @@ from typer.testing import CliRunner
 
 from datagen.common.errors import UserError
 from orchestrator import load_model, load_run, run_sweep
-from orchestrator.cli import app
+from orchestrator.commands.app import app
+from orchestrator.report.build import report_runs
 from tests.tiny_text_models import tiny_clip_with_text
+
+pytestmark = pytest.mark.slow
 
 NAMES = ("ash", "elm", "fir", "oak")
 SMALL = {"epochs": 3, "batch_size": 16, "buffer.per_class": 3}
@@ -180,7 +183,11 @@ def test_a_metric_of_any_size_or_name_leaves_the_report_whole(home, plain, monke
     (home / "odd/odd_metrics.py").write_text(
         "".join(f"def {name}(outputs):\n    return {value}\n" for name, value in values.items())
     )
-    report("run", *(word for name in values for word in ("--metric", f"odd_metrics:{name}")))
+    with pytest.raises(UserError, match="There is already a metric called 'calibration_error'"):
+        report_runs(["run"], metrics=["odd_metrics:calibration_error"])
+    with monkeypatch.context() as before_ours_had_that_name:
+        before_ours_had_that_name.setattr("orchestrator.report.results.own_metrics.TERMS", {})
+        report("run", *(word for name in values for word in ("--metric", f"odd_metrics:{name}")))
     report("run", "--table", "t.tex", "--columns", "chance,calibration_error")
     assert re.search(r"ridge & 0\.125 .* & 0\.375", (home / "odd/t.tex").read_text())
     with (home / "odd/run/tables/results.csv").open() as file:

@@ -6,9 +6,9 @@ import pytest
 
 from datagen.storage.folder import Folder
 from datagen.storage.lock import hold
-from orchestrator.run_folder.layout import RunFolder
-from orchestrator.run_folder.monitor import STATUS
-from orchestrator.sweeping.progress import describe_progress
+from orchestrator.commands.status_lines import describe_progress
+from orchestrator.run_folder.status_json import STATUS
+from orchestrator.upgrade.run_folders import open_run
 from tests.commands import run_command
 
 ARM = "resnet50-continual"
@@ -18,7 +18,7 @@ HALF = {"state": "running", "worked": True, "done": 3, "total": 6, "unit": "task
 
 @pytest.fixture
 def run(smoke, tmp_path):
-    return RunFolder(Folder(shutil.copytree(smoke.out, tmp_path / "run")))
+    return open_run(Folder(shutil.copytree(smoke.out, tmp_path / "run")))
 
 
 def shown(run):
@@ -52,7 +52,8 @@ def test_a_sweep_that_was_told_to_stop_says_where(run):
 
 def test_a_failed_trial_comes_with_its_cause(run):
     search = run.arms()[ARM].read_search()
-    search["trials"][1].update(status="failed", val_accuracy=None, cause="Diverged: the loss was nan.")
+    trial = search.trials[1]
+    trial.status, trial.val_accuracy, trial.cause = "failed", None, "Diverged: the loss was nan."
     run.arms()[ARM].write_search(search)
     (line,) = (line for line in shown(run).splitlines() if "failed trial" in line)
     assert "triplet.margin=" in line
@@ -61,5 +62,5 @@ def test_a_failed_trial_comes_with_its_cause(run):
 
 def test_a_folder_without_a_record_is_a_starting_sweep_or_a_mistake(tmp_path):
     with hold(Folder(tmp_path), wait=False):
-        assert shown(RunFolder(Folder(tmp_path))) == f"{tmp_path}: starting"
+        assert shown(open_run(tmp_path)) == f"{tmp_path}: starting"
     assert "is no run" in run_command("status", tmp_path, expect=2).stderr

@@ -12,8 +12,8 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import masked_crc32c
 
 from datagen.storage.folder import Folder
-from orchestrator.run_folder.layout import RunFolder
-from orchestrator.sweeping.progress import describe_progress
+from orchestrator.commands.status_lines import describe_progress
+from orchestrator.upgrade.run_folders import open_run
 from tests.commands import command_line, environment, run_command
 from tests.s3_server import s3_server
 
@@ -65,7 +65,7 @@ def sweep(tmp_path_factory):
     (home / "fickle.py").write_text(METHOD)
     with s3_server() as server:
         places = {"ORCHESTRATOR_RUNS": f"{server.uri}/runs", "ORCHESTRATOR_CACHE": f"{server.uri}/cache"}
-        seen = SimpleNamespace(run=RunFolder(Folder(f"{server.uri}/runs/pair")), sockets=set(), running=None)
+        seen = SimpleNamespace(run=open_run(Folder(f"{server.uri}/runs/pair")), sockets=set(), running=None)
         with (home / "errors").open("w") as errors:
             command = command_line("sweep", "pair.yaml", "--workers", 2)
             driver = psutil.Popen(

@@ -1,4 +1,4 @@
-"""The public surface, as a line for each promise. `python -m tests.released.surface` adds today's to the list."""
+"""What the manual shows, a line for each promise. `python -m tests.released.surface` adds today's to the list."""
 
 import dataclasses
 import inspect
@@ -8,12 +8,13 @@ from pathlib import Path
 
 from typer.main import get_command
 
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from orchestrator.experiment.arms import load_experiment
 from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import built_in_experiments
 from orchestrator.experiment.schema import Arm
-from trainables.jobs.registry import BUILT_IN, method_class
+from scripts.reference.python import ABILITIES, INTERNAL
+from trainables.registry import BUILT_IN, method_class
 
 PINS = Path(__file__).with_name("surface.txt")
 PACKAGES = ("orchestrator", "trainables", "datagen")
@@ -32,6 +33,8 @@ def surface():
     for package in map(import_module, PACKAGES):
         for name in package.__all__:
             yield from _members(f"python {package.__name__}.{name}", getattr(package, name))
+    for ability in ABILITIES:
+        yield from _members("python trainables.Method", ability)
 
 
 def _members(name, value):
@@ -45,10 +48,11 @@ def _members(name, value):
         for position, field in enumerate(
             dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
         ):
-            yield f"{name}.{field.name} at {position}"
+            if field.name not in INTERNAL:
+                yield f"{name}.{field.name} at {position}"
         ours = [base for base in reversed(value.__mro__) if base.__module__.split(".")[0] in PACKAGES]
         for member, inner in {key: each for base in ours for key, each in vars(base).items()}.items():
-            if inspect.isfunction(inner) and not member.startswith("_"):
+            if inspect.isfunction(inner) and not member.startswith("_") and member not in INTERNAL:
                 yield from _members(f"{name}.{member}", inner)
 
 

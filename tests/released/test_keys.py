@@ -1,67 +1,61 @@
 """A key changes with the numbers, and with nothing else."""
 
-import json
-import shutil
-import subprocess
 import sys
-from pathlib import Path
+from dataclasses import replace
+from types import ModuleType
+
+import pytest
+from pydantic import create_model
 
 from datagen.storage.folder import Folder
+from orchestrator.experiment.schema import Arm
 from orchestrator.run_folder.layout import ArmFolder
-from tests.commands import ROOT, environment
-from tests.released.comparing import sweep
+from orchestrator.run_folder.run_json import Storage
+from orchestrator.upgrade.run_folders import UPGRADES
+from tests.released.comparing import new_since, sweep, written
 from tests.without_ray import plans
+from trainables.baselines.ridge import Ridge
+from trainables.registry import BUILT_IN
 
 PINNED = {"data": "7ebf12820a3ecc36", "features": "48ff99d515305698", "arm": "2665b6c79004f377"}
 PINNED_RUNS = ("83f119902a5d476e", "36b5e77291579a63")
 
-_RESUME = """
-import json, trainables
-from tests.released.comparing import sweep
-arm = sweep("kandy.yaml", cache="cache", out="new", until="final").results["arms"]["ridge"]
-old = sweep("photos.yaml", cache="cache", until="final", arms=["ridge"]).results["arms"]["ridge"]
-print(json.dumps([trainables.__file__, arm["best_config"], len(arm["seeds"]), len(old["seeds"])]))
-"""
 
-
-def keys(cache):
-    (plan,) = plans("kandy.yaml", cache, only=["cem"])
-    return {"data": plan.data.key, "features": plan.features.key, "arm": plan.key}
+def with_a_new_key(model):
+    return create_model(model.__name__, __base__=model, novelty=(int, 7))
 
 
 def test_each_stages_key_is_pinned(study):
-    assert keys("empty") == PINNED
-    released = json.loads(Path("runs/kandy/run.json").read_text())["arms"]["cem"]["identity"]["data.content"]
-    (plan,) = plans("kandy.yaml", "cache", only=["cem"])
-    assert (plan.data.stored.key, plan.key) == (released, PINNED["arm"])
-    assert plan.features.folder.exists()
-    folder = ArmFolder(Folder("run"), plan.key, ["lr"])
+    (plan,) = plans("kandy.yaml", "empty", only=["cem"])
+    assert {"data": plan.data.key, "features": plan.features.key, "arm": plan.key} == PINNED
+    folder = ArmFolder(Folder("run"), Storage(key=plan.key, keyed=["lr"]), UPGRADES)
     assert (folder.trial_key({"lr": 0.01}, 0), folder.final_key({"lr": 0.01}, "test")) == PINNED_RUNS
 
 
-def test_moving_a_method_adding_default_keys_and_editing_comments_redoes_nothing(study, tmp_path):
-    code = tmp_path / "code"
-    for package in ("datagen", "trainables", "orchestrator", "search_spaces"):
-        shutil.copytree(ROOT / package, code / package)
+def test_moving_a_method_and_giving_it_a_default_key_redoes_nothing(study, monkeypatch):
+    sweep("kandy.yaml", cache="cache", out="runs/new", arms=["ridge"], until="final")
+    before, moved = written(), ModuleType("trainables.baselines.moved")
+    moved.Ridge = type(
+        "Ridge", (Ridge,), {"__module__": moved.__name__, "Config": with_a_new_key(Ridge.Config)}
+    )
+    monkeypatch.setitem(sys.modules, moved.__name__, moved)
+    monkeypatch.setitem(BUILT_IN, "ridge", f"{moved.__name__}:Ridge")
+    arm = sweep("kandy.yaml", cache="cache", out="runs/new", arms=["ridge"], until="final").results["arms"][
+        "ridge"
+    ]
+    assert (arm["best_config"]["novelty"], len(arm["seeds"]), new_since(before)) == (7, 1, [])
 
-    def edit(pattern, old, new):
-        (path,) = (path for path in code.glob(pattern) if old in path.read_text())
-        path.write_text(path.read_text().replace(old, new, 1))
 
-    (code / "trainables/baselines/ridge.py").rename(code / "trainables/baselines/moved.py")
-    edit("trainables/**/registry.py", "baselines.ridge:", "baselines.moved:")
-    edit("trainables/baselines/moved.py", "    alpha: float", "    novelty: int = 7\n    alpha: float")
-    edit("trainables/method.py", "class Method(nn.Module):", "NEW = 1\n\n\nclass Method(nn.Module):")
-    edit("orchestrator/experiment/schema.py", "    wave: Pos", "    novelty: int = 7\n    wave: Pos")
-    edit("orchestrator/experiment/schema.py", "    order: Lit", "    novelty: int = 7\n    order: Lit")
-    edit("datagen/**/spec.py", "    views: int", "    novelty: int = 7\n    views: int")
-    edit("datagen/kandy/vocabulary.pl", "% Leaves", "% The leaves\n/* of a scene */")
+@pytest.mark.parametrize("section", ["search", "data", "backbone"])
+def test_a_new_key_of_an_arm_changes_its_key_only_away_from_its_default(study, monkeypatch, section):
+    (plan,) = plans("kandy.yaml", "empty", only=["cem"])
+    grown = with_a_new_key(Arm.model_fields[section].annotation)
+    monkeypatch.setattr(
+        "orchestrator.plan.arm.Arm", create_model("Arm", __base__=Arm, **{section: (grown, ...)})
+    )
 
-    sweep("kandy.yaml", cache="cache", out="new", until="final")
-    before = {path: path.stat().st_mtime_ns for path in study.rglob("manifest.json")}
-    variables = environment(PYTHONPATH=f"{code}:{ROOT}")
-    done = subprocess.run([sys.executable, "-c", _RESUME], env=variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    file, config, *seeds = json.loads(done.stdout)
-    assert (Path(file).is_relative_to(code), config["novelty"], seeds) == (True, 7, [1, 1])
-    assert {path: path.stat().st_mtime_ns for path in study.rglob("manifest.json")} == before
+    def key_with(**values):
+        new = grown(**getattr(plan.arm.spec, section).model_dump(exclude_unset=True), **values)
+        return replace(plan, arm=replace(plan.arm, spec=plan.arm.spec.model_copy(update={section: new}))).key
+
+    assert key_with() == PINNED["arm"] != key_with(novelty=8)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.released import surface, trained
-from trainables.jobs.registry import BUILT_IN
+from trainables.registry import BUILT_IN
 
 
 def test_every_built_in_method_has_pinned_numbers():

@@ -11,8 +11,9 @@ import numpy as np
 import torch
 
 from datagen.storage.folder import Folder
+from trainables.abilities import Analyses
 from trainables.contract.toy import toy_stream
-from trainables.jobs.registry import build_method, method_class
+from trainables.registry import build_method, method_class
 from trainables.training.loop import VERSION, Learner, run_tasks
 from trainables.training.stream import Stream
 
@@ -81,7 +82,8 @@ def numbers(case, folder):
     method, losses = build_method(name, config, stream.shapes, 0), []
     run_tasks(stream, lambda: Learner(method, 0), lambda _, new: losses.extend(new) or True)
     with torch.no_grad():
-        method.analyse(stream.task(stream.plan.steps - 1, 0, everything=True))
+        if isinstance(method, Analyses):
+            method.analyse(stream.task(stream.plan.steps - 1, 0, everything=True))
         inputs = stream.held_out("val")[np.array([0, 7, 17])].inputs()
         plain = method.predict(inputs)
         found = {"logits": plain.logits, **plain.extras}

@@ -18,10 +18,11 @@ from trainables.baselines.ncm import NearestClassMean
 from trainables.cem.model import rotate_and_crop
 from trainables.contract.devices import SMALL, device_checks
 from trainables.contract.toy import toy_stream
-from trainables.jobs.entry import run_job
 from trainables.jobs.job import Job, Resources
-from trainables.jobs.registry import locate_method, method_class
-from trainables.method import Needs, Prediction
+from trainables.jobs.run_job import run_job
+from trainables.method import Needs
+from trainables.registry import locate_method, method_class
+from trainables.task import Prediction
 from trainables.training.stream import Stream
 
 CASES = [(name, kind, config) for name, config in SMALL.items() for kind in method_class(name).kinds]

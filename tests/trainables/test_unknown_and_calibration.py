@@ -9,11 +9,11 @@ import torch
 
 from datagen.protocol.source import Census
 from orchestrator.plan.folds import deal, sample_id
-from trainables.cem.losses import supervised_loss
-from trainables.jobs.familiarity import Familiarity
-from trainables.metrics.calibration import calibration_error, calibration_on, confidence, fit_temperature
-from trainables.metrics.recovery import auc_by_column
+from trainables.cem.shaping_losses import supervised_loss
+from trainables.evaluation.calibration import calibration_error, calibration_on, confidence, fit_temperature
+from trainables.evaluation.recovery import auc_by_column
 from trainables.parts.concept_losses import weighted_bce
+from trainables.saved_model.familiarity import Familiarity
 from trainables.training.scenarios import SCENARIOS
 
 

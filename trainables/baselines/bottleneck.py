@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
 from datagen.common.errors import UserError
-from trainables.method import Method, MethodConfig, Needs, Phase, Prediction, Step, Task, Vocabulary
+from trainables.method import Method, MethodConfig, Needs
 from trainables.parts.corrections import ConceptLevels, aligned_weights
 from trainables.parts.disk_rows import DiskRows
 from trainables.parts.known_labels import class_shares
 from trainables.parts.label_evidence import LabelEvidence
 from trainables.parts.replay import Budget, Exemplars, replay_batches
 from trainables.samples import Inputs, Samples
+from trainables.task import Phase, Prediction, Step, Task, Vocabulary
 
 
 class BottleneckConfig(MethodConfig):

@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
 from trainables.baselines.bottleneck import Bottleneck, BottleneckConfig, grown
-from trainables.method import MethodConfig, Needs, Phase, Step, Task, Vocabulary
+from trainables.method import MethodConfig, Needs
 from trainables.parts.class_gaussians import ClassGaussians
 from trainables.parts.concept_losses import weighted_bce
 from trainables.parts.corrections import partly_set
 from trainables.parts.known_labels import class_labels
 from trainables.samples import Inputs, Samples
+from trainables.task import Phase, Step, Task, Vocabulary
 
 _SURE = 3.0
 """The logit of a concept that is corrected in training: a probability of 0.95."""
@@ -75,7 +76,6 @@ class CBM(Bottleneck):
 
     Config = CBMConfig
     version = 2
-    earlier_versions = (1,)
     config: CBMConfig
     centre: Tensor
     spread: Tensor

@@ -7,11 +7,12 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
-from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.method import Method, MethodConfig, Needs
 from trainables.parts.known_labels import PartlyLabelled
 from trainables.parts.label_evidence import LabelEvidence
 from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge
 from trainables.samples import Inputs
+from trainables.task import Prediction, Task, Vocabulary
 
 
 class Stage(MethodConfig):
@@ -30,7 +31,6 @@ class Concil(Method):
 
     Config = ConcilConfig
     version = 2
-    earlier_versions = (1,)
     kinds = ("classes",)
     only_for_learning = ("to_concepts", "to_classes", "partly_labelled")
     config: ConcilConfig

@@ -9,8 +9,9 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.method import Method, MethodConfig, Needs
 from trainables.samples import Inputs, Samples
+from trainables.task import Prediction, Task, Vocabulary
 
 
 class FeCAMConfig(MethodConfig):
@@ -37,7 +38,6 @@ class FeCAM(Method):
 
     Config = FeCAMConfig
     version = 2
-    earlier_versions = (1,)
     config: FeCAMConfig
     means: Tensor
     """[G, d]"""

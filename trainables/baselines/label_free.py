@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, normalize, one_hot, softshrink
 
 from trainables.baselines.bottleneck import AlignedBottleneck, BottleneckConfig, grown
-from trainables.method import MethodConfig, Phase, Step, Task, Vocabulary
+from trainables.method import MethodConfig
 from trainables.parts.concept_losses import cubed_cosine
 from trainables.parts.disk_rows import DiskRows
 from trainables.samples import Inputs, Samples
+from trainables.task import Phase, Step, Task, Vocabulary
 
 _BEST_IMAGES = 5
 
@@ -42,7 +43,6 @@ class LabelFreeCBM(AlignedBottleneck):
 
     Config = LabelFreeConfig
     version = 2
-    earlier_versions = (1,)
     config: LabelFreeConfig
     kept: Tensor
     """[C] 1 for a concept in use. A dropped one scores 0."""

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from trainables.baselines.bottleneck import AlignedBottleneck, BottleneckConfig, grown
-from trainables.method import Phase, Step, Task, Vocabulary
 from trainables.samples import Inputs
+from trainables.task import Phase, Step, Task, Vocabulary
 
 LOGIT_SCALE = 100.0
 
@@ -28,7 +28,6 @@ class LaBo(AlignedBottleneck):
 
     Config = LaBoConfig
     version = 2
-    earlier_versions = (1,)
     config: LaBoConfig
 
     def __init__(self, config: LaBoConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:

@@ -7,8 +7,9 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
-from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
+from trainables.method import Method, MethodConfig
 from trainables.samples import Inputs, Samples
+from trainables.task import Prediction, Task, Vocabulary
 
 
 class NCMConfig(MethodConfig):

@@ -8,9 +8,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
-from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.method import Method, MethodConfig, Needs
 from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge
 from trainables.samples import Inputs, Samples
+from trainables.task import Prediction, Task, Vocabulary
 
 PENALTIES = [10.0**power for power in range(-8, 9)]
 _HELD_OUT = 0.2

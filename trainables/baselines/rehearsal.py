@@ -11,18 +11,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, linear, normalize, pad
 
-from trainables.method import (
-    Method,
-    MethodConfig,
-    Phase,
-    Prediction,
-    Step,
-    Task,
-    Vocabulary,
-    shuffled_batches,
-)
+from trainables.method import Method, MethodConfig, shuffled_batches
 from trainables.parts.replay import Reservoir
 from trainables.samples import Inputs, Samples
+from trainables.task import Phase, Prediction, Step, Task, Vocabulary
 
 
 class FinetuneConfig(MethodConfig):

@@ -7,10 +7,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from trainables.method import Method, MethodConfig, Prediction, Task, Vocabulary
+from trainables.method import Method, MethodConfig
 from trainables.parts.class_sums import ClassSums
 from trainables.parts.scaling import damped_scale
 from trainables.samples import Inputs, Samples
+from trainables.task import Prediction, Task, Vocabulary
 
 
 class RidgeConfig(MethodConfig):

@@ -8,8 +8,9 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from trainables.method import Method, MethodConfig, Needs, Prediction, Vocabulary
+from trainables.method import Method, MethodConfig, Needs
 from trainables.samples import Inputs
+from trainables.task import Prediction, Vocabulary
 
 LOGIT_SCALE = 100.0
 

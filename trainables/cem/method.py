@@ -1,6 +1,6 @@
 """A CEM that learns a stream of tasks with sample replay and concept replay (eq. 6)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,14 +8,16 @@ import torch
 from torch import Tensor
 
 from datagen.common.errors import UserError
+from trainables.cem.batch import Batch
 from trainables.cem.config import CEMConfig
 from trainables.cem.model import ConceptEmbeddingHead, SmallCNN
-from trainables.cem.objective import Objective, Outputs
-from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary, shuffled_batches
+from trainables.cem.objective import Constants, Objective, Outputs, Terms
+from trainables.method import Method, Needs, shuffled_batches
 from trainables.parts.replay import BalancedReservoir, balanced_batches, spread_over
 from trainables.parts.scaling import Standardiser
 from trainables.parts.stackable import StackablePhase
-from trainables.samples import Inputs, Samples, upload
+from trainables.samples import Inputs, Samples
+from trainables.task import Phase, Prediction, Step, Task, Vocabulary
 
 
 class CEM(Method):
@@ -77,14 +79,14 @@ class CEM(Method):
             config.epochs,
             config.lr,
             partial(self._batches, objective),
-            partial(self._loss, objective),
             final_lr=None if config.final_lr is None else min(config.final_lr, config.lr),
             keep_optimizer=True,
             form=objective if self.cnn else objective.form,
             constants=objective.constants,
             draw=partial(self._draw, objective),
             annotate=objective.annotate,
-            mapped=partial(self._mapped_loss, objective),
+            forward=self._logits_and_concepts,
+            terms=partial(self._loss, objective),
             refresh=("codes", held, self._encode) if objective.replays_concepts else None,
         )
         return [phase]
@@ -126,18 +128,14 @@ class CEM(Method):
         for batch in batches(task.train, self.config.batch_size, rng):
             yield batch + earlier[spread_over(earlier.tasks, objective.replayed, rng)]
 
-    def _loss(self, objective: Objective, step: Step) -> Tensor:
-        prediction = self.head(self._features(step.inputs, step))
-        logits, concepts = step.gather(prediction.logits).float(), step.gather(prediction.concepts).float()
-        rows, new = objective.annotate(step.samples, step.rng)
-        return objective.loss(
-            logits, concepts, self.codes, upload(rows, logits.device), new, objective.constants
-        )
+    def _logits_and_concepts(self, inputs: Inputs, step: Step | None) -> list[Tensor]:
+        prediction = self.head(self._features(inputs, step))
+        return [prediction.logits, prediction.concepts]
 
-    def _mapped_loss(
-        self, objective: Objective, inputs: Inputs, rows: Tensor, new: int, constants: Mapping[str, Tensor]
-    ) -> Tensor:
-        prediction = self.head(self._features(inputs))
+    def _loss(
+        self, objective: Objective, outputs: Sequence[Tensor], packed: Tensor, new: int, constants: Constants
+    ) -> Terms:
+        logits, concepts = outputs
         return objective.loss(
-            prediction.logits.float(), prediction.concepts.float(), self.codes, rows, new, constants
+            logits.float(), concepts.float(), self.codes, Batch.unpacked(packed, new), constants
         )

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainables.method import Prediction, Step
 from trainables.parts.wide_linear import WideLinear
+from trainables.task import Prediction, Step
 
 _DROPOUT = 0.5
 _MAX_DEGREES = 20.0

@@ -1,6 +1,11 @@
-"""A CEM's loss for one batch (eq. 6), in two parts: choices on the host, and arithmetic on the device."""
+"""A CEM's loss (eq. 6), as named terms that add up to it:
 
-from collections.abc import Iterator, Mapping
+    L = task + replay + triplet
+
+The other terms are our own additions, and are off by default.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +13,21 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 
-from trainables.cem import losses
+from trainables.cem.batch import Batch
 from trainables.cem.config import CEMConfig
-from trainables.cem.losses import hamming_triplet_loss, mine_buffer, semi_hard_triplet_loss
-from trainables.method import Task
+from trainables.cem.shaping_losses import indecision, redundancy, supervised_loss, tied_errors
+from trainables.cem.triplet_loss import (
+    hamming_triplet_loss,
+    mine_buffer,
+    mine_classes,
+    semi_hard_triplet_loss,
+)
 from trainables.samples import Samples
+from trainables.task import Task
+
+Terms = dict[str, Tensor]
+Constants = Mapping[str, Tensor]
+"""The terms' weights, the margin, and the earlier outputs. They are tensors so that stacked runs may differ."""
 
 
 @dataclass(frozen=True)
@@ -54,81 +69,93 @@ class Objective:
         )
         """Equal for objectives that differ in their constants alone."""
 
-    def annotate(self, batch: Samples, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-        """The rows that `loss` unpacks, and how many samples at the start of the batch are new."""
-        row, mined = np.zeros(len(batch), np.int64), np.zeros((3, len(batch)), np.int64)
-        if self.before:
-            row = (batch.ids[:, None] == self.before.ids).argmax(1)
-        if self.replays_concepts:
-            anchors, positives, negatives = self._mine(batch, rng)
-            mined[:, anchors] = np.ones_like(anchors), positives, negatives
-        new = len(batch) if self.task.joint else int((batch.tasks == self.task.index).sum())
-        return np.vstack([batch.labels, batch.tasks, row, mined, batch.concepts.T]), new
+    def loss(
+        self, logits: Tensor, concepts: Tensor, codes: Tensor, batch: Batch, constants: Constants
+    ) -> Terms:
+        """From task logits [n, T], concept logits [n, C], and the buffered samples' binary `codes` [held, C]."""
+        errors = self._errors(logits, batch)
+        if self.config.shaping.tied:
+            errors = errors + constants["tied"] * self._tied_errors(concepts, batch, logits.shape[1])
+        terms = {"task": errors[batch.new].mean()}
+        if batch.replayed:
+            terms["replay"] = constants["replay"] * errors[batch.replayed].mean()
+        return {
+            **terms,
+            **self._drift_terms(logits, concepts, batch, constants),
+            **self._triplet_terms(concepts, codes, batch, constants),
+            **self._shaping_terms(concepts, batch, constants),
+        }
 
-    def _mine(self, batch: Samples, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        if self.is_binary:
-            return mine_buffer(2 * batch.tasks + batch.labels, 2 * self.held.tasks + self.held.labels, rng)
-        return losses.mine_classes(batch.labels, self.held.labels, rng)
-
-    def _errors(self, logits: Tensor, tasks: Tensor, labels: Tensor) -> Tensor:
+    def _errors(self, logits: Tensor, batch: Batch) -> Tensor:
+        """[n] The cross-entropy of each sample, on its own task's output."""
         if not self.is_binary:
-            return cross_entropy(logits, labels, reduction="none")
-        own = logits.gather(1, tasks[:, None]).squeeze(1)
-        return binary_cross_entropy_with_logits(own, labels.float(), reduction="none")
+            return cross_entropy(logits, batch.labels, reduction="none")
+        of_its_task = logits.gather(1, batch.tasks[:, None]).squeeze(1)
+        return binary_cross_entropy_with_logits(of_its_task, batch.labels.float(), reduction="none")
 
-    def _tied_errors(self, concepts: Tensor, tasks: Tensor, labels: Tensor, outputs: int) -> Tensor:
+    def _triplet_terms(self, concepts: Tensor, codes: Tensor, batch: Batch, constants: Constants) -> Terms:
+        """Eq. 5 in two halves: among the new samples, and against the buffer's codes."""
+        triplet, terms = self.config.triplet, {}
+        if not triplet.weight:
+            return {}
+        on, margin = concepts.sigmoid(), constants["margin"]
+        if triplet.batch:
+            tasks, labels = batch.tasks[batch.new], batch.labels[batch.new]
+            terms["triplet"] = semi_hard_triplet_loss(on[batch.new], tasks, labels, margin, triplet.reduction)
+        if self.replays_concepts:
+            positives, negatives = codes[batch.positives].float(), codes[batch.negatives].float()
+            terms["buffer_triplet"] = hamming_triplet_loss(
+                on, positives, negatives, margin, triplet.reduction, batch.is_anchor
+            )
+        return {name: constants["triplet"] * term for name, term in terms.items()}
+
+    def _drift_terms(self, logits: Tensor, concepts: Tensor, batch: Batch, constants: Constants) -> Terms:
+        """How far the earlier tasks' outputs and concepts have moved since the end of the last task."""
+        earlier, terms = self.earlier, {}
+        if self.before and self.config.replay.logits and batch.replayed:
+            before = constants["logits before"][batch.rows_before[batch.replayed], earlier]
+            terms["logits"] = mse_loss(logits[batch.replayed, earlier], before)
+        if self.before and self.config.shaping.steady:
+            terms["steady"] = mse_loss(
+                concepts[:, earlier], constants["concepts before"][batch.rows_before, earlier]
+            )
+        return {name: constants[name] * term for name, term in terms.items()}
+
+    def _shaping_terms(self, concepts: Tensor, batch: Batch, constants: Constants) -> Terms:
+        shaping, terms = self.config.shaping, {}
+        if shaping.binary:
+            terms["binary"] = indecision(concepts.sigmoid())
+        if shaping.sparse:
+            terms["sparse"] = concepts.sigmoid().mean()
+        if shaping.decorrelated:
+            terms["decorrelated"] = redundancy(concepts)
+        if shaping.supervised:
+            terms["supervised"] = supervised_loss(concepts, batch.true_concepts)
+        return {name: constants[name] * term for name, term in terms.items()}
+
+    def _tied_errors(self, concepts: Tensor, batch: Batch, outputs: int) -> Tensor:
         """On classes, concept c learns whether an image is of class c."""
         if self.is_binary:
-            return losses.tied_errors(concepts, tasks, labels)
-        each = (
-            losses.tied_errors(concepts, torch.full_like(tasks, own), labels == own) for own in range(outputs)
-        )
-        return torch.stack(list(each)).mean(0)
+            return tied_errors(concepts, batch.tasks, batch.labels)
+        by_class = [
+            tied_errors(concepts, torch.full_like(batch.tasks, c), batch.labels == c) for c in range(outputs)
+        ]
+        return torch.stack(by_class).mean(0)
 
-    def loss(
-        self,
-        logits: Tensor,
-        concepts: Tensor,
-        codes: Tensor,
-        rows: Tensor,
-        new: int,
-        given: Mapping[str, Tensor],
-    ) -> Tensor:
-        """From logits [n, T] and [n, C], the buffer's `codes`, what `annotate` gave, and the `constants`."""
-        config, (labels, tasks, row, anchored, positives, negatives, *true) = self.config, rows.unbind()
-        errors = self._errors(logits, tasks, labels)
-        if config.shaping.tied:
-            errors = errors + given["tied"] * self._tied_errors(concepts, tasks, labels, logits.shape[1])
-        terms, earlier = [errors[:new].mean()], self.earlier
-        if new < len(errors):
-            terms.append(given["replay"] * errors[new:].mean())
-        if self.before and config.replay.logits and new < len(errors):
-            drift = mse_loss(logits[new:, earlier], given["logits before"][row[new:], earlier])
-            terms.append(given["logits"] * drift)
-        if self.before and config.shaping.steady:
-            terms.append(
-                given["steady"] * mse_loss(concepts[:, earlier], given["concepts before"][row, earlier])
+    def annotate(self, samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+        """What `Batch.unpacked` takes. This draws the buffer's triplets."""
+        rows_before, triplets = np.zeros(len(samples), np.int64), np.zeros((3, len(samples)), np.int64)
+        if self.before:
+            rows_before = (samples.ids[:, None] == self.before.ids).argmax(1)
+        if self.replays_concepts:
+            anchors, positives, negatives = self._mine(samples, rng)
+            triplets[:, anchors] = np.ones_like(anchors), positives, negatives
+        new = len(samples) if self.task.joint else int((samples.tasks == self.task.index).sum())
+        return Batch.packed(samples.labels, samples.tasks, rows_before, triplets, samples.concepts), new
+
+    def _mine(self, samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self.is_binary:
+            return mine_buffer(
+                2 * samples.tasks + samples.labels, 2 * self.held.tasks + self.held.labels, rng
             )
-        if config.triplet.weight:
-            on, form = concepts.sigmoid(), (given["margin"], config.triplet.reduction)
-            if config.triplet.batch:
-                terms.append(
-                    given["triplet"] * semi_hard_triplet_loss(on[:new], tasks[:new], labels[:new], *form)
-                )
-            if self.replays_concepts:
-                others = codes[positives].float(), codes[negatives].float()
-                terms.append(given["triplet"] * hamming_triplet_loss(on, *others, *form, anchored))
-        return sum((*terms[1:], *self._shaping_terms(concepts, true, given)), terms[0])
-
-    def _shaping_terms(
-        self, concepts: Tensor, true: list[Tensor], given: Mapping[str, Tensor]
-    ) -> Iterator[Tensor]:
-        used = self.config.shaping
-        if used.binary:
-            yield given["binary"] * losses.indecision(concepts.sigmoid())
-        if used.sparse:
-            yield given["sparse"] * concepts.sigmoid().mean()
-        if used.decorrelated:
-            yield given["decorrelated"] * losses.redundancy(concepts)
-        if used.supervised:
-            yield given["supervised"] * losses.supervised_loss(concepts, torch.stack(true, 1))
+        return mine_classes(samples.labels, self.held.labels, rng)

@@ -13,18 +13,20 @@ import torch
 from torch import Tensor
 
 from datagen.common.notebooks import importable_name
+from datagen.common.records import Config
 from datagen.protocol.source import Kind
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from trainables.contract.toy import toy_stream
-from trainables.jobs.entry import run_job
+from trainables.evaluation.outputs import read_snapshot, snapshot_name
+from trainables.evaluation.run_record import run_record
 from trainables.jobs.job import Job, Resources
 from trainables.jobs.progress import Progress, TaskReport
-from trainables.jobs.registry import build_method, locate_method, method_class
-from trainables.jobs.saved import read_model
+from trainables.jobs.run_job import run_job
 from trainables.method import Method
-from trainables.metrics.outputs import read_snapshot, snapshot_name
+from trainables.registry import build_method, locate_method, method_class
 from trainables.samples import Inputs
+from trainables.saved_model.loading import read_model
 from trainables.training.evaluation import evaluate
 from trainables.training.loop import Learner, run_tasks
 from trainables.training.stream import Stream
@@ -62,7 +64,7 @@ class _Subject:
     """A method on one toy stream, with an undisturbed final run to compare with."""
 
     method: str
-    config: dict[str, Any]
+    config: Config
     kind: Kind
     folder: Folder
 
@@ -114,11 +116,9 @@ def _predicts_before_training(subject: _Subject) -> str | None:
 
 
 def _learns_an_easy_task(subject: _Subject) -> str | None:
-    record = subject.result.meta()
-    if record["status"] != "completed" or record["val_accuracy"][0] < 0.75:
-        cause = (
-            record.get("cause") or f"Its accuracy is {record['val_accuracy'][0]:.2f}, where chance is 0.5."
-        )
+    record = run_record(subject.result)
+    if record.status != "completed" or record.val_accuracy[0] < 0.75:
+        cause = record.cause or f"Its accuracy is {record.val_accuracy[0]:.2f}, where chance is 0.5."
         return f"{cause} Check the loss, or give a config with more epochs or another rate."
     return None
 

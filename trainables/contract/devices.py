@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.functional import conv2d
 
+from datagen.common.records import Config
 from datagen.storage.folder import Folder
 from trainables.contract.toy import toy_stream
-from trainables.jobs.registry import BUILT_IN, build_method, method_class
 from trainables.jobs.rendezvous import process_group
 from trainables.method import Method
+from trainables.registry import BUILT_IN, build_method, method_class
 from trainables.training.evaluation import evaluate
 from trainables.training.loop import Learner, run_tasks
 from trainables.training.stream import Stream
@@ -25,7 +25,7 @@ Check = tuple[str, Callable[[], str | None], str]
 
 _FEW = {"epochs": 1, "batch_size": 16}
 _UNITS = {"units": 40}
-SMALL: dict[str, dict[str, Any]] = {
+SMALL: dict[str, Config] = {
     **{name: {} for name in BUILT_IN},
     **dict.fromkeys(("cbm", "labo", "finetune", "er", "der++"), _FEW),
     "cem": {**_FEW, "concepts": 4, "embedding": 4, "standardise": True},

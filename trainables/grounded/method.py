@@ -14,10 +14,11 @@ from trainables.grounded.classes import fit_classes
 from trainables.grounded.concepts import NOISE, Detectors
 from trainables.grounded.described import expected_means
 from trainables.grounded.sums import LabelSums
-from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.method import Method, MethodConfig, Needs
 from trainables.parts.corrections import aligned_weights
 from trainables.parts.label_evidence import LabelEvidence
 from trainables.samples import Inputs, Samples
+from trainables.task import Prediction, Task, Vocabulary
 
 CERTAIN = 5.0
 """A concept that a user has set has a logit at least this far on that side of 0."""
@@ -50,7 +51,6 @@ class Grounded(Method):
 
     Config = GroundedConfig
     version = 2
-    earlier_versions = (1,)
     kinds = ("classes",)
     learns_descriptions = True
     only_for_learning = ("sums",)

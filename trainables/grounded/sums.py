@@ -60,7 +60,7 @@ class LabelSums(ClassSums):
         self, chunks: Sequence[tuple[Tensor, Tensor, Tensor]], classes: Tensor, concepts: Tensor
     ) -> None:
         """`chunks` are what `add_labelled` was given for the classes that go. The masks say what stays."""
-        # Version 1 kept no partly labelled image, and counted an unknown label as its class's share.
+        # Sums without their partly labelled images counted an unknown label as its class's share.
         counted_as = self.frequencies / self.counts.clamp(min=1)[:, None]
         counted_as[self.partly_labelled.classes] = 0
         for features, own_classes, labels in chunks:

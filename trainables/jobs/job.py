@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
+from datagen.common.records import Config
 from datagen.storage.folder import Folder
-from trainables.jobs.card import Origin
+from trainables.saved_model.card import Origin
 from trainables.training.stream_plan import HeldOut, StreamPlan
 
 
@@ -18,7 +18,7 @@ class Job:
     """A name for logs and the dashboard."""
     method: str
     """`package.module:Name`."""
-    config: dict[str, Any]
+    config: Config
     stream: StreamPlan
     seed: int
     folder: Folder

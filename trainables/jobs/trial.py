@@ -3,16 +3,16 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from datagen.storage.result import Result
-from trainables.jobs.curves import write_curves
+from trainables.evaluation.headline import headline_accuracy
+from trainables.evaluation.run_record import FinalRunRecord, RunRecord
+from trainables.jobs.checkpoints import Checkpoints
 from trainables.jobs.job import Job
 from trainables.jobs.progress import Progress, TaskReport
-from trainables.jobs.registry import build_method, method_class
-from trainables.jobs.state import Checkpoints
+from trainables.jobs.tensorboard import write_curves
 from trainables.method import Method
-from trainables.metrics.headline import headline_accuracy
+from trainables.registry import build_method, method_class
 from trainables.samples import Samples
 from trainables.training.evaluation import Outputs, evaluate
 from trainables.training.loop import DivergedError, Learner, Training, phases, run_tasks
@@ -21,7 +21,9 @@ from trainables.training.worker_group import WorkerGroup
 
 
 class TrialRun:
-    """Its result is `status`, `val_accuracy` by task, `losses`, `seconds`, and any `loss_terms` and `cause`."""
+    """Its result is a `RunRecord`."""
+
+    stored_as: type[RunRecord] = RunRecord
 
     def __init__(
         self,
@@ -42,7 +44,7 @@ class TrialRun:
         self.stream = Stream(job.stream, cls.needs(cls.Config.model_validate(job.config)), device)
         self.result = Result(job.folder)
         self.checkpoints = Checkpoints(job.folder / "checkpoints")
-        self.record: dict[str, Any] = {"val_accuracy": [], "losses": [], "seconds": 0.0, "files": {}}
+        self.record = FinalRunRecord()
         self.clock, self.share = time.monotonic(), 1.0
         """`share` is this run's part of the time, where it is one of a stack."""
 
@@ -51,14 +53,16 @@ class TrialRun:
         try:
             learner = self.load()
             yield from phases(self.stream, learner, self.report)
-            ending = {"status": "completed" if learner.done == self.job.stream.steps else "pruned"}
             self.finish(learner)
+            self.record.status = "completed" if learner.done == self.job.stream.steps else "pruned"
         except DivergedError as error:
             if self.job.debug:
                 raise
-            ending = {"status": "failed", "cause": f"Diverged: {self.first_fault() or error}."}
+            cause = f"Diverged: {self.first_fault() or error}."
+            self.record.status, self.record.cause = "failed", cause
         if self.worker_group.leads:
-            self.result.commit(self.record.pop("files"), {**self.record, **ending})
+            record = self.stored_as.model_validate({**dict(self.record), "files": None})
+            self.result.commit(self.record.files or {}, record.as_json())
             if self.job.is_trial:
                 self.checkpoints.folder.delete()
 
@@ -80,7 +84,7 @@ class TrialRun:
         if self.stream.tail:
             self.stream.tail.load()
         newest = self.worker_group.leads and self.checkpoints.newest_intact(
-            lambda r: self.result.holds(r["files"])
+            lambda record: self.result.holds(record.files or {})
         )
         if done := self.worker_group.agree(newest):
             self.record = self.checkpoints.restore(learner, self.stream, done)
@@ -96,10 +100,10 @@ class TrialRun:
                 error.__traceback__
             ) from None
         if learner.terms:
-            self.record.setdefault("loss_terms", {})[str(step)] = learner.terms
-        self.record["val_accuracy"].append(accuracy)
-        self.record["losses"].append(losses)
-        self.record["seconds"] += (time.monotonic() - self.clock) * self.share
+            self.record.loss_terms[str(step)] = learner.terms
+        self.record.val_accuracy.append(accuracy)
+        self.record.losses.append(losses)
+        self.record.seconds += (time.monotonic() - self.clock) * self.share
         self.clock = time.monotonic()
         floor = self.job.floors[step] if step < len(self.job.floors) else None
         if not last and floor is not None and accuracy < floor:
@@ -107,9 +111,7 @@ class TrialRun:
         has_checkpoint = not (self.job.is_trial and last)
         if self.worker_group.leads:
             if self.job.curves:  # Before the checkpoint, after which this task never comes again.
-                write_curves(
-                    self.job.curves, self.record["val_accuracy"], self.record["losses"], learner.terms
-                )
+                write_curves(self.job.curves, self.record.val_accuracy, self.record.losses, learner.terms)
             if has_checkpoint:
                 self.checkpoints.save(learner, self.stream, self.record)
         self.worker_group.agree(None)  # No worker reports a task before it is stored.
@@ -123,9 +125,9 @@ class TrialRun:
             self.job.folder,
             self.scenario.named(step),
             self.job.stream.steps,
-            list(self.record["val_accuracy"]),
-            list(self.record["losses"]),
-            dict(self.record.get("loss_terms", {})),
+            list(self.record.val_accuracy),
+            list(self.record.losses),
+            dict(self.record.loss_terms),
             self.checkpoints.after(step + 1) if has_checkpoint else None,
         )
 

@@ -12,7 +12,7 @@ from trainables.mc2.config import MC2Config
 from trainables.mc2.encoder import MultimodalEncoder
 from trainables.mc2.pass_through import PassThrough, orthogonal
 from trainables.mc2.probe import LinearProbe
-from trainables.method import Method, Needs, Phase, Prediction, Step, Task, Vocabulary
+from trainables.method import Method, Needs
 from trainables.parts.concept_losses import grounding_loss, weighted_bce
 from trainables.parts.corrections import (
     ConceptLevels,
@@ -27,6 +27,7 @@ from trainables.parts.known_labels import class_labels, class_shares
 from trainables.parts.label_evidence import LabelEvidence
 from trainables.parts.replay import Exemplars, replay_batches
 from trainables.samples import Inputs, Samples
+from trainables.task import Phase, Prediction, Step, Task, Vocabulary
 
 
 class MC2(Method):
@@ -34,7 +35,6 @@ class MC2(Method):
 
     Config = MC2Config
     version = 2
-    earlier_versions = (1,)
     kinds = ("classes",)
     chunk = 32
     config: MC2Config

@@ -9,10 +9,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from trainables.method import Method, MethodConfig, Needs, Prediction, Task, Vocabulary
+from trainables.method import Method, MethodConfig, Needs
 from trainables.parts.class_sums import ClassSums
 from trainables.parts.label_evidence import LabelEvidence
 from trainables.samples import Inputs, Samples
+from trainables.task import Prediction, Task, Vocabulary
 
 CERTAIN = math.log(1e6)
 """The logit of a concept that a user has set. No prediction counts for more, so a correction can outvote it."""
@@ -34,7 +35,6 @@ class MC2Plus(Method):
 
     Config = MC2PlusConfig
     version = 2
-    earlier_versions = (1,)
     kinds = ("classes",)
     only_for_learning = ("statistics",)
     config: MC2PlusConfig

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot, pad
 
-from trainables.parts.late_state import allow_missing_state
 from trainables.samples import Samples, upload
 
 
@@ -25,7 +24,6 @@ class PartlyLabelled(nn.Module):
         self.register_buffer("features", torch.zeros(0, width))
         self.register_buffer("classes", torch.zeros(0, dtype=torch.int64))
         self.register_buffer("labels", torch.zeros(0, 0))
-        allow_missing_state(self)
 
     def grow(self, concepts: int) -> None:
         self.labels = pad(self.labels, (0, concepts - self.labels.shape[1]))

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
 
-from trainables.method import Method, Task
+from trainables.method import Method
 from trainables.parts.known_labels import label_counts
-from trainables.parts.late_state import allow_missing_state
 from trainables.samples import Samples, upload
+from trainables.task import Task
 
 Chosen = TypeVar("Chosen", Tensor, None, Tensor | None)
 _PRIOR_IMAGES = 4
@@ -33,7 +33,6 @@ class LabelEvidence(nn.Module):
         super().__init__()
         self.register_buffer("unit", torch.ones(()))
         self.register_buffer("counts", torch.zeros(2, 0, 0))
-        allow_missing_state(self)
 
     def grow(self, table: Tensor) -> None:
         if self.counts.numel():

@@ -7,8 +7,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from trainables.method import MethodConfig, Task, shuffled_batches
+from trainables.method import MethodConfig, shuffled_batches
 from trainables.samples import Samples
+from trainables.task import Task
 
 
 class BalancedReservoir(nn.Module):

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -11,20 +10,17 @@ from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.files.names import position
-from trainables.method import Task
-from trainables.reasons import UNKNOWN, Ruling
+from trainables.reasons import UNKNOWN, RuleSummary, Ruling
 from trainables.rules import written
-from trainables.rules.describing import verdict_of
 from trainables.rules.grammar.construct import Truth
 from trainables.rules.knowledge import TaskRule
+from trainables.rules.learner import RuleLearner
 from trainables.rules.perception import SURE
 from trainables.rules.popper import popper_files
 from trainables.rules.rows import COLUMNS, CORRECTED
 from trainables.rules.scenes import GIVEN
 from trainables.samples import Inputs
-
-if TYPE_CHECKING:
-    from trainables.rules.method import ObjectRules
+from trainables.task import Task
 
 _WORDS = {*GIVEN, UNKNOWN, "above", "beside", "inf", "count", "true", "false", "fail"}
 """The constants that a rule may use beside concepts. No concept can take their names."""
@@ -33,15 +29,12 @@ _WORDS = {*GIVEN, UNKNOWN, "above", "beside", "inf", "count", "true", "false", "
 class LearnedRules:
     """The `RuleBook` of `objects-rules`."""
 
-    def __init__(self, method: "ObjectRules") -> None:
+    def __init__(self, method: RuleLearner) -> None:
         self._method = method
 
-    def rules(self) -> list[dict[str, Any]]:
-        """As they were written out. Earlier releases wrote no verdict."""
-        method = self._method
-        stored, tolerance = json.loads(method.artefacts["rules.json"]), method.config.rules.tolerance
-        verdicts = {rule.task: verdict_of(rule, tolerance).value for rule in method.known.rules}
-        return [{**own, "verdict": verdicts[own["task"]]} for own in stored]
+    def rules(self) -> list[RuleSummary]:
+        """As they were written out."""
+        return list(map(RuleSummary.model_validate, json.loads(self._method.artefacts["rules.json"])))
 
     def current_name(self, concept: str) -> str:
         own = self._method.aliases.get(concept)
@@ -120,13 +113,11 @@ class LearnedRules:
             return Ruling("Not learned.", "", [], facts)
         if rule.written is not None:
             return Ruling("A rule of yours.", rule.written, [], facts)
-        shown = next(own for own in self.rules() if own["task"] == output)
+        shown = next(summary for summary in self.rules() if summary.task == output)
         if not rule.beats_chance:
-            return Ruling(shown["english"], "", [], facts)
+            return Ruling(shown.english, "", [], facts)
         satisfying = truth.scenes.slots[rule.statement.witnesses(truth) & truth.of(rule.statement)]
-        return Ruling(
-            shown["english"], shown["prolog"], sorted(satisfying.tolist()), facts, shown.get("rivals", [])
-        )
+        return Ruling(shown.english, shown.prolog, sorted(satisfying.tolist()), facts, shown.rivals or [])
 
     def for_popper(self, inputs: Inputs, labels: np.ndarray) -> dict[str, str]:
         method = self._method

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from datagen.features.objects import rows
 from datagen.features.objects.spec import CLUSTERED, CUE, WORDS
-from datagen.features.objects.views.opening import NOISE
+from datagen.features.objects.views.loader import NOISE
 from trainables.rules.clusters import update_centres
 from trainables.rules.colours import colour_name
 from trainables.rules.named import NamedView

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, gammaln, rel_entr
 
 from trainables.reasons import Verdict
-from trainables.rules.search.coding import label_bits
+from trainables.rules.search.mdl import label_bits
 
 _SIGNIFICANT = math.log2(20)
 """In bits. Random labels reach this much evidence at most once in twenty tasks, however long the search."""

@@ -9,7 +9,6 @@ from trainables.reasons import Verdict
 from trainables.rules.grammar.construct import from_json, substituted, to_json
 from trainables.rules.grammar.statements import Earlier, Statement
 from trainables.rules.grammar.words import Names
-from trainables.rules.released.rule import ReleasedRule
 
 
 class StoredRival(BaseModel):
@@ -22,7 +21,7 @@ class StoredRival(BaseModel):
 
 
 class TaskRule(BaseModel):
-    """The rule of one task or class. It has one of `rule`, `written` and `term`."""
+    """The rule of one task or class. It has either `rule` or `written`."""
 
     task: int
     odds: tuple[float, float]
@@ -34,7 +33,7 @@ class TaskRule(BaseModel):
     rule: Any = None
     fits: bool = True
     verdict: Verdict | None = None
-    """None for a user's rule, and for one that was learned before there were verdicts."""
+    """None for a user's rule."""
     beats_chance: bool = True
     is_significant: bool = True
     rivals: list[StoredRival] = []
@@ -42,8 +41,6 @@ class TaskRule(BaseModel):
     """For a class: how nearly the scenes of other classes satisfy it, on average."""
     written: str | None = None
     """The Prolog that a user put in its place."""
-    term: Any = None
-    """A rule of release 0.1."""
 
     @property
     def is_settled(self) -> bool:
@@ -52,7 +49,7 @@ class TaskRule(BaseModel):
 
     @property
     def statement(self) -> Statement:
-        return from_json(self.rule) if self.term is None else ReleasedRule(from_json(self.term))
+        return from_json(self.rule)
 
 
 class Knowledge(BaseModel):
@@ -66,7 +63,7 @@ class Knowledge(BaseModel):
     reach: dict[str, list[float]] | None = None
     """By view, how far from each concept an object may lie.
 
-    Models of release 0.1 have none. They go on seeing as they did: sizes in pixels, and no object unknown.
+    A model without it takes sizes in pixels, and no object for unknown.
     """
 
     @property
@@ -102,9 +99,7 @@ class Knowledge(BaseModel):
 
 def _spell_out(caller: TaskRule, task: int, former: Statement) -> None:
     caller.rivals = [each for each in caller.rivals if not _calls(each.rule, task)]
-    if isinstance(former, ReleasedRule) and caller.term is not None:
-        caller.term = former.put_into(from_json(caller.term), task)
-    elif caller.rule is not None:
+    if caller.rule is not None:
         caller.rule = to_json(substituted(from_json(caller.rule), Earlier(task), former))
 
 

@@ -14,9 +14,8 @@ from trainables.rules.grammar.properties import Has
 from trainables.rules.grammar.statements import Earlier, Statement
 from trainables.rules.knowledge import StoredRival, TaskRule
 from trainables.rules.own_predicates import OwnPredicates
-from trainables.rules.released.rule import ReleasedRule
 from trainables.rules.scenes import Scenes
-from trainables.rules.search.finding import Effort, find_rule
+from trainables.rules.search.find_rule import Effort, find_rule
 from trainables.rules.search.rivals import Rival
 
 
@@ -60,7 +59,7 @@ def _mentions(
         return bool(forbidden.of_some)
     for term in within(rule):
         own = term.arguments
-        if isinstance(term, ReleasedRule) or term in forbidden.concepts:
+        if term in forbidden.concepts:
             return True
         if {own.get("view"), *own.get("views", ())} & set(forbidden.views):
             return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from trainables.rules.grammar.construct import Language, Truth
 from trainables.rules.grammar.words import Names, atom
-from trainables.rules.search import listing
+from trainables.rules.search import candidates
 
 _Row = tuple[str, ...]
 """The arguments of a fact, or their types."""
@@ -22,10 +22,10 @@ def popper_files(truth: Truth, labels: np.ndarray, language: Language, names: Na
             [(f"s{row}", _id(truth, at, row)) for at, row in np.argwhere(scenes.present)],
         )
     }
-    for each in (*listing.plain_properties(language), *listing.extremes(language)):
+    for each in (*candidates.plain_properties(language), *candidates.extremes(language)):
         rows = [(_id(truth, at, row),) for at, row in np.argwhere(truth.objects((each,)))]
         tables[_predicate(each.english(names, False, False), tables)] = ("object",), rows
-    for relation in listing.relations(language):
+    for relation in candidates.relations(language):
         pairs = np.argwhere(truth.of(relation) & scenes.others)
         found = [(_id(truth, first, row), _id(truth, second, row)) for first, second, row in pairs]
         tables[_predicate(relation.english(names), tables)] = ("object", "object"), found

@@ -11,7 +11,7 @@ from datagen.features.objects.views.geometry import relative_size
 from trainables.samples import Inputs
 
 COLUMNS = {**rows.GEOMETRIC, "crop": rows.CROP}
-"""The views that the table holds too. Models of release 0.1 have no others."""
+"""The views that the table holds too."""
 CORRECTED = "corrected"
 """An input beside `objects`, [n, slots, views]: the concepts that a user gives objects, and NaN elsewhere."""
 _PLACES = {"colour": 0, "shape": 1, "size": 3, "crop": 4}

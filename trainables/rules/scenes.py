@@ -132,13 +132,6 @@ class Scenes:
         inner = replace(copies, present=members).in_order()
         return inner, (inner.count > 0).reshape(len(numbers), -1)
 
-    @cached_property
-    def pairs(self) -> "Pairs":
-        first, second = np.nonzero(~np.eye(max(2, len(self.present)), dtype=bool))
-        first, second, single = first % len(self.present), second % len(self.present), len(self.present) == 1
-        present = self.present[first] & self.present[second] & (not single)
-        return Pairs(present, first, second, self.x[second] - self.x[first], self.y[second] - self.y[first])
-
     def redrawn(self, rows: np.ndarray, view: int, rng: np.random.Generator) -> "Scenes":
         """The scenes `rows`, with each object's concept of `view` taken from a random object of any scene."""
         copies = self.subset(rows)
@@ -177,21 +170,6 @@ class Scenes:
                 yield f"measure({atom(name)}, {float(value):.17e})"
             elif value:
                 yield f"property({atom(name)})"
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Every two different objects of each scene, in both orders. Arrays are [pairs, n], or [pairs] for slots."""
-
-    present: np.ndarray
-    first: np.ndarray
-    second: np.ndarray
-    across: np.ndarray
-    down: np.ndarray
-
-    @cached_property
-    def squared_distance(self) -> np.ndarray:
-        return self.across**2 + self.down**2
 
 
 def _extent(values: np.ndarray, present: np.ndarray) -> np.ndarray:

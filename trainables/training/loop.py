@@ -11,8 +11,9 @@ from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.common.keys import derive_seed, random_stream
-from trainables.method import Method, Phase, Step
+from trainables.method import Method
 from trainables.samples import Samples, upload
+from trainables.task import Phase, Step
 from trainables.training.optimizers import Adam, Moments, Recipe
 from trainables.training.stream import Stream
 from trainables.training.worker_group import ALONE, WorkerGroup

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from trainables.method import Phase
+from trainables.task import Phase
 
 Moments = dict[str, dict[str, Tensor]]
 """An optimiser's state, by the parameter's name."""

@@ -4,6 +4,7 @@ Each run keeps its own random streams, optimiser and state. The runs of a stack 
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Any, cast
 
 import numpy as np
@@ -16,6 +17,9 @@ from trainables.samples import Inputs, Samples, upload
 from trainables.training.loop import Training, backpropagate, draw_variants, train_alone
 from trainables.training.optimizers import Adam, update
 from trainables.training.worker_group import WorkerGroup
+
+Terms = dict[str, Tensor]
+"""The named terms of a loss. In a stack, each is [runs]."""
 
 
 def run_together(runs: Sequence[Iterator[Training]], precision: str = "float32") -> None:
@@ -86,12 +90,11 @@ class _Stack:
         for epoch in range(self.phases[0].epochs):
             self.refresh()
             epochs = [phase.draw(each.rng) for phase, each in zip(self.phases, self.trainings, strict=True)]
-            losses = []
+            steps = []
             for batches in zip(*epochs, strict=True):
-                losses.append(self.backpropagate(batches))
+                steps.append(self.backpropagate(batches))
                 update((cast(Adam, each.optimizer) for each in self.trainings), epoch)
-            for training, mean in zip(self.trainings, torch.stack(losses).mean(0).tolist(), strict=True):
-                training.means.append(mean)
+            self.record(steps)
         for training in self.trainings:
             for parameter in training.parameters.values():
                 parameter.data = parameter.data.clone()
@@ -104,33 +107,59 @@ class _Stack:
             for training, own in zip(self.trainings, self.state[name].unbind(), strict=True):
                 setattr(training.learner.method, name, own)
 
-    def backpropagate(self, batches: Sequence[Samples]) -> Tensor:
-        """[runs] The losses. Batches of unequal size cannot be stacked, so each run then takes its own."""
+    def record(self, steps: Sequence[Terms]) -> None:
+        """An epoch's mean loss, and that of each term."""
+        losses = torch.stack([reduce(torch.add, terms.values()) for terms in steps]).mean(0).tolist()
+        names = dict.fromkeys(name for terms in steps for name in terms)
+        means = {
+            name: torch.stack([terms[name] for terms in steps if name in terms]).mean(0).tolist()
+            for name in names
+        }
+        for run, training in enumerate(self.trainings):
+            training.means.append(losses[run])
+            training.terms.append({name: by_run[run] for name, by_run in means.items()})
+
+    def backpropagate(self, batches: Sequence[Samples]) -> Terms:
+        """Batches of unequal size cannot be stacked, so each run then takes its own."""
         runs = list(zip(self.trainings, self.phases, batches, strict=True))
         if len(set(map(len, batches))) > 1:
-            steps = ((p, list(t.parameters.values()), batch, t.rng) for t, p, batch in runs)
-            return torch.stack([backpropagate(*step, WorkerGroup(), self.precision) for step in steps])
+            return _stacked([self.backpropagate_alone(*run) for run in runs])
         inputs = _inputs(batches, np.concatenate([draw_variants(batch, t.rng) for t, _, batch in runs]))
         annotations, layouts = zip(*(phase.annotate(batch, t.rng) for t, phase, batch in runs), strict=True)
-        (layout,), device = set(layouts), batches[0].source.device
+        (layout,), device, phase = set(layouts), batches[0].source.device, self.phases[0]
 
-        def loss(inputs: Inputs, annotations: Tensor, constants: Mapping[str, Tensor]) -> Tensor:
-            return self.phases[0].mapped(inputs, annotations, layout, constants)
+        def loss(
+            inputs: Inputs, annotations: Tensor, constants: Mapping[str, Tensor]
+        ) -> Mapping[str, Tensor]:
+            return phase.terms(phase.forward(inputs, None), annotations, layout, constants)
 
         with torch.autocast(device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            losses = self.map(loss, inputs, upload(np.stack(annotations), device), self.constants)
-        gradients = torch.autograd.grad(losses.sum(), list(self.trained.values()))
+            terms = self.map(loss, inputs, upload(np.stack(annotations), device), self.constants)
+        gradients = torch.autograd.grad(reduce(torch.add, terms.values()).sum(), list(self.trained.values()))
         for name, gradient in zip(self.trained, gradients, strict=True):
-            for training, own in zip(self.trainings, gradient.contiguous().unbind(), strict=True):
-                training.parameters[name].grad = own
-        return losses.detach().float()
+            for training, of_run in zip(self.trainings, gradient.contiguous().unbind(), strict=True):
+                training.parameters[name].grad = of_run
+        return {name: term.detach().float() for name, term in terms.items()}
 
-    def map(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
-        def one_run(state: dict[str, Tensor], *own: Any) -> Tensor:
+    def backpropagate_alone(self, training: Training, phase: StackablePhase, batch: Samples) -> Terms:
+        terms: Terms = {}
+        parameters = list(training.parameters.values())
+        backpropagate(phase, parameters, batch, training.rng, WorkerGroup(), self.precision, terms)
+        return terms
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        def one_run(state: dict[str, Tensor], *own: Any) -> Any:
             state = {f"method.{name}": tensor for name, tensor in state.items()}
             return torch.func.functional_call(self.calling, state, (function, *own))
 
         return torch.vmap(one_run)(self.state, *arguments)
+
+
+def _stacked(by_run: Sequence[Terms]) -> Terms:
+    """A run that lacks a term has 0 for it."""
+    nothing = torch.zeros_like(next(iter(by_run[0].values())))
+    names = dict.fromkeys(name for terms in by_run for name in terms)
+    return {name: torch.stack([terms.get(name, nothing) for terms in by_run]) for name in names}
 
 
 def _inputs(batches: Sequence[Samples], variants: np.ndarray | None = None) -> Inputs:

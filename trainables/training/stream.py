@@ -13,8 +13,9 @@ from datagen.features.reader import FeatureReader
 from datagen.features.texts import read_texts
 from datagen.protocol.source import Split
 from datagen.storage.data_set import Shard, StoredData
-from trainables.method import Needs, Task, Vocabulary
+from trainables.method import Needs
 from trainables.samples import UNKNOWN, FeatureSource, OwnConcepts, Samples
+from trainables.task import Task, Vocabulary
 from trainables.training.stream_plan import HeldOut, Shots, StreamPlan, concept_table
 
 _LEAST_PREFETCHED_BYTES = 2**26

@@ -23,7 +23,7 @@ def all_blocks(model: nn.Module, stages: Sequence[str]) -> list[str]:
 
 
 def frozen_blocks(model: nn.Module, stages: Sequence[str], spec: Backbone) -> list[str]:
-    """Without `tune_after`, only the listed stages count. Release 0.1 cut its features and models so."""
+    """Without `tune_after`, only the listed stages count."""
     if spec.tune_after is None:
         return before_last(
             [block for stage in stages for block in _blocks_of(model, stage, False)], spec.tune

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 
@@ -17,6 +18,9 @@ from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
 from datagen.common.plugins import load
 from datagen.features.backbones.spec import NO_MODEL
+
+if TYPE_CHECKING:
+    from huggingface_hub import CachedRepoInfo
 
 _TIMEOUT_SECONDS = 10
 _COMMIT = re.compile(r"[0-9a-f]{40}")
@@ -79,8 +83,7 @@ def resolve(name: str) -> ModelRef:
     if snapshot := next(filter(_is_complete, _snapshots(name)), None):
         return ModelRef(name, snapshot.name, True, 0)
     revision, sizes = _ask_hub(name, None)
-    snapshot = _snapshot(name, revision)
-    missing = [sizes[file] for file in _needed(name, sizes) if not (snapshot / file).exists()]
+    missing = [sizes[file] for file in _needed(name, sizes) if not _cached(name, file, revision)]
     return ModelRef(name, revision, not missing, None if None in missing else sum(filter(None, missing)))
 
 
@@ -121,20 +124,19 @@ def fetch(ref: ModelRef, *, weights: bool = True, needing: Sequence[str] = ()) -
         return folder
     if ref.name in NO_MODEL or is_class_name(ref.name):
         raise UserError(f"{ref.name!r} has no model files. Give a Hugging Face name or a model folder.")
-    snapshot = _snapshot(ref.name, ref.revision)
-    is_timm = "architecture" in read_json(snapshot / "config.json")
-    prepared = is_timm or not needing or _matching(_files_in(snapshot), *needing)
-    if prepared and (_is_complete(snapshot) or (not weights and _is_described(snapshot))):
-        return snapshot
+    if snapshot := _snapshot(ref.name, ref.revision):
+        is_timm = "architecture" in read_json(snapshot / "config.json")
+        prepared = is_timm or not needing or _matching(_files_in(snapshot), *needing)
+        if prepared and (_is_complete(snapshot) or (not weights and _is_described(snapshot))):
+            return snapshot
 
     from huggingface_hub import hf_hub_download
 
     revision, sizes = _ask_hub(ref.name, ref.revision)
-    with _explained(ref.name):
-        for file in _needed(ref.name, sizes):
-            if weights or file in _CONFIGS:
-                hf_hub_download(ref.name, file, revision=revision)
-    return _snapshot(ref.name, revision)
+    files = [file for file in _needed(ref.name, sizes) if weights or file in _CONFIGS]
+    with _explained(ref.name):  # In turn, since `snapshot_download` could finish the weights before the rest.
+        paths = [hf_hub_download(ref.name, file, revision=revision) for file in files]
+    return Path(paths[0]).parent
 
 
 def read_json(path: Path) -> dict:
@@ -195,22 +197,40 @@ def _needed(name: str, available: Iterable[str]) -> list[str]:
     )
 
 
-def _repository(name: str) -> Path:
-    from huggingface_hub import constants
+def _cached(name: str, file: str, revision: str | None) -> Path | None:
+    """Without a revision, that of the main branch."""
+    from huggingface_hub import try_to_load_from_cache
 
-    return Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
-
-
-def _snapshot(name: str, revision: str) -> Path:
-    return _repository(name) / "snapshots" / revision
+    found = try_to_load_from_cache(name, file, revision=revision)
+    return Path(found) if isinstance(found, str) else None
 
 
-def _snapshots(name: str) -> list[Path]:
+def _snapshot(name: str, revision: str | None) -> Path | None:
+    config = _cached(name, "config.json", revision)
+    return config.parent if config else None
+
+
+def _cached_models() -> "dict[str, CachedRepoInfo]":
+    from huggingface_hub import CacheNotFound, constants, scan_cache_dir
+
+    try:
+        return {
+            repo.repo_id: repo
+            for repo in scan_cache_dir(constants.HF_HUB_CACHE).repos
+            if repo.repo_type == "model"
+        }
+    except CacheNotFound:
+        return {}
+
+
+def _snapshots(name: str) -> Iterator[Path]:
     """The main branch first, then newest first: a download by commit does not record the branch."""
-    main = _repository(name) / "refs" / "main"
-    head = main.read_text().strip() if main.is_file() else None
-    snapshots = _repository(name).glob("snapshots/*")
-    return sorted(snapshots, key=lambda path: (path.name != head, -path.stat().st_mtime))
+    if main := _snapshot(name, None):
+        yield main
+    if repo := _cached_models().get(name):
+        yield from (
+            each.snapshot_path for each in sorted(repo.revisions, key=lambda each: -each.last_modified)
+        )
 
 
 def _is_described(snapshot: Path) -> bool:
@@ -265,7 +285,7 @@ def _explained(name: str) -> Iterator[None]:
             f"The model {name!r} is not in the Hugging Face cache, and HF_HUB_OFFLINE forbids a download. "
             f"Unset it, {folder_fix}.{_nearest_cached(name)}"
         ) from error
-    except Exception as error:  # The HTTP library, and so its exceptions, differ between releases.
+    except Exception as error:  # The HTTP library, and so its exceptions, differ between its versions.
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
             raise UserError(
@@ -281,9 +301,7 @@ def _explained(name: str) -> Iterator[None]:
 
 
 def _nearest_cached(name: str) -> str:
-    folders = _repository(name).parent.glob("models--*")
-    names = {folder.name.removeprefix("models--").replace("--", "/") for folder in folders} - {name}
-    sentence = suggest(name, sorted(names))
+    sentence = suggest(name, sorted(_cached_models().keys() - {name}))
     return f" {sentence}" if sentence.startswith("Did") else ""
 
 

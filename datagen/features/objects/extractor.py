@@ -9,11 +9,11 @@ from PIL import Image
 from datagen.common.errors import UserError
 from datagen.features.backbones.spec import Extract, Shapes
 from datagen.features.objects import rows
-from datagen.features.objects.finders.opening import Finder
+from datagen.features.objects.finders.loader import Finder
 from datagen.features.objects.found import silhouettes
 from datagen.features.objects.spec import FRAME, UNITS, WORDS, PinnedObjects
+from datagen.features.objects.views.loader import View
 from datagen.features.objects.views.look import WordScores, unit_length
-from datagen.features.objects.views.opening import View
 from datagen.files.images import ORIGIN
 from datagen.protocol.found import Found
 

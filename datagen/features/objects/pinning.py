@@ -5,12 +5,11 @@ from pathlib import Path
 
 from datagen.common.errors import UserError
 from datagen.features.backbones.hub import ModelRef
-from datagen.features.objects.finders.opening import check_keywords
+from datagen.features.objects.finders.loader import check_keywords
 from datagen.features.objects.labels import read_labels
 from datagen.features.objects.spec import (
     EDITION,
     MOST_VIEWS,
-    RELEASED_PLAIN,
     Objects,
     PinnedModel,
     PinnedObjects,
@@ -28,7 +27,7 @@ def pin(spec: Objects, resolve: Callable[[str], ModelRef], on_solid_squares: boo
         named=named,
         labelled=labelled,
         edition=EDITION,
-        on_solid_squares=on_solid_squares and spec.finder in ("plain", RELEASED_PLAIN),
+        on_solid_squares=on_solid_squares and spec.finder == "plain",
     )
     views = {*map(view_name, pinned.chosen), *named}
     if not 1 <= len(views) <= MOST_VIEWS:

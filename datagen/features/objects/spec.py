@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from datagen.common import plugins
 from datagen.common.errors import UserError
+from datagen.common.records import Config
 
 VERSION = 2
 """Of the feature `objects`. Raise it when the same objects give other rows."""
@@ -22,7 +23,6 @@ Edition 2 records each image's frame, takes a thin outline's colour from its ink
 UNITS = 1000
 """Places are whole thousandths of the image's longer side, from its top left corner."""
 MOST_VIEWS, MOST_WORDS = 6, 16
-RELEASED_PLAIN = "plain-0.1"
 
 CLUSTERED, CUE, WORDS = "objects.view.", "objects.cue.", "objects.words."
 """How the name of a view's array starts: where its clusters are concepts, where it only helps to tell words
@@ -33,7 +33,6 @@ FRAME = "objects.frame"
 _FINDERS = {
     "plain": "datagen.features.objects.finders.plain:Plain",
     "detector": "datagen.features.objects.finders.detector:Detector",
-    RELEASED_PLAIN: "datagen.features.objects.finders.released:PlainBackground",
 }
 _VIEWS = {
     "colour": "datagen.features.objects.views.ink:Colour",
@@ -61,7 +60,7 @@ class Objects(BaseModel):
     prompts: Annotated[tuple[str, ...], Field(min_length=1, max_length=32)] | None = Field(
         None, description="What a detector looks for. The default is `a photo of an object`."
     )
-    options: dict[str, Any] = Field({}, description="Other keywords of the finder's constructor.")
+    options: Config = Field({}, description="Other keywords of the finder's constructor.")
     batch: int | None = Field(
         None,
         ge=1,
@@ -137,7 +136,7 @@ class Objects(BaseModel):
 
     @property
     def is_built_in(self) -> bool:
-        return self.finder in _FINDERS
+        return self.finder in _FINDERS or plugins.is_ours(self.finder_target.partition(":")[0])
 
     @property
     def finder_target(self) -> str:
@@ -217,21 +216,17 @@ class PinnedObjects(Objects):
         return 1 if self.on_solid_squares else self.edition
 
     @property
-    def finder_options(self) -> dict[str, Any]:
+    def finder_options(self) -> Config:
         """In edition 1, a detector took the best box of every image, however weak."""
         is_first_detector = self.finder == "detector" and self.edition == 1
         return {"presence": 0, **self.options} if is_first_detector else self.options
 
     def code(self) -> list[int | str]:
-        """A run folder knows the finder of release 0.1 by its code, which therefore stays."""
-        is_first = self.stored_edition == 1 or self.finder == RELEASED_PLAIN
-        return super().code() if is_first else [*super().code(), self.edition]
+        return super().code() if self.stored_edition == 1 else [*super().code(), self.edition]
 
     @property
     def measured(self) -> dict[str, str]:
         """For the array of each view that is computed for every object, the view."""
-        if self.is_as_released:
-            return {}
         arrays = {
             (CUE if view_name(view) in self.named else CLUSTERED) + view_name(view): view
             for view in self.chosen
@@ -248,18 +243,12 @@ class PinnedObjects(Objects):
             return "colour", "shape", "size"
         return ("colour", "perspective") if self.named else ("colour", "perspective", "look")
 
-    @property
-    def is_as_released(self) -> bool:
-        """Whether the table `objects` holds all its views, as in release 0.1, whose features then still serve."""
-        return self.finder not in ("plain", "detector") and self.views is None and not self.named
-
     def key_parts(self) -> list[Any]:
         """What stands for it in the key of its features."""
         unkeyed = {"batch", "labels", "on_solid_squares"}
-        unkeyed |= {"finder"} if self.finder == RELEASED_PLAIN else set()
         stored = self.model_copy(update={"edition": self.stored_edition})
         settings = stored.model_dump(mode="json", exclude_defaults=True, exclude=unkeyed)
-        return [settings, self.code(), *([] if self.is_as_released else [VIEWS_VERSION])]
+        return [settings, self.code(), VIEWS_VERSION]
 
     def loaded_from(self, place: Callable[[str, str], str]) -> Self:
         """For a saved model, which scores no words and may be shown any image.

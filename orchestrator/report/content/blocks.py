@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from rich.filesize import decimal
 
+from orchestrator.run_folder.results_json import ArmResults
+
 MISSING = "–"
+_PADDING = 3
+"""Of a cell on the page, in characters."""
 
 
 class Number(str):
@@ -39,6 +42,33 @@ class TextTable:
     best_caption: str = ""
     """What the marks mean, for the page."""
 
+    most_characters: int | None = None
+    """Where the page shows a wider table in parts, one below the other."""
+
+    def parts(self, widths: Sequence[int], most: int) -> list[list[int]]:
+        """The columns of each part that is at most so wide. Each starts with the first column.
+
+        A column with a `shown` heading stays beside its neighbour.
+        """
+        units: list[list[int]] = []
+        for column in range(1, len(self.header)):
+            if units and self.header[column] in self.shown:
+                units[-1].append(column)
+            else:
+                units.append([column])
+        parts = [[0]]
+        for unit in units:
+            if parts[-1][1:] and sum(widths[column] for column in parts[-1] + unit) > most:
+                parts.append([0])
+            parts[-1] += unit
+        return parts if self.header else []
+
+    def parts_on_a_page(self) -> list[list[int]]:
+        if self.most_characters is None:
+            return [list(range(len(self.header)))]
+        words = ([*heading.split(), *cells] for heading, *cells in zip(self.header, *self.rows, strict=True))
+        return self.parts([_PADDING + max(map(len, column)) for column in words], self.most_characters)
+
     def numeric(self, column: int) -> bool:
         return all(isinstance(row[column], Number) for row in self.rows)
 
@@ -49,34 +79,30 @@ def number(value: float | None, std: float | None = None, digits: int = 3, reaso
     return Number(f"{value:z.{digits}f}" + ("" if std is None else f" ± {std:.{digits}f}"), value, std)
 
 
-def summarised(arm: dict[str, Any], metric: str) -> Number:
-    entry = arm["summary"].get(metric, {})
+def summarised(arm: ArmResults, metric: str) -> Number:
+    if not (summary := arm.summary.get(metric)):
+        return number(None)
     digits = 1 if metric.startswith(("concepts_used", "concepts_per_class")) else 3
-    return number(entry.get("mean"), entry.get("std"), digits, entry.get("reason", ""))
+    return number(summary.mean, summary.std, digits, summary.reason or "")
 
 
-def margin(arm: dict[str, Any], metric: str) -> float | None:
+def margin(arm: ArmResults, metric: str) -> float | None:
     """From the mean to the farther end of its 95% interval, where it has one."""
-    if not (ends := arm["intervals"].get(metric)):
+    if not (ends := arm.intervals.get(metric)) or (mean := arm.mean(metric)) is None:
         return None
-    return max(abs(end - arm["summary"][metric]["mean"]) for end in ends)
+    return max(abs(end - mean) for end in ends)
 
 
-def chance(arm: dict[str, Any], metric: str | None = None) -> float | None:
+def chance(arm: ArmResults, metric: str | None = None) -> float | None:
     """The best score of a model that ignores the image, by default in the headline."""
-    metric = metric or arm["headline"]
-    scores = [seed["chance"][metric] for seed in arm["seeds"] if metric in seed["chance"]]
+    metric = metric or arm.headline
+    scores = [seed.chance[metric] for seed in arm.seeds if metric in seed.chance]
     return sum(scores) / len(scores) if scores else None
 
 
-def chance_curve(seed: dict[str, Any], metric: str) -> list[float]:
-    """After each task, for `last_accuracy` or `avg_accuracy`."""
-    return seed["chance_curve_by_image" if metric == "last_accuracy" else "chance_curve"]
-
-
-def kept_bytes(arm: dict[str, Any]) -> Number:
+def kept_bytes(arm: ArmResults) -> Number:
     """All that the method carries from one task to the next, in the seed that keeps most."""
-    most = max((seed["memory"]["kept_bytes"] for seed in arm["seeds"]), default=None)
+    most = max((seed.memory.kept_bytes for seed in arm.seeds), default=None)
     return Number(MISSING if most is None else decimal(most), most)
 
 

@@ -1,7 +1,9 @@
 """What each metric is called in a report, and what it tells."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from orchestrator.run_folder.results_json import ArmResults
 
 
 class Term(NamedTuple):
@@ -97,22 +99,14 @@ ACCURACY = "accuracy"
 """In a table, this stands for each arm's `headline` metric."""
 COUNTS = ("concepts_used", "concepts_per_class")
 """No sample of images bears on these."""
-NEWER = {
-    "val_accuracy",
-    "calibration_error",
-    "calibration_error_raw",
-    "concept_accuracy",
-    "concept_accuracy_held_out",
-}
-"""Release 0.1 let a user's metric have these names, so it still may. It then takes the place of ours."""
 
 
-def metric_of(column: str, arm: Mapping[str, Any]) -> str:
-    return arm["headline"] if column == ACCURACY else column
+def metric_of(column: str, arm: ArmResults) -> str:
+    return arm.headline if column == ACCURACY else column
 
 
-def title_of(metric: str, arms: Iterable[Mapping[str, Any]]) -> str:
+def title_of(metric: str, arms: Iterable[ArmResults]) -> str:
     """The headline of these arms is plain "accuracy". A user's metric goes by its name."""
-    if all(arm["headline"] == metric for arm in arms):
+    if all(arm.headline == metric for arm in arms):
         return ACCURACY
     return TERMS[metric].title if metric in TERMS else metric

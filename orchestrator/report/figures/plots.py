@@ -89,7 +89,10 @@ def chance_line(axes: Axes, chance: float | None) -> list[tuple[Any, str]]:
 
 
 def dot_plot(
-    rows: Mapping[str, tuple[int, Sequence[float], Sequence[float], float | None]], x_label: str
+    rows: Mapping[str, tuple[int, Sequence[float], Sequence[float], float | None]],
+    x_label: str,
+    dot: str = "trained",
+    chance: float | None = None,
 ) -> Axes:
     """For each name: its style, each seed's value, each seed's untrained value, and the paper's figure."""
     axes = new_axes(3.7, 0.44 * len(rows) + 0.1)
@@ -102,7 +105,9 @@ def dot_plot(
         axes.plot(np.mean(trained), y, "o", color=colour(style), ms=6)
         if paper is not None:
             axes.plot(paper, y, "*", color=INK, ms=8)
-    keys = [(Line2D([], [], ls="", marker="o", color=GREY), "trained")]
+    keys = [(Line2D([], [], ls="", marker="o", color=GREY), dot)]
+    if chance is not None:
+        keys.append((axes.axvline(chance, **_CHANCE), "chance"))
     if any(row[2] for row in rows.values()):
         keys.append((Line2D([], [], ls="", marker="o", color=GREY, mfc="white", ms=8), "untrained"))
     if any(row[3] is not None for row in rows.values()):

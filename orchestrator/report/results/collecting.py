@@ -1,13 +1,10 @@
 """A run folder's results: `results.json`, `trials.parquet` and each seed's metrics in `arms/<arm>/metrics/`."""
 
-import json
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from datagen.common.keys import content_key
+from datagen.common.records import Json
 from datagen.storage.result import Result
 from orchestrator.report.results.over_seeds import (
     above_chance,
@@ -17,55 +14,60 @@ from orchestrator.report.results.over_seeds import (
     summary,
 )
 from orchestrator.report.results.own_metrics import stored_metrics
-from orchestrator.report.results.searches import searches_in
 from orchestrator.report.results.terms import Terms
-from orchestrator.run_folder.layout import RESULTS, ArmFolder, Entry, RunFolder
+from orchestrator.report.results.trials_table import trials_table
+from orchestrator.run_folder.layout import RESULTS, ArmFolder, RunFolder
+from orchestrator.run_folder.results_json import ArmResults, FailedSeed, Results, SearchResults, SeedResults
+from orchestrator.run_folder.run_json import ArmRecord
+from orchestrator.run_folder.search_json import FinalRecord, SearchRecord
 from orchestrator.upgrade.faults import faults_of
-from trainables.metrics import scoring
-from trainables.metrics.answers import Answers
-from trainables.metrics.headline import headline_metric
+from trainables.evaluation import scoring
+from trainables.evaluation.answers import Answers
+from trainables.evaluation.headline import headline_metric
+from trainables.evaluation.run_record import run_record
+from trainables.evaluation.scores import ScoredRun
 from trainables.training.scenarios import SCENARIOS
 
-FORMAT = 1
 
-
-def collect_results(run: RunFolder, *, keep_scores: bool = False) -> dict[str, Any]:
+def collect_results(run: RunFolder, *, keep_scores: bool = False) -> Results:
     """The results that have finished so far. Only `keep_scores` writes anything."""
     record = run.record()
     arms, terms = {}, {}
-    for name, entry in record["arms"].items():
-        arms[name], terms[name] = _arm_results(run, name, entry, keep_scores)
-    for name, control in _shuffled_controls(record["arms"]).items():
-        arms[name]["shuffled_control"] = control
-    return {
-        "format": FORMAT,
-        "experiment": record["experiment"],
-        "description": record.get("description", ""),
-        "command": record.get("command"),
-        "arms": arms,
-        "comparisons": comparisons(arms, terms),
-        "timings": record["timings"],
-        "provenance": record.get("provenance", {}),
-    }
+    for name, arm in record.arms.items():
+        arms[name], terms[name] = _arm_results(run, name, arm, keep_scores)
+    for name, control in _shuffled_controls(record.arms).items():
+        arms[name].shuffled_control = control
+    return Results(
+        experiment=record.experiment,
+        description=record.description,
+        command=record.command,
+        arms=arms,
+        comparisons=comparisons(arms, terms),
+        timings=record.timings,
+        provenance=record.provenance,
+    )
 
 
-def arm_results(run: RunFolder, name: str, entry: Entry) -> dict[str, Any]:
+def arm_results(run: RunFolder, name: str, arm: ArmRecord) -> ArmResults:
     """One arm of `collect_results`, without reading the others. Its scores are kept."""
-    return _arm_results(run, name, entry, keep_scores=True)[0]
+    return _arm_results(run, name, arm, keep_scores=True)[0]
 
 
-def write_results(run: RunFolder) -> dict[str, Any]:
+def write_results(run: RunFolder) -> Results:
     results = collect_results(run, keep_scores=True)
-    archive_results(run, keep_unless=results)
-    run.folder.write_json(RESULTS, results)
-    run.folder.write("trials.parquet", _trials_table(results))
+    _archive_results(run, keep_unless=(content := results.as_json()))
+    run.folder.write_json(RESULTS, content)
+    run.folder.write("trials.parquet", trials_table(results))
     return results
 
 
-def archive_results(run: RunFolder, keep_unless: dict[str, Any]) -> None:
-    """Copy `results.json` into `history/` if it has a seed that the new results lack."""
+def _archive_results(run: RunFolder, keep_unless: Json) -> None:
+    """Copy `results.json` into `history/` if it has a seed that the new results lack.
 
-    def scores(results: dict[str, Any]) -> set[str]:
+    It reads only the keys that it compares, so that a file with any other gap is still kept.
+    """
+
+    def scores(results: Json) -> set[str]:
         return {
             content_key(name, arm["best_config"], arm["evaluated_on"], seed["seed"], seed["accuracy_matrix"])
             for name, arm in results["arms"].items()
@@ -81,164 +83,126 @@ def archive_results(run: RunFolder, keep_unless: dict[str, Any]) -> None:
         run.keep_in_history(before)
 
 
-def _arm_results(
-    run: RunFolder, name: str, arm: dict[str, Any], keep_scores: bool
-) -> tuple[dict[str, Any], Terms]:
-    folder, spec = run.arm(name, arm), arm["spec"]
-    search, final = folder.read_search(), folder.read_final()
-    current = _is_current(final, search, folder)
-    seeds, failed, own = _scored_seeds(folder, keep_scores) if current else ([], [], {})
-    configs = folder.chosen_configs(len(final["seeds"])) if current else []
-    for seed in (*seeds, *failed):
-        seed["config"] = configs[seed["seed"]]
-    answers = {seed["seed"]: Answers.from_text(seed.pop("answers")) for seed in seeds}
-    terms = Terms(arm["kind"], answers, own, spec["data"].get("folds") or 1)
-    headline = headline_metric(SCENARIOS[arm["kind"]])
-    finished = current and len(seeds + failed) == len(final["seeds"])
-    damage = folder.damaged_seeds() if current and not finished else {}
-    return {
-        "method": spec["method"],
-        "backbone": spec["backbone"]["name"],
-        "setting": spec["setting"],
-        "kind": arm["kind"],
-        "headline": headline,
-        "data": arm["identity"]["data.content"],
-        "tasks": arm["tasks"],
-        "true_concepts": arm["true_concepts"],
-        "true_rules": arm.get("true_rules"),
-        **_where_set(arm),
-        "evaluated_on": final["scored_on"] if current else None,
-        "finished": bool(search.get("finished")) and (search["best_config"] is None or finished),
-        "search": _search_results(arm, search),
-        "best_config": search.get("best_config"),
-        "seeds": seeds,
-        "failed_seeds": failed,
-        "summary": summary(seeds),
-        "intervals": intervals(seeds, terms),
-        "above_untrained": above_untrained(seeds),
-        "own_metrics": list(dict.fromkeys(metric for each in own.values() for metric in each)),
-        "above_chance": above_chance(seeds, terms, headline),
-        "paper": spec["paper"],
-        "outdated": faults_of(arm, folder),
-        "notes": [*arm["notes"], *(f"{name}, seed {seed}: {text}" for seed, text in damage.items())],
-        "data_notes": arm.get("data_notes", []),
-        "data_card": arm.get("card"),
-    }, terms
+def _arm_results(run: RunFolder, name: str, arm: ArmRecord, keep_scores: bool) -> tuple[ArmResults, Terms]:
+    folder, spec = run.arm(name, arm), arm.spec
+    search = folder.read_search()
+    final = _current(folder.read_final(), search)
+    seeds, failed, terms = _final_runs(arm, folder, search, final, keep_scores)
+    has_all_runs = final is not None and len(seeds) + len(failed) == len(final.seeds)
+    damage = folder.damaged_seeds() if final and not has_all_runs else {}
+    headline = headline_metric(SCENARIOS[arm.kind])
+    return ArmResults(
+        method=spec.method,
+        backbone=spec.backbone.name,
+        setting=spec.setting,
+        kind=arm.kind,
+        headline=headline,
+        data=arm.identity["data.content"],
+        tasks=arm.tasks,
+        true_concepts=arm.true_concepts,
+        true_rules=arm.true_rules,
+        varied=arm.varied,
+        shots=spec.data.shots,
+        folds=spec.data.folds,
+        shows_validation=spec.show_validation or None,
+        evaluated_on=final.scored_on if final else None,
+        finished=search.finished and (search.best_config is None or has_all_runs),
+        search=_search_results(arm, search),
+        best_config=search.best_config,
+        seeds=seeds,
+        failed_seeds=failed,
+        summary=summary(seeds),
+        intervals=intervals(seeds, terms),
+        above_untrained=above_untrained(seeds),
+        own_metrics=terms.own_metrics,
+        above_chance=above_chance(seeds, terms, headline),
+        paper=spec.paper,
+        outdated=faults_of(arm, folder),
+        notes=[*arm.notes, *(f"{name}, seed {seed}: {text}" for seed, text in damage.items())],
+        data_notes=arm.data_notes,
+        data_card=arm.card.shown() if arm.card else None,
+    ), terms
 
 
-def _search_results(arm: dict[str, Any], search: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "tasks": arm["identity"]["search.tasks"],
-        "space": arm["space"],
-        "trials": search.get("trials", []),
-        "others": search.get("others", []),
-        **{key: search[key] for key in ("metric", "mode") if key in search},
-    }
-
-
-def _where_set(arm: dict[str, Any]) -> dict[str, Any]:
-    data = arm["spec"]["data"]
-    fields = {"varied": arm.get("varied"), "shots": data.get("shots"), "folds": data.get("folds")}
-    fields["shows_validation"] = arm["spec"].get("show_validation")
-    return {key: value for key, value in fields.items() if value}
-
-
-def _is_current(final: dict[str, Any], search: dict[str, Any], folder: ArmFolder) -> bool:
-    """Whether the final runs are those of the searches' best configs, which may have gained a newer key since."""
-    if not final or final["search"] != search.get("key"):
-        return False
-    used = final.get("configs") or [final["config"]] * len(final["seeds"])
-    chosen = folder.chosen_configs(len(used))
-    return bool(chosen) and all(own.items() <= best.items() for own, best in zip(used, chosen, strict=True))
-
-
-def _scored_seeds(
-    folder: ArmFolder, keep_scores: bool
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]], dict[int, dict[str, Any]]]:
-    """The entries of the completed seeds and of the failed ones, and each completed seed's own metrics."""
-    seeds, failed, own = [], [], {}
-    for seed, result in folder.finished_seeds().items():
-        meta = result.meta()
-        if meta["status"] != "completed":
-            failed.append({"seed": seed, "cause": meta["cause"]})
-            continue
-        seeds.append(scores := {"seed": seed, **seed_scores(folder, result, keep_scores)})
-        own[seed] = stored_metrics(folder, result)
-        for metric, entry in own[seed].items():
-            scores["metrics"][metric] = entry.get("value")
-            scores["undefined"].pop(metric, None)  # A newer metric of ours may have its name.
-            if "reason" in entry:
-                scores["undefined"][metric] = entry["reason"]
-    return seeds, failed, own
-
-
-def terms_of(folder: ArmFolder, arm: dict[str, Any]) -> Terms:
-    """For comparing an arm of `collect_results` with those of other runs."""
-    stored = folder.seed_results()
-    texts = {
-        seed["seed"]: seed_scores(folder, stored[seed["seed"]], False)["answers"] for seed in arm["seeds"]
-    }
-    own = {seed: stored_metrics(folder, stored[seed]) for seed in texts}
-    return Terms(
-        arm["kind"], {seed: Answers.from_text(text) for seed, text in texts.items()}, own, arm.get("folds", 1)
+def _search_results(arm: ArmRecord, search: SearchRecord) -> SearchResults:
+    return SearchResults(
+        tasks=arm.identity["search.tasks"],
+        space=arm.space,
+        trials=search.trials,
+        others=search.others,
+        metric=search.metric,
+        mode=search.mode,
     )
 
 
-def _shuffled_controls(entries: dict[str, Any]) -> dict[str, str]:
+def _current(final: FinalRecord | None, search: SearchRecord) -> FinalRecord | None:
+    """The final runs, if they are those of the searches' best configs. Those may have gained a key since."""
+    if not final or final.search != search.key or search.best_config is None:
+        return None
+    used = final.configs or [final.config] * len(final.seeds)
+    pairs = zip(used, search.chosen_configs(len(used)), strict=True)
+    return final if all(config.items() <= best.items() for config, best in pairs) else None
+
+
+def _final_runs(
+    arm: ArmRecord, folder: ArmFolder, search: SearchRecord, final: FinalRecord | None, keep_scores: bool
+) -> tuple[list[SeedResults], list[FailedSeed], Terms]:
+    seeds, failed, answers, own_metrics = [], [], {}, {}
+    configs = search.chosen_configs(len(final.seeds)) if final else []
+    for number, result in folder.finished_seeds().items() if final else ():
+        if (record := run_record(result)).status != "completed":
+            failed.append(FailedSeed(seed=number, config=configs[number], cause=record.cause or ""))
+            continue
+        scored = seed_scores(folder, result, keep_scores)
+        seeds.append(seed := SeedResults(seed=number, config=configs[number], **dict(scored.scores)))
+        answers[number], own_metrics[number] = (
+            Answers.from_text(scored.answers),
+            stored_metrics(folder, result),
+        )
+        for name, metric in own_metrics[number].items():
+            seed.metrics[name] = metric.value
+            seed.undefined.pop(name, None)  # It was stored before one of ours had that name.
+            if metric.reason:
+                seed.undefined[name] = metric.reason
+    return seeds, failed, Terms(arm.kind, answers, own_metrics, arm.spec.data.folds or 1)
+
+
+def terms_of(folder: ArmFolder, arm: ArmResults) -> Terms:
+    """For comparing an arm of `collect_results` with those of other runs."""
+    stored = folder.seed_results()
+    results = {seed.seed: stored[seed.seed] for seed in arm.seeds}
+    answers = {
+        seed: Answers.from_text(seed_scores(folder, each, False).answers) for seed, each in results.items()
+    }
+    own_metrics = {seed: stored_metrics(folder, each) for seed, each in results.items()}
+    return Terms(arm.kind, answers, own_metrics, arm.runs_a_seed)
+
+
+def _shuffled_controls(arms: Mapping[str, ArmRecord]) -> dict[str, str]:
     """For an arm, the first that differs from it only in having shuffled lists, and in its search."""
 
-    def design(entry: dict[str, Any]) -> str:
+    def design(arm: ArmRecord) -> str:
         searched = ("concepts", "search.", "space.")
-        identity = {key: value for key, value in entry["identity"].items() if not key.startswith(searched)}
-        return content_key(identity, {**entry["spec"]["concepts"], "shuffle": None})
+        identity = {key: value for key, value in arm.identity.items() if not key.startswith(searched)}
+        return content_key(identity, {**arm.spec.concepts.as_json(), "shuffle": None})
 
-    having = {name: entry for name, entry in entries.items() if "concepts" in entry["identity"]}
-    shuffled = [name for name, entry in having.items() if entry["spec"]["concepts"]["shuffle"] is not None]
+    having = {name: arm for name, arm in arms.items() if "concepts" in arm.identity}
+    shuffled = [name for name, arm in having.items() if arm.spec.concepts.shuffle is not None]
     controls = {design(having[name]): name for name in reversed(shuffled)}
-    found = {name: controls.get(design(entry)) for name, entry in having.items() if name not in shuffled}
+    found = {name: controls.get(design(arm)) for name, arm in having.items() if name not in shuffled}
     return {name: control for name, control in found.items() if control}
 
 
-def _trials_table(results: dict[str, Any]) -> bytes:
-    """A row for each trial of each arm, with a `config.` column for each key."""
-    rows = [
-        {
-            "arm": name,
-            "search": search.number,
-            "trial": number,
-            **{
-                key: trial[key]
-                for key in ("status", "val_accuracy", "score", "seconds", "cause")
-                if key in trial
-            },
-            "best": trial["config"] == search.best_config,
-            **{f"config.{key}": value for key, value in trial["config"].items()},
-        }
-        for name, arm in results["arms"].items()
-        for search in searches_in(arm)
-        for number, trial in enumerate(search.trials)
-    ]
-    columns = {}
-    for column in dict.fromkeys(key for row in rows for key in row):
-        values = [row.get(column) for row in rows]
-        try:
-            columns[column] = pa.array(values)
-        except (pa.ArrowInvalid, pa.ArrowTypeError):  # Two methods gave the same key different types.
-            columns[column] = pa.array([None if value is None else json.dumps(value) for value in values])
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(columns), sink)
-    return sink.getvalue().to_pybytes()
-
-
-def seed_scores(arm: ArmFolder, result: Result, keep: bool) -> dict[str, Any]:
+def seed_scores(arm: ArmFolder, result: Result, keep: bool) -> ScoredRun:
     """The scores of `result`. They are stored only with `keep`, and a damaged copy is computed again."""
     folder, name = arm.folder / "metrics", f"{result.folder.name}.json"
     key = content_key(scoring.VERSION, result.entries(), result.meta())
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         stored = folder.read_json(name)
         if stored["key"] == content_key(key, stored["scores"]):
-            return stored["scores"]
-    scores = scoring.score_run(result)
+            return ScoredRun.model_validate(stored["scores"])
+    scored = scoring.score_run(result)
     if keep:
-        folder.write_json(name, {"key": content_key(key, scores), "scores": scores})
-    return scores
+        content = scored.as_json()
+        folder.write_json(name, {"key": content_key(key, content), "scores": content})
+    return scored

@@ -2,62 +2,66 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
-from typing import Any
 
 from scipy.special import stdtrit
 
 from orchestrator.report.results.bootstrap import interval_from_draws
 from orchestrator.report.results.pairs import compared_pairs
-from orchestrator.report.results.terms import Terms
-from trainables.metrics.sheet import UNTRAINED
+from orchestrator.report.results.terms import Interval, Terms
+from orchestrator.run_folder.results_json import (
+    ArmResults,
+    Arms,
+    Comparison,
+    Difference,
+    SeedResults,
+    Summary,
+)
+from trainables.evaluation.sheet import UNTRAINED
 
 ROUNDING = 1e-9
-Seeds = Sequence[dict[str, Any]]
+Seeds = Sequence[SeedResults]
 
 
-def summary(seeds: Seeds) -> dict[str, Any]:
+def summary(seeds: Seeds) -> dict[str, Summary]:
     """The mean and sample standard deviation of each metric, over the seeds where it is defined."""
-    entries = {}
-    for metric in dict.fromkeys(metric for seed in seeds for metric in seed["metrics"]):
-        values = list(_by_seed(seeds, metric).values())
-        entry: dict[str, Any] = {
-            "mean": fmean(values) if values else None,
-            "std": stdev(values) if len(values) > 1 else None,
-            "n": len(values),
-        }
-        if len(values) < 2:
-            entry["reason"] = "one seed has no spread" if values else _why(seeds, metric)
-        entries[metric] = entry
-    return entries
+    return {
+        metric: _summary(seeds, metric)
+        for metric in dict.fromkeys(name for seed in seeds for name in seed.metrics)
+    }
+
+
+def _summary(seeds: Seeds, metric: str) -> Summary:
+    values = list(_by_seed(seeds, metric).values())
+    if len(values) > 1:
+        return Summary(mean=fmean(values), std=stdev(values), n=len(values))
+    if values:
+        return Summary(mean=values[0], std=None, n=1, reason="one seed has no spread")
+    return Summary(mean=None, std=None, n=0, reason=_why(seeds, metric))
 
 
 def _why(seeds: Seeds, metric: str) -> str:
-    return next(seed["undefined"][metric] for seed in seeds if metric in seed["undefined"])
+    return next(seed.undefined[metric] for seed in seeds if metric in seed.undefined)
 
 
-def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -> dict[str, Any] | None:
+def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -> Difference | None:
     """The mean of first - second over the seeds that both have, with Student's 95% interval; None without any."""
     differences = [value - second[seed] for seed, value in first.items() if seed in second]
     if not differences:
         return None
     mean, n = fmean(differences), len(differences)
-    entry = {"difference": mean, "interval": None, "includes_zero": None, "n": n}
-    if n == 1:
-        return {**entry, "reason": "one seed gives no interval"}
     if max(differences) - min(differences) < 1e-12:
-        return {**entry, "reason": "seeds that agree give no interval"}
+        reason = "one seed gives no interval" if n == 1 else "seeds that agree give no interval"
+        return Difference(difference=mean, interval=None, includes_zero=None, n=n, reason=reason)
     half = float(stdtrit(n - 1, 0.975)) * stdev(differences) / n**0.5
-    return {
-        **entry,
-        "interval": [mean - half, mean + half],
-        "includes_zero": abs(mean) <= half,
-        "covers": ["seeds"],
-    }
+    interval = mean - half, mean + half
+    return Difference(
+        difference=mean, interval=interval, includes_zero=abs(mean) <= half, n=n, covers=["seeds"]
+    )
 
 
-def above_untrained(seeds: Seeds) -> dict[str, Any]:
+def above_untrained(seeds: Seeds) -> dict[str, Difference]:
     """Each concept metric minus its untrained control."""
-    metrics = seeds[0]["metrics"] if seeds else ()
+    metrics = seeds[0].metrics if seeds else ()
     controls = {
         control.removesuffix(UNTRAINED): _by_seed(seeds, control)
         for control in metrics
@@ -67,104 +71,101 @@ def above_untrained(seeds: Seeds) -> dict[str, Any]:
     return {name: entry for name, entry in found.items() if entry}
 
 
-def intervals(seeds: Seeds, terms: Terms) -> dict[str, list[float]]:
+def intervals(seeds: Seeds, terms: Terms) -> dict[str, Interval]:
     """Each metric's own 95% interval, where that can cover the samples."""
     found = {metric: terms.interval(metric) for metric in summary(seeds)}
-    return {metric: list(ends) for metric, ends in found.items() if ends}
+    return {metric: ends for metric, ends in found.items() if ends}
 
 
-def _entry(interval: tuple[float, float], seeds: int, less: float = 0.0) -> dict[str, Any]:
-    low, high = (end - less for end in interval)
-    return {
-        "interval": [low, high],
-        "includes_zero": low <= ROUNDING and high >= -ROUNDING,
-        "n": seeds,
-        "covers": ["samples", "seeds"][:seeds],
-    }
+def _over_samples_and_seeds(difference: float, interval: Interval, seeds: int) -> Difference:
+    low, high = interval
+    return Difference(
+        difference=difference,
+        interval=interval,
+        includes_zero=low <= ROUNDING and high >= -ROUNDING,
+        n=seeds,
+        covers=["samples", "seeds"][:seeds],
+    )
 
 
-def above_chance(seeds: Seeds, terms: Terms, metric: str) -> dict[str, Any] | None:
+def above_chance(seeds: Seeds, terms: Terms, metric: str) -> Difference | None:
     """The mean of an accuracy, less that of a model that ignores the image."""
     if not (complete := sorted(terms.seeds(metric))):
         return None
-    chance = fmean(seed["chance"][metric] for seed in seeds)
-    return {
-        "difference": fmean(_by_seed(seeds, metric).values()) - chance,
-        **_entry(terms.of(metric, complete).interval(), len(complete), chance),
-    }
+    mean, chance = fmean(_by_seed(seeds, metric).values()), fmean(seed.chance[metric] for seed in seeds)
+    low, high = terms.of(metric, complete).interval()
+    return _over_samples_and_seeds(mean - chance, (low - chance, high - chance), len(complete))
 
 
-def comparisons(arms: Mapping[str, dict[str, Any]], terms: Mapping[str, Terms]) -> list[dict[str, Any]]:
+def comparisons(arms: Arms, terms: Mapping[str, Terms]) -> list[Comparison]:
     """For each of `compared_pairs`: `arm` minus `versus`."""
     entries = []
     for versus, name, wanted in compared_pairs(arms):
         arm, earlier = arms[name], arms[versus]
-        is_paired = arm["data"] == earlier["data"] and arm.get("folds") == earlier.get("folds")
+        is_paired = arm.data == earlier.data and arm.folds == earlier.folds
         found = {
             metric: _compared((arm, earlier), (terms[name], terms[versus]), metric, is_paired)
             for metric in wanted
         }
         metrics = {metric: entry for metric, entry in found.items() if entry}
         entries.append(
-            {"arm": name, "versus": versus, "metrics": metrics, "differ_in": differences(arm, earlier)}
+            Comparison(arm=name, versus=versus, metrics=metrics, differ_in=differences(arm, earlier))
         )
     return entries
 
 
 def _compared(
-    arms: Sequence[Mapping[str, Any]], terms: tuple[Terms, Terms], metric: str, is_paired: bool
-) -> dict[str, Any] | None:
-    first, second = (_by_seed(arm["seeds"], metric, arm.get("folds", 1)) for arm in arms)
-    if not (entry := paired_difference(first, second)) or not (
-        found := _over_samples(*terms, metric, is_paired)
-    ):
-        return entry
-    if found["n"] == 1:  # `interval` always covers the seeds.
-        return {**entry, "sample_interval": found["interval"]}
-    return {"difference": entry["difference"], **found}
+    arms: Sequence[ArmResults], terms: tuple[Terms, Terms], metric: str, is_paired: bool
+) -> Difference | None:
+    first, second = (_by_seed(arm.seeds, metric, arm.runs_a_seed) for arm in arms)
+    over_seeds = paired_difference(first, second)
+    if not over_seeds or not (found := _interval_over_samples(*terms, metric, is_paired)):
+        return over_seeds
+    interval, seeds = found
+    if seeds == 1:  # `interval` always covers the seeds.
+        return over_seeds.model_copy(update={"sample_interval": interval})
+    return _over_samples_and_seeds(over_seeds.difference, interval, seeds)
 
 
-def _over_samples(first: Terms, second: Terms, metric: str, is_paired: bool) -> dict[str, Any] | None:
+def _interval_over_samples(
+    first: Terms, second: Terms, metric: str, is_paired: bool
+) -> tuple[Interval, int] | None:
+    """With the number of seeds that it rests on."""
     if seeds := sorted(first.seeds(metric) & second.seeds(metric)):
-        return _entry(
-            first.of(metric, seeds).minus(second.of(metric, seeds), is_paired).interval(), len(seeds)
-        )
+        return first.of(metric, seeds).minus(second.of(metric, seeds), is_paired).interval(), len(seeds)
     if not (seeds := sorted(first.drawn_seeds(metric) & second.drawn_seeds(metric))):
         return None
     (values, draws), (others, more) = first.drawn(metric, seeds), second.drawn(metric, seeds)
-    return _entry(
-        interval_from_draws(values - others, draws - (more if is_paired else more[:, ::-1])), len(seeds)
-    )
+    return interval_from_draws(values - others, draws - (more if is_paired else more[:, ::-1])), len(seeds)
 
 
-def differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+def differences(first: ArmResults, second: ArmResults) -> list[str]:
     """What two arms were given differently, so that their difference is not the methods' alone."""
-    orders = (
-        {
-            seed["seed"] // arm.get("folds", 1): [
-                name for task in seed.get("tasks", arm["tasks"]) for name in task
-            ]
-            for seed in arm["seeds"]
-        }
-        for arm in (first, second)
-    )
-    own, other = orders
+    orders, others = _order_by_seed(first), _order_by_seed(second)
     found = {
-        "data": any(first.get(key) != second.get(key) for key in ("data", "shots", "folds")),
-        "order": _names(first) == _names(second) and any(own[s] != other[s] for s in own if s in other),
-        "experiences": list(map(len, first["tasks"])) != list(map(len, second["tasks"])),
+        "data": (first.data, first.shots, first.folds) != (second.data, second.shots, second.folds),
+        "order": _names(first) == _names(second)
+        and any(orders[seed] != others[seed] for seed in orders.keys() & others),
+        "experiences": list(map(len, first.tasks)) != list(map(len, second.tasks)),
     }
     return [name for name, differs in found.items() if differs]
 
 
-def _names(arm: Mapping[str, Any]) -> list[str]:
-    return sorted(name for task in arm["tasks"] for name in task)
+def _order_by_seed(arm: ArmResults) -> dict[int, list[str]]:
+    return {
+        seed.seed // arm.runs_a_seed: [name for task in seed.tasks or arm.tasks for name in task]
+        for seed in arm.seeds
+    }
+
+
+def _names(arm: ArmResults) -> list[str]:
+    return sorted(name for task in arm.tasks for name in task)
 
 
 def _by_seed(seeds: Seeds, metric: str, folds: int = 1) -> dict[int, float]:
     """With `folds`, the mean of each seed's runs."""
     runs: dict[int, list[float]] = {}
     for seed in seeds:
-        if (value := seed["metrics"].get(metric)) is not None:
-            runs.setdefault(seed["seed"] // folds, []).append(value)
+        if (value := seed.metrics.get(metric)) is not None:
+            runs.setdefault(seed.seed // folds, []).append(value)
     return {seed: fmean(values) for seed, values in runs.items() if len(values) == folds}

@@ -7,24 +7,42 @@ import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from datagen.common import plugins
 from datagen.common.errors import UserError, suggest
 from datagen.common.keys import content_key
+from datagen.common.records import Record
 from datagen.storage.result import Result
-from orchestrator.report.content.glossary import NEWER, TERMS
+from orchestrator.report.content.glossary import TERMS
 from orchestrator.run_folder.layout import ArmFolder
-from trainables.metrics.outputs import read_outputs, read_snapshot
-from trainables.metrics.sheet import NO_LOGITS, UNTRAINED
+from trainables.evaluation.outputs import read_outputs, read_snapshot
+from trainables.evaluation.sheet import NO_CONCEPTS, NO_LOGITS, UNTRAINED
 
 Metric = Callable[[dict[str, np.ndarray]], float]
 _RESAMPLES = 100
 """Enough for a standard error, which is all that is taken from them."""
 _LARGEST = 1e100
 """The squares of larger values could overflow."""
+
+
+class OwnMetric(Record):
+    """One function on one final run."""
+
+    code: str
+    """The hash of its source."""
+    value: float | None = None
+    draws: list[float] | None = None
+    """Its values on resampled images."""
+    reason: str | None = None
+    """Why it has no value."""
+
+
+class _Stored(Record):
+    run: str
+    """A key of the run's files."""
+    metrics: dict[str, OwnMetric]
 
 
 def load_metrics(targets: Sequence[str]) -> dict[str, Metric]:
@@ -34,7 +52,7 @@ def load_metrics(targets: Sequence[str]) -> dict[str, Metric]:
     found: dict[str, Metric] = {}
     for target in dict.fromkeys(targets):
         name = (located := plugins.locate(target, {}, "metric")).partition(":")[2]
-        if name in TERMS.keys() - NEWER or name in found or name.endswith(UNTRAINED) or name == "accuracy":
+        if name in TERMS or name in found or name.endswith(UNTRAINED) or name == "accuracy":
             raise UserError(f"There is already a metric called {name!r}. Rename the function of {target!r}.")
         if not inspect.isfunction(function := plugins.load(located)):
             raise UserError(f"The metric {target!r} is no function. Write `def {name}(outputs) -> float`.")
@@ -57,41 +75,39 @@ def add_metrics(arm: ArmFolder, targets: Sequence[str]) -> None:
     for result in arm.models().values():
         stored = stored_metrics(arm, result)
         keys = {name: plugins.source_hash(function) for name, function in metrics.items()}
-        if missing := [name for name in metrics if stored.get(name, {}).get("code") != keys[name]]:
+        if missing := [name for name in metrics if name not in stored or stored[name].code != keys[name]]:
             outputs = read_outputs(result)
             draws = _resampled_rows(
                 outputs, read_snapshot(result, "truth")["scored"].get("units", outputs["ids"])
             )
-            stored.update(
-                {name: {"code": keys[name], **_scored(metrics[name], outputs, draws)} for name in missing}
+            stored.update({name: _scored(metrics[name], keys[name], outputs, draws) for name in missing})
+            (arm.folder / "metrics").write_sealed(
+                _file(result), _Stored(run=_key(result), metrics=stored).as_json()
             )
-            (arm.folder / "metrics").write_sealed(_file(result), {"run": _key(result), "metrics": stored})
 
 
-def stored_metrics(arm: ArmFolder, result: Result) -> dict[str, dict[str, Any]]:
-    """Each has its `value` and its `draws` on resampled images, or a `reason`."""
+def stored_metrics(arm: ArmFolder, result: Result) -> dict[str, OwnMetric]:
     folder = arm.folder / "metrics"
     try:
-        content = folder.read_sealed(_file(result))
+        content = _Stored.model_validate(folder.read_sealed(_file(result)))
     except FileNotFoundError:
         return {}
     except ValueError:
         raise UserError(
             f"{folder / _file(result)} is damaged. Delete it, and name your metrics again."
         ) from None
-    metrics = content["metrics"] if content["run"] == _key(result) else {}
+    metrics = content.metrics if content.run == _key(result) else {}
     return {name: _within_bounds(name, entry) for name, entry in metrics.items()}
 
 
-def _within_bounds(name: str, entry: dict[str, Any]) -> dict[str, Any]:
-    if abs(entry.get("value", 0)) > _LARGEST:
-        return {
-            "code": entry["code"],
-            "reason": f"{name} gave {entry['value']:g}, and the limit is {_LARGEST:g}",
-        }
-    if any(abs(draw) > _LARGEST for draw in entry.get("draws", ())):
-        return {"code": entry["code"], "value": entry["value"]}
-    return entry
+def _within_bounds(name: str, metric: OwnMetric) -> OwnMetric:
+    if abs(metric.value or 0) > _LARGEST:
+        return OwnMetric(
+            code=metric.code, reason=f"{name} gave {metric.value:g}, and the limit is {_LARGEST:g}"
+        )
+    if any(abs(draw) > _LARGEST for draw in metric.draws or ()):
+        return OwnMetric(code=metric.code, value=metric.value)
+    return metric
 
 
 def _file(result: Result) -> str:
@@ -103,8 +119,8 @@ def _key(result: Result) -> str:
 
 
 def _scored(
-    function: Metric, outputs: Mapping[str, np.ndarray], resampled: list[np.ndarray]
-) -> dict[str, Any]:
+    function: Metric, code: str, outputs: Mapping[str, np.ndarray], resampled: list[np.ndarray]
+) -> OwnMetric:
     name = f"{function.__module__}:{function.__name__}"
 
     def value_on(rows: np.ndarray) -> float:
@@ -119,11 +135,11 @@ def _scored(
     try:
         value = value_on(np.arange(len(outputs["ids"])))
     except KeyError as error:
-        return {"reason": NO_LOGITS.reason if error.args[0] == "logits" else "the method has no concepts"}
+        return OwnMetric(code=code, reason=(NO_LOGITS if error.args[0] == "logits" else NO_CONCEPTS).reason)
     if not math.isfinite(value):
-        return {"reason": f"{name} gave {value}"}
+        return OwnMetric(code=code, reason=f"{name} gave {value}")
     draws = list(map(value_on, resampled))
-    return {"value": value, **({"draws": draws} if all(map(math.isfinite, draws)) else {})}
+    return OwnMetric(code=code, value=value, draws=draws if all(map(math.isfinite, draws)) else None)
 
 
 def _resampled_rows(outputs: Mapping[str, np.ndarray], units: np.ndarray) -> list[np.ndarray]:

@@ -1,14 +1,14 @@
 """Which arms are compared with which."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from trainables.metrics.sheet import UNTRAINED
+from orchestrator.run_folder.results_json import ArmResults, Arms
+from trainables.evaluation.sheet import UNTRAINED
 
 ALL_PAIRS_UP_TO = 20
 """Pairs grow with the square of the arms. Among more, each arm meets the highest and the lowest in each metric."""
-Arms = Mapping[str, Mapping[str, Any]]
 
 
 class Pair(NamedTuple):
@@ -18,20 +18,20 @@ class Pair(NamedTuple):
     metrics: list[str]
 
 
-def scored_on(arm: Mapping[str, Any]) -> tuple[str, ...]:
+def scored_on(arm: ArmResults) -> tuple[str, ...]:
     """Equal for arms that were scored on the same split of the same tasks or classes.
 
     An arm whose finder refused some of those images has the easier test, so it meets only arms that lack the same.
     """
-    names = sorted(name for task in arm["tasks"] for name in task)
-    return arm["evaluated_on"], arm["headline"], str(arm["seeds"][0].get("refused")), *names
+    names = sorted(name for task in arm.tasks for name in task)
+    return str(arm.evaluated_on), arm.headline, str(arm.seeds[0].refused), *names
 
 
 def comparable_groups(arms: Arms) -> list[list[str]]:
     """The names of the arms that have results, in groups that were scored alike."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for name, arm in arms.items():
-        if arm["seeds"]:
+        if arm.seeds:
             groups.setdefault(scored_on(arm), []).append(name)
     return list(groups.values())
 
@@ -48,15 +48,15 @@ def compared_pairs(arms: Arms) -> list[Pair]:
     return sorted(pairs, key=lambda pair: (place[pair.versus], place[pair.arm]))
 
 
-def _metrics(arm: Mapping[str, Any]) -> list[str]:
-    return [metric for metric in arm["summary"] if not metric.endswith(UNTRAINED)]
+def _metrics(arm: ArmResults) -> list[str]:
+    return [metric for metric in arm.summary if not metric.endswith(UNTRAINED)]
 
 
 def _with_extremes(arms: Arms, names: Sequence[str]) -> Iterator[Pair]:
     means: dict[str, dict[int, float]] = {}
     for place, name in enumerate(names):
         for metric in _metrics(arms[name]):
-            if (mean := arms[name]["summary"][metric]["mean"]) is not None:
+            if (mean := arms[name].summary[metric].mean) is not None:
                 means.setdefault(metric, {})[place] = mean
     metrics: dict[tuple[int, int], list[str]] = {}
     for metric, own in means.items():

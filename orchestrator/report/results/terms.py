@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
 from orchestrator.report.results.bootstrap import bootstrap_interval, interval_from_draws
-from trainables.metrics.answers import Answers
+from orchestrator.report.results.own_metrics import OwnMetric
+from trainables.evaluation.answers import Answers
 from trainables.training.scenarios import SCENARIOS
 
 Interval = tuple[float, float]
@@ -41,7 +41,7 @@ class Sum:
     def minus(self, other: "Sum", is_paired: bool) -> "Sum":
         """The samples of different data are drawn again each on their own."""
         step = (self.step + other.step) / 2
-        if is_paired:  # An older run knows of no copies.
+        if is_paired:  # A run may have recorded no copies.
             return Sum(self.terms - other.terms, step, self.strata, min(self.units, other.units, key=np.max))
         strata, units = (
             np.concatenate([own, more + own.max() + 1])
@@ -54,12 +54,17 @@ class Terms:
     """With folds, a seed's runs are joined, so that each sample counts once. A seed that lacks one is left out."""
 
     def __init__(
-        self, kind: str, answers: Mapping[int, Answers], own: Mapping[int, Mapping[str, Any]], folds: int = 1
+        self,
+        kind: str,
+        answers: Mapping[int, Answers],
+        own: Mapping[int, Mapping[str, OwnMetric]],
+        folds: int = 1,
     ) -> None:
         runs = {run // folds: range(run, run + folds) for run in answers if run % folds == 0}
         runs = {seed: each for seed, each in runs.items() if answers.keys() >= set(each)}
         self._terms = {seed: [answers[run].terms(SCENARIOS[kind]) for run in runs[seed]] for seed in runs}
         self._own = {seed: [own[run] for run in runs[seed]] for seed in runs}
+        self.own_metrics = list(dict.fromkeys(name for metrics in own.values() for name in metrics))
         self._first = [answers[run] for run in next(iter(runs.values()), ())]
 
     def seeds(self, metric: str) -> set[int]:
@@ -76,16 +81,16 @@ class Terms:
     def drawn_seeds(self, metric: str) -> set[int]:
         """Those for which it is a user's metric, with values on resampled images."""
         return {
-            seed for seed, runs in self._own.items() if all("draws" in run.get(metric, ()) for run in runs)
+            seed
+            for seed, runs in self._own.items()
+            if all(metric in run and run[metric].draws for run in runs)
         }
 
     def drawn(self, metric: str, seeds: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Its values [seeds], and its draws [seeds, k]."""
-        values, draws = (
-            np.array([[run[metric][key] for run in self._own[seed]] for seed in seeds]).mean(1)
-            for key in ("value", "draws")
-        )
-        return values, draws
+        values = np.array([[run[metric].value for run in self._own[seed]] for seed in seeds])
+        draws = np.array([[run[metric].draws for run in self._own[seed]] for seed in seeds])
+        return values.mean(1), draws.mean(1)
 
     def interval(self, metric: str) -> Interval | None:
         """Of the metric itself, over the samples and the seeds. None where the samples' part is not known."""

@@ -10,10 +10,11 @@ from orchestrator.report.content.blocks import Block, Cards, ClassCard, ConceptC
 from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import heatmap
 from orchestrator.report.results.study import Study
-from trainables.jobs.card import stored_card
-from trainables.metrics.correlation import mcc, varying
-from trainables.metrics.outputs import Snapshot, extremes, read_snapshot, read_thumbnails, snapshot_name
-from trainables.metrics.recovery import auc_matrix
+from orchestrator.run_folder.results_json import ArmResults
+from orchestrator.upgrade.model_cards import stored_card
+from trainables.evaluation.correlation import mcc, varying
+from trainables.evaluation.outputs import Snapshot, extremes, read_snapshot, read_thumbnails, snapshot_name
+from trainables.evaluation.recovery import auc_matrix
 
 _TOP_CONCEPTS, _CARDS_IN_VIEW = 5, 6
 _LEADS = {
@@ -31,11 +32,9 @@ def gallery(study: Study) -> list[Block]:
     found: list[Block] = []
     kinds = ("binary", "concepts_used", _concept_cards), ("classes", "concept_auc", _class_cards)
     for kind, metric, make in kinds:
+        arms = {n: arm for n, arm in study.scored.items() if arm.seeds[0].metrics.get(metric) is not None}
         arms = {
-            n: arm for n, arm in study.scored.items() if arm["seeds"][0]["metrics"].get(metric) is not None
-        }
-        arms = {
-            name: arm for name, arm in arms.items() if "rules" not in arm["seeds"][0]
+            name: arm for name, arm in arms.items() if arm.seeds[0].rules is None
         }  # Shown with their rules.
         if arms:
             found.append(_LEADS[kind])
@@ -44,27 +43,27 @@ def gallery(study: Study) -> list[Block]:
             inside: list[Block] = [*_own_notes(arm, study), Cards(cards[:_CARDS_IN_VIEW])]
             if rest := cards[_CARDS_IN_VIEW:]:
                 inside.append(Fold(f"The other {len(rest)}", [Cards(rest)]))
-            found.append(Fold(f"{name}, seed {arm['seeds'][0]['seed']}", inside, open=place == 0))
+            found.append(Fold(f"{name}, seed {arm.seeds[0].seed}", inside, open=place == 0))
     return found
 
 
-def _own_notes(arm: dict[str, Any], study: Study) -> list[str]:
+def _own_notes(arm: ArmResults, study: Study) -> list[str]:
     """Those caveats of an arm that no other shares."""
-    others = {note for other in study.scored.values() if other is not arm for note in other["notes"]}
-    return [note for note in arm["notes"] if note not in others]
+    others = {note for other in study.scored.values() if other is not arm for note in other.notes}
+    return [note for note in arm.notes if note not in others]
 
 
-def _quality(arm: dict[str, Any]) -> float:
-    return arm["summary"].get("concept_recovery", arm["summary"].get("concept_auc"))["mean"] or 0.0
+def _quality(arm: ArmResults) -> float:
+    return arm.mean("concept_recovery") or arm.mean("concept_auc") or 0.0
 
 
-def _stored(result: Result, arm: dict[str, Any]) -> tuple[Snapshot, Snapshot, dict[int, bytes]]:
+def _stored(result: Result, arm: ArmResults) -> tuple[Snapshot, Snapshot, dict[int, bytes]]:
     """The truth, the outputs after the last task, and the thumbnails by id."""
-    last = read_snapshot(result, snapshot_name(len(arm["seeds"][0]["accuracy_matrix"]) - 1))
+    last = read_snapshot(result, snapshot_name(len(arm.seeds[0].accuracy_matrix) - 1))
     return read_snapshot(result, "truth"), last, read_thumbnails(result)
 
 
-def _concept_cards(result: Result, arm: dict[str, Any]) -> list[ConceptCard]:
+def _concept_cards(result: Result, arm: ArmResults) -> list[ConceptCard]:
     truth, last, images = _stored(result, arm)
     logits, ids = last["scored"]["concepts"], truth["scored"]["ids"]
     usable = np.flatnonzero(varying(truth["val"]["concepts"]) & varying(truth["scored"]["concepts"]))
@@ -78,7 +77,7 @@ def _concept_cards(result: Result, arm: dict[str, Any]) -> list[ConceptCard]:
         if val[concept].any():
             best = int(np.abs(val[concept]).argmax())
             sign = np.sign(val[concept, best])
-            match = ("" if sign > 0 else "not ") + arm["true_concepts"][usable[best]]
+            match = ("" if sign > 0 else "not ") + arm.true_concepts[usable[best]]
             score = float(sign * test[concept, best])
         most, least = ([images[each] for each in ids[rows].tolist() if each in images] for rows in ends)
         detail = f"on for {(logits[:, concept] > 0).mean():.0%} of {len(logits):,} images"
@@ -89,7 +88,7 @@ def _concept_cards(result: Result, arm: dict[str, Any]) -> list[ConceptCard]:
     return [ranked[place][1] for place in np.argsort(repeats, kind="stable")]
 
 
-def _class_cards(result: Result, arm: dict[str, Any]) -> list[ClassCard]:
+def _class_cards(result: Result, arm: ArmResults) -> list[ClassCard]:
     truth, last, images = _stored(result, arm)
     card, table = stored_card(result), truth["classes"]["concepts"]
     cards = []
@@ -107,14 +106,14 @@ def correlations(study: Study) -> list[Block]:
     """The MCC heatmaps of the CEM paper's Figures 4 to 7."""
     folds: list[Block] = []
     for suffix, arms in study.streams():
-        having = {name: arm for name, arm in arms.items() if "mcc" in arm["seeds"][0]}
+        having = {name: arm for name, arm in arms.items() if arm.seeds[0].mcc}
         for name, arm in having.items():
-            title = f"{name}, seed {arm['seeds'][0]['seed']}"
+            title = f"{name}, seed {arm.seeds[0].seed}"
             folds.append(Fold(title, [Pictures(_of_model(name, arm), wide=True)], open=not folds))
-        if with_truth := [name for name, arm in having.items() if arm["true_concepts"]]:
+        if with_truth := [name for name, arm in having.items() if arm.true_concepts]:
             name, arm = with_truth[0], having[with_truth[0]]
             true = read_snapshot(study.first_seed(name), "truth")["scored"]["concepts"]
-            constant, axis = np.flatnonzero(~varying(true)).tolist(), ("", arm["true_concepts"])
+            constant, axis = np.flatnonzero(~varying(true)).tolist(), ("", arm.true_concepts)
             axes = heatmap(_masked(mcc(true, true), constant, constant), axis, axis, (-1, 1))
             figure = picture(axes, f"mcc-data{suffix}", "True concepts against each other")
             folds.append(Fold("The data's own correlations", [Pictures([figure], wide=True)]))
@@ -125,14 +124,15 @@ def correlations(study: Study) -> list[Block]:
     return [lead, *folds] if folds else []
 
 
-def _of_model(name: str, arm: dict[str, Any]) -> list[Picture]:
-    stored = arm["seeds"][0]["mcc"]
-    idle = stored["constant_predicted"]
-    axes = heatmap(_masked(stored["predicted_by_predicted"], idle, idle), _DISCOVERED, _DISCOVERED, (-1, 1))
+def _of_model(name: str, arm: ArmResults) -> list[Picture]:
+    stored = arm.seeds[0].mcc
+    assert stored
+    idle = stored.constant_predicted
+    axes = heatmap(_masked(stored.predicted_by_predicted, idle, idle), _DISCOVERED, _DISCOVERED, (-1, 1))
     pictures = [picture(axes, f"mcc-self-{name}", "Discovered concepts against each other")]
-    if arm["true_concepts"]:
-        values = _masked(stored["predicted_by_true"], idle, stored["constant_true"])
-        axes = heatmap(values.T, _DISCOVERED, ("", arm["true_concepts"]), (-1, 1))
+    if arm.true_concepts:
+        values = _masked(stored.predicted_by_true, idle, stored.constant_true)
+        axes = heatmap(values.T, _DISCOVERED, ("", arm.true_concepts), (-1, 1))
         pictures.append(picture(axes, f"mcc-true-{name}", "Discovered against true concepts"))
     return pictures
 

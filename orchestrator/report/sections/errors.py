@@ -1,7 +1,6 @@
 """Where each arm goes wrong: by class, in a confusion matrix, and on the images that it was surest of."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -11,11 +10,12 @@ from orchestrator.report.content.blocks import Block, Cards, ClassCard, Fold, Pi
 from orchestrator.report.content.glossary import TERMS
 from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import heatmap
-from orchestrator.report.results.study import Arms, Study
-from trainables.jobs.card import stored_card
-from trainables.metrics.errors import confusion, surest_mistakes
-from trainables.metrics.outputs import Snapshot, read_snapshot, read_thumbnails, snapshot_name
-from trainables.metrics.sheet import UNTRAINED
+from orchestrator.report.results.study import Study
+from orchestrator.run_folder.results_json import ArmResults, Arms
+from orchestrator.upgrade.model_cards import stored_card
+from trainables.evaluation.errors import confusion, surest_mistakes
+from trainables.evaluation.outputs import Snapshot, read_snapshot, read_thumbnails, snapshot_name
+from trainables.evaluation.sheet import UNTRAINED
 from trainables.training.scenarios import SCENARIOS
 
 _TOP_CONCEPTS = 5
@@ -41,7 +41,7 @@ class _Confusion:
 
 
 def errors(study: Study) -> list[Block]:
-    arms = {name: arm for name, arm in study.scored.items() if SCENARIOS[arm["kind"]].outputs_grow}
+    arms = {name: arm for name, arm in study.scored.items() if SCENARIOS[arm.kind].outputs_grow}
     if not arms:
         return []
     matrices = {name: _confusion_of(study, name) for name in arms}
@@ -57,8 +57,8 @@ def errors(study: Study) -> list[Block]:
     return blocks
 
 
-def _last_and_truth(result: Result, arm: dict[str, Any]) -> tuple[Snapshot, Snapshot]:
-    steps = len(arm["seeds"][0]["accuracy_matrix"])
+def _last_and_truth(result: Result, arm: ArmResults) -> tuple[Snapshot, Snapshot]:
+    steps = len(arm.seeds[0].accuracy_matrix)
     return read_snapshot(result, snapshot_name(steps - 1)), read_snapshot(result, "truth")
 
 
@@ -66,7 +66,7 @@ def _confusion_of(study: Study, name: str) -> _Confusion:
     """In the first run's order of classes. Other runs may have their own."""
     arm, classes = study.arms[name], stored_card(study.first_seed(name)).outputs
     counts = np.zeros((len(classes), len(classes)), np.int64)
-    for result in (study.final_runs[name][seed["seed"]] for seed in arm["seeds"]):
+    for result in (study.final_runs[name][seed.seed] for seed in arm.seeds):
         last, truth = _last_and_truth(result, arm)
         place = np.array([classes.index(each) for each in stored_card(result).outputs])
         counts += confusion(
@@ -86,7 +86,7 @@ def _by_class(matrices: dict[str, _Confusion]) -> Fold:
 def _by_attribute(arms: Arms) -> list[Block]:
     rows = []
     for name, arm in arms.items():
-        runs = [seed["attribute_accuracies"] for seed in arm["seeds"] if "attribute_accuracies" in seed]
+        runs = [seed.attribute_accuracies for seed in arm.seeds if seed.attribute_accuracies]
         for metric in (metric for metric in TERMS if runs and metric in runs[0]):
             for attribute in runs[0][metric]:
                 means = (_mean(runs, metric + suffix, attribute) for suffix in ("", UNTRAINED))
@@ -99,12 +99,12 @@ def _mean(runs: list[dict[str, dict[str, float]]], metric: str, attribute: str) 
     return float(np.mean([run[metric][attribute] for run in runs if attribute in run[metric]]))
 
 
-def _mistakes(result: Result, arm: dict[str, Any]) -> list[ClassCard]:
+def _mistakes(result: Result, arm: ArmResults) -> list[ClassCard]:
     (last, truth), card, images = _last_and_truth(result, arm), stored_card(result), read_thumbnails(result)
     if "logits" not in last["val"]:
         return []
     cards, scored = [], last["scored"]
-    for row, sure in zip(*surest_mistakes(last, truth, SCENARIOS[arm["kind"]]), strict=True):
+    for row, sure in zip(*surest_mistakes(last, truth, SCENARIOS[arm.kind]), strict=True):
         label = truth["scored"]["labels"][row]
         title = f"{card.outputs[label]}, taken for {card.outputs[scored['predictions'][row]]} ({sure:.2f})"
         on = expit(scored["concepts"][row].astype(np.float64)) if "concepts" in scored else np.zeros(0)

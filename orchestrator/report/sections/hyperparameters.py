@@ -15,36 +15,38 @@ from orchestrator.report.content.blocks import (
     Pictures,
     TextTable,
     chance,
-    chance_curve,
     number,
 )
 from orchestrator.report.figures.canvas import GREY, label, new_axes, picture
 from orchestrator.report.figures.plots import Line, colour, line_plot
-from orchestrator.report.results.searches import searches_in
 from orchestrator.report.results.study import Study
 from orchestrator.run_folder.layout import safe_name
+from orchestrator.run_folder.results_json import (
+    ArmResults,
+)
+from orchestrator.run_folder.search_json import TrialRecord
 
 Groups = dict[str, list[float]]
 """Validation accuracies by a key's value, or range of values."""
 _MOST_VALUES, _RANGES = 6, 3
-_Members = list[tuple[Any, dict[str, Any]]]
+_Members = list[tuple[Any, ArmResults]]
 
 
 def search(study: Study) -> list[Block]:
     folds: list[Block] = []
     for name, arm in study.arms.items():
-        if trials := arm["search"]["trials"]:
+        if trials := arm.search.trials:
             inside: list[Block] = []
-            if groups := by_effect(trials, list(arm["search"]["space"])):
+            if groups := by_effect(trials, list(arm.search.space)):
                 inside += [Pictures([_figure(name, groups, arm)], wide=True), _effects(name, groups)]
             count = "1 trial" if len(trials) == 1 else f"{len(trials)} trials"
-            tasks = "1 task" if arm["search"]["tasks"] == 1 else f"{arm['search']['tasks']} tasks"
+            tasks = "1 task" if arm.search.tasks == 1 else f"{arm.search.tasks} tasks"
             title = f"{name}: {count} on {tasks}"
-            if metric := arm["search"].get("metric"):
+            if metric := arm.search.metric:
                 inside.insert(
                     0, f"The config was chosen by {metric}, and not by the accuracy that is plotted."
                 )
-            if others := len(arm["search"]["others"]):
+            if others := len(arm.search.others):
                 title += f", in each of {others + 1} searches"
                 inside.insert(
                     0, "Each class order, draw of shots and fold has its own search. This plots the first."
@@ -58,10 +60,10 @@ def search(study: Study) -> list[Block]:
     return [lead, *folds] if folds else []
 
 
-def by_effect(trials: list[dict[str, Any]], keys: list[str]) -> dict[str, Groups]:
+def by_effect(trials: list[TrialRecord], keys: list[str]) -> dict[str, Groups]:
     """The keys that took several values in completed trials, with the largest effect first."""
-    done = [trial for trial in trials if trial["val_accuracy"] is not None]
-    found = {key: _groups([(t["config"].get(key), t["val_accuracy"]) for t in done]) for key in keys}
+    done = [(trial.config, trial.val_accuracy) for trial in trials if trial.val_accuracy is not None]
+    found = {key: _groups([(config.get(key), accuracy) for config, accuracy in done]) for key in keys}
     varying = [key for key in keys if len(found[key]) > 1]
     return {key: found[key] for key in sorted(varying, key=lambda key: -effect(found[key]))}
 
@@ -85,7 +87,7 @@ def _groups(trials: list[tuple[Any, float]]) -> Groups:
     return groups
 
 
-def _figure(name: str, keys: dict[str, Groups], arm: dict[str, Any]) -> Picture:
+def _figure(name: str, keys: dict[str, Groups], arm: ArmResults) -> Picture:
     axes = new_axes(3.2, 0.22 * sum(len(groups) + 0.6 for groups in keys.values()))
     places, names, y = [], [], 0.0
     for style, (key, groups) in enumerate(keys.items()):
@@ -101,9 +103,9 @@ def _figure(name: str, keys: dict[str, Groups], arm: dict[str, Any]) -> Picture:
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.grid(axis="x")
     caption = "Ticks are trials, and dots their means."
-    if arm["seeds"]:
-        curve = chance_curve(arm["seeds"][0], arm["headline"])
-        caption += f" Chance is about {curve[: arm['search']['tasks']][-1]:.2f}."
+    if arm.seeds:
+        curve = arm.seeds[0].chance_after_each_task(arm.headline)
+        caption += f" Chance is about {curve[: arm.search.tasks][-1]:.2f}."
     return picture(axes, f"search-{name}", "Accuracy by hyperparameter", caption)
 
 
@@ -116,23 +118,21 @@ def _effects(name: str, keys: dict[str, Groups]) -> TextTable:
     return TextTable(safe_name(f"effects-{name}"), "What mattered", header, rows)
 
 
-def _trials(name: str, arm: dict[str, Any]) -> TextTable:
-    keys, metric = list(arm["search"]["space"]), arm["search"].get("metric")
-    trials = [
-        (own, own.trial_name(at), trial) for own in searches_in(arm) for at, trial in enumerate(own.trials)
-    ]
+def _trials(name: str, arm: ArmResults) -> TextTable:
+    keys, metric = list(arm.search.space), arm.search.metric
+    trials = [(search, search.trial_name(trial), trial) for search in arm.searches for trial in search.trials]
     rows = [
         [
             index,
-            *(_value(trial["config"].get(key)) for key in keys),
-            number(trial["val_accuracy"]),
-            *([number(trial.get("score"))] if metric else []),
-            number(trial["seconds"], digits=1),
-            "chosen" if trial["config"] == own.best_config else trial["status"],
+            *(_value(trial.config.get(key)) for key in keys),
+            number(trial.val_accuracy),
+            *([number(trial.score)] if metric else []),
+            number(trial.seconds, digits=1),
+            "chosen" if trial.config == search.best_config else trial.status,
         ]
-        for own, index, trial in trials
+        for search, index, trial in trials
     ]
-    notes = [f"Trial {index}: {trial['cause']}" for _, index, trial in trials if trial["cause"]]
+    notes = [f"Trial {index}: {trial.cause}" for _, index, trial in trials if trial.cause]
     header = ["trial", *keys, "validation accuracy", *([metric] if metric else []), "seconds", "status"]
     return TextTable(safe_name(f"trials-{name}"), "Each trial", header, rows, notes)
 
@@ -145,10 +145,12 @@ def varied_keys(study: Study) -> list[Block]:
     """A figure for each key. A family that varies other keys too has a line for each of their values."""
     by_key: dict[str, dict[str, _Members]] = {}
     for arm in study.scored.values():
-        values = arm.get("varied", {}).get("values", {})
+        if not arm.varied:
+            continue
+        values = arm.varied.values
         for key, value in values.items():
             others = [f"{other}={_shown(values[other])}" for other in values if other != key]
-            line = ", ".join([arm["varied"]["family"], *others])
+            line = ", ".join([arm.varied.family, *others])
             by_key.setdefault(key, {}).setdefault(line, []).append((value, arm))
     return [Pictures([_against_key(key, lines) for key, lines in by_key.items()])] if by_key else []
 
@@ -166,7 +168,7 @@ def _against_key(key: str, families: dict[str, _Members]) -> Picture:
     lines = []
     for style, (name, members) in enumerate(families.items()):
         members = sorted(members, key=lambda member: names.index(_shown(member[0])))
-        scores = [{s["seed"]: s["metrics"][arm["headline"]] for s in arm["seeds"]} for _, arm in members]
+        scores = [{s.seed: s.metrics[arm.headline] for s in arm.seeds} for _, arm in members]
         curves = [[score.get(seed) for score in scores] for seed in sorted(set().union(*scores))]
         lines.append(Line(name, [names.index(_shown(value)) for value, _ in members], curves, style))
     axes = line_plot(lines, label(key), "accuracy", [chance(next(iter(families.values()))[0][1])])

@@ -1,11 +1,10 @@
 """Accuracy against the number of concepts corrected."""
 
-from typing import Any
-
 from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, chance, number
 from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import COLOURS, Line, line_plot, mean_and_spread
 from orchestrator.report.results.study import Study
+from trainables.evaluation.run_record import InterventionCurves
 
 _ORDERS = {"random": "random order", "uncertain": "most uncertain first"}
 _HEADS = {
@@ -22,15 +21,15 @@ _WAYS = (
 
 def interventions(study: Study) -> list[Block]:
     stored = {
-        (name, "concepts"): [seed["interventions"] for seed in arm["seeds"]]
+        (name, "concepts"): [seed.interventions for seed in arm.seeds if seed.interventions]
         for name, arm in study.scored.items()
-        if "interventions" in arm["seeds"][0]
+        if arm.seeds[0].interventions
     }
     floors = {name: chance(arm) for name, arm in study.scored.items()}
     for (name, _), seeds in list(stored.items()):
         floors[f"{name}, by attribute"] = floors[name]
-        if "by_group" in seeds[0]:
-            stored[f"{name}, by attribute", "attributes"] = [seed["by_group"] for seed in seeds]
+        if seeds[0].by_group:
+            stored[f"{name}, by attribute", "attributes"] = [seed.by_group for seed in seeds if seed.by_group]
     lines = {key: _lines(seeds) for key, seeds in stored.items()}
     if not lines:
         return []
@@ -49,13 +48,13 @@ def interventions(study: Study) -> list[Block]:
     ]
 
 
-def _lines(seeds: list[dict[str, Any]]) -> list[Line]:
-    heads = seeds[0]["curves"]
+def _lines(seeds: list[InterventionCurves]) -> list[Line]:
+    heads = seeds[0].curves
     return [
         Line(
             f"{_HEADS.get(head, head)}, {_ORDERS[order]}" if len(heads) > 1 else _ORDERS[order],
-            seeds[0]["counts"],
-            [seed["curves"][head][order] for seed in seeds],
+            seeds[0].counts,
+            [seed.curves[head][order] for seed in seeds],
             tint + dash * len(COLOURS),
         )
         for tint, head in enumerate(heads)

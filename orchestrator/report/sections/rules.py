@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from datagen.storage.result import Result
 from orchestrator.report.content.blocks import Block, Cards, CropCard, Fold, RuleCard, Sheet
 from orchestrator.report.results.study import Study
-from trainables.jobs.card import stored_card
-from trainables.metrics.outputs import read_snapshot, snapshot_file
+from orchestrator.run_folder.results_json import (
+    ArmResults,
+)
+from orchestrator.upgrade.model_cards import stored_card
+from trainables.evaluation.outputs import read_snapshot, snapshot_file
+from trainables.reasons import RuleSummary
 
 _LEAD = (
     "Concepts are clusters of objects, unless the results' notes say that an arm was given words or labels. "
@@ -20,15 +23,15 @@ _LEAD = (
 def rules(study: Study) -> list[Block]:
     found: list[Block] = []
     for name, arm in study.scored.items():
-        seed, result = arm["seeds"][0], study.first_seed(name)
-        if "rules" in seed or snapshot_file("crops") in result.files():
+        seed, result = arm.seeds[0], study.first_seed(name)
+        if seed.rules or snapshot_file("crops") in result.files():
             likeness, outputs = _likeness(result), stored_card(result).outputs
             inside: list[Block] = [
                 *_sheet(result),
                 Cards(_crop_cards(result, likeness)),
-                Cards([_rule_card(rule, arm, outputs, likeness) for rule in seed.get("rules", ())]),
+                Cards([_rule_card(rule, arm, outputs, likeness) for rule in seed.rules or ()]),
             ]
-            found.append(Fold(f"{name}, seed {seed['seed']}", inside, open=not found))
+            found.append(Fold(f"{name}, seed {seed.seed}", inside, open=not found))
     return [_LEAD, *found] if found else []
 
 
@@ -57,14 +60,14 @@ def _crop_cards(result: Result, likeness: dict[str, str]) -> list[CropCard]:
 
 
 def _rule_card(
-    rule: dict[str, Any], arm: dict[str, Any], outputs: Sequence[str], likeness: dict[str, str]
+    rule: RuleSummary, arm: ArmResults, outputs: Sequence[str], likeness: dict[str, str]
 ) -> RuleCard:
-    task, seed = rule["task"], arm["seeds"][0]
-    scores = {"accuracy": seed["accuracy_matrix"][-1], "fidelity": seed.get("rule_fidelities")}
-    if arm["kind"] != "binary":  # Accuracies are then by experience, and rules by class.
+    task, seed = rule.task, arm.seeds[0]
+    scores = {"accuracy": seed.accuracy_matrix[-1], "fidelity": seed.rule_fidelities}
+    if arm.kind != "binary":  # Accuracies are then by experience, and rules by class.
         scores = {}
     figures = [f"{word} {own[task]:.2f}" for word, own in scores.items() if own and own[task] is not None]
-    detail = ", ".join([rule["verdict"], *figures] if "verdict" in rule else figures)
+    detail = ", ".join([rule.verdict, *figures] if rule.verdict else figures)
 
     def annotated(text: str) -> str:
         return re.sub(
@@ -73,11 +76,11 @@ def _rule_card(
 
     rivals = [
         annotated(
-            f"About as good: {own['english']} It says {'yes' if own['accepts'] else 'no'} to {own['scene']}."
+            f"About as good: {rival.english} It says {'yes' if rival.accepts else 'no'} to {rival.scene}."
         )
-        for own in rule.get("rivals", ())
+        for rival in rule.rivals or ()
     ]
-    true = arm["true_rules"][task] if arm["true_rules"] else None
+    true = arm.true_rules[task] if arm.true_rules else None
     return RuleCard(
-        f"{task + 1}. {outputs[task]}", detail, annotated(rule["english"]), rule["prolog"], true, rivals
+        f"{task + 1}. {outputs[task]}", detail, annotated(rule.english), rule.prolog, true, rivals
     )

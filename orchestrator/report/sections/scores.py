@@ -1,17 +1,30 @@
 """Scores after the last task: every arm's, the differences between arms, and trained against untrained."""
 
-from typing import Any
+from dataclasses import replace
 
-from orchestrator.plan.card import Card, card_rows
-from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, number, summarised
+from orchestrator.report.content.blocks import (
+    Block,
+    Fold,
+    Picture,
+    Pictures,
+    TextTable,
+    chance,
+    number,
+    summarised,
+)
 from orchestrator.report.content.glossary import TERMS, title_of
 from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import dot_plot
 from orchestrator.report.results.pairs import ALL_PAIRS_UP_TO, comparable_groups
 from orchestrator.report.results.study import Study
 from orchestrator.report.tables.summary import own_metrics, results_table
+from orchestrator.run_folder.data_card import ShownCard, card_rows
 from orchestrator.run_folder.layout import safe_name
-from trainables.metrics.sheet import UNTRAINED
+from orchestrator.run_folder.results_json import (
+    ArmResults,
+    Difference,
+)
+from trainables.evaluation.sheet import UNTRAINED
 
 _DIFFERENCE_HEADER = ["difference", "95% from", "95% to", "seeds", "interval"]
 _METRICS = (
@@ -24,6 +37,8 @@ _METRICS = (
     "tas",
 )
 _ROWS_IN_VIEW = 15
+_PAGE_WIDTH = 128
+"""The characters that fit across the page, in a window of 1,300 pixels."""
 _DRAWN = (
     *(
         "concept_recovery",
@@ -39,34 +54,34 @@ _DRAWN = (
 
 
 def data_read(study: Study) -> list[Block]:
-    """A card for each data set. Runs of format 1 have none until their sweep is given again."""
-    users: dict[str, list[str]] = {}
+    """A card for each data set."""
+    users: dict[str, dict[str, ShownCard]] = {}
     for name, arm in study.arms.items():
-        if arm.get("data_card"):
-            users.setdefault(arm["data"], []).append(name)
+        if card := _card(arm):
+            users.setdefault(arm.data, {})[name] = card
     return [
         TextTable(
             f"data-{place}" if place > 1 else "data",
-            ", ".join(names) if len(users) > 1 else "",
+            ", ".join(cards) if len(users) > 1 else "",
             ["what", "was read"],
-            [list(row) for row in card_rows([_card(study.arms[name]) for name in names])],
+            [list(row) for row in card_rows(list(cards.values()))],
         )
-        for place, names in enumerate(users.values(), 1)
+        for place, cards in enumerate(users.values(), 1)
     ]
 
 
-def _card(arm: dict[str, Any]) -> Card:
-    """A card of release 0.2 left out the concepts that no class has. The final runs counted them."""
-    card, known = arm["data_card"], arm["seeds"] and arm["seeds"][0].get("concepts_known")
-    return (
-        {**card, "concepts": {**card["concepts"], "total": known[-1]}}
-        if known and "concepts" in card
-        else card
-    )
+def _card(arm: ArmResults) -> ShownCard | None:
+    """With as many concepts as the final runs counted, once there are any."""
+    card, known = arm.data_card, arm.seeds[0].concepts_known if arm.seeds else None
+    if not (card and card.concepts and known):
+        return card
+    return card.model_copy(update={"concepts": card.concepts.model_copy(update={"total": known[-1]})})
 
 
 def overview(study: Study) -> list[Block]:
-    found: list[Block] = [results_table(study.results, compact=False)]
+    found: list[Block] = [replace(results_table(study.results, compact=False), most_characters=_PAGE_WIDTH)]
+    if study.scored:
+        found.append(Pictures([_accuracies(study)], wide=True))
     if (published := _published(study)).rows:
         found.append(Fold("Beside the paper's figures", [published]))
     if study.scored:
@@ -74,24 +89,35 @@ def overview(study: Study) -> list[Block]:
     return found
 
 
+def _accuracies(study: Study) -> Picture:
+    rows = {
+        name: (style, _values(arm, arm.headline), (), arm.published(arm.headline))
+        for style, (name, arm) in enumerate(study.arms.items())
+        if _values(arm, arm.headline)
+    }
+    chances = {chance(arm) for arm in study.scored.values()}
+    axes = dot_plot(rows, "accuracy", "mean", chances.pop() if len(chances) == 1 else None)
+    return picture(axes, "accuracy", "Accuracy of every arm", "Each tick is a seed.")
+
+
 def _published(study: Study) -> TextTable:
     rows, notes = [], []
     for name, arm in study.scored.items():
-        paper = arm["paper"] or {}
-        for metric in (metric for metric in TERMS if paper.get(metric) is not None):
+        for metric in (metric for metric in TERMS if arm.published(metric) is not None):
+            assert arm.paper
             ours, untrained = _with_twin(arm, metric)
-            theirs = number(paper[metric], paper.get(f"{metric}_std"), digits=2)
+            theirs = number(arm.published(metric), arm.published(f"{metric}_std"), digits=2)
             rows.append([name, title_of(metric, [arm]), ours, theirs, untrained])
-            notes.append(paper["source"])
+            notes.append(arm.paper.source)
     header = ["arm", "metric", "ours", "paper", "untrained"]
     return TextTable("paper", "Our figures and the paper's", header, rows, list(dict.fromkeys(notes)))
 
 
 def _everything(study: Study) -> TextTable:
     rows = [
-        [name, metric, *_with_twin(arm, metric), number(entry["n"], digits=0), _why_undefined(arm, metric)]
+        [name, metric, *_with_twin(arm, metric), number(entry.n, digits=0), _why_undefined(arm, metric)]
         for name, arm in study.scored.items()
-        for metric, entry in arm["summary"].items()
+        for metric, entry in arm.summary.items()
         if not metric.endswith(UNTRAINED)
     ]
     title = "Mean ± standard deviation over the seeds where a metric is defined"
@@ -100,15 +126,15 @@ def _everything(study: Study) -> TextTable:
     )
 
 
-def _why_undefined(arm: dict[str, Any], metric: str) -> str:
+def _why_undefined(arm: ArmResults, metric: str) -> str:
     reasons = []
-    for seed in arm["seeds"]:
-        own, control = seed["undefined"].get(metric), seed["undefined"].get(metric + UNTRAINED)
+    for seed in arm.seeds:
+        own, control = seed.undefined.get(metric), seed.undefined.get(metric + UNTRAINED)
         reasons += [own, f"untrained: {control}" if control and control != own else None]
     return "; ".join(dict.fromkeys(filter(None, reasons)))
 
 
-def _with_twin(arm: dict[str, Any], metric: str) -> tuple[str, str]:
+def _with_twin(arm: ArmResults, metric: str) -> tuple[str, str]:
     return summarised(arm, metric), summarised(arm, metric + UNTRAINED)
 
 
@@ -117,13 +143,13 @@ def differences(study: Study) -> list[Block]:
     for metric in (*_METRICS, *own_metrics(study.arms)):
         rows = [
             [
-                pair["arm"],
-                pair["versus"],
-                *_difference_cells(pair["metrics"][metric]),
-                ", ".join(pair["differ_in"]),
+                pair.arm,
+                pair.versus,
+                *_difference_cells(pair.metrics[metric]),
+                ", ".join(pair.differ_in),
             ]
-            for pair in study.results["comparisons"]
-            if metric in pair["metrics"]
+            for pair in study.results.comparisons
+            if metric in pair.metrics
         ]
         if rows:
             title = f"Differences in {title_of(metric, study.scored.values())}"
@@ -144,17 +170,17 @@ def differences(study: Study) -> list[Block]:
     return [lead, *folds] if folds else []
 
 
-def _difference_cells(entry: dict[str, Any]) -> list[str]:
-    low, high = entry["interval"] or entry.get("sample_interval") or (None, None)
+def _difference_cells(entry: Difference) -> list[str]:
+    low, high = entry.interval or entry.sample_interval or (None, None)
     if low is None or high is None:
-        verdict = entry["reason"]
+        verdict = entry.reason or ""
     else:
-        verdict = "includes zero" if entry["includes_zero"] or low <= 0 <= high else "excludes zero"
-        if entry["n"] == 1:
+        verdict = "includes zero" if entry.includes_zero or low <= 0 <= high else "excludes zero"
+        if entry.n == 1:
             verdict += ", for this seed alone"
-        elif entry["covers"] == ["seeds"]:
+        elif entry.covers == ["seeds"]:
             verdict += ", over seeds alone"
-    return [number(entry["difference"]), number(low), number(high), number(entry["n"], digits=0), verdict]
+    return [number(entry.difference), number(low), number(high), number(entry.n, digits=0), verdict]
 
 
 def concept_scores(study: Study) -> list[Block]:
@@ -166,7 +192,7 @@ def concept_scores(study: Study) -> list[Block]:
         [name, TERMS[metric].title, *_with_twin(arm, metric), *_difference_cells(gain)]
         for metric in TERMS
         for name, arm in study.scored.items()
-        if (gain := arm["above_untrained"].get(metric))
+        if (gain := arm.above_untrained.get(metric))
     ]
     shown = {row[1] for row in rows}
     meanings = [f"{title}: {meaning}" for title, meaning in TERMS.values() if title in shown]
@@ -182,7 +208,7 @@ def concept_scores(study: Study) -> list[Block]:
 
 def _figure(study: Study, metric: str) -> Picture | None:
     rows = {
-        name: (style, values, _values(arm, metric + UNTRAINED), (arm["paper"] or {}).get(metric))
+        name: (style, values, _values(arm, metric + UNTRAINED), arm.published(metric))
         for style, (name, arm) in enumerate(study.arms.items())
         if (values := _values(arm, metric))
     }
@@ -190,5 +216,5 @@ def _figure(study: Study, metric: str) -> Picture | None:
     return picture(dot_plot(rows, title), f"score-{metric}", title, meaning) if rows else None
 
 
-def _values(arm: dict[str, Any], metric: str) -> list[float]:
-    return [value for seed in arm["seeds"] if (value := seed["metrics"].get(metric)) is not None]
+def _values(arm: ArmResults, metric: str) -> list[float]:
+    return [value for seed in arm.seeds if (value := seed.metrics.get(metric)) is not None]

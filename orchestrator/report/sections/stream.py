@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from datagen.storage.result import Result
-from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, chance_curve, number
+from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, TextTable, number
 from orchestrator.report.content.glossary import TERMS, title_of
 from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import Line, heatmap, line_plot, mean_and_spread
-from orchestrator.report.results.study import Arms, Study
-from trainables.metrics.outputs import read_snapshot, snapshot_name
-from trainables.metrics.sheet import UNTRAINED
+from orchestrator.report.results.study import Study
+from orchestrator.run_folder.results_json import ArmResults, Arms, SeedResults
+from trainables.evaluation.outputs import read_snapshot, snapshot_name
+from trainables.evaluation.sheet import UNTRAINED
 from trainables.training.scenarios import SCENARIOS, Scenario
 
 _ACCURACIES = ("last_accuracy", "avg_accuracy")
@@ -43,7 +44,7 @@ def along_the_stream(study: Study) -> list[Block]:
 
 
 def _scenario(arms: Arms) -> Scenario:
-    return SCENARIOS[next(iter(arms.values()))["kind"]]
+    return SCENARIOS[next(iter(arms.values())).kind]
 
 
 def _curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | None:
@@ -51,11 +52,11 @@ def _curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | Non
     unit, first = _scenario(arms).step, 1
     for name, arm in arms.items():
         trained, untrained = (
-            [seed["curves"][key] for seed in arm["seeds"] if key in seed["curves"]]
+            [seed.curves[key] for seed in arm.seeds if key in seed.curves]
             for key in (metric, metric + UNTRAINED)
         )
         if trained:
-            end, style = first + len(arm["tasks"]), list(study.arms).index(name)
+            end, style = first + len(arm.tasks), list(study.arms).index(name)
             lines.append(Line(name, range(end - len(trained[0]), end), trained, style, untrained))
     if not lines:
         return None
@@ -67,16 +68,16 @@ def _curves(study: Study, arms: Arms, metric: str, suffix: str) -> Picture | Non
 
 
 def _chance_curve(arms: Arms, metric: str) -> list[float]:
-    longest = max(arms.values(), key=lambda arm: len(arm["seeds"][0]["chance_curve"]))
-    return np.mean([chance_curve(seed, metric) for seed in longest["seeds"]], axis=0).tolist()
+    longest = max(arms.values(), key=lambda arm: len(arm.seeds[0].chance_curve))
+    return np.mean([seed.chance_after_each_task(metric) for seed in longest.seeds], axis=0).tolist()
 
 
 def _tasks(arms: Arms, suffix: str) -> TextTable:
     """Each task's name, and each arm's last accuracy on it."""
-    last = [_cells([seed["accuracy_matrix"][-1] for seed in arm["seeds"]]) for arm in arms.values()]
+    last = [_cells([seed.accuracy_matrix[-1] for seed in arm.seeds]) for arm in arms.values()]
     rows = [
         [number(task + 1, digits=0), ", ".join(names), *(cells[task] for cells in last)]
-        for task, names in enumerate(next(iter(arms.values()))["tasks"])
+        for task, names in enumerate(next(iter(arms.values())).tasks)
     ]
     return TextTable(
         f"tasks{suffix}", "Accuracy on each task at the end; chance is 0.5", ["task", "name", *arms], rows
@@ -86,12 +87,12 @@ def _tasks(arms: Arms, suffix: str) -> TextTable:
 def _per_experience(arms: Arms, suffix: str) -> list[Block]:
     """The two halves of Tables A7 to A9 of MC²."""
     accuracy, forgetting = [], []
-    count = len(next(iter(arms.values()))["tasks"])
+    count = len(next(iter(arms.values())).tasks)
     for name, arm in arms.items():
-        cells = _cells([seed["curves"]["avg_accuracy"] for seed in arm["seeds"]])
+        cells = _cells([seed.curves["avg_accuracy"] for seed in arm.seeds])
         accuracy.append([name, *[number(None)] * (count - len(cells)), *cells])
         if len(cells) > 1:
-            matrices = np.array([seed["accuracy_matrix"] for seed in arm["seeds"]], float)
+            matrices = np.array([seed.accuracy_matrix for seed in arm.seeds], float)
             forgetting.append([name, *_cells((matrices.diagonal(0, 1, 2) - matrices[:, -1])[:, :-1])])
     floor = _chance_curve(arms, "avg_accuracy")
     accuracy.append(["chance", *[number(None)] * (count - len(floor)), *map(number, floor)])
@@ -114,13 +115,13 @@ def _cells(seeds: Any) -> list[str]:
 def _matrices(arms: Arms, suffix: str) -> list[Picture]:
     """All on one colour scale. The joint arms, which have one row each, share a figure."""
     unit, first = _scenario(arms).step, 1
-    means = {n: mean_and_spread([s["accuracy_matrix"] for s in arm["seeds"]])[0] for n, arm in arms.items()}
+    means = {n: mean_and_spread([s.accuracy_matrix for s in arm.seeds])[0] for n, arm in arms.items()}
     limits = (
         np.floor(10 * min(np.fmin.reduce(values, None, initial=0.5) for values in means.values())) / 10,
         1.0,
     )
     caption = f"At the end, chance for a row's mean is {number(_chance_curve(arms, 'avg_accuracy')[-1])}."
-    joint = {name: means.pop(name)[0] for name, arm in arms.items() if arm["setting"] == "joint"}
+    joint = {name: means.pop(name)[0] for name, arm in arms.items() if arm.setting == "joint"}
     columns = (f"accuracy on {unit}", None)
     pictures = [
         picture(
@@ -142,23 +143,23 @@ def drift(study: Study) -> list[Block]:
     falls = list(filter(None, drawn))
     folds: list[Block] = []
     for name, arm in study.scored.items():
-        seed, pictures = arm["seeds"][0], []
-        if len(seed["accuracy_matrix"]) == 1:
+        seed, pictures = arm.seeds[0], []
+        if len(seed.accuracy_matrix) == 1:
             continue
-        if seed.get("concept_matches"):
+        if seed.concept_matches:
             pictures.append(_recovery(name, arm))
-        if "mcc" in seed:
+        if seed.mcc:
             pictures.append(_switches(name, seed, study.first_seed(name)))
-        if "concept_auc_matrix" in seed:
+        if seed.concept_auc_matrix:
             pictures.append(_by_arrival(name, arm))
         folds += [Fold(name, [Pictures(pictures, wide=True)], open=not folds)] if pictures else []
     return [Pictures(falls), *folds] if falls else folds
 
 
-def _recovery(name: str, arm: dict[str, Any]) -> Picture:
-    seeds = [seed["concept_matches"] for seed in arm["seeds"] if "concept_matches" in seed]
-    values = mean_and_spread([[match["scores"] for match in matches] for matches in seeds])[0]
-    names = [arm["true_concepts"][match["true"]] + ("" if match["taught"] else " †") for match in seeds[0]]
+def _recovery(name: str, arm: ArmResults) -> Picture:
+    seeds = [seed.concept_matches for seed in arm.seeds if seed.concept_matches]
+    values = mean_and_spread([[match.scores for match in matches] for matches in seeds])[0]
+    names = [arm.true_concepts[match.true] + ("" if match.taught else " †") for match in seeds[0]]
     return picture(
         heatmap(values, ("after task", None), ("", names), (0, 1), 1),
         f"drift-recovery-{name}",
@@ -167,8 +168,8 @@ def _recovery(name: str, arm: dict[str, Any]) -> Picture:
     )
 
 
-def _switches(name: str, seed: dict[str, Any], result: Result) -> Picture:
-    steps = ["untrained", *map(snapshot_name, range(len(seed["accuracy_matrix"])))]
+def _switches(name: str, seed: SeedResults, result: Result) -> Picture:
+    steps = ["untrained", *map(snapshot_name, range(len(seed.accuracy_matrix)))]
     states = [read_snapshot(result, step)["scored"]["concepts"] > 0 for step in steps]
     shares = np.full((max(state.shape[1] for state in states), len(steps) - 1), np.nan)
     for step in range(len(steps) - 1):
@@ -184,12 +185,12 @@ def _switches(name: str, seed: dict[str, Any], result: Result) -> Picture:
         ),
         f"drift-switches-{name}",
         "Images on which a concept changed its answer",
-        f"The share of the same images that went from on to off, or back, during a task. Seed {seed['seed']}.",
+        f"The share of the same images that went from on to off, or back, during a task. Seed {seed.seed}.",
     )
 
 
-def _by_arrival(name: str, arm: dict[str, Any]) -> Picture:
-    values, _ = mean_and_spread([s["concept_auc_matrix"] for s in arm["seeds"] if "concept_auc_matrix" in s])
+def _by_arrival(name: str, arm: ArmResults) -> Picture:
+    values, _ = mean_and_spread([s.concept_auc_matrix for s in arm.seeds if s.concept_auc_matrix])
     limits = (0.0 if (values < 0.5).any() else 0.5, 1)
     axes = heatmap(
         values, ("concepts that came with experience", None), ("after experience", None), limits, 1

@@ -1,11 +1,9 @@
 """Which figures of a column are bold."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from orchestrator.report.content.glossary import COUNTS, metric_of
 from orchestrator.report.results.over_seeds import ROUNDING
 from orchestrator.report.results.pairs import comparable_groups
+from orchestrator.run_folder.results_json import ComparedArms, Difference
 
 CAPTION = (
     "Bold marks the best mean among the arms that were scored on the same tasks or classes, and each arm whose "
@@ -15,13 +13,13 @@ CAPTION = (
 SHORT_CAPTION = "Bold: the best, and all within a 95% interval of it."
 
 
-def bold_arms(results: Mapping[str, Any], column: str, lowest: bool) -> set[str]:
+def bold_arms(results: ComparedArms, column: str, lowest: bool) -> set[str]:
     """`column` is a metric, or `ACCURACY`. An arm that is compared with no other is never bold."""
-    arms, bold = results["arms"], set()
-    intervals = {frozenset((pair["arm"], pair["versus"])): pair["metrics"] for pair in results["comparisons"]}
+    arms, bold = results.arms, set()
+    intervals = {frozenset((pair.arm, pair.versus)): pair.metrics for pair in results.comparisons}
     for names in comparable_groups(arms):
         metric = metric_of(column, arms[names[0]])
-        found = {name: arms[name]["summary"].get(metric, {}).get("mean") for name in names}
+        found = {name: arms[name].mean(metric) for name in names}
         means = {name: mean for name, mean in found.items() if mean is not None}
         if len(means) < 2:
             continue
@@ -37,6 +35,6 @@ def _is_tie(metric: str, mean: float, best: float) -> bool:
     return round(mean, 1) == round(best, 1) if metric in COUNTS else abs(mean - best) <= ROUNDING
 
 
-def _includes_zero(difference: Mapping[str, Any] | None) -> bool:
-    ends = difference and (difference["interval"] or difference.get("sample_interval"))
+def _includes_zero(difference: Difference | None) -> bool:
+    ends = (difference.interval or difference.sample_interval) if difference else None
     return bool(ends and ends[0] <= ROUNDING and ends[1] >= -ROUNDING)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from datagen.common.errors import UserError, suggest
 from orchestrator.report.content.blocks import Number, TextTable, chance, kept_bytes, margin, number
@@ -11,7 +10,8 @@ from orchestrator.report.results.study import Study
 from orchestrator.report.tables.bold import SHORT_CAPTION, bold_arms
 from orchestrator.report.tables.files import as_latex
 from orchestrator.report.tables.summary import KEPT, own_metrics, results_table
-from trainables.metrics.sheet import LOWER_IS_BETTER
+from orchestrator.run_folder.results_json import ArmResults, Arms
+from trainables.evaluation.sheet import LOWER_IS_BETTER
 
 _USUAL = (ACCURACY, "avg_forgetting")
 _KEPT_BYTES = "kept_bytes"
@@ -61,21 +61,21 @@ def _legend(columns: Sequence[Sequence[Number]], has_bold: bool) -> list[str]:
     return [line for line, applies in lines.items() if applies]
 
 
-def _chosen_arms(every: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+def _chosen_arms(every: Arms, names: Sequence[str]) -> Arms:
     for name in names:
         if name not in every:
             raise UserError(f"--arm: there is no arm {name!r}. {suggest(name, every)}")
     return {name: every[name] for name in names or every}
 
 
-def _defined_metrics(arms: dict[str, Any]) -> list[str]:
-    defined = [m for arm in arms.values() for m, entry in arm["summary"].items() if entry["mean"] is not None]
+def _defined_metrics(arms: Arms) -> list[str]:
+    defined = [m for arm in arms.values() for m, entry in arm.summary.items() if entry.mean is not None]
     if not defined:
         raise UserError("No arm has a final run yet, so there is no table. Let the sweep finish.")
     return [ACCURACY, *dict.fromkeys(defined)]
 
 
-def _column_words(given: Sequence[str], arms: dict[str, Any], defined: Sequence[str]) -> list[str]:
+def _column_words(given: Sequence[str], arms: Arms, defined: Sequence[str]) -> list[str]:
     asked = [word.strip() for text in given for word in text.split(",") if word.strip()]
     return asked or [metric for metric in (*_USUAL, *own_metrics(arms)) if metric in defined]
 
@@ -86,14 +86,14 @@ def _scale_and_digits(metric: str, percent: bool) -> tuple[int, int]:
     return (100, 1) if percent else (1, 3)
 
 
-def _label(text: str, arms: dict[str, Any]) -> tuple[str, str]:
+def _label(text: str, arms: Arms) -> tuple[str, str]:
     """An arm's name may itself hold a `=`."""
     if not (name := max((name for name in arms if text.startswith(f"{name}=")), key=len, default=None)):
         raise UserError(f"--label {text}: write ARM=TEXT. {suggest(text.partition('=')[0], arms)}")
     return name, text.removeprefix(f"{name}=")
 
 
-def _column(word: str, defined: Sequence[str], arms: dict[str, Any]) -> tuple[str, str, bool | None]:
+def _column(word: str, defined: Sequence[str], arms: Arms) -> tuple[str, str, bool | None]:
     """From `METRIC[:min|:max][=TITLE]`: the metric, its heading, and whether the lowest is best, if known."""
     chosen, _, title = word.partition("=")
     name, _, direction = chosen.strip().partition(":")
@@ -115,18 +115,16 @@ def _column(word: str, defined: Sequence[str], arms: dict[str, Any]) -> tuple[st
     return metric, title.strip() or usual[0].upper() + usual[1:], lowest
 
 
-def _cell(arm: dict[str, Any], metric: str, scale: int, digits: int) -> Number:
+def _cell(arm: ArmResults, metric: str, scale: int, digits: int) -> Number:
     """Where there is no interval, ± is the runs' spread, and marked."""
-    if metric == _KEPT_BYTES and metric not in arm["summary"]:
+    if metric == _KEPT_BYTES and metric not in arm.summary:
         return kept_bytes(arm)
-    entry: dict[str, Any] = arm["summary"].get(metric) or {
-        "mean": chance(arm) if metric == "chance" else None
-    }
-    if (mean := entry["mean"]) is None:
+    summary = arm.summary.get(metric)
+    if (mean := chance(arm) if metric == "chance" and not summary else arm.mean(metric)) is None:
         return number(None)
     if (reach := margin(arm, metric)) is not None:
         return number(scale * mean, scale * reach, digits)
-    if not entry.get("std"):
+    if not (summary and summary.std):
         return number(scale * mean, None, digits)
-    plain = number(scale * mean, scale * entry["std"], digits)
+    plain = number(scale * mean, scale * summary.std, digits)
     return Number(f"{plain}†", plain.value, plain.std)

@@ -15,7 +15,7 @@ from datagen.features.backbones.spec import Backbone
 from datagen.features.cache import FeatureSet
 from datagen.features.extractors import open_extractor
 from datagen.features.objects import rows
-from datagen.features.objects.finders.opening import Finder
+from datagen.features.objects.finders.loader import Finder
 from datagen.features.objects.pinning import pin
 from datagen.features.objects.spec import Objects, PinnedObjects
 from datagen.files.images import decode
@@ -158,7 +158,7 @@ def test_a_crop_shows_the_backbone_one_object_wherever_it_is():
 class Boxes:
     """It gives the boxes that its options name."""
 
-    calls = []  # noqa: RUF012
+    calls = []
 
     def __init__(self, device, boxes, masks=None):
         self.device, self.boxes, self.masks = device, boxes, masks

@@ -10,11 +10,11 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from datagen.features.objects.finders.plain import Plain
-from datagen.features.objects.finders.released import PlainBackground
 from datagen.features.objects.found import from_map
 from datagen.features.objects.views.geometry import Silhouette
 from datagen.features.objects.views.ink import Colour, Fill
 from datagen.files.images import decode
+from orchestrator.upgrade.plain_finder import PlainBackground
 from tests.scenes import BLUE, GREEN, RED, picture
 from trainables.rules.colours import colour_name
 

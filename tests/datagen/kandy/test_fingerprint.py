@@ -27,49 +27,48 @@ background_knowledge: bg.pl
 OWN_BACKGROUND = "% It's mine.\ncontains(C, X) :- arg(1, C, L), member(X, L).\n"
 
 
-def keys(source):
-    return source.describe().fingerprint, source.format1_fingerprint()
+def key_of(source):
+    return source.describe().fingerprint
 
 
-# In each pair, the second key was computed by the release itself.
 @pytest.mark.parametrize(
     ("curriculum", "options", "expected"),
     [
-        ("kandy1", {}, ("d1254bd984bd4d90", "b578c9396a7ac406")),
-        ("kandy2", {}, ("fe12aab3603d7ae6", "2115bc338dabf3f9")),
-        ("kandy2", SMALL, ("5ffa26cca9970e67", "1fed0cea862d5e21")),
-        (str(CURRICULUM), {}, ("c13ca47566f6a8fb", "1fd8e36259cf3330")),
+        ("kandy1", {}, "d1254bd984bd4d90"),
+        ("kandy2", {}, "fe12aab3603d7ae6"),
+        ("kandy2", SMALL, "5ffa26cca9970e67"),
+        (str(CURRICULUM), {}, "c13ca47566f6a8fb"),
     ],
     ids=["kandy1", "kandy2", "small", "example"],
 )
 def test_pinned_keys(curriculum, options, expected):
-    assert keys(KandySource(curriculum, **options)) == expected
+    assert key_of(KandySource(curriculum, **options)) == expected
 
 
 @pytest.mark.parametrize(
     ("name", "config", "expected"),
     [
-        ("medium.yml", None, ("610da6fe746e4667", "c0b1e72be3f692b3")),
-        ("hard.yml", None, ("86ab43633f559d55", "5a799e0bf5c83914")),
-        ("hard.yml", "config.yml", ("1c480c53b3e51255", "a609dc0b3cc16987")),
+        ("medium.yml", None, "610da6fe746e4667"),
+        ("hard.yml", None, "86ab43633f559d55"),
+        ("hard.yml", "config.yml", "1c480c53b3e51255"),
     ],
 )
 def test_pinned_keys_of_the_public_curricula(name, config, expected):
     folder = Path(os.environ.get("ORCHESTRATOR_TEST_DATA", ""), "kandy-curricula")
     if not folder.is_dir():
         pytest.skip("ORCHESTRATOR_TEST_DATA has no kandy-curricula")
-    assert keys(KandySource(str(folder / name), config=config and str(folder / config))) == expected
+    assert key_of(KandySource(str(folder / name), config=config and str(folder / config))) == expected
 
 
 def test_own_background_knowledge(tmp_path):
-    def keys_with(background):
+    def key_with(background):
         (tmp_path / "config.yml").write_text(OWN_CONFIG, encoding="utf-8")
         (tmp_path / "bg.pl").write_text(background)
-        return keys(KandySource(str(CURRICULUM), config=str(tmp_path / "config.yml")))
+        return key_of(KandySource(str(CURRICULUM), config=str(tmp_path / "config.yml")))
 
-    assert keys_with(OWN_BACKGROUND) == ("b65cb2148b47f14e", "4ed02915adab1fb9")
-    assert keys_with("contains(C,X):-\n\targ(1,C,L), /* any */ member(X,L).")[0] == "b65cb2148b47f14e"
-    assert keys_with(OWN_BACKGROUND.replace("member", "memberchk"))[0] != "b65cb2148b47f14e"
+    assert key_with(OWN_BACKGROUND) == "b65cb2148b47f14e"
+    assert key_with("contains(C,X):-\n\targ(1,C,L), /* any */ member(X,L).") == "b65cb2148b47f14e"
+    assert key_with(OWN_BACKGROUND.replace("member", "memberchk")) != "b65cb2148b47f14e"
 
 
 def test_every_setting_changes_the_key(source_of):
@@ -90,10 +89,10 @@ def test_every_setting_changes_the_key(source_of):
         *("canvas_size: [224, 100]", "bg_color: black", "colors: {red: red}", "colors: {red: pink}"),
         *("sizes: {large: 25, small: 10}", "sizes: {small: 10, large: 24}"),
     ]
-    found = [keys(source_of(change)) for change in changes]
-    found += [keys(source_of(config=config)) for config in configs]
-    found += [keys(source_of(**options)) for options in ({}, {"seed": 1}, {"test_size": 4})]
-    assert [len(set(column)) for column in zip(*found, strict=True)] == [len(found)] * 2
+    found = [key_of(source_of(change)) for change in changes]
+    found += [key_of(source_of(config=config)) for config in configs]
+    found += [key_of(source_of(**options)) for options in ({}, {"seed": 1}, {"test_size": 4})]
+    assert len(set(found)) == len(found)
 
 
 def test_the_layout_of_files_and_spelling_out_defaults_do_not(source_of, tmp_path):
@@ -112,7 +111,7 @@ def test_class_names_do_not():
     try:
         for kind in names:
             kind.__name__ = kind.__qualname__ = "Renamed"
-        assert keys(KandySource("kandy2", **SMALL)) == ("5ffa26cca9970e67", "1fed0cea862d5e21")
+        assert key_of(KandySource("kandy2", **SMALL)) == "5ffa26cca9970e67"
     finally:
         for kind, name in names.items():
             kind.__name__ = kind.__qualname__ = name
@@ -120,7 +119,7 @@ def test_class_names_do_not():
 
 @pytest.mark.parametrize("part", ["config", "task"])
 def test_a_new_field_counts_only_away_from_its_default(source_of, part):
-    def keys_with(**values):
+    def key_with(**values):
         old = plan.config if part == "config" else plan.tasks[0]
 
         @dataclass(frozen=True, kw_only=True)
@@ -131,34 +130,31 @@ def test_a_new_field_counts_only_away_from_its_default(source_of, part):
         new = Later(**{option.name: getattr(old, option.name) for option in fields(old)}, **values)
         later = source_of()
         later._plan = replace(plan, config=new) if part == "config" else replace(plan, tasks=[new])
-        return keys(later)
+        return key_of(later)
 
-    plan, before = source_of()._plan, keys(source_of())
-    assert keys_with() == before
+    plan, before = source_of()._plan, key_of(source_of())
+    assert key_with() == before
     for values in ({"blur": 0.5}, {"textures": ["wood"]}):
-        new, old = keys_with(**values)
-        assert new != before[0]
-        assert old is None
+        new = key_with(**values)
+        assert new != before
 
 
 def test_only_the_clauses_of_the_vocabulary_count(source_of, monkeypatch):
-    def keys_with(text):
+    def key_with(text):
         monkeypatch.setattr(fingerprint, "background_knowledge", lambda _: text)
-        return keys(source_of())
+        return key_of(source_of())
 
-    vocabulary, before = background_knowledge(Config()), keys(source_of())
-    assert keys_with(vocabulary.replace("% Leaves", "/* Objects' */").replace(" :- ", ":-\n\t")) == before
-    new, old = keys_with(vocabulary.replace("A < B", "A =< B"))
-    assert new != before[0]
-    assert old is None
+    vocabulary, before = background_knowledge(Config()), key_of(source_of())
+    assert key_with(vocabulary.replace("% Leaves", "/* Objects' */").replace(" :- ", ":-\n\t")) == before
+    new = key_with(vocabulary.replace("A < B", "A =< B"))
+    assert new != before
 
 
 def test_a_new_generator_shares_no_data(source_of, monkeypatch):
-    before = keys(source_of())
+    before = key_of(source_of())
     monkeypatch.setattr(source, "GENERATOR_VERSION", 2)
-    new, old = keys(source_of())
-    assert new != before[0]
-    assert old is None
+    new = key_of(source_of())
+    assert new != before
 
 
 def terms(text):

@@ -18,7 +18,7 @@ import yaml
 
 from datagen.common.errors import UserError
 from datagen.photos.readers import read_manifest
-from orchestrator.sweeping.showing_data import data_and_settings
+from orchestrator.commands.data_card import data_and_settings
 
 CLASSES = (
     ("heron", "maple", "otter", "tulip", "wasp", "yak"),

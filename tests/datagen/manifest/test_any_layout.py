@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from orchestrator.sweeping.showing_data import show_data
+from orchestrator.commands.data_card import show_data
 from tests.datagen.manifest.layouts import outcome, read, write_layout
 
 

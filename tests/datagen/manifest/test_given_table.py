@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from datagen.common.errors import UserError
-from orchestrator.sweeping.showing_data import show_data
+from orchestrator.commands.data_card import show_data
 from tests.commands import run_command
 
 

@@ -146,11 +146,11 @@ def test_imbalance_copies_and_strays_are_named(build):
     description = build.source("folder", root).describe()
     assert (
         "'common' has 40 images (8 for testing), and 'rare' has 5 images (1 for"
-        in description.census.flaws[0]
+        in description.census.flaws[0].text
     )
     assert description.numbers == {"rare": 0, "common": 1}
     assert "'0.png'" in description.skipped[0] and "'rare/a.heic'" in description.skipped[1]
-    flaw = build.source("folder", root, train_size=2, test_size=1).describe().census.flaws[-1]
+    flaw = build.source("folder", root, train_size=2, test_size=1).describe().census.flaws[-1].text
     assert flaw.startswith("Images with a copy in another class: 2") and "common/7.png" in flaw
 
 

@@ -108,7 +108,9 @@ def test_a_copy_across_given_splits_is_noted(build):
     root = build.folders("p", {"train/a": 3, "train/b": 3, "test/a": 1, "test/b": 1})
     shutil.copy(root / "train/a/0.png", root / "test/a/0.png")
     (note,) = build.source("folder", root).describe().census.flaws
-    assert "train/a/0.png" in note and "test/a/0.png" in note
+    assert (
+        note.kind == "copies_across_splits" and "train/a/0.png" in note.text and "test/a/0.png" in note.text
+    )
 
 
 def test_the_fingerprint_follows_content_and_files_are_hashed_once(build, monkeypatch):

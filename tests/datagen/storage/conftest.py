@@ -16,7 +16,7 @@ def local(tmp_path):
     return Folder(tmp_path) / "my résultats 100%"
 
 
-@pytest.fixture(params=["local", "remote"])
+@pytest.fixture(params=["local", pytest.param("remote", marks=pytest.mark.slow)])
 def folder(request):
     """A folder that does not exist yet, on each kind of storage."""
     return request.getfixturevalue(request.param)

@@ -74,7 +74,10 @@ def test_vary_repeats_the_arms_that_have_the_key(tmp_path):
     ]
     arm = found["resnet50-continual buffer.size=500 data.seed=1"]
     assert (arm.defaults["buffer.size"], arm.spec.data.seed, arm.space.size) == (500, 1, 12)
-    assert arm.varied == {"family": "resnet50-continual", "values": {"buffer.size": 500, "data.seed": 1}}
+    assert arm.varied.as_json() == {
+        "family": "resnet50-continual",
+        "values": {"buffer.size": 500, "data.seed": 1},
+    }
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import torch
 from typer.testing import CliRunner
 
 from orchestrator import UserError, load_model
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from tests.without_ray import sweep_here
 
 pytestmark = pytest.mark.usefixtures("home")

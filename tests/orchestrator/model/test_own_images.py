@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 from datagen.storage.folder import Folder
 from orchestrator import UserError, load_model
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from tests.without_ray import sweep_here
-from trainables.jobs import history
+from trainables.saved_model import history
 
 pytestmark = pytest.mark.usefixtures("home")
 

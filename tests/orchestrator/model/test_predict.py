@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 from typer.testing import CliRunner
 
 from orchestrator import UserError, load_model
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from orchestrator.model import predicting
 from tests.scenes import RED, picture
 

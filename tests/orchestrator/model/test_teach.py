@@ -14,9 +14,11 @@ from typer.testing import CliRunner
 from datagen.common.errors import UserError
 from datagen.kandy.curriculum import BUILT_IN as CURRICULA
 from orchestrator import load_model, run_sweep
-from orchestrator.cli import app
+from orchestrator.commands.app import app
 from tests.photo_experiment import CLASSES, write_photo_experiment, write_photos
-from trainables.jobs.registry import BUILT_IN
+from trainables.registry import BUILT_IN
+
+pytestmark = pytest.mark.slow
 
 SMALL = {"epochs": 2, "batch_size": 8}
 ON_PHOTOS = {

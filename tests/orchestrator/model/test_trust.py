@@ -15,7 +15,7 @@ from orchestrator import UserError, load_model
 from tests.commands import environment
 from trainables.grounded.method import Grounded
 
-pytestmark = pytest.mark.usefixtures("home")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("home")]
 
 SHIPPED = """
 import pathlib
@@ -208,7 +208,7 @@ def test_a_card_cannot_choose_the_files_that_teaching_reads():
 
 def test_a_model_is_not_run_with_another_version_of_its_code(monkeypatch):
     assert load_model("named").card["versions"] == {
-        "method": [2],
+        "method": [5],
         "features": [1, 1],
         "finder": [2],
         "text": None,

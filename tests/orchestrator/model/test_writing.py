@@ -17,7 +17,7 @@ from datagen.storage.lock import hold
 from orchestrator import UserError, load_model
 from tests.without_ray import sweep_here
 
-pytestmark = pytest.mark.usefixtures("home")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("home")]
 
 
 def teach(out, data="new", **options):

@@ -8,10 +8,13 @@ import torch
 
 from datagen.features.texts import write_texts
 from datagen.storage.folder import Folder
-from orchestrator.run_folder.layout import STAGES, RunFolder
+from orchestrator.experiment.schema import Arm
+from orchestrator.run_folder.run_json import ArmRecord, SweepRecord
+from orchestrator.run_folder.search_json import FinalRecord, SearchRecord, TrialRecord
+from orchestrator.upgrade.run_folders import open_run
 from tests.streams import build_job, build_stream
-from trainables.jobs.entry import run_job
 from trainables.jobs.job import Resources
+from trainables.jobs.run_job import run_job
 
 SCRIPT, SYMBOLS, FORMULA, CHINESE, MATH = HOSTILE = (
     "<script>",
@@ -48,44 +51,39 @@ def write_class_run(home):
 
 
 def new_run(path, experiment):
-    run = RunFolder(Folder(path))
-    record = {"format": 1, "experiment": experiment, "arms": {}, "timings": dict.fromkeys(STAGES, 0.0)}
-    run.write_record({**record, "command": "python -m orchestrator.sweep mine.yaml"})
+    run = open_run(path)
+    run.write_record(SweepRecord(experiment=experiment, command="python -m orchestrator.sweep mine.yaml"))
     return run
 
 
 def add_arm(run, name, plan, method, seeds, config=None, **more):
-    record = run.record()
-    spec = {
-        "method": method,
-        "data": {},
-        "backbone": {"name": "patterns"},
-        "setting": "joint" if plan.joint else "continual",
-    }
-    record["arms"][name] = {
+    record, paper = run.record(), {"source": f"{SCRIPT}\n{SYMBOLS}", "avg_accuracy": 0.74}
+    setting = "joint" if plan.joint else "continual"
+    spec = Arm(method=method, backbone={"name": "patterns"}, setting=setting, seeds=seeds, paper=paper)
+    arm = {
         "identity": {"search.tasks": 2, "data.content": plan.data.name},
         "stored": {"key": "k", "keyed": []},
-        "spec": {**spec, "seeds": seeds, "paper": {"source": f"{SCRIPT}\n{SYMBOLS}", "avg_accuracy": 0.74}},
+        "spec": spec.model_dump(mode="json"),
         "space": {"lr": [0.1, 0.01]} if name == SCRIPT else {},
         "kind": plan.kind,
         "tasks": [[group.name for group in task] for task in plan.tasks],
         "true_concepts": [],
-        "notes": [],
-        **more,
+        **dict.fromkeys(("code", "varied", "true_rules")),
     }
+    record.arms[name] = ArmRecord(**{**arm, **more})
     run.write_record(record)
-    folder = run.arms()[name]
+    folder, alike = run.arms()[name], {"seconds": 1.0, "val_curve": [], "run": None}
     trials = [
-        {"config": {"lr": lr}, "status": status, "val_accuracy": score, "cause": cause, "seconds": 1.0}
-        for lr, status, score, cause in [
-            (0.01, "completed", 0.9, None),
-            (0.1, "completed", 0.7, None),
-            (1e9, "failed", None, SCRIPT),
+        TrialRecord(number=number, config={"lr": lr}, status=status, val_accuracy=score, cause=cause, **alike)
+        for number, lr, status, score, cause in [
+            (0, 0.01, "completed", 0.9, None),
+            (1, 0.1, "completed", 0.7, None),
+            (2, 1e9, "failed", None, SCRIPT),
         ]
     ]
-    folder.write_search({"key": "k", "finished": True, "trials": trials, "best_config": {"lr": 0.01}})
+    folder.write_search(SearchRecord(key="k", finished=True, trials=trials, best_config={"lr": 0.01}))
     names = [f"{seed}-k" for seed in range(seeds)]
-    folder.write_final({"search": "k", "config": {"lr": 0.01}, "scored_on": "test", "seeds": names})
+    folder.write_final(FinalRecord(key="k", search="k", config={"lr": 0.01}, scored_on="test", seeds=names))
     threads = torch.get_num_threads()
     for seed, seed_name in enumerate(names):
         place = (folder.seeds / seed_name).local_path
@@ -100,8 +98,8 @@ def add_copies(run, name, count):
     """More arms with the results of `name`, each under a name of its own."""
     record = run.record()
     for number in range(count):
-        record["arms"][copy := f"{name}-{number}"] = record["arms"][name]
+        record.arms[copy := f"{name}-{number}"] = record.arms[name]
         shutil.copytree(
-            run.arms()[name].folder.local_path, run.arm(copy, record["arms"][name]).folder.local_path
+            run.arms()[name].folder.local_path, run.arm(copy, record.arms[name]).folder.local_path
         )
     run.write_record(record)

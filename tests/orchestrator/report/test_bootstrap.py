@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.coverage import CASES, bold_rows, coverage
 from orchestrator.report.results.bootstrap import bootstrap_interval
-from trainables.metrics.answers import Answers
+from trainables.evaluation.answers import Answers
 from trainables.training.scenarios import SCENARIOS
 
 

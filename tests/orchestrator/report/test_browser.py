@@ -1,9 +1,13 @@
 """The report in Chromium, which may load the one file and nothing else."""
 
+import csv
+
 import pytest
 
 from tests.browser import chromium
 from tests.orchestrator.report.run_folders import CHINESE, FORMULA, HOSTILE, SCRIPT, SYMBOLS
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +46,16 @@ def test_the_report_opens_cleanly(browser, request, run, selector, names, width)
         assert page.locator("script").count() == 0
         assert page.locator(selector).all_inner_texts() == names
     assert problems == []
+
+
+def test_the_report_opens_with_the_results_and_no_column_is_clipped_at_1300_pixels(browser, class_run):
+    with (class_run / "tables/results.csv").open() as file:
+        headings = [heading for heading in next(csv.reader(file))[1:] if not heading.endswith(" std")]
+    with browser.new_context(viewport={"width": 1300, "height": 800}, offline=True) as context:
+        page = context.new_page()
+        page.goto((class_run / "report.html").as_uri())
+        first = page.locator("section").first
+        assert first.get_attribute("id") == "results" and first.locator("#figure-accuracy").is_visible()
+        tables = first.locator("> .scroll")
+        assert tables.locator("th:not(:first-child)").count() == len(headings) > 15
+        assert tables.evaluate_all("boxes => boxes.every(box => box.scrollWidth <= box.clientWidth)")

@@ -10,29 +10,32 @@ from orchestrator.report.figures.plots import heatmap
 from orchestrator.report.results.over_seeds import paired_difference
 from orchestrator.report.sections.hyperparameters import by_effect, effect
 from orchestrator.report.tables.files import as_csv, as_latex, latex_text
+from orchestrator.run_folder.search_json import TrialRecord
 
 
 @pytest.mark.parametrize(("second", "includes_zero"), [([0.6, 0.71, 0.78], False), ([0.8, 0.7, 0.85], True)])
 def test_the_interval_is_a_paired_t_tests(second, includes_zero):
     first = [0.7, 0.8, 0.9]
     found = paired_difference({7: 0.0, **dict(enumerate(first))}, dict(enumerate(second)))
-    assert found["interval"] == pytest.approx(list(ttest_rel(first, second).confidence_interval(0.95)))
-    assert (found["includes_zero"], found["n"]) == (includes_zero, 3)
+    assert found.interval == pytest.approx(list(ttest_rel(first, second).confidence_interval(0.95)))
+    assert (found.includes_zero, found.n) == (includes_zero, 3)
 
 
 def test_one_seed_has_no_interval():
     found = paired_difference({0: 0.75}, {0: 0.5})
-    assert (found["difference"], found["interval"], found["includes_zero"]) == (0.25, None, None)
+    assert (found.difference, found.interval, found.includes_zero) == (0.25, None, None)
     assert paired_difference({0: 0.75}, {1: 0.5}) is None
 
 
 def test_the_key_that_moves_accuracy_comes_first():
     trials = [
-        {"config": {"idle": idle, "lr": lr / 10, "same": 1}, "val_accuracy": lr / 10}
+        TrialRecord.model_construct(config={"idle": idle, "lr": lr / 10, "same": 1}, val_accuracy=lr / 10)
         for lr in range(9)
         for idle in ("a", [1])
     ]
-    keys = by_effect([*trials, {"config": {"lr": 5}, "val_accuracy": None}], ["idle", "same", "lr"])
+    keys = by_effect(
+        [*trials, TrialRecord.model_construct(config={"lr": 5}, val_accuracy=None)], ["idle", "same", "lr"]
+    )
     assert [(key, effect(groups)) for key, groups in keys.items()] == [
         ("lr", pytest.approx(0.6)),
         ("idle", 0),

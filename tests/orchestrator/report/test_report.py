@@ -13,10 +13,12 @@ from datagen.storage.lock import hold
 from orchestrator import UserError, load_run
 from orchestrator.report import rendering
 from orchestrator.report.build import report_runs
-from orchestrator.report.tables.summary import print_table, results_table
+from orchestrator.report.tables.summary import results_table, row_in_words
+from orchestrator.report.tables.terminal import print_table
+from orchestrator.run_folder.results_json import Results, Summary
 from tests.commands import environment, run_command
 from tests.orchestrator.report.run_folders import CHINESE, FORMULA, MATH, SCRIPT, SYMBOLS
-from trainables.metrics import scoring
+from trainables.evaluation import scoring
 
 CONCEPT_METRICS = (
     "tas gcas tas_published gcas_published diag_s jsd_r jsd_c concept_recovery concept_forgetting"
@@ -88,15 +90,37 @@ def test_tables_and_figures_are_files(binary_run, class_run):
     assert float(table(class_run, "experience-forgetting")[0]["experience 2"]) == matrix[1][1] - matrix[2][1]
 
 
-def test_the_terminal_table_fits_and_shows_the_untrained_recovery(binary_run, capsys):
-    results = results_of(binary_run)
-    arm = results["arms"]["resnet50-continual-multi-scale"] = results["arms"][SCRIPT]
-    arm["paper"]["avg_accuracy_std"] = 0.02
-    arm["summary"].update(concept_recovery={"mean": 0.521}, concept_recovery_untrained={"mean": 0.379})
+def test_the_terminal_table_shows_the_untrained_recovery(binary_run, capsys):
+    results = Results.model_validate(results_of(binary_run))
+    for metric, mean in (("concept_recovery", 0.521), ("concept_recovery_untrained", 0.379)):
+        results.arms[SCRIPT].summary[metric] = Summary(mean=mean, std=None, n=1)
     print_table(results_table(results))
-    lines = capsys.readouterr().out.splitlines()
-    assert any("0.52 (0.38)" in line for line in lines)
-    assert max(len(line) for line in lines if "results" not in line) <= 120
+    assert "0.52 (0.38)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("run", ["binary_run", "class_run"])
+def test_the_table_and_a_streamed_row_fit_100_columns_and_the_table_loses_no_cell(request, run, capsys):
+    results = Results.model_validate(results_of(request.getfixturevalue(run)))
+    name, arm = "resnet50-continual-multi-scale", next(iter(results.arms.values()))
+    results.arms = {name: arm}
+    for summary in arm.summary.values():
+        summary.std = 0.012
+    table = results_table(results)
+    print_table(table)
+    lines = [
+        line
+        for line in capsys.readouterr().out.splitlines()
+        if line not in "\n".join([table.title, *table.notes])
+    ]
+    parts = [line.removeprefix(name).split() for line in lines if line.startswith(name)]
+    assert max(map(len, lines)) <= 100 and len(parts) > 1
+    assert [word for part in parts for word in part] == " ".join(table.rows[0][1:]).split()
+    assert len(row := row_in_words(name, arm)) <= 100 and f"accuracy {table.rows[0][1]}, chance" in row
+
+
+def test_the_records_give_back_every_key_of_results_json(binary_run, class_run):
+    for stored in map(results_of, (binary_run, class_run)):
+        assert Results.model_validate(stored).as_json() == stored
 
 
 def test_the_command_again_changes_no_report_file_and_loads_neither_torch_nor_ray(copy):
@@ -159,7 +183,7 @@ def test_runs_side_by_side(class_run, copy, tmp_path, monkeypatch):
 
 def test_runs_on_other_data_are_not_paired(binary_run, class_run, tmp_path, renders):
     study, _ = report_runs([binary_run, class_run], tmp_path)
-    assert not any("classes/mc2" in (pair["arm"], pair["versus"]) for pair in study.results["comparisons"])
+    assert not any("classes/mc2" in (pair.arm, pair.versus) for pair in study.results.comparisons)
     assert [len(arms) for _, arms in study.streams()] == [4, 1]
 
 

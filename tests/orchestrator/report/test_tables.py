@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
-from orchestrator import load_run
 from orchestrator.report.build import report_runs
 from orchestrator.report.results.collecting import collect_results
 from orchestrator.report.results.over_seeds import comparisons, summary
@@ -19,13 +18,14 @@ from orchestrator.report.results.terms import Terms
 from orchestrator.report.tables.bold import bold_arms
 from orchestrator.report.tables.paper_table import TableOptions, paper_table
 from orchestrator.report.tables.summary import results_table, row_in_words
-from orchestrator.run_folder.layout import RunFolder
+from orchestrator.run_folder.results_json import ArmResults, ComparedArms, SeedResults
+from orchestrator.upgrade.run_folders import open_run
 from tests.orchestrator.report.run_folders import add_arm, add_copies, new_run
 from tests.streams import build_job, build_stream
 from trainables import Method, Prediction
 from trainables.baselines.ncm import NearestClassMean
-from trainables.jobs.entry import run_job
 from trainables.jobs.job import Resources
+from trainables.jobs.run_job import run_job
 
 
 class Knows(NearestClassMean):
@@ -83,12 +83,14 @@ def test_for_classes_the_table_goes_by_image(uneven):
     assert (column(table, "accuracy"), column(table, "chance")) == (["0.250", "0.750"], ["0.125"] * 2)
     assert column(table, "accuracy over tasks") == ["0.667", "0.333"]
     assert bold(table, "arm") == bold(table, "accuracy") == {"early"}
-    early = results["arms"]["early"]
+    early = results.as_json()["arms"]["early"]
     assert early["summary"]["avg_accuracy"]["mean"] == pytest.approx(1 / 3)
     assert early["summary"]["val_accuracy"]["mean"] == 0.75
     assert early["above_chance"]["difference"] == 0.75 - 0.125
     assert early["seeds"][0]["chance_curve_by_image"] == pytest.approx([1 / 6, 1 / 7, 1 / 8])
-    assert row_in_words("early", early).startswith("result: early on test data: accuracy 0.750, chance 0.125")
+    assert row_in_words("early", results.arms["early"]).startswith(
+        "result: early on test data: accuracy 0.750, chance 0.125"
+    )
 
 
 def test_the_papers_table_and_the_report_go_by_image(uneven, tmp_path, monkeypatch):
@@ -123,15 +125,19 @@ def arms_with(metric, values, **more):
     """An arm for each list of `values`, which has one for each seed."""
     arms = {}
     for name, own in values.items():
-        seeds = [{"seed": seed, "metrics": {metric: value}} for seed, value in enumerate(own)]
+        seeds = [
+            SeedResults.model_construct(seed=seed, metrics={metric: value}) for seed, value in enumerate(own)
+        ]
         scored = {"headline": "avg_accuracy", "data": "", "evaluated_on": "test", "tasks": [["task"]]}
-        arms[name] = {"seeds": seeds, "summary": summary(seeds), **scored, **more}
+        arms[name] = ArmResults.model_construct(seeds=seeds, summary=summary(seeds), **scored | more)
     return arms
 
 
 def bold_among(arms, metric="rule_fidelity"):
     terms = dict.fromkeys(arms, Terms("binary", {}, {}))
-    return bold_arms({"arms": arms, "comparisons": comparisons(arms, terms)}, metric, lowest=False)
+    return bold_arms(
+        ComparedArms(experiment="", arms=arms, comparisons=comparisons(arms, terms)), metric, lowest=False
+    )
 
 
 @pytest.mark.parametrize(
@@ -166,9 +172,9 @@ def test_many_arms_are_compared_with_the_extremes_and_bold_is_as_with_all_pairs(
 
 def test_the_chosen_arms_of_a_large_run_are_compared_with_each_other(uneven, tmp_path, monkeypatch):
     monkeypatch.setattr("orchestrator.report.results.pairs.ALL_PAIRS_UP_TO", 2)
-    run = RunFolder(Folder(shutil.copytree(uneven[1].folder.local_path, tmp_path / "run")))
+    run = open_run(Folder(shutil.copytree(uneven[1].folder.local_path, tmp_path / "run")))
     add_copies(run, "late", 2)
-    study, chosen = study_of([(run, load_run(tmp_path / "run").results)]), {"late-0", "late-1"}
-    assert not any({pair["arm"], pair["versus"]} == chosen for pair in study.results["comparisons"])
-    (pair,) = study.among(sorted(chosen))["comparisons"]
-    assert pair["metrics"]["last_accuracy"]["difference"] == 0
+    study, chosen = study_of([(run, collect_results(run))]), {"late-0", "late-1"}
+    assert not any({pair.arm, pair.versus} == chosen for pair in study.results.comparisons)
+    (pair,) = study.among(sorted(chosen)).comparisons
+    assert pair.metrics["last_accuracy"].difference == 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy.special import expit, softmax
 
 from tests.streams import build_stream
@@ -67,6 +68,8 @@ def test_the_losses_of_the_third_task(plans, name, kind):
     run_tasks(stream, lambda: Learner(method, 0), keep_head)
     method.grow(stream.vocabulary(2))
     (phase,), rng = method.begin_task(stream.task(2, 0)), np.random.default_rng(0)
+    with torch.no_grad():  # A binary task's output would otherwise not have moved since it was learned.
+        method.bias += 0.3
     batch = next(iter(phase.batches(rng)))
     now = logits([method.weight.detach().numpy(), method.bias.detach().numpy()], batch)
     each = errors(now, batch, kind)
@@ -78,7 +81,7 @@ def test_the_losses_of_the_third_task(plans, name, kind):
             task = batch.tasks[row]
             learned = task + 1 if kind == "binary" else 2 * (task + 1)
             drift += list((now[row][:learned] - logits(heads[task], batch[row : row + 1])[0, :learned]) ** 2)
-        assert max(drift) > 1e-3 or kind == "binary"
+        assert max(drift) > 1e-3
         expected = each[:6].mean() + 0.1 * np.mean(drift) + 0.5 * each[12:].mean()
     loss = backpropagate(phase, list(phase.parameters), batch, rng, WorkerGroup())
     assert loss.item() == pytest.approx(expected, rel=1e-4)

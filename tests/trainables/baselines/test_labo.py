@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from datagen.common.errors import UserError
-from trainables.jobs.registry import build_method, method_class
-from trainables.method import Vocabulary
+from trainables.registry import build_method, method_class
+from trainables.task import Vocabulary
 
 
 def test_the_first_logits_from_cosines_by_hand():

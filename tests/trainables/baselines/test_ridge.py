@@ -5,8 +5,8 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from tests.streams import build_stream
-from trainables.jobs.registry import build_method
 from trainables.method import Needs
+from trainables.registry import build_method
 from trainables.training.loop import Learner, run_tasks
 from trainables.training.stream import Stream
 

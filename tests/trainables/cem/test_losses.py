@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from trainables.cem import losses
-from trainables.cem.losses import hamming_triplet_loss, mine_buffer, semi_hard_triplet_loss
+from trainables.cem import triplet_loss as losses
+from trainables.cem.triplet_loss import hamming_triplet_loss, mine_buffer, semi_hard_triplet_loss
 
 
 @pytest.mark.parametrize(("reduction", "value", "scale"), [("sum", 3.0, 1), ("mean", 1.5, 0.5)])

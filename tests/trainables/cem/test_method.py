@@ -9,7 +9,7 @@ import torch
 
 from trainables.cem.method import CEM
 from trainables.cem.model import ConceptEmbeddingHead, rotate_and_crop
-from trainables.jobs.registry import build_method
+from trainables.registry import build_method
 from trainables.training.loop import backpropagate
 from trainables.training.stream import Stream
 from trainables.training.worker_group import WorkerGroup

@@ -7,7 +7,7 @@ import pytest
 from datagen.common.plugins import search_also
 from tests.commands import ROOT
 from trainables import check_method
-from trainables.jobs.registry import BUILT_IN, method_class
+from trainables.registry import BUILT_IN, method_class
 
 QUICK = {"epochs": 8, "lr": 0.03, "batch_size": 16}
 MC2 = {**QUICK, "epochs": 4, "lr": 0.01, "width": 16, "heads": 2, "layers": 1}

@@ -11,9 +11,9 @@ from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from trainables.contract.devices import SMALL
 from trainables.contract.toy import toy_stream
-from trainables.jobs.entry import run_job
 from trainables.jobs.job import Job, Resources
-from trainables.jobs.registry import BUILT_IN, locate_method, method_class
+from trainables.jobs.run_job import run_job
+from trainables.registry import BUILT_IN, locate_method, method_class
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

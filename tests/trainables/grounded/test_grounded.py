@@ -17,10 +17,10 @@ from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from tests.streams import build_job
 from tests.trainables.mc2.class_streams import trained
-from trainables.jobs.entry import run_job
+from trainables.evaluation.outputs import read_snapshot
+from trainables.evaluation.scoring import score_run
 from trainables.jobs.job import Resources
-from trainables.metrics.outputs import read_snapshot
-from trainables.metrics.scoring import score_run
+from trainables.jobs.run_job import run_job
 from trainables.parts.selection import select_greedily
 from trainables.training.stream_plan import GroupPlan, StreamPlan
 
@@ -143,7 +143,7 @@ def test_selection_is_forward_least_squares_with_positive_steps():
 def scored(plan, folder, method, config=None):
     job = build_job(plan, folder, method, config, scored_on="test", illustrated=False)
     run_job(job, Resources())
-    return score_run(Result(job.folder)), Result(job.folder)
+    return score_run(Result(job.folder)).scores.as_json(), Result(job.folder)
 
 
 def with_and_without_meaning(world, folder):

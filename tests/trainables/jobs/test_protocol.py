@@ -13,11 +13,11 @@ from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from tests.streams import build_job, build_stream
 from trainables import Method, MethodConfig, Needs, Prediction
-from trainables.jobs.entry import run_job
+from trainables.evaluation.outputs import read_snapshot
+from trainables.evaluation.scoring import score_run
 from trainables.jobs.job import Resources
-from trainables.jobs.saved import read_model
-from trainables.metrics.outputs import read_snapshot
-from trainables.metrics.scoring import score_run
+from trainables.jobs.run_job import run_job
+from trainables.saved_model.loading import read_model
 from trainables.training.stream import Stream
 
 NAMES = [*(f"class-{index}" for index in range(4)), "odd label", "odd group", "a", "b", "c"]
@@ -60,7 +60,7 @@ def binary(tmp_path_factory):
 @pytest.mark.parametrize(("reads", "claims", "held"), [(0, 0, 0), (99, 0, 32), (8, 4, 8), (4, 8, 8)])
 def test_past_data_held_is_what_was_read_or_claimed_whichever_is_more(binary, tmp_path, reads, claims, held):
     run_job(job := final_job(binary, tmp_path, reads=reads, claims=claims), Resources())
-    memory = score_run(Result(job.folder))["memory"]
+    memory = score_run(Result(job.folder)).scores.as_json()["memory"]
     # Two earlier tasks of 16 samples, each 48 floats.
     assert (memory["buffer_share"], memory["buffer_bytes"]) == (held / 32, held * 48 * 4)
 
@@ -126,4 +126,4 @@ def test_a_method_learns_and_is_scored_on_the_samples_labels(classes, tmp_path, 
     expected = np.mean(
         [roc_auc_score(*pair) for pair in zip(truth["concept_labels"].T, outputs["concepts"].T, strict=True)]
     )
-    assert score_run(Result(job.folder))["metrics"]["concept_auc"] == pytest.approx(expected)
+    assert score_run(Result(job.folder)).scores.as_json()["metrics"]["concept_auc"] == pytest.approx(expected)

@@ -11,12 +11,13 @@ from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from tests.streams import build_job, build_stream
 from trainables.cem.model import SmallCNN
-from trainables.jobs.entry import run_job
+from trainables.evaluation.outputs import read_snapshot
+from trainables.evaluation.scoring import score_run
 from trainables.jobs.job import Resources
-from trainables.jobs.saved import read_model
-from trainables.method import Needs, Phase
-from trainables.metrics.outputs import read_snapshot
-from trainables.metrics.scoring import score_run
+from trainables.jobs.run_job import run_job
+from trainables.method import Needs
+from trainables.saved_model.loading import read_model
+from trainables.task import Phase
 from trainables.training.optimizers import learning_rate
 from trainables.training.stream import Stream
 
@@ -74,7 +75,7 @@ def finished(plan, tmp_path_factory):
 
 
 def test_the_loop_learns_every_task(finished):
-    scores = score_run(finished)
+    scores = score_run(finished).scores.as_json()
     assert [row.count(None) for row in scores["accuracy_matrix"]] == [2, 1, 0]
     assert min(scores["accuracy_matrix"][-1]) >= 0.85
     assert all(epochs[-1] < epochs[0] for epochs in finished.meta()["losses"])
@@ -83,7 +84,7 @@ def test_the_loop_learns_every_task(finished):
 
 
 def test_a_joint_run_has_one_row_and_no_forgetting(plan, tmp_path):
-    scores = score_run(run(final(replace(plan, joint=True), tmp_path))[0])
+    scores = score_run(run(final(replace(plan, joint=True), tmp_path))[0]).scores.as_json()
     (row,) = scores["accuracy_matrix"]
     assert len(row) == 3 and min(row) >= 0.85
     assert scores["metrics"]["avg_forgetting"] is None
@@ -160,7 +161,7 @@ def test_other_runs_resume_to_the_same_bytes(plan, tmp_path, monkeypatch, case):
     assert done[0] == 2 and result.meta()["status"] == "completed"
     assert content(result) == content(run(whole)[0])
     if case == "classes":
-        assert score_run(result)["accuracy_matrix"][0] == [1.0, None, None]
+        assert score_run(result).scores.as_json()["accuracy_matrix"][0] == [1.0, None, None]
 
 
 def test_a_checkpoint_of_another_seed_is_refused(plan, tmp_path):

@@ -8,8 +8,9 @@ import torch
 from datagen.features.texts import write_texts
 from datagen.storage.folder import Folder
 from tests.streams import build_stream
-from trainables.jobs.registry import build_method, method_class
+from trainables.abilities import Analyses
 from trainables.method import Needs
+from trainables.registry import build_method, method_class
 from trainables.training.loop import Learner, run_tasks
 from trainables.training.stream import Stream
 
@@ -46,7 +47,8 @@ def trained(plan, name, config, after_task=None, precision="float32"):
 
     run_tasks(stream, lambda: Learner(method, 0), report, precision=precision)
     with torch.no_grad():
-        method.analyse(stream.task(plan.steps - 1, 0, everything=True))
+        if isinstance(method, Analyses):
+            method.analyse(stream.task(plan.steps - 1, 0, everything=True))
     return method.requires_grad_(False), stream
 
 

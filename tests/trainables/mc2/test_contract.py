@@ -17,10 +17,10 @@ from tests.trainables.mc2.class_streams import (
     trained,
     untrained,
 )
-from trainables.jobs.entry import run_job
+from trainables.evaluation.outputs import read_snapshot
 from trainables.jobs.job import Resources
-from trainables.jobs.saved import read_model
-from trainables.metrics.outputs import read_snapshot
+from trainables.jobs.run_job import run_job
+from trainables.saved_model.loading import read_model
 from trainables.training.loop import backpropagate
 from trainables.training.worker_group import WorkerGroup
 

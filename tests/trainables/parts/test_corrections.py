@@ -10,14 +10,14 @@ from datagen.storage.folder import Folder
 from tests.trainables.grounded.test_grounded import made_up_world
 from tests.trainables.mc2.class_streams import SMALL_MC2, named_stream, trained
 from tests.trainables.own_labels import noisy_labels_stream
-from trainables.jobs.interventions import intervention_curves
+from trainables.evaluation.interventions import intervention_curves
 from trainables.parts.corrections import ConceptLevels, aligned_weights, toward_classes
 
 
 def curves(plan, name, config):
     method, stream = trained(plan, name, config)
     vocabulary, rng = stream.vocabulary(plan.steps - 1), np.random.default_rng(0)
-    found = intervention_curves(method, stream.held_out("test"), vocabulary, plan.scenario, rng)["curves"]
+    found = intervention_curves(method, stream.held_out("test"), vocabulary, plan.scenario, rng).curves
     return [curve for head in found.values() for curve in head.values()]
 
 

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from tests.trainables.mc2.class_streams import SMALL_MC2, trained
 from tests.trainables.own_labels import own_labels_stream
 from trainables.grounded.sums import LabelSums
-from trainables.jobs.state import load_state
+from trainables.saved_model.state import load_state
 
 CONCIL = {"to_concepts": {"units": 300}, "to_classes": {"units": 20}}
 
@@ -87,15 +87,14 @@ def test_grounded_forgets_classes_with_unknown_labels_exactly(gaps):
     torch.testing.assert_close(method.sums.state_dict(), never.sums.state_dict(), equal_nan=True)
 
 
-def test_sums_of_version_1_load_and_give_back_the_labels_that_they_filled():
+def test_sums_that_kept_no_partly_labelled_sample_give_back_the_labels_that_they_filled():
     features, classes = torch.eye(4), torch.tensor([0, 0, 0, 1])
     then, now = LabelSums(4), LabelSums(4)
     then.make_room(2, 1)
     now.make_room(2, 1)
     then.add_labelled(features, classes, torch.tensor([[1.0], [0], [0.5], [1]]))
-    load_state(
-        now, {name: each for name, each in then.state_dict().items() if "partly" not in name}, (), None
-    )
+    sums = {name: each for name, each in then.state_dict().items() if "partly" not in name}
+    load_state(now, {**now.state_dict(), **sums}, (), None)
     gone = features[:3], classes[:3], torch.tensor([[1.0], [0], [torch.nan]])
     now.drop_labelled([gone], torch.tensor([False, True]), torch.tensor([True]))
     assert now.having.tolist() == [[0, 0, 0, 1]]

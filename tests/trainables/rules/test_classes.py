@@ -24,7 +24,7 @@ from trainables.rules.grammar.writing import in_english
 from trainables.rules.knowledge import StoredRival, TaskRule
 from trainables.rules.learning import Examples, Learning
 from trainables.rules.near_misses import nearness, second_choices
-from trainables.rules.search.finding import Effort, find_rule
+from trainables.rules.search.find_rule import Effort, find_rule
 
 CONCEPTS = {name: Has(view, at) for view, own in enumerate(NAMES.concepts) for at, name in enumerate(own)}
 

@@ -18,7 +18,7 @@ from trainables.rules.grammar.construct import CONSTRUCTS, construct, from_json,
 from trainables.rules.grammar.words import Names, atom
 from trainables.rules.grammar.writing import in_english, in_prolog, library
 from trainables.rules.scenes import LAYOUTS
-from trainables.rules.search import listing
+from trainables.rules.search import candidates
 
 NAMES = Names(("colour", "shape"), (["red", "it's \\ blue", "Grün"], ["circle", "square"]))
 IDENTITIES = [["c0", "c1", "c2"], ["s0", "s1"]]
@@ -37,9 +37,9 @@ def several(parts, fewest=0, most=2):
 
 
 views, view_sets, measures = one_of(0, 1), one_of((0,), (1,), (0, 1)), one_of(*LANGUAGE.measures, "weight")
-concepts = one_of(*listing.concepts(LANGUAGE))
+concepts = one_of(*candidates.concepts(LANGUAGE))
 relations = one_of(
-    *listing.relations(replace(LANGUAGE, measures=(*LANGUAGE.measures, "weight"), relations=("fond_of",)))
+    *candidates.relations(replace(LANGUAGE, measures=(*LANGUAGE.measures, "weight"), relations=("fond_of",)))
 )
 plain = concepts | one_of(*map(p.InHalf, p.SIDES), *map(p.InPlace, p.PLACES), p.OwnProperty("shiny"))
 extremes = st.builds(p.Extreme, measures, st.booleans(), several(concepts, most=1), one_of(1, 2))
@@ -208,8 +208,8 @@ def test_lengths_form_a_prefix_code():
         assert sum(cls.share for cls in CONSTRUCTS.values() if issubclass(cls, sort)) <= 1 + 1e-9, sort
     for lengths in (p.ANY_LENGTH, p.SOME_LENGTH, p.MOSTLY_EMPTY, p.RELATIONS_LENGTH):
         assert sum(lengths) + lengths[-1] <= 1 + 1e-9  # The last share halves from there on.
-    assert (2.0 ** -listing.statements(LANGUAGE, 9).bits).sum() < 1
-    assert (2.0 ** -listing.properties(LANGUAGE)[1]).sum() < 1
+    assert (2.0 ** -candidates.statements(LANGUAGE, 9).bits).sum() < 1
+    assert (2.0 ** -candidates.properties(LANGUAGE)[1]).sum() < 1
     # Some, of one property, which is a concept: one of two views, and one of its three.
     assert s.Some((red,)).bits(LANGUAGE) == pytest.approx(-np.log2(0.26 * 0.52 * 0.5 / 2 / 3))
 

@@ -27,7 +27,7 @@ from trainables.rules.grammar.properties import Has, InPlace
 from trainables.rules.grammar.statements import Amount, And, Earlier, Every, Odd, Or, Some
 from trainables.rules.grammar.writing import in_english
 from trainables.rules.learning import Examples, Learning
-from trainables.rules.search.finding import Effort, find_rule
+from trainables.rules.search.find_rule import Effort, find_rule
 
 EFFORT = Effort(1, 16, 8)
 
@@ -185,7 +185,7 @@ def test_a_rule_comes_with_its_verdict_and_only_if_it_beats_chance(count, flippe
     scenes = random_scenes(count, 1, most=3)
     labels = np.array([bool(coloured(scene, RED)) for scene in scenes]) ^ (np.arange(count) < flipped)
     learning = Learning(LANGUAGE, {}, EFFORT, 0.2, lambda scenes: [""] * len(scenes))
-    shown = described(learning.rule_for(0, Examples(truth_of(scenes).scenes, labels), None), NAMES, 0.2)
+    shown = described(learning.rule_for(0, Examples(truth_of(scenes).scenes, labels), None), NAMES).as_json()
     assert shown["english"] == english
     assert shown["prolog"] == ("task_1(S) :- some(S, [red])." if "red" in english else "")
     assert shown["fits"] == (shown["verdict"] == "well supported") == (count == 120)

@@ -20,9 +20,9 @@ from datagen.storage.result import Result
 from tests.streams import build_job, build_stream
 from tests.tiny_models import tiny_clip, tiny_timm, tiny_vit
 from trainables import Method, MethodConfig, Needs, Phase, Prediction, check_method
-from trainables.jobs.entry import run_job
 from trainables.jobs.job import Resources
-from trainables.jobs.registry import build_method
+from trainables.jobs.run_job import run_job
+from trainables.registry import build_method
 from trainables.training.loop import Learner, run_tasks
 from trainables.training.stream import Stream
 

@@ -11,11 +11,11 @@ from benchmarks.operations import Operations
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
 from tests.streams import SMALL_CEM, build_job, build_stream
-from trainables.jobs.entry import run_job, run_stack
 from trainables.jobs.job import Resources, stacks
-from trainables.jobs.registry import build_method
+from trainables.jobs.run_job import run_job, run_stack
 from trainables.method import Needs
 from trainables.parts import wide_linear
+from trainables.registry import build_method
 from trainables.training import stack
 from trainables.training.loop import Learner, phases
 from trainables.training.stream import Stream

@@ -17,12 +17,14 @@ from datagen.storage.result import Result
 from tests.streams import build_job, build_stream
 from tests.trainables.mc2.class_streams import SMALL_MC2, named_stream, untrained
 from trainables.cem import objective as cem
-from trainables.jobs.entry import run_job
+from trainables.evaluation.scoring import score_run
 from trainables.jobs.job import Resources
 from trainables.jobs.rendezvous import process_group
-from trainables.metrics.scoring import score_run
+from trainables.jobs.run_job import run_job
 from trainables.training import loop
 from trainables.training.worker_group import WorkerGroup
+
+pytestmark = pytest.mark.slow
 
 METHODS = ["cem", "cnn", "mc2", "mc2-linear"]
 RESUMED = ["cem", "mc2"]
@@ -186,7 +188,10 @@ def test_a_run_resumes_with_another_number_of_workers(ranks, jobs, name):
     expected = Result(job.folder / "alone")
     for way in ("one-then-two", "two-then-one"):
         result = Result(job.folder / way)
-        assert score_run(result)["accuracy_matrix"] == score_run(expected)["accuracy_matrix"]
+        assert (
+            score_run(result).scores.as_json()["accuracy_matrix"]
+            == score_run(expected).scores.as_json()["accuracy_matrix"]
+        )
         np.testing.assert_allclose(result.meta()["losses"], expected.meta()["losses"], rtol=1e-3)
         held, wanted = (load(each.read("model/model.safetensors")) for each in (result, expected))
         assert torch.equal(held["buffer.ids"], wanted["buffer.ids"])

@@ -20,7 +20,7 @@ from trainables.rules.grammar.statements import (
     Statement,
     all_of,
 )
-from trainables.rules.search.coding import Code, Table
+from trainables.rules.search.mdl import Code, Table
 
 _REDRAWN = 400
 _MOST_SHARED = 100

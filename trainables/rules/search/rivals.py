@@ -10,8 +10,8 @@ from trainables.rules.grammar.properties import Has
 from trainables.rules.grammar.relations import Far, Near
 from trainables.rules.grammar.statements import ALWAYS, NEVER, And, Or, Some, Statement
 from trainables.rules.scenes import Scenes
-from trainables.rules.search.coding import Code, Table
-from trainables.rules.search.listing import concepts
+from trainables.rules.search.candidates import concepts
+from trainables.rules.search.mdl import Code, Table
 from trainables.rules.search.narrowing import redrawn
 
 _MARGIN = 4.0

@@ -28,8 +28,8 @@ from trainables.rules.grammar.statements import (
     all_of,
     negated,
 )
-from trainables.rules.search import listing
-from trainables.rules.search.coding import Code, Found, Table
+from trainables.rules.search import candidates
+from trainables.rules.search.mdl import Code, Found, Table
 
 _KEPT, _GROWN, _REFINED = 60, 24, 6
 """Of each scan: how many statements are kept, how many kinds are grown further, and how many partners refined."""
@@ -117,10 +117,10 @@ def _table(
 
 def _refinements(partnered: Partnered, language: Language) -> Iterator[Partnered]:
     """With one more relation, one more concept for the partner, or another distance."""
-    for relation in listing.relations(language):
+    for relation in candidates.relations(language):
         if relation not in partnered.relations:
             yield replace(partnered, relations=(*partnered.relations, relation))
-    for concept in listing.concepts(language):
+    for concept in candidates.concepts(language):
         yield from (
             replace(partnered, others=(*partnered.others, each)) for each in (concept, Lacks(concept))
         )
@@ -139,11 +139,11 @@ def about_objects(truth: Truth, language: Language, judge: Judge) -> list[Statem
     def properties(items: Sequence[Property]) -> Table[Property]:
         return _table(items, lambda each: each.bits(language), lambda each: truth.objects((each,)))
 
-    listed, bits = listing.properties(language)
+    listed, bits = candidates.properties(language)
     short = np.flatnonzero(bits < judge.most_bits + log2(Some.share))
     holds = np.array([truth.objects((listed[at],)) for at in short])
     parts = Table([listed[at] for at in short], bits[short], holds).distinct()
-    subjects = kinds(listing.subjects(language)).distinct()
+    subjects = kinds(candidates.subjects(language)).distinct()
     picks = newest = _scan(subjects, parts, judge)
     for _ in range(_OBJECT_STEPS):
         partners = list(dict.fromkeys(pick.part for pick in newest if isinstance(pick.part, Partnered)))
@@ -215,7 +215,9 @@ def _comparisons(counted: Table[Kind], judge: Judge) -> list[Statement]:
     return [(AsMany if equal else More)(numbers[first], numbers[second]) for equal, first, second in chosen]
 
 
-def about_groups(truth: Truth, listed: listing.Listed, language: Language, judge: Judge) -> list[Statement]:
+def about_groups(
+    truth: Truth, listed: candidates.Listed, language: Language, judge: Judge
+) -> list[Statement]:
     exist = truth.scenes.groups[1]
     if len(exist) < 2:
         return []

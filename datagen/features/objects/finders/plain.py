@@ -12,8 +12,8 @@ from scipy import ndimage
 from datagen.common.errors import UserError
 from datagen.features.objects.finders.background import Background, distance, fit_background
 from datagen.features.objects.finders.flat import EIGHT_WAYS, SPECK, flat_parts
+from datagen.features.objects.finders.merge_parts import is_one_object
 from datagen.features.objects.finders.soft import faintest_ink, from_the_border, ink_of, soft_parts
-from datagen.features.objects.finders.wholes import is_one_object
 from datagen.features.objects.found import from_map
 from datagen.protocol.found import Found, Window
 

@@ -1,1 +1,0 @@
-"""The work of the data and feature stages, and its way to Ray Data."""

@@ -1,1 +1,0 @@
-"""Where a stage's work runs: on Ray, or in this process."""

@@ -1,1 +1,0 @@
-"""The commands that print and draw what a saved model answers."""

@@ -1,0 +1,1 @@
+"""How far a running sweep has come, and how long it will take."""

@@ -1,1 +1,0 @@
-"""A sweep from its options to its results: admission, the forecast, the five stages in order, and its progress."""

@@ -1,1 +1,0 @@
-"""Numbers from stored outputs. Nothing here trains or predicts."""
