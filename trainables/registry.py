@@ -48,9 +48,9 @@ def method_code(cls: type[Method], config: Mapping[str, Any]) -> list[int | str]
     """What stands for a method's code in keys: the `version` of each built-in class, and a hash of a user's own."""
     versions = [vars(base).get("version") for base in cls.__mro__ if plugins.is_ours(base.__module__)]
     code = [version for version in versions if version]
-    own = [] if plugins.is_ours(cls.__module__) else [cls]
-    own += map(plugins.load, cls.imports(cls.Config.model_validate(config)))
-    return [*code, *map(plugins.source_hash, own)]
+    of_the_user = [] if plugins.is_ours(cls.__module__) else [cls]
+    of_the_user += map(plugins.load, cls.imports(cls.Config.model_validate(config)))
+    return [*code, *map(plugins.source_hash, of_the_user)]
 
 
 def build_method(

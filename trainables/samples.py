@@ -147,11 +147,11 @@ class Samples:
         A label that is not known is NaN.
         """
         labels = table[upload(self.labels, table.device)]
-        if own := self.source.own_concepts:
-            known = own.columns < table.shape[1]
-            values = own.values[np.searchsorted(own.ids, self.ids)][:, known]
+        if labelled := self.source.own_concepts:
+            known = labelled.columns < table.shape[1]
+            values = labelled.values[np.searchsorted(labelled.ids, self.ids)][:, known]
             values = np.where(values == NOT_KNOWN, np.nan, values).astype(np.float32)
-            labels[:, torch.from_numpy(own.columns[known])] = torch.from_numpy(values).to(labels)
+            labels[:, torch.from_numpy(labelled.columns[known])] = torch.from_numpy(values).to(labels)
         return labels
 
     def chunks(self, size: int = 256) -> Iterator["Samples"]:

@@ -20,13 +20,13 @@ from datagen.common.plugins import is_ours, search_also, written_modules
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef)
 
 
-def importable_name(own: Any) -> str:
+def importable_name(defined: Any) -> str:
     """`module:Name`. One that no module offers is first written out, with the definitions and values it uses."""
-    if _is_importable(own):
-        _note_import_root(own.__module__)
-        return f"{own.__module__}:{own.__name__}"
+    if _is_importable(defined):
+        _note_import_root(defined.__module__)
+        return f"{defined.__module__}:{defined.__name__}"
     module = _Module()
-    module.add(own.__name__, own)
+    module.add(defined.__name__, defined)
     text = "\n\n\n".join(module.statements) + "\n"
     name = f"notebook_{content_key(text)}"
     file = written_modules() / name / f"{name}.py"
@@ -34,12 +34,12 @@ def importable_name(own: Any) -> str:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8")
         importlib.invalidate_caches()
-    return f"{name}:{own.__name__}"
+    return f"{name}:{defined.__name__}"
 
 
-def _is_importable(own: Any) -> bool:
-    module = sys.modules.get(getattr(own, "__module__", None) or "__main__")
-    is_there = getattr(module, getattr(own, "__name__", ""), None) is own
+def _is_importable(defined: Any) -> bool:
+    module = sys.modules.get(getattr(defined, "__module__", None) or "__main__")
+    is_there = getattr(module, getattr(defined, "__name__", ""), None) is defined
     return is_there and module is not sys.modules["__main__"]
 
 
@@ -71,12 +71,12 @@ class _Module:
         else:
             self.statements.append(_as_import(name, value) or f"{name} = {_literal(name, value)}")
 
-    def _define(self, name: str, own: Any) -> None:
-        source, scope = ast.unparse(_definition(own)), _scope(own)
+    def _define(self, name: str, defined: Any) -> None:
+        source, scope = ast.unparse(_definition(defined)), _scope(defined)
         for used in dict.fromkeys(_global_names(symtable.symtable(source, "", "exec"))):
             if used in scope and scope[used] is not getattr(builtins, used, builtins):
                 self.add(used, scope[used])
-        self.statements += [source, *([f"{name} = {own.__name__}"] if name != own.__name__ else [])]
+        self.statements += [source, *([f"{name} = {defined.__name__}"] if name != defined.__name__ else [])]
 
 
 def _literal(name: str, value: Any) -> str:
@@ -100,50 +100,54 @@ def _as_import(name: str, value: Any) -> str | None:
 
 
 def _global_names(table: symtable.SymbolTable) -> Iterator[str]:
-    yield from (own.get_name() for own in table.get_symbols() if own.is_global() and own.is_referenced())
+    yield from (
+        symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()
+    )
     for child in table.get_children():
         yield from _global_names(child)
 
 
-def _functions(own: Any) -> list[FunctionType]:
+def _functions(defined: Any) -> list[FunctionType]:
     """Those that are written in it."""
-    members = list(vars(own).values()) if isinstance(own, type) else [own]
+    members = list(vars(defined).values()) if isinstance(defined, type) else [defined]
     members = [each.__func__ if isinstance(each, staticmethod | classmethod) else each for each in members]
     functions = [inspect.unwrap(each) for each in members if isinstance(each, FunctionType)]
-    return [each for each in functions if each.__code__.co_qualname.startswith(own.__qualname__)]
+    return [each for each in functions if each.__code__.co_qualname.startswith(defined.__qualname__)]
 
 
-def _scope(own: Any) -> dict[str, Any]:
+def _scope(defined: Any) -> dict[str, Any]:
     """What the names in its source stand for now."""
-    scope = dict(vars(sys.modules.get(own.__module__) or sys.modules["__main__"]))
-    for function in _functions(own):
+    scope = dict(vars(sys.modules.get(defined.__module__) or sys.modules["__main__"]))
+    for function in _functions(defined):
         scope |= function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
-    if isinstance(own, type):  # One that is defined in a function may use others from there.
-        parts = [each for each in (*own.__bases__, *vars(own).values()) if isinstance(each, type)]
+    if isinstance(defined, type):  # One that is defined in a function may use others from there.
+        parts = [each for each in (*defined.__bases__, *vars(defined).values()) if isinstance(each, type)]
         scope |= {
             each.__name__: each for each in parts if each.__name__ not in scope or not _is_importable(each)
         }
     return scope
 
 
-def _definition(own: Any) -> ast.stmt:
+def _definition(defined: Any) -> ast.stmt:
     """A notebook may hold several of its name. Its functions know in which they stand, and else it is the last."""
-    if functions := _functions(own):
+    if functions := _functions(defined):
         code = functions[0].__code__
         sources, line = [_text_of(code.co_filename)], code.co_firstlineno
     else:
-        module = vars(sys.modules[own.__module__])
+        module = vars(sys.modules[defined.__module__])
         sources, line = module.get("_ih") or [_text_of(module.get("__file__", ""))], None  # IPython's cells.
     for source in reversed(sources):
         with suppress(SyntaxError):
             nodes = [node for node in ast.walk(ast.parse(source)) if isinstance(node, _DEFINITIONS)]
             for node in sorted(nodes, key=lambda node: -node.lineno):
                 first = min(each.lineno for each in (node, *node.decorator_list))
-                if node.name == own.__name__ and (line is None or first <= line <= (node.end_lineno or line)):
+                if node.name == defined.__name__ and (
+                    line is None or first <= line <= (node.end_lineno or line)
+                ):
                     return node
     raise UserError(
-        f"Python has not kept the source of {own.__name__}, which workers and saved models need. Define it in a "
-        "notebook or a .py file."
+        f"Python has not kept the source of {defined.__name__}, which workers and saved models need. "
+        "Define it in a notebook or a .py file."
     )
 
 

@@ -17,11 +17,11 @@ _MOST_LISTED = 1000
 
 def read_aliases(path: Path, classes: Classes) -> dict[str, str]:
     """By class, its entry. Lines for other classes, and a header, are passed over."""
-    owners = {spelling(own): name for name in classes.names for own in classes.aliases.get(name, ())}
+    owners = {spelling(alias): name for name in classes.names for alias in classes.aliases.get(name, ())}
     owners |= {spelling(name): name for name in classes.names}
     found: dict[str, str] = {}
-    for own, entry in _pairs(path, classes):
-        if entry and (name := owners.get(spelling(own))) and found.setdefault(name, entry) != entry:
+    for class_name, entry in _pairs(path, classes):
+        if entry and (name := owners.get(spelling(class_name))) and found.setdefault(name, entry) != entry:
             raise UserError(f"{path} gives the class {name!r} both {found[name]!r} and {entry!r}. Keep one.")
     if not found:
         raise UserError(
@@ -60,10 +60,11 @@ def nearest_entries(classes: Classes, missing: Sequence[str], unused: Sequence[s
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     for name in missing[:_MOST_LISTED]:
         words = [word for each in (name, *classes.aliases.get(name, ())) for word in words_for(each)]
-        own = list(map(_triples, words))
+        word_triples = list(map(_triples, words))
         rivals = {entry: other for entry, other in pieces.items() if not classes.is_a_namesake(name, entry)}
         likeness = {
-            entry: max(_likeness(each, other) for each in own) for entry, other in (rivals or pieces).items()
+            entry: max(_likeness(each, other) for each in word_triples)
+            for entry, other in (rivals or pieces).items()
         }
         writer.writerow((name, max(likeness, key=likeness.__getitem__)))
     return text.getvalue()

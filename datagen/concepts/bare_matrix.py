@@ -41,8 +41,8 @@ def read_bare_matrix(entries: Entries, lines: Sequence[Line], classes: Classes) 
     concepts = _the_list(path, of_concepts, width, "concepts")
     for name, line in zip(names, lines, strict=True):
         pairs, where = zip(concepts, line.cells, strict=True), f"{path}, line {line.number}"
-        own = [concept for concept, cell in pairs if entries.is_present(cell, where)]
-        entries.own(name, line.number).extend(own)
+        present = [concept for concept, cell in pairs if entries.is_present(cell, where)]
+        entries.own(name, line.number).extend(present)
     missing = [names[at] for at, line in enumerate(lines) if -1 in map(value_of, line.cells)]
     entries.skipped += counted(f"Classes in {path.name} with a missing value (-1), taken as absent", missing)
 

@@ -14,7 +14,7 @@ def keep_subset(
     subset: str | Sequence[str | int], lists: ConceptLists, upfront: Sequence[str], numbered: Sequence[str]
 ) -> tuple[ConceptLists, list[str]]:
     """`lists` and `upfront` without the other concepts. A number stands for that one of `numbered`, from 1."""
-    known = dict.fromkeys([*upfront, *(concept for own in lists.by_class.values() for concept in own)])
+    known = dict.fromkeys([*upfront, *(concept for listed in lists.by_class.values() for concept in listed)])
     alike: dict[str, list[str]] = {}
     for concept in known:
         alike.setdefault(name_key(concept), []).append(concept)
@@ -40,9 +40,9 @@ def _by_number(where: str, number: str, numbered: Sequence[str]) -> str:
 
 
 def _only(kept: set[str], by_class: dict[str, list[str]]) -> dict[str, list[str]]:
-    shortened = {name: [each for each in own if each in kept] for name, own in by_class.items()}
-    for name, own in shortened.items():
-        if not own:
+    shortened = {name: [each for each in listed if each in kept] for name, listed in by_class.items()}
+    for name, remaining in shortened.items():
+        if not remaining:
             raise UserError(f"`concepts.subset` leaves the class {name!r} no concept. Add one of its own.")
     return shortened
 

@@ -55,7 +55,7 @@ def _is_heading(cell: str) -> bool:
 def _is_of_values(table: Table) -> bool:
     """All but its first column."""
     columns = table.columns[1:]
-    return all(holds_values(column.cells) for column in columns) and any(own.values for own in columns)
+    return all(holds_values(column.cells) for column in columns) and any(each.values for each in columns)
 
 
 def _has_a_column_for_each_class(table: Table, classes: Classes) -> bool:
@@ -96,7 +96,7 @@ def _read_by_column(entries: Entries, table: Table) -> None:
 
 
 def _read_under_header(entries: Entries, table: Table, classes: Classes) -> None:
-    table.check_distinct([own.heading for own in table.columns if not _CONCEPT.fullmatch(own.key)])
+    table.check_distinct([each.heading for each in table.columns if not _CONCEPT.fullmatch(each.key)])
     listing, others = _listing_columns(table.columns), []
     for column in table.columns:
         if column.heading == ORIGIN:
@@ -110,7 +110,9 @@ def _read_under_header(entries: Entries, table: Table, classes: Classes) -> None
     others.remove(names := _class_column(others, classes))
     reader = _Reader(entries, table, names)
     read = reader.pairs(listing, others) if listing else reader.matrix(others)
-    entries.skipped += unread_note(table.path, [own.name for own in others if own not in read and own.values])
+    entries.skipped += unread_note(
+        table.path, [other.name for other in others if other not in read and other.values]
+    )
 
 
 def _listing_columns(columns: Sequence[Column]) -> list[Column]:
@@ -143,18 +145,20 @@ class _Reader:
         lists = zip(*map(_lists_in, listing), strict=True)
         said: dict[tuple[str, str], bool] = {}
         for row, (line, name, cells) in enumerate(zip(table.body, self.names.cells, lists, strict=True)):
-            own = [*chain(*cells), *_texts(entries, line, [column.at for column in across])]
+            texts = [*chain(*cells), *_texts(entries, line, [column.at for column in across])]
             is_present = all(self._says_yes(row, column) for column in presence)
-            for concept in own:
+            for concept in texts:
                 if said.setdefault((name, concept), is_present) != is_present:
                     problem = f"an earlier row says the opposite of {name!r} and {concept!r}"
                     raise UserError(f"{table.where(row)}: {problem}. Keep one.")
-            entries.own(name, line.number).extend(own if is_present else [])
+            entries.own(name, line.number).extend(texts if is_present else [])
         return across + presence
 
     def matrix(self, others: list[Column]) -> list[Column]:
         """A column for each concept; or without numbers, a column for each kind of concept, such as `colour`."""
-        others = [own for own in others if not (_COUNTER.fullmatch(own.key) and holds_values(own.cells))]
+        others = [
+            other for other in others if not (_COUNTER.fullmatch(other.key) and holds_values(other.cells))
+        ]
         flags = [column for column in others if column.key and holds_values(column.cells)]
         if any(column.values for column in flags):
             self._read_flags(flags)
@@ -201,7 +205,7 @@ class _Reader:
                     f"{self.table.where(row)}: {name!r} has a row already. Keep one; or for a row for "
                     "each pair, call the columns `class`, `concept` and `present`."
                 )
-            entries.own(name, line.number).extend(own.heading for own in flags if self._says_yes(row, own))
+            entries.own(name, line.number).extend(flag.heading for flag in flags if self._says_yes(row, flag))
         used = set(chain(*entries.by_key.values()))
         idle = [column.heading for column in flags if column.heading not in used]
         entries.skipped += counted(f"Concepts in {entries.path.name} that no class has", idle)
@@ -209,10 +213,12 @@ class _Reader:
     def _read_kinds(self, columns: list[Column]) -> None:
         has_several = sum(bool(column.key) for column in self.table.columns) > 2
         for row, (line, name) in enumerate(zip(self.table.body, self.names.cells, strict=True)):
-            own = self.entries.own(name, line.number)
+            class_concepts = self.entries.own(name, line.number)
             for column in columns:
                 if cell := column.cells[row]:
-                    own.append(f"{column.heading}: {cell}" if column.heading and has_several else cell)
+                    class_concepts.append(
+                        f"{column.heading}: {cell}" if column.heading and has_several else cell
+                    )
 
 
 def _lists_in(column: Column) -> list[list[str]]:

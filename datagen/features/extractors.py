@@ -46,7 +46,9 @@ def as_vector(sample: bytes) -> np.ndarray:
 
 
 def _copy_shard(sets: Sequence[FeatureSet], shard: Shard) -> None:
-    vectors = np.stack([as_vector(own) for own in StoredData(sets[0].data).read(shard, ["image"])["image"]])
+    vectors = np.stack(
+        [as_vector(encoded) for encoded in StoredData(sets[0].data).read(shard, ["image"])["image"]]
+    )
     for features in sets:
         (arrays := ShardArrays(features, shard)).put(0, slice(None), {"pooled": vectors})
         arrays.write({})

@@ -83,17 +83,24 @@ def object_warnings(features: FeatureSet, groups: Sequence[Sequence[Shard]]) -> 
     if not features.objects:
         return []
     results = [[shard_result(features.folder, shard) for shard in group] for group in groups]
-    metas = [[each.meta() for each in own if each.folder.exists(each.manifest)] for own in results]
-    tallies = [[Tally(*each) for meta in own for each in meta.get("tallies", ())] for own in metas]
-    used = [line for own in metas for meta in own for line in meta.get("labels", ())]
+    metas = [
+        [each.meta() for each in shard_results if each.folder.exists(each.manifest)]
+        for shard_results in results
+    ]
+    tallies = [
+        [Tally(*each) for meta in shard_metas for each in meta.get("tallies", ())] for shard_metas in metas
+    ]
+    used = [line for shard_metas in metas for meta in shard_metas for line in meta.get("labels", ())]
     return warnings_about(tallies) + unused_labels(features.objects.labelled, used)
 
 
 def _found(images: Sequence[Image.Image], extractor: ObjectExtractor, kept: Result) -> list[Found | str]:
     if not kept.is_complete():
         found = extractor.find(images)
-        files = {f"{at}.npz": _packed(own) for at, own in enumerate(found) if isinstance(own, Found)}
-        kept.write(files, {"refusals": [own if isinstance(own, str) else None for own in found]})
+        files = {
+            f"{at}.npz": _packed(objects) for at, objects in enumerate(found) if isinstance(objects, Found)
+        }
+        kept.write(files, {"refusals": [objects if isinstance(objects, str) else None for objects in found]})
     refusals = kept.meta()["refusals"]
     return [_unpacked(kept.read(f"{at}.npz")) if why is None else why for at, why in enumerate(refusals)]
 

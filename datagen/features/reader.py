@@ -78,7 +78,7 @@ class FeatureReader:
 
         def fetch() -> None:
             with suppress(OSError, UserError):  # `read` meets the same fault, and reports it.
-                for shard, kind in product(shards, (own for own in kinds if not self._is_implied(own))):
+                for shard, kind in product(shards, (each for each in kinds if not self._is_implied(each))):
                     path = shard_result(self._folder, self._shards[shard]).local_file(f"{kind}.npy")
                     with (
                         path.open("rb") as file,

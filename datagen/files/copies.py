@@ -45,7 +45,7 @@ def near_copies(photos: Sequence[Photo], found: Survey, read: Read, memos: Folde
         return memos.read_sealed(memo)["copies"]
     distinct = [rows[digest] for digest in digests]
     sets = _sets_of_copies([photos[row] for row in distinct], found[distinct], read) if distinct[1:] else []
-    copies = {digests[at]: digests[own[0]] for own in sets if len(own) > 1 for at in own}
+    copies = {digests[at]: digests[members[0]] for members in sets if len(members) > 1 for at in members}
     with suppress(OSError, UserError):  # Without a memo the next run is only slower.
         memos.write_sealed(memo, {"copies": copies})
     return copies
@@ -69,9 +69,9 @@ def _sets_of_copies(photos: Sequence[Photo], found: Survey, read: Read) -> list[
 
     matches: dict[int, list[tuple[float, int]]] = {}
     for pair in _likely_pairs(found):
-        if (own := mismatch(*pair)) < 1:
+        if (difference := mismatch(*pair)) < 1:
             poorer, better = sorted(pair, key=quality)
-            matches.setdefault(poorer, []).append((own, better))
+            matches.setdefault(poorer, []).append((difference, better))
     ties = Ties(len(photos))
     for poorer, candidates in matches.items():
         ties.join(poorer, min(candidates)[1])
@@ -158,6 +158,6 @@ def _excess(first: np.ndarray, second: np.ndarray, rounding: float, resampling: 
     colour = np.abs(gaussian_filter(first - second, (3, 3, 0))).max() / (8 + 0.7 * rounding + 3 * resampling)
     # A copy loses fine grain, and gains none. Two exposures each have their own.
     grain, other = brightness - smooth
-    own, others, shared = uniform_filter(np.stack([grain**2, other**2, grain * other]), (0, 5, 5))
-    unshared = np.median(np.sqrt((np.minimum(own, others) - shared).clip(0))) / (1.5 + rounding / 4)
+    variance, others, shared = uniform_filter(np.stack([grain**2, other**2, grain * other]), (0, 5, 5))
+    unshared = np.median(np.sqrt((np.minimum(variance, others) - shared).clip(0))) / (1.5 + rounding / 4)
     return float(max(outline, colour, unshared))

@@ -56,12 +56,14 @@ class Classes:
     def is_a_namesake(self, name: str, key: str) -> bool:
         """Whether `key` is a word of that WordNet class which may as well stand for another."""
         ids = filter(is_wordnet_id, self.aliases.get(name, ()))
-        return any(name not in (key, f"{key} ({own})") and may_mean_another(own, key) for own in ids)
+        return any(name not in (key, f"{key} ({each})") and may_mean_another(each, key) for each in ids)
 
     def match(self, path: Path, keys: Collection[str]) -> dict[str, str]:
         """The key of each class that has one. A key that spells a class exactly stands for no other."""
         spelled = {spelling(key): key for key in keys} | {key: key for key in keys}
-        chosen = {name: spelled.get(own) or spelled.get(spelling(own)) for name, own in self.entries.items()}
+        chosen = {
+            name: spelled.get(entry) or spelled.get(spelling(entry)) for name, entry in self.entries.items()
+        }
         found = {name: key for name, key in chosen.items() if key}
         self._pair(path, keys, found, lambda name: {name_key(name)}, with_aliases=False)
         self._pair(path, keys, found, lambda name: {spelling(name)})
@@ -91,8 +93,8 @@ class Classes:
         for name in (
             name for name in dict.fromkeys(self.names) if name not in found and name not in self.entries
         ):
-            own = self._forms(name, forms) if with_aliases else forms(name)
-            near = dict.fromkeys(key for form in sorted(own) for key in alike.get(form, ()))
+            spellings = self._forms(name, forms) if with_aliases else forms(name)
+            near = dict.fromkeys(key for form in sorted(spellings) for key in alike.get(form, ()))
             if fits := [key for key in near if may_stand_for(name, key)]:
                 _claim(path, name, fits, owners)
         found.update({name: key for key, name in owners.items()})

@@ -26,14 +26,14 @@ def census_of_stored(data: StoredData, description: Description) -> Census:
     places: dict[str, tuple[Shard, int]] = {}
     for group, name in enumerate(description.groups):
         for shard in data.shards(group):
-            table, own = data.read(shard, ["label", "scene"]), []
+            table, in_shard = data.read(shard, ["label", "scene"]), []
             for row, image in enumerate(images_of(shard)):
                 digest = hashlib.sha256(image).hexdigest()
                 title = table["scene"][row] or f"{name}, {shard.name}, row {row}"
                 places[digest] = shard, row
-                own.append(Photo(title, digest, len(image)))
+                in_shard.append(Photo(title, digest, len(image)))
                 seen.append(Seen(group, shard.split, table["label"][row], digest, title))
-            photos.append(own)
+            photos.append(in_shard)
 
     def read(photo: Photo) -> bytes:
         shard, row = places[photo.digest]

@@ -226,7 +226,7 @@ class _Composer:
         return self.error(line, f"`{written}` looks like a number with a decimal comma. {fix}")
 
     def mapping(self, line: int, depth: int) -> _Node:
-        own: dict[str, tuple[int, _Node]] = {}
+        entries: dict[str, tuple[int, _Node]] = {}
         merged: dict[str, tuple[int, _Node]] = {}
         last: Any = None
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
@@ -246,11 +246,11 @@ class _Composer:
             )
             if key == "<<" and not event.style:
                 merged |= {name: entry for name, entry in self.bases(at, value).items() if name not in merged}
-            elif key in own:
-                raise self.error(at, f"duplicate key {key!r} (first on line {own[key][0]}). Remove one.")
+            elif key in entries:
+                raise self.error(at, f"duplicate key {key!r} (first on line {entries[key][0]}). Remove one.")
             else:
-                own[key] = (at, value)
-        return _Node(dict, line, merged | own)
+                entries[key] = (at, value)
+        return _Node(dict, line, merged | entries)
 
     def bases(self, line: int, value: _Node) -> dict[str, tuple[int, _Node]]:
         """The entries that `<<: value` merges in. Of several maps, the first to have a key wins."""

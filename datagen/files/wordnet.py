@@ -65,8 +65,8 @@ def imagenet100_ids() -> list[str]:
 def may_mean_another(wordnet_id: str, word: str) -> bool:
     """Whether another of ImageNet's classes has as good a claim to the word: `cardigan` is a dog and a garment."""
     ranks = _ranks().get(name_key(word), {})
-    own = name_key(word) != name_key(synonyms(wordnet_id).partition(",")[0])
-    return any(is_later <= own for other, is_later in ranks.items() if other != wordnet_id)
+    is_synonym = name_key(word) != name_key(synonyms(wordnet_id).partition(",")[0])
+    return any(is_later <= is_synonym for other, is_later in ranks.items() if other != wordnet_id)
 
 
 @cache

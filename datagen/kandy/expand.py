@@ -110,7 +110,9 @@ class Expander:
             props = [prop for bit, prop in enumerate(props) if chosen >> bit & 1]
         options = {name: allowed or self.attributes[name] for name, allowed in props}
         return shared | {
-            name: self.rng.choice(own) for name, own in options.items() if shared.get(name) not in own
+            name: self.rng.choice(choices)
+            for name, choices in options.items()
+            if shared.get(name) not in choices
         }
 
     def _spend(self, entries: int) -> None:

@@ -62,9 +62,9 @@ def _statistics(tasks: Sequence[Sequence[Sample]], names: Sequence[str]) -> Iter
     for index, (name, samples) in enumerate(zip(names, tasks, strict=True)):
         yield f"Task {index}: {name}"
         for split in SPLITS:
-            own = [sample for sample in samples if sample.split == split]
-            positive, supervised = sum(s.label for s in own), sum(s.supervised for s in own)
-            yield f"  {split}: {len(own)} samples, {positive} positive, {supervised} supervised"
+            of_split = [sample for sample in samples if sample.split == split]
+            positive, supervised = sum(s.label for s in of_split), sum(s.supervised for s in of_split)
+            yield f"  {split}: {len(of_split)} samples, {positive} positive, {supervised} supervised"
 
 
 def parse_symbol(text: str, where: str) -> Scene:

@@ -103,7 +103,7 @@ class KandyFolder:
         return [f"These are not among the true concepts: {unknown}. Give `data.config` to add them."]
 
     def _unread_columns(self) -> list[str]:
-        entries = [entry for own in self._entries.values() for entry in own]
+        entries = [entry for entries in self._entries.values() for entry in entries]
         filled = dict.fromkeys(name for entry in entries for name, value in entry.more.items() if value)
         return unread_note(Path(_ANNOTATIONS), [name for name in filled if name not in self._columns])
 

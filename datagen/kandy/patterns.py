@@ -43,8 +43,10 @@ def find_patterns(root: Path) -> Patterns:
         ]
         for folder in (folder for folder in level if folder.name.lower() in _LABELS):
             split = _SPLITS.get(folder.parent.name.lower()) if folder.parent != root else None
-            own = patterns.setdefault(folder.parents[bool(split)], {})
-            if (first := own.setdefault((split or "train", _LABELS[folder.name.lower()]), folder)) != folder:
+            by_split = patterns.setdefault(folder.parents[bool(split)], {})
+            if (
+                first := by_split.setdefault((split or "train", _LABELS[folder.name.lower()]), folder)
+            ) != folder:
                 raise UserError(f"{first} and {folder} hold the same split and label. Merge them.")
     return patterns
 
@@ -63,20 +65,20 @@ class PatternFolder:
     """The scale of greys of more than 8 bits. `describe` finds it, unless a saved model has given its own."""
 
     def describe(self) -> Description:
-        files = [photo for own in self._chosen.values() for _, _, photo in own]
+        files = [photo for pattern in self._chosen.values() for _, _, photo in pattern]
         self._images.check(files, lambda photo: self.root / photo.path)
         train = (photo for split, _, photo in chain(*self._chosen.values()) if split == "train")
         self.greys = self.greys or self._images.grey_range(train)
         content = [
-            [(split, label, printable(p.path), p.digest) for split, label, p in own]
-            for own in self._chosen.values()
+            [(split, label, printable(p.path), p.digest) for split, label, p in pattern]
+            for pattern in self._chosen.values()
         ]
         names = [printable(task.resolve().name) for task in self._chosen]
         size = sum(photo.size for photo in files) // len(files)
         seen = [
             Seen(group, split, label, self._original(photo), printable(photo.path))
-            for group, own in enumerate(self._chosen.values())
-            for split, label, photo in own
+            for group, pattern in enumerate(self._chosen.values())
+            for split, label, photo in pattern
         ]
         return Description(
             "binary",
@@ -98,7 +100,7 @@ class PatternFolder:
         return notes
 
     def _skipped(self) -> list[str]:
-        used = {folder for own in self.patterns.values() for folder in own.values()}
+        used = {folder for pattern in self.patterns.values() for folder in pattern.values()}
         stray = sorted(
             path.relative_to(self.root) for path in images_under(self.root) if path.parent not in used
         )

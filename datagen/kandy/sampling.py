@@ -48,8 +48,8 @@ def draw_task(task: Task, config: Config, seed: int) -> tuple[Splits, list[str]]
                 f"were split first, then {how} inside each split."
             )
         for split, share in _shares(len(pool), quota).items():
-            own, pool = pool[:share], pool[share:]
-            splits[split] += [(own[index % share], label) for index in range(quota[split])]
+            dealt, pool = pool[:share], pool[share:]
+            splits[split] += [(dealt[index % share], label) for index in range(quota[split])]
     for scenes in splits.values():
         rng.shuffle(scenes)
     return splits, notes

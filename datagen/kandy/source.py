@@ -149,9 +149,12 @@ class KandySource:
             few = replace(task, sizes={"train": 0, "val": max(2, size), "test": 0})
             draw = _painter(task)
             with self._blame(index):
-                own, noise = [scene for scene, _ in draw_task(few, plan.config, seed)[0]["val"]], Random(seed)
-                images += [draw(scene, plan.config, noise) for scene in own]
-            scenes += own
+                drawn, noise = (
+                    [scene for scene, _ in draw_task(few, plan.config, seed)[0]["val"]],
+                    Random(seed),
+                )
+                images += [draw(scene, plan.config, noise) for scene in drawn]
+            scenes += drawn
         verdicts = []
         for index, rule in enumerate(self.rules()):
             try:
@@ -161,7 +164,8 @@ class KandySource:
                 notes.append(f"Task {index} has no rule fidelity. On other tasks' scenes, {error}")
         rows = zip(scenes, images, zip(*verdicts, strict=True), strict=True)
         return Group(
-            [Sample("val", image, 0, True, json.dumps(to_plain(s)), own) for s, image, own in rows], notes
+            [Sample("val", image, 0, True, json.dumps(to_plain(s)), truths) for s, image, truths in rows],
+            notes,
         )
 
     def _seed(self, index: int) -> int:

@@ -24,10 +24,12 @@ def check_tables_are_used(assembly: Assembly) -> None:
     heard = {title for column in made if column for title in evidence.joiner.sources.get(column, ())}
     heard |= {listing.title for listing in evidence.splits.listings}
     idle = [
-        own for own in assembly.grouped_listings if own.title not in heard and _says_nothing(own, assembly)
+        each
+        for each in assembly.grouped_listings
+        if each.title not in heard and _says_nothing(each, assembly)
     ]
     if idle:
-        choices = [evidence.tables.without(*(own.name for own in idle)), *_uses_of(idle[0], assembly)]
+        choices = [evidence.tables.without(*(each.name for each in idle)), *_uses_of(idle[0], assembly)]
         raise QuestionError(
             f"{idle[0].path} names images, and it is not clear what it says about them.", choices
         )
@@ -107,7 +109,9 @@ def check_no_splits_in_names(assembly: Assembly) -> None:
     if len(found) == len(assembly.labels) and len({split_of(each[2]) for each in found}) > 1:
         name = f"{'*' if found[0][1] else ''}{found[0][1]}{{split}}{found[0][3]}*"
         depth = next(iter(assembly.labels)).count("/")
-        layout = [own.removesuffix("*") + "*/" * (depth - own.count("/")) + name for own in assembly.layout]
+        layout = [
+            each.removesuffix("*") + "*/" * (depth - each.count("/")) + name for each in assembly.layout
+        ]
         problem = (
             f"The files of {evidence.root} have splits in their names, as {printable(found[0].string)} does."
         )

@@ -69,7 +69,7 @@ class _FeatureRows(_Rows):
 
 
 def read_array_file(path: Path, settings: Settings) -> Manifest:
-    return settled(lambda own: checked(_manifest(samples_in(path), own), own), settings)
+    return settled(lambda reading: checked(_manifest(samples_in(path), reading), reading), settings)
 
 
 def _manifest(samples: ArraySamples, settings: Settings) -> Manifest:
@@ -144,7 +144,7 @@ def _classes(
             problem = f"`labels` goes up to {last}, and `class_names` has {len(names)} names"
             raise UserError(f"{samples.path}: {problem}. Count the classes from 0.")
         classes = name_classes(
-            [names[int(own)] for own in ordered], [], {names[int(own)]: int(own) for own in ordered}
+            [names[int(part)] for part in ordered], [], {names[int(part)]: int(part) for part in ordered}
         )
     else:
         ordered = [name for name in dict.fromkeys([*names, *ordered]) if name in labels]
@@ -171,7 +171,9 @@ def _groups(samples: ArraySamples, rows: Sequence[Row], settings: Settings) -> G
     )
     labels = {row.file: row.label for row in rows}
     named = {key: _by_file(samples.texts(key)) for key in keys}
-    found = {key: own for key, own in named.items() if chosen or key == "group" or is_a_grouping(own, labels)}
+    found = {
+        key: array for key, array in named.items() if chosen or key == "group" or is_a_grouping(array, labels)
+    }
     return Groups(found, are_recognised=not chosen)
 
 
@@ -180,4 +182,4 @@ def _concepts(samples: ArraySamples) -> ImageConcepts | None:
         return None
     names, values = samples.concepts
     check_count(samples.path, names)
-    return ImageConcepts(samples.path, names, {str(row): own for row, own in enumerate(values)})
+    return ImageConcepts(samples.path, names, {str(row): value for row, value in enumerate(values)})

@@ -155,30 +155,30 @@ def _split_and_key(name: str, values: np.ndarray) -> tuple[str, str]:
 
 
 def _joined(path: Path, parts: dict[str, Arrays], shared: Arrays) -> Arrays:
-    samples = "features" if any("features" in own for own in parts.values()) else "images"
-    for split, own in parts.items():
-        if samples not in own:
+    samples = "features" if any("features" in each for each in parts.values()) else "images"
+    for split, part in parts.items():
+        if samples not in part:
             raise UserError(
-                f"{path}: `{min(own)}` is named after the split {split}, which has no samples of its own. "
+                f"{path}: `{min(part)}` is named after the split {split}, which has no samples of its own. "
                 "Give each "
                 "row's split in an array `split`; or give `train_features` and `train_labels`, and so on."
             )
-        _ = ArraySamples(path, own).labels
+        _ = ArraySamples(path, part).labels
     for key in {"features", "images", "labels", "split"} & shared.keys():
         raise UserError(f"{path} has `{key}` beside the arrays of single splits. Keep one of the two forms.")
     keys = set.intersection(*map(set, parts.values()))
     if lacking := set().union(*parts.values()) - keys:
         raise UserError(f"{path}: only some of the splits have `{min(lacking)}`. Give it to all, or to none.")
-    joined = {key: _concatenated(path, key, [own[key] for own in parts.values()]) for key in keys}
-    sizes = [len(own[samples]) for own in parts.values()]
+    joined = {key: _concatenated(path, key, [each[key] for each in parts.values()]) for key in keys}
+    sizes = [len(each[samples]) for each in parts.values()]
     return {**joined, "split": np.repeat([split_of(split) or split for split in parts], sizes)}
 
 
 def _concatenated(path: Path, key: str, parts: Sequence[np.ndarray]) -> np.ndarray:
-    if len({np.shape(own)[1:] for own in parts}) > 1:
-        shapes = " and ".join(str(list(own.shape)) for own in parts)
+    if len({np.shape(part)[1:] for part in parts}) > 1:
+        shapes = " and ".join(str(list(part.shape)) for part in parts)
         raise UserError(f"{path}: the splits' `{key}` have the shapes {shapes}. Give all rows one shape.")
-    return np.concatenate([np.atleast_1d(own) for own in parts])
+    return np.concatenate([np.atleast_1d(part) for part in parts])
 
 
 def _as_texts(values: np.ndarray) -> list[str]:

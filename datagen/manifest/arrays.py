@@ -78,15 +78,19 @@ def as_file(arrays: Mapping[str, np.ndarray], suffix: str) -> bytes:
         np.savez(content, allow_pickle=False, **arrays)
         return content.getvalue()
     apart = [
-        key for key, own in arrays.items() if key in NAMES or (own.dtype.kind == "U" and suffix != ".parquet")
+        key
+        for key, array in arrays.items()
+        if key in NAMES or (array.dtype.kind == "U" and suffix != ".parquet")
     ]
     metadata = {key: json.dumps(arrays[key].tolist()) for key in apart}
-    rows = {key: np.ascontiguousarray(own) for key, own in arrays.items() if key not in apart}
+    rows = {key: np.ascontiguousarray(array) for key, array in arrays.items() if key not in apart}
     if suffix == ".safetensors":
         return safetensors.numpy.save(rows, metadata)
     columns = {
-        key: pa.FixedSizeListArray.from_arrays(own.ravel(), own.shape[1]) if own.ndim == 2 else own
-        for key, own in rows.items()
+        key: pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+        if values.ndim == 2
+        else values
+        for key, values in rows.items()
     }
     pq.write_table(pa.table(columns, metadata=metadata), content)
     return content.getvalue()
@@ -135,7 +139,7 @@ def _safetensors(file: Path) -> Arrays:
 
 def _in_metadata(metadata: Mapping[str, str]) -> Arrays:
     lists = {key: json.loads(text) for key, text in metadata.items() if text.startswith("[") or key in NAMES}
-    return {key: array for key, own in lists.items() if (array := np.array(own)).dtype != object}
+    return {key: array for key, values in lists.items() if (array := np.array(values)).dtype != object}
 
 
 def _schema(file: Path) -> pa.Schema:
@@ -185,13 +189,17 @@ def _column(file: Path, name: str, column: pa.ChunkedArray) -> np.ndarray:
 def _with_columns_as_features(file: Path, arrays: Arrays) -> Arrays:
     roles = ("label", "labels", "class", "target", "y", "split", "group", "domain", "experience")
     numbers = {
-        name: own for name, own in arrays.items() if name.lower() not in roles and own.dtype.kind in "fiub"
+        name: array
+        for name, array in arrays.items()
+        if name.lower() not in roles and array.dtype.kind in "fiub"
     }
-    for name in (name for name, own in numbers.items() if own.dtype.kind != "f" and not names_a_group(name)):
+    for name in (
+        name for name, array in numbers.items() if array.dtype.kind != "f" and not names_a_group(name)
+    ):
         raise UserError(
             f"{file}: the column {name!r} holds whole numbers, so it may be a feature or an id. Make it one of "
             "fractional numbers, or remove it; or put each row's features into one column `features`."
         )
-    features = {name: own for name, own in numbers.items() if not names_a_group(name)}
-    others = {name: own for name, own in arrays.items() if name not in features}
+    features = {name: array for name, array in numbers.items() if not names_a_group(name)}
+    others = {name: array for name, array in arrays.items() if name not in features}
     return {**others, "features": np.stack(list(features.values()), 1)} if features else others

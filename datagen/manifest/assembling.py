@@ -35,7 +35,7 @@ class Assembly:
             for image, label in zip(listing.images, labels_in(listing.roles.label), strict=True)
             if not label
         }
-        blank.difference_update(*(own.cells for own in self.assignment.label.of_tables))
+        blank.difference_update(*(each.cells for each in self.assignment.label.of_tables))
         kept = (
             image for image in self.evidence.splits.by_image if image in column.cells and image not in blank
         )
@@ -50,7 +50,12 @@ class Assembly:
 
         def columns(listing: Listing, *made: ImageColumn | None) -> list[Column]:
             return next(
-                (list(own) for each in made if each and (own := sources.get(each, {}).get(listing.title))), []
+                (
+                    list(found)
+                    for each in made
+                    if each and (found := sources.get(each, {}).get(listing.title))
+                ),
+                [],
             )
 
         def roles(listing: Listing) -> Roles:
@@ -68,11 +73,15 @@ class Assembly:
         for listing in self.listings:
             for column in listing.roles.named_as_groups:
                 values.setdefault(column.key, {}).update(listing.by_image(column))
-        chosen = {key for key, own in values.items() if is_a_grouping(own, self.labels)}
+        chosen = {key for key, value in values.items() if is_a_grouping(value, self.labels)}
 
-        def roles(own: Roles) -> Roles:
+        def roles(table_roles: Roles) -> Roles:
             return replace(
-                own, group=[*own.group, *(each for each in own.named_as_groups if each.key in chosen)]
+                table_roles,
+                group=[
+                    *table_roles.group,
+                    *(each for each in table_roles.named_as_groups if each.key in chosen),
+                ],
             )
 
         return [replace(listing, roles=roles(listing.roles)) for listing in self.listings]
@@ -104,7 +113,7 @@ class Assembly:
         is_of_folders = column.kind == "level" and not column.numbers and not domains
         as_text = sorted(position.values(), key=classes.labels.__getitem__) if is_of_folders else []
         arrivals = self.assignment.experience.cells if self.assignment.experience else {}
-        by_file = {image.removeprefix(start): own for image, own in arrivals.items()}
+        by_file = {image.removeprefix(start): arrival for image, arrival in arrivals.items()}
         experiences = experiences_of(self.evidence.root, rows, classes, by_file)
         return Manifest(store, classes, rows, self._groups(start), experiences, field_order=as_text)
 
@@ -125,7 +134,9 @@ class Assembly:
         places = {(domains.get(image, ""), splits[image], label) for image, label in labels.items()}
         seen: dict[tuple[str, str, str], str] = {}
         spelled: dict[str, str] = {}
-        for domain, split, label in sorted(places, key=lambda own: (natural(own[0]), own[1] != "train", own)):
+        for domain, split, label in sorted(
+            places, key=lambda place: (natural(place[0]), place[1] != "train", place)
+        ):
             key = name_key(printable(label))
             if (first := seen.setdefault((domain, split, key), label)) != label:
                 problem = (
@@ -141,7 +152,7 @@ class Assembly:
         """In natural order. Those that the first domain lacks follow."""
         pairs = {(self._domains.get(image, ""), label) for image, label in self.labels.items()}
         classes = list(
-            dict.fromkeys(label for _, label in sorted(pairs, key=lambda own: tuple(map(natural, own))))
+            dict.fromkeys(label for _, label in sorted(pairs, key=lambda pair: tuple(map(natural, pair))))
         )
         if len(classes) < self.evidence.settings.fewest:
             raise UserError(
@@ -162,9 +173,9 @@ class Assembly:
             columns["the folders"] = dict(self.assignment.group.cells)
         of_samples = {
             heading: {
-                image.removeprefix(start): value for image, value in own.items() if image in self.labels
+                image.removeprefix(start): value for image, value in column.items() if image in self.labels
             }
-            for heading, own in columns.items()
+            for heading, column in columns.items()
         }
-        is_chosen = self.evidence.settings.columns.group or any(own.roles.group for own in self.listings)
+        is_chosen = self.evidence.settings.columns.group or any(each.roles.group for each in self.listings)
         return Groups(of_samples, are_recognised=bool(headings) and not is_chosen)

@@ -37,11 +37,11 @@ class TaskFeatures:
         names = list(self._tasks(samples).values())
         groups = [list(self.read_group(index).samples) for index in range(len(names))]
         seen = [
-            Seen(index, own.split, own.label, hashlib.sha256(own.image).hexdigest(), own.scene)
+            Seen(index, row.split, row.label, hashlib.sha256(row.image).hexdigest(), row.scene)
             for index, group in enumerate(groups)
-            for own in group
+            for row in group
         ]
-        others = [(own.supervised, own.concepts) for group in groups for own in group]
+        others = [(row.supervised, row.concepts) for group in groups for row in group]
         concepts, width = samples.concepts[0] if samples.concepts else [], samples.values.shape[1]
         return Description(
             kind="binary",
@@ -60,7 +60,7 @@ class TaskFeatures:
     def read_group(self, index: int) -> Group:
         samples = samples_in(self.path)
         task, splits = list(self._tasks(samples))[index], row_splits(samples, Settings())
-        rows = [row for row, own in enumerate(samples.texts("task")) if own == task]
+        rows = [row for row, text in enumerate(samples.texts("task")) if text == task]
         if lacking := [split for split in SPLITS if split not in {splits[row] for row in rows}]:
             raise UserError(
                 f"{self.path}: the task {task} has no {lacking[0]} row. Give `split` some of each."

@@ -16,9 +16,9 @@ def lacking_split(manifest: Manifest) -> str | None:
     if not lacking:
         return None
     cell, split = lacking[0]
-    if not any(own.files["train"] for own in manifest.cells):
+    if not any(cell.files["train"] for cell in manifest.cells):
         return f"All images of {manifest.root} are for validation or test, and none is for training."
-    if all(sum(map(bool, own.files.values())) == 1 for own in manifest.cells):
+    if all(sum(map(bool, cell.files.values())) == 1 for cell in manifest.cells):
         return (
             f"The splits of {manifest.root} share no class: {cell.title!r} has no {split} images, for one. "
             "Each class must be both trained and tested."

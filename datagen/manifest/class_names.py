@@ -46,8 +46,10 @@ def name_classes(labels: Sequence[str], files: Sequence[Path], numbers: Mapping[
         name: _aliases(name, label, id_, given.get(id_, ""))
         for name, id_, label in zip(names, plain, labels, strict=True)
     }
-    own = [numbers.get(label, int(label) if is_number(label) else own_number(label)) for label in labels]
-    numbered, numbering = _numbers(Classes(names, aliases), own, files)
+    label_numbers = [
+        numbers.get(label, int(label) if is_number(label) else own_number(label)) for label in labels
+    ]
+    numbered, numbering = _numbers(Classes(names, aliases), label_numbers, files)
     return ClassNames(list(labels), names, aliases, numbered, naming + numbering)
 
 
@@ -64,10 +66,12 @@ def _given_names(ids: Sequence[str], files: Sequence[Path]) -> tuple[dict[str, s
 
 
 def _numbers(
-    classes: Classes, own: Sequence[int | None], files: Sequence[Path]
+    classes: Classes, numbers: Sequence[int | None], files: Sequence[Path]
 ) -> tuple[dict[str, int], list[Path]]:
-    """The classes' `own`, if each has one; or else their places in the first file that lists all, and that."""
-    numbered = {name: number for name, number in zip(classes.names, own, strict=True) if number is not None}
+    """The classes' `numbers`, if each has one; or else their places in the first file that lists all, and that."""
+    numbered = {
+        name: number for name, number in zip(classes.names, numbers, strict=True) if number is not None
+    }
     if len(set(numbered.values())) == len(classes.names):
         return numbered, []
     for file in files:

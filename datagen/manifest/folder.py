@@ -35,7 +35,7 @@ from datagen.tables.settings import as_list
 
 def read_folder(root: Path, settings: Settings) -> Manifest:
     contents = cache(lambda *ignore: contents_of(root, ignore))
-    return settled(lambda own: _read(contents(*as_list(own.ignore)), own), settings)
+    return settled(lambda reading: _read(contents(*as_list(reading.ignore)), reading), settings)
 
 
 def _read(contents: Contents, settings: Settings) -> Manifest:
@@ -106,7 +106,7 @@ def _tables(contents: Contents, settings: Settings) -> FoundTables:
     named = {key: [name for name in names if name != LIST] for key, names in settings.columns.given().items()}
     check_settings(
         {key: names for key, names in named.items() if names},
-        [own.roles.table for own in listings],
+        [listing.roles.table for listing in listings],
         contents.root,
     )
     return replace(found, listings=listings)

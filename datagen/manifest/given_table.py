@@ -41,7 +41,7 @@ def read_given_table(path: Path, settings: Settings, open_source: OpenSource) ->
     store, files = _located(table, file, source, open_source)
     table, file = _with_files(table, file, source, files)
     table_roles.check_settings(settings.columns.given(), [table], path)
-    return settled(lambda own: _manifest(store, _roles(table, file, own), own), settings)
+    return settled(lambda reading: _manifest(store, _roles(table, file, reading), reading), settings)
 
 
 def _table(path: Path) -> Table:
@@ -59,13 +59,17 @@ def _table(path: Path) -> Table:
 
 
 def _file_column(table: Table, settings: Settings) -> Column:
-    headed = find(table, settings.columns.image) or [own for own in table.columns if is_headed_as_files(own)]
+    headed = find(table, settings.columns.image) or [
+        each for each in table.columns if is_headed_as_files(each)
+    ]
     if not headed:
         raise UserError(
             f"{table.path} has no column `file`. Add that heading, or name the column in `data.columns.image`; or "
             "give --data the folder with the table and the images."
         )
-    return max(headed, key=lambda own: (any(map(has_image_suffix, own.cells[:100])), own.key == "file"))
+    return max(
+        headed, key=lambda column: (any(map(has_image_suffix, column.cells[:100])), column.key == "file")
+    )
 
 
 def _holds_places(column: Column, folder: Path) -> bool:

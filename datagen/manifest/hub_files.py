@@ -88,17 +88,19 @@ def _load_parquet(datasets: Any, splits: dict[str, list[Path]], cache: Path) -> 
     """The library reads all files with the first one's class names, so files with others are read apart."""
 
     def load(files: dict[str, list[Path]]) -> Any:
-        patterns = {split: [glob.escape(str(file)) for file in own] for split, own in files.items()}
+        patterns = {split: [glob.escape(str(file)) for file in paths] for split, paths in files.items()}
         return datasets.load_dataset("parquet", data_files=patterns, cache_dir=str(cache))
 
     kinds = [
-        datasets.Features.from_arrow_schema(pq.read_schema(file)) for own in splits.values() for file in own
+        datasets.Features.from_arrow_schema(pq.read_schema(file))
+        for paths in splits.values()
+        for file in paths
     ]
     if all(each == kinds[0] for each in kinds):
         return load(splits)
     return {
-        split: _joined(datasets, [load({split: [file]})[split] for file in own])
-        for split, own in splits.items()
+        split: _joined(datasets, [load({split: [file]})[split] for file in paths])
+        for split, paths in splits.items()
     }
 
 
@@ -132,10 +134,12 @@ def _parquet_files(local: Path) -> dict[str, list[Path]]:
         split = _split_in_name(file.stem) or (
             local.is_dir() and split_of(file.parent.name) and file.parent.name
         )
-        own = found.setdefault(re.sub(r"\W", "_", split or "train"), [])
-        if own and own[0].parent != file.parent:
-            raise UserError(f"{own[0].parent} and {file.parent} are two data sets. Give --data one of them.")
-        own.append(file)
+        of_split = found.setdefault(re.sub(r"\W", "_", split or "train"), [])
+        if of_split and of_split[0].parent != file.parent:
+            raise UserError(
+                f"{of_split[0].parent} and {file.parent} are two data sets. Give --data one of them."
+            )
+        of_split.append(file)
     return found
 
 

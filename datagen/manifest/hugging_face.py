@@ -50,7 +50,7 @@ class _Parts(Store):
 
     def photos(self, files: Sequence[str], memos: Path, batch: str) -> list[Photo]:
         self._digests = self._digests or {
-            name: self._hashed(own, Folder(memos)) for name, own in self._parts.items()
+            name: self._hashed(part, Folder(memos)) for name, part in self._parts.items()
         }
         places = (file.rpartition("/") for file in files)
         return [Photo(f"{part}/{row}", *self._digests[part][int(row)]) for part, _, row in places]
@@ -153,7 +153,8 @@ class _HubData:
         free = (name for name in self.free if name not in as_list(columns.unused))
         named = {name: self._cells(name) for name in free if names_a_group(name)}
         return Groups(
-            {name: own for name, own in named.items() if is_a_grouping(own, labels)}, are_recognised=True
+            {name: value for name, value in named.items() if is_a_grouping(value, labels)},
+            are_recognised=True,
         )
 
     def _remarks(self, groups: Groups) -> Remarks:
@@ -165,7 +166,7 @@ class _HubData:
         }
         unread = [name for name in self.free if name not in groups.columns]
         return Remarks(
-            columns=["; ".join(f"{role} = {', '.join(own)}" for role, own in roles.items() if own)],
+            columns=["; ".join(f"{role} = {', '.join(column)}" for role, column in roles.items() if column)],
             skipped=[
                 *([f"Columns of {self.name} that are not read: {', '.join(unread)}."] if unread else []),
                 *self.skipped,
@@ -245,9 +246,9 @@ class _HubData:
         labels: dict[str, np.ndarray] = {}
         for column, rows in said.items():
             for path, row in rows.items():
-                own = labels.setdefault(path, np.zeros(len(concepts), np.int8))
+                image_labels = labels.setdefault(path, np.zeros(len(concepts), np.int8))
                 for name in names[column] if row is None else filter(row.get, row):
-                    own[place[name]] = NOT_KNOWN if row is None else 1
+                    image_labels[place[name]] = NOT_KNOWN if row is None else 1
         return ImageConcepts(Path(self.name), concepts, labels)
 
     def _said_in(self, column: str) -> Iterator[tuple[str, dict[str, bool] | None]]:

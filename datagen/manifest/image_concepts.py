@@ -110,7 +110,7 @@ def _with_concepts(found: Roles, settings: Columns) -> Roles:
 
 def _is_an_empty_concept(column: Column, roles: Roles) -> bool:
     """Among other concepts, an empty column may say no of every image."""
-    return bool(column.heading) and not column.values and not any(own.values for own in roles.concepts)
+    return bool(column.heading) and not column.values and not any(column.values for column in roles.concepts)
 
 
 def _is_of_flags(column: Column, settings: Columns) -> bool:
@@ -186,7 +186,7 @@ def _by_file(roles: Roles, images: Images, labels: np.ndarray) -> tuple[dict[str
     by_file: dict[str, np.ndarray] = {}
     absent: dict[str, None] = {}
     has_several_rows = any(column.key == "concept" for column in roles.concepts)
-    for row, (cell, own) in enumerate(zip(roles.file.cells, labels, strict=True)):
+    for row, (cell, row_labels) in enumerate(zip(roles.file.cells, labels, strict=True)):
         where, found = roles.table.where(row), images.named(cell)
         if not cell:
             raise UserError(f"{where}: the file is missing. Give it on every row.")
@@ -195,7 +195,7 @@ def _by_file(roles: Roles, images: Images, labels: np.ndarray) -> tuple[dict[str
         if not found:
             absent[cell] = None
         elif has_several_rows:
-            by_file[found[0]] = np.maximum(by_file.get(found[0], own), own)
-        elif (by_file.setdefault(found[0], own) != own).any():
+            by_file[found[0]] = np.maximum(by_file.get(found[0], row_labels), row_labels)
+        elif (by_file.setdefault(found[0], row_labels) != row_labels).any():
             raise UserError(f"{where}: an earlier row gives {cell!r} other concepts. Keep one.")
     return by_file, list(absent)

@@ -72,8 +72,8 @@ def _write(data: Any, folder: Path) -> str:
     parts = data if isinstance(data, Mapping) else {"": data}
     records = (
         {**record, "split": split} if split else record
-        for split, own in parts.items()
-        for record in _records(own)
+        for split, part in parts.items()
+        for record in _records(part)
     )
     return _write_records(records, _class_names(list(parts.values())), folder)
 
@@ -88,8 +88,8 @@ def _is_a_pair(data: Any) -> bool:
 
 def _is_by_split(data: Mapping[Any, Any]) -> bool:
     return bool(data) and all(
-        split_of(str(key)) and not isinstance(own, np.ndarray) and "_" not in str(key)
-        for key, own in data.items()
+        split_of(str(key)) and not isinstance(value, np.ndarray) and "_" not in str(key)
+        for key, value in data.items()
     )
 
 
@@ -114,7 +114,7 @@ def _write_frame(frame: Any, folder: Path) -> str:
 
 
 def _write_arrays(arrays: Mapping[str, np.ndarray], folder: Path) -> str:
-    for key in (key for key, own in arrays.items() if own.dtype == object):
+    for key in (key for key, array in arrays.items() if array.dtype == object):
         raise UserError(f"`data` has `{key}`, which is no array of numbers or of text. {_FORMS}")
     (folder / "data.npz").write_bytes(as_file(arrays, ".npz"))
     return "data.npz"
@@ -129,7 +129,7 @@ def _records(part: Any) -> Iterator[Record]:
             raise UserError(
                 f"`data` has {len(part[0]):,} inputs and {len(part[1]):,} labels. Give each input one."
             )
-        items = zip(*(as_array(own) if _is_a_frame(own) else own for own in part), strict=True)
+        items = zip(*(as_array(each) if _is_a_frame(each) else each for each in part), strict=True)
     elif hasattr(part, "__len__") and hasattr(part, "__getitem__") and not isinstance(part, Mapping):
         items = (part[at] for at in range(len(part)))
     elif type(part).__name__ != "DataLoader" and isinstance(part, Iterable):
@@ -165,11 +165,11 @@ def _class_names(parts: Sequence[Any]) -> list[str]:
         typed = (
             [getattr(kinds.get(key), "names", None) for key in _LABELS] if isinstance(kinds, Mapping) else []
         )
-        own = next(filter(None, typed), None) or list(getattr(part, "classes", ()))
-        return list(map(str, own)) or (names(part.dataset) if hasattr(part, "dataset") else [])
+        classes = next(filter(None, typed), None) or list(getattr(part, "classes", ()))
+        return list(map(str, classes)) or (names(part.dataset) if hasattr(part, "dataset") else [])
 
-    found = [own for own in map(names, parts) if own]
-    if any(own != found[0] for own in found):
+    found = [part_names for part_names in map(names, parts) if part_names]
+    if any(part_names != found[0] for part_names in found):
         raise UserError(
             "The splits of `data` have different `classes`, so their labels differ. Give all the same."
         )
@@ -212,9 +212,10 @@ def _as_csv(arrays: dict[str, np.ndarray], class_names: Sequence[str]) -> str:
     columns = {"label": [numbered.get(label, label) for label in labels.ravel().tolist()]}
     if (concepts := arrays.get("concepts")) is not None and concepts.dtype.kind in "fiub":
         columns |= {
-            f"{CONCEPT_PREFIX} concept {at}": own.astype(float).tolist() for at, own in enumerate(concepts.T)
+            f"{CONCEPT_PREFIX} concept {at}": values.astype(float).tolist()
+            for at, values in enumerate(concepts.T)
         }
-    columns |= {key: own.tolist() for key, own in arrays.items() if own.shape == (rows,)}
+    columns |= {key: array.tolist() for key, array in arrays.items() if array.shape == (rows,)}
     writer = csv.writer(text := io.StringIO())
     writer.writerow(columns)
     writer.writerows(zip(*columns.values(), strict=True))

@@ -60,7 +60,7 @@ class Paths:
         """For the images in a split's folder. None leaves one out. `listed` are those that a table names."""
         names = self._split_names()
         self._check_one_folder_each(names)
-        words = {folder: self._most_held_out(own) for folder, own in names.items()}
+        words = {folder: self._most_held_out(inner) for folder, inner in names.items()}
         given = self._settings.splits.by_word()
         idle = {
             folder
@@ -73,7 +73,9 @@ class Paths:
         splits |= {image: None for folder in idle for image in self._all[folder]}
         if column := self.fields.get("split"):
             stated = self._meant(column.cells)
-            splits |= {image: own for image, own in stated.items() if own != "train" or image not in splits}
+            splits |= {
+                image: value for image, value in stated.items() if value != "train" or image not in splits
+            }
         return splits
 
     def _meant(self, words: Mapping[str, str]) -> dict[str, Split | None]:
@@ -125,16 +127,16 @@ class Paths:
         """`train_augmented` beside `train` may be more of the same, or another version of it."""
         given = self._settings.splits.by_word()
         alike: dict[tuple[Folder, Split], list[str]] = {}
-        for folder in sorted({each for own in names.values() for each in own}):
+        for folder in sorted({each for inner in names.values() for each in inner}):
             if folder[-1].lower() not in given and (split := split_of(folder[-1])):
                 alike.setdefault((folder[:-1], split), []).append(folder[-1])
-        for (parent, split), own in alike.items():
-            if len(own) > 1:
+        for (parent, split), folders in alike.items():
+            if len(folders) > 1:
                 problem = (
-                    f"In {self._root.joinpath(*parent)}, both {own[0]} and {own[1]} are named as the {split} "
-                    "split."
+                    f"In {self._root.joinpath(*parent)}, both {folders[0]} and {folders[1]} are named as "
+                    f"the {split} split."
                 )
-                raise QuestionError(problem, list(self._one_or_all(split, sorted(own, key=natural))))
+                raise QuestionError(problem, list(self._one_or_all(split, sorted(folders, key=natural))))
 
     def _one_or_all(self, split: Split, names: list[str]) -> Iterator[Choice]:
         words = self._settings.splits

@@ -56,7 +56,7 @@ class Labels:
         if headed := self._headed():
             return [self._with_its_level(self._agreed(headed))]
         likely = self.joiner.labels(lambda listing: [_likely_label(listing, self.settings)])
-        for column in (own for own in likely if own.names[0].isdecimal()):  # As in `cat/1.jpg 0`.
+        for column in (each for each in likely if each.names[0].isdecimal()):  # As in `cat/1.jpg 0`.
             if label := self._level_that_says(column):
                 return [label]
         return self._all(likely)
@@ -71,7 +71,9 @@ class Labels:
 
     def _stated(self, stated: ImageColumn) -> Label:
         label = Label(stated, levels=[stated])
-        for column in self._headed() or self.joiner.labels(lambda own: [_likely_label(own, self.settings)]):
+        for column in self._headed() or self.joiner.labels(
+            lambda table_roles: [_likely_label(table_roles, self.settings)]
+        ):
             if not (both := label.with_table(column)) and self.settings.columns.label:
                 raise UserError(
                     "`data.layout` and `data.columns.label` give other classes. Remove {label} or the key."
@@ -83,8 +85,8 @@ class Labels:
         column = headed[0]
         for other in headed[1:]:
             if not (both := merged(column, other)):
-                names = " and ".join(repr(own.names[0]) for own in (headed[0], other))
-                choices = [{"columns.label": list(own.names)} for own in headed]
+                names = " and ".join(repr(each.names[0]) for each in (headed[0], other))
+                choices = [{"columns.label": list(each.names)} for each in headed]
                 raise QuestionError(
                     f"The columns {names} are both headed as classes, and they differ.", choices
                 )
@@ -112,13 +114,15 @@ class Labels:
         )
         unused = [
             *as_list(self.settings.columns.unused),
-            *(name for own in label.of_tables for name in own.names),
+            *(name for column in label.of_tables for name in column.names),
         ]
         return QuestionError(problem, [{"columns.label": names}, {"columns.unused": unused}])
 
     def _all(self, likely: Sequence[ImageColumn]) -> list[Label]:
         """Where nothing says which column holds the classes."""
-        of_levels = [own for own in self._of_levels() if not any(_outranks(each, own) for each in likely)]
+        of_levels = [
+            level for level in self._of_levels() if not any(_outranks(each, level) for each in likely)
+        ]
         others = self.joiner.labels(lambda listing: _rivals(listing, self.settings))
         if likely and likely[0].names[0].isdecimal() and not of_levels:
             # Without a header, later columns are boxes and the like.
@@ -150,7 +154,7 @@ def _with_joined_levels(single: Sequence[Label], levels: list[ImageColumn]) -> l
     found = list(single)
     for first, last in sorted(combinations(range(len(levels)), 2), key=lambda span: span[1] - span[0]):
         column = joined(together := levels[first : last + 1])
-        if column.has_kinds and not any(_are_alike(column, own.column) for own in found):
+        if column.has_kinds and not any(_are_alike(column, each.column) for each in found):
             found.append(Label(column, levels=together))
     return found
 
@@ -160,11 +164,13 @@ def _without_repeats(
 ) -> list[Label]:
     """The tables' columns, and then the levels. A column that repeats a level goes into that."""
     of_levels, of_tables = list(levels), list[Label]()
-    for column in (own for own in (*likely, *others) if len(own.counts) > 1):
-        repeated = [at for at, own in enumerate(of_levels) if Relation(column, own.column).is_repetition]
+    for column in (each for each in (*likely, *others) if len(each.counts) > 1):
+        repeated = [at for at, level in enumerate(of_levels) if Relation(column, level.column).is_repetition]
         for at in repeated:
             of_levels[at] = of_levels[at].with_table(column) or of_levels[at]
-        if not repeated and not any(Relation(column, own.column).is_repetition for own in of_tables):
+        if not repeated and not any(
+            Relation(column, of_table.column).is_repetition for of_table in of_tables
+        ):
             of_tables.append(Label(column, of_tables=[column], is_likely=column in likely))
     return [*of_tables, *of_levels]
 
@@ -239,8 +245,8 @@ def _free(listing: Listing, settings: Settings) -> list[Column]:
     concepts = with_concepts(roles).concepts if settings.image_concepts is True else []
     taken = {
         *roles.possible_groups,
-        *(own for own in roles.free if own.key == "domain"),
-        *(own for own in concepts if not is_text(own) or own.key.startswith("concept")),
+        *(each for each in roles.free if each.key == "domain"),
+        *(concept for concept in concepts if not is_text(concept) or concept.key.startswith("concept")),
     }
     return [column for column in roles.free if column not in taken]
 
@@ -258,13 +264,15 @@ def _likely_label(listing: Listing, settings: Settings) -> list[Column]:
 def _rivals(listing: Listing, settings: Settings) -> list[list[Column]]:
     likely = _likely_label(listing, settings)
     taken = set(likely)
-    columns = [own for own in _free(listing, settings) if own not in taken and has_kinds(own)]
-    rivals = [[column] for column in sorted(columns, key=lambda own: not is_text(own))[:_MOST_RIVALS]]
+    columns = [column for column in _free(listing, settings) if column not in taken and has_kinds(column)]
+    rivals = [
+        [column] for column in sorted(columns, key=lambda candidate: not is_text(candidate))[:_MOST_RIVALS]
+    ]
     return [_with_following_words(listing.roles, likely), *rivals]
 
 
 def _with_following_words(roles: Roles, likely: list[Column]) -> list[Column]:
     if not likely or roles.table.header.cells:
         return []
-    words = [own for own in roles.free if own.at > likely[0].at and is_text(own)]
+    words = [each for each in roles.free if each.at > likely[0].at and is_text(each)]
     return [*likely, *words] if words and words[0].at == likely[0].at + 1 and has_kinds(words[0]) else []

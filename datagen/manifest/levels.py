@@ -37,7 +37,7 @@ def by_folder(images: Iterable[str]) -> dict[Folder, list[str]]:
     found: dict[str, list[str]] = {}
     for image in images:
         found.setdefault(image.rpartition("/")[0], []).append(image)
-    return {tuple(folder.split("/")) if folder else (): own for folder, own in found.items()}
+    return {tuple(folder.split("/")) if folder else (): inner for folder, inner in found.items()}
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ class Levels:
         if by_level:
             patterns.discard(("*",))
         return [
-            "/".join(each) for each in sorted(patterns, key=lambda own: (-len(own), "{split}" in own, own))
+            "/".join(each)
+            for each in sorted(patterns, key=lambda pattern: (-len(pattern), "{split}" in pattern, pattern))
         ]
 
     def _pattern(self, folder: Folder, fields: Mapping[int, str]) -> tuple[str, ...]:
@@ -98,7 +99,7 @@ def levels_of(images: Mapping[Folder, list[str]], splits: SplitFolders) -> Level
     places: dict[Folder, dict[int, int]] = {}
     spellings: dict[tuple[int, str], str] = {}
     known: list[dict[str, str]] = []
-    for branch in sorted(branches.values(), key=lambda own: _richness(own, images), reverse=True):
+    for branch in sorted(branches.values(), key=lambda subtree: _richness(subtree, images), reverse=True):
         names = _names_by_depth(branch)
         levels = _matched(names, known)
         for depth, level in levels.items():
@@ -119,12 +120,12 @@ def _wrappers(folders: Iterable[Folder], splits: SplitFolders) -> set[Folder]:
     Where all images lie equally deep, a `photo` among its cousins `ink` and `oil` is one of them.
     """
     alone = [(*parent, *names) for parent, names in splits.children.items() if len(names) == 1]
-    found = {own for own in alone if holds_photographs(own[-1]) or own[-1] in own[-2:-1]}
+    found = {each for each in alone if holds_photographs(each[-1]) or each[-1] in each[-2:-1]}
     if len({len(folder) for folder in folders if folder}) > 1:
         return found
     others = ((*parent, name) for parent, names in splits.children.items() for name in names)
-    with_others = {len(own) for own in others if own not in found}
-    return {own for own in found if len(own) not in with_others}
+    with_others = {len(other) for other in others if other not in found}
+    return {each for each in found if len(each) not in with_others}
 
 
 def _richness(branch: _Branch, images: Mapping[Folder, list[str]]) -> tuple[int, int]:
@@ -152,8 +153,12 @@ def _matched(names: Sequence[set[str]], known: list[dict[str, str]]) -> dict[int
         known += [{} for _ in names[len(known) :]]
         return {depth: depth for depth in range(len(names))}
     levels = _by_shared_names(names, known)
-    rest = [depth for depth, own in enumerate(names) if depth not in levels and len(own) > 1]
-    free = [level for level, own in enumerate(known) if level not in levels.values() and len(own) > 1]
+    rest = [depth for depth, level_names in enumerate(names) if depth not in levels and len(level_names) > 1]
+    free = [
+        level
+        for level, level_names in enumerate(known)
+        if level not in levels.values() and len(level_names) > 1
+    ]
     if len(rest) != len(free):
         free = list(range(len(known), len(known) + len(rest)))
         known += [{} for _ in rest]
@@ -161,9 +166,11 @@ def _matched(names: Sequence[set[str]], known: list[dict[str, str]]) -> dict[int
 
 
 def _by_shared_names(names: Sequence[set[str]], known: Sequence[Mapping[str, str]]) -> dict[int, int]:
-    keys = [set(map(name_key, own)) for own in names]
+    keys = [set(map(name_key, level_names)) for level_names in names]
     pairs = product(enumerate(keys), enumerate(known))
-    shared = Counter({(depth, level): len(own & other.keys()) for (depth, own), (level, other) in pairs})
+    shared = Counter(
+        {(depth, level): len(level_names & other.keys()) for (depth, level_names), (level, other) in pairs}
+    )
     levels: dict[int, int] = {}
     for (depth, level), count in shared.most_common():
         if count and depth not in levels and level not in levels.values():

@@ -39,13 +39,13 @@ def matched(patterns: Sequence[str], images: Sequence[str]) -> Matched:
         for pattern in compiled:
             if found := pattern.expression.fullmatch(path):
                 for field, value in zip(pattern.fields, found.groups(), strict=True):
-                    own = cells[field]
-                    own[image] = f"{own[image]} {value}" if image in own else value
+                    parts = cells[field]
+                    parts[image] = f"{parts[image]} {value}" if image in parts else value
                 positions[image] = {
                     path.count("/", 0, found.start(at + 1)) for at in range(len(pattern.fields))
                 }
                 break
-    columns = {field: ImageColumn("level", (), own) for field, own in cells.items()}
+    columns = {field: ImageColumn("level", (), joined) for field, joined in cells.items()}
     return Matched(list(positions), [image for image in images if image not in positions], columns, positions)
 
 

@@ -191,16 +191,18 @@ class _Rest:
 
     @property
     def is_unclear(self) -> bool:
-        return not self.evidence.settings.columns.label and any(own.is_unclear for own in self.options)
+        return not self.evidence.settings.columns.label and any(
+            choices.is_unclear for choices in self.options
+        )
 
     def choices(self) -> Iterator[Choice]:
         """The likeliest first."""
         options = self.options[:_MOST_OPEN_LEVELS]
-        for roles in product(*(own.roles for own in options)):
+        for roles in product(*(choices.roles for choices in options)):
             taken = [*filter(None, roles), *(["domain"] if self.domain else [])]
             if len(set(taken)) == len(taken) and not {"domain", "experience"} <= set(taken):
                 yield from self._choices(
-                    {own.column: role for own, role in zip(options, roles, strict=True) if role}
+                    {choices.column: role for choices, role in zip(options, roles, strict=True) if role}
                 )
 
     def _choices(self, roles: Mapping[ImageColumn, str]) -> Iterator[Choice]:
@@ -242,7 +244,7 @@ def _unclear_levels(evidence: Evidence, rest: Sequence[_Rest]) -> QuestionError:
             "none, add a table with the columns `file` and `class`."
         )
     else:
-        example = min(next(own for own in rest[0].options if own.is_unclear).column.counts)
+        example = min(next(choices for choices in rest[0].options if choices.is_unclear).column.counts)
         problem = f"In {root}, it is not clear what folders such as {printable(example)} stand for."
     masks = sorted({name for level in evidence.free_levels for name in level.counts if holds_masks(name)})
     ignoring: list[Choice] = [{"ignore": [*as_list(evidence.settings.ignore), *masks]}] if masks else []
@@ -252,9 +254,9 @@ def _unclear_levels(evidence: Evidence, rest: Sequence[_Rest]) -> QuestionError:
 def _likeliest_first(rest: Sequence[_Rest]) -> list[Choice]:
     """The candidates for the classes take turns. Those that join several levels come late."""
     ranked = [
-        (at + 2 * (len(own.label.levels) > 1), choice)
-        for own in rest
-        for at, choice in enumerate(own.choices())
+        (at + 2 * (len(other.label.levels) > 1), choice)
+        for other in rest
+        for at, choice in enumerate(other.choices())
     ]
     return [choice for _, choice in sorted(ranked, key=lambda each: each[0])]
 
@@ -277,7 +279,9 @@ def _with_other_columns(evidence: Evidence, assignment: Assignment) -> Assignmen
         assignment.experience,
     ]
     for column in (names, *evidence.joiner.values(lambda listing: _may_need_a_role(listing, evidence))):
-        if _is_refused(column, evidence) or any(own and Relation(column, own).is_repetition for own in known):
+        if _is_refused(column, evidence) or any(
+            each and Relation(column, each).is_repetition for each in known
+        ):
             heeded.append(column)
         elif len(column.counts) > 1 and column not in heeded:
             _check_needs_no_role(evidence, _options(column, label, evidence.splits), bool(has_tasks))
@@ -294,7 +298,7 @@ def _may_need_a_role(listing: Listing, evidence: Evidence) -> list[list[Column]]
     if evidence.splits.has_test_split or settings.splits_from == "seed" or not settings.hold_out:
         return found
     concepts = set(with_concepts(listing.roles).concepts if settings.image_concepts else ())
-    free = (own for own in listing.roles.free if own not in concepts and own.key not in _OF_TASKS)
+    free = (column for column in listing.roles.free if column not in concepts and column.key not in _OF_TASKS)
     return found + [[column] for column in free if may_hold_splits(column)]
 
 
@@ -307,7 +311,7 @@ def _check_needs_no_role(evidence: Evidence, options: _Options, has_tasks: bool)
         wanted |= {"domain", "experience"}
     if not wanted.isdisjoint(options.roles):
         raise _unclear_column(
-            evidence, replace(options, roles=[own for own in options.roles if own in {*wanted, None}])
+            evidence, replace(options, roles=[each for each in options.roles if each in {*wanted, None}])
         )
 
 

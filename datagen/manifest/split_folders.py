@@ -23,7 +23,7 @@ class SplitFolders(NamedTuple):
     def positions(self, folder: Folder) -> list[int]:
         """Of those on the way to `folder`."""
         above = ((at, folder[: at + 1]) for at in range(len(folder)))
-        return [at for at, own in above if own in self.in_levels or own in self.apart]
+        return [at for at, depths in above if depths in self.in_levels or depths in self.apart]
 
 
 def find_split_folders(folders: Iterable[Folder], given: Collection[str]) -> SplitFolders:
@@ -36,7 +36,7 @@ def find_split_folders(folders: Iterable[Folder], given: Collection[str]) -> Spl
     for _, parents in groupby(sorted(children, key=len), len):
         _add_those_in(list(parents), found, given)
     # Such a name above the splits is a class's.
-    found.apart.difference_update({own[:depth] for own in found.in_levels for depth in range(len(own))})
+    found.apart.difference_update({each[:depth] for each in found.in_levels for depth in range(len(each))})
     return found
 
 

@@ -64,26 +64,33 @@ def _combined(
     """A list of the training images leaves the others out. Without one, the images in no list are for training."""
     others: Split | None = None if "train" in listed.values() else "train"
     by_folder = ((image, in_folders.get(image, "train")) for image in images)
-    return {image: own and listed.get(image, others if own == "train" else own) for image, own in by_folder}
+    return {
+        image: stated and listed.get(image, others if stated == "train" else stated)
+        for image, stated in by_folder
+    }
 
 
 def _only_in_sessions(splits: dict[str, Split | None], said: _Said) -> dict[str, Split | None]:
     """Where there are lists of sessions, only their images are for training."""
     if not (
         sessions := [
-            listing.listed for listing, own in said if session_of(listing) and "train" in own.values()
+            listing.listed for listing, splits in said if session_of(listing) and "train" in splits.values()
         ]
     ):
         return splits
     listed = set().union(*sessions)
-    return {image: None if own == "train" and image not in listed else own for image, own in splits.items()}
+    return {
+        image: None if split == "train" and image not in listed else split for image, split in splits.items()
+    }
 
 
 def _only_listed(splits: Mapping[str, Split | None], listings: Sequence[Listing]) -> dict[str, Split | None]:
     """A split of which no table speaks stays whole."""
     listed = set().union(*(each.listed for each in listings))
     spoken_of = {splits.get(image) for image in listed}
-    return {image: own if image in listed or own not in spoken_of else None for image, own in splits.items()}
+    return {
+        image: split if image in listed or split not in spoken_of else None for image, split in splits.items()
+    }
 
 
 def meanings(
@@ -130,7 +137,9 @@ def _said_by(listing: Listing, settings: Settings) -> dict[str, Split | None]:
     """By image. None for one that is to be left out."""
     if listing.row_splits is not None:
         return {
-            image: own for image, own in zip(listing.images, listing.row_splits, strict=True) if image and own
+            image: split
+            for image, split in zip(listing.images, listing.row_splits, strict=True)
+            if image and split
         }
     if listing.roles.split:
         return _in_columns(listing, settings)
@@ -198,7 +207,7 @@ def _agreed(said: _Said, tables: FoundTables, settings: Settings) -> dict[str, S
         for image, split in splits.items():
             yields = split == "train" and _goes_by_its_folder(listing)
             if found.setdefault(image, split) != split and not yields and settings.splits_from != "seed":
-                other = next(own for own, its in said if its.get(image, split) != split)
+                other = next(listing for listing, its in said if its.get(image, split) != split)
                 problem = (
                     f"{listing.path}: {printable(image)} has the split {split!r}, but {found[image]!r} in "
                     f"{other.path}. Keep one, or name the tables to read in `data.tables`."
@@ -233,10 +242,10 @@ def _check_folders_are_kept(
 ) -> None:
     held_out = {image for image, split in in_folders.items() if split in ("val", "test")}
     for image in sorted(image for image in held_out if listed.get(image) == "train"):
-        listing = next(own for own, splits in said if image in splits)
+        listing = next(listing for listing, splits in said if image in splits)
         problem = (
             f"{listing.path} lists {printable(image)} for training, and its folder is for "
             f"{in_folders[image]}."
         )
-        by_folders = tables.without(*(own.name for own, _ in said))
+        by_folders = tables.without(*(listing.name for listing, _ in said))
         raise QuestionError(problem, [{"splits_from": "tables"}, by_folders, NEW_SPLITS])

@@ -19,7 +19,7 @@ def each(least: int, most: int) -> str:
 def sizes_by_split(manifest: Manifest) -> dict[Split, list[int]]:
     """For each split that the data has, the samples of each class."""
     sizes = {split: [len(cell.files.get(split, ())) for cell in manifest.cells] for split in SPLITS}
-    return {split: own for split, own in sizes.items() if any(own)}
+    return {split: counts for split, counts in sizes.items() if any(counts)}
 
 
 def in_one_line(manifest: Manifest) -> str:
@@ -31,7 +31,7 @@ def in_one_line(manifest: Manifest) -> str:
     if experiences := manifest.classes_by_experience():
         parts.append(f"{len(experiences):,} experiences")
     parts += [f"{len(set(values.values())):,} groups" for values in manifest.groups.columns.values()]
-    sizes = {split: sum(own) for split, own in sizes_by_split(manifest).items()}
+    sizes = {split: sum(counts) for split, counts in sizes_by_split(manifest).items()}
     if list(sizes) == ["train"]:
         return ", ".join([*parts, f"{sizes['train']:,} images whose splits are drawn"])
     return ", ".join([*parts, *(f"{size:,} {split}" for split, size in sizes.items())]) + " images"
@@ -46,14 +46,19 @@ def card_rows(manifest: Manifest) -> list[tuple[str, str]]:
     if counts := list(map(len, manifest.classes_by_experience())):
         rows.append(("experiences", f"{len(counts):,}, with so many classes: {some(list(map(str, counts)))}"))
     for split in SPLITS:
-        own = sizes.get(split)
-        held = f"{sum(own):,} {manifest.store.unit}, {each(min(own), max(own))}" if own else None
+        of_classes = sizes.get(split)
+        held = (
+            f"{sum(of_classes):,} {manifest.store.unit}, {each(min(of_classes), max(of_classes))}"
+            if of_classes
+            else None
+        )
         rows.append((split, held or "a sweep holds them out of train"))
     rows += [
-        ("groups", f"{len(set(own.values())):,} in {name}") for name, own in manifest.groups.columns.items()
+        ("groups", f"{len(set(column.values())):,} in {name}")
+        for name, column in manifest.groups.columns.items()
     ]
     if concepts := manifest.concepts.concepts if manifest.concepts else manifest.all_concepts:
         rows.append(("concepts", f"{len(concepts):,}: {some(concepts)}"))
     remarks = manifest.remarks
     sentences = {"columns": remarks.columns, "skipped": remarks.skipped, "note": remarks.notes}
-    return rows + [(heading, text) for heading, own in sentences.items() for text in own]
+    return rows + [(heading, text) for heading, texts in sentences.items() for text in texts]

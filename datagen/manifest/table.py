@@ -131,9 +131,9 @@ class Manifest:
                 label,
                 self.classes.names[label],
                 domain,
-                {to: own.get(of, []) for to, of in taken_from.items()},
+                {to: members.get(of, []) for to, of in taken_from.items()},
             )
-            for label, own in sorted(classes.items())
+            for label, members in sorted(classes.items())
         ]
 
     def classes_by_experience(self) -> list[list[int]]:
@@ -153,13 +153,14 @@ def experiences_of(
     found: dict[int, str] = {}
     for row in rows:
         if (
-            (own := by_file.get(row.file))
+            (other := by_file.get(row.file))
             and row.split == "train"
-            and found.setdefault(row.label, own) != own
+            and found.setdefault(row.label, other) != other
         ):
             raise UserError(
                 f"{origin}: the class {classes.names[row.label]!r} is in the experiences {found[row.label]!r} and "
-                f"{own!r}. A class arrives once. If each brings the same classes in a new look, call them domains."
+                f"{other!r}. A class arrives once. If each brings the same classes in a new look, "
+                "call them domains."
             )
     for name in (name for label, name in enumerate(classes.names) if by_file and label not in found):
         raise UserError(f"{origin}: no training sample of the class {name!r} has an experience. Give it one.")

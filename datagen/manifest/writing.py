@@ -35,7 +35,8 @@ def as_csv(manifest: Manifest, folder: Path) -> bytes:
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow([*columns, *(f"{CONCEPT_PREFIX} {name}" for name in manifest.all_concepts or ())])
     writer.writerows(
-        [*cells, *own] for *cells, own in zip(*columns.values(), _concepts(manifest, rows), strict=True)
+        [*cells, *concept_cells]
+        for *cells, concept_cells in zip(*columns.values(), _concepts(manifest, rows), strict=True)
     )
     # Without the mark, a spreadsheet takes other letters than ASCII's for those of its own country.
     return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
@@ -87,7 +88,7 @@ def _groups(manifest: Manifest, rows: Sequence[Row]) -> list[str]:
     """Several columns of groups become one, in which groups that share a sample are joined."""
     origins = [manifest.groups.origins.get(row.file, ()) for row in rows]
     if len(manifest.groups.columns) < 2:
-        return [own[0][1] if own else "" for own in origins]
+        return [origin[0][1] if origin else "" for origin in origins]
     joined, first = [""] * len(rows), next(iter(manifest.groups.columns))
     for tied in tied_sets(origins):
         heading, value = next(iter(origins[tied[0]]), (first, ""))
@@ -102,5 +103,5 @@ def _concepts(manifest: Manifest, rows: Sequence[Row]) -> list[list[str]]:
     if labels := manifest.concepts:
         return [[_CONCEPT_CELLS[value] for value in labels.of(row.file).tolist()] for row in rows]
     lists = [set((manifest.class_concepts or {}).get(name, ())) for name in manifest.classes.names]
-    cells = [[str(int(concept in own)) for concept in manifest.all_concepts or ()] for own in lists]
+    cells = [[str(int(concept in listed)) for concept in manifest.all_concepts or ()] for listed in lists]
     return [cells[row.label] for row in rows]

@@ -22,7 +22,7 @@ _TRAIN_AND_VAL, _TEST = 3750, 750
 def read_clevr_hans(path: Path) -> Manifest:
     root = locate(
         path,
-        lambda folder: {"train", "val", "test"} <= {split_of(own.name) for own in subfolders(folder)},
+        lambda folder: {"train", "val", "test"} <= {split_of(inner.name) for inner in subfolders(folder)},
         _EXPECTED,
     )
     numbered, others = [], []

@@ -26,8 +26,8 @@ class HeldOut:
         if given and not labels:
             raise UserError("`data.held_out` needs each image's concepts. Give `data.image_concepts`.")
         self._labels, known = labels, labels.concepts if labels else []
-        self.combinations = [[_concept(*pair, known) for pair in own.items()] for own in given]
-        self._columns = [list(map(known.index, own)) for own in self.combinations]
+        self.combinations = [[_concept(*pair, known) for pair in entry.items()] for entry in given]
+        self._columns = [list(map(known.index, combination)) for combination in self.combinations]
 
     def removed_from(self, pools: Pools, what: str) -> Pools:
         """`what` names the class."""
@@ -45,12 +45,14 @@ class HeldOut:
         if not self.combinations:
             return []
         count = sum(self._has_one(photo) for pools in chosen for photo in pools["test"])
-        names = "; ".join(" with ".join(own) for own in self.combinations)
+        names = "; ".join(" with ".join(combination) for combination in self.combinations)
         return [f"Left out of training and validation, and in {count:,} test images: {names}."]
 
     def _has_one(self, photo: Photo) -> bool:
         labels = self._labels
-        return labels is not None and any((labels.of(photo.path)[own] == 1).all() for own in self._columns)
+        return labels is not None and any(
+            (labels.of(photo.path)[columns] == 1).all() for columns in self._columns
+        )
 
 
 def _concept(attribute: str, value: str, known: Sequence[str]) -> str:

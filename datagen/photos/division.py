@@ -69,7 +69,7 @@ class Division:
         photos = [(index, photo) for index, pools in enumerate(classes) for photo in pools["train"]]
         photos.sort(key=lambda each: self._rank(each[1]))
         marks = [{self.original(photo), *origins.get(photo.path, ())} for _, photo in photos]
-        units = [[photos[at] for at in own] for own in tied_sets(marks)]
+        units = [[photos[at] for at in members] for members in tied_sets(marks)]
         # The order of their first photographs would bring the large units first.
         units.sort(key=lambda unit: hashlib.sha256(self._rank(unit[0][1])[0]).digest())
         parts: dict[Split, list[_Unit]] = {}

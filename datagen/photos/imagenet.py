@@ -38,10 +38,10 @@ def read_imagenet(path: Path) -> Manifest:
 
 def _classes_in(root: Path, split: Split) -> dict[str, Path]:
     """Their folders by id. An archive often repeats a folder, as in `train/train/`."""
-    folders = [own for own in subfolders(root) if split_of(own.name) == split]
+    folders = [inner for inner in subfolders(root) if split_of(inner.name) == split]
     for folder in folders:
         inside = subfolders(folder)
         inside = subfolders(inside[0]) if len(inside) == 1 and not is_wordnet_id(inside[0].name) else inside
-        if classes := {own.name: own for own in inside if is_wordnet_id(own.name)}:
+        if classes := {inner.name: inner for inner in inside if is_wordnet_id(inner.name)}:
             return classes
     return {}

@@ -116,7 +116,9 @@ class PhotoSource(Division):
     ) -> Description:
         """The fields that the manifest alone gives. `subset` and `held_out` are notes."""
         manifest, labels, kept = self.manifest, self.manifest.concepts, {cell.label for cell in self._cells}
-        experiences = ([label for label in own if label in kept] for own in manifest.classes_by_experience())
+        experiences = (
+            [label for label in classes if label in kept] for classes in manifest.classes_by_experience()
+        )
         return replace(
             description,
             concepts=labels.concepts if labels else [],
@@ -202,7 +204,7 @@ class PhotoSource(Division):
             )
         else:
             return None
-        for name in (name for name, own in concepts.items() if threshold and not own):
+        for name in (name for name, listed in concepts.items() if threshold and not listed):
             raise UserError(
                 f"The class {name!r} has no attribute above {threshold:g}%. Lower attribute_threshold."
             )

@@ -43,7 +43,7 @@ def object_verdicts(rule: str, background: str, scenes: Sequence[str], objects: 
 def values(rule: str, background: str, scenes: Sequence[str], objects: int) -> list[list[list[float]]]:
     """For each scene, all the lists of numbers that `value/2` gives."""
     replies = (ask("kandy_judge:values", rule, background, *batch)[0] for batch in _batches(scenes, objects))
-    return [own for reply in replies for own in json.loads(reply)]
+    return [answer for reply in replies for answer in json.loads(reply)]
 
 
 def _batches(scenes: Sequence[str], objects: int) -> Iterator[tuple[str, int]]:

@@ -38,7 +38,9 @@ def take_census(
     ]
     ties = _places_tied_by([(_image_key(kind, each), *each.origins) for each in samples], samples)
     copies = _places_tied_by([[_image_key(kind, each)] for each in samples], samples)
-    return Census(counts, flaws, ties, [own for own in copies if len({split for _, split, _ in own}) > 1])
+    return Census(
+        counts, flaws, ties, [places for places in copies if len({split for _, split, _ in places}) > 1]
+    )
 
 
 def _image_key(kind: Kind, sample: Seen) -> tuple[int, str]:
@@ -53,7 +55,7 @@ def _places_tied_by(marks: Sequence[Iterable[Hashable]], samples: Sequence[Seen]
     for each in samples:
         places.append((each.group, each.split, rows[each.group, each.split]))
         rows[each.group, each.split] += 1
-    return [[places[position] for position in own] for own in tied_sets(marks) if len(own) > 1]
+    return [[places[position] for position in members] for members in tied_sets(marks) if len(members) > 1]
 
 
 def _copies_within_test(kind: Kind, samples: Sequence[Seen]) -> list[Flaw]:
@@ -73,8 +75,8 @@ def flaws_in(kind: Kind, groups: Sequence[str], counts: Sequence[dict[Split, lis
 
 
 def _of_classes(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) -> list[Flaw]:
-    sizes = {split: [sum(own[split]) for own in counts] for split in SPLITS}
-    totals = [sum(own) for own in zip(*sizes.values(), strict=True)]
+    sizes = {split: [sum(by_split[split]) for by_split in counts] for split in SPLITS}
+    totals = [sum(class_sizes) for class_sizes in zip(*sizes.values(), strict=True)]
     for judged in (totals, sizes["train"], sizes["test"]):
         most, least = judged.index(max(judged)), judged.index(min(judged))
         if judged[most] >= _LARGEST_RATIO["classes"] * judged[least] and judged[most] > judged[least] + 1:
@@ -95,13 +97,19 @@ def _of_tasks(names: Sequence[str], counts: Sequence[dict[Split, list[int]]]) ->
     }
     flaws = []
     for split in SPLITS:
-        if single := [name for name, own in zip(names, counts, strict=True) if min(own[split]) == 0]:
+        if single := [
+            name for name, by_split in zip(names, counts, strict=True) if min(by_split[split]) == 0
+        ]:
             shown = ", ".join(map(repr, single[:5])) + (f" and {len(single) - 5} more" if single[5:] else "")
             flaws.append(
                 Flaw("one_label", f"Tasks with only one label in {split}: {shown}. {effects[split]}.")
             )
-    pairs = zip(names, (own["train"] for own in counts), strict=True)
-    if uneven := [(name, own) for name, own in pairs if 0 < _LARGEST_RATIO["binary"] * min(own) <= max(own)]:
+    pairs = zip(names, (by_split["train"] for by_split in counts), strict=True)
+    if uneven := [
+        (name, by_label)
+        for name, by_label in pairs
+        if 0 < _LARGEST_RATIO["binary"] * min(by_label) <= max(by_label)
+    ]:
         name, (negative, positive) = uneven[0]
         such = f"such as {name!r}, with {positive:,} positive and {negative:,} negative"
         flaws.append(
@@ -117,7 +125,9 @@ def _copies(kind: Kind, samples: Sequence[Seen], more: Iterable[Seen]) -> list[F
         alike: dict[tuple[int, str], list[Seen]] = defaultdict(list)
         for each in among:
             alike[_image_key(kind, each)].append(each)
-        if sets := [own for own in alike.values() if len({getattr(each, field) for each in own}) > 1]:
+        if sets := [
+            members for members in alike.values() if len({getattr(each, field) for each in members}) > 1
+        ]:
             first = sets[0][0]
             second = next(each for each in sets[0] if getattr(each, field) != getattr(first, field))
             count = sum(map(len, sets))

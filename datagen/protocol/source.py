@@ -117,7 +117,7 @@ class Description:
     experiences: list[list[int]] = field(default_factory=list)
     """For classes: the indices of those in each experience, where the data itself says when each arrives."""
     field_order: list[int] = field(default_factory=list)
-    """For classes: their indices as other programs number them, which `order: pycil` permutes. By default, as here."""
+    """For classes: the order that other programs give them, which `order: pycil` permutes. By default, ours."""
     features: int = 0
     """For feature vectors, their length. `Sample.image` then holds so many little-endian float32."""
 

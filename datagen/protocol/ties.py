@@ -30,7 +30,7 @@ class Ties:
 def tied_sets(marks: Sequence[Iterable[Hashable]]) -> list[list[int]]:
     """The positions in `marks`, in sets that share a mark, directly or through others."""
     ties, firsts = Ties(len(marks)), dict[Hashable, int]()
-    for position, own in enumerate(marks):
-        for mark in own:
+    for position, sample_marks in enumerate(marks):
+        for mark in sample_marks:
             ties.join(position, firsts.setdefault(mark, position))
     return ties.sets()

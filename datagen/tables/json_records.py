@@ -24,8 +24,12 @@ def records_in(content: Any, name: str) -> list[Record]:
 def _columns(content: Record) -> dict[str, list[Any]]:
     """One list of files, and other lists that are as long. Several lists of files are splits or classes."""
     lists = {key: value for key, value in content.items() if isinstance(value, list) and value}
-    of_files = [own for own in lists.values() if isinstance(own[0], str) and has_image_suffix(own[0])]
-    columns = {key: own for key, own in lists.items() if len(of_files) == 1 and len(own) == len(of_files[0])}
+    of_files = [
+        values for values in lists.values() if isinstance(values[0], str) and has_image_suffix(values[0])
+    ]
+    columns = {
+        key: values for key, values in lists.items() if len(of_files) == 1 and len(values) == len(of_files[0])
+    }
     return columns if len(columns) > 1 else {}
 
 

@@ -71,7 +71,7 @@ class Roles:
         """The columns that say something of the images, by role."""
         roles = {"id": self.ids, "label": self.label, "split": self.split, "group": self.group}
         roles |= {"domain": self.domain, "experience": self.experience, "concepts": self.concepts}
-        return {role: own for role, own in roles.items() if own}
+        return {role: columns for role, columns in roles.items() if columns}
 
     @cached_property
     def unused(self) -> list[Column]:
@@ -98,7 +98,9 @@ class Roles:
     def in_words(self, name: str) -> str:
         """For the card."""
         roles = {"file": [self.file], **self.given, "unused": self.unused}
-        return f"{name}: " + "; ".join(f"{role} = {_some(own)}" for role, own in roles.items() if own)
+        return f"{name}: " + "; ".join(
+            f"{role} = {_some(columns)}" for role, columns in roles.items() if columns
+        )
 
 
 def names_a_group(heading: str) -> bool:
@@ -131,7 +133,7 @@ def roles_in(table: Table, file: Column, settings: Columns) -> Roles:
     roles = Roles(table, file, refused=given.pop("unused"), **given)
     roles = replace(roles, split=roles.split or _split_columns(roles))
     roles = replace(
-        roles, experience=roles.experience or [own for own in roles.free if own.key == "experience"]
+        roles, experience=roles.experience or [each for each in roles.free if each.key == "experience"]
     )
     return roles if settings.label else replace(roles, label=named_labels(roles.free)[:1])
 
@@ -213,7 +215,9 @@ def _file_column(table: Table, images: Images, settings: Columns) -> Column | No
         )
 
     merits = {column: merit(column) for column in find(table, settings.image) or table.columns}
-    return max((column for column, own in merits.items() if own.named), key=merits.__getitem__, default=None)
+    return max(
+        (column for column, merit in merits.items() if merit.named), key=merits.__getitem__, default=None
+    )
 
 
 def _lacks_first_heading(table: Table, file: Column) -> bool:
@@ -259,7 +263,9 @@ def named_labels(free: Sequence[Column]) -> list[Column]:
     """Those with a heading such as `class`, and names before numbers. Beside an `x`, `y` is a coordinate."""
     headings = _LABELS[:-1] if any(column.key == "x" for column in free) else _LABELS
     named = [column for column in free if column.key in headings]
-    return sorted(named, key=lambda own: (all(map(is_numeric, own.values)), _LABELS.index(own.key)))
+    return sorted(
+        named, key=lambda candidate: (all(map(is_numeric, candidate.values)), _LABELS.index(candidate.key))
+    )
 
 
 def holds_flags(column: Column) -> bool:
@@ -292,7 +298,7 @@ def one_hot(columns: Sequence[Column]) -> list[Column]:
     if len(flags) < 2:
         return []
     yes = {cell for column in flags for cell in column.values if value_of(cell) == 1}
-    yeses = [sum(map(yes.__contains__, row)) for row in zip(*(own.cells for own in flags), strict=True)]
+    yeses = [sum(map(yes.__contains__, row)) for row in zip(*(flag.cells for flag in flags), strict=True)]
     return flags if max(yeses) == 1 and 2 * sum(yeses) > len(yeses) else []
 
 
@@ -307,7 +313,9 @@ def with_concepts(roles: Roles) -> Roles:
         or list(filter(holds_flags, headed))
     ):
         return replace(roles, concepts=found)
-    kinds = [own for own in headed if is_text(own) and has_kinds(own) and own not in roles.possible_groups]
+    kinds = [
+        each for each in headed if is_text(each) and has_kinds(each) and each not in roles.possible_groups
+    ]
     return replace(roles, concepts=kinds)
 
 

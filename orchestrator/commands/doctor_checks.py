@@ -145,8 +145,8 @@ def _reaches(model: str) -> None:
 def _has_locked_versions() -> str | None:
     locked = dict(line.split("==") for line in _LOCK.read_text().splitlines() if "==" in line)
     differing = [
-        f"{name} is {own}, not {locked[name]}"
-        for name, own in versions().items()
-        if locked.get(name, own) != own
+        f"{name} is {version}, not {locked[name]}"
+        for name, version in versions().items()
+        if locked.get(name, version) != version
     ]
     return "; ".join(differing) or None

@@ -25,7 +25,7 @@ def evaluation_in_words(evaluation: Evaluation, kind: str) -> str:
         f"new {scenario.groups}, of the last {scenario.step}": [each for each in scores if each.age == "new"],
         "all": scores,
     }
-    lines += ["", *(f"{name}: {_of_several(own)}" for name, own in parts.items() if own)]
+    lines += ["", *(f"{name}: {_of_several(part)}" for name, part in parts.items() if part)]
     for use, reason in _APART.items():
         if hits := [answer.is_right for answer in evaluation.apart if answer.use == use]:
             share = f"{sum(hits) / len(hits):.3f}, {sum(hits):,} of {len(hits):,} images"

@@ -130,14 +130,16 @@ def _concepts(arrays: Sequence[Arrays], spec: PinnedObjects) -> list[list[SeenOb
     inputs = {
         kind: torch.from_numpy(np.concatenate([each[kind] for each in arrays])).float() for kind in arrays[0]
     }
-    method = ObjectRules(ObjectRulesConfig(), {kind: tuple(own.shape[1:]) for kind, own in inputs.items()})
+    method = ObjectRules(
+        ObjectRulesConfig(), {kind: tuple(array.shape[1:]) for kind, array in inputs.items()}
+    )
     method.grow(Vocabulary("binary", (), object_words=spec.named))
     method.discover_in(inputs)
     return method.seen_objects(inputs)
 
 
 def _table(sample: _Sample, seen: Sequence[Sequence[SeenObject]], folder: Path) -> bytes:
-    views = next((list(each.concepts) for own in seen for each in own), [])
+    views = next((list(each.concepts) for objects in seen for each in objects), [])
     writer = csv.writer(text := io.StringIO())
     writer.writerow([*PLACE, *views])
     for file, size, objects in zip(sample.files, sample.sizes, seen, strict=True):

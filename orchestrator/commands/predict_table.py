@@ -52,7 +52,7 @@ def write_predictions(
 
 
 def _mention_strange_objects(names: list[str], answers: Answers) -> None:
-    strange = [name for name, own in zip(names, answers.unknown_objects or (), strict=False) if own]
+    strange = [name for name, count in zip(names, answers.unknown_objects or (), strict=False) if count]
     for note in counted(
         "Images with an object that is like no concept, so that their answers are guesses", strange
     ):
@@ -74,9 +74,11 @@ def _table(model: Model, files: list[str], answers: Answers, is_csv: bool) -> by
     if (refused := answers.is_refused) is not None:
         columns["prediction"] = np.where(refused, "none of these", np.array(columns["prediction"]))
         columns["probability"], columns["refused"] = np.where(refused, np.nan, outputs.max(1)), refused
-    columns |= {f"output: {name}": own for name, own in zip(distinct(model.outputs), outputs.T, strict=True)}
     columns |= {
-        f"concept: {name}": own for name, own in zip(model.concepts, answers.concepts.T, strict=False)
+        f"output: {name}": values for name, values in zip(distinct(model.outputs), outputs.T, strict=True)
+    }
+    columns |= {
+        f"concept: {name}": values for name, values in zip(model.concepts, answers.concepts.T, strict=False)
     }
     if answers.unknown_objects:
         columns["unknown objects"] = answers.unknown_objects

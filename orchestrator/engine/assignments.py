@@ -34,7 +34,7 @@ class Assignment:
     def hyperparameters(self) -> Config:
         """The searched values that all its jobs share."""
         first, *others = self.configs.values()
-        return {key: first[key] for key in self.searched if all(own[key] == first[key] for own in others)}
+        return {key: first[key] for key in self.searched if all(other[key] == first[key] for other in others)}
 
     @property
     def title(self) -> str:

@@ -61,7 +61,7 @@ class Dispatcher:
         self._board.close()
 
     def _fits(self, assignment: Assignment) -> bool:
-        running = [own.resources for own, _ in self._running.values()]
+        running = [assignment.resources for assignment, _ in self._running.values()]
         return not running or self._fit([*running, assignment.resources])
 
     def _start(self, assignment: Assignment, assignments: Assignments) -> None:

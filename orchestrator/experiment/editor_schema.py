@@ -17,7 +17,7 @@ Schema = dict[str, Any]
 
 def editor_schema() -> Schema:
     """Keys may be nested or dotted. Under `fixed` and `space` any is allowed, for methods of your own."""
-    own = {key: schema for key, schema in _leaves(Arm).items() if key not in ("fixed", "space")}
+    arm_keys = {key: schema for key, schema in _leaves(Arm).items() if key not in ("fixed", "space")}
     by_key: dict[str, list[Schema]] = {}
     for name in BUILT_IN:
         for key, schema in _leaves(method_class(name).Config).items():
@@ -29,8 +29,8 @@ def editor_schema() -> Schema:
     bare = {key: {"$ref": f"#/definitions/methods/{key}"} for key in methods}
     fixed = {f"fixed.{key}": reference for key, reference in bare.items()}
     space = {f"space.{key}": {"$ref": "#/definitions/axis"} for key in methods}
-    keys = _forms({**bare, **own, **fixed, **space})
-    keys["backbone"] = {"anyOf": [own["backbone.name"], keys["backbone"]]}
+    keys = _forms({**bare, **arm_keys, **fixed, **space})
+    keys["backbone"] = {"anyOf": [arm_keys["backbone.name"], keys["backbone"]]}
     keys["vary"] = {
         "type": "object",
         "description": "For each key, values that each get an arm of their own.",

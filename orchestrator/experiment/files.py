@@ -85,7 +85,7 @@ class _GivenDocument(Document):
 def plain(value: Any) -> Any:
     """What a program gives, as YAML would have it. A class or a function becomes its `module:Name`."""
     if isinstance(value, Mapping):
-        return {str(key): plain(own) for key, own in value.items()}
+        return {str(key): plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple | range | np.ndarray):
         return list(map(plain, value))
     if isinstance(value, type) or inspect.isfunction(value):

@@ -160,16 +160,16 @@ def _kept(drafts: dict[str, Draft], only: Setting) -> dict[str, Draft]:
 
 def _lay_over(draft: Draft, earlier: Sequence[Setting], file: ExperimentFile) -> set[str]:
     """Give an arm the `earlier` files' shared settings, then this file's. Returns the shared keys that it has."""
-    own = file.arms.get(draft.name, [])
-    deciding = {s.key: s for s in (*earlier, *file.shared, *own) if s.key in _DECIDING}
+    settings = file.arms.get(draft.name, [])
+    deciding = {s.key: s for s in (*earlier, *file.shared, *settings) if s.key in _DECIDING}
     for setting in (*deciding.values(), *(s for s in earlier if s.key not in _DECIDING)):
         draft.take(setting)
     used = set()
     for setting in _in_order(file.shared):
         if setting.key in _DECIDING or draft.take(setting):
             used.add(setting.key)
-    apply(own, {draft.name: draft})
-    draft.note_paper([*earlier, *file.shared, *own])
+    apply(settings, {draft.name: draft})
+    draft.note_paper([*earlier, *file.shared, *settings])
     return used
 
 

@@ -50,8 +50,8 @@ def _lines(path: Path, parent: str, arms: list[CheckedArm]) -> Iterator[str]:
     yield "\n# To drop an arm, add `skip: true` to it. To add one, give it a name and a `method`.\narms:"
     families = {arm.varied.family if arm.varied else arm.name: position for position, arm in enumerate(arms)}
     for name, position in families.items():
-        own = {key: values[position][key] for key in fields if key not in common}
-        yield from _arm_lines(name, arms[position], own, fields)
+        differing = {key: values[position][key] for key in fields if key not in common}
+        yield from _arm_lines(name, arms[position], differing, fields)
 
 
 def _offered_fields(arms: list[CheckedArm]) -> dict[str, FieldInfo]:
@@ -63,13 +63,13 @@ def _offered_fields(arms: list[CheckedArm]) -> dict[str, FieldInfo]:
 
 
 def _arm_lines(
-    name: str, arm: CheckedArm, own: Mapping[str, Any], fields: Mapping[str, FieldInfo]
+    name: str, arm: CheckedArm, differing: Mapping[str, Any], fields: Mapping[str, FieldInfo]
 ) -> Iterator[str]:
-    """`own` are the values in which the arms differ."""
+    """`differing` are the values in which the arms differ."""
     yield f"  {_yaml(name)}:\n    method: {_yaml(arm.spec.method)}"
     for key, axis in arm.spec.space.items():
         yield f"    # space.{key}: {_yaml(axis)}  # A list of choices, or {{low: ..., high: ..., log: true}}."
-    yield from _offers(own, fields, "    # ")
+    yield from _offers(differing, fields, "    # ")
     unsearched = {key: value for key, value in arm.defaults.items() if key not in arm.space.axes}
     yield from _offers(unsearched, leaves(arm.method.Config), "    # fixed.")
     yield "    # vary.data.seed: [0, 1, 2]  # Repeat the arm for each value of any key.\n"

@@ -83,12 +83,12 @@ def without_local_paths(card: Card) -> Card:
     `with_bundle` copies such a model in, as the card no longer leads to it.
     """
     models = card.objects.models.values() if card.objects else ()
-    names = [card.backbone.name, *([card.text.name] if card.text else ()), *(own.name for own in models)]
+    names = [card.backbone.name, *([card.text.name] if card.text else ()), *(model.name for model in models)]
     short = {name: Path(name).name for name in names if Path(name).is_absolute()}
 
     def shortened(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: shortened(own) for key, own in value.items()}
+            return {key: shortened(inner) for key, inner in value.items()}
         return short.get(value, value) if isinstance(value, str) else value
 
     return Card.model_validate(shortened(card.as_json()) | ({} if card.learning else {"learning": None}))
@@ -112,7 +112,9 @@ def _pretrained(card: Card) -> dict[str, tuple[str, str]]:
     """By their folders in a bundle, the name and revision of each model that predicting or teaching needs."""
     found = {"backbone/": (card.backbone.name, card.revision)}
     of_objects = card.objects.models.items() if card.objects else ()
-    found |= {f"{role}/": (own.name, own.revision) for role, own in of_objects if f"{role}/" in FOLDERS}
+    found |= {
+        f"{role}/": (pinned.name, pinned.revision) for role, pinned in of_objects if f"{role}/" in FOLDERS
+    }
     if card.text and (card.text.name, card.text.revision) not in found.values():
         found[_TEXT] = card.text.name, card.text.revision
     return found

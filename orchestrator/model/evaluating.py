@@ -126,7 +126,7 @@ def _outputs(model: Model, description: Description, data: str) -> list[int | No
 
 def _group_scores(model: Model, titles: Sequence[str], answers: Sequence[Answer]) -> list[GroupScore]:
     by_group = groupby((answer for answer in answers if not answer.use), lambda answer: answer.place[0])
-    return [_score(model, titles[index], list(own)) for index, own in by_group]
+    return [_score(model, titles[index], list(group_answers)) for index, group_answers in by_group]
 
 
 def _score(model: Model, title: str, answers: Sequence[Answer]) -> GroupScore:
@@ -141,5 +141,7 @@ def _age(card: Card, title: str, output: int) -> Age:
     """A model without `learning` does not say when it learned what."""
     last = card.learning.tasks[-1] if card.learning else []
     name = [*card.outputs, *card.added_outputs][output]
-    is_new = any(own == name and (not domain or title.startswith(f"{domain}/")) for own, domain in last)
+    is_new = any(
+        learned == name and (not domain or title.startswith(f"{domain}/")) for learned, domain in last
+    )
     return "new" if is_new else "old"

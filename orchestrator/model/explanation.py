@@ -73,8 +73,8 @@ def explanation_of(
     )
     weights = class_weights(method)
     likeness = saved.card.concept_likeness or [""] * len(concepts)
-    states, own = [], [] if prediction.concepts is None else prediction.concepts[0].sigmoid().tolist()
-    for column, (name, probability) in enumerate(zip(concepts, own, strict=False)):
+    states, on = [], [] if prediction.concepts is None else prediction.concepts[0].sigmoid().tolist()
+    for column, (name, probability) in enumerate(zip(concepts, on, strict=False)):
         set_to = _number(chosen, 0, column)
         is_set = set_to in (0, 1)
         on = set_to == 1 if is_set else probability >= 0.5

@@ -225,19 +225,21 @@ class NewData:
             raise UserError("The model would be left with fewer than two classes. Drop fewer.")
         return list(range(len(titles)))
 
-    def _lists(self, classes: Classes, own: Mapping[str, list[str]] | None) -> Mapping[str, list[str]]:
-        """The concepts of the new `classes`. `own` are those that came with the data."""
+    def _lists(
+        self, classes: Classes, with_the_data: Mapping[str, list[str]] | None
+    ) -> Mapping[str, list[str]]:
+        """The concepts of the new `classes`. `with_the_data` are those that came with the data."""
         concepts = self._spec.concepts
         if not self._needs.concepts or not classes.names:
             if concepts.file and self._update.data:
                 say("The concept file is not read: this model needs no new list.")
             return {}
         if not concepts.file:
-            if own is None:
+            if with_the_data is None:
                 raise UserError(
                     "The new classes need their concepts. Give --concepts; `orchestrator concepts` asks for them."
                 )
-            return own
+            return with_the_data
         lists = read_concepts(concepts.file, classes, concepts.threshold, concepts.aliases)
         for text in lists.skipped:
             say(text)
@@ -247,9 +249,11 @@ class NewData:
         if (subset := self._learning.subset) is None:
             return lists
         wanted = set(map(name_key, subset))
-        shortened = {name: [each for each in own if name_key(each) in wanted] for name, own in lists.items()}
-        for name, own in shortened.items():
-            if not own:
+        shortened = {
+            name: [each for each in listed if name_key(each) in wanted] for name, listed in lists.items()
+        }
+        for name, remaining in shortened.items():
+            if not remaining:
                 raise UserError(
                     f"This model's `concepts.subset` leaves the class {name!r} no concept. List one of the "
                     f"model's own for it, such as {subset[0]!r}."
@@ -299,12 +303,12 @@ def spec_under(settings: Sequence[Setting], division: Mapping[str, Any], kind: s
     readable = set(keys_read_by(source)) - _UNSETTABLE
     for setting in settings:
         _check_settable(setting, readable)
-    own = {key: value for key, value in division.items() if key in readable & _REMEMBERED}
+    remembered = {key: value for key, value in division.items() if key in readable & _REMEMBERED}
     if source == "kandy" and not str(values.get("data.path", ".yml")).lower().endswith((".yml", ".yaml")):
-        own.pop("seed", None)  # It drew scenes, and these are finished.
+        remembered.pop("seed", None)  # It drew scenes, and these are finished.
     if kind == "domains" and "top" in readable:
-        own["top"] = "domains"
-    values = {**flatten({"data": own}), **values, "method": "", "backbone.name": "pixels"}
+        remembered["top"] = "domains"
+    values = {**flatten({"data": remembered}), **values, "method": "", "backbone.name": "pixels"}
     values = {key: value for key, value in values.items() if value != {}}
     origins = {setting.key: setting.origin for setting in settings}
     return validated(Arm, values, lambda key: origins.get(key, "--set"))

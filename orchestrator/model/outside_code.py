@@ -24,15 +24,15 @@ def admit_outside_code(card: Card, homes: Sequence[Folder], trusted: bool) -> No
 
     `homes` are the folders that came with the model.
     """
-    own = [home.local_path.resolve() for home in homes if home.is_local]
+    folders = [home.local_path.resolve() for home in homes if home.is_local]
     for role, target in _outside_code(card):
         module = target.partition(":")[0]
-        places, folder = _search(module, [Path.cwd(), *own])
+        places, folder = _search(module, [Path.cwd(), *folders])
         if not places or is_ours(module):
             continue  # Importing a module that is nowhere gives the message.
-        is_installed = folder is None and _is_installed(places, own)
+        is_installed = folder is None and _is_installed(places, folders)
         if not (trusted or is_installed or module in sys.modules or has_run(module, places)):
-            whence = "came with the model" if _lies_in(places[-1], own) else "is not installed"
+            whence = "came with the model" if _lies_in(places[-1], folders) else "is not installed"
             raise UserError(
                 f"The model's {role} is {target}. {places[-1]} {whence}, and you have not run it as it is now. "
                 f"Importing it would run its author's code. Read it, and then give {_TRUST}."
@@ -80,7 +80,9 @@ def _outside_code(card: Card) -> Iterator[tuple[str, str]]:
         yield "object finder", card.objects.finder_target
     if card.objects:
         yield from (("view of objects", target) for target in card.objects.own_views)
-        yield from (("backbone", own.name) for own in card.objects.models.values() if is_class_name(own.name))
+        yield from (
+            ("backbone", pinned.name) for pinned in card.objects.models.values() if is_class_name(pinned.name)
+        )
 
 
 def _search(module: str, folders: Sequence[Path]) -> tuple[list[Path], Path | None]:

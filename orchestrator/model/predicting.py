@@ -78,8 +78,10 @@ class Predictor:
             rows += reduced
             refused += refuses(inputs).tolist() if refuses else []
             logits.append(prediction.logits.numpy())
-            own = prediction.logits[:, :0] if prediction.concepts is None else prediction.concepts.sigmoid()
-            concepts.append(own.numpy())
+            probabilities = (
+                prediction.logits[:, :0] if prediction.concepts is None else prediction.concepts.sigmoid()
+            )
+            concepts.append(probabilities.numpy())
         outputs = self._saved.probabilities(torch.from_numpy(every := _joined(logits))).numpy()
         is_refused = np.array(refused, bool) if refuses else None
         return Answers(rows, every, outputs, _joined(concepts), problems, unknown, is_refused)

@@ -116,7 +116,7 @@ class RuleModel(Model):
         if not (yes and no):
             raise UserError("Give at least one positive and one negative image.")
         each = [self.predictor.inputs(image) for image in (*yes, *no)]
-        inputs = {kind: torch.cat([own[kind] for own in each]) for kind in each[0]}
+        inputs = {kind: torch.cat([image_inputs[kind] for image_inputs in each]) for kind in each[0]}
         for name, text in self._book.for_popper(inputs, np.arange(len(each)) < len(yes)).items():
             write_file(Path(folder, name), text.encode(), "the folder")
 

@@ -48,8 +48,8 @@ class Scorer:
             logits = self._model.logits([self._opened(sample) for _, sample, _ in part])
             said = self._scenario.decide(logits, np.full(len(part), output))
             truth = self._scenario.labels(np.array([sample.label for _, sample, _ in part]), output)
-            for (place, _, use), own, label in zip(part, said.tolist(), truth.tolist(), strict=True):
-                self._answers.append(Answer(place, output, own, own == label, use))
+            for (place, _, use), answer, label in zip(part, said.tolist(), truth.tolist(), strict=True):
+                self._answers.append(Answer(place, output, answer, answer == label, use))
 
     def answers(self, ties: Sequence[Sequence[Place]]) -> list[Answer]:
         """`ties` are the sets of samples that are not independent."""

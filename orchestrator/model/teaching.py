@@ -93,7 +93,7 @@ def _with_old(plan: StreamPlan, old: Sequence[GroupPlan]) -> StreamPlan:
 def _to_learn(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
     """The model's tasks, and then a new one for each binary task or each domain."""
     by_task = groupby(groups, lambda group: id(group) if saved.card.kind == "binary" else group.domain)
-    return (*updates.learned_tasks(saved), *(tuple(own) for _, own in by_task))
+    return (*updates.learned_tasks(saved), *(tuple(members) for _, members in by_task))
 
 
 def _with_data(saved: SavedModel, groups: Sequence[GroupPlan]) -> Tasks:
@@ -126,8 +126,8 @@ def _embed_images(
     if backbone.name == FEATURES:
         return features.folder, {}
     # New samples join the exemplars, so they get no array that those lack.
-    arrays = {kind: own for kind, own in extract([])[0].items() if "." not in kind or kind in card.shapes}
-    return features.folder, {kind: (own.shape[1:], own.dtype.name) for kind, own in arrays.items()}
+    arrays = {kind: array for kind, array in extract([])[0].items() if "." not in kind or kind in card.shapes}
+    return features.folder, {kind: (array.shape[1:], array.dtype.name) for kind, array in arrays.items()}
 
 
 def _embed_names(saved: SavedModel, files: BackboneFiles, plan: StreamPlan) -> None:

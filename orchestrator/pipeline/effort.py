@@ -30,7 +30,8 @@ def embedding(plan: ArmPlan, images: int) -> float:
     objects, backbone = plan.features.objects, plan.features.backbone
     each = _IMAGE_PER_WEIGHT_BYTE * weight_bytes(plan.model) + (_FINDING_OBJECTS if objects else 0)
     each += sum(
-        _PASSES[role] * _IMAGE_PER_WEIGHT_BYTE * weight_bytes(own) for role, own in plan.object_models.items()
+        _PASSES[role] * _IMAGE_PER_WEIGHT_BYTE * weight_bytes(model)
+        for role, model in plan.object_models.items()
     )
     return images * (1 + backbone.views) * each
 
@@ -66,10 +67,10 @@ def cheapest_first(plans: Sequence[ArmPlan], seconds: Mapping[tuple[str, str], f
     waiting = {plan.arm.name: plan for plan in plans}
     while waiting:
         name = min(waiting, key=lambda name: sum(left.get(need, 0) for need in needs[name]))
-        own = dict.fromkeys(("data", "features", "search", "final"), 0.0)
+        by_stage = dict.fromkeys(("data", "features", "search", "final"), 0.0)
         for stage, key in needs[name]:
-            own[stage] += left.pop((stage, key), 0)
-        ordered.append(ArmEffort(waiting.pop(name), own))
+            by_stage[stage] += left.pop((stage, key), 0)
+        ordered.append(ArmEffort(waiting.pop(name), by_stage))
     return ordered
 
 

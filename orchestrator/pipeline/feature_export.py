@@ -68,7 +68,9 @@ def _arrays(plan: ArmPlan) -> Arrays:
     tables = [data.stored.read(shard, ["id", "label", "supervised", "concepts"]) for shard in shards]
     stored = {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
     sizes, ids = [shard.rows for shard in shards], stored["id"]
-    groups, splits = (np.repeat([getattr(own, key) for own in shards], sizes) for key in ("group", "split"))
+    groups, splits = (
+        np.repeat([getattr(shard, key) for shard in shards], sizes) for key in ("group", "split")
+    )
     features = np.empty((len(ids), *plan.shapes["pooled"][0]), np.float32)
     FeatureReader(plan.features.folder, shards).read("pooled", ids, features)
 
@@ -96,7 +98,7 @@ def _of_classes(plan: ArmPlan, groups: np.ndarray) -> Arrays:
     description = plan.data.description
     if description.domains:
         return {"domain": np.array(description.domains)[groups]}
-    arrivals = {group: number for number, own in enumerate(description.experiences) for group in own}
+    arrivals = {group: number for number, classes in enumerate(description.experiences) for group in classes}
     return {"experience": np.array([arrivals[group] for group in groups.tolist()])} if arrivals else {}
 
 
@@ -105,4 +107,4 @@ def _ties(plan: ArmPlan, ids: np.ndarray, splits: np.ndarray) -> Arrays:
     if not (firsts := ties_of(plan.data.census())):
         return {}
     pairs = zip(ids.tolist(), splits.tolist(), strict=True)
-    return {"group": np.array([f"{split} {firsts.get(own, own)}" for own, split in pairs])}
+    return {"group": np.array([f"{split} {firsts.get(each, each)}" for each, split in pairs])}

@@ -170,7 +170,8 @@ def what_was_read(plans: Sequence[ArmPlan]) -> str:
         [data_card(plan).shown() for plan in plans if plan.data.key == data.key] for data in data_sets(plans)
     )
     return "".join(
-        "".join(f"{heading:<9} {text}\n" for heading, text in card_rows(own)) + "\n" for own in cards
+        "".join(f"{heading:<9} {text}\n" for heading, text in card_rows(data_cards)) + "\n"
+        for data_cards in cards
     )
 
 

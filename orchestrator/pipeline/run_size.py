@@ -62,7 +62,7 @@ def _known_shares(plan: ArmPlan) -> list[float]:
 
 def _exemplar_bytes(plan: ArmPlan, size: ModelSize) -> float:
     """A model holds the features of the samples that it may replay."""
-    kinds = (own for kind, own in plan.shapes.items() if kind.partition(".")[0] in plan.arm.needs.inputs)
+    kinds = (shape for kind, shape in plan.shapes.items() if kind.partition(".")[0] in plan.arm.needs.inputs)
     row = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in kinds)
     return min(size.exemplars, split_sizes(plan)["train"]) * row * (1 + plan.features.backbone.views)
 

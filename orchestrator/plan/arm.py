@@ -147,10 +147,10 @@ class ArmPlan:
     @cached_property
     def usual(self) -> Config:
         """The default of each key that has one. To name a finder at all is a choice."""
-        own = {f"fixed.{key}": leaf for key, leaf in leaves(self.arm.method.Config).items()}
+        method_keys = {f"fixed.{key}": leaf for key, leaf in leaves(self.arm.method.Config).items()}
         return {
             key: to_jsonable_python(leaf.get_default(call_default_factory=True))
-            for key, leaf in (leaves(Arm) | own).items()
+            for key, leaf in (leaves(Arm) | method_keys).items()
             if key in self.identity and not leaf.is_required() and key != "objects.finder"
         }
 

@@ -42,9 +42,9 @@ def ids_of(places: Sequence[Place]) -> tuple[int, ...]:
 def copies_in(census: Census, description: Description, has_folds: bool) -> Copies:
     """Folds deal the training and test images anew, with their copies. Only validation then needs to give way."""
     if has_folds:
-        copies = Copies([place for own in census.copies for place in own if place[1] == "val"])
+        copies = Copies([place for places in census.copies for place in places if place[1] == "val"])
     else:
-        later = [place for own in census.copies for place in _after_the_first_split(own)]
+        later = [place for places in census.copies for place in _after_the_first_split(places)]
         tested = [place for place in later if place[1] == "test"] if description.is_benchmark else []
         copies = Copies(sorted(set(later) - set(tested)), tested)
     _check_some_are_left(copies, census, description.titles)

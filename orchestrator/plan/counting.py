@@ -35,7 +35,7 @@ def split_sizes(plan: ArmPlan) -> dict[Split, int]:
     """The images of one final run, for estimates of size."""
     counts, images = plan.data.census().counts, plan.data.description.images
     sizes = {
-        split: sum(sum(own[split]) for own in counts) if counts else round(share * images)
+        split: sum(sum(by_split[split]) for by_split in counts) if counts else round(share * images)
         for split, share in _USUAL_SHARES.items()
     }
     if folds := plan.arm.spec.data.folds:
@@ -50,8 +50,8 @@ def _counts(each: Sequence[int]) -> Counts:
 
 def _identical(lists: Mapping[str, Sequence[str]]) -> list[Flaw]:
     alike: dict[frozenset[str], list[str]] = {}
-    for name, own in lists.items():
-        alike.setdefault(frozenset(own), []).append(name)
+    for name, listed in lists.items():
+        alike.setdefault(frozenset(listed), []).append(name)
     if not (sets := [names for names in alike.values() if len(names) > 1]):
         return []
     such = f"{sum(map(len, sets))}, such as {sets[0][0]!r} and {sets[0][1]!r}"

@@ -102,7 +102,7 @@ class DataSet:
         if not kept.is_complete():
             kept.write({}, asdict(census_of_stored(self.stored, description)))
         stored = kept.meta()
-        places = {key: [list(map(tuple, own)) for own in stored[key]] for key in ("ties", "copies")}
+        places = {key: [list(map(tuple, members)) for members in stored[key]] for key in ("ties", "copies")}
         return Census(stored["counts"], [Flaw(**flaw) for flaw in stored["flaws"]], **places)
 
 

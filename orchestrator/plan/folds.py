@@ -29,7 +29,7 @@ def deal(census: Census, titles: Sequence[str], folds: int, seed: int) -> list[l
     units = [units[at] for at in random_stream(seed, "folds").permutation(len(units))]
     units.sort(key=len, reverse=True)  # Small ones are left to even things out.
     counts, dealt = np.zeros((folds, len(titles)), np.int64), [list[int]() for _ in range(folds)]
-    sizes = np.array([sum(sum(own[split]) for split in _DEALT) for own in census.counts])
+    sizes = np.array([sum(sum(by_split[split]) for split in _DEALT) for by_split in census.counts])
     for unit in units:
         groups, added = map(list, zip(*Counter(unit.values()).items(), strict=True))
         fullness = (counts[:, groups] / sizes[groups] ** 2) @ added
@@ -48,9 +48,9 @@ def deal(census: Census, titles: Sequence[str], folds: int, seed: int) -> list[l
 def _units(census: Census, ties: Mapping[int, int]) -> list[dict[int, int]]:
     """Each has the group of each of its samples, by id."""
     units: dict[int, dict[int, int]] = {}
-    for group, own in enumerate(census.counts):
+    for group, by_split in enumerate(census.counts):
         for split in _DEALT:
-            for row in range(sum(own[split])):
+            for row in range(sum(by_split[split])):
                 sample = sample_id(group, split, row)
                 units.setdefault(ties.get(sample, sample), {})[sample] = group
     return list(units.values())

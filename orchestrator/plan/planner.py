@@ -205,7 +205,7 @@ def _pinned(
 
 
 def _models_of(objects: PinnedObjects | None, resolve: Callable[[str], ModelRef]) -> dict[Role, ModelRef]:
-    return {role: resolve(own.name) for role, own in objects.models.items()} if objects else {}
+    return {role: resolve(pinned.name) for role, pinned in objects.models.items()} if objects else {}
 
 
 def _object_shapes(

@@ -25,7 +25,7 @@ def searches_of(plan: ArmPlan, runs: int, trials: int) -> list[SearchPlan]:
     for run in range(runs):
         seed, fold = divmod(run, folds) if folds else (run, None)
         by_data.setdefault(_early_data(plan, seed, fold), []).append(run)
-    return [SearchPlan(tuple(own), "" if key == usual else key) for key, own in by_data.items()]
+    return [SearchPlan(tuple(sharing), "" if key == usual else key) for key, sharing in by_data.items()]
 
 
 def stream_of_trials(plan: ArmPlan, search: SearchPlan) -> StreamPlan:

@@ -132,7 +132,7 @@ def _shuffled(lists: ConceptLists, seed: int) -> ConceptLists:
 
 
 def _check_none_is_empty(lists: dict[str, list[str]]) -> None:
-    for name in (name for name, own in lists.items() if not own):
+    for name in (name for name, listed in lists.items() if not listed):
         raise UserError(
             f"No training sample of the class {name!r} has a concept. Label some, or give --concepts."
         )

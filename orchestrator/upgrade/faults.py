@@ -99,13 +99,16 @@ def _of_the_search(arm: ArmRecord, search: SearchRecord, plan: "ArmPlan | None")
     is_continual = spec.setting == "continual"
     if spec.data.folds or (is_continual and spec.data.as_json().get("reorder") and spec.seeds > 1):
         yield "one search chose for all its class orders or folds, and so saw what some of them learn late, or test"
-    was_told_its_tasks = spec.search.tasks or (plan and plan.arm.spec.search.tasks)
-    if is_continual and seen == 1 < len(arm.tasks) and not was_told_its_tasks:
+    if is_continual and seen == 1 < len(arm.tasks) and not _was_told_its_tasks(arm, plan):
         yield "its search saw one task, on which nothing is forgotten"
     if arm.kind != "binary" and seen > 1 and not _has_equal_experiences(arm, seen):
         yield "its search weighed a small experience like a large one"
     if _broke_a_tie_otherwise(arm, search):
         yield "its search broke a tie by leaving the defaults further than it had to"
+
+
+def _was_told_its_tasks(arm: ArmRecord, plan: "ArmPlan | None") -> bool:
+    return bool(arm.spec.search.tasks or (plan and plan.arm.spec.search.tasks))
 
 
 def _has_equal_experiences(arm: ArmRecord, seen: int) -> bool:

@@ -50,4 +50,6 @@ def _cut_in_reasoning(answers: dict[str, Answer]) -> set[str]:
     """Of a model that reasons, the answers that were cut before the reasoning ended."""
     if not any(has_reasoning(answer.text) for answer in answers.values()):
         return set()
-    return {key for key, own in answers.items() if own.truncated and not has_ended_reasoning(own.text)}
+    return {
+        key for key, answer in answers.items() if answer.truncated and not has_ended_reasoning(answer.text)
+    }

@@ -91,9 +91,9 @@ def _object_colours(pixels: np.ndarray, blob: np.ndarray, contrast: int) -> tupl
         _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
         colour = pixels[left][firsts[counts.argmax()]].astype(np.int16)
         distance = _distance(pixels, colour)
-        own = left & (distance <= tolerance)
-        if not colours or ndimage.binary_erosion(own, np.ones((block, block), bool)).any():
+        is_this_colour = left & (distance <= tolerance)
+        if not colours or ndimage.binary_erosion(is_this_colour, np.ones((block, block), bool)).any():
             colours.append(colour)
-            flat += int(np.count_nonzero(own))
+            flat += int(np.count_nonzero(is_this_colour))
         left &= distance > (contrast if tolerance else 0)
     return colours, flat

@@ -56,8 +56,8 @@ class RanPAC(Method):
             self.weight = self._fit(self.ridge, task.train, rng)
             return
         for index in np.unique(task.train.tasks):
-            own = task.train[task.train.tasks == index]
-            self.weight[:, index] = self._fit(self._new_ridge(), own, rng)[:, 0]
+            samples = task.train[task.train.tasks == index]
+            self.weight[:, index] = self._fit(self._new_ridge(), samples, rng)[:, 0]
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         return Prediction((inputs["pooled"] @ self.projection).relu() @ self.weight)

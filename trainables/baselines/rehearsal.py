@@ -80,8 +80,8 @@ class Finetune(Method):
         """[n] Each sample's cross-entropy."""
         if not self.binary:
             return cross_entropy(logits, step.labels, reduction="none")
-        own = logits.gather(1, step.tasks[:, None])[:, 0]
-        return binary_cross_entropy_with_logits(own, step.labels.to(own), reduction="none")
+        of_its_task = logits.gather(1, step.tasks[:, None])[:, 0]
+        return binary_cross_entropy_with_logits(of_its_task, step.labels.to(of_its_task), reduction="none")
 
 
 class ExperienceReplay(Finetune):

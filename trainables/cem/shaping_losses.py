@@ -11,8 +11,8 @@ def tied_errors(concepts: Tensor, tasks: Tensor, labels: Tensor) -> Tensor:
     Tasks from C on have no concept of their own, and give 0: sharing one would ask it to mean two things.
     """
     count = concepts.shape[1]
-    own = concepts.gather(1, tasks.clamp(max=count - 1)[:, None]).squeeze(1)
-    return binary_cross_entropy_with_logits(own, labels.float(), reduction="none") * (tasks < count)
+    of_its_task = concepts.gather(1, tasks.clamp(max=count - 1)[:, None]).squeeze(1)
+    return binary_cross_entropy_with_logits(of_its_task, labels.float(), reduction="none") * (tasks < count)
 
 
 def supervised_loss(concepts: Tensor, true: Tensor) -> Tensor:

@@ -49,14 +49,14 @@ class Answers:
 
     def weights(self, scenario: Scenario) -> dict[str, np.ndarray]:
         """For each metric that the run has, [steps, n]: what a right answer at that step adds to it."""
-        own, steps = scenario.weights(self.labels, self.tasks), len(self.hits)
+        by_sample, steps = scenario.weights(self.labels, self.tasks), len(self.hits)
         is_last = (np.arange(steps) == steps - 1)[:, None]
         seen = self.tasks <= np.arange(steps)[:, None] if steps > 1 else np.ones_like(self.hits)
-        found = {"avg_accuracy": is_last * own / own.sum()} if own.any() else {}
-        if (earlier := own * (self.tasks < steps - 1)).any():
+        found = {"avg_accuracy": is_last * by_sample / by_sample.sum()} if by_sample.any() else {}
+        if (earlier := by_sample * (self.tasks < steps - 1)).any():
             accuracies = np.stack(
                 [
-                    np.bincount(self.tasks, own * row * known)
+                    np.bincount(self.tasks, by_sample * row * known)
                     for row, known in zip(self.hits, seen, strict=True)
                 ]
             )
@@ -72,7 +72,7 @@ class Answers:
                 )
         if scenario.outputs_grow:
             by_class = 1 / np.bincount(self.labels)[self.labels]
-            found["last_accuracy"] = is_last * np.full(len(own), 1 / len(own))
+            found["last_accuracy"] = is_last * np.full(len(by_sample), 1 / len(by_sample))
             found["balanced_accuracy"] = is_last * by_class / by_class.sum()
             if steps == self.tasks.max() + 1:
                 found["avg_incremental_accuracy"] = seen / seen.sum(1, keepdims=True) / steps

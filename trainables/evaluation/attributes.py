@@ -19,7 +19,7 @@ def score_attributes(
 ) -> None:
     """`true` and both `logits`, of the trained and the untrained model, are [n, concepts]."""
     is_held_out = np.zeros(len(true), bool)
-    for combination in (own for own in held_out if set(own) <= set(names)):
+    for combination in (each for each in held_out if set(each) <= set(names)):
         is_held_out |= (true[:, list(map(names.index, combination))] == 1).all(1)
     parts = {
         "concept_accuracy": ~is_held_out,
@@ -27,8 +27,8 @@ def score_attributes(
     }
     accuracies = sheet.details.attribute_accuracies = {}
     for metric, rows in parts.items():
-        for suffix, own in zip(("", UNTRAINED), logits, strict=True):
-            found = by_attribute(names, true[rows], own[rows])
+        for suffix, model_logits in zip(("", UNTRAINED), logits, strict=True):
+            found = by_attribute(names, true[rows], model_logits[rows])
             sheet.put(metric + suffix, float(np.mean(list(found.values()))) if found else _NO_IMAGE)
             accuracies[metric + suffix] = found
 

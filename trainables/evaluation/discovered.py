@@ -83,7 +83,9 @@ def _published(
     vectors = np.concatenate([snapshot[split][field] for snapshot in steps for split in splits])
     rows = clustered_rows(len(vectors))
     parts = [(truth[split], truth[split]["tasks"] == task) for task in reached for split in splits]
-    tasks, labels, true = (np.concatenate([part[f][own] for part, own in parts])[rows] for f in _FIELDS)
+    tasks, labels, true = (
+        np.concatenate([part[f][is_of_task] for part, is_of_task in parts])[rows] for f in _FIELDS
+    )
     points, scores, clustered = Points(vectors[rows]), [], clustered_steps(len(reached))
     for step, task in enumerate(reached):
         n, pair = int((tasks <= task).sum()), _SKIPPED

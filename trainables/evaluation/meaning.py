@@ -23,12 +23,12 @@ def described(
     known = len(now.concepts)
 
     def logits(inputs: Inputs) -> Tensor:
-        own, text = method.predict(inputs).concepts, whole.concept_text
-        assert own is not None
+        learned, text = method.predict(inputs).concepts, whole.concept_text
+        assert learned is not None
         more = None
         if text is not None and len(text) > known and isinstance(method, ScoresPhrases):
             more = method.phrase_logits(inputs, text[known:])
-        return (own if more is None else torch.cat([own, more], 1)).double()
+        return (learned if more is None else torch.cat([learned, more], 1)).double()
 
     def scale(values: Tensor) -> Tensor:
         spread = values.std(0, correction=0)

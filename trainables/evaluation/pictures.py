@@ -34,17 +34,17 @@ def crops(plan: StreamPlan, samples: Samples, method: SeesObjects) -> Snapshot:
     samples = samples[rng.permutation(len(samples))[:_SEARCHED]]
     seen = [
         (sample, each)
-        for sample, own in zip(
+        for sample, objects in zip(
             samples.ids.tolist(), method.seen_objects(samples.inputs()) or (), strict=False
         )
-        for each in own
+        for each in objects
     ]
     chosen: dict[str, list[int]] = {}
     for at in rng.permutation(len(seen)):
         for name in seen[at][1].concepts.values():
-            if len(own := chosen.setdefault(name, [])) < _CROPS:
-                own.append(at)
-    shown = {at: seen[at] for own in chosen.values() for at in own}
+            if len(examples := chosen.setdefault(name, [])) < _CROPS:
+                examples.append(at)
+    shown = {at: seen[at] for of_concept in chosen.values() for at in of_concept}
     images = dict(_images(plan, {sample for sample, _ in shown.values()}))
     reach = 0.6 * max((max(np.subtract(each.box[2:], each.box[:2])) for _, each in shown.values()), default=0)
 
@@ -56,7 +56,10 @@ def crops(plan: StreamPlan, samples: Samples, method: SeesObjects) -> Snapshot:
             image.transform((_CROP, _CROP), Image.Transform.EXTENT, box, fillcolor=image.getpixel((0, 0)))
         )
 
-    return {name: {str(number): cut_out(at) for number, at in enumerate(own)} for name, own in chosen.items()}
+    return {
+        name: {str(number): cut_out(at) for number, at in enumerate(of_concept)}
+        for name, of_concept in chosen.items()
+    }
 
 
 def sheet(plan: StreamPlan, samples: Samples, method: SeesObjects) -> np.ndarray:
@@ -71,7 +74,7 @@ def sheet(plan: StreamPlan, samples: Samples, method: SeesObjects) -> np.ndarray
 def _title(plan: StreamPlan, sample: int) -> str:
     groups = (group for task in plan.tasks for group in task)
     return next(
-        own.title for own in groups for shard in own.shards if 0 <= sample - shard.first_id < shard.rows
+        group.title for group in groups for shard in group.shards if 0 <= sample - shard.first_id < shard.rows
     )
 
 

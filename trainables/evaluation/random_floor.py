@@ -51,7 +51,7 @@ def random_floor(train: Samples, scored: Samples, table: Tensor, rng: np.random.
     directions = torch.from_numpy(rng.normal(size=(width, concepts))).to(table.device)
     moments = _moments(train, classes, directions)
     batches = moments.with_classes.split(max(1, _GAINS_AT_ONCE // concepts))
-    layers = torch.cat([_greedy_layers(own, directions, moments, counts) for own in batches], 1)
+    layers = torch.cat([_greedy_layers(batch, directions, moments, counts) for batch in batches], 1)
     predictions = [
         torch.stack([((features - moments.mean) @ layer.T + moments.shares).argmax(1) for layer in layers])
         for features, _ in _unit_features(scored)

@@ -72,8 +72,11 @@ def auc_by_column(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
         columns = wanted[start : start + _COLUMNS_AT_ONCE]
         values, present = np.ascontiguousarray(scores[:, columns].T, np.float32), truth[:, columns].T > 0
         # Only the positives' ranks count, and finding them in the sorted values is much faster than ranking all.
-        for column, ordered, row, own in zip(columns, np.sort(values), values, present, strict=True):
-            below, up_to = ordered.searchsorted(row[own]), ordered.searchsorted(row[own], "right")
+        for column, ordered, row, is_positive in zip(columns, np.sort(values), values, present, strict=True):
+            below, up_to = (
+                ordered.searchsorted(row[is_positive]),
+                ordered.searchsorted(row[is_positive], "right"),
+            )
             sums[column] = (below + up_to + 1).sum() / 2
     return _from_rank_sums(sums, positives, known.sum(0))
 

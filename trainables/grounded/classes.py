@@ -25,8 +25,8 @@ def fit_classes(
         used = listed > 0
     else:
         chosen, used = select_greedily(scores.T @ scores, members.T @ scores, table > 0, min(most, longest))
-    own, bias = _softmax_regression(scores.T[chosen] * used[..., None], members.T, used, penalty)
-    weight = torch.zeros_like(table, dtype=own.dtype).scatter_add(1, chosen, own * used) / spread
+    weights, bias = _softmax_regression(scores.T[chosen] * used[..., None], members.T, used, penalty)
+    weight = torch.zeros_like(table, dtype=weights.dtype).scatter_add(1, chosen, weights * used) / spread
     return weight.float(), (bias - weight @ mean).float()
 
 

@@ -58,8 +58,10 @@ class Detectors(nn.Module):
         pull = _trust(sums, phrases) * phrases
         self.directions, self.offsets = torch.zeros_like(self.directions), torch.zeros_like(self.offsets)
         for labelled in sums.labelled():
-            own = labelled.concepts
-            self.directions[own], self.offsets[own] = _logits(labelled, pull[own], shrinkage, sums.variance)
+            columns = labelled.concepts
+            self.directions[columns], self.offsets[columns] = _logits(
+                labelled, pull[columns], shrinkage, sums.variance
+            )
 
         if self.by_class:
             mean = sums.mean
@@ -85,9 +87,9 @@ def _trust(sums: LabelSums, phrases: Tensor) -> Tensor:
     """One factor for all phrases: the one that fits the labels best. Misleading phrases get next to nothing."""
     agreement = variance = phrases.new_zeros(())
     for labelled in sums.labelled():
-        own = phrases[labelled.concepts]
-        agreement = agreement + (labelled.covariances * own).sum()
-        variance = variance + (own @ labelled.spread * own).sum()
+        directions = phrases[labelled.concepts]
+        agreement = agreement + (labelled.covariances * directions).sum()
+        variance = variance + (directions @ labelled.spread * directions).sum()
     return (agreement / (variance + 1e-30)).clamp(min=1e-3)
 
 

@@ -36,13 +36,13 @@ class FinalRun(TrialRun):
         )
         snapshot = self.snapshot(method, samples)
         if "embeddings" in snapshot["val"]:
-            own = {split: held.tasks == self.stream.last_task(step) for split, held in samples.items()}
+            is_of_task = {split: held.tasks == self.stream.last_task(step) for split, held in samples.items()}
             seed = derive_seed(self.job.seed, "untrained", step)
             untrained = self.untrained_snapshot(
-                seed, {split: held[own[split]] for split, held in samples.items()}
+                seed, {split: held[is_of_task[split]] for split, held in samples.items()}
             )
             for split, outputs in snapshot.items():
-                outputs["embeddings"] = outputs["embeddings"][own[split]]
+                outputs["embeddings"] = outputs["embeddings"][is_of_task[split]]
                 outputs["untrained_embeddings"] = untrained[split]["embeddings"]
         self.store(snapshot_name(step), snapshot)
         if (

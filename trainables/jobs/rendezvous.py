@@ -56,4 +56,6 @@ def process_group(
 def _interface_with(address: str) -> str | None:
     """None behind NAT, where a node is known by an address that it does not have."""
     interfaces = psutil.net_if_addrs().items()
-    return next((name for name, own in interfaces if any(each.address == address for each in own)), None)
+    return next(
+        (name for name, addresses in interfaces if any(each.address == address for each in addresses)), None
+    )

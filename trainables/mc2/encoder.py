@@ -38,8 +38,8 @@ class PreNormLayer(Layer):
 
     def forward(self, asking: Sequence[Tensor], parts: Sequence[Tensor]) -> list[Tensor]:
         attended = self.attention(self.attending(asking), self.attending(parts))
-        tokens = (part + own for part, own in zip(asking, attended, strict=True))
-        return [own + self.linear2(gelu(self.linear1(self.norm2(own)))) for own in tokens]
+        tokens = (part + output for part, output in zip(asking, attended, strict=True))
+        return [part + self.linear2(gelu(self.linear1(self.norm2(part)))) for part in tokens]
 
     def attending(self, parts: Sequence[Tensor]) -> Sequence[Tensor]:
         return list(map(self.norm1, parts))

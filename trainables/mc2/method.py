@@ -291,8 +291,8 @@ class MC2(Method):
         assert path
         drawn, labels = path.drawn(config.replay.drawn, step.rng)
         totals, neurons = (
-            step.gather(own).repeat(-(-len(drawn) // len(step.samples)), 1)[: len(drawn)]
-            for own in (encoded.sum(1), self.neuron(encoded).squeeze(-1))
+            step.gather(output).repeat(-(-len(drawn) // len(step.samples)), 1)[: len(drawn)]
+            for output in (encoded.sum(1), self.neuron(encoded).squeeze(-1))
         )
         logits = (totals + encoded.shape[1] * path.embedding(drawn)) @ self._classes().T
         loss = cross_entropy(logits.float(), labels)

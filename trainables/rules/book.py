@@ -37,25 +37,25 @@ class LearnedRules:
         return list(map(RuleSummary.model_validate, json.loads(self._method.artefacts["rules.json"])))
 
     def current_name(self, concept: str) -> str:
-        own = self._method.aliases.get(concept)
-        return concept if own is None else self._names[self._identities.index(own)]
+        identity = self._method.aliases.get(concept)
+        return concept if identity is None else self._names[self._identities.index(identity)]
 
     def name_concept(self, concept: str, name: str) -> None:
         method, known = self._method, self._method.known
-        own = self._identities[self._position(concept)]
+        identity = self._identities[self._position(concept)]
         views = {*COLUMNS, *method.concepts.views}
-        taken = _WORDS | views | {new for old, new in known.names.items() if old != own}
+        taken = _WORDS | views | {new for old, new in known.names.items() if old != identity}
         # A concept that is discovered later may need any name like colour_7.
         if (
             not name.strip()
             or name in taken
-            or (name != own and re.fullmatch(rf"({'|'.join(views)})_\d+", name))
+            or (name != identity and re.fullmatch(rf"({'|'.join(views)})_\d+", name))
         ):
             raise UserError(
                 f"A concept cannot be called {name!r}: that is empty, or in use. Choose another name."
             )
         before = method.aliases
-        known.names[own] = name
+        known.names[identity] = name
         after = known.aliases(self._identities)
         texts = [*known.written, *(rule.written for rule in known.rules if rule.written)]
         used = {atom for text in texts for atom in written.atoms_in(text)}
@@ -99,8 +99,8 @@ class LearnedRules:
         for number, concept in corrections.items():
             if number not in range(count):
                 raise UserError(f"The image has no object {number}. It has {count}, numbered from 0.")
-            view, own = concepts.born[self._position(concept)].tolist()
-            values[0, number, view] = own
+            view, index = concepts.born[self._position(concept)].tolist()
+            values[0, number, view] = index
         return {**inputs, CORRECTED: values}
 
     def ruling(self, inputs: Inputs, output: int, interventions: Tensor | None) -> Ruling:
@@ -133,7 +133,7 @@ class LearnedRules:
         }
         written.check_rule(prolog, words)
         method.ask_prolog(
-            prolog, method.scenes({kind: torch.zeros(1, *own) for kind, own in method.shapes.items()})
+            prolog, method.scenes({kind: torch.zeros(1, *shape) for kind, shape in method.shapes.items()})
         )
 
     @property

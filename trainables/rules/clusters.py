@@ -24,7 +24,7 @@ def find_clusters(points: np.ndarray, resolution: float | np.ndarray) -> np.ndar
         return np.zeros(len(points), int)
     pieces = fcluster(linkage(points, "ward"), _PIECES, "maxclust")
     members = {int(piece): points[pieces == piece] for piece in np.unique(pieces)}
-    centres = {piece: own.mean(0) for piece, own in members.items()}
+    centres = {piece: rows.mean(0) for piece, rows in members.items()}
     coarse = np.broadcast_to(resolution, len(points))
     apart: set[tuple[int, int]] = set()
     while pairs := [pair for pair in combinations(members, 2) if pair not in apart]:
@@ -80,10 +80,10 @@ def update_centres(
     """
     clusters = find_clusters(points, resolution)
     found = [points[clusters == number] for number in range(clusters.max(initial=-1) + 1)]
-    means = np.array([own.mean(0) for own in found]).reshape(-1, points.shape[1])
+    means = np.array([cluster.mean(0) for cluster in found]).reshape(-1, points.shape[1])
     if not len(centres) or not found:
         return np.concatenate([centres, means])
-    reach = [3 * max(float(np.min(resolution)), float(np.sqrt(own.var(0).sum()))) for own in found]
+    reach = [3 * max(float(np.min(resolution)), float(np.sqrt(cluster.var(0).sum()))) for cluster in found]
     nearest, claims = cdist(points, centres).argmin(1), np.full(len(centres), -1)
     for concept, distances in enumerate(cdist(centres, means)):
         votes = clusters[is_old & (nearest == concept) & (clusters >= 0)]

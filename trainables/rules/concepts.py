@@ -46,7 +46,7 @@ class ObjectConcepts(nn.Module):
         self.register_buffer("born", torch.zeros(0, 2, dtype=torch.int64))
         cues = widths(shapes, CLUSTERED, CUE)
         self.named = nn.ModuleList(NamedView(view, words[view], cues) for view in views if view in words)
-        self._named = {own.name: own for own in self.named if isinstance(own, NamedView)}
+        self._named = {view.name: view for view in self.named if isinstance(view, NamedView)}
         self._clustered = [view for view in views if view not in words]
         self._is_in_perspective = "size" in self._clustered and measured["size"] == 2
         if self._is_in_perspective:
@@ -78,11 +78,14 @@ class ObjectConcepts(nn.Module):
         """By identity. A concept keeps the name that it has, and a second red is `red_2`."""
         given = {
             f"{view}_{at}": word
-            for view, own in self._named.items()
-            if own.size
+            for view, named in self._named.items()
+            if named.size
             for at, word in enumerate(words[view])
         }
-        names, taken = {**before, **given}, {*taken, *(word for own in words.values() for word in own)}
+        names, taken = (
+            {**before, **given},
+            {*taken, *(word for view_words in words.values() for word in view_words)},
+        )
         for identity, word in self._likely_names().items():
             options = (word, *(f"{word}_{repeat}" for repeat in range(2, 100)))
             names.setdefault(
@@ -132,8 +135,8 @@ class ObjectConcepts(nn.Module):
             distances = self._distances(view, objects) / _resolution(view, objects)[:, None]
             reach = [*before.get(view, ()), *[_LEAST_REACH] * distances.shape[1]][: distances.shape[1]]
             for concept in range(len(reach)):
-                if len(own := distances[distances.argmin(1) == concept, concept]) >= _LEAST_MEMBERS:
-                    reach[concept] = max(_LEAST_REACH, 2 * float(np.quantile(own, 0.95)))
+                if len(of_members := distances[distances.argmin(1) == concept, concept]) >= _LEAST_MEMBERS:
+                    reach[concept] = max(_LEAST_REACH, 2 * float(np.quantile(of_members, 0.95)))
             found[view] = reach
         return found
 

@@ -68,5 +68,7 @@ def _rival(rival: StoredRival, task: int, names: Names) -> RivalSummary:
 def program(known: Knowledge, names: Names, aliases: Mapping[str, str]) -> str:
     """`rules.pl`: the rules, the concepts' names and the library."""
     rules = "\n".join(("" if rule.beats_chance else _GUESS) + _clauses(rule, names) for rule in known.rules)
-    called = "\n".join(f"called({atom(name)}, {own})." for name, own in (aliases or {"none": "none"}).items())
+    called = "\n".join(
+        f"called({atom(name)}, {identity})." for name, identity in (aliases or {"none": "none"}).items()
+    )
     return f"% The learned rules\n\n{rules}\n\n{called}\n\n{library()}"

@@ -84,17 +84,19 @@ class Knowledge(BaseModel):
 
     def aliases(self, identities: Sequence[str]) -> dict[str, str]:
         """From every name that a concept answers to, to its identity. A user's names come last, and win."""
-        everyday = {name: own for own, name in self.everyday.items()}
+        everyday = {name: identity for identity, name in self.everyday.items()}
         return {
-            **{own: own for own in identities},
+            **{identity: identity for identity in identities},
             **everyday,
-            **{name: own for own, name in self.names.items()},
+            **{name: identity for identity, name in self.names.items()},
         }
 
     def wording(self, views: Sequence[str], identities: Sequence[Sequence[str]]) -> Names:
-        everyday = {own: name for own, name in self.everyday.items() if name not in self.names.values()}
+        everyday = {
+            identity: name for identity, name in self.everyday.items() if name not in self.names.values()
+        }
         called = {**everyday, **self.names}
-        return Names(views, [[called.get(own, own) for own in view] for view in identities])
+        return Names(views, [[called.get(identity, identity) for identity in view] for view in identities])
 
 
 def _spell_out(caller: TaskRule, task: int, former: Statement) -> None:

@@ -114,7 +114,9 @@ class RuleLearner(Method):
         is_chosen = np.zeros(len(samples), bool)
         for kind in (WORDS + view for view in self.vocabulary.object_words):
             scores = (part.reading(kind).inputs()[kind] for part in samples.chunks(self.chunk))
-            is_chosen |= np.concatenate([(~own.isnan()).flatten(1).any(1).cpu().numpy() for own in scores])
+            is_chosen |= np.concatenate(
+                [(~part_scores.isnan()).flatten(1).any(1).cpu().numpy() for part_scores in scores]
+            )
         if is_chosen.any():
             self.concepts.learn_words(self._objects_of(samples[is_chosen].inputs()))
 
@@ -137,7 +139,9 @@ class RuleLearner(Method):
         for part in new.chunks(self.chunk):
             truth = Truth(self.scenes(part.inputs()), known.statements)
             found |= {
-                own for own, rule in known.statements.items() if own in held.labels and truth.of(rule).any()
+                task
+                for task, rule in known.statements.items()
+                if task in held.labels and truth.of(rule).any()
             }
         return sorted(found - {each.task for each in known.rules if each.written is not None})
 
@@ -175,9 +179,9 @@ class RuleLearner(Method):
     def _forbidden(self, output: int, more: Sequence[str]) -> Forbidden:
         identities = self.concepts.identities
         by_identity = {
-            name: Has(view, at) for view, own in enumerate(identities) for at, name in enumerate(own)
+            name: Has(view, at) for view, of_view in enumerate(identities) for at, name in enumerate(of_view)
         }
-        concepts = {name: by_identity[own] for name, own in self.aliases.items()}
+        concepts = {name: by_identity[identity] for name, identity in self.aliases.items()}
         entries = [*self.config.rules.forbid, *more]
         return forbidden_by(entries, self.vocabulary.outputs[output], self.concepts.views, concepts)
 
@@ -238,9 +242,9 @@ class RuleLearner(Method):
         scenes, names = self._perceive(inputs).scenes(interventions), self.names
 
         def seen(at: int, row: int) -> SeenObject:
-            own = zip(names.views, names.concepts, scenes.concepts[:, at, row], strict=True)
+            by_view = zip(names.views, names.concepts, scenes.concepts[:, at, row], strict=True)
             concepts = {
-                view: known[concept] if concept >= 0 else UNKNOWN for view, known, concept in own if known
+                view: known[concept] if concept >= 0 else UNKNOWN for view, known, concept in by_view if known
             }
             return SeenObject(int(scenes.slots[at, row]), tuple(scenes.box[:, at, row].tolist()), concepts)
 
@@ -274,7 +278,7 @@ class RuleLearner(Method):
 
     @property
     def aliases(self) -> dict[str, str]:
-        return self.known.aliases([own for view in self.concepts.identities for own in view])
+        return self.known.aliases([identity for view in self.concepts.identities for identity in view])
 
     def discovered_names(self) -> list[str]:
         """The given concepts come first. A discovered one is on when some object has it."""

@@ -28,7 +28,7 @@ class Examples:
 def language_of(
     views: Sequence[str],
     sizes: Sequence[int],
-    own: OwnPredicates,
+    own_predicates: OwnPredicates,
     earlier: Mapping[int, Statement],
     forbidden: Forbidden,
 ) -> Language:
@@ -44,9 +44,9 @@ def language_of(
     allowed = [task for task, rule in earlier.items() if not _mentions(rule, forbidden, banned, earlier)]
     return Language(
         concepts,
-        (*measures, *own.names("measure")),
-        own.names("property"),
-        own.names("relation"),
+        (*measures, *own_predicates.names("measure")),
+        own_predicates.names("property"),
+        own_predicates.names("relation"),
         tuple(allowed),
     )
 
@@ -58,12 +58,12 @@ def _mentions(
     if forbidden.of_some or not (forbidden.views or forbidden.concepts):
         return bool(forbidden.of_some)
     for term in within(rule):
-        own = term.arguments
+        arguments = term.arguments
         if term in forbidden.concepts:
             return True
-        if {own.get("view"), *own.get("views", ())} & set(forbidden.views):
+        if {arguments.get("view"), *arguments.get("views", ())} & set(forbidden.views):
             return True
-        if own.get("measure") in MEASURES and MEASURES[own["measure"]].view in banned:
+        if arguments.get("measure") in MEASURES and MEASURES[arguments["measure"]].view in banned:
             return True
         if isinstance(term, Earlier) and _mentions(earlier[term.task], forbidden, banned, earlier):
             return True
@@ -86,7 +86,7 @@ class Learning:
         labels = np.concatenate([each.labels for each in (train, val) if each])
         found = find_rule(truths[0], train.labels, self.language, self.effort)
         accepted, before = (
-            np.concatenate([own.of(rule) for own in truths]) for rule in (found.rule, found.shortest)
+            np.concatenate([truth.of(rule) for truth in truths]) for rule in (found.rule, found.shortest)
         )
         # Narrowing that changes no answer here has not made the rule any luckier.
         bits = (found.shortest if (accepted == before).all() else found.rule).bits(self.language)

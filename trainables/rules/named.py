@@ -84,10 +84,10 @@ class NamedView(nn.Module):
         can_choose = counts[counts > 0].min() > 1
         errors = {}
         for cue, columns in enumerate(self._columns if can_choose else self._columns[:1]):
-            own = examples[:, columns]
+            features = examples[:, columns]
             for sharpness in _SHARPNESSES if can_choose else (1.0,):
-                factor = sharpness / max(2 * float(own.var(0).sum()), 1e-9)
-                inverse = np.linalg.inv(_similarities(own, own, factor) + np.diag(_RIDGE / trust))
+                factor = sharpness / max(2 * float(features.var(0).sum()), 1e-9)
+                inverse = np.linalg.inv(_similarities(features, features, factor) + np.diag(_RIDGE / trust))
                 errors[cue, factor] = trust @ np.square(inverse @ targets / inverse.diagonal()[:, None]).sum(
                     1
                 )

@@ -72,9 +72,9 @@ class OwnPredicates:
             found = _called(each, scenes) if each.function else self._asked(each, facts(), library(), scenes)
             shape = (rows, rows, len(scenes)) if each.sort == "relation" else (rows, len(scenes))
             table = np.zeros(shape, float if each.sort == "measure" else bool)
-            for image, own in enumerate(found):
-                _check_measured(each, own, int(scenes.count[image]))
-                for *numbers, value in own:
+            for image, answers in enumerate(found):
+                _check_measured(each, answers, int(scenes.count[image]))
+                for *numbers, value in answers:
                     table[(*map(int, numbers), image)] = value
             tables[each.name] = table
         return tables
@@ -106,7 +106,9 @@ def _called(each: OwnPredicate, scenes: Scenes) -> list[list[list[float]]]:
     for row, count in enumerate(scenes.count):
         outlines = {number: Outline(*rest) for number, *rest in columns[:, :count, row].T.tolist()}
         chosen = permutations(outlines, 2 if each.sort == "relation" else 1)
-        found.append([[*own, each.function(*(outlines[number] for number in own))] for own in chosen])
+        found.append(
+            [[*predicate, each.function(*(outlines[number] for number in predicate))] for predicate in chosen]
+        )
     return found
 
 

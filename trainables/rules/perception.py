@@ -29,7 +29,7 @@ class Perception:
 
     def corrected(self, concepts: np.ndarray) -> "Perception":
         """`concepts` [n, slots, views] has a number where a user gives an object its concept, and NaN elsewhere."""
-        margins, unknown = [own.copy() for own in self.margins], self.unknown.copy()
+        margins, unknown = [of_view.copy() for of_view in self.margins], self.unknown.copy()
         for row, slot, view in np.argwhere(~np.isnan(concepts)).tolist():
             margins[view][slot, row], unknown[view, slot, row] = -SURE, False
             margins[view][slot, row, int(concepts[row, slot, view])] = SURE
@@ -40,12 +40,15 @@ class Perception:
         scenes = self.scenes()
         layouts = [np.where(scenes.layouts[name], SURE, -SURE) for name in LAYOUTS]
         counts = [SURE * (0.5 - np.abs(scenes.count - count)) for count in COUNTS]
-        each = (np.where(self.unknown[view], -SURE, self.margins[view][..., own]) for view, own in self.born)
-        return np.stack([*layouts, *counts, *(own.max(0).clip(min=-10 * SURE) for own in each)], axis=1)
+        each = (
+            np.where(self.unknown[view], -SURE, self.margins[view][..., concept])
+            for view, concept in self.born
+        )
+        return np.stack([*layouts, *counts, *(logit.max(0).clip(min=-10 * SURE) for logit in each)], axis=1)
 
     def scenes(self, interventions: Tensor | None = None) -> Scenes:
         """Each object with its best concept of each view."""
-        best = [self._best(view, own) for view, own in enumerate(self._intervened(interventions))]
+        best = [self._best(view, margins) for view, margins in enumerate(self._intervened(interventions))]
         objects = self.objects
         present, whole = objects[..., rows.PRESENT] > 0, objects.astype(np.int64)
         slots = np.broadcast_to(np.arange(len(objects))[:, None], present.shape)
@@ -66,16 +69,16 @@ class Perception:
         """A concept that is set to 0 is taken from every object. One set to 1 goes to the object most like it."""
         if interventions is None:
             return self.margins
-        margins = [own.copy() for own in self.margins]
+        margins = [of_view.copy() for of_view in self.margins]
         for row, column in (~interventions.isnan()).nonzero().tolist():
             if column < len(GIVEN):
                 raise UserError(
                     f"{GIVEN[column]} follows from where the objects are. Set a discovered concept."
                 )
             view, concept = self.born[column - len(GIVEN)]
-            own = margins[view][:, row, concept]
+            of_objects = margins[view][:, row, concept]
             if interventions[row, column] == 0:
-                own[:] = -np.inf
-            elif own.max() > -np.inf:
-                own[own.argmax()] = np.inf
+                of_objects[:] = -np.inf
+            elif of_objects.max() > -np.inf:
+                of_objects[of_objects.argmax()] = np.inf
         return margins

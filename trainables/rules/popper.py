@@ -29,7 +29,7 @@ def popper_files(truth: Truth, labels: np.ndarray, language: Language, names: Na
         pairs = np.argwhere(truth.of(relation) & scenes.others)
         found = [(_id(truth, first, row), _id(truth, second, row)) for first, second, row in pairs]
         tables[_predicate(relation.english(names), tables)] = ("object", "object"), found
-    used = {name: own for name, own in tables.items() if own[1]}
+    used = {name: table for name, table in tables.items() if table[1]}
     facts = (f"{atom(name)}({', '.join(row)})." for name, (_, rows) in used.items() for row in rows)
     examples = (f"{'pos' if label else 'neg'}(valid(s{row}))." for row, label in enumerate(labels))
     bias = _bias({name: types for name, (types, _) in used.items()})
@@ -51,6 +51,6 @@ def _predicate(english: str, taken: Collection[str]) -> str:
 
 def _bias(types: dict[str, tuple[str, ...]]) -> Iterator[str]:
     yield from ("head_pred(valid,1).", "type(valid,(scene,)).")
-    for name, own in types.items():
-        yield f"body_pred({name},{len(own)})."
-        yield f"type({name},({own[0]},{''.join(own[1:])}))."
+    for name, arguments in types.items():
+        yield f"body_pred({name},{len(arguments)})."
+        yield f"type({name},({arguments[0]},{''.join(arguments[1:])}))."

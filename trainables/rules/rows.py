@@ -27,10 +27,10 @@ def in_order(views: Iterable[str]) -> list[str]:
 def widths(shapes: Shapes, *prefixes: str) -> dict[str, int]:
     """By view, of the arrays whose names have one of these prefixes."""
     found = {
-        kind.removeprefix(own): shape[1]
+        kind.removeprefix(prefix): shape[1]
         for kind, shape in shapes.items()
-        for own in prefixes
-        if kind.startswith(own)
+        for prefix in prefixes
+        if kind.startswith(prefix)
     }
     return {view: found[view] for view in in_order(found)}
 
@@ -88,7 +88,12 @@ def object_rows(inputs: Inputs, is_size_relative: bool) -> ObjectRows:
     slots = max(1, int(table[..., rows.PRESENT].sum(1).max(initial=0)))
 
     def named(*prefixes: str) -> dict[str, np.ndarray]:
-        kinds = {kind.removeprefix(own): kind for kind in inputs for own in prefixes if kind.startswith(own)}
+        kinds = {
+            kind.removeprefix(prefix): kind
+            for kind in inputs
+            for prefix in prefixes
+            if kind.startswith(prefix)
+        }
         return {
             view: inputs[kind][:, :slots].cpu().numpy().transpose(1, 0, 2) for view, kind in kinds.items()
         }

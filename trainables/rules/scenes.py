@@ -45,10 +45,12 @@ class Scenes:
         downwards = 2 * _extent(self.x, self.present) < _extent(self.y, self.present)
         order = np.lexsort((self.slots, np.where(downwards, self.y, self.x), ~self.present), axis=0)
         order = order[: max(1, self.count.max(initial=0))]
-        own: dict[str, Any] = {name: np.take_along_axis(getattr(self, name), order, 0) for name in _BY_SLOT}
-        own["group"] = np.where(own["present"], own["group"], 0)
+        by_slot: dict[str, Any] = {
+            name: np.take_along_axis(getattr(self, name), order, 0) for name in _BY_SLOT
+        }
+        by_slot["group"] = np.where(by_slot["present"], by_slot["group"], 0)
         concepts = np.take_along_axis(self.concepts, order[None], 1)
-        return replace(self, **own, concepts=np.where(own["present"], concepts, -1))
+        return replace(self, **by_slot, concepts=np.where(by_slot["present"], concepts, -1))
 
     def subset(self, rows: np.ndarray) -> "Scenes":
         """The lists `rows`, which may repeat."""
@@ -148,8 +150,8 @@ class Scenes:
         """The facts of one scene: a list of `object(Number, X, Y, Group, [View-Concept, ..., box(...), ...])`."""
         objects = []
         for at in np.argsort(self.slots[: self.count[row], row]):
-            own = zip(views, names, self.concepts[:, at, row], strict=True)
-            facts = [f"{view}-{known[concept]}" for view, known, concept in own if concept >= 0]
+            by_view = zip(views, names, self.concepts[:, at, row], strict=True)
+            facts = [f"{view}-{known[concept]}" for view, known, concept in by_view if concept >= 0]
             facts += self._facts(self.slots[at, row], row)
             place = ", ".join(str(part[at, row]) for part in (self.slots, self.x, self.y, self.group))
             objects.append(f"object({place}, [{', '.join(facts)}])")

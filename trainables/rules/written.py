@@ -68,12 +68,12 @@ _FIXED = {
 def check_rule(rule: str, words: dict[str, Collection[str]]) -> None:
     """Refuse an argument that could never match. `words` are the names of each type that depends on the model."""
     clauses = clauses_of(rule)
-    own = {clause.head.indicator for clause in clauses}
-    if ("valid", 1) not in own:
+    defined = {clause.head.indicator for clause in clauses}
+    if ("valid", 1) not in defined:
         raise UserError("The rule does not define valid/1. Add a clause `valid(S) :- ...`.")
     for term in (term for clause in clauses for term in clause.within()):
         types = _ARGUMENTS.get(term.name, ())
-        if term.kind == "compound" and len(types) == len(term.parts) and term.indicator not in own:
+        if term.kind == "compound" and len(types) == len(term.parts) and term.indicator not in defined:
             for argument, wanted in zip(term.parts, types, strict=True):
                 if problem := _problem(argument, wanted, {**_FIXED, **words}):
                     raise UserError(f"In {term.name}/{len(types)}, {problem}")

@@ -95,7 +95,7 @@ class ContinuedStream(Stream):
         table = self.vocabulary(self.plan.steps - 1).table
         assert table is not None
         values = as_stored(torch.cat([old.concept_labels(table), new.concept_labels(table)]))
-        if (own := self.held.get("concept_labels")) is not None:
-            values[: len(old), : own.shape[1]] = own
+        if (held_labels := self.held.get("concept_labels")) is not None:
+            values[: len(old), : held_labels.shape[1]] = held_labels
         order = np.argsort(ids := np.concatenate([old.ids, new.ids]))
         return OwnConcepts(ids[order], values[order], np.arange(table.shape[1]))

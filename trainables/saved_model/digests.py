@@ -37,7 +37,9 @@ class Digests:
     @classmethod
     def of_plan(cls, plan: StreamPlan, ids: Mapping[Split, np.ndarray]) -> "Digests":
         """`ids` are the samples that a run used in each split. Folds and shots make those differ from the files."""
-        split_of = {each: SPLITS.index(split) for split, own in ids.items() for each in own.tolist()}
+        split_of = {
+            each: SPLITS.index(split) for split, split_ids in ids.items() for each in split_ids.tolist()
+        }
         rows = []
         for position, group in enumerate(group for task in plan.tasks for group in task):
             for shard in group.shards:

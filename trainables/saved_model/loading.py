@@ -105,8 +105,8 @@ class SavedModel:
         left_out = () if card.teachable else _ONLY_FOR_LEARNING
 
         def files() -> Iterator[tuple[str, bytes]]:
-            yield from (own := method_files(method, self.vocabulary)).items()
-            others = (name for name in self.card.files or () if name not in own)
+            yield from (rewritten := method_files(method, self.vocabulary)).items()
+            others = (name for name in self.card.files or () if name not in rewritten)
             yield from ((name, self.read(name)) for name in others if not name.startswith(left_out))
 
         return Contents(card, files())

@@ -48,7 +48,9 @@ def drop_learning_state(method: Method) -> None:
 
 def training_files(learner: Learner, stream: Stream) -> dict[str, bytes]:
     """What goes on training beside the method: the optimiser's state, and the backbone's tuned blocks."""
-    moments = {f"{name}:{key}": value for name, own in learner.moments.items() for key, value in own.items()}
+    moments = {
+        f"{name}:{key}": value for name, state in learner.moments.items() for key, value in state.items()
+    }
     tuned = {TUNED: save(plain_tensors(stream.tail.tuned))} if stream.tail else {}
     return {MOMENTS: save(plain_tensors(moments)), **tuned}
 

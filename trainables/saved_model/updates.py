@@ -48,7 +48,7 @@ def learned_tasks(saved: SavedModel) -> tuple[tuple[GroupPlan, ...], ...]:
     }
     tasks = learning_of(saved).tasks
     return tuple(
-        tuple(GroupPlan(name, (), lists.get(name, ()), domain) for name, domain in own) for own in tasks
+        tuple(GroupPlan(name, (), lists.get(name, ()), domain) for name, domain in task) for task in tasks
     )
 
 

@@ -157,8 +157,8 @@ def concept_likeness(logits: np.ndarray, truth: np.ndarray, names: Sequence[str]
         return [""] * logits.shape[1]
     phrases, known = [], (truth != NOT_KNOWN).T
     columns = [
-        unit(logits[rows]).T @ unit(own[rows]) if rows.any() else np.zeros(logits.shape[1])
-        for own, rows in zip(truth.T, known, strict=True)
+        unit(logits[rows]).T @ unit(true[rows]) if rows.any() else np.zeros(logits.shape[1])
+        for true, rows in zip(truth.T, known, strict=True)
     ]
     for row in np.transpose(columns):
         best = int(np.abs(row).argmax())

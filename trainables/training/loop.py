@@ -95,8 +95,8 @@ def phases(stream: Stream, learner: Learner, report: Report) -> Iterator[Trainin
             terms += training.terms
         if stream.tail and not losses:
             raise UserError(f"{type(method).__name__} trains nothing by gradient. Remove `backbone.tune`.")
-        names = dict.fromkeys(name for own in terms for name in own)
-        learner.terms = {name: [own.get(name) for own in terms] for name in names}
+        names = dict.fromkeys(name for epoch in terms for name in epoch)
+        learner.terms = {name: [epoch.get(name) for epoch in terms] for name in names}
         with torch.no_grad():
             method.end_task(task)
         learner.done = index + 1
@@ -153,7 +153,7 @@ def train_alone(training: Training, worker_group: WorkerGroup, precision: str) -
                 raise DivergedError(f"{fault} at {where}")
         method.eval()
         training.means.append(torch.stack(losses).mean().item() if losses else 0.0)
-        training.terms.append({name: torch.stack(own).mean().item() for name, own in terms.items()})
+        training.terms.append({name: torch.stack(values).mean().item() for name, values in terms.items()})
         if not math.isfinite(training.means[-1]) or (
             phase.stop and worker_group.agree(phase.stop(epoch + 1))
         ):

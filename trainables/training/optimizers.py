@@ -80,7 +80,7 @@ class Recipe:
         by_share: dict[float, list[nn.Parameter]] = defaultdict(list)
         for name, parameter in parameters.items():
             by_share[shares.get(name, 1)].append(parameter)
-        groups = [{"params": own, "lr": phase.lr * share} for share, own in by_share.items()]
+        groups = [{"params": members, "lr": phase.lr * share} for share, members in by_share.items()]
         make = phase.optimizer or partial(torch.optim.Adam, weight_decay=phase.weight_decay)
         self.optimizer = make(groups if shares else list(parameters.values()), phase.lr)
         self.rates = [group["lr"] for group in self.optimizer.param_groups]

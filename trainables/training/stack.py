@@ -74,8 +74,8 @@ class _Stack:
             self.state = {name: torch.stack([state[name] for state in states]) for name in states[0]}
         self.trained = {name: self.state[name] for name in trainings[0].parameters}
         for name, stacked in self.trained.items():
-            for training, own in zip(trainings, stacked.unbind(), strict=True):
-                training.parameters[name].data = own
+            for training, of_run in zip(trainings, stacked.unbind(), strict=True):
+                training.parameters[name].data = of_run
             stacked.requires_grad_()
         self.constants = {
             name: (
@@ -104,8 +104,8 @@ class _Stack:
         if refreshes := [phase.refresh for phase in self.phases if phase.refresh]:
             name, _, compute = refreshes[0]
             self.state[name] = self.map(compute, _inputs([samples for _, samples, _ in refreshes]))
-            for training, own in zip(self.trainings, self.state[name].unbind(), strict=True):
-                setattr(training.learner.method, name, own)
+            for training, of_run in zip(self.trainings, self.state[name].unbind(), strict=True):
+                setattr(training.learner.method, name, of_run)
 
     def record(self, steps: Sequence[Terms]) -> None:
         """An epoch's mean loss, and that of each term."""
@@ -148,9 +148,9 @@ class _Stack:
         return terms
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        def one_run(state: dict[str, Tensor], *own: Any) -> Any:
+        def one_run(state: dict[str, Tensor], *of_run: Any) -> Any:
             state = {f"method.{name}": tensor for name, tensor in state.items()}
-            return torch.func.functional_call(self.calling, state, (function, *own))
+            return torch.func.functional_call(self.calling, state, (function, *of_run))
 
         return torch.vmap(one_run)(self.state, *arguments)
 

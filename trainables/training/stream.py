@@ -173,8 +173,12 @@ class Stream:
         ids, tasks, labels, concepts, supervised = (column[rows] for column in columns)
         # A source a split, so that what a method is handed cannot reach the test features or labels.
         shapes = {kind: plan.shapes[kind] for kind in self.kinds}
-        own = self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
-        source = FeatureSource(FeatureReader(plan.features, shards), shapes, self.device, own, tail=self.tail)
+        labelled = (
+            self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
+        )
+        source = FeatureSource(
+            FeatureReader(plan.features, shards), shapes, self.device, labelled, tail=self.tail
+        )
         if ids.tobytes() not in self.resident:
             self.resident[ids.tobytes()] = source.kept_on_device(ids)
         kept = self.resident[ids.tobytes()]

@@ -45,7 +45,7 @@ def before_last(blocks: list[str], tuned: int) -> list[str]:
 def _blocks_of(model: nn.Module, stage: str, any_container: bool) -> list[str]:
     module = model.get_submodule(stage)
     places = {stage: module, **{f"{stage}.{key}": getattr(module, key, None) for key in ("blocks", "layers")}}
-    lists = {path: own for path, own in places.items() if isinstance(own, _Lists)}
+    lists = {path: place for path, place in places.items() if isinstance(place, _Lists)}
     is_of_one_kind = len({type(part) for part in module.children()}) == 1
     path = next(iter(lists), stage)
     parts = (

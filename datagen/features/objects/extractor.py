@@ -30,7 +30,7 @@ def object_shapes(spec: PinnedObjects, crop_width: int, widths: Mapping[str, int
     described = width - rows.CENTRE.start - (rows.SYMMETRIES.stop - rows.SYMMETRIES.start)
     each = {"objects": width, **widths, **{WORDS + view: len(words) for view, words in spec.named.items()}}
     return {
-        **{kind: ((spec.most, own), "float16") for kind, own in each.items()},
+        **{kind: ((spec.most, columns), "float16") for kind, columns in each.items()},
         **({FRAME: ((2,), "float16")} if spec.edition > 1 else {}),
         "pooled": ((1 + (3 + _LISTED) * described,), "float32"),
     }
@@ -49,14 +49,14 @@ class ObjectExtractor:
             spec, crop_width, {kind: view.width for kind, view in self._views.items()}
         )
         if spec.on_solid_squares:
-            self._shapes = {kind: own for kind, own in self._shapes.items() if kind != FRAME}
+            self._shapes = {kind: shape for kind, shape in self._shapes.items() if kind != FRAME}
 
     def __call__(self, images: Sequence[Image.Image]) -> list[Arrays]:
         """An image that is refused raises `UserError`, which names it."""
         found = self.within_limit(self.find(images))
-        for image, own in zip(images, found, strict=True):
-            if isinstance(own, str):
-                raise UserError(f"{name_of(image)}: {own}")
+        for image, objects in zip(images, found, strict=True):
+            if isinstance(objects, str):
+                raise UserError(f"{name_of(image)}: {objects}")
         return [self.describe(images, found)]
 
     def find(self, images: Sequence[Image.Image]) -> list[Found | str]:
@@ -69,8 +69,10 @@ class ObjectExtractor:
             f"objects, and `objects.most` is {most}. Raise that, or see them with `orchestrator objects`."
         )
         return [
-            f"it has {len(own)} {problem}" if isinstance(own, Found) and len(own) > most else own
-            for own in found
+            f"it has {len(objects)} {problem}"
+            if isinstance(objects, Found) and len(objects) > most
+            else objects
+            for objects in found
         ]
 
     def describe(self, images: Sequence[Image.Image], found: Sequence[Found | str]) -> Arrays:
@@ -79,11 +81,11 @@ class ObjectExtractor:
             kind: np.full((len(images), *shape), np.nan if kind.startswith(WORDS) else 0, dtype)
             for kind, (shape, dtype) in self._shapes.items()
         }
-        for at, (image, own) in enumerate(zip(images, found, strict=True)):
+        for at, (image, objects) in enumerate(zip(images, found, strict=True)):
             if FRAME in arrays:
                 arrays[FRAME][at] = np.rint(np.multiply(image.size, UNITS / max(image.size)))
-            if isinstance(own, Found) and len(own):
-                for kind, values in self._described(image, own).items():
+            if isinstance(objects, Found) and len(objects):
+                for kind, values in self._described(image, objects).items():
                     arrays[kind][at, : len(values)] = values
         return arrays
 
@@ -93,9 +95,9 @@ class ObjectExtractor:
         """Write the scores of `count` of the objects into `arrays`."""
         objects = [
             (at, slot, box)
-            for at, own in enumerate(found)
-            if isinstance(own, Found)
-            for slot, box in enumerate(own.boxes.tolist())
+            for at, objects in enumerate(found)
+            if isinstance(objects, Found)
+            for slot, box in enumerate(objects.boxes.tolist())
         ]
         chosen = [objects[at] for at in np.random.default_rng(0).permutation(len(objects))[:count]]
         if not (self._words and chosen):
@@ -125,9 +127,11 @@ def name_of(image: Image.Image) -> str:
 
 def _pooled(table: np.ndarray) -> np.ndarray:
     """The rows as one vector, for methods that know nothing of objects."""
-    own = np.delete(table, rows.SYMMETRIES, axis=1)[:, rows.CENTRE.start :]
-    own[:, : rows.BOX.stop - rows.CENTRE.start] /= rows.UNITS
-    return np.concatenate([[len(own)], own.min(0), own.mean(0), own.max(0), own[:_LISTED].ravel()])
+    described = np.delete(table, rows.SYMMETRIES, axis=1)[:, rows.CENTRE.start :]
+    described[:, : rows.BOX.stop - rows.CENTRE.start] /= rows.UNITS
+    return np.concatenate(
+        [[len(described)], described.min(0), described.mean(0), described.max(0), described[:_LISTED].ravel()]
+    )
 
 
 def _alone(image: Image.Image, box: Sequence[int], mask: np.ndarray) -> Image.Image:

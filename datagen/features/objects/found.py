@@ -11,7 +11,7 @@ from datagen.protocol.found import Found
 
 def from_map(numbers: np.ndarray) -> Found:
     """From [height, width]: 0 for the background, and a number for each object."""
-    windows = {number: own for number, own in enumerate(ndimage.find_objects(numbers), 1) if own}
+    windows = {number: slices for number, slices in enumerate(ndimage.find_objects(numbers), 1) if slices}
     boxes = [(across.start, down.start, across.stop, down.stop) for down, across in windows.values()]
     masks = [numbers[window] == number for number, window in windows.items()]
     return Found(np.array(boxes, int).reshape(-1, 4), masks)

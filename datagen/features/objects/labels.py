@@ -25,7 +25,7 @@ def read_labels(path: Path, words: Mapping[str, tuple[str, ...]]) -> tuple[tuple
     rows = read_rows(path, PLACE)
     if len(rows) > MOST_ROWS:
         raise UserError(f"{path} has {len(rows):,} rows. Keep at most {MOST_ROWS:,}.")
-    size_of, named = cache(_size_of), {view: list(own) for view, own in words.items()}
+    size_of, named = cache(_size_of), {view: list(view_words) for view, view_words in words.items()}
     labelled = []
     for row in rows:
         where = f"{path}, line {row.line}"
@@ -48,7 +48,7 @@ def read_labels(path: Path, words: Mapping[str, tuple[str, ...]]) -> tuple[tuple
             f"{path} labels no object. Write a concept in a view's column, such as `cube` under `shape`."
         )
     try:
-        check_words(found := {view: tuple(own) for view, own in named.items()})
+        check_words(found := {view: tuple(view_words) for view, view_words in named.items()})
     except ValueError as error:
         raise UserError(
             f"{path}: {error}. Every column but file, x and y is a view, so remove any other."

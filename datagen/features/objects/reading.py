@@ -31,9 +31,9 @@ class Reading:
         tallies = list(map(tally, images, found))
         self._unscored = max(0, self._unscored - sum(each.objects for each in tallies))
         self.tallies += tallies
-        for at, (image, own) in enumerate(zip(images, found, strict=True)):
-            if isinstance(own, Found):
-                self._write_labels(image, own, {kind: values[at] for kind, values in arrays.items()})
+        for at, (image, objects) in enumerate(zip(images, found, strict=True)):
+            if isinstance(objects, Found):
+                self._write_labels(image, objects, {kind: values[at] for kind, values in arrays.items()})
         return arrays
 
     def _write_labels(self, image: Image.Image, found: Found, arrays: Arrays) -> None:

@@ -44,17 +44,17 @@ def warnings_about(groups: Sequence[Sequence[Tally]]) -> list[str]:
         "with specks, which may be dust or texture": [each for each in every if each.specks],
         "with far more objects than the others": crowded,
     }
-    sentences = [_sentence(what, own, len(every)) for what, own in cases.items() if own]
+    sentences = [_sentence(what, affected, len(every)) for what, affected in cases.items() if affected]
     if refused:
         sentences[0] += f" The first reason: {refused[0].refusal}"
     return sentences
 
 
-def _sentence(what: str, own: Sequence[Tally], total: int) -> str:
+def _sentence(what: str, affected: Sequence[Tally], total: int) -> str:
     names = [
-        each.name if len(each.name) <= _LONGEST else f"…{each.name[-_LONGEST:]}" for each in own[:_NAMED]
-    ] + ["…"] * (len(own) > _NAMED)
-    return f"Images {what}: {len(own):,} of {total:,} ({', '.join(names)})."
+        each.name if len(each.name) <= _LONGEST else f"…{each.name[-_LONGEST:]}" for each in affected[:_NAMED]
+    ] + ["…"] * (len(affected) > _NAMED)
+    return f"Images {what}: {len(affected):,} of {total:,} ({', '.join(names)})."
 
 
 def _crowded(group: Sequence[Tally]) -> list[Tally]:

@@ -82,7 +82,9 @@ def _touching(found: Found) -> np.ndarray:
         layers[max(0, top - 1) : bottom + 1, max(0, left - 1) : right + 1]
         for left, top, right, bottom in found.boxes
     )
-    return np.array([own.sum() > mask.sum() for own, mask in zip(around, found.masks, strict=True)])
+    return np.array(
+        [surroundings.sum() > mask.sum() for surroundings, mask in zip(around, found.masks, strict=True)]
+    )
 
 
 def shape_noise(objects: np.ndarray) -> np.ndarray:

@@ -113,14 +113,16 @@ class Objects(BaseModel):
     @field_validator("words", mode="before")
     @classmethod
     def _check_words(cls, words: Any) -> Any:
-        for view, own in words.items() if isinstance(words, dict) else ():
-            if not isinstance(own, list | tuple) or not all(isinstance(word, str | int) for word in own):
+        for view, view_words in words.items() if isinstance(words, dict) else ():
+            if not isinstance(view_words, list | tuple) or not all(
+                isinstance(word, str | int) for word in view_words
+            ):
                 raise ValueError(f"give `{view}` a list of words, such as [cube, sphere]")
-            if any(isinstance(word, bool) for word in own):
+            if any(isinstance(word, bool) for word in view_words):
                 raise ValueError(f"put the words of `{view}` in quotes")
         if not isinstance(words, dict):
             return words
-        read = {view: tuple(str(word).strip() for word in own) for view, own in words.items()}
+        read = {view: tuple(str(word).strip() for word in listed) for view, listed in words.items()}
         check_words(read)
         return read
 
@@ -170,7 +172,7 @@ class Objects(BaseModel):
         return [
             VERSION,
             *self.finder_code(),
-            *(plugins.source_hash(view_class(own)) for own in self.own_views),
+            *(plugins.source_hash(view_class(view)) for view in self.own_views),
         ]
 
 
@@ -257,8 +259,8 @@ class PinnedObjects(Objects):
         """
         needed = {role: model for role, model in self.models.items() if role != "words"}
         models = {
-            role: own.model_copy(update={"name": place(own.name, own.revision)})
-            for role, own in needed.items()
+            role: pinned.model_copy(update={"name": place(pinned.name, pinned.revision)})
+            for role, pinned in needed.items()
         }
         return self.model_copy(update={"models": models, "on_solid_squares": False})
 
@@ -280,17 +282,17 @@ def view_class(view: str) -> type:
 
 def check_words(words: dict[str, tuple[str, ...]]) -> None:
     """It raises `ValueError`."""
-    every = [word for own in words.values() for word in own]
-    for view, own in words.items():
+    every = [word for listed in words.values() for word in listed]
+    for view, view_words in words.items():
         if not _is_view_name(view):
             raise ValueError(
                 f"a view cannot be called {view!r}. Choose another name, of small letters, digits and _"
             )
-        if not 2 <= len(own) <= MOST_WORDS:
+        if not 2 <= len(view_words) <= MOST_WORDS:
             raise ValueError(
-                f"`{view}` needs from 2 to {MOST_WORDS} concepts to tell apart, and has {len(own)}"
+                f"`{view}` needs from 2 to {MOST_WORDS} concepts to tell apart, and has {len(view_words)}"
             )
-        for word in own:
+        for word in view_words:
             if (
                 every.count(word) > 1
                 or word in {"", *_KEPT_NAMES, *words}

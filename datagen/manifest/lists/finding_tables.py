@@ -119,7 +119,7 @@ def outside_table(contents: Contents, inside: Sequence[Listing], settings: Setti
         return []
     tables = [each.roles.table for each in inside]
     given = settings.columns.given()
-    lacking = {key: names for key, names in given.items() if not any(find(own, names) for own in tables)}
+    lacking = {key: names for key, names in given.items() if not any(find(each, names) for each in tables)}
     listings = []
     for roles in read_roles(path, contents.images, settings.columns):
         if lacking or roles.possible_groups:
@@ -149,7 +149,9 @@ def _is_superseded(file: Path, tables: Sequence[Path]) -> bool:
     def is_of_both(table: Path) -> bool:
         return re.search("train_?val", table.stem.lower()) is not None
 
-    return is_of_both(file) and any(split_of(own.stem) == "train" and not is_of_both(own) for own in tables)
+    return is_of_both(file) and any(
+        split_of(each.stem) == "train" and not is_of_both(each) for each in tables
+    )
 
 
 def _read(file: Path, name: str, contents: Contents, settings: Settings) -> list[Roles] | tuple[int, ...]:

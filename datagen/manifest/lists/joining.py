@@ -53,14 +53,14 @@ class Joiner:
         parts: dict[tuple[str, ...], list[tuple[Listing, Sequence[Column]]]] = {}
         for listing in self._tables.listings:
             for columns in filter(None, pick(listing)):
-                parts.setdefault(tuple(own.key or own.setting for own in columns), []).append(
+                parts.setdefault(tuple(each.key or each.setting for each in columns), []).append(
                     (listing, columns)
                 )
         found = []
-        for own in parts.values():
-            by_image = self._agreed([(listing, cells(listing, columns)) for listing, columns in own])
-            column = ImageColumn("table", tuple(each.setting for each in own[0][1]), by_image)
-            self.sources[column] = {listing.title: columns for listing, columns in own}
+        for same_name in parts.values():
+            by_image = self._agreed([(listing, cells(listing, columns)) for listing, columns in same_name])
+            column = ImageColumn("table", tuple(each.setting for each in same_name[0][1]), by_image)
+            self.sources[column] = {listing.title: columns for listing, columns in same_name}
             found.append(column)
         return found
 
@@ -69,7 +69,7 @@ class Joiner:
         for listing, values in parts:
             for row, (image, value) in enumerate(zip(listing.images, values, strict=True)):
                 if value and image and image in self._images and found.setdefault(image, value) != value:
-                    other = next(own for own, _ in parts if image in own.listed)
+                    other = next(listing for listing, _ in parts if image in listing.listed)
                     problem = (
                         f"{listing.roles.table.where(row)}: {printable(image)} has {value!r}, but "
                         f"{found[image]!r} in {other.roles.table.where(other.images.index(image))}. Keep one."

@@ -23,7 +23,7 @@ def keyed_listings(
     tables: Mapping[Path, str], contents: Contents, direct: Mapping[Path, list[Listing]], settings: Settings
 ) -> dict[Path, list[Listing]]:
     """Those of the named `tables` that go by other tables' ids, and those others. The id 7 need not be 7.jpg."""
-    images = _ImagesById(contents.images.paths, [own[0] for own in direct.values() if len(own) == 1])
+    images = _ImagesById(contents.images.paths, [table[0] for table in direct.values() if len(table) == 1])
     if not images.by_id:
         return {}
     keyed = {}
@@ -37,7 +37,7 @@ def keyed_listings(
             continue  # The first reading has let this fault pass.
         if any(found):
             keyed[file] = [listing_of(roles, name, images, settings) for roles in found if roles]
-    return {**{file: [own] for file, own in images.tables.items()}, **keyed} if keyed else {}
+    return {**{file: [table] for file, table in images.tables.items()}, **keyed} if keyed else {}
 
 
 class _ImagesById(Images):
@@ -70,7 +70,7 @@ def _column_of_ids(roles: Roles) -> Column | None:
         return None
     named = [column for column in find(roles.table, list(_IDS)) if column in roles.free]
     first = [column for column in roles.free if not roles.table.header.cells and column.at < roles.file.at]
-    return next((own for own in (*named, *first) if len(own.values) == len(own.cells)), None)
+    return next((each for each in (*named, *first) if len(each.values) == len(each.cells)), None)
 
 
 def _by_ids(roles: Roles, name: str, images: _ImagesById) -> Roles | None:

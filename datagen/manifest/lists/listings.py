@@ -83,7 +83,9 @@ def _by_sign(heading: str, cells: Sequence[str]) -> str:
 
 
 def _with_a_yes(columns: Sequence[Column], cells: Sequence[str]) -> str:
-    return next((own.heading for own, cell in zip(columns, cells, strict=True) if value_of(cell) == 1), "")
+    return next(
+        (column.heading for column, cell in zip(columns, cells, strict=True) if value_of(cell) == 1), ""
+    )
 
 
 def split_named_by(title: str) -> Split | None:
@@ -147,5 +149,5 @@ def _several_images(where: str, found: list[str], settings: Settings) -> UserErr
 
 
 def _what_sets_apart(path: str, other: str) -> str:
-    own = [folder for folder in path.split("/")[:-1] if folder not in other.split("/")]
-    return printable(own[0]) if own else f"*{Path(path).suffix}"
+    folders = [folder for folder in path.split("/")[:-1] if folder not in other.split("/")]
+    return printable(folders[0]) if folders else f"*{Path(path).suffix}"

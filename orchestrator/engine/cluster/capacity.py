@@ -95,8 +95,8 @@ def cgroup_cpus(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/p
     for line in _text(membership).splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers or "cpu" in controllers.split(","):
-            own = Path(name.lstrip("/"))
-            groups += [own, *own.parents]
+            path = Path(name.lstrip("/"))
+            groups += [path, *path.parents]
     quotas = [float("inf")]
     for group in groups:
         legacy = root / "cpu" / group

@@ -48,7 +48,7 @@ def seconds_left(parts: Sequence[Part], stage: str | None = None) -> float | Non
     for part in measured:
         for likeness in part.likenesses:
             alike.setdefault(likeness, []).append(part)
-    paces = {likeness: _pace(own) for likeness, own in alike.items()}
+    paces = {likeness: _pace(similar) for likeness, similar in alike.items()}
     return sum(
         part.expected * (1 - part.done) * next(paces[each] for each in part.likenesses if each in paces)
         for part in parts

@@ -126,7 +126,7 @@ def _report(extraction: Extraction, unanswered: dict[Question, str], monitor: Mo
     if bare := [name for name in classes if unanswered.keys() >= set(questions_about([name]))]:
         raise UnansweredError(bare, unanswered[questions_about(bare)[0]])
     for reason in dict.fromkeys(unanswered.values()):
-        asked = [f"the {one.topic} of {one.name!r}" for one, own in unanswered.items() if own == reason]
+        asked = [f"the {one.topic} of {one.name!r}" for one, why in unanswered.items() if why == reason]
         monitor.say(f"The model gave no list for {_named(asked)}. {reason}")
 
 

@@ -38,7 +38,9 @@ def text_sets(plans: Sequence[ArmPlan]) -> list[TextSet]:
 
 def pass_of(plan: ArmPlan, plans: Sequence[ArmPlan]) -> list[ArmPlan]:
     """The pass that gives `plan` its features. The key of its first features stands for it."""
-    return next(own for own in passes(plans) if any(each.features.key == plan.features.key for each in own))
+    return next(
+        shared for shared in passes(plans) if any(each.features.key == plan.features.key for each in shared)
+    )
 
 
 def takes_a_gpu(plan: ArmPlan) -> bool:
@@ -147,7 +149,7 @@ def _lacking(shards: list[Shard], sets: list[FeatureSet], sweep: Sweep) -> dict[
     damaged = (shard_result(each.folder, shard) for each in sets for shard in missing[each.key])
     say_damage(sweep.monitor, damaged)
     needed = {shard: [features for features in sets if shard in missing[features.key]] for shard in shards}
-    return {shard: own for shard, own in needed.items() if own}
+    return {shard: lacking for shard, lacking in needed.items() if lacking}
 
 
 def _plain_pool(embed: EmbedImages, workers: int) -> Pool:

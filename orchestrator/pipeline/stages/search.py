@@ -21,7 +21,7 @@ class SearchStage:
     def new_assignments(self) -> list[Assignment]:
         plan, pending = self._plan, self._search.pending()
         self._search.save()
-        if not pending and (failed := [own for own in self._search.searches if own.best() is None]):
+        if not pending and (failed := [search for search in self._search.searches if search.best() is None]):
             self._say(f"Every trial of {plan.arm.name} failed. The first: {failed[0].trials[0].cause}")
         new = [trial for trial in pending if trial.label not in self._assigned]
         self._assigned.update(trial.label for trial in new)

@@ -111,7 +111,9 @@ def _curves(
         for tag, points in loss_curves(losses, task, terms.get(str(task), {})).items():
             curves.setdefault(tag, []).extend(points)
     for metric, values in by_task.items():
-        curves[f"by_task/{metric}"] = [(task, own) for task, own in enumerate(values, 1) if own is not None]
+        curves[f"by_task/{metric}"] = [
+            (task, value) for task, value in enumerate(values, 1) if value is not None
+        ]
     return curves
 
 

@@ -157,4 +157,4 @@ def _resampled_rows(outputs: Mapping[str, np.ndarray], units: np.ndarray) -> lis
         sizes = sizes.sum(keepdims=True)
     starts, rng = np.repeat(np.cumsum(sizes) - sizes, sizes), np.random.default_rng(0)
     drawn = (members[starts + rng.integers(np.repeat(sizes, sizes))] for _ in range(_RESAMPLES))
-    return [np.concatenate([rows_of[unit] for unit in own]) for own in drawn]
+    return [np.concatenate([rows_of[unit] for unit in chosen]) for chosen in drawn]

@@ -59,8 +59,8 @@ def _with_extremes(arms: Arms, names: Sequence[str]) -> Iterator[Pair]:
             if (mean := arms[name].summary[metric].mean) is not None:
                 means.setdefault(metric, {})[place] = mean
     metrics: dict[tuple[int, int], list[str]] = {}
-    for metric, own in means.items():
-        extremes = max(own, key=own.__getitem__), min(own, key=own.__getitem__)
-        for pair in {(min(end, at), max(end, at)) for end in extremes for at in own if at != end}:
+    for metric, by_place in means.items():
+        extremes = max(by_place, key=by_place.__getitem__), min(by_place, key=by_place.__getitem__)
+        for pair in {(min(end, at), max(end, at)) for end in extremes for at in by_place if at != end}:
             metrics.setdefault(pair, []).append(metric)
-    return (Pair(names[first], names[second], own) for (first, second), own in metrics.items())
+    return (Pair(names[first], names[second], compared) for (first, second), compared in metrics.items())

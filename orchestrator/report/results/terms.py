@@ -44,8 +44,8 @@ class Sum:
         if is_paired:  # A run may have recorded no copies.
             return Sum(self.terms - other.terms, step, self.strata, min(self.units, other.units, key=np.max))
         strata, units = (
-            np.concatenate([own, more + own.max() + 1])
-            for own, more in ((self.strata, other.strata), (self.units, other.units))
+            np.concatenate([first, more + first.max() + 1])
+            for first, more in ((self.strata, other.strata), (self.units, other.units))
         )
         return Sum(np.concatenate([self.terms, -other.terms], axis=1), step, strata, units)
 
@@ -57,14 +57,14 @@ class Terms:
         self,
         kind: str,
         answers: Mapping[int, Answers],
-        own: Mapping[int, Mapping[str, OwnMetric]],
+        own_metrics: Mapping[int, Mapping[str, OwnMetric]],
         folds: int = 1,
     ) -> None:
         runs = {run // folds: range(run, run + folds) for run in answers if run % folds == 0}
         runs = {seed: each for seed, each in runs.items() if answers.keys() >= set(each)}
         self._terms = {seed: [answers[run].terms(SCENARIOS[kind]) for run in runs[seed]] for seed in runs}
-        self._own = {seed: [own[run] for run in runs[seed]] for seed in runs}
-        self.own_metrics = list(dict.fromkeys(name for metrics in own.values() for name in metrics))
+        self._own = {seed: [own_metrics[run] for run in runs[seed]] for seed in runs}
+        self.own_metrics = list(dict.fromkeys(name for metrics in own_metrics.values() for name in metrics))
         self._first = [answers[run] for run in next(iter(runs.values()), ())]
 
     def seeds(self, metric: str) -> set[int]:
@@ -95,8 +95,12 @@ class Terms:
     def interval(self, metric: str) -> Interval | None:
         """Of the metric itself, over the samples and the seeds. None where the samples' part is not known."""
         if seeds := sorted(self.seeds(metric)):
-            own = self.of(metric, seeds)
-            (low, high), mean, least = own.interval(), own.terms.sum(1).mean(), _RULE_OF_THREE * own.unit_step
+            total = self.of(metric, seeds)
+            (low, high), mean, least = (
+                total.interval(),
+                total.terms.sum(1).mean(),
+                _RULE_OF_THREE * total.unit_step,
+            )
             floor = 0 if metric.endswith("accuracy") else -1
             return float(max(floor, min(low, mean - least))), float(min(1, max(high, mean + least)))
         seeds = sorted(self.drawn_seeds(metric))

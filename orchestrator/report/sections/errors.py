@@ -77,8 +77,8 @@ def _confusion_of(study: Study, name: str) -> _Confusion:
 
 def _by_class(matrices: dict[str, _Confusion]) -> Fold:
     by_arm = [matrix.accuracies for matrix in matrices.values()]
-    classes = list(dict.fromkeys(name for own in by_arm for name in own))
-    rows = [[name, *(number(own.get(name)) for own in by_arm)] for name in classes]
+    classes = list(dict.fromkeys(name for accuracies in by_arm for name in accuracies))
+    rows = [[name, *(number(accuracies.get(name)) for accuracies in by_arm)] for name in classes]
     table = TextTable("classes", "", ["class", *matrices], rows)
     return Fold("Each class's accuracy", [table], open=len(rows) <= 15)
 

@@ -4,6 +4,7 @@ from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, T
 from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import COLOURS, Line, line_plot, mean_and_spread
 from orchestrator.report.results.study import Study
+from orchestrator.run_folder.results_json import ArmResults
 from trainables.evaluation.run_record import InterventionCurves
 
 _ORDERS = {"random": "random order", "uncertain": "most uncertain first"}
@@ -20,17 +21,10 @@ _WAYS = (
 
 
 def interventions(study: Study) -> list[Block]:
-    stored = {
-        (name, "concepts"): [seed.interventions for seed in arm.seeds if seed.interventions]
-        for name, arm in study.scored.items()
-        if arm.seeds[0].interventions
-    }
-    floors = {name: chance(arm) for name, arm in study.scored.items()}
-    for (name, _), seeds in list(stored.items()):
-        floors[f"{name}, by attribute"] = floors[name]
-        if seeds[0].by_group:
-            stored[f"{name}, by attribute", "attributes"] = [seed.by_group for seed in seeds if seed.by_group]
-    lines = {key: _lines(seeds) for key, seeds in stored.items()}
+    lines, floors = {}, {}
+    for name, arm in study.scored.items():
+        for (title, unit), seeds in _curves_of(name, arm).items():
+            lines[title, unit], floors[title] = _lines(seeds), chance(arm)
     if not lines:
         return []
     rows = [
@@ -46,6 +40,14 @@ def interventions(study: Study) -> list[Block]:
         Pictures([_figure(name, unit, curves, floors[name]) for (name, unit), curves in lines.items()]),
         Fold("As a table", [TextTable("interventions", "", ["arm", "how", "corrected", "accuracy"], rows)]),
     ]
+
+
+def _curves_of(name: str, arm: ArmResults) -> dict[tuple[str, str], list[InterventionCurves]]:
+    """Each seed's, by their title and by what is corrected."""
+    by_concept = [seed.interventions for seed in arm.seeds if seed.interventions]
+    by_attribute = [curves.by_group for curves in by_concept if curves.by_group]
+    found = {(name, "concepts"): by_concept, (f"{name}, by attribute", "attributes"): by_attribute}
+    return {key: seeds for key, seeds in found.items() if seeds}
 
 
 def _lines(seeds: list[InterventionCurves]) -> list[Line]:

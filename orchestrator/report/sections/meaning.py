@@ -29,8 +29,13 @@ def meaning(study: Study) -> list[Block]:
         "list of another. Classes that it has not learned do.",
         _table(study, arms),
     ]
-    streams = ((suffix, {n: arm for n, arm in own.items() if n in arms}) for suffix, own in study.streams())
-    if figures := [figure for suffix, own in streams if (figure := _sparsity(study, own, suffix))]:
+    streams = (
+        (suffix, {n: arm for n, arm in of_stream.items() if n in arms})
+        for suffix, of_stream in study.streams()
+    )
+    if figures := [
+        figure for suffix, of_stream in streams if (figure := _sparsity(study, of_stream, suffix))
+    ]:
         blocks.append(Pictures(figures))
     return blocks
 

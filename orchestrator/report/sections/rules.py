@@ -39,7 +39,7 @@ def _likeness(result: Result) -> dict[str, str]:
     """For each discovered concept, the true one that it is like."""
     card = stored_card(result)
     phrases = zip(card.concept_names, card.concept_likeness, strict=False)
-    return {own: like[1] for own, phrase in phrases if (like := re.match(r"like (.*), r = ", phrase))}
+    return {name: like[1] for name, phrase in phrases if (like := re.match(r"like (.*), r = ", phrase))}
 
 
 def _sheet(result: Result) -> list[Sheet]:
@@ -54,8 +54,8 @@ def _sheet(result: Result) -> list[Sheet]:
 def _crop_cards(result: Result, likeness: dict[str, str]) -> list[CropCard]:
     crops = read_snapshot(result, "crops") if snapshot_file("crops") in result.files() else {}
     return [
-        CropCard(name, likeness.get(name), [own[number].tobytes() for number in sorted(own, key=int)])
-        for name, own in sorted(crops.items())
+        CropCard(name, likeness.get(name), [images[number].tobytes() for number in sorted(images, key=int)])
+        for name, images in sorted(crops.items())
     ]
 
 
@@ -66,12 +66,18 @@ def _rule_card(
     scores = {"accuracy": seed.accuracy_matrix[-1], "fidelity": seed.rule_fidelities}
     if arm.kind != "binary":  # Accuracies are then by experience, and rules by class.
         scores = {}
-    figures = [f"{word} {own[task]:.2f}" for word, own in scores.items() if own and own[task] is not None]
+    figures = [
+        f"{word} {by_task[task]:.2f}"
+        for word, by_task in scores.items()
+        if by_task and by_task[task] is not None
+    ]
     detail = ", ".join([rule.verdict, *figures] if rule.verdict else figures)
 
     def annotated(text: str) -> str:
         return re.sub(
-            r"\w+_\d+", lambda own: f"{own[0]} [{likeness[own[0]]}]" if own[0] in likeness else own[0], text
+            r"\w+_\d+",
+            lambda match: f"{match[0]} [{likeness[match[0]]}]" if match[0] in likeness else match[0],
+            text,
         )
 
     rivals = [

@@ -129,8 +129,8 @@ def _everything(study: Study) -> TextTable:
 def _why_undefined(arm: ArmResults, metric: str) -> str:
     reasons = []
     for seed in arm.seeds:
-        own, control = seed.undefined.get(metric), seed.undefined.get(metric + UNTRAINED)
-        reasons += [own, f"untrained: {control}" if control and control != own else None]
+        reason, control = seed.undefined.get(metric), seed.undefined.get(metric + UNTRAINED)
+        reasons += [reason, f"untrained: {control}" if control and control != reason else None]
     return "; ".join(dict.fromkeys(filter(None, reasons)))
 
 

@@ -97,11 +97,11 @@ def _column(word: str, defined: Sequence[str], arms: Arms) -> tuple[str, str, bo
     """From `METRIC[:min|:max][=TITLE]`: the metric, its heading, and whether the lowest is best, if known."""
     chosen, _, title = word.partition("=")
     name, _, direction = chosen.strip().partition(":")
-    own = own_metrics(arms)
-    ours = {key: term.title for key, term in TERMS.items() if key not in own}
+    of_users = own_metrics(arms)
+    ours = {key: term.title for key, term in TERMS.items() if key not in of_users}
     ours |= {ACCURACY: ACCURACY, _KEPT_BYTES: KEPT}
     titled = (key for key, usual in ours.items() if usual.lower() == name.lower())
-    metric = name if name in own else next(titled, name)
+    metric = name if name in of_users else next(titled, name)
     if metric not in (known := [*defined, "chance", _KEPT_BYTES]):
         raise UserError(f"--columns: no arm has a value of {name!r}. {suggest(name, known)}")
     if direction not in ("", "min", "max"):

@@ -63,8 +63,8 @@ _MARGIN = "±95% is how far the accuracy's interval reaches, over the scored ima
 def results_table(results: ComparedArms, *, compact: bool = True) -> TextTable:
     """Each arm's main figures, and the paper's. `compact` puts a concept score and its control in one cell."""
     arms = results.arms
-    own = own_metrics(arms)
-    cells = [_row(name, arm, own, compact) for name, arm in arms.items()]
+    of_users = own_metrics(arms)
+    cells = [_row(name, arm, of_users, compact) for name, arm in arms.items()]
     header = _header(cells, arms, compact)
     rows = [[row[heading] for heading in header] for row in cells]
     shown = {heading: "before training" for heading in header if heading.startswith("untrained ")}
@@ -73,20 +73,23 @@ def results_table(results: ComparedArms, *, compact: bool = True) -> TextTable:
     return TextTable("results", _title(results), header, rows, notes, best, shown, best_caption=CAPTION)
 
 
-def _row(name: str, arm: ArmResults, own: Sequence[str], compact: bool) -> dict[str, str]:
-    """A cell for every heading. `own` are the users' metrics."""
+def _row(name: str, arm: ArmResults, of_users: Sequence[str], compact: bool) -> dict[str, str]:
+    """A cell for every heading. `of_users` are their metrics."""
     share = arm.seeds[0].memory.buffer_share if arm.seeds else None
     metrics = {heading: metric_of(column, arm) for heading, column in _COLUMNS.items()}
     if arm.headline == metrics[_OVER_TASKS]:
         metrics[_OVER_TASKS] = ""
     return {
         "arm": name,
-        **{heading: summarised(arm, "" if metric in own else metric) for heading, metric in metrics.items()},
+        **{
+            heading: summarised(arm, "" if metric in of_users else metric)
+            for heading, metric in metrics.items()
+        },
         "95% interval": MISSING if compact else _interval(arm),
         "±95%": number(margin(arm, arm.headline) if compact else None, digits=2),
         "chance": number(chance(arm)),
-        **_concept_cells(arm, own, compact),
-        **{_own_heading(metric): summarised(arm, metric) for metric in own},
+        **_concept_cells(arm, of_users, compact),
+        **{_own_heading(metric): summarised(arm, metric) for metric in of_users},
         "samples replayed": Number(MISSING if share is None else f"{share:.0%}", share),
         KEPT: kept_bytes(arm),
         "seeds": number(len(arm.seeds) // arm.runs_a_seed, digits=0),
@@ -245,10 +248,10 @@ def _unlike_arms(arms: Arms) -> list[str]:
     ]
 
 
-def _concept_cells(arm: ArmResults, own: Sequence[str], compact: bool) -> dict[str, str]:
+def _concept_cells(arm: ArmResults, of_users: Sequence[str], compact: bool) -> dict[str, str]:
     cells: dict[str, str] = {}
     for heading, metric in _CONCEPT_COLUMNS.items():
-        if metric in own:
+        if metric in of_users:
             continue
         trained, untrained = summarised(arm, metric), summarised(arm, metric + UNTRAINED)
         short = heading.removeprefix("concept ")

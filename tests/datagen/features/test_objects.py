@@ -235,3 +235,8 @@ def test_an_object_behind_another_has_the_colour_of_what_shows():
     behind, in_front = objects_of(scene, finder=BOXES["finder"], options=options)
     assert behind[rows.GEOMETRIC["colour"]][:2] == pytest.approx([-0.5, -0.866], abs=0.01)
     assert (behind[rows.WHOLE], in_front[rows.WHOLE]) == (0, 1)
+
+
+def test_a_finder_of_ones_own_gets_an_array_for_each_default_view():
+    spec = PinnedObjects(finder="my_finders:Blobs")
+    assert spec.measured == {f"objects.view.{view}": view for view in ("colour", "shape", "size")}

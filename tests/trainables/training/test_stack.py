@@ -54,6 +54,13 @@ def assert_as_alone(jobs, folder):
         found, expected = Result(job.folder), Result(lone.folder)
         assert found.meta()["status"] == expected.meta()["status"] == "completed"
         assert np.allclose(found.meta()["losses"], expected.meta()["losses"], rtol=1e-4)
+        terms, alone = (
+            result.meta()["loss_terms"]["1" if len(result.meta()["losses"]) > 1 else "0"]
+            for result in (found, expected)
+        )
+        assert (
+            terms == {name: pytest.approx(means, rel=1e-3, abs=1e-5) for name, means in alone.items()} != {}
+        )
         states = [load(result.read("model/model.safetensors")) for result in (found, expected)]
         torch.testing.assert_close(*states, atol=1e-4, rtol=1e-3)
 

@@ -28,7 +28,7 @@ class Language:
 
     @cached_property
     def views(self) -> tuple[int, ...]:
-        return tuple(view for view, own in enumerate(self.concepts) if own)
+        return tuple(view for view, numbers in enumerate(self.concepts) if numbers)
 
 
 class Construct(ABC):
@@ -116,7 +116,7 @@ def to_json(term: Any) -> Any:
 def from_json(value: Any) -> Any:
     if isinstance(value, dict):
         return CONSTRUCTS[value["is"]](
-            **{name: from_json(own) for name, own in value.items() if name != "is"}
+            **{name: from_json(argument) for name, argument in value.items() if name != "is"}
         )
     return tuple(map(from_json, value)) if isinstance(value, list) else value
 

@@ -50,10 +50,10 @@ class Statement(Construct):
 
 
 def _with_partners(kind: Kind, truth: Truth) -> np.ndarray:
-    found = own = truth.objects(kind)
+    found = objects = truth.objects(kind)
     for part in kind:
         if isinstance(part, Partnered):
-            found = found | (part.partners(truth) & own[:, None]).any(0)
+            found = found | (part.partners(truth) & objects[:, None]).any(0)
     return found
 
 
@@ -430,7 +430,9 @@ def _pointed_at(parts: Iterable[Statement], truth: Truth) -> np.ndarray:
     """A part that is about the whole scene, such as its count, would hide what the others point at."""
     present = truth.scenes.present
     each = [part.witnesses(truth) & truth.of(part) for part in parts]
-    some = np.max([np.zeros_like(present), *(own & (own != present).any(0) for own in each)], axis=0)
+    some = np.max(
+        [np.zeros_like(present), *(pointed & (pointed != present).any(0) for pointed in each)], axis=0
+    )
     return np.where(some.max(0), some, np.max([some, *each], axis=0))
 
 
@@ -449,9 +451,11 @@ class And(Statement):
         """A part that searches for objects runs once, so that a later failure does not make it search again."""
         goals = []
         for part in self.parts:
-            own = part.prolog(clause)
+            part_goals = part.prolog(clause)
             goals += (
-                [f"once({one_goal(own)})"] if isinstance(part, Some | SomeGroup) and len(own) > 1 else own
+                [f"once({one_goal(part_goals)})"]
+                if isinstance(part, Some | SomeGroup) and len(part_goals) > 1
+                else part_goals
             )
         return goals or ["true"]
 

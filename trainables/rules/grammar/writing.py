@@ -26,5 +26,7 @@ def in_english(rule: Statement, names: Names) -> str:
 @cache
 def library() -> str:
     first = files("trainables.rules").joinpath("library.pl").read_text(encoding="utf-8")
-    own = "\n".join(cls.library for cls in CONSTRUCTS.values() if cls.library)
-    return f"{first}\n% Measures\n\n{measures.library()}\n\n% Relations, properties and numbers\n\n{own}\n"
+    clauses = "\n".join(cls.library for cls in CONSTRUCTS.values() if cls.library)
+    return (
+        f"{first}\n% Measures\n\n{measures.library()}\n\n% Relations, properties and numbers\n\n{clauses}\n"
+    )

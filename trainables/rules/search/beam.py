@@ -36,7 +36,9 @@ def best_clauses(literals: Table[Statement], code: Code, beam_size: int, steps: 
     beam: list[_Clauses] = [frozenset()]
     seen: set[bytes] = set()
     for _ in range(steps):
-        moves = [(rule - {own}, own) for rule in beam for own in (*sorted(rule, key=sorted), frozenset())]
+        moves = [
+            (rule - {clause}, clause) for rule in beam for clause in (*sorted(rule, key=sorted), frozenset())
+        ]
         others = np.array([holds(rest) for rest, _ in moves])
         open_to = np.array([literals.holds[list(clause)].all(0) for _, clause in moves]) & ~others
         hits, false_alarms = ((open_to * side) @ table.T + (others @ side)[:, None] for side in code.sides.T)

@@ -70,11 +70,11 @@ def extremes(language: Language, among: Kind = (), rank: int = 1) -> list[Proper
 
 
 def _view_sets(language: Language) -> list[tuple[int, ...]]:
-    return [own for size in range(len(language.views)) for own in combinations(language.views, size + 1)]
+    return [views for size in range(len(language.views)) for views in combinations(language.views, size + 1)]
 
 
 def likenesses(language: Language) -> list[Relation]:
-    return [kind(own) for own in _view_sets(language) for kind in (related.Same, related.Differs)]
+    return [kind(views) for views in _view_sets(language) for kind in (related.Same, related.Differs)]
 
 
 def _neighbourhoods(language: Language) -> list[Relation]:

@@ -72,12 +72,12 @@ def _without_each_view(
 ) -> list[Statement]:
     """For each view in the rule, the best rule without it, unless that costs far more. So a confounder shows."""
 
-    def cost(own: Finding) -> float:
-        return float(code(truth.of(own.shortest), own.shortest.bits(language)))
+    def cost(finding: Finding) -> float:
+        return float(code(truth.of(finding.shortest), finding.shortest.bits(language)))
 
     others = []
     for view in sorted({each.view for each in within(found.rule) if isinstance(each, Has)}):
-        concepts = tuple(() if at == view else own for at, own in enumerate(language.concepts))
+        concepts = tuple(() if at == view else numbers for at, numbers in enumerate(language.concepts))
         others.append(_search(truth, code, replace(language, concepts=concepts), effort)[0])
     return [other.rule for other in others if cost(other) <= cost(found) + _MORE_BITS]
 

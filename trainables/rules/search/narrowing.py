@@ -60,7 +60,7 @@ def narrowed(
 
     def gain(option: Statement) -> float:
         """The bits of the positives' luck in satisfying it, less its own. Pseudo-counts keep that finite."""
-        luck = sum(log2((own.of(option).sum() + 4) / (len(own.scenes) + 4)) for own in copies)
+        luck = sum(log2((copy.of(option).sum() + 4) / (len(copy.scenes) + 4)) for copy in copies)
         return -int(positives.sum()) * luck - code.weight * option.bits(language)
 
     while True:

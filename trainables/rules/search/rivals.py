@@ -38,7 +38,7 @@ def rivals_of(
     """`known` are rivals already, and come first."""
     bound = code(truth.of(rule), rule.bits(language)) + _MARGIN
     options = sorted(_variations(rule, literals, truth, code, language), key=lambda pair: pair[0])
-    by_form = {_form(own): own for own in (rule, *known)}
+    by_form = {_form(each): each for each in (rule, *known)}
     for cost, other in options:
         if cost <= bound:
             by_form.setdefault(_form(other), other)
@@ -64,11 +64,15 @@ def one_concept_apart(rule: Statement, language: Language) -> Iterator[Statement
     If such a rule fits as well, its length is not held against it: a confounder is such a concept.
     """
     for part in (each for each in _literals_in(rule) if isinstance(each, Some)):
-        own = [each for each in part.kind if isinstance(each, Has)]
+        literals = [each for each in part.kind if isinstance(each, Has)]
         kinds = [
-            (*part.kind, each) for each in concepts(language) if each.view not in {one.view for one in own}
+            (*part.kind, each)
+            for each in concepts(language)
+            if each.view not in {one.view for one in literals}
         ]
-        kinds += [tuple(each for each in part.kind if each != left_out) for left_out in own if part.kind[1:]]
+        kinds += [
+            tuple(each for each in part.kind if each != left_out) for left_out in literals if part.kind[1:]
+        ]
         yield from (substituted(rule, part, Some(kind)) for kind in kinds)
 
 
@@ -107,5 +111,7 @@ def _variations(
 
 def _literals_in(rule: Statement) -> list[Statement]:
     return (
-        [own for part in rule.parts for own in _literals_in(part)] if isinstance(rule, And | Or) else [rule]
+        [literal for part in rule.parts for literal in _literals_in(part)]
+        if isinstance(rule, And | Or)
+        else [rule]
     )

@@ -65,11 +65,11 @@ class Judge:
     def of_counts(self, counts: np.ndarray, bits: np.ndarray) -> np.ndarray:
         """`counts` [4, ...] says in how many scenes of each cell the statements hold."""
         sizes, costs = self._sizes.reshape(4, *[1] * (counts.ndim - 1)), []
-        for own, length in ((counts, bits), (sizes - counts, bits + _NEGATED)):
+        for tally, length in ((counts, bits), (sizes - counts, bits + _NEGATED)):
             alone, joined = _EAGERNESS * length, _EAGERNESS * (length + self._best_bits)
-            costs.append(self.code.of_counts(own[1] + own[3], own[0] + own[2], alone))
-            costs.append(self.code.of_counts(own[3], own[2], joined))
-            costs.append(self.code.of_counts(own[1] + sizes[3], own[0] + sizes[2], joined))
+            costs.append(self.code.of_counts(tally[1] + tally[3], tally[0] + tally[2], alone))
+            costs.append(self.code.of_counts(tally[3], tally[2], joined))
+            costs.append(self.code.of_counts(tally[1] + sizes[3], tally[0] + sizes[2], joined))
         return np.where(bits < self.most_bits, np.minimum.reduce(costs), np.inf)
 
     def __call__(self, holds: np.ndarray, bits: np.ndarray) -> np.ndarray:
@@ -147,7 +147,9 @@ def about_objects(truth: Truth, language: Language, judge: Judge) -> list[Statem
     picks = newest = _scan(subjects, parts, judge)
     for _ in range(_OBJECT_STEPS):
         partners = list(dict.fromkeys(pick.part for pick in newest if isinstance(pick.part, Partnered)))
-        finer = properties([each for own in partners[:_REFINED] for each in _refinements(own, language)])
+        finer = properties(
+            [each for partner in partners[:_REFINED] for each in _refinements(partner, language)]
+        )
         narrower = kinds([_decisive(pick) for pick in newest[:_GROWN]])
         found = _scan(subjects, finer.distinct(), judge) + _scan(narrower, parts, judge)
         newest = sorted(found, key=lambda pick: pick.cost)
@@ -235,7 +237,7 @@ def about_groups(
         found += [EveryGroup(pick.part) for pick in picks if pick.every and not pick.subject]
         subjects = _table(
             grown[:_GROWN],
-            lambda own: sum(each.bits(language) + _ONE_PART for each in own),
-            lambda own: truth.groups(all_of(own)),
+            lambda statements: sum(each.bits(language) + _ONE_PART for each in statements),
+            lambda statements: truth.groups(all_of(statements)),
         )
     return found

@@ -50,12 +50,12 @@ class Plain:
         background, ink = flat or _on_a_smooth_background(pixels)
         numbers, strengths = np.zeros(ink.shape, np.int32), [0.0]
         for window, blob in _blobs(ink):
-            own, behind = pixels[window], background.colours[window]
-            strength = float(distance(own, behind)[blob].max())
+            inside, behind = pixels[window], background.colours[window]
+            strength = float(distance(inside, behind)[blob].max())
             outline = numbers[window][blob][0]
             if outline and not (strength > _FAINTER * strengths[outline] and _is_solid(blob)):
                 continue  # It is part of the pattern within that outline.
-            for mask in self._objects_in(own, blob, behind, is_flat=bool(flat)):
+            for mask in self._objects_in(inside, blob, behind, is_flat=bool(flat)):
                 numbers[window][mask] = len(strengths)
                 strengths.append(strength)
         _join_dots_to_stems(numbers)
@@ -124,8 +124,8 @@ def _is_solid(blob: np.ndarray) -> bool:
 
 def _join_dots_to_stems(numbers: np.ndarray) -> None:
     """As in i, j and !: a dot just above or below a tall stroke, and about as wide."""
-    windows = {number: own for number, own in enumerate(ndimage.find_objects(numbers), 1) if own}
-    sides = {number: tuple(part.stop - part.start for part in own) for number, own in windows.items()}
+    windows = {number: slices for number, slices in enumerate(ndimage.find_objects(numbers), 1) if slices}
+    sides = {number: tuple(part.stop - part.start for part in slices) for number, slices in windows.items()}
     for stem in (number for number, (height, width) in sides.items() if height > 2 * width):
         (height, width), (down, across) = sides[stem], windows[stem]
         for dot, (dot_down, dot_across) in windows.items():

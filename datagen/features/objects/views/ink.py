@@ -39,7 +39,7 @@ class Colour:
     def __call__(self, image: Image.Image, found: Found) -> np.ndarray:
         pixels = np.asarray(image)
         if found.masks is None:
-            return np.array([_lit_colour(pixels[window][own]) for window, own in _centres(found)])
+            return np.array([_lit_colour(pixels[window][is_centre]) for window, is_centre in _centres(found)])
         if found.background is None:
             pairs = zip(found.windows, found.masks, strict=True)
             return np.array([colour_point(np.median(pixels[window][mask], axis=0)) for window, mask in pairs])
@@ -75,7 +75,14 @@ def _centres(found: Found) -> Iterator[tuple[Window, np.ndarray]]:
         )
         centre = reach <= max(_CENTRE, reach.min())
         free = (reach <= 0.5) & ~is_hidden(found, box, across, down)
-        yield window, next(own for own in (centre & free, free, centre) if own.sum() >= 0.2 * centre.sum())
+        yield (
+            window,
+            next(
+                candidate
+                for candidate in (centre & free, free, centre)
+                if candidate.sum() >= 0.2 * centre.sum()
+            ),
+        )
 
 
 def _lit_colour(pixels: np.ndarray) -> np.ndarray:
@@ -96,13 +103,13 @@ class _Paint:
 def _paints(pixels: np.ndarray, found: Found, edition: int) -> Iterator[_Paint]:
     assert found.masks is not None and found.background is not None
     for window, mask in zip(found.windows, found.masks, strict=True):
-        own = pixels[window][mask]
-        if (own == own[0]).all():
-            yield _Paint(own[0], 1.0)
+        object_pixels = pixels[window][mask]
+        if (object_pixels == object_pixels[0]).all():
+            yield _Paint(object_pixels[0], 1.0)
             continue
         behind = found.background[window][mask].astype(float)
         depth = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1][mask]
-        differences, is_core = own - behind, depth > _CORE * depth.max()
+        differences, is_core = object_pixels - behind, depth > _CORE * depth.max()
         is_ink = _is_ink(differences)
         if edition > 1 and _is_line_work(is_ink, is_core):
             difference, fill = _drawn_in_lines(differences, is_core, is_ink, mask)
@@ -128,12 +135,12 @@ def _drawn_in_lines(
 ) -> tuple[np.ndarray, float]:
     """As `_laid_on`. The colour is that of the outline, however thin it is and whatever it encloses."""
     is_own = ~_is_enclosed(is_ink, mask)
-    own, strengths = differences[is_own], np.linalg.norm(differences[is_own], axis=1)
+    ink, strengths = differences[is_own], np.linalg.norm(differences[is_own], axis=1)
     share = 0.1 * min(1, is_ink[is_own].mean() / _SPARSE)
-    strongest = own[strengths >= np.quantile(strengths, 1 - share)].mean(0)
+    strongest = ink[strengths >= np.quantile(strengths, 1 - share)].mean(0)
     peak = max(float(np.linalg.norm(strongest)), 1e-9)
     cover = float(differences[is_core].mean(0) @ strongest) / peak**2
-    return _with_strength(own.sum(0), peak), float(np.clip(cover / _SOLID, 0, 1))
+    return _with_strength(ink.sum(0), peak), float(np.clip(cover / _SOLID, 0, 1))
 
 
 def _is_enclosed(is_ink: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -52,7 +52,9 @@ class Look:
         patches = self._extract(crops)[0]["tokens"][:, 1:].astype(np.float32)
         side = math.isqrt(patches.shape[1])
         chosen = (_central_patches(found, box, side) for box in found.boxes.tolist())
-        return unit_length(np.array([own[at].mean(0) for own, at in zip(patches, chosen, strict=True)]))
+        return unit_length(
+            np.array([crop_patches[at].mean(0) for crop_patches, at in zip(patches, chosen, strict=True)])
+        )
 
 
 def _central_patches(found: Found, box: Sequence[int], side: int) -> np.ndarray:
@@ -73,9 +75,13 @@ class WordScores:
         from datagen.features.backbones.extractor import Extractor
 
         model = spec.models["words"]
-        sentences = [spec.words_prompt.replace("{name}", word) for own in spec.words.values() for word in own]
+        sentences = [
+            spec.words_prompt.replace("{name}", word)
+            for view_words in spec.words.values()
+            for word in view_words
+        ]
         vectors = unit_length(embed_texts(model.name, model.revision, sentences, aligned=True))
-        ends = np.cumsum([len(own) for own in spec.words.values()])
+        ends = np.cumsum([len(view_words) for view_words in spec.words.values()])
         self._texts = dict(zip(spec.words, np.split(vectors, ends[:-1]), strict=True))
         self._extract = Extractor([words_backbone(model)], model.revision, **options)
 
