@@ -87,13 +87,16 @@ def smoke(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def photo_sweep(tmp_path_factory, shared_ray):
-    """MC², two baselines and class means on six classes of coloured squares, with tiny encoders."""
+    """MC², two baselines and class means on six classes of coloured squares, with tiny encoders.
+
+    Ray makes the features and trains MC². The others train in the command's process, which is quicker.
+    """
     from tests.photo_experiment import write_photo_experiment
 
     def make(home):
-        output = run_command(
-            "sweep", write_photo_experiment(home), "--out", "run", "--cache", "cache", cwd=home, **shared_ray
-        )
+        command = "sweep", write_photo_experiment(home), "--out", "run", "--cache", "cache"
+        run_command(*command, "--arm", "mc2", "--until", "final", cwd=home, **shared_ray)
+        output = run_command(*command, "--in-process", cwd=home)
         return FinishedSweep(home / "run", home / "cache", output)
 
     return once(tmp_path_factory, "photo-sweep", make)

@@ -73,8 +73,11 @@ def explanation_of(
     )
     weights = class_weights(method)
     likeness = saved.card.concept_likeness or [""] * len(concepts)
-    states, on = [], [] if prediction.concepts is None else prediction.concepts[0].sigmoid().tolist()
-    for column, (name, probability) in enumerate(zip(concepts, on, strict=False)):
+    states, each_probability = (
+        [],
+        [] if prediction.concepts is None else prediction.concepts[0].sigmoid().tolist(),
+    )
+    for column, (name, probability) in enumerate(zip(concepts, each_probability, strict=False)):
         set_to = _number(chosen, 0, column)
         is_set = set_to in (0, 1)
         on = set_to == 1 if is_set else probability >= 0.5

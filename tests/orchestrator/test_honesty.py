@@ -111,7 +111,7 @@ def test_the_card_the_chance_and_the_comparison_of_other_data(finished, tmp_path
     study, _ = report_runs([home / "run", home / "other"], tmp_path / "both")
     pair = next(
         each
-        for each in study.results["comparisons"]
+        for each in study.results.as_json()["comparisons"]
         if (each["arm"], each["versus"]) == ("other/ncm", "run/ncm")
     )
     assert (

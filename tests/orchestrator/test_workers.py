@@ -51,10 +51,11 @@ def listening(driver):
     """The addresses on which the sweep's processes listen, with their titles."""
     found = set()
     with suppress(psutil.Error):
-        for process in [driver, *driver.children(recursive=True)]:
+        family = {process.pid: process for process in [driver, *driver.children(recursive=True)]}
+        for each in psutil.net_connections():
             with suppress(psutil.Error):
-                sockets = [each for each in process.net_connections() if each.status == psutil.CONN_LISTEN]
-                found |= {(process.name(), each.laddr.ip.removeprefix("::ffff:")) for each in sockets}
+                if each.status == psutil.CONN_LISTEN and each.pid in family:
+                    found.add((family[each.pid].name(), each.laddr.ip.removeprefix("::ffff:")))
     return found
 
 
@@ -84,7 +85,7 @@ def sweep(tmp_path_factory):
         seen.code, seen.errors = driver.wait(), (home / "errors").read_text()
         seen.stopped = status(seen.run)
         seen.first = seen.run.arms()["cem"].finished_seeds()[0].meta() if "1 of 2" in seen.stopped else None
-        seen.resumed = run_command("sweep", "pair.yaml", cwd=home, **places)
+        seen.resumed = run_command("sweep", "pair.yaml", "--in-process", cwd=home, **places)
         yield seen
 
 

@@ -8,7 +8,6 @@ published ones take mixed embeddings of validation and test samples, each from t
 import hashlib
 from functools import cached_property
 
-import kmedoids
 import numpy as np
 
 from trainables.evaluation.sheet import NO_TRUE_CONCEPTS, Undefined, Value
@@ -49,6 +48,8 @@ class Points:
         return found
 
     def _cluster(self, n: int) -> list[np.ndarray]:
+        import kmedoids  # It imports scikit-learn where that is installed, which takes a second.
+
         distances = np.ascontiguousarray(self._distances[:n, :n])
         central = np.argsort(distances.sum(1, dtype=np.float64), kind="stable")
         found = []

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import expit, logit, xlogy
 
+# SciPy is imported where it is used. Every process that reads a record imports this module.
 from trainables.training.scenarios import Scenario
 
 _BINS = 15
@@ -32,6 +31,8 @@ class Calibration:
         """[n, 1] From the `margins`."""
         if self.correction is None:
             return np.full((len(below), 1), self.temperature)
+        from scipy.special import expit
+
         start, features = _features(scaled := below / self.temperature)
         wanted, shift = expit(start + features @ self.correction), np.zeros((len(below), 1))
         for halving in range(1, _HALVINGS + 1):
@@ -69,6 +70,9 @@ def calibration_on(
 
 def fit_temperature(below: np.ndarray, hits: np.ndarray) -> float:
     """That under which the confidences best foretell which predictions are right."""
+    from scipy.optimize import minimize_scalar
+    from scipy.special import xlogy
+
     targets = _softened(hits)
 
     def loss(logarithm: float) -> float:
@@ -92,6 +96,8 @@ def _softened(hits: np.ndarray) -> np.ndarray:
 
 def _features(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The log-odds [n] of each prediction, and the features [n, 4] that correct them."""
+    from scipy.special import logit
+
     sure = np.minimum(confidence(scaled, 1), _SUREST)
     lead = np.minimum(np.partition(scaled, 1, axis=1)[:, 1], _WIDEST_LEAD)
     return logit(sure), np.stack([np.ones(len(sure)), np.log(sure), np.log1p(-sure), lead], 1)
@@ -99,6 +105,9 @@ def _features(scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _fit_correction(scaled: np.ndarray, hits: np.ndarray) -> list[float]:
     """Logistic regression. Its penalty keeps the correction small where there are few images."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
     (start, features), targets = _features(scaled), _softened(hits)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:

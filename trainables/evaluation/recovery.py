@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from trainables.evaluation.correlation import varying
 
@@ -26,6 +25,8 @@ def recover(
     val_logits: np.ndarray, val_true: np.ndarray, test_logits: np.ndarray, test_true: np.ndarray
 ) -> Recovery:
     """Match and fix signs on validation samples, and score on test samples. Logits are [n, C], truth [n, R]."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import, as in `_ranks`.
+
     usable = varying(val_true) & varying(test_true)
     val = 2 * auc_matrix(val_logits, val_true[:, usable]) - 1
     test = 2 * auc_matrix(test_logits, test_true[:, usable]) - 1

@@ -224,8 +224,7 @@ def test_a_model_is_not_run_with_another_version_of_its_code(monkeypatch):
     with pytest.raises(UserError, match=r"version 1\.1 of its text features"):
         load_model("model").learn("new", "concepts.json")
     monkeypatch.setattr(Grounded, "version", 9)
-    monkeypatch.setattr(Grounded, "earlier_versions", ())
-    with pytest.raises(UserError, match="version 1 of its method, and this release has version 9"):
+    with pytest.raises(UserError, match="version 2 of its method, and the installed package has version 9"):
         load_model("taught")
 
 
