@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.operations import Operations
-from datagen.common.node import prepare_node
+from datagen.common.this_machine import prepare_node
 from datagen.features.backbones.extractor import Extractor
 from datagen.features.backbones.loading import best_precision
 from datagen.features.backbones.spec import Backbone

@@ -22,7 +22,7 @@ from datagen.features.objects.extractor import Arrays, ObjectExtractor
 from datagen.features.objects.pinning import pin
 from datagen.features.objects.reading import Reading
 from datagen.features.objects.spec import UNITS, WORDS, Objects
-from trainables.reasons import SeenObject
+from trainables.explanations import SeenObject
 from trainables.rules.config import ObjectRulesConfig
 from trainables.rules.method import ObjectRules
 from trainables.task import Vocabulary

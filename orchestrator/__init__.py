@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any  # noqa: E402
 if TYPE_CHECKING:
     from datagen.common.errors import MethodError, UserError
     from orchestrator.model.explanation import Explanation
-    from orchestrator.model.loading import load_model
+    from orchestrator.model.load_model import load_model
     from orchestrator.model.model import Model
     from orchestrator.model.rules import RuleModel
     from orchestrator.pipeline.feature_export import export_features
@@ -28,7 +28,7 @@ _PUBLIC = {
     "MethodError": "datagen.common.errors",
     "Model": "orchestrator.model.model",
     "RuleModel": "orchestrator.model.rules",
-    "load_model": "orchestrator.model.loading",
+    "load_model": "orchestrator.model.load_model",
     "Run": "orchestrator.report.run",
     "UserError": "datagen.common.errors",
     "export_features": "orchestrator.pipeline.feature_export",

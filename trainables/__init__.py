@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from trainables.contract.checks import check_method
+    from trainables.explanations import SeenObject
     from trainables.method import Method, MethodConfig, Needs, shuffled_batches
-    from trainables.reasons import SeenObject
     from trainables.samples import Inputs, Samples
     from trainables.task import Phase, Prediction, Step, Task, Vocabulary
 
@@ -30,7 +30,7 @@ __all__ = [
 ]
 _MODULES = {
     "check_method": "contract.checks",
-    "SeenObject": "reasons",
+    "SeenObject": "explanations",
     **dict.fromkeys(("Inputs", "Samples"), "samples"),
     **dict.fromkeys(("Phase", "Prediction", "Step", "Task", "Vocabulary"), "task"),
 }

@@ -10,7 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from torch import Tensor
 
-from trainables.reasons import SeenObject
+from trainables.explanations import SeenObject
 from trainables.samples import Inputs, Samples
 from trainables.task import Prediction, Task
 

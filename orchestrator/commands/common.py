@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from datagen.common.errors import MethodError, UserError
-from datagen.common.node import collect_garbage_less_often
+from datagen.common.this_machine import collect_garbage_less_often
 
 Bundle = Annotated[
     bool, typer.Option("--bundle", help="Copy the backbone into the new model, so that it predicts offline.")

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from datagen.common.errors import UserError
-from datagen.common.node import ask_gpus, check_versions, gpu_problem, versions
+from datagen.common.this_machine import ask_gpus, check_versions, gpu_problem, versions
 from datagen.features.backbones.hub import Access, resolve
 from datagen.prolog import engine
 from datagen.storage.folder import Folder

@@ -27,7 +27,7 @@ def evaluate(
     """Score a saved model on labelled images, class by class. Those that it learned from are scored apart."""
     from orchestrator.commands.evaluate_scores import evaluation_in_words
     from orchestrator.model.evaluating import evaluation_of
-    from orchestrator.model.loading import load_model
+    from orchestrator.model.load_model import load_model
 
     loaded = load_model(model, arm, seed, trust_code=trust_code)
     print(evaluation_in_words(evaluation_of(loaded, data, split, settings or ()), loaded.saved.card.kind))

@@ -12,7 +12,7 @@ from datagen.storage.folder import Folder
 from orchestrator.commands.explain_heatmaps import heatmap_sheet, write_picture
 from orchestrator.commands.explain_rules import RuleOptions, explain_by_rule
 from orchestrator.model.explanation import ConceptState, Explanation
-from orchestrator.model.loading import final_models, load_model
+from orchestrator.model.load_model import final_models, load_model
 from orchestrator.model.model import Model
 from orchestrator.model.pictures import open_image
 from orchestrator.model.rules import RuleModel

@@ -10,7 +10,7 @@ from datagen.common.errors import UserError
 from datagen.files.text import read_text
 from orchestrator.commands.explain_heatmaps import write_picture
 from orchestrator.model.rules import RuleExplanation, RuleModel
-from trainables.reasons import UNKNOWN
+from trainables.explanations import UNKNOWN
 
 
 @dataclass(frozen=True)

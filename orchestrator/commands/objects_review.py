@@ -30,7 +30,7 @@ from orchestrator.experiment.files import read_overrides
 from orchestrator.experiment.validating import validated
 from orchestrator.model.pictures import listed, open_image
 from trainables.evaluation.object_sheet import SIDE, Tile, object_sheet
-from trainables.reasons import SeenObject
+from trainables.explanations import SeenObject
 from trainables.rules.config import ObjectRulesConfig
 from trainables.rules.method import ObjectRules
 from trainables.task import Vocabulary

@@ -27,7 +27,7 @@ def predict(
 ) -> None:
     """Write a row for each image: its prediction, and the probability of each output and each concept."""
     from orchestrator.commands.predict_table import write_predictions
-    from orchestrator.model.loading import load_model
+    from orchestrator.model.load_model import load_model
 
     loaded = load_model(model, arm, seed, trust_code=trust_code)
     write_predictions(loaded, images.expanduser(), out.expanduser(), overwrite, refuse)

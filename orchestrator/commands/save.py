@@ -20,7 +20,7 @@ def save(
     ] = False,
 ) -> None:
     """Copy what a model needs for predicting into a folder of its own, to hand it on."""
-    from orchestrator.model.loading import load_model
+    from orchestrator.model.load_model import load_model
 
     load_model(model, arm, seed, trust_code=trust_code).save(out, bundle=bundle, teachable=teachable)
     if teachable:

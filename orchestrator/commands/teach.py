@@ -39,7 +39,7 @@ def teach(
     ] = None,
 ) -> None:
     """Add classes or tasks to a saved model, without Ray or its old data. The old model stays as it is."""
-    from orchestrator.model.loading import load_model
+    from orchestrator.model.load_model import load_model
     from orchestrator.model.rules import RuleModel
 
     _check_flags(data, bool(concepts or all_images), forget, again, forbid)

@@ -10,8 +10,8 @@ from ray.util import remove_placement_group
 
 from datagen.common.errors import MethodError, UserError
 from datagen.features.backbones.hub import Access
+from orchestrator.engine.assignment_board import Board, Ended, Reserved, Restarted, WithdrawnError
 from orchestrator.engine.assignments import Assignment, Assignments
-from orchestrator.engine.board import Board, Ended, Reserved, Restarted, WithdrawnError
 from orchestrator.engine.cluster.waiting import Demand, NodeWait
 from orchestrator.engine.failures import RESTARTS, InterruptionError, out_of_restarts
 from orchestrator.engine.ray_tasks import attempt

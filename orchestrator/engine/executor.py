@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datagen.common.node import prepare_node
+from datagen.common.this_machine import prepare_node
 from datagen.features.backbones.loading import best_precision
 from datagen.pool_work import Pool, Work
 from datagen.storage.folder import Folder

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datagen.common.errors import UserError
-from datagen.common.node import check_versions, versions
+from datagen.common.this_machine import check_versions, versions
 from datagen.pool_work import Pool, Work
 from datagen.storage.folder import Folder
 from orchestrator.engine.assignments import Assignments

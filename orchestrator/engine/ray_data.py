@@ -9,7 +9,7 @@ import pyarrow as pa
 import ray
 
 from datagen.common.errors import UserError
-from datagen.common.node import collect_garbage_less_often, prepare_node
+from datagen.common.this_machine import collect_garbage_less_often, prepare_node
 from datagen.features.backbones.hub import Access
 from datagen.pool_work import Decoders, Pool, Work
 

@@ -14,9 +14,9 @@ import ray
 from ray.exceptions import NodeDiedError, OutOfMemoryError, RayActorError, RayError, WorkerCrashedError
 
 from datagen.common.errors import MethodError, UserError
-from datagen.common.node import collect_garbage_less_often
+from datagen.common.this_machine import collect_garbage_less_often
+from orchestrator.engine.assignment_board import Board, Restarted, Started
 from orchestrator.engine.assignments import Assignment
-from orchestrator.engine.board import Board, Restarted, Started
 from orchestrator.engine.failures import InterruptionError
 from trainables.jobs.progress import TaskReport
 

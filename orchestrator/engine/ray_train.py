@@ -20,12 +20,12 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from datagen.common.errors import LostWorkerError, MethodError, UserError
 from datagen.common.keys import content_key
-from datagen.common.node import collect_garbage_less_often, prepare_node
 from datagen.common.records import Config
+from datagen.common.this_machine import collect_garbage_less_often, prepare_node
 from datagen.storage.filesystems import explaining_full_disk
 from datagen.storage.folder import Folder
+from orchestrator.engine.assignment_board import Board, Reserved, Restarted, Started
 from orchestrator.engine.assignments import Assignment
-from orchestrator.engine.board import Board, Reserved, Restarted, Started
 from orchestrator.engine.failures import RESTARTS, InterruptionError, out_of_restarts
 from orchestrator.engine.ray_tasks import meaning_of
 

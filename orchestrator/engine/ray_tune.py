@@ -20,8 +20,8 @@ from ray import cloudpickle, tune
 from ray.tune.search import Searcher
 
 from datagen.common.records import Config
+from orchestrator.engine.assignment_board import Board, Ended, Restarted, WithdrawnError
 from orchestrator.engine.assignments import Assignment
-from orchestrator.engine.board import Board, Ended, Restarted, WithdrawnError
 from orchestrator.engine.failures import RESTARTS, InterruptionError, out_of_restarts
 from orchestrator.engine.ray_tasks import attempt, meaning_of
 from trainables.jobs.progress import TaskReport

@@ -19,13 +19,13 @@ from datagen.storage.folder import Folder
 from orchestrator.model.bundle import BackboneFiles, check_can_bundle, with_bundle, without_local_paths
 from orchestrator.model.explanation import Explanation, explanation_of
 from orchestrator.model.interventions import Interventions, check_had_old_images, interventions_for
+from orchestrator.model.new_folder import new_model_folder
 from orchestrator.model.pictures import Picture, Pictures, listed
 from orchestrator.model.predicting import Answers, Predictor
 from orchestrator.model.update import Update
-from orchestrator.model.writing import new_model_folder
 from trainables.abilities import Analyses, Attends, SeesObjects
+from trainables.explanations import SeenObject
 from trainables.method import Method
-from trainables.reasons import SeenObject
 from trainables.saved_model.card import Card
 from trainables.saved_model.loading import SavedModel, check_teachable, read_model
 

@@ -16,7 +16,7 @@ from orchestrator.model.bundle import BackboneFiles
 from orchestrator.model.interventions import check_had_old_images
 from orchestrator.model.pictures import Picture, open_image, single
 from trainables.abilities import SeesObjects
-from trainables.reasons import UNKNOWN, SeenObject
+from trainables.explanations import UNKNOWN, SeenObject
 from trainables.samples import Inputs
 from trainables.saved_model.loading import SavedModel
 from trainables.saved_model.state import TUNED

@@ -21,8 +21,8 @@ from orchestrator.model.model import Model
 from orchestrator.model.pictures import Picture, Pictures, listed, open_image
 from orchestrator.model.update import Update
 from trainables.abilities import SeesObjects, discovered_names
-from trainables.reasons import SeenObject
-from trainables.rule_book import DecidesByRules, RuleBook
+from trainables.explanations import SeenObject
+from trainables.rule_book_protocol import DecidesByRules, RuleBook
 from trainables.training.scenarios import SCENARIOS
 
 _DRAWN = 672

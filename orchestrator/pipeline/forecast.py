@@ -14,7 +14,7 @@ from datagen.features.backbones.hub import ModelRef
 from datagen.storage.data_set import Shard
 from datagen.storage.folder import Folder
 from datagen.storage.result import Result
-from orchestrator.pipeline import effort
+from orchestrator.pipeline import expected_seconds
 from orchestrator.pipeline.run_size import REPORT_BYTES, final_run_bytes
 from orchestrator.pipeline.stages.context import Sweep
 from orchestrator.pipeline.stages.data import data_sets, extractions
@@ -36,7 +36,7 @@ class Forecast:
     disk: Counter[Folder] = field(default_factory=Counter)
     """The bytes still to be written, by folder."""
     seconds: dict[tuple[str, str], float] = field(default_factory=dict)
-    """The work that is left, as `effort.cheapest_first` takes it."""
+    """The work that is left, as `expected_seconds.cheapest_first` takes it."""
     downloads: list[ModelRef] = field(default_factory=list)
 
     def add(self, stage: str, text: str) -> None:
@@ -47,7 +47,7 @@ class Forecast:
         if model.cached or model in self.downloads:
             return 0.0
         self.downloads.append(model)
-        return effort.DOWNLOADING_A_BYTE * (model.download_bytes or 0)
+        return expected_seconds.DOWNLOADING_A_BYTE * (model.download_bytes or 0)
 
     def text(self) -> str:
         needs = [
@@ -97,7 +97,9 @@ def _add_data(result: Forecast, data: DataSet, redo: bool) -> None:
     missing = sum(group < groups for group in lacking)
     result.add("data", f"{description.images:,} images in {groups} {unit}: {_left(missing, groups, unit)}")
     result.disk[result.cache] += description.images * description.image_bytes * missing // groups
-    result.seconds["data", data.stored.key] = effort.STORING_AN_IMAGE * description.images * missing / groups
+    result.seconds["data", data.stored.key] = (
+        expected_seconds.STORING_AN_IMAGE * description.images * missing / groups
+    )
     if groups in lacking:
         result.add("data", "fresh scenes, to compare rules on: to do")
 
@@ -109,7 +111,7 @@ def _add_concepts(result: Forecast, extraction: Extraction, redo: bool) -> None:
     questions = extraction.unanswered()
     result.add("data", f"concepts: {questions} questions to ask")
     fetching = sum(map(result.download, extraction.downloads))
-    result.seconds["data", extraction.key] = fetching + effort.ASKING_A_QUESTION * questions
+    result.seconds["data", extraction.key] = fetching + expected_seconds.ASKING_A_QUESTION * questions
 
 
 def _add_images(result: Forecast, shared: Sequence[ArmPlan], redo: bool) -> None:
@@ -126,7 +128,7 @@ def _add_images(result: Forecast, shared: Sequence[ArmPlan], redo: bool) -> None
         "features", f"{first.pass_title} in {first.features.precision}: {_left(most, images, 'images')}"
     )
     if most:
-        seconds = sum(map(result.download, first.image_models)) + effort.embedding(first, most)
+        seconds = sum(map(result.download, first.image_models)) + expected_seconds.embedding(first, most)
         result.seconds["features", first.features.key] = seconds
 
 
@@ -135,7 +137,7 @@ def _add_names(result: Forecast, text: TextSet, redo: bool) -> None:
         result.add("features", f"{text.model.name}: stored")
         return
     result.add("features", f"{text.model.name}: class and concept names to do")
-    result.seconds["features", text.key] = result.download(text.model) + effort.EMBEDDING_NAMES
+    result.seconds["features", text.key] = result.download(text.model) + expected_seconds.EMBEDDING_NAMES
 
 
 def _add_search(result: Forecast, plan: ArmPlan, sweep: Sweep, size: Callable[[], ModelSize]) -> None:
@@ -149,7 +151,9 @@ def _add_search(result: Forecast, plan: ArmPlan, sweep: Sweep, size: Callable[[]
     result.add("search", f"{plan.arm.name}, {text}")
     if trials:
         runs = trials * plan.arm.spec.search.seeds
-        result.seconds["search", plan.arm.name] = runs * effort.one_run(plan, plan.search_tasks, size().state)
+        result.seconds["search", plan.arm.name] = runs * expected_seconds.one_run(
+            plan, plan.search_tasks, size().state
+        )
 
 
 def _add_final(result: Forecast, plan: ArmPlan, sweep: Sweep, size: Callable[[], ModelSize]) -> None:
@@ -161,7 +165,9 @@ def _add_final(result: Forecast, plan: ArmPlan, sweep: Sweep, size: Callable[[],
     result.add("final", f"{plan.arm.name}, {len(plan.tasks)} tasks: {_left(left, seeds, unit)}")
     if left:
         result.disk[result.out] += left * final_run_bytes(plan, size(), sweep.scored_on) + REPORT_BYTES
-        result.seconds["final", plan.arm.name] = left * effort.one_run(plan, len(plan.tasks), size().state)
+        result.seconds["final", plan.arm.name] = left * expected_seconds.one_run(
+            plan, len(plan.tasks), size().state
+        )
 
 
 def what_was_read(plans: Sequence[ArmPlan]) -> str:

@@ -16,7 +16,7 @@ from orchestrator.experiment.arms import Experiment, load_experiment
 from orchestrator.experiment.dotted import flatten
 from orchestrator.experiment.files import flag_settings, plain, read_settings
 from orchestrator.pipeline.bookkeeping import Bookkeeper
-from orchestrator.pipeline.effort import cheapest_first
+from orchestrator.pipeline.expected_seconds import cheapest_first
 from orchestrator.pipeline.forecast import Forecast, forecast, what_was_read
 from orchestrator.pipeline.options import Options
 from orchestrator.pipeline.progress.monitor import Monitor

@@ -7,7 +7,7 @@ from functools import partial
 
 from orchestrator.engine.assignments import Assignment
 from orchestrator.pipeline.bookkeeping import Bookkeeper
-from orchestrator.pipeline.effort import ArmEffort
+from orchestrator.pipeline.expected_seconds import ArmEffort
 from orchestrator.pipeline.progress.time_left import Part
 from orchestrator.pipeline.stages import data, features
 from orchestrator.pipeline.stages.context import Sweep

@@ -6,7 +6,7 @@ from datagen.common.records import Config, Record
 from trainables.evaluation.run_record import Status
 from trainables.training.stream_plan import HeldOut
 
-Mode = Literal["min", "max"]
+Mode = Literal["max", "min"]
 
 
 class TrialRecord(Record):

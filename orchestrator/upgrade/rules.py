@@ -16,7 +16,7 @@ from typing import Any
 
 from datagen.common.records import Config, Json
 from orchestrator.upgrade.rule_constructs import Anyhow, Straight, TwoPairs
-from trainables.reasons import Verdict
+from trainables.explanations import Verdict
 from trainables.rules.grammar.construct import to_json
 from trainables.rules.grammar.numbers import Count, Shared
 from trainables.rules.grammar.properties import Has, InPlace, Kind, Lacks, Partnered

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PIL import Image, ImageDraw, ImageFont
 
 from datagen.features.objects.spec import UNITS
-from trainables.reasons import SeenObject
+from trainables.explanations import SeenObject
 
 SIDE = 300
 _COLUMNS, _GAP, _LINE, _MOST_LINES = 4, 12, 16, 12

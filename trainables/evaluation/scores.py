@@ -2,7 +2,7 @@
 
 from datagen.common.records import Record
 from trainables.evaluation.run_record import InterventionCurves
-from trainables.reasons import RuleSummary
+from trainables.explanations import RuleSummary
 
 
 class KeptMemory(Record):

@@ -19,7 +19,7 @@ from trainables.evaluation.outputs import Snapshot, read_snapshot, snapshot_file
 from trainables.evaluation.run_record import FinalRunRecord, final_run_record
 from trainables.evaluation.scores import ScoredRun, Scores
 from trainables.evaluation.sheet import NO_LOGITS, ONE_LABEL, ONE_STEP, Sheet, Undefined, Value
-from trainables.reasons import RuleSummary
+from trainables.explanations import RuleSummary
 from trainables.training.scenarios import SCENARIOS, Scenario
 
 _RULES = "model/artefacts/rules.json"

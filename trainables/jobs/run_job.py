@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 
-from datagen.common.node import prepare_node, strictly_if_possible
+from datagen.common.this_machine import prepare_node, strictly_if_possible
 from datagen.storage.result import Result
 from trainables.jobs.final_run import FinalRun
 from trainables.jobs.job import Job, Resources

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.files.names import position
-from trainables.reasons import UNKNOWN, RuleSummary, Ruling
+from trainables.explanations import UNKNOWN, RuleSummary, Ruling
 from trainables.rules import written
 from trainables.rules.grammar.construct import Truth
 from trainables.rules.knowledge import TaskRule

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, gammaln, rel_entr
 
-from trainables.reasons import Verdict
+from trainables.explanations import Verdict
 from trainables.rules.search.mdl import label_bits
 
 _SIGNIFICANT = math.log2(20)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from trainables.reasons import RivalSummary, RuleSummary, Verdict
+from trainables.explanations import RivalSummary, RuleSummary, Verdict
 from trainables.rules import written
 from trainables.rules.grammar.construct import from_json
 from trainables.rules.grammar.properties import Has, noun

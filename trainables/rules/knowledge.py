@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from trainables.reasons import Verdict
+from trainables.explanations import Verdict
 from trainables.rules.grammar.construct import from_json, substituted, to_json
 from trainables.rules.grammar.statements import Earlier, Statement
 from trainables.rules.grammar.words import Names

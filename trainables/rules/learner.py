@@ -11,9 +11,9 @@ from torch import Tensor
 from datagen.common.errors import UserError
 from datagen.features.objects import rows
 from datagen.features.objects.spec import WORDS
+from trainables.explanations import UNKNOWN, SeenObject
 from trainables.method import Method, Needs
 from trainables.parts.replay import BalancedReservoir, spread_over
-from trainables.reasons import UNKNOWN, SeenObject
 from trainables.rules import describing, written
 from trainables.rules.concepts import ObjectConcepts, given_views
 from trainables.rules.config import ObjectRulesConfig

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainables.reasons import Verdict
+from trainables.explanations import Verdict
 from trainables.rules.confidence import confidence, precision_logit
 from trainables.rules.forbidding import Forbidden
 from trainables.rules.grammar.construct import Language, Truth, to_json, within

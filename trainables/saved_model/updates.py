@@ -12,7 +12,7 @@ from datagen.common.keys import derive_seed
 from trainables.abilities import Analyses, DropsClasses, discovered_names
 from trainables.evaluation.calibration import Calibration, calibration_on
 from trainables.registry import locate_method
-from trainables.rule_book import DecidesByRules
+from trainables.rule_book_protocol import DecidesByRules
 from trainables.samples import Samples
 from trainables.saved_model.card import Card, Learning
 from trainables.saved_model.continued_stream import ContinuedStream

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from datagen.common.errors import UserError
-from datagen.common.node import ask_gpus
+from datagen.common.this_machine import ask_gpus
 
 Precision = Literal["float32", "bfloat16"]
 

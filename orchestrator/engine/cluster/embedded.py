@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from datagen.common.errors import UserError
-from datagen.common.node import GARBAGE_THRESHOLD
+from datagen.common.this_machine import GARBAGE_THRESHOLD
 from orchestrator.engine.cluster.address import ray_temp_root
 from orchestrator.engine.cluster.capacity import local_capacity
 from orchestrator.engine.cluster.overriding import replaced, variables

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from datagen.common.errors import UserError
-from datagen.common.node import DRIVER_VERSIONS, versions
 from datagen.common.plugins import USER_FOLDERS
+from datagen.common.this_machine import DRIVER_VERSIONS, versions
 from orchestrator.engine.cluster.address import check_reachable, resolve_address
 from orchestrator.engine.cluster.capacity import ray_is_running, will_embed
 from orchestrator.engine.cluster.embedded import LOOPBACK_VARIABLE, embedded_ray, token_path

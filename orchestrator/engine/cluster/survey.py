@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from datagen.common.node import versions
+from datagen.common.this_machine import versions
 from datagen.features.backbones.loading import best_precision
 from orchestrator.engine.cluster.capacity import Node
 

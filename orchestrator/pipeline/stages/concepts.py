@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from datagen.common.errors import UserError
-from datagen.common.node import available_memory
+from datagen.common.this_machine import available_memory
 from datagen.concepts.answers import AnswerCache
 from datagen.concepts.asking import Interview
 from datagen.concepts.endpoint import Endpoint

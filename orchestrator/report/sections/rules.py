@@ -11,7 +11,7 @@ from orchestrator.run_folder.results_json import (
 )
 from orchestrator.upgrade.model_cards import stored_card
 from trainables.evaluation.outputs import read_snapshot, snapshot_file
-from trainables.reasons import RuleSummary
+from trainables.explanations import RuleSummary
 
 _LEAD = (
     "Concepts are clusters of objects, unless the results' notes say that an arm was given words or labels. "

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from datagen.common import node
+from datagen.common import this_machine as node
 from datagen.common.errors import UserError
 from datagen.features.backbones.hub import Access
 from datagen.features.backbones.loading import best_precision

@@ -14,7 +14,7 @@ import pytest
 from orchestrator import load_run
 from orchestrator.engine.cluster.capacity import Capacity
 from orchestrator.engine.in_process import InProcess
-from orchestrator.pipeline.effort import cheapest_first
+from orchestrator.pipeline.expected_seconds import cheapest_first
 from orchestrator.pipeline.progress.time_left import Part, seconds_left, spend
 from orchestrator.pipeline.work_queue import WorkQueue
 from tests.commands import command_line, environment, numbers

@@ -18,7 +18,7 @@ from tests.symbolic_scenes import (
     random_scenes,
     truth_of,
 )
-from trainables.reasons import Verdict
+from trainables.explanations import Verdict
 from trainables.rules.confidence import confidence
 from trainables.rules.describing import described
 from trainables.rules.grammar.construct import Truth

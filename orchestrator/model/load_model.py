@@ -10,7 +10,7 @@ from orchestrator.model.rules import RuleModel
 from orchestrator.run_folder.layout import RunFolder
 from orchestrator.upgrade.models import open_card, open_files
 from orchestrator.upgrade.run_folders import open_run
-from trainables.rule_book import DecidesByRules
+from trainables.rule_book_protocol import DecidesByRules
 from trainables.saved_model.card import CARD
 from trainables.saved_model.loading import model_from
 

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from torch import Tensor
 
-from trainables.reasons import RuleSummary, Ruling
+from trainables.explanations import RuleSummary, Ruling
 from trainables.samples import Inputs
 from trainables.task import Task
 
