@@ -37,7 +37,7 @@ _METRICS = (
     "tas",
 )
 _ROWS_IN_VIEW = 15
-_PAGE_WIDTH = 128
+_PAGE_WIDTH = 140
 """The characters that fit across the page, in a window of 1,300 pixels."""
 _DRAWN = (
     *(
