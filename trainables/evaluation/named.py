@@ -25,7 +25,7 @@ _NONE_SHARED = Undefined("no known concept is both present and absent among the 
 _NONE_TO_COME = Undefined("fewer than two classes come after the first half of the experiences")
 _ALL_ALIKE = Undefined("no concept varies within a class")
 _TOO_COSTLY = "choosing so many for each class would cost more than the training"
-_NOT_STORED = Undefined("the run did not store this; --redo final adds it")
+_NOT_STORED = Undefined("the run did not store this; the same sweep again adds it")
 
 
 def score_named(

@@ -20,7 +20,7 @@ class Undefined:
 Value = float | Undefined
 ONE_STEP = Undefined("all tasks were learned in one step")
 ONE_LABEL = Undefined("no task that counts has samples of both labels")
-NO_LOGITS = Undefined("the run stored no logits; --redo final adds them")
+NO_LOGITS = Undefined("the run stored no logits; the same sweep again adds them")
 NO_CONCEPTS = Undefined("the method has no concepts")
 NO_TRUE_CONCEPTS = Undefined("no true concept is both present and absent in these samples")
 NOT_FINITE = Undefined("the model's concept outputs are not finite")

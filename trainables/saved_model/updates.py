@@ -32,7 +32,7 @@ def learning_of(saved: SavedModel) -> Learning:
     if saved.card.learning is None:
         raise UserError(
             f"{saved.folder} kept neither its seed nor its exemplars, so it can "
-            "predict but not learn. Run its sweep again with --redo final."
+            "predict but not learn. Run its sweep again."
         )
     check_teachable(saved)
     return saved.card.learning
