@@ -9,7 +9,7 @@ from orchestrator.engine.assignments import Assignment
 from orchestrator.pipeline.stages.context import JobCounter, Sweep, say_damage
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.origin import model_origin
-from orchestrator.run_folder.search_json import FinalRecord
+from orchestrator.run_folder.search_json import FinalRecord, SearchRecord
 from trainables.jobs.job import Job, stacks
 
 _WORTH_A_TRAIN_RUN = 60
@@ -20,17 +20,18 @@ class FinalStage:
     unit = "runs"
 
     def __init__(self, plan: ArmPlan, sweep: Sweep) -> None:
-        self._jobs, self.counter = _jobs(plan, sweep), JobCounter()
+        search = sweep.arms[plan.arm.name].read_search()
+        self._jobs, self.counter = _jobs(plan, sweep, search), JobCounter()
         self.total = len(self._jobs)
         left = [job for job in self._jobs if not Result(job.folder).is_complete()]
         self.counter.finish(job for job in self._jobs if job not in left)
         say_damage(sweep.monitor, (Result(job.folder) for job in left))
-        chosen = sweep.arms[plan.arm.name].read_search().chosen_configs(self.total)
+        chosen = search.chosen_configs(self.total)
         configs = {job.label: config for job, config in zip(self._jobs, chosen, strict=True)}
         on_train = plan.arm.trains_by_gradient or plan.own_workers
         bundles = list(stacks(left, plan.resources.stack))
         if bundles and on_train and not plan.arm.needs.long_runs:
-            count = min(len(bundles), _train_runs(plan, sweep, len(left)))
+            count = min(len(bundles), _train_runs(plan, sweep, search, len(left)))
             bundles = [list(chain.from_iterable(bundles[first::count])) for first in range(count)]
         self._assignments = [
             plan.assignment("seed", jobs, {job.label: configs[job.label] for job in jobs}, on_train)
@@ -45,18 +46,17 @@ class FinalStage:
         return self.counter.count(self._jobs)
 
 
-def _train_runs(plan: ArmPlan, sweep: Sweep, seeds: int) -> int:
+def _train_runs(plan: ArmPlan, sweep: Sweep, search: SearchRecord, seeds: int) -> int:
     """How many share the seeds of a cheap arm, judging by the time that its trials took. It changes no number."""
-    trials = sweep.arms[plan.arm.name].read_search().trials
-    trial = max(each.seconds for each in trials) / plan.arm.spec.search.seeds
+    trial = max(each.seconds for each in search.trials) / plan.arm.spec.search.seeds
     seconds = seeds * trial * len(plan.tasks) / plan.search_tasks
     return max(1, min(sweep.executor.slots(plan.resources), int(seconds / _WORTH_A_TRAIN_RUN)))
 
 
-def _jobs(plan: ArmPlan, sweep: Sweep) -> list[Job]:
+def _jobs(plan: ArmPlan, sweep: Sweep, search: SearchRecord) -> list[Job]:
     """The arm's final runs, which are entered into `final.json`."""
     folder, spec = sweep.arms[plan.arm.name], plan.arm.spec
-    search, before = folder.read_search(), folder.read_final()
+    before = folder.read_final()
     if (config := search.best_config) is None:
         folder.folder.delete(folder.final_file)
         return []
