@@ -40,6 +40,8 @@ class Needs:
     """A run takes minutes, so each gets a Ray Train run and a whole GPU of its own."""
     gpu: bool = False
     """It gains from a GPU even though it trains nothing by gradient, as when it solves large systems."""
+    takes_teacher: bool = False
+    """With `aligned`: a teacher serves too. `shapes` then has `teacher`, and each task has `taught`."""
 
 
 class Method(Remembers, SharesWork, Planned, nn.Module):

@@ -19,6 +19,8 @@ BUILT_IN = {
     "grounded": "trainables.grounded.method:Grounded",
     "cbm": "trainables.baselines.cbm:CBM",
     "label-free-cbm": "trainables.baselines.label_free:LabelFreeCBM",
+    "ci-cbm": "trainables.baselines.ci_cbm:CICBM",
+    "cem-supervised": "trainables.baselines.supervised_cem:SupervisedCEM",
     "labo": "trainables.baselines.labo:LaBo",
     "ncm": "trainables.baselines.ncm:NearestClassMean",
     "ridge": "trainables.baselines.ridge:Ridge",

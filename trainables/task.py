@@ -50,6 +50,8 @@ class Task:
     """The training samples of this or an earlier task that have these ids, for a replay buffer."""
     random: Callable[[str], np.random.Generator]
     """A random stream that depends only on the run's seed, this task and the purpose that you name."""
+    taught: Samples | None = None
+    """The training samples of this step that the arm's teacher saw. Their `pooled` is the teacher's embedding."""
 
 
 @dataclass(frozen=True)

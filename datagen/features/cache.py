@@ -12,6 +12,7 @@ from datagen.common.records import Json
 from datagen.features.backbones import spec
 from datagen.features.backbones.spec import Backbone, Extract
 from datagen.features.objects.spec import PinnedObjects
+from datagen.features.teacher import first_training_rows
 from datagen.files.images import ORIGIN, Preprocessing, augment, decode
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
@@ -40,6 +41,8 @@ class FeatureSet:
     objects: PinnedObjects | None = None
     squashes: bool = False
     """Whether oblong images are squashed. A square one gives the same bytes cropped, so only this is in the key."""
+    sample: int | None = None
+    """For a teacher: it has only so many training images of each group."""
 
     @property
     def key(self) -> str:
@@ -55,6 +58,7 @@ class FeatureSet:
             self.precision,
             *objects,
             *squashed,
+            *(["sample", self.sample] if self.sample else []),
         )
 
     @property
@@ -64,9 +68,13 @@ class FeatureSet:
     def variants(self, shard: Shard) -> int:
         return 1 + (self.backbone.views if shard.split == "train" else 0)
 
+    def covered(self, shards: Sequence[Shard]) -> list[Shard]:
+        """The rows of `shards` that it is to hold."""
+        return first_training_rows(shards, self.sample) if self.sample else list(shards)
+
     def missing(self, shards: Sequence[Shard]) -> list[Shard]:
         folder = self.folder
-        return [shard for shard in shards if not shard_result(folder, shard).is_complete()]
+        return [shard for shard in self.covered(shards) if not shard_result(folder, shard).is_complete()]
 
 
 def shard_result(features: Folder, shard: Shard) -> Result:
@@ -77,7 +85,7 @@ def shown_images(features: FeatureSet, shard: Shard) -> Iterator[tuple[int, slic
     """A shard's images in every variant, a few at a time. No label is read."""
     table = StoredData(features.data).read(shard, ["id", "image", "scene"])
     for start in range(0, shard.rows, _IMAGES_IN_MEMORY):
-        rows = slice(start, start + _IMAGES_IN_MEMORY)
+        rows = slice(start, min(start + _IMAGES_IN_MEMORY, shard.rows))
         images = [decode(*pair) for pair in zip(table["image"][rows], table["scene"][rows], strict=True)]
         for image, origin in zip(images, table["scene"][rows], strict=True):
             image.info[ORIGIN] = origin

@@ -2,53 +2,85 @@
 
 import re
 import warnings
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from datagen.common.errors import UserError
-from datagen.files.listing import locate
+from datagen.files.listing import locate, subfolders
 from datagen.files.names import attribute_name, display_name, name_key
 from datagen.files.text import read_text
 from datagen.manifest.class_names import ClassNames
 from datagen.manifest.image_concepts import ImageConcepts
 from datagen.manifest.stores import Store
-from datagen.manifest.table import Manifest, Published, Remarks, Row
+from datagen.manifest.table import Manifest, Published, Row
 from datagen.protocol.source import Split
 
-_PUBLISHED = Published("CUB-200-2011", classes=200, train=5_994, test=5_794)
+PUBLISHED = Published("CUB-200-2011", classes=200, train=5_994, test=5_794)
 _SPLITS: dict[str, Split] = {"1": "train", "0": "test"}
 _EXPECTED = "CUB: the folder CUB_200_2011, with images/, images.txt, classes.txt and attributes/"
+_PERCENTAGES = "attributes/class_attribute_labels_continuous.txt"
 _MEND = "Restore the file from CUB_200_2011.tgz."
+
+
+def is_near(path: Path) -> bool:
+    """Whether it, or a folder in it, has the official layout."""
+    return any(_is_root(folder) and (folder / "images").is_dir() for folder in (path, *subfolders(path)))
+
+
+def _is_root(folder: Path) -> bool:
+    return (folder / "images.txt").is_file()
 
 
 def read_cub(path: Path, threshold: float, by_image: bool) -> Manifest:
     """A class has the attributes that more than `threshold` percent of its annotations give it."""
-    root = locate(path, lambda folder: (folder / "images.txt").is_file(), _EXPECTED)
+    root = locate(path, _is_root, _EXPECTED)
     labels = _numbered(root / "classes.txt")
     names = {id_: display_name(label) for id_, label in labels.items()}
     _check_distinct(list(names.values()), root / "classes.txt")
-    rows, concepts = _rows(root, list(names)), _concepts(root)
-    percentages = _percentages(root, len(concepts), max(names))
-    return Manifest(
-        Store(root),
-        ClassNames(
-            list(labels.values()), list(names.values()), numbers={name: id_ for id_, name in names.items()}
-        ),
-        rows,
-        concepts=_image_concepts(root, concepts) if by_image else None,
-        class_concepts={
-            name: list(compress(concepts, (share > threshold for share in percentages[id_ - 1])))
-            for id_, name in names.items()
-        },
-        all_concepts=concepts,
-        remarks=Remarks(
-            notes=[f"A class has the attributes above {threshold:g}%, not 0%."] if threshold else []
-        ),
-        published=_PUBLISHED,
-        is_benchmark=True,
+    numbers = {name: id_ for id_, name in names.items()}
+    classes = ClassNames(list(labels.values()), list(names.values()), numbers=numbers)
+    manifest = Manifest(
+        Store(root), classes, _rows(root, list(names)), published=PUBLISHED, is_benchmark=True
     )
+    manifest = _with_class_concepts(manifest, root, threshold)
+    return replace(manifest, concepts=_image_concepts(root, _concepts(root))) if by_image else manifest
+
+
+def with_attributes(manifest: Manifest, place: Path, threshold: float) -> Manifest:
+    """Class folders, with the attributes in the archive's own files, if those lie beside the splits."""
+    roots = [folder for folder in (place, *subfolders(place)) if (folder / _PERCENTAGES).is_file()]
+    if not roots and threshold:
+        raise UserError(
+            f"{place} lacks CUB's attributes. Copy attributes.txt and {_PERCENTAGES} there from CUB_200_2011.tgz; "
+            "or give --concepts, with --set data.attribute_threshold=0."
+        )
+    if not roots:
+        return manifest
+    numbers = {}
+    for label, name in zip(manifest.classes.labels, manifest.classes.names, strict=True):
+        if not (numbered := re.match(r"0*([1-9][0-9]{0,2})\.", label)):
+            raise UserError(
+                f"{place}: the folder {label!r} lacks its class's number, by which the attributes go. Name it as "
+                "the archive does, such as 001.Black_footed_Albatross."
+            )
+        numbers[name] = int(numbered[1])
+    manifest = replace(manifest, classes=replace(manifest.classes, numbers=numbers))
+    return _with_class_concepts(manifest, roots[0], threshold)
+
+
+def _with_class_concepts(manifest: Manifest, root: Path, threshold: float) -> Manifest:
+    numbers, concepts = manifest.classes.numbers, _concepts(root)
+    percentages = _percentages(root, len(concepts), max(numbers.values()))
+    lists = {
+        name: list(compress(concepts, (share > threshold for share in percentages[number - 1])))
+        for name, number in numbers.items()
+    }
+    notes = [f"A class has the attributes above {threshold:g}%, not 0%."] if threshold else []
+    remarks = replace(manifest.remarks, notes=[*manifest.remarks.notes, *notes])
+    return replace(manifest, class_concepts=lists, all_concepts=concepts, remarks=remarks)
 
 
 def _rows(root: Path, class_ids: list[int]) -> list[Row]:
@@ -78,7 +110,7 @@ def _concepts(root: Path) -> list[str]:
 
 
 def _percentages(root: Path, attributes: int, classes: int) -> list[list[float]]:
-    path = root / "attributes" / "class_attribute_labels_continuous.txt"
+    path = root / _PERCENTAGES
     rows = []
     for number, line in _lines(path):
         try:

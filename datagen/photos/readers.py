@@ -17,9 +17,10 @@ from datagen.manifest.hugging_face import is_hugging_face, read_hub_data
 from datagen.manifest.image_concepts import read_image_concepts
 from datagen.manifest.settings import Settings
 from datagen.manifest.table import Manifest
+from datagen.photos import cub
 from datagen.photos.cifar import CIFAR10, CIFAR100, read_cifar
+from datagen.photos.class_folders import has_class_folders, read_class_folders
 from datagen.photos.clevr_hans import read_clevr_hans
-from datagen.photos.cub import read_cub
 from datagen.photos.download import Download
 from datagen.photos.imagenet import read_imagenet
 from datagen.storage.result import keep_intact
@@ -95,8 +96,12 @@ def _on_disk(kind: str, place: Path, settings: Settings, downloads: Path, thresh
         return _of_any_folder(place, settings, downloads)
     if settings.columns.concepts and not settings.concept_table:
         raise UserError("`data.columns.concepts` needs a table. Name it in `data.image_concepts`.")
+    if kind == "cub200" and has_class_folders(place) and not cub.is_near(place):
+        return cub.with_attributes(read_class_folders(place, settings, cub.PUBLISHED), place, threshold)
+    if kind == "cifar100" and has_class_folders(place) and not CIFAR100.is_near(place):
+        return read_class_folders(place, settings, CIFAR100.published)
     if kind == "cub200":
-        return read_cub(place, threshold, by_image=settings.image_concepts is True)
+        return cub.read_cub(place, threshold, by_image=settings.image_concepts is True)
     if kind == "cifar100":
         return read_cifar(place, CIFAR100)
     return read_imagenet(place) if kind == "imagenet100" else read_clevr_hans(place)

@@ -94,6 +94,8 @@ def _chosen(experiment: str, drafts: dict[str, Draft], only: Sequence[str]) -> l
 def check(draft: Draft) -> CheckedArm:
     values = {key: setting.value for key, setting in draft.settings.items()}
     fixed, axes = _take_section(values, "fixed."), _take_section(values, "space.")
+    if values.get("teacher.name", "") is None:  # An arm does without the teacher that the others have.
+        _take_section(values, "teacher.")
     spec = validated(Arm, _with_backbone(values), partial(_origin, draft, ""))
     method = draft.method()
     config = validated(method.Config, fixed, partial(_origin, draft, "fixed."))

@@ -30,7 +30,8 @@ def editor_schema() -> Schema:
     fixed = {f"fixed.{key}": reference for key, reference in bare.items()}
     space = {f"space.{key}": {"$ref": "#/definitions/axis"} for key in methods}
     keys = _forms({**bare, **arm_keys, **fixed, **space})
-    keys["backbone"] = {"anyOf": [arm_keys["backbone.name"], keys["backbone"]]}
+    for model in ("backbone", "teacher"):
+        keys[model] = {"anyOf": [arm_keys[f"{model}.name"], keys[model]]}
     keys["vary"] = {
         "type": "object",
         "description": "For each key, values that each get an arm of their own.",

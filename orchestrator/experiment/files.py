@@ -31,7 +31,8 @@ _FILE_KEYS = (
     "objects.labels",
 )
 _OBJECT_MODELS = ("objects.model", "objects.look_model", "objects.words_model")
-_PATH_KEYS = (*_FILE_KEYS, "data.curriculum", "backbone.name", "text", "concepts.model", *_OBJECT_MODELS)
+_MODELS = ("backbone.name", "teacher.name", "text", "concepts.model", *_OBJECT_MODELS)
+_PATH_KEYS = (*_FILE_KEYS, "data.curriculum", *_MODELS)
 _MAY_BE_EMPTY = ("fixed", "space", "search", "data", "vary", "options", "data.options")
 _FLAGS = {
     "seeds": "seeds",
@@ -249,7 +250,7 @@ def _normalised(key: str, value: Any, folder: Path) -> tuple[str, Any]:
     def names(short: str) -> bool:
         return key == short or (key.startswith("arms.") and key.endswith(f".{short}"))
 
-    if names("backbone"):
+    if names("backbone") or names("teacher"):
         key += ".name"
     if isinstance(value, str) and f".{key}".endswith(".rules.background") and value.lower().endswith(".pl"):
         value = read_text(

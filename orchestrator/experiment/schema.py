@@ -20,6 +20,7 @@ from datagen.common.records import Config
 from datagen.concepts.spec import Concepts
 from datagen.features.backbones.spec import Backbone
 from datagen.features.objects.spec import Objects
+from datagen.features.teacher import Teacher
 from datagen.features.texts import Prompts
 from datagen.manifest.settings import SplitsFrom
 from datagen.tables.settings import Columns, Names, SplitWords
@@ -259,6 +260,7 @@ class Arm(Section):
     text: str = Field(
         "google-bert/bert-base-uncased", description="The text encoder, for a method that reads text."
     )
+    teacher: Teacher | None = None
     prompts: Prompts = Prompts()
     concepts: Concepts = Concepts()
     fixed: Config = Field({}, description="Values of the method's keys.")
@@ -283,8 +285,10 @@ class Arm(Section):
     timeout: float | None = Field(
         None, gt=0, description="End the arm when one of its runs finishes no task in so many seconds."
     )
-    precision: Literal["auto", "float32", "bfloat16"] = Field(
-        "auto", description="Of the backbone, and of training on a GPU. `auto` follows the hardware."
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = Field(
+        "auto",
+        description="Of the backbone, and of training on a GPU. `auto` follows the hardware. `int8` rounds a "
+        "frozen backbone's linear layers, which saves half of a transformer's time on a CPU with VNNI.",
     )
     metrics: list[str] = Field(
         [], description="Your own, each as `module:function`. Adding one retrains nothing."

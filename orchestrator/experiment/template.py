@@ -16,7 +16,7 @@ from orchestrator.experiment.editor_schema import SHIPPED
 from orchestrator.experiment.files import built_in_experiments, find_experiment, is_plain
 from orchestrator.experiment.schema import Arm, keys_read_by
 
-_NOT_OFFERED = ("method", "fixed", "space", "paper.", "note", "skip", "data.options", "objects.")
+_NOT_OFFERED = ("method", "fixed", "space", "paper.", "note", "skip", "data.options", "objects.", "teacher.")
 
 
 def write_template(name: str, parent: str) -> Path:

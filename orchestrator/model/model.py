@@ -114,7 +114,7 @@ class Model:
             side = math.isqrt(patches.shape[1])
             return patches.view(len(columns), side, side).numpy()
         if (
-            set(card.shapes) - {"text"} != {"pooled"}
+            set(card.shapes) - {"text", "teacher"} != {"pooled"}
             or not columns
             or card.objects
             or card.backbone.name == FEATURES

@@ -75,7 +75,8 @@ def cheapest_first(plans: Sequence[ArmPlan], seconds: Mapping[tuple[str, str], f
 
 
 def _needs(plan: ArmPlan, plans: Sequence[ArmPlan]) -> list[tuple[str, str]]:
-    needs = [("data", plan.data.stored.key), ("features", pass_of(plan, plans)[0].features.key)]
+    needs = [("data", plan.data.stored.key)]
+    needs += [("features", pass_of(each, plans)[0].features.key) for each in plan.embedders]
     needs += [("data", extraction.key) for extraction in extractions([plan])]
     if plan.text:
         needs.append(("features", plan.text.key))

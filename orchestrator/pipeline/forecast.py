@@ -116,6 +116,8 @@ def _add_concepts(result: Forecast, extraction: Extraction, redo: bool) -> None:
 
 def _add_images(result: Forecast, shared: Sequence[ArmPlan], redo: bool) -> None:
     first, images, most = shared[0], shared[0].data.description.images, 0
+    if first.features.sample:
+        images = min(images, first.features.sample * len(first.data.description.groups))
     is_stored = not redo and not first.data.stored.missing_groups(len(first.data.description.groups))
     for plan in shared:
         missing = images

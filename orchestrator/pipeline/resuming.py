@@ -29,7 +29,7 @@ _OWN_FILES = {
 _FIRST_STAGE = {
     "data.content": "data",
     "backbone.tune_rate": "search",
-    **dict.fromkeys(("backbone", "objects", "precision"), "features"),
+    **dict.fromkeys(("backbone", "objects", "precision", "teacher"), "features"),
 }
 """The first stage that a key, or its section, changes. Any other leaves images and features alone."""
 _REDONE = {

@@ -57,6 +57,13 @@ class ArmPlan:
     object_models: dict[Role, ModelRef] = field(default_factory=dict)
     on_gpus: bool = False
     """Whether its frozen models run on GPUs. Its training may need none."""
+    teacher: "ArmPlan | None" = None
+    """The same arm with the teacher as its backbone, which is how the feature stage sees it."""
+
+    @property
+    def embedders(self) -> list["ArmPlan"]:
+        """One plan for each feature set that the arm reads."""
+        return [self, self.teacher] if self.teacher else [self]
 
     @property
     def label(self) -> str:
@@ -117,6 +124,7 @@ class ArmPlan:
             **flatten({"backbone": spec.backbone.model_dump(mode="json"), "fixed": arm.defaults}),
             **self._objects_identity(),
             "backbone.revision": self.model.revision,
+            **self._teacher_identity(),
             **({"concepts": self.concepts.key} if self.concepts else {}),
             **({"text": spec.text, "text.revision": self.text.model.revision} if self.text else {}),
             **(flatten({"prompts": spec.prompts.model_dump()}) if self.text else {}),
@@ -133,6 +141,11 @@ class ArmPlan:
             return {ORDER: content_key(self.tasks)}
         is_usual = tasks_of(self.arm.spec.data, replace(description, field_order=[])) == self.tasks
         return {} if is_usual else {ORDER: content_key(self.tasks)}
+
+    def _teacher_identity(self) -> Config:
+        """Its revision is that of the text."""
+        teacher = self.arm.spec.teacher
+        return flatten({"teacher": teacher.model_dump()}) if teacher else {}
 
     def _objects_identity(self) -> Config:
         if not ((spec := self.arm.spec.objects) and (objects := self.features.objects)):
@@ -235,6 +248,7 @@ class ArmPlan:
             true_concepts=tuple(description.concepts),
             given_concepts=self.concepts.upfront if self.concepts else (),
             text=self.text.folder if self.text else None,
+            teacher=self.teacher.features if self.teacher else None,
             prompts=self.arm.spec.prompts,
             flipped=(data.flipped, data.seed),
             shots=Shots(data.shots, int(data.shots_in == "later"), (data.seed, seed)) if data.shots else None,

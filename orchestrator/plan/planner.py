@@ -27,6 +27,7 @@ from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.data_set import DataSet, source_of
 from orchestrator.plan.given_features import check_one_space, fitted_to, given_inputs
 from orchestrator.plan.protocol import tasks_of
+from orchestrator.plan.teachers import with_its_teacher
 from orchestrator.plan.vocabulary import ConceptSource, TextSet, concept_source
 from orchestrator.run_folder.layout import downloads_folder
 from trainables.abilities import NamesOutputs
@@ -60,7 +61,8 @@ def plan_arms(
                 source_of(arm.spec.data, downloads_folder(cache_folder)), cache_folder
             )
         data = data_sets[options]
-        arm = _with_its_cut(fitted_to(arm, data.description), resolve_once, cache_folder)
+        arm = fitted_to(with_its_teacher(arm, data.description), data.description)
+        arm = _with_its_cut(arm, resolve_once, cache_folder)
         spec, precision = arm.spec, None if arm.spec.precision == "auto" else arm.spec.precision
         on_gpus = _on_gpus(arm, executor)
         chosen = precision or precisions.get(arm.name) or executor.precision(on_gpus)
@@ -102,10 +104,30 @@ def plan_arms(
             experiment.name, arm, data, tasks, *inputs, resources, concepts, text, object_models, on_gpus
         )
 
-    plans = [plan(arm) for arm in experiment.arms]
+    plans = [_taught(plan(arm)) for arm in experiment.arms]
     for each in plans:
         _check_folds(each)
     return plans
+
+
+def _taught(plan: ArmPlan) -> ArmPlan:
+    """With the pass of its teacher, if it has one. That is its text model too."""
+    if not (plan.text and (teacher := plan.arm.spec.teacher)):
+        return plan
+    model = plan.text.model
+    shapes, preprocessing = _inputs_of(teacher.backbone, model, plan.features.cache)
+    features = replace(
+        plan.features,
+        backbone=teacher.backbone,
+        revision=model.revision,
+        objects=None,
+        squashes=preprocessing.squashed and not plan.data.description.is_square,
+        sample=teacher.images,
+    )
+    as_backbone = replace(
+        plan, model=model, features=features, shapes=shapes, preprocessing=preprocessing, object_models={}
+    )
+    return replace(plan, shapes={**plan.shapes, "teacher": shapes["pooled"]}, teacher=as_backbone)
 
 
 def _with_a_fitting_paper(arm: CheckedArm, data: DataSet) -> CheckedArm:
@@ -149,7 +171,8 @@ def _resources(arm: CheckedArm, executor: Executor, precision: str) -> Resources
     cpus = min(spec.cpus, capacity.cpus // spec.workers)
     stackable = arm.method.trains_stacked and not alone and not spec.backbone.tune
     stack = (spec.stack or (_GPU_STACK if gpus else 1)) if stackable else 1
-    return Resources(spec.workers, cpus, gpus, precision if _on_gpus(arm, executor) else "float32", stack)
+    training = "bfloat16" if precision == "bfloat16" and _on_gpus(arm, executor) else "float32"
+    return Resources(spec.workers, cpus, gpus, training, stack)
 
 
 def _with_its_cut(arm: CheckedArm, resolve: Callable[[str], ModelRef], cache_folder: Folder) -> CheckedArm:
@@ -269,12 +292,12 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
     for kind in arm.needs.inputs:
         if kind not in shapes:
             raise UserError(f"{start} reads {_INPUT_FIXES.get(kind, f'{kind!r}, which no backbone gives')}.")
-    if arm.needs.aligned and not (
-        arm.spec.backbone.aligned and arm.spec.backbone.name in (arm.spec.text, FEATURES)
-    ):
+    is_in_one_space = arm.spec.backbone.aligned and arm.spec.backbone.name in (arm.spec.text, FEATURES)
+    if arm.needs.aligned and not (is_in_one_space or arm.spec.teacher):
+        other = " Or keep the backbone, and name that model in `teacher`." * arm.needs.takes_teacher
         raise UserError(
             f"{start} compares images with texts. Give `backbone.name` and `text` the same image-text model, "
-            "and set `backbone.aligned: true`."
+            f"and set `backbone.aligned: true`.{other}"
         )
     config = arm.method.Config.model_validate(nest(arm.defaults))
     for name in arm.method.named_outputs(config) if issubclass(arm.method, NamesOutputs) else ():
@@ -283,7 +306,12 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
                 f"The arm {arm.name} names {name!r}, which the data lacks. {suggest(name, description.groups)}"
             )
     if arm.needs.true_concepts and not description.concepts:
-        raise UserError(f"{start} is given true concepts, and this data set has none. Leave the arm out.")
+        other = " To learn the concepts that classes list, use `cem-supervised`." * bool(
+            description.class_concepts
+        )
+        raise UserError(
+            f"{start} is given true concepts, and this data set has none. Leave the arm out.{other}"
+        )
 
 
 def _check_folds(plan: ArmPlan) -> None:

@@ -16,7 +16,7 @@ from orchestrator.upgrade.run_folders import open_run
 
 PAGE = "report.html"
 _MANIFEST = ".report.json"
-VERSION = 6
+VERSION = 7
 """Raise this when the same results are drawn differently: stored reports are then written again."""
 
 

@@ -58,6 +58,8 @@ CASES = {
         {**_CLASSES, "cutoff": -1, "elastic_net": {"iterations": 20}},
     ),
     "labo": ("labo", "classes", _CLASSES),
+    "ci-cbm": ("ci-cbm", "classes", {"epochs": 2, "batch_size": 8, "elastic_net": {"iterations": 20}}),
+    "cem-supervised": ("cem-supervised", "classes", {**_CLASSES, "embedding": 2}),
     "ncm": ("ncm", "classes", {}),
     "grounded": ("grounded", "classes", {}),
     "finetune": ("finetune", "classes", {"epochs": 2}),

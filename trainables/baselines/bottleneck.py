@@ -16,6 +16,7 @@ from trainables.parts.disk_rows import DiskRows
 from trainables.parts.known_labels import class_shares
 from trainables.parts.label_evidence import LabelEvidence
 from trainables.parts.replay import Budget, Exemplars, replay_batches
+from trainables.parts.teacher_map import teacher_map
 from trainables.samples import Inputs, Samples
 from trainables.task import Phase, Prediction, Step, Task, Vocabulary
 
@@ -140,7 +141,8 @@ class AlignedBottleneck(Bottleneck):
 
     def __init__(self, config: BottleneckConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
-        if shapes["pooled"] != shapes["text"]:
+        self.teacher = teacher_map(shapes)
+        if not self.teacher and shapes["pooled"] != shapes["text"]:
             raise UserError(
                 f"{type(self).__name__} compares images with text, but their embeddings are {shapes['pooled'][0]} "
                 f"and {shapes['text'][0]} wide. Take both from one aligned model, such as CLIP."
@@ -151,7 +153,7 @@ class AlignedBottleneck(Bottleneck):
 
     @classmethod
     def needs(cls, config: Any) -> Needs:
-        return Needs(concepts=True, text=True, aligned=True)
+        return Needs(concepts=True, text=True, aligned=True, takes_teacher=True)
 
     def grow(self, vocabulary: Vocabulary) -> None:
         super().grow(vocabulary)
@@ -160,7 +162,15 @@ class AlignedBottleneck(Bottleneck):
         self.centre = grown(self.centre, torch.zeros(len(self.concept_text)))
         self.spread = grown(self.spread, torch.ones(len(self.concept_text)))
 
+    def learn_from_teacher(self, task: Task) -> None:
+        if self.teacher:
+            self.teacher.learn(task)
+
+    def embedded(self, inputs: Inputs) -> Tensor:
+        """[n, d] The images in the space of the texts."""
+        return self.teacher(inputs["pooled"]) if self.teacher else inputs["pooled"]
+
     def similarities(self, inputs: Inputs) -> Tensor:
         """[n, C] Cosines, in float32 even under autocast: they differ by less than bfloat16 resolves."""
         with torch.autocast(self.concept_text.device.type, enabled=False):
-            return normalize(inputs["pooled"], dim=1) @ self.concept_text.T
+            return normalize(self.embedded(inputs), dim=1) @ self.concept_text.T

@@ -38,6 +38,7 @@ class FeCAM(Method):
 
     Config = FeCAMConfig
     version = 2
+    chunk = 1024
     config: FeCAMConfig
     means: Tensor
     """[G, d]"""
@@ -81,10 +82,11 @@ class FeCAM(Method):
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         features, squares = normalize(self._transformed(inputs), dim=1), self.scales.square()
         lengths = features.square() @ squares.T - 2 * features @ (self.means * squares).T
-        along = torch.einsum("nd,grd->ngr", features, self.axes) - (self.axes * self.means[:, None]).sum(2)
-        distances = (
-            lengths + (self.means.square() * squares).sum(1) - (along.square() * self.discounts).sum(2)
-        )
+        discounted = [
+            ((features - mean) @ axes.T).square_() @ discounts
+            for mean, axes, discounts in zip(self.means, self.axes, self.discounts, strict=True)
+        ]
+        distances = lengths + (self.means.square() * squares).sum(1) - torch.stack(discounted, 1)
         return Prediction(distances[:, ::2] - distances[:, 1::2] if self.binary else -distances)
 
     def bytes_learned(self, samples: int) -> int:

@@ -5,22 +5,16 @@ from collections.abc import Mapping
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import linear, normalize, one_hot, softshrink
+from torch.nn.functional import linear, normalize, one_hot
 
 from trainables.baselines.bottleneck import AlignedBottleneck, BottleneckConfig, grown
-from trainables.method import MethodConfig
 from trainables.parts.concept_losses import cubed_cosine
 from trainables.parts.disk_rows import DiskRows
+from trainables.parts.elastic_net import ElasticNet, minimise
 from trainables.samples import Inputs, Samples
 from trainables.task import Phase, Step, Task, Vocabulary
 
 _BEST_IMAGES = 5
-
-
-class ElasticNet(MethodConfig):
-    penalty: float = Field(7e-4, ge=0, description="The weight of the class layer's penalty.")
-    l1_share: float = Field(0.99, ge=0, le=1, description="The share of it that is L1. The rest is L2.")
-    iterations: int = Field(500, ge=1, description="Full-batch steps of its solver.")
 
 
 class LabelFreeConfig(BottleneckConfig):
@@ -38,21 +32,15 @@ class LabelFreeConfig(BottleneckConfig):
     elastic_net: ElasticNet = ElasticNet()
 
 
-class LabelFreeCBM(AlignedBottleneck):
-    """After each experience, the concepts are chosen and the class layer is solved afresh."""
+class ProjectedBottleneck(AlignedBottleneck):
+    """Its scores are a linear map of the features, and its class layer is solved and not trained."""
 
-    Config = LabelFreeConfig
-    version = 2
-    config: LabelFreeConfig
-    kept: Tensor
-    """[C] 1 for a concept in use. A dropped one scores 0."""
     class_weight: Tensor
     class_bias: Tensor
 
-    def __init__(self, config: LabelFreeConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    def __init__(self, config: BottleneckConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
         self.projection = nn.Parameter(torch.zeros(0, shapes["pooled"][0]))
-        self.register_buffer("kept", torch.ones(0))
         self.register_buffer("class_weight", torch.zeros(0, 0))
         self.register_buffer("class_bias", torch.zeros(0))
 
@@ -61,15 +49,36 @@ class LabelFreeCBM(AlignedBottleneck):
         (classes, concepts), width = self.table.shape, self.projection.shape[1]
         fresh = torch.empty(concepts, width).uniform_(-(width**-0.5), width**-0.5)
         self.projection = nn.Parameter(grown(self.projection, fresh))
-        self.kept = grown(self.kept, torch.ones(concepts))
         self.class_weight = grown(self.class_weight, torch.zeros(classes, concepts))
         self.class_bias = grown(self.class_bias, torch.zeros(classes))
 
+    def class_layer(self) -> tuple[Tensor, Tensor]:
+        return self.class_weight, self.class_bias
+
+
+class LabelFreeCBM(ProjectedBottleneck):
+    """After each experience, the concepts are chosen and the class layer is solved afresh."""
+
+    Config = LabelFreeConfig
+    version = 2
+    config: LabelFreeConfig
+    kept: Tensor
+    """[C] 1 for a concept in use. A dropped one scores 0."""
+
+    def __init__(self, config: LabelFreeConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        super().__init__(config, shapes)
+        self.register_buffer("kept", torch.ones(0))
+
+    def grow(self, vocabulary: Vocabulary) -> None:
+        super().grow(vocabulary)
+        self.kept = grown(self.kept, torch.ones(self.table.shape[1]))
+
     def begin_task(self, task: Task) -> list[Phase]:
+        self.learn_from_teacher(task)
         return [self.phase(task, [self.projection], self._loss)]
 
     def end_task(self, task: Task) -> None:
-        train, net = task.train + self.buffer.recall(task), self.config.elastic_net
+        train = task.train + self.buffer.recall(task)
         fit = self._fit_on(task.val if len(task.val) > 1 else train)
         fit = fit.masked_fill(self._is_absent(train), -torch.inf)
         self.kept = (fit >= fit.max().clamp(max=self.config.cutoff)).float()  # The best one always stays.
@@ -77,18 +86,13 @@ class LabelFreeCBM(AlignedBottleneck):
         self.class_weight, self.class_bias = fit_elastic_net(
             self.tabulate(train, self.scores),
             torch.from_numpy(train.labels).to(self.table.device),
-            classes=len(self.table),
-            l1=net.penalty * net.l1_share,
-            l2=net.penalty * (1 - net.l1_share),
-            iterations=net.iterations,
+            len(self.table),
+            self.config.elastic_net,
         )
         super().end_task(task)
 
     def scores(self, inputs: Inputs) -> Tensor:
         return (self._project(inputs) - self.centre) / self.spread * self.kept
-
-    def class_layer(self) -> tuple[Tensor, Tensor]:
-        return self.class_weight, self.class_bias
 
     def _project(self, inputs: Inputs) -> Tensor:
         with torch.autocast(self.table.device.type, enabled=False):  # Centring would leave few bits.
@@ -114,27 +118,20 @@ class LabelFreeCBM(AlignedBottleneck):
 
 
 def fit_elastic_net(
-    features: DiskRows, labels: Tensor, classes: int, l1: float, l2: float, iterations: int
+    features: DiskRows, labels: Tensor, classes: int, net: ElasticNet
 ) -> tuple[Tensor, Tensor]:
-    """The weight [K, C] and bias [K] that minimise mean cross-entropy + l1 |W|₁ + l2 |W|² / 2.
-
-    `features` [n, C] must be centred. They are read in slices, once in each iteration.
-    """
+    """The weight [K, C] and bias [K]. `features` [n, C] must be centred, and are read once in each iteration."""
     gram = torch.zeros(features.columns, features.columns, device=features.device)
     for rows in features.slices():
         gram += features[rows].T @ features[rows] / len(features)
-    # The curvature of softmax is at most 1/2, and the bias is a feature of variance 1.
-    rate = 1 / (max(torch.linalg.eigvalsh(gram)[-1].item(), 1.0) / 2 + l2)
-    solution = ahead = gram.new_zeros(classes, features.columns + 1)  # The last column is the bias.
-    for done in range(iterations):
-        weight, bias = ahead[:, :-1], ahead[:, -1]
-        gradient = torch.zeros_like(ahead)
+
+    def gradient(weight: Tensor, bias: Tensor) -> Tensor:
+        total = weight.new_zeros(classes, features.columns + 1)
         for rows in features.slices():
             values = features[rows]
             errors = linear(values, weight, bias).softmax(1) - one_hot(labels[rows], classes)
-            gradient[:, :-1] += errors.T @ values
-            gradient[:, -1] += errors.sum(0)
-        previous, solution = solution, ahead - rate / len(features) * gradient
-        solution[:, :-1] = softshrink(solution[:, :-1] - rate * l2 * weight, rate * l1)
-        ahead = solution + done / (done + 3) * (solution - previous)
-    return solution[:, :-1].clone(), solution[:, -1].clone()
+            total[:, :-1] += errors.T @ values
+            total[:, -1] += errors.sum(0)
+        return total / len(features)
+
+    return minimise(gradient, gram, gram.new_zeros(classes, features.columns + 1), net)

@@ -41,6 +41,7 @@ class LaBo(AlignedBottleneck):
         self.association = nn.Parameter(grown(self.association, self.config.start * self.table))
 
     def begin_task(self, task: Task) -> list[Phase]:
+        self.learn_from_teacher(task)
         return [self.phase(task, [self.association], self._loss)]
 
     def end_task(self, task: Task) -> None:
@@ -49,14 +50,14 @@ class LaBo(AlignedBottleneck):
         super().end_task(task)
 
     def scores(self, inputs: Inputs) -> Tensor:
-        lengths = inputs["pooled"].norm(dim=1, keepdim=True) if self.config.similarity == "dot" else 1
+        lengths = self.embedded(inputs).norm(dim=1, keepdim=True) if self.config.similarity == "dot" else 1
         return self.similarities(inputs) * lengths
 
     def class_layer(self) -> tuple[Tensor, None]:
         return LOGIT_SCALE * self.association.softmax(1), None
 
     def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor:
-        return normalize(inputs["pooled"], dim=1) @ normalize(text, dim=1).T
+        return normalize(self.embedded(inputs), dim=1) @ normalize(text, dim=1).T
 
     def concept_logits(self, scores: Tensor) -> Tensor:
         return (scores - self.centre) / self.spread

@@ -9,12 +9,13 @@ from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
 from trainables.method import Method, MethodConfig, Needs
-from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge
+from trainables.parts.running_ridge import ROWS_AT_ONCE, RunningRidge, ridge_path
 from trainables.samples import Inputs, Samples
 from trainables.task import Prediction, Task, Vocabulary
 
 PENALTIES = [10.0**power for power in range(-8, 9)]
 _HELD_OUT = 0.2
+_ROUNDING = 1e-5
 
 
 class RanPACConfig(MethodConfig):
@@ -69,19 +70,26 @@ class RanPAC(Method):
         return self._added(ridge, samples).solve(self.config.penalty or self._penalty(samples, rng))
 
     def _penalty(self, samples: Samples, rng: np.random.Generator) -> float:
-        """The one with the least squared error on the held-out samples, after a fit to the task's others."""
+        """The one with the least squared error on the held-out samples, after a fit to the task's others.
+
+        Each costs a solve, so they are tried from the largest down, until the error has risen twice.
+        """
         order, count = rng.permutation(len(samples)), max(1, round(_HELD_OUT * len(samples)))
         if count == len(samples):
             return PENALTIES[-1]
-        fit = self._added(self._new_ridge(), samples[order[count:]])
-        root = fit.root.double()
-        values, vectors = torch.linalg.eigh(root @ root.T)
-        weights = [vectors.T @ fit.targets.double() / (values.clamp(min=0)[:, None] + p) for p in PENALTIES]
-        errors = root.new_zeros(len(PENALTIES))
-        for features, targets in map(self._rows, samples[order[:count]].chunks(ROWS_AT_ONCE)):
-            seen = features.double() @ root.T @ vectors
-            errors += torch.stack([(seen @ weight - targets).square().sum() for weight in weights])
-        return PENALTIES[int(errors.argmin())]
+        fitted, held_out = samples[order[count:]], list(map(self._rows, samples[order[:count]].chunks()))
+        is_few = len(fitted) <= min(ROWS_AT_ONCE, self.config.units)
+        solve = ridge_path(*self._rows(fitted)) if is_few else self._added(self._new_ridge(), fitted).solve
+        errors: dict[float, float] = {}
+        for penalty in reversed(PENALTIES):
+            weight = solve(penalty)
+            errors[penalty] = sum(
+                (rows @ weight - true).double().square().sum().item() for rows, true in held_out
+            )
+            best = min(errors, key=errors.__getitem__)
+            if errors[penalty] > errors[best] * (1 + _ROUNDING) and penalty < best / 50:
+                break
+        return best
 
     def _new_ridge(self) -> RunningRidge:
         return RunningRidge(self.config.units).to(self.weight.device)

@@ -1,4 +1,4 @@
-"""Zero-shot: the class whose text lies nearest the image. It trains on nothing."""
+"""Zero-shot: the class whose text lies nearest the image. It reads no label."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from trainables.method import Method, MethodConfig, Needs
+from trainables.parts.teacher_map import teacher_map
 from trainables.samples import Inputs
-from trainables.task import Prediction, Vocabulary
+from trainables.task import Prediction, Task, Vocabulary
 
 LOGIT_SCALE = 100.0
 
@@ -33,10 +34,11 @@ class ZeroShot(Method):
     def __init__(self, config: ZeroShotConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
         self.register_buffer("texts", torch.zeros(0, 0), persistent=False)
+        self.teacher = teacher_map(shapes)
 
     @classmethod
     def needs(cls, config: ZeroShotConfig) -> Needs:
-        return Needs(concepts=config.using == "concepts", text=True, aligned=True)
+        return Needs(concepts=config.using == "concepts", text=True, aligned=True, takes_teacher=True)
 
     def grow(self, vocabulary: Vocabulary) -> None:
         texts = vocabulary.class_text
@@ -45,5 +47,10 @@ class ZeroShot(Method):
         assert texts is not None
         self.texts = normalize(texts, dim=1)
 
+    def end_task(self, task: Task) -> None:
+        if self.teacher:
+            self.teacher.learn(task)
+
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
-        return Prediction(LOGIT_SCALE * normalize(inputs["pooled"], dim=1) @ self.texts.T)
+        embedded = self.teacher(inputs["pooled"]) if self.teacher else inputs["pooled"]
+        return Prediction(LOGIT_SCALE * normalize(embedded, dim=1) @ self.texts.T)

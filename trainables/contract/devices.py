@@ -27,10 +27,11 @@ _FEW = {"epochs": 1, "batch_size": 16}
 _UNITS = {"units": 40}
 SMALL: dict[str, Config] = {
     **{name: {} for name in BUILT_IN},
-    **dict.fromkeys(("cbm", "labo", "finetune", "er", "der++"), _FEW),
+    **dict.fromkeys(("cbm", "cem-supervised", "labo", "finetune", "er", "der++"), _FEW),
     "cem": {**_FEW, "concepts": 4, "embedding": 4, "standardise": True},
     "mc2": {**_FEW, "width": 8, "heads": 2, "layers": 1},
     "label-free-cbm": {**_FEW, "cutoff": -1, "elastic_net": {"iterations": 10}},
+    "ci-cbm": {**_FEW, "elastic_net": {"iterations": 10}},
     "grounded": {"by_class": 0.5},
     "ranpac": _UNITS,
     "concil": {"to_concepts": _UNITS, "to_classes": _UNITS},

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from datagen.storage.result import Result
+from trainables.evaluation.impurity import MOST_CONCEPTS, oracle_impurity
 from trainables.evaluation.outputs import Snapshot, read_snapshot, snapshot_file
 from trainables.evaluation.recovery import auc_by_column, mean_fall
-from trainables.evaluation.run_record import FinalRunRecord
+from trainables.evaluation.run_record import FinalRunRecord, InterventionCurves
 from trainables.evaluation.scores import RandomFloor
 from trainables.evaluation.sheet import (
     NO_CONCEPTS,
@@ -20,7 +21,7 @@ from trainables.evaluation.sheet import (
     Value,
 )
 
-METRICS = ("concept_auc", "concept_forgetting", "concept_auc_unseen")
+METRICS = ("concept_auc", "concept_forgetting", "concept_auc_unseen", "oracle_impurity")
 _NONE_SHARED = Undefined("no known concept is both present and absent among the classes not yet seen")
 _NONE_TO_COME = Undefined("fewer than two classes come after the first half of the experiences")
 _ALL_ALIKE = Undefined("no concept varies within a class")
@@ -48,6 +49,7 @@ def score_named(
                 return sheet.leave_out(METRICS, NOT_FINITE)
             for side, rows in enumerate((past, ~past)):
                 areas[suffix][side, step, :count] = auc_by_column(logits[rows], true[rows, :count])
+        sheet.put("oracle_impurity" + suffix, _impurity(logits, true))
         if "concept_labels" in truth["scored"]:
             sheet.put("concept_auc_within" + suffix, _within_classes(logits, true, truth["scored"]["labels"]))
     for suffix, (seen, unseen) in areas.items():
@@ -62,9 +64,10 @@ def score_meaning(
 ) -> None:
     """`scored` is the truth about the scored samples."""
     if sheet.metrics["concept_auc"] is None:
-        for name in ("described_accuracy", "concepts_per_class"):
+        for name in ("described_accuracy", "concepts_per_class", "intervention_auc"):
             sheet.put(name, Undefined(sheet.undefined["concept_auc"]))
         return
+    sheet.put("intervention_auc", _intervention_area(record.interventions))
     per_class = record.concepts_per_class
     sheet.put("concepts_per_class", _NOT_STORED if per_class is None else per_class)
     if snapshot_file("described") in result.files():
@@ -83,6 +86,20 @@ def score_meaning(
             skipped=record.floor_skipped or None,
             reason=_TOO_COSTLY if record.floor_skipped else None,
         )
+
+
+def _impurity(logits: np.ndarray, true: np.ndarray) -> Value:
+    if true.shape[1] > MOST_CONCEPTS:
+        return Undefined(f"it is measured for at most {MOST_CONCEPTS:,} concepts")
+    impurity = oracle_impurity(logits, true)
+    return NO_TRUE_CONCEPTS if impurity is None else impurity
+
+
+def _intervention_area(found: InterventionCurves | None) -> Value:
+    """The model's mean accuracy over all shares of corrected concepts, which are taken in a random order."""
+    if not found:
+        return _NOT_STORED
+    return float(np.trapezoid(found.curves["model"]["random"], found.counts) / found.counts[-1])
 
 
 def _within_classes(logits: np.ndarray, true: np.ndarray, classes: np.ndarray) -> Value:

@@ -24,7 +24,7 @@ from trainables.training.scenarios import SCENARIOS, Scenario
 
 _RULES = "model/artefacts/rules.json"
 
-VERSION = 7
+VERSION = 8
 """Raise this when a metric or a key changes: stored scores are then computed again."""
 AccuracyMatrix = Sequence[Sequence[float | None]]
 """`matrix[z][j]` is the accuracy on task j after training task z, and None for j > z. One row when joint."""

@@ -8,7 +8,7 @@ from trainables.evaluation.scores import Details
 UNTRAINED = "_untrained"
 LOWER_IS_BETTER = {
     *("avg_forgetting", "concept_forgetting", "jsd_r", "jsd_c", "concepts_per_class"),
-    *("calibration_error", "calibration_error_raw"),
+    *("calibration_error", "calibration_error_raw", "oracle_impurity"),
 }
 
 

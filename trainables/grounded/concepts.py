@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from trainables.grounded.sums import Labelled, LabelSums
+from trainables.parts.teacher_map import TeacherMap
 
 _SOFTEN = 0.3
 """Classes' log-likelihoods are scaled by this, since a Gaussian on few images is too sure of itself."""
@@ -29,22 +30,27 @@ class Detectors(nn.Module):
     shares: Tensor
     """[K, C] The share of a class's images that have the concept."""
 
-    def __init__(self, by_class: float) -> None:
+    def __init__(self, by_class: float, teacher: TeacherMap | None = None) -> None:
         super().__init__()
-        self.by_class = by_class
+        self.by_class, self.teacher = by_class, teacher
         for name in ("text_mean", "directions", "offsets", "class_directions", "class_offsets", "shares"):
             self.register_buffer(name, torch.zeros(0))
 
     def phrases(self, text: Tensor) -> Tensor:
-        """[phrases, d] Unit vectors, without what all the vocabulary's phrases share."""
-        return normalize(normalize(text, dim=1) - self.text_mean, dim=1)
+        """[phrases, d] Unit vectors among the features, without what all the vocabulary's phrases share.
+
+        With a teacher, a phrase's direction is the one along which the mapped features come nearer to it.
+        """
+        phrases = normalize(text, dim=1) - self.text_mean
+        return normalize(phrases @ self.teacher.weight.T if self.teacher else phrases, dim=1)
 
     def start(self, text: Tensor, classes: int) -> None:
         """From the phrases alone."""
         self.text_mean = normalize(text, dim=1).mean(0)
-        self.directions, self.offsets = self.phrases(text) * text.shape[1] ** 0.5, text.new_zeros(len(text))
+        width = (phrases := self.phrases(text)).shape[1]
+        self.directions, self.offsets = phrases * width**0.5, text.new_zeros(len(text))
         self.class_directions, self.class_offsets = (
-            text.new_zeros(classes, text.shape[1]),
+            text.new_zeros(classes, width),
             text.new_zeros(classes),
         )
         self.shares = text.new_full((classes, len(text)), 0.5)

@@ -9,6 +9,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
+from datagen.common.errors import UserError
 from datagen.common.keys import random_stream
 from trainables.grounded.classes import fit_classes
 from trainables.grounded.concepts import NOISE, Detectors
@@ -17,6 +18,7 @@ from trainables.grounded.sums import LabelSums
 from trainables.method import Method, MethodConfig, Needs
 from trainables.parts.corrections import aligned_weights
 from trainables.parts.label_evidence import LabelEvidence
+from trainables.parts.teacher_map import teacher_map
 from trainables.samples import Inputs, Samples
 from trainables.task import Prediction, Task, Vocabulary
 
@@ -63,7 +65,10 @@ class Grounded(Method):
 
     def __init__(self, config: GroundedConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
-        self.sums, self.detectors = LabelSums(shapes["pooled"][0]), Detectors(config.by_class)
+        self.sums, self.detectors = (
+            LabelSums(shapes["pooled"][0]),
+            Detectors(config.by_class, teacher_map(shapes)),
+        )
         self.evidence = LabelEvidence()
         self.classes: tuple[str, ...] = ()
         for name in ("table", "text", "weight", "bias"):
@@ -71,7 +76,7 @@ class Grounded(Method):
 
     @classmethod
     def needs(cls, config: GroundedConfig) -> Needs:
-        return Needs(concepts=True, text=True, aligned=True)
+        return Needs(concepts=True, text=True, aligned=True, takes_teacher=True)
 
     def grow(self, vocabulary: Vocabulary) -> None:
         assert vocabulary.table is not None and vocabulary.concept_text is not None
@@ -82,6 +87,8 @@ class Grounded(Method):
         self.weight, self.bias = normalize(self.table, p=1, dim=1), self.table.new_zeros(len(self.table))
 
     def end_task(self, task: Task) -> None:
+        if self.detectors.teacher:
+            self.detectors.teacher.learn(task)
         for chunk in task.train.chunks():
             self.sums.add_labelled(*self._rows(chunk))
         self.evidence.add(task.train, self.table)
@@ -97,6 +104,11 @@ class Grounded(Method):
         )
 
     def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
+        if self.detectors.teacher:
+            raise UserError(
+                "This model's teacher has seen images of those classes, which cannot be taken out of its map. "
+                "Run its sweep again without them."
+            )
         self.sums.drop_labelled(list(map(self._rows, samples.chunks())), classes, concepts)
         self.evidence.drop(classes, concepts)
 

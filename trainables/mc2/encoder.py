@@ -59,11 +59,11 @@ class MultimodalEncoder(nn.Module):
         last, parts = self._before_last(image, concepts)
         return last(parts[1:], parts)[0]
 
-    def attention_maps(self, image: Tensor, concepts: Tensor) -> Tensor:
-        """[n, C, t] The share of each concept's attention that goes to each image token, in the last layer."""
+    def attention_by_head(self, image: Tensor, concepts: Tensor) -> Tensor:
+        """[n, heads, C, t] The share of each concept's attention on each image token, in the last layer."""
         last, parts = self._before_last(image, concepts)
         seen = last.attending(parts)
-        return last.attention.weights(seen[1], seen).mean(1)
+        return last.attention.weights(seen[1], seen)
 
     def _before_last(self, image: Tensor, concepts: Tensor) -> tuple[Layer, list[Tensor]]:
         *earlier, last = self.layers

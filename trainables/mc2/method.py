@@ -228,8 +228,12 @@ class MC2(Method):
 
     def attention_maps(self, inputs: Inputs) -> Tensor:
         """[n, C, t] Each concept's attention to each image token in the last layer, averaged over the heads."""
+        return self.attention_by_head(inputs).mean(1)
+
+    def attention_by_head(self, inputs: Inputs) -> Tensor:
+        """[n, heads, C, t]"""
         image, concepts = self.image_adapter(inputs["tokens"]), self.text_adapter(self._anchors())
-        return self.encoder.attention_maps(image, concepts)
+        return self.encoder.attention_by_head(image, concepts)
 
     def _anchors(self) -> Tensor:
         return self.concept_text - self.text_means[1]

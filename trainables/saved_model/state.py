@@ -42,8 +42,9 @@ def load_state(
 
 def drop_learning_state(method: Method) -> None:
     """Leave it what `predict` reads. The rest is deleted and not emptied, so that no answer can rest on it."""
-    for name in method.only_for_learning:
-        delattr(method, name)
+    for module in list(method.modules()):
+        for name in getattr(module, "only_for_learning", ()):
+            delattr(module, name)
 
 
 def training_files(learner: Learner, stream: Stream) -> dict[str, bytes]:

@@ -47,6 +47,7 @@ class Stream:
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """What a method's constructor takes."""
         kinds = (*self.kinds, "text") if self.needs.text else self.kinds
+        kinds += ("teacher",) * ("teacher" in self.plan.shapes)
         return {kind: self.plan.shapes[kind][0] for kind in kinds}
 
     @property
@@ -79,7 +80,18 @@ class Stream:
             unlabelled=train[current & ~supervised],
             recall=partial(_recall, seen[np.argsort(seen.ids)]),
             random=partial(random_stream, seed, "method", step),
+            taught=self._as_the_teacher_saw(train[current]),
         )
+
+    def _as_the_teacher_saw(self, samples: Samples) -> Samples | None:
+        if not (teacher := self.plan.teacher):
+            return None
+        stored = [shard for task in self.plan.tasks for group in task for shard in group.shards]
+        shards = teacher.covered(stored)
+        ids = np.concatenate([shard.first_id + np.arange(shard.rows) for shard in shards])
+        shapes = {"pooled": self.plan.shapes["teacher"]}
+        source = FeatureSource(FeatureReader(teacher.folder, shards), shapes, self.device)
+        return replace(samples[np.isin(samples.ids, ids)], source=source)
 
     def prefetch(self, step: int) -> None:
         """Have the training features of `step` brought to this node's memory meanwhile, if they are large."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from datagen.common.keys import random_stream
 from datagen.features.backbones.spec import Backbone, Shapes
+from datagen.features.cache import FeatureSet
 from datagen.features.texts import Prompts
 from datagen.protocol.source import Kind, Split
 from datagen.storage.data_set import Shard
@@ -74,6 +75,8 @@ class StreamPlan:
     """For a method that is given the whole vocabulary: the concepts of the tasks that a trial lacks."""
     text: Folder | None = None
     """The embeddings of class and concept names."""
+    teacher: FeatureSet | None = None
+    """The teacher's embeddings of some training images."""
     prompts: Prompts = Prompts()  # noqa: RUF009 (frozen)
     shots: Shots | None = None
     labelled_by_sample: bool = False

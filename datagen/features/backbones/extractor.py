@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from datagen.common.errors import UserError
 from datagen.features.backbones.encoders import DEFAULT_SIZE, Encoder, TimmEncoder, UserEncoder, load_encoder
 from datagen.features.backbones.fusion import fuse_resnet
+from datagen.features.backbones.int8 import round_linear_layers
 from datagen.features.backbones.loading import Precision, explained
 from datagen.features.backbones.processors import framed
 from datagen.features.backbones.spec import PIXELS, Backbone
@@ -21,7 +22,7 @@ Images = Sequence[Image.Image] | np.ndarray
 """Or their pixels, resized already: uint8 [n, 3, size, size]."""
 
 _ACCELERATOR_BATCH = 64
-_CPU_BATCH = {"float32": 2, "bfloat16": 8}
+_CPU_BATCH = {"float32": 2, "bfloat16": 8, "int8": 4}
 """Small, so that activations stay in the processor's cache."""
 
 
@@ -56,6 +57,8 @@ class Extractor:
         self._encoder = load_encoder(name, revision, size)
         self.preprocessing = self._encoder.preprocessing_for(specs[0])
         _probe(self._encoder, specs, "cpu")
+        if precision == "int8":
+            self._round(self._encoder)
         # A user's module may call `view`, which fails on channels-last tensors.
         if optimise and not isinstance(self._encoder, UserEncoder):
             self._optimise(self._encoder)
@@ -111,6 +114,12 @@ class Extractor:
                 grid = encoder.as_layer(output.detach()).grid[0]
                 return torch.einsum("kd,dhw->khw", weights, grid).relu().numpy()
         return None
+
+    def _round(self, encoder: Encoder) -> None:
+        round_linear_layers(encoder.model, self._device)
+        size, problem = self.preprocessing.size, f"The backbone {self.specs[0].name!r} cannot run in int8"
+        with explained(problem, "Give --set precision=float32."), torch.no_grad():
+            encoder.to(self._device).features(self.specs, torch.zeros(1, 3, size, size, device=self._device))
 
     def _optimise(self, encoder: Encoder) -> None:
         if isinstance(encoder, TimmEncoder):

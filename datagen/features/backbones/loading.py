@@ -8,7 +8,7 @@ from typing import Any, Literal
 from datagen.common.errors import UserError
 from datagen.common.this_machine import ask_gpus
 
-Precision = Literal["float32", "bfloat16"]
+Precision = Literal["float32", "bfloat16", "int8"]
 
 _CPU_INFO = Path("/proc/cpuinfo")
 _BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
@@ -19,11 +19,14 @@ def best_precision(device: str) -> Precision:
     if device.startswith("cuda"):
         majors = [capability.partition(".")[0] for capability in ask_gpus("compute_cap")]
         return "bfloat16" if majors and all(m.isdecimal() and int(m) >= 8 for m in majors) else "float32"
+    return "bfloat16" if device == "cpu" and _BFLOAT16_FLAGS & cpu_flags() else "float32"
+
+
+def cpu_flags() -> set[str]:
+    """The instruction sets of an x86 processor, on Linux."""
     with suppress(OSError), _CPU_INFO.open() as lines:
-        flags = next((line.split() for line in lines if line.startswith("flags")), [])
-        if device == "cpu" and _BFLOAT16_FLAGS.intersection(flags):
-            return "bfloat16"
-    return "float32"
+        return set(next((line.split() for line in lines if line.startswith("flags")), []))
+    return set()
 
 
 @contextmanager

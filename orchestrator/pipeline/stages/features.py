@@ -25,9 +25,10 @@ _IMAGES_AN_ACTOR = 128
 def passes(plans: Sequence[ArmPlan]) -> list[list[ArmPlan]]:
     """One plan for each feature set, grouped by the forward pass that gives them."""
     groups: dict[object, list[ArmPlan]] = {}
-    for _, plan in sorted({plan.features.key: plan for plan in plans}.items()):
-        backbone = plan.features.backbone
-        shared = plan.data.stored.key, backbone.input, backbone.views, plan.features.precision
+    by_key = {each.features.key: each for plan in plans for each in plan.embedders}
+    for _, plan in sorted(by_key.items()):
+        features, backbone = plan.features, plan.features.backbone
+        shared = plan.data.stored.key, backbone.input, backbone.views, features.precision, features.sample
         groups.setdefault(plan.features.key if plan.features.objects else shared, []).append(plan)
     return list(groups.values())
 
@@ -52,9 +53,9 @@ def _has_model(plan: ArmPlan) -> bool:
 
 
 def run(plan: ArmPlan, sweep: Sweep) -> None:
-    shared = pass_of(plan, sweep.plans)
-    if sweep.is_first_to_need(shared[0].features.key):
-        _embed_images(shared, sweep)
+    for shared in (pass_of(each, sweep.plans) for each in plan.embedders):
+        if sweep.is_first_to_need(shared[0].features.key):
+            _embed_images(shared, sweep)
     if plan.text and sweep.is_first_to_need(plan.text.key):
         _embed_texts(plan.text, sweep)
 
@@ -65,7 +66,7 @@ def _embed_images(shared: list[ArmPlan], sweep: Sweep) -> None:
         with ExitStack() as locks:
             for features in sets:  # In order of key, so two sweeps cannot wait for each other.
                 locks.enter_context(holding(features.folder, sweep.monitor))
-            users = (plan for plan in sweep.plans if plan.features in sets)
+            users = (plan for plan in sweep.plans if any(each.features in sets for each in plan.embedders))
             _fill(shared[0], sets, sweep, gpu=any(plan.on_gpus for plan in users))
 
 
@@ -97,7 +98,7 @@ def _download(model: ModelRef, sweep: Sweep) -> None:
 
 
 def _fill(plan: ArmPlan, sets: list[FeatureSet], sweep: Sweep, gpu: bool) -> None:
-    shards = plan.data.all_shards
+    shards = plan.features.covered(plan.data.all_shards)
     if not (needed := _lacking(shards, sets, sweep)):
         return
     for model in plan.image_models:

@@ -71,6 +71,14 @@ TERMS = {
         "described accuracy",
         "Half way, the classes still to come, told apart by their lists of concepts alone.",
     ),
+    "oracle_impurity": Term(
+        "impurity",
+        "Leakage: how far what a concept's logit tells about the other concepts differs from what its label does. "
+        "0 is best.",
+    ),
+    "intervention_auc": Term(
+        "intervention area", "The mean accuracy as more and more concepts are corrected, in a random order."
+    ),
     "concepts_per_class": Term("concepts a class", "The mean number of concepts with a weight for a class."),
     "concept_forgetting": Term(
         "concept forgetting", "The mean fall from a concept's best score to its last. Lower is better."

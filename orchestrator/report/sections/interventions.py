@@ -37,9 +37,32 @@ def interventions(study: Study) -> list[Block]:
         "Concepts are set to their true values, more and more of them. Labels that are given per class "
         "reveal the class: the curves then show whether the model listens to its concepts, not what a person "
         "who does not know the class could achieve.",
+        *([Pictures(together)] if (together := _all_arms(study)) else []),
         Pictures([_figure(name, unit, curves, floors[name]) for (name, unit), curves in lines.items()]),
         Fold("As a table", [TextTable("interventions", "", ["arm", "how", "corrected", "accuracy"], rows)]),
     ]
+
+
+def _all_arms(study: Study) -> list[Picture]:
+    """A figure for each stream that several arms share. Their vocabularies may differ, so it goes by shares."""
+    figures = []
+    for suffix, arms in study.streams():
+        found = {name: _curves_of(name, arm).get((name, "concepts")) for name, arm in arms.items()}
+        lines = [
+            Line(
+                name,
+                [100 * count / seeds[0].counts[-1] for count in seeds[0].counts],
+                [seed.curves["model"]["random"] for seed in seeds],
+                list(study.arms).index(name),
+            )
+            for name, seeds in found.items()
+            if seeds
+        ]
+        if len(lines) > 1:
+            axes = line_plot(lines, "concepts corrected (%)", "accuracy", [chance(arms[lines[0].name])])
+            caption = "In a random order. The area under a curve is the arm's intervention area."
+            figures.append(picture(axes, f"interventions{suffix}", "All arms", caption))
+    return figures
 
 
 def _curves_of(name: str, arm: ArmResults) -> dict[tuple[str, str], list[InterventionCurves]]:

@@ -13,6 +13,8 @@ _TESTS = (
     "described_accuracy",
     "concept_auc_unseen",
     "concept_auc_within",
+    "oracle_impurity",
+    "intervention_auc",
     "concepts_per_class",
     "last_accuracy",
 )

@@ -46,6 +46,7 @@ _DRAWN = (
         "concept_auc",
         "concept_auc_unseen",
         "concept_auc_within",
+        "oracle_impurity",
         "concept_accuracy",
         "concept_accuracy_held_out",
     ),

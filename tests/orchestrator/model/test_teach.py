@@ -28,6 +28,8 @@ ON_PHOTOS = {
     "cbm": {**SMALL, "buffer.per_class": 3},
     "label-free-cbm": {**SMALL, "buffer.per_class": 3, "elastic_net.iterations": 20},
     "labo": {**SMALL, "buffer.per_class": 3},
+    "ci-cbm": {**SMALL, "elastic_net.iterations": 20},
+    "cem-supervised": {**SMALL, "embedding": 2, "buffer.per_class": 3},
     "ncm": {},
     "ridge": {},
     "finetune": SMALL,

@@ -8,6 +8,7 @@ from torch.nn.functional import cross_entropy
 from tests.trainables.mc2.class_streams import named_stream, untrained
 from trainables.baselines.label_free import fit_elastic_net
 from trainables.parts.disk_rows import DiskRows
+from trainables.parts.elastic_net import ElasticNet
 
 
 def test_the_elastic_net_meets_the_conditions_for_a_minimum():
@@ -16,7 +17,8 @@ def test_the_elastic_net_meets_the_conditions_for_a_minimum():
     features -= features.mean(0)
     labels = features[:, :3].argmax(1)
     rows.append(features)
-    weight, bias = (part.requires_grad_() for part in fit_elastic_net(rows, labels, 3, 0.05, 0.02, 300))
+    net = ElasticNet(penalty=0.07, l1_share=5 / 7, iterations=300)
+    weight, bias = (part.requires_grad_() for part in fit_elastic_net(rows, labels, 3, net))
     (cross_entropy(features @ weight.T + bias, labels) + 0.01 * weight.square().sum()).backward()
     used = weight != 0
     assert used.diagonal().all() and used.sum() <= 6

@@ -18,6 +18,8 @@ CONFIGS = {
     "cbm": QUICK,
     "label-free-cbm": {**QUICK, "elastic_net": {"iterations": 30}},
     "labo": QUICK,
+    "ci-cbm": {**QUICK, "elastic_net": {"iterations": 30}},
+    "cem-supervised": {**QUICK, "embedding": 4},
     "ncm": {},
     "objects-rules": {},
     "ridge": {},

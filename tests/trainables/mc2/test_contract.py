@@ -35,6 +35,8 @@ WITH_CONCEPTS = {
     "iciap": ("cbm", {**CBM, "all_concepts": True}),
     "label-free-cbm": ("label-free-cbm", {**CBM, "elastic_net": {"iterations": 50}}),
     "labo": ("labo", CBM),
+    "ci-cbm": ("ci-cbm", {**CBM, "elastic_net": {"iterations": 50}, "buffer": {"per_class": 10}}),
+    "cem-supervised": ("cem-supervised", {**CBM, "embedding": 4, "intervened": 0.5}),
 }
 ARMS = {**WITH_CONCEPTS, "ncm": ("ncm", {}), "ridge": ("ridge", {})}
 
@@ -129,7 +131,10 @@ def test_correcting_concepts_raises_accuracy(model, arm):
     predict = method.predictor(noisy)
     before, after = predict(None), predict(stream.vocabulary(2).table[test.labels])
     assert accuracy(before.logits, test) < 0.9
-    assert accuracy(after.logits, test) == 1
+    if arm == "cem-supervised":  # A set concept still passes on the noise in its embedding.
+        assert accuracy(after.logits, test) > accuracy(before.logits, test) + 0.1
+    else:
+        assert accuracy(after.logits, test) == 1
     for probe in ("probe", "taught_probe") if arm == "mc2-replacing" else ():
         assert accuracy(before.extras[probe], test) + 0.1 < accuracy(after.extras[probe], test)
 
@@ -164,7 +169,8 @@ def test_it_trains_under_bfloat16_autocast(few, brief_model, arm):
     inputs = stream.held_out("test").inputs()
     half, full = (each.predict(inputs).logits for each in (method, brief_model(arm)[0]))
     assert (half - full).norm() < 0.1 * full.norm()
-    assert torch.equal(half, full) == (arm in ("labo", "label-free-cbm"))  # Their cosines stay in float32.
+    stays_in_float32 = arm in ("labo", "label-free-cbm", "ci-cbm")
+    assert torch.equal(half, full) == stays_in_float32
 
 
 @pytest.mark.parametrize("arm", WITH_CONCEPTS)

@@ -84,7 +84,7 @@ def test_attention_maps_are_the_last_layers_weights_from_concepts_to_the_image(a
     (ours, plain), (image, concepts, sequence) = pair(attention, 2), tokens()
     hidden = plain.layers[0](sequence)
     weights = plain.layers[1].self_attn(hidden, hidden, hidden)[1]
-    torch.testing.assert_close(ours.attention_maps(image, concepts), weights[:, 5:, :5])
+    torch.testing.assert_close(ours.attention_by_head(image, concepts).mean(1), weights[:, 5:, :5])
 
 
 @pytest.mark.parametrize("attention", ["full", "linear"])

@@ -1,0 +1,72 @@
+"""A frozen model's linear layers in 8-bit integers, which a CPU with VNNI multiplies much faster than floats."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from datagen.features.backbones.loading import cpu_flags
+
+_LARGEST = 127
+_ZERO = 128
+"""The byte that stands for an input of 0. The instructions take unsigned inputs and signed weights."""
+
+
+def _steps(rows: Tensor) -> Tensor:
+    """[n, 1] What one integer step of each row is worth."""
+    largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
+    return (largest / _LARGEST).clamp_(min=1e-30)
+
+
+class Int8Linear(nn.Module):
+    """Each token and each output has a step of its own, so no image depends on the others in its batch.
+
+    Without `vnni`, the same integers are multiplied as floats: the result is the same, and no time is saved.
+    """
+
+    def __init__(self, layer: nn.Linear, *, vnni: bool) -> None:
+        super().__init__()
+        steps = _steps(layer.weight)
+        integers = (layer.weight / steps).round()
+        self.steps, self.zeros = steps[:, 0], torch.zeros(len(steps), dtype=torch.int64)
+        self.packed = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None) if vnni else None
+        self.register_buffer("rounded", None if vnni else integers * steps)
+        self.register_buffer("bias", torch.zeros(len(steps)) if layer.bias is None else layer.bias.data)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows = inputs.flatten(0, -2)
+        steps = _steps(rows)
+        # The half makes the cast round, and the cast to bytes is much faster by way of int16.
+        integers = (rows * steps.reciprocal()).add_(_ZERO + 0.5).to(torch.int16).to(torch.uint8)
+        products = self._products(integers)
+        return torch.addcmul(self.bias, products, steps, out=products).unflatten(0, inputs.shape[:-1])
+
+    def _products(self, integers: Tensor) -> Tensor:
+        if self.packed is None:
+            return linear(integers.float() - _ZERO, self.rounded)
+        return torch.ops.onednn.qlinear_pointwise(
+            integers,
+            1.0,
+            _ZERO,
+            self.packed,
+            self.steps,
+            self.zeros,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
+        )
+
+
+def has_vnni() -> bool:
+    return bool({"avx512_vnni", "avx_vnni"} & cpu_flags())
+
+
+def round_linear_layers(model: nn.Module, device: torch.device) -> None:
+    """Replace each plain linear layer of `model` by an `Int8Linear`. All else stays in float32."""
+    vnni = device.type == "cpu" and has_vnni()
+    for path, layer in list(model.named_modules()):
+        if type(layer) is nn.Linear:
+            model.set_submodule(path, Int8Linear(layer, vnni=vnni))
