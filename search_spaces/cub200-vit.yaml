@@ -24,12 +24,13 @@ arms:
   mc2-5:
     backbone: {tokens: 7}
     prompts: {concepts: "{name}"}
-    fixed: {attention: full, width: 192, heads: 6, epochs: 10, batch_size: 64}
-    space: {lr: [3e-4, 1e-3]}
+    fixed: {attention: full, width: 160, heads: 5, epochs: 14, batch_size: 32}
+    space: {lr: [5e-4, 1.5e-3]}
     paper:
       source: &mc2 The MC² paper, on whole photographs. Its model is 768 wide, reads all 197 tokens, and chose its epochs on test data.
       avg_accuracy: 0.834
       text: google-bert/bert-base-uncased
   cbm-5:
-    fixed: {epochs: 25, batch_size: 64}
+    fixed: {epochs: 14, batch_size: 32}
+    space: {lr: [5e-4, 1.5e-3]}
     paper: {source: *mc2, avg_accuracy: 0.5875}
