@@ -3,9 +3,9 @@ description: All of CIFAR-100 on the ViT of CI-CBM and MC², under both papers' 
 # The field's protocol: ten experiences, in three class orders.
 data: {source: cifar100, experiences: 10, order: pycil, reorder: true}
 backbone: {name: google/vit-base-patch16-224-in21k, processor: true}
-teacher: {name: google/siglip-base-patch16-224, images: 50}
+teacher: {name: google/siglip-base-patch16-224, images: 100}
 text: google-bert/bert-base-uncased
-prompts: {classes: "a photo of a {name}."}
+prompts: {classes: "a photo of a {name}.", concepts: ["{name}", "a photo of {name}."]}
 search: {tasks: 3, trials: 3} # The same budget for every arm that has something to choose.
 seeds: 3
 
@@ -13,8 +13,8 @@ arms:
   # Concept models that store no image.
   grounded: &grounded
     method: grounded
-    fixed: {k: 5}
-    space: {shrinkage: [0.1, 0.3, 1]}
+    fixed: {k: 5, by_phrase: 0.35}
+    space: {shrinkage: [0.03, 0.1, 0.3]}
     note: The lists of `grounded`, `cbm`, `cem` and `concil` label their classes' images. Those of CI-CBM do not.
   grounded-shuffled: {<<: *grounded, concepts.shuffle: 0, note: ""}
   ci-cbm: &ci-cbm
@@ -59,7 +59,7 @@ arms:
     <<: &five {data: {experiences: 5, order: given, reorder: false}, search: {tasks: 2, trials: 2}, seeds: 1}
     method: mc2
     backbone: {tokens: 4}
-    prompts: {classes: "{name}"}
+    prompts: {classes: "{name}", concepts: "{name}"}
     fixed: {attention: linear, width: 128, heads: 4, epochs: 2, buffer.per_class: 50}
     space: {lr: [1e-3, 3e-3]}
     paper:

@@ -23,7 +23,7 @@ arms:
   # CUB has about 30 training photographs a class, so 50 exemplars a class keep them all.
   mc2-5:
     backbone: {tokens: 7}
-    prompts: {concepts: "{name}"}
+    prompts: {concepts: "{name}"} # As in the paper, where the other arms have a sentence.
     fixed: {attention: full, width: 160, heads: 5, epochs: 14, batch_size: 32}
     space: {lr: [5e-4, 1.5e-3]}
     paper:

@@ -30,19 +30,16 @@ class Detectors(nn.Module):
     shares: Tensor
     """[K, C] The share of a class's images that have the concept."""
 
-    def __init__(self, by_class: float, teacher: TeacherMap | None = None) -> None:
+    def __init__(self, by_class: float, by_phrase: float = 0, teacher: TeacherMap | None = None) -> None:
         super().__init__()
-        self.by_class, self.teacher = by_class, teacher
+        self.by_class, self.by_phrase, self.teacher = by_class, by_phrase, teacher
         for name in ("text_mean", "directions", "offsets", "class_directions", "class_offsets", "shares"):
             self.register_buffer(name, torch.zeros(0))
 
     def phrases(self, text: Tensor) -> Tensor:
-        """[phrases, d] Unit vectors among the features, without what all the vocabulary's phrases share.
-
-        With a teacher, a phrase's direction is the one along which the mapped features come nearer to it.
-        """
+        """[phrases, d] Unit vectors among the features, without what all the vocabulary's phrases share."""
         phrases = normalize(text, dim=1) - self.text_mean
-        return normalize(phrases @ self.teacher.weight.T if self.teacher else phrases, dim=1)
+        return normalize(phrases @ self.teacher.from_texts if self.teacher else phrases, dim=1)
 
     def start(self, text: Tensor, classes: int) -> None:
         """From the phrases alone."""
@@ -65,9 +62,12 @@ class Detectors(nn.Module):
         self.directions, self.offsets = torch.zeros_like(self.directions), torch.zeros_like(self.offsets)
         for labelled in sums.labelled():
             columns = labelled.concepts
-            self.directions[columns], self.offsets[columns] = _logits(
-                labelled, pull[columns], shrinkage, sums.variance
-            )
+            weight = _pulled_ridge(labelled, pull[columns], shrinkage, sums.variance)
+            if self.by_phrase:
+                weight = _standard(weight, labelled).lerp(
+                    _standard(phrases[columns], labelled), self.by_phrase
+                )
+            self.directions[columns], self.offsets[columns] = _logits(labelled, weight, sums.variance)
 
         if self.by_class:
             mean = sums.mean
@@ -99,13 +99,23 @@ def _trust(sums: LabelSums, phrases: Tensor) -> Tensor:
     return (agreement / (variance + 1e-30)).clamp(min=1e-3)
 
 
-def _logits(labelled: Labelled, pull: Tensor, shrinkage: float, variance: Tensor) -> tuple[Tensor, Tensor]:
-    """The directions [c, d] and offsets [c] of a ridge fit that is pulled toward `pull` [c, d]."""
+def _pulled_ridge(labelled: Labelled, pull: Tensor, shrinkage: float, variance: Tensor) -> Tensor:
+    """The directions [c, d] of a ridge fit that is pulled toward `pull` [c, d]."""
+    root = torch.linalg.cholesky(
+        labelled.spread + shrinkage * torch.diag(variance.expand(len(labelled.mean)))
+    )
+    return torch.cholesky_solve((labelled.covariances + shrinkage * variance * pull).T, root).T
+
+
+def _standard(directions: Tensor, labelled: Labelled) -> Tensor:
+    """[c, d] Scaled so that each one's score has a variance of 1."""
+    return directions * ((directions @ labelled.spread * directions).sum(1, keepdim=True) + 1e-30).rsqrt()
+
+
+def _logits(labelled: Labelled, weight: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+    """The directions [c, d] and offsets [c] that turn the scores along `weight` [c, d] into logits."""
     rates, covariances = labelled.rates, labelled.covariances
     floor = torch.diag(variance.expand(len(labelled.mean)))
-    root = torch.linalg.cholesky(labelled.spread + shrinkage * floor)
-    weight = torch.cholesky_solve((covariances + shrinkage * variance * pull).T, root).T
-
     # The score is `gap` higher where the concept is present. Its logit is that of two Gaussians, halved.
     variances = (weight @ (labelled.spread + NOISE * floor) * weight).sum(1) + 1e-30
     balance = rates * (1 - rates)

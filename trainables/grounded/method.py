@@ -38,6 +38,12 @@ class GroundedConfig(MethodConfig):
         ge=1e-3,
         description="How firmly a concept keeps to its phrase, as a multiple of the mean variance.",
     )
+    by_phrase: float = Field(
+        0,
+        ge=0,
+        le=1,
+        description="The share of a concept's direction that stays its phrase, whatever the labels.",
+    )
     by_class: float = Field(
         0, ge=0, le=1, description="The share of a concept's logit that comes from the classes that list it."
     )
@@ -67,7 +73,7 @@ class Grounded(Method):
         super().__init__(config, shapes)
         self.sums, self.detectors = (
             LabelSums(shapes["pooled"][0]),
-            Detectors(config.by_class, teacher_map(shapes)),
+            Detectors(config.by_class, config.by_phrase, teacher_map(shapes)),
         )
         self.evidence = LabelEvidence()
         self.classes: tuple[str, ...] = ()
@@ -151,10 +157,10 @@ class Grounded(Method):
 
     def phrase_logits(self, inputs: Inputs, text: Tensor) -> Tensor:
         """As for a concept that no image so far has had: the ridge takes out what the known classes vary in."""
-        phrases = self.detectors.phrases(text).double().T
-        directions = (
-            torch.linalg.solve(self.sums.covariance(self.config.shrinkage), phrases) * self.sums.variance
-        )
+        directions = self.detectors.phrases(text).double().T
+        if not self.detectors.teacher:  # Its map has done so already.
+            covariance = self.sums.covariance(self.config.shrinkage)
+            directions = torch.linalg.solve(covariance, directions) * self.sums.variance
         return normalize(inputs["pooled"], dim=1) @ directions.float()
 
     def _concepts(self, inputs: Inputs) -> Tensor:

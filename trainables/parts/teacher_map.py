@@ -8,8 +8,10 @@ from torch.nn.functional import normalize
 
 from trainables.task import Task
 
-PENALTY = 0.3
+PENALTY = 2.0
 """Of the ridge, as a multiple of the features' mean variance."""
+DAMPING = 5.0
+"""Added to each variance of the teacher's embeddings before they are whitened, as a multiple of their mean."""
 
 
 class TeacherMap(nn.Module):
@@ -17,16 +19,23 @@ class TeacherMap(nn.Module):
 
     only_for_learning = ("sums",)
     sums: Tensor
-    """[d + 1, d + 1 + e] The sum of (x, 1)(x, 1, y)ᵀ, for features x and the teacher's embeddings y."""
+    """The sum of zzᵀ, where z joins an image's features [d], the teacher's embedding [e], and a 1."""
     weight: Tensor
     """[d, e]"""
     bias: Tensor
+    from_texts: Tensor
+    """[e, d] It takes a text to the direction among the features that tells it best.
+
+    That is the map's transpose, after damping what all images vary in, which would otherwise outweigh the text.
+    """
 
     def __init__(self, width: int, teacher_width: int) -> None:
         super().__init__()
-        self.register_buffer("sums", torch.zeros(width + 1, width + 1 + teacher_width, dtype=torch.float64))
+        size = width + teacher_width + 1
+        self.register_buffer("sums", torch.zeros(size, size, dtype=torch.float64))
         self.register_buffer("weight", torch.zeros(width, teacher_width))
         self.register_buffer("bias", torch.zeros(teacher_width))
+        self.register_buffer("from_texts", torch.zeros(teacher_width, width))
 
     @torch.no_grad()
     def learn(self, task: Task) -> None:
@@ -37,19 +46,22 @@ class TeacherMap(nn.Module):
             features, embeddings = (
                 normalize(each.inputs()["pooled"], dim=1).double() for each in (task.recall(chunk.ids), chunk)
             )
-            inputs = torch.cat([features, torch.ones_like(features[:, :1])], 1)
-            self.sums += inputs.T @ torch.cat([inputs, embeddings], 1)
-        width = len(self.weight)
-        means = self.sums[width] / self.sums[width, width]
-        covariances = self.sums[:width] / self.sums[width, width] - means[:width].outer(means)
-        spread = covariances[:, :width]
-        spread.diagonal().add_(PENALTY * spread.diagonal().mean() + 1e-12)
-        weight = torch.linalg.solve(spread, covariances[:, width + 1 :])
-        self.weight, self.bias = weight.float(), (means[width + 1 :] - means[:width] @ weight).float()
+            joined = torch.cat([features, embeddings, torch.ones_like(features[:, :1])], 1)
+            self.sums += joined.T @ joined
+        ours, theirs = slice(len(self.weight)), slice(len(self.weight), -1)
+        means = self.sums[-1] / self.sums[-1, -1]
+        covariance = self.sums / self.sums[-1, -1] - means.outer(means)
+        weight = torch.linalg.solve(_damped(covariance[ours, ours], PENALTY), covariance[ours, theirs])
+        self.weight, self.bias = weight.float(), (means[theirs] - means[ours] @ weight).float()
+        self.from_texts = torch.linalg.solve(_damped(covariance[theirs, theirs], DAMPING), weight.T).float()
 
     def forward(self, pooled: Tensor) -> Tensor:
         """[n, e] From features [n, d]."""
         return normalize(pooled, dim=1) @ self.weight + self.bias
+
+
+def _damped(covariance: Tensor, share: float) -> Tensor:
+    return covariance + torch.diag((share * covariance.diagonal().mean() + 1e-12).expand(len(covariance)))
 
 
 def teacher_map(shapes: Mapping[str, tuple[int, ...]]) -> TeacherMap | None:
