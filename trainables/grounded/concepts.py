@@ -52,11 +52,8 @@ class Detectors(nn.Module):
         )
         self.shares = text.new_full((classes, len(text)), 0.5)
 
-    def fit(self, sums: LabelSums, text: Tensor, shrinkage: float, means: Tensor, table: Tensor) -> None:
-        """Ridge regression on the known 0/1 labels, whose penalty pulls toward the phrases and not toward zero.
-
-        The classes' `means` [K, d] and lists [K, C] serve `by_class`, also where a class has no images.
-        """
+    def fit(self, sums: LabelSums, text: Tensor, shrinkage: float) -> None:
+        """Ridge regression on the known 0/1 labels, whose penalty pulls toward the phrases and not toward zero."""
         phrases = self.phrases(text).double()
         pull = _trust(sums, phrases) * phrases
         self.directions, self.offsets = torch.zeros_like(self.directions), torch.zeros_like(self.offsets)
@@ -69,15 +66,13 @@ class Detectors(nn.Module):
                 )
             self.directions[columns], self.offsets[columns] = _logits(labelled, weight, sums.variance)
 
-        if self.by_class:
-            mean = sums.mean
-            means = means - mean
-            weight = _SOFTEN * torch.linalg.solve(sums.covariance(1, within_classes=True), means.T).T
-            self.class_directions, self.class_offsets = (
-                weight.float(),
-                -((mean + means / 2) * weight).sum(1).float(),
-            )
-            self.shares = sums.shares(table).float()
+    def fit_by_class(self, sums: LabelSums, shrinkage: float, means: Tensor, table: Tensor) -> None:
+        """A Gaussian around each class's mean [K, d]. Its list in `table` [K, C] serves where it has no images."""
+        offsets = means - sums.mean
+        weight = _SOFTEN * torch.linalg.solve(sums.covariance(shrinkage, within_classes=True), offsets.T).T
+        self.class_directions = weight.float()
+        self.class_offsets = -((sums.mean + offsets / 2) * weight).sum(1).float()
+        self.shares = sums.shares(table).float()
 
     def forward(self, features: Tensor) -> Tensor:
         """[n, C] Logits, from features of unit length."""

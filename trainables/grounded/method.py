@@ -47,6 +47,11 @@ class GroundedConfig(MethodConfig):
     by_class: float = Field(
         0, ge=0, le=1, description="The share of a concept's logit that comes from the classes that list it."
     )
+    class_shrinkage: float = Field(
+        1.0,
+        ge=1e-3,
+        description="For `by_class`: added to each variance within classes, as a multiple of the mean.",
+    )
     penalty: float = Field(3.0, gt=0, description="Keeps a class's weights alike.")
     interventions: Literal["aligned", "replaced"] = Field(
         "aligned",
@@ -102,7 +107,9 @@ class Grounded(Method):
         if (is_described := self.sums.counts == 0).any():
             lists = normalize(self.table @ self.detectors.phrases(self.text), dim=1).double()
             means[is_described], misses = expected_means(lists, means, is_described)
-        self.detectors.fit(self.sums, self.text, self.config.shrinkage, means, self.table)
+        self.detectors.fit(self.sums, self.text, self.config.shrinkage)
+        if self.config.by_class:
+            self.detectors.fit_by_class(self.sums, self.config.class_shrinkage, means, self.table)
         features, classes = self._imagined(means, misses)
         concepts = self.detectors(features)
         self.weight, self.bias = fit_classes(
