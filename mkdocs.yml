@@ -41,6 +41,7 @@ nav:
       - reference/prolog.md
       - reference/limits.md
   - Explanation:
+      - explanation/published.md
       - explanation/results.md
       - explanation/claims.md
       - explanation/rules.md

@@ -96,15 +96,23 @@ def _on_disk(kind: str, place: Path, settings: Settings, downloads: Path, thresh
         return _of_any_folder(place, settings, downloads)
     if settings.columns.concepts and not settings.concept_table:
         raise UserError("`data.columns.concepts` needs a table. Name it in `data.image_concepts`.")
-    if kind == "cub200" and has_class_folders(place) and not cub.is_near(place):
-        return cub.with_attributes(read_class_folders(place, settings, cub.PUBLISHED), place, threshold)
-    if kind == "cifar100" and has_class_folders(place) and not CIFAR100.is_near(place):
-        return read_class_folders(place, settings, CIFAR100.published)
     if kind == "cub200":
-        return cub.read_cub(place, threshold, by_image=settings.image_concepts is True)
+        return _of_cub(place, settings, threshold)
     if kind == "cifar100":
-        return read_cifar(place, CIFAR100)
+        return _of_cifar(place, settings)
     return read_imagenet(place) if kind == "imagenet100" else read_clevr_hans(place)
+
+
+def _of_cub(place: Path, settings: Settings, threshold: float) -> Manifest:
+    if not cub.is_near(place) and has_class_folders(place):
+        return cub.with_attributes(read_class_folders(place, settings, cub.PUBLISHED), place, threshold)
+    return cub.read_cub(place, threshold, by_image=settings.image_concepts is True)
+
+
+def _of_cifar(place: Path, settings: Settings) -> Manifest:
+    if not CIFAR100.is_near(place) and has_class_folders(place):
+        return read_class_folders(place, settings, CIFAR100.published)
+    return read_cifar(place, CIFAR100)
 
 
 def _of_file(file: Path, settings: Settings, downloads: Path) -> Manifest:

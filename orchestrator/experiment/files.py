@@ -250,7 +250,7 @@ def _normalised(key: str, value: Any, folder: Path) -> tuple[str, Any]:
     def names(short: str) -> bool:
         return key == short or (key.startswith("arms.") and key.endswith(f".{short}"))
 
-    if names("backbone") or names("teacher"):
+    if any(map(names, ("backbone", "teacher"))):
         key += ".name"
     if isinstance(value, str) and f".{key}".endswith(".rules.background") and value.lower().endswith(".pl"):
         value = read_text(

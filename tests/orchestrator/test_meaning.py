@@ -126,3 +126,18 @@ def test_the_card_counts_the_concepts_that_no_class_has(sweep):
     where = {"out": home / "rare", "cache": home / "cache", "until": "final", "quiet": True}
     arm = sweep_here(home / "mine.yaml", arms=["code"], overrides=settings, **where).results["arms"]["code"]
     assert arm["data_card"]["concepts"]["total"] == arm["summary"]["concepts_per_class"]["mean"] == 8
+
+
+def test_leakage_and_the_area_under_the_interventions_are_reported_with_one_plot_of_all_arms(sweep):
+    home, results = sweep
+    for seed in results["arms"]["grounded"]["seeds"]:
+        counts, curve = seed["interventions"]["counts"], seed["interventions"]["curves"]["model"]["random"]
+        strips = [(counts[i + 1] - counts[i]) * (curve[i] + curve[i + 1]) / 2 for i in range(len(counts) - 1)]
+        assert seed["metrics"]["intervention_auc"] == pytest.approx(sum(strips) / 7)
+    impurity = {
+        name: results["arms"][name]["summary"]["oracle_impurity"]["mean"] for name in ("grounded", "code")
+    }
+    untrained = results["arms"]["code"]["summary"]["oracle_impurity_untrained"]["mean"]
+    assert 0 < impurity["grounded"] < min(impurity["code"], untrained)
+    page = (home / "run/report.html").read_text()
+    assert "intervention area" in page and "impurity" in page and "All arms" in page

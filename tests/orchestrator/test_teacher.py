@@ -13,7 +13,7 @@ from orchestrator.pipeline.train_once import ready_arm
 from tests.tiny_models import tiny_vit
 from tests.tiny_text_models import tiny_pair
 from tests.without_ray import sweep_here
-from trainables.parts.teacher_map import PENALTY
+from trainables.parts.teacher_map import DAMPING, PENALTY
 from trainables.training.stream import Stream
 
 pytestmark = pytest.mark.slow
@@ -85,6 +85,12 @@ def test_the_map_is_the_ridge_on_the_pairs_so_far_and_a_task_shows_no_other(home
     test = stream.held_out("test").inputs()["pooled"]
     mapped = load_model(home / "run", "zero-shot").saved.method.teacher(test)
     assert np.allclose(mapped, wanted.predict(normalize(test)), atol=1e-3)
+    spread = np.cov(embeddings.T, bias=True)
+    from_texts = np.linalg.solve(
+        spread + DAMPING * spread.diagonal().mean() * np.eye(len(spread)), wanted.coef_
+    )
+    found = load_model(home / "run", "grounded").saved.method.detectors.teacher.from_texts.numpy()
+    assert np.linalg.norm(found - from_texts) < 1e-3 * np.linalg.norm(from_texts)
 
 
 def test_its_sample_counts_only_for_the_arms_that_use_it(home, results):

@@ -50,7 +50,7 @@ class GroundedConfig(MethodConfig):
     class_shrinkage: float = Field(
         1.0,
         ge=1e-3,
-        description="For `by_class`: added to each variance within classes, as a multiple of the mean.",
+        description="For `by_class`: added to each variance, as a multiple of their mean.",
     )
     penalty: float = Field(3.0, gt=0, description="Keeps a class's weights alike.")
     interventions: Literal["aligned", "replaced"] = Field(

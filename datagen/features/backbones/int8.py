@@ -23,6 +23,10 @@ class Int8Linear(nn.Module):
     Without `vnni`, the same integers are multiplied as floats: the result is the same, and no time is saved.
     """
 
+    rounded: Tensor
+    """[outputs, inputs] The weights as floats, where there is no `vnni`."""
+    bias: Tensor
+
     def __init__(self, layer: nn.Linear, *, vnni: bool) -> None:
         super().__init__()
         steps = _steps(layer.weight)

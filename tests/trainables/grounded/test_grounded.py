@@ -8,6 +8,7 @@ import pytest
 import torch
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize, scale
 
 from datagen.features.cache import npy_files, shard_result
 from datagen.features.texts import write_texts
@@ -121,6 +122,27 @@ def test_a_concept_is_its_phrase_plus_a_ridge_fit_to_what_the_phrase_misses(worl
     assert np.allclose(
         unit(method.detectors.directions.numpy()), unit(trust * phrases + correction), atol=1e-4
     )
+
+
+def test_by_phrase_mixes_the_standardised_scores_of_that_fit_and_of_the_phrase(world):
+    (fitted, stream), (mixed, _) = (trained(world, "grounded", {"by_phrase": share}) for share in (0, 0.25))
+    inputs = stream.task(3, 0, everything=True).train.inputs()
+    text = scale(normalize(stream.vocabulary(3).concept_text), with_std=False)
+    by_fit, by_mix = (scale(method.predict(inputs).concepts.double()) for method in (fitted, mixed))
+    by_phrase = scale(normalize(inputs["pooled"].double()) @ text.T)
+    assert np.allclose(by_mix, scale(0.75 * by_fit + 0.25 * by_phrase), atol=1e-3)
+
+
+def test_by_class_recognises_the_class_by_a_shrunk_linear_discriminant(world):
+    method, stream = trained(world, "grounded", {"by_class": 0.5, "class_shrinkage": 0.2})
+    train = stream.task(3, 0, everything=True).train
+    features = normalize(train.inputs()["pooled"].double())
+    means = np.stack([features[train.labels == label].mean(0) for label in range(12)])
+    within = np.cov((features - means[train.labels]).T, bias=True) + 0.2 * features.var(0).mean() * np.eye(
+        WIDTH
+    )
+    wanted = np.linalg.solve(within, (means - features.mean(0)).T).T
+    assert np.allclose(method.detectors.class_directions, 0.3 * wanted, atol=1e-3)
 
 
 def test_selection_is_forward_least_squares_with_positive_steps():
