@@ -2,7 +2,8 @@
 
     python -m benchmarks.closed_form RUN CACHE EXPERIMENT [THE SWEEP'S OTHER FLAGS] > benchmarks/results/NAME.json
 
-A cost is that of a whole command with the config that RUN chose: its start, checkpoints, metrics and report too.
+A cost is that of a whole command with the config that RUN chose: its start, checkpoints, metrics and report too,
+and the one trial that every sweep runs, on one experience.
 """
 
 import json
@@ -25,8 +26,8 @@ _ARMS = ("ncm", "ridge", "fecam", "grounded", "ranpac", "concil")
 def cost(name: str, arm: ArmResults, flags: list[str]) -> dict[str, float]:
     chosen = [f"--set={key}={json.dumps(arm.seeds[0].config[key])}" for key in arm.search.space]
     with tempfile.TemporaryDirectory() as out:
-        once = ["--arm", name, "--seeds", "1", "--in-process", "--out", f"{out}/run", *chosen]
-        found = measure([sys.executable, "-m", "orchestrator.sweep", *flags, *once], quiet=True)
+        once = ["--arm", name, "--seeds", "1", "--set=search.tasks=1", "--in-process", "--out", f"{out}/run"]
+        found = measure([sys.executable, "-m", "orchestrator.sweep", *flags, *once, *chosen], quiet=True)
     if found.exit_code:
         sys.exit(found.exit_code)
     return {"cpu_seconds": round(found.cpu, 1), "gigabytes": round(found.memory / 1e9, 2)}

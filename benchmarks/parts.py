@@ -22,7 +22,7 @@ from trainables.mc2.method import MC2
 
 _REACH = 0.15
 """As a share of the image's side."""
-_IMAGES = 200
+_IMAGES = 150
 """Of each split."""
 _PARTS = {
     "back": (1,),

@@ -1,5 +1,6 @@
 """FeCAM (Goswami et al. 2023): the Mahalanobis distance under each class's shrunk correlation matrix."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Literal
 
@@ -12,6 +13,8 @@ from torch.nn.functional import normalize, pad
 from trainables.method import Method, MethodConfig, Needs
 from trainables.samples import Inputs, Samples
 from trainables.task import Prediction, Task, Vocabulary
+
+_BATCHES_KEPT = 64
 
 
 class FeCAMConfig(MethodConfig):
@@ -59,6 +62,13 @@ class FeCAM(Method):
             "discounts": (0,),
         }.items():
             self.register_buffer(name, torch.zeros(0, *shape))
+        self._scored: dict[bytes, list[Tensor]] = {}
+        """By the digest of a batch, the columns of `_discounted` that still hold."""
+        self.register_load_state_dict_post_hook(FeCAM._forget_scores)
+
+    def _forget_scores(self, *_: object, first: int = 0) -> None:
+        """From the Gaussian `first` on."""
+        self._scored = {batch: columns[:first] for batch, columns in self._scored.items()}
 
     @classmethod
     def needs(cls, config: FeCAMConfig) -> Needs:
@@ -78,16 +88,27 @@ class FeCAM(Method):
     def drop_classes(self, samples: Samples, classes: Tensor, concepts: Tensor) -> None:
         for name, tensor in dict(self.named_buffers()).items():
             setattr(self, name, tensor[classes])
+        self._forget_scores()
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         features, squares = normalize(self._transformed(inputs), dim=1), self.scales.square()
         lengths = features.square() @ squares.T - 2 * features @ (self.means * squares).T
-        discounted = [
-            ((features - mean) @ axes.T).square_() @ discounts
-            for mean, axes, discounts in zip(self.means, self.axes, self.discounts, strict=True)
-        ]
-        distances = lengths + (self.means.square() * squares).sum(1) - torch.stack(discounted, 1)
+        distances = lengths + (self.means.square() * squares).sum(1) - self._discounted(features)
         return Prediction(distances[:, ::2] - distances[:, 1::2] if self.binary else -distances)
+
+    def _discounted(self, features: Tensor) -> Tensor:
+        """[n, G] The costly term. A run scores the same batches after every task, so old Gaussians keep it."""
+        batch = hashlib.sha256(
+            str(features.device).encode() + features.detach().cpu().numpy().tobytes()
+        ).digest()
+        known = self._scored.get(batch, [])
+        columns = known + [
+            ((features - self.means[group]) @ self.axes[group].T).square() @ self.discounts[group]
+            for group in range(len(known), len(self.means))
+        ]
+        if batch in self._scored or len(self._scored) < _BATCHES_KEPT:
+            self._scored[batch] = columns
+        return torch.stack(columns, 1)
 
     def bytes_learned(self, samples: int) -> int:
         """Each Gaussian has an axis for each of its samples, and at most d."""
@@ -111,7 +132,9 @@ class FeCAM(Method):
         basis, triangle = torch.linalg.qr(rows.T)
         values, vectors = torch.linalg.eigh((triangle * signs) @ triangle.T)
         rank, floor = len(values), added - shared
-        if (more := rank - self.axes.shape[1]) > 0:
+        more = rank - self.axes.shape[1]
+        self._forget_scores(first=0 if more > 0 else group)  # Padding changes the rounding of all.
+        if more > 0:
             self.axes, self.discounts = pad(self.axes, (0, 0, 0, more)), pad(self.discounts, (0, more))
         scale = ((variances + added) / floor).sqrt()
         mean = features.mean(0)

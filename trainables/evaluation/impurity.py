@@ -4,12 +4,16 @@ The paper fits a small network for each pair of concepts. A logit is one number,
 that too finds relations that are not monotonic, and it fits all pairs at once.
 """
 
+from typing import Any
+
 import numpy as np
 
 MOST_CONCEPTS = 1000
 """The cost grows with the square of their number."""
 _BINS = 8
 _CONCEPTS_AT_ONCE = 64
+Counts = tuple[np.ndarray, np.ndarray]
+"""[c, bins, C] How many images in each bin have each concept, and how many lack it."""
 
 
 def oracle_impurity(logits: np.ndarray, labels: np.ndarray) -> float | None:
@@ -40,23 +44,33 @@ def _binned(logits: np.ndarray) -> np.ndarray:
 
 def purity_matrix(bins: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """[C, C] The AUC with which concept i's bin tells concept j's label. A bin or label below 0 is left out."""
-    values = np.arange(bins.max() + 1)
-    targets = [np.hstack([labels[half::2] == 1, labels[half::2] == 0]).astype(np.float32) for half in (0, 1)]
-    rows = []
+    from scipy.sparse import csr_array  # Slow to import, and stored metrics do not need it.
+
+    values, rows = np.arange(bins.max() + 1), []
+    present, unknown = (
+        [csr_array(mask[half::2].T, dtype=np.float32) for half in (0, 1)]
+        for mask in (labels == 1, labels < 0)
+    )
     for start in range(0, bins.shape[1], _CONCEPTS_AT_ONCE):
         members = (bins[:, start : start + _CONCEPTS_AT_ONCE, None] == values).astype(np.float32)
-        fitted, scored = (np.tensordot(members[half::2], targets[half], (0, 0)) for half in (0, 1))
-        rows.append(_areas(fitted, scored))
+        rows.append(_areas(*(_counts(members[half::2], present[half], unknown[half]) for half in (0, 1))))
     return np.concatenate(rows)
 
 
-def _areas(fitted: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    """[c, C] From counts [c, bins, 2 C]: of the images in each bin that have each concept, then that lack it."""
-    present, absent = np.split(fitted, 2, axis=2)
+def _counts(members: np.ndarray, present: Any, unknown: Any) -> Counts:
+    """From the images' bins [n, c, bins] and two sparse masks [C, n]. The rest are absent."""
+    flat = members.reshape(len(members), -1)
+    having, open_ = ((mask @ flat).T.reshape(*members.shape[1:], -1) for mask in (present, unknown))
+    return having, members.sum(0)[..., None] - having - open_
+
+
+def _areas(fitted: Counts, scored: Counts) -> np.ndarray:
+    """[c, C] The AUC of ranking the `scored` images by their bin's rate among the `fitted` ones."""
+    present, absent = fitted
     # One more image at the overall rate keeps a bin with few images from the extremes.
     overall = present.sum(1, keepdims=True) / np.maximum((present + absent).sum(1, keepdims=True), 1)
     rates = (present + overall) / (present + absent + 1)
-    present, absent = np.split(scored, 2, axis=2)
+    present, absent = scored
     wins = (np.sign(rates[:, :, None] - rates[:, None]) + 1) / 2
     pairs = present.sum(1) * absent.sum(1)
     return np.einsum("iabj,iaj,ibj->ij", wins, present, absent) / np.where(pairs > 0, pairs, np.nan)

@@ -59,7 +59,7 @@ def _all_arms(study: Study) -> list[Picture]:
             if seeds
         ]
         if len(lines) > 1:
-            axes = line_plot(lines, "concepts corrected (%)", "accuracy", [chance(arms[lines[0].name])])
+            axes = line_plot(lines, "concepts corrected (%)", "accuracy")
             caption = "In a random order. The area under a curve is the arm's intervention area."
             figures.append(picture(axes, f"interventions{suffix}", "All arms", caption))
     return figures

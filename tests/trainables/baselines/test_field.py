@@ -209,3 +209,16 @@ def test_concil_reads_a_features_length_by_default(plans, chosen):
     features = stream.held_out("test").inputs()["pooled"]
     once, twice = (method.predict({"pooled": times * features}).logits for times in (1, 2))
     assert np.allclose(twice, once if chosen else 2 * once, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["classes", "binary"])
+def test_fecam_answers_alike_whether_or_not_it_has_scored_those_images_after_earlier_tasks(plans, kind):
+    fresh, stream = trained(plans[kind], "fecam", {})
+    inputs = stream.held_out("test").inputs()
+    used, _ = trained(plans[kind], "fecam", {}, lambda method: method.predict(inputs))
+    wanted = fresh.predict(inputs).logits
+    assert torch.equal(used.predict(inputs).logits, wanted)
+    other, _ = trained(plans[kind], "fecam", {"diagonal": 30})
+    assert not torch.equal(other.predict(inputs).logits, wanted)
+    other.load_state_dict(fresh.state_dict())
+    assert torch.equal(other.predict(inputs).logits, wanted)
