@@ -15,7 +15,7 @@ _HEADLINE = re.compile(r"(<!-- headline: .*? -->\n).*?(<!-- end of headline -->)
 
 
 def _number(value: float, digits: int = 3) -> str:
-    return f"{value:.{digits}f}".replace("-", "−")
+    return f"{value:z.{digits}f}".replace("-", "−")
 
 
 @dataclass(frozen=True)
