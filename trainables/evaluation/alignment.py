@@ -74,7 +74,9 @@ class Points:
         squares *= -2
         squares += norms
         squares += norms[:, None]
-        return np.sqrt(squares.clip(min=0, out=squares), out=squares).astype(np.float32)
+        distances = np.sqrt(squares.clip(min=0, out=squares), out=squares).astype(np.float32)
+        # Rounding would set equal vectors slightly apart, and differently on each processor.
+        return distances[np.ix_(self._first_equal, self._first_equal)]
 
 
 def homogeneity(clusters: np.ndarray, labels: np.ndarray) -> np.ndarray:
