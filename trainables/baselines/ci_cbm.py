@@ -14,6 +14,7 @@ from trainables.baselines.label_free import ProjectedBottleneck
 from trainables.parts.concept_losses import cubed_cosine
 from trainables.parts.elastic_net import ElasticNet, minimise
 from trainables.parts.replay import Budget
+from trainables.parts.scaling import floored
 from trainables.samples import Inputs, Samples, upload
 from trainables.task import Phase, Step, Task, Vocabulary
 
@@ -100,8 +101,7 @@ class CICBM(ProjectedBottleneck):
             self.counts += members.sum(0)
         examples = self._examples(task.train, self.buffer.recall(task))
         self.centre, covariance = examples.moments()
-        spread = covariance.diagonal().sqrt()
-        self.spread = spread.clamp(min=0.01 * spread.mean().item() + 1e-8)
+        self.spread = floored(covariance.diagonal().sqrt())
         examples.scores.sub_(self.centre).div_(self.spread)
         examples.shifts.div_(self.spread)
         self.class_weight, self.class_bias = minimise(

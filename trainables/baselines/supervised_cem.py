@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy, leaky_relu, linear
 
 from trainables.baselines.bottleneck import grown
 from trainables.method import Method, MethodConfig, Needs
+from trainables.parts.concept_embeddings import mixed_embeddings
 from trainables.parts.concept_losses import weighted_bce
 from trainables.parts.replay import Budget, Exemplars, replay_batches
 from trainables.parts.scaling import Standardiser
@@ -83,13 +84,13 @@ class SupervisedCEM(Method):
         pairs, concepts = self._embed(inputs)
 
         def predict(interventions: Tensor | None) -> Prediction:
-            mixed = _mixed(pairs, concepts, interventions).flatten(1)
+            mixed = mixed_embeddings(pairs, concepts, interventions).flatten(1)
             return Prediction(linear(mixed, self.class_weight, self.class_bias), concepts)
 
         return predict
 
     def concept_shares(self, inputs: Inputs, output: int, interventions: Tensor | None = None) -> Tensor:
-        mixed = _mixed(*self._embed(inputs), interventions)
+        mixed = mixed_embeddings(*self._embed(inputs), interventions)
         return (mixed * self.class_weight[output].view(mixed.shape[1:])).sum(2)
 
     def _embed(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
@@ -109,12 +110,3 @@ class SupervisedCEM(Method):
             "concepts": self.config.loss.concepts
             * weighted_bce(step.gather(prediction.concepts), labels).mean(),
         }
-
-
-def _mixed(pairs: Tensor, concepts: Tensor, interventions: Tensor | None) -> Tensor:
-    """[n, C, e] A set concept takes one of its embeddings whole."""
-    on = concepts.sigmoid()
-    if interventions is not None:
-        on = torch.where(interventions.isnan(), on, interventions)
-    active, inactive = pairs.chunk(2, dim=2)
-    return torch.lerp(inactive, active, on[..., None].to(pairs.dtype))

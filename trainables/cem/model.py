@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from trainables.parts.concept_embeddings import mixed_embeddings
 from trainables.parts.wide_linear import WideLinear
 from trainables.task import Prediction, Step
 
@@ -41,11 +42,7 @@ class ConceptEmbeddingHead(nn.Module):
 
     def forward(self, features: Tensor, interventions: Tensor | None = None) -> Prediction:
         pairs, logits = self.embed(features)
-        on = logits.sigmoid()
-        if interventions is not None:
-            on = torch.where(interventions.isnan(), on, interventions)
-        active, inactive = pairs.chunk(2, dim=2)
-        mixed = torch.lerp(inactive, active, on.unsqueeze(2).to(pairs.dtype)).flatten(1)
+        mixed = mixed_embeddings(pairs, logits, interventions).flatten(1)
         answers = self.outputs(mixed)
         return Prediction(
             answers[:, : self.tasks] if 0 < self.tasks < answers.shape[1] else answers, logits, mixed

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from trainables.parts.scaling import floored
+
 
 class DiskRows:
     """Float32 rows in a mapped temporary file, which the system keeps in memory only while there is room."""
@@ -33,5 +35,4 @@ class DiskRows:
         """Each column's mean and standard deviation. The latter has a floor, so that it can be divided by."""
         mean = torch.stack([self[rows].sum(0) for rows in self.slices()]).sum(0) / len(self)
         squares = torch.stack([(self[rows] - mean).square().sum(0) for rows in self.slices()]).sum(0)
-        spread = (squares / len(self)).sqrt()
-        return mean, spread.clamp(min=0.01 * spread.mean().item() + 1e-8)
+        return mean, floored((squares / len(self)).sqrt())

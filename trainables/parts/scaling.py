@@ -14,6 +14,11 @@ def damped_scale(spread: Tensor, damping: float) -> Tensor:
     return 1 / (spread + damping * spread.mean() + 1e-12)
 
 
+def floored(spread: Tensor) -> Tensor:
+    """[d] Standard deviations that can be divided by: none is under a hundredth of their mean."""
+    return spread.clamp(min=0.01 * spread.mean().item() + 1e-8)
+
+
 class Standardiser(nn.Module):
     """The identity, until `fit`."""
 
