@@ -1,5 +1,6 @@
 """The copies of its pretrained models that a model may carry, so that it needs no hub."""
 
+import weakref
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -25,7 +26,7 @@ class BackboneFiles:
 
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
-        self._copies: dict[str, TemporaryDirectory[str]] = {}
+        self._copies: dict[str, str] = {}
 
     def backbone(self) -> Backbone:
         card = self._saved.card
@@ -56,10 +57,11 @@ class BackboneFiles:
         """Libraries read whatever a folder holds, so they get the checked files alone."""
         if folder not in self._copies:
             copy = TemporaryDirectory(prefix="backbone-")
+            weakref.finalize(self, copy.cleanup)
             for file in _bundled(self._saved.card, folder):
                 Folder(copy.name).write(file.removeprefix(folder), self._saved.read(file))
-            self._copies[folder] = copy
-        return self._copies[folder].name
+            self._copies[folder] = copy.name
+        return self._copies[folder]
 
 
 def check_can_bundle(card: Card) -> None:

@@ -1,10 +1,11 @@
 """A final model with its backbone."""
 
 import math
-import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -193,15 +194,17 @@ class Model:
 
         if bundle:
             check_can_bundle(self.saved.card)
-        scratch = tempfile.TemporaryDirectory(prefix="model-")
-        folder = Folder(scratch.name if out is None else out)
-        with (
-            new_model_folder(folder, self.saved) as write,
-            after_update(update, self.saved, self._card_now(), self._backbone) as contents,
-        ):
-            write(with_bundle(contents, self.saved, bundle))
-        model = type(self)(read_model(folder))
-        weakref.finalize(model, scratch.cleanup)
+        with ExitStack() as scratch:
+            folder = Folder(
+                scratch.enter_context(TemporaryDirectory(prefix="model-")) if out is None else out
+            )
+            with (
+                new_model_folder(folder, self.saved) as write,
+                after_update(update, self.saved, self._card_now(), self._backbone) as contents,
+            ):
+                write(with_bundle(contents, self.saved, bundle))
+            model = type(self)(read_model(folder))
+            weakref.finalize(model, scratch.pop_all().close)
         return model
 
     def _card_now(self) -> Card:

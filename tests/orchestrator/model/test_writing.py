@@ -1,11 +1,13 @@
 """A new model folder ends up whole, or can be written again."""
 
 import errno
+import gc
 import itertools
 import multiprocessing
 import os
 import shutil
 import signal
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -115,6 +117,21 @@ def test_a_bundled_model_predicts_and_learns_without_its_backbones_folder():
     Folder("more").write("backbone/config.json", b"{}")
     with pytest.raises(UserError, match=r"backbone/config\.json is damaged"):
         load_model("more").predict("probes")
+
+
+def test_a_models_temporary_folders_go_with_it_and_warn_of_nothing(tmp_path, monkeypatch, recwarn):
+    load_model("model").save("bundled", bundle=True, teachable=True)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    model = load_model("bundled").learn("new", "concepts.json")
+    model.predict("probes")
+    with pytest.raises(UserError):
+        model.learn("no-such-folder")
+    assert len(list(scratch.glob("model-*"))) == 1 and list(scratch.glob("backbone-*"))
+    del model
+    gc.collect()
+    assert not [*scratch.glob("model-*"), *scratch.glob("backbone-*")]
+    assert not [each for each in recwarn if str(scratch) in str(each.message)]
 
 
 def test_a_bundled_model_on_object_storage(s3):

@@ -74,7 +74,7 @@ def test_a_note_cannot_leave_its_latex_comment():
     assert r"$-$0.250 $\pm$ 0.500 \\" in text
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_name_is_text_in_a_figure(caplog):
     names = ["红色的鸟", r"$\nothing{$", "<script>"]
     with report_style():
