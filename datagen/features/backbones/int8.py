@@ -9,12 +9,24 @@ from datagen.features.backbones.loading import cpu_flags
 _LARGEST = 127
 _ZERO = 128
 """The byte that stands for an input of 0. The instructions take unsigned inputs and signed weights."""
+_NUMBERS_AT_ONCE = 100_000
+"""Rounding goes over its numbers several times, so they should stay in the processor's cache."""
 
 
 def _steps(rows: Tensor) -> Tensor:
     """[n, 1] What one integer step of each row is worth."""
-    largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
-    return (largest / _LARGEST).clamp_(min=1e-30)
+    return rows.abs().amax(1, keepdim=True).div_(_LARGEST).clamp_(min=1e-30)
+
+
+def _as_bytes(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows as unsigned integers, and their steps."""
+    integers, steps = torch.empty_like(rows, dtype=torch.uint8), []
+    count = -(-_NUMBERS_AT_ONCE // rows.shape[1])
+    for block, rounded in zip(rows.split(count), integers.split(count), strict=True):
+        steps.append(_steps(block))
+        # The half makes the cast round, and the cast to bytes is much faster by way of int16.
+        rounded.copy_((block * steps[-1].reciprocal()).add_(_ZERO + 0.5).to(torch.int16))
+    return integers, torch.cat(steps)
 
 
 class Int8Linear(nn.Module):
@@ -37,10 +49,7 @@ class Int8Linear(nn.Module):
         self.register_buffer("bias", torch.zeros(len(steps)) if layer.bias is None else layer.bias.data)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rows = inputs.flatten(0, -2)
-        steps = _steps(rows)
-        # The half makes the cast round, and the cast to bytes is much faster by way of int16.
-        integers = (rows * steps.reciprocal()).add_(_ZERO + 0.5).to(torch.int16).to(torch.uint8)
+        integers, steps = _as_bytes(inputs.flatten(0, -2))
         products = self._products(integers)
         return torch.addcmul(self.bias, products, steps, out=products).unflatten(0, inputs.shape[:-1])
 

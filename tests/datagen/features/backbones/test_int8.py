@@ -18,6 +18,8 @@ def test_each_token_and_each_output_is_rounded_to_127_steps_of_its_own(vnni):
     # The weights become [127, 1] and [-0.03, 1.27], and the tokens [-254, 6] and [0, 1.27].
     wanted = torch.tensor([[[-32258 + 6 + 1, 7.62 + 7.62], [1.27 + 1, 1.6129], [1, 0]]])
     torch.testing.assert_close(Int8Linear(layer, vnni=vnni)(tokens), wanted)
+    many = Int8Linear(layer, vnni=vnni)(tokens.expand(40_000, -1, -1))  # These are rounded in several blocks.
+    torch.testing.assert_close(many, wanted.expand(40_000, -1, -1))
 
 
 def test_features_are_near_those_of_float32_and_do_not_depend_on_the_batch(tmp_path):
