@@ -22,7 +22,7 @@ Images = Sequence[Image.Image] | np.ndarray
 """Or their pixels, resized already: uint8 [n, 3, size, size]."""
 
 _ACCELERATOR_BATCH = 64
-_CPU_BATCH = {"float32": 2, "bfloat16": 8, "int8": 4}
+_CPU_BATCH = {"float32": 2, "bfloat16": 8, "int8": 8}
 """Small, so that activations stay in the processor's cache."""
 
 
@@ -108,10 +108,12 @@ class Extractor:
                 hooks.enter_context(stage.register_forward_hook(keep, prepend=True))
             scores = score(encoder.features(self.specs[:1], pixels)[0]["pooled"]).unbind()
         for output in reversed(outputs):
-            gradients = [torch.autograd.grad(one, output, retain_graph=True)[0] for one in scores]
+            # A transformer normalises each token. A few are far longer than the rest, and would fill every map.
+            sizes = output.detach().std(2, keepdim=True) if output.ndim == 3 else 1
+            gradients = [torch.autograd.grad(one, output, retain_graph=True)[0] * sizes for one in scores]
             weights = torch.cat([encoder.as_layer(gradient).grid.mean((2, 3)) for gradient in gradients])
             if weights.any():
-                grid = encoder.as_layer(output.detach()).grid[0]
+                grid = encoder.as_layer(output.detach() / sizes).grid[0]
                 return torch.einsum("kd,dhw->khw", weights, grid).relu().numpy()
         return None
 

@@ -263,6 +263,23 @@ def test_grad_cam_of_a_class_token_looks_at_an_earlier_block(names):
     assert maps.any() and not (maps[0] * maps[1]).any()
 
 
+def test_grad_cam_is_blind_to_a_tokens_length_as_the_next_block_is(names):
+    extractor = Extractor([Backbone(name=names["flava"])], "", optimise=False)
+    image, encoder = pictures(32, 1)[0][0], extractor._encoder
+    before = extractor.grad_cam(image, lambda pooled: pooled[0, :4])
+    longer = torch.ones(17, 1).index_fill(0, torch.tensor(6), 50)
+    block = encoder.model.get_submodule(encoder.stages[-2])
+    run = block.forward
+    block.forward = lambda *args, **options: lengthened(run(*args, **options), longer)
+    assert before[:, 1, 1].any()
+    after = extractor.grad_cam(image, lambda pooled: pooled[0, :4])
+    np.testing.assert_allclose(after, before, atol=1e-3 * before.max())
+
+
+def lengthened(output, factors):
+    return output * factors if isinstance(output, torch.Tensor) else (output[0] * factors, *output[1:])
+
+
 def test_loading_is_silent_and_draws_no_random_numbers(names, capfd):
     state = torch.get_rng_state()
     for key in ("basic", "flava"):
