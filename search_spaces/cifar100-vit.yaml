@@ -53,6 +53,7 @@ arms:
     space: {diagonal: [1, 3, 10]}
   ranpac:
     method: ranpac
+    search: {tasks: 1} # It has nothing to choose.
 
   # The protocol of the MC² paper: five experiences in the order of the labels, and 50 exemplars a class.
   mc2-5:
@@ -69,8 +70,8 @@ arms:
   cbm-5: &cbm-5
     <<: *five
     method: cbm
-    fixed: {loss.corrected: 0, buffer.per_class: 50}
-    space: {lr: [3e-4, 1e-3]}
+    fixed: {loss.corrected: 0, epochs: 2, buffer.per_class: 50}
+    space: {lr: [1e-3, 3e-3]}
     paper: {source: *mc2, avg_accuracy: 0.4333}
   ridge-5: {<<: [*five, *ridge], space: {alpha: [1, 10]}}
 

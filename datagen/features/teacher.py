@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from datagen.features.backbones.spec import Backbone
 from datagen.storage.data_set import SHARD_ROWS, Shard
@@ -21,11 +20,6 @@ class Teacher(BaseModel):
         "method compares no images with texts ignores it.",
     )
     images: int = Field(20, ge=1, description="How many training images of each class it sees, at most.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _read_bare_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
 
     @property
     def backbone(self) -> Backbone:

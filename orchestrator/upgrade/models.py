@@ -21,10 +21,8 @@ from trainables.saved_model.familiarity import FAMILIARITY
 from trainables.saved_model.loading import ModelFiles, read_card, unsealed
 
 _SUCCESSORS = {
-    **{
-        name: {1: 2}
-        for name in ("cbm", "concil", "fecam", "label-free-cbm", "labo", "grounded", "mc2", "mc2-plus")
-    },
+    **{name: {1: 2} for name in ("cbm", "concil", "fecam", "labo", "grounded", "mc2", "mc2-plus")},
+    "label-free-cbm": {1: 3, 2: 3},
     "objects-rules": {2: 5, 3: 5, 4: 5},
 }
 """For a method's earlier version, the one that gives its answers once this module has been at the model."""

@@ -70,7 +70,7 @@ class CICBM(ProjectedBottleneck):
     """An old class borrows the images of the nearest new one, moved to its own mean, to train the class layer."""
 
     Config = CICBMConfig
-    version = 1
+    version = 2
     only_for_learning = ("sums", "counts")
     config: CICBMConfig
     sums: Tensor

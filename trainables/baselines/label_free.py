@@ -60,7 +60,7 @@ class LabelFreeCBM(ProjectedBottleneck):
     """After each experience, the concepts are chosen and the class layer is solved afresh."""
 
     Config = LabelFreeConfig
-    version = 2
+    version = 3
     config: LabelFreeConfig
     kept: Tensor
     """[C] 1 for a concept in use. A dropped one scores 0."""

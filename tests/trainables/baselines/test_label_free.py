@@ -26,6 +26,19 @@ def test_the_elastic_net_meets_the_conditions_for_a_minimum():
     assert weight.grad[~used].abs().max() <= 0.051 and bias.grad.abs().max() < 1e-3
 
 
+def test_the_default_steps_reach_the_sparse_minimum_though_the_concepts_are_much_alike():
+    torch.manual_seed(0)
+    labels, rows = torch.arange(400) % 20, DiskRows(400, 150, torch.device("cpu"))
+    features = (torch.randn(20, 8)[labels] + 0.3 * torch.randn(400, 8)) @ torch.randn(8, 150)
+    features += 0.5 * torch.randn(400, 150) + 3 * torch.randn(400, 1)
+    rows.append(features := (features - features.mean(0)) / features.std(0))
+    weight, bias = (part.requires_grad_() for part in fit_elastic_net(rows, labels, 20, ElasticNet()))
+    (cross_entropy(features @ weight.T + bias, labels) + 3.5e-6 * weight.square().sum()).backward()
+    used, l1 = weight != 0, 6.93e-4
+    assert torch.allclose(weight.grad[used], -l1 * weight[used].sign(), atol=0.1 * l1)
+    assert weight.grad[~used].abs().max() < 1.1 * l1 and used.sum(1).max() < 25
+
+
 @pytest.mark.parametrize("validation", [True, False])
 def test_a_concept_that_fits_badly_is_dropped(tmp_path, validation):
     method, stream = untrained(named_stream(tmp_path), "label-free-cbm", {"elastic_net": {"iterations": 20}})
