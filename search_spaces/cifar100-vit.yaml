@@ -13,7 +13,7 @@ arms:
   # Concept models that store no image.
   grounded: &grounded
     method: grounded
-    fixed: {k: 5, by_phrase: 0.35}
+    fixed: {k: 5, by_phrase: 0.35, units: 3000, pairs: 20}
     space: {shrinkage: [0.03, 0.1, 0.3]}
     note: The lists of `grounded`, `cbm`, `cem` and `concil` label their classes' images. Those of CI-CBM do not.
   grounded-shuffled: {<<: *grounded, concepts.shuffle: 0, note: ""}

@@ -8,7 +8,7 @@ prompts: {concepts: "a photo of a bird with {name}."}
 
 arms:
   grounded: &grounded
-    fixed: {k: 10, by_class: 0.4, class_shrinkage: 0.1, by_phrase: 0}
+    fixed: {k: 10, by_class: 0.4, class_shrinkage: 0.1, by_phrase: 0, units: 0, pairs: 5}
   grounded-shuffled: *grounded
   ci-cbm:
     fixed: {epochs: 100, elastic_net.penalty: 2e-4} # Its authors' penalty for CUB.

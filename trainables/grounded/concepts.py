@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from trainables.grounded.sums import Labelled, LabelSums
 from trainables.parts.teacher_map import TeacherMap
@@ -30,16 +30,18 @@ class Detectors(nn.Module):
     shares: Tensor
     """[K, C] The share of a class's images that have the concept."""
 
-    def __init__(self, by_class: float, by_phrase: float = 0, teacher: TeacherMap | None = None) -> None:
+    def __init__(self, by_class: float, by_phrase: float, teacher: TeacherMap | None, units: int) -> None:
         super().__init__()
         self.by_class, self.by_phrase, self.teacher = by_class, by_phrase, teacher
+        self.units = units
         for name in ("text_mean", "directions", "offsets", "class_directions", "class_offsets", "shares"):
             self.register_buffer(name, torch.zeros(0))
 
     def phrases(self, text: Tensor) -> Tensor:
         """[phrases, d] Unit vectors among the features, without what all the vocabulary's phrases share."""
         phrases = normalize(text, dim=1) - self.text_mean
-        return normalize(phrases @ self.teacher.from_texts if self.teacher else phrases, dim=1)
+        phrases = phrases @ self.teacher.from_texts if self.teacher else phrases
+        return pad(normalize(phrases, dim=1), (0, self.units))  # A text says nothing of the random expansion.
 
     def start(self, text: Tensor, classes: int) -> None:
         """From the phrases alone."""

@@ -14,6 +14,7 @@ from datagen.common.keys import random_stream
 from trainables.grounded.classes import fit_classes
 from trainables.grounded.concepts import NOISE, Detectors
 from trainables.grounded.described import expected_means
+from trainables.grounded.expansion import Expansion
 from trainables.grounded.sums import LabelSums
 from trainables.method import Method, MethodConfig, Needs
 from trainables.parts.corrections import aligned_weights
@@ -24,7 +25,6 @@ from trainables.task import Prediction, Task, Vocabulary
 
 CERTAIN = 5.0
 """A concept that a user has set has a logit at least this far on that side of 0."""
-_PAIRS = 5
 _DOUBT = 2.0
 """More than 1 favours a described class, which would otherwise lose most of its images to learned ones."""
 
@@ -52,6 +52,18 @@ class GroundedConfig(MethodConfig):
         ge=1e-3,
         description="For `by_class`: added to each variance, as a multiple of their mean.",
     )
+    units: int = Field(
+        0,
+        ge=0,
+        le=10_000,
+        description="Also read so many random nonlinear features. Thousands pay with hundreds of images a class.",
+    )
+    pairs: int = Field(
+        5,
+        ge=1,
+        le=1000,
+        description="A class's weights are fitted on so many pairs of points around its mean.",
+    )
     penalty: float = Field(3.0, gt=0, description="Keeps a class's weights alike.")
     interventions: Literal["aligned", "replaced"] = Field(
         "aligned",
@@ -76,10 +88,9 @@ class Grounded(Method):
 
     def __init__(self, config: GroundedConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:
         super().__init__(config, shapes)
-        self.sums, self.detectors = (
-            LabelSums(shapes["pooled"][0]),
-            Detectors(config.by_class, config.by_phrase, teacher_map(shapes)),
-        )
+        self.expansion = Expansion(shapes["pooled"][0], config.units)
+        self.sums = LabelSums(self.expansion.width)
+        self.detectors = Detectors(config.by_class, config.by_phrase, teacher_map(shapes), config.units)
         self.evidence = LabelEvidence()
         self.classes: tuple[str, ...] = ()
         for name in ("table", "text", "weight", "bias"):
@@ -127,7 +138,7 @@ class Grounded(Method):
 
     def _rows(self, samples: Samples) -> tuple[Tensor, Tensor, Tensor]:
         """Their features, classes and concept labels."""
-        features = normalize(samples.inputs()["pooled"], dim=1)
+        features = self.expansion(samples.inputs()["pooled"])
         return features, torch.from_numpy(samples.labels), samples.concept_labels(self.table)
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
@@ -168,26 +179,27 @@ class Grounded(Method):
         if not self.detectors.teacher:  # Its map has done so already.
             covariance = self.sums.covariance(self.config.shrinkage)
             directions = torch.linalg.solve(covariance, directions) * self.sums.variance
-        return normalize(inputs["pooled"], dim=1) @ directions.float()
+        return self.expansion(inputs["pooled"]) @ directions.float()
 
     def _concepts(self, inputs: Inputs) -> Tensor:
-        return self.detectors(normalize(inputs["pooled"], dim=1))
+        return self.detectors(self.expansion(inputs["pooled"]))
 
     def _imagined(self, means: Tensor, misses: Tensor | None) -> tuple[Tensor, Tensor]:
         """Features and labels, drawn around each class's mean. A class's draws depend on its name alone.
 
         The mean of a class without images is a guess, so its draws also spread as the `misses` [m, d] do.
         """
+        pairs = self.config.pairs
         root = torch.linalg.cholesky(self.sums.covariance(NOISE, within_classes=True))
-        draws = [random_stream(0, "imagined", name).normal(size=(_PAIRS, len(root))) for name in self.classes]
+        draws = [random_stream(0, "imagined", name).normal(size=(pairs, len(root))) for name in self.classes]
         noise = torch.from_numpy(np.stack(draws)).to(root) @ root.T
         for row in (self.sums.counts == 0).nonzero()[:, 0].tolist():
             assert misses is not None
-            mix = random_stream(0, "guessed", self.classes[row]).normal(size=(_PAIRS, len(misses)))
+            mix = random_stream(0, "guessed", self.classes[row]).normal(size=(pairs, len(misses)))
             noise[row] += _DOUBT * torch.from_numpy(mix).to(root) @ misses / len(misses) ** 0.5
         features = means[:, None] + torch.cat([noise, -noise], 1)
         return features.flatten(0, 1).float(), torch.arange(len(means), device=root.device).repeat_interleave(
-            2 * _PAIRS
+            2 * pairs
         )
 
 

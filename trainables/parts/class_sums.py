@@ -41,7 +41,7 @@ class ClassSums(nn.Module):
         """Features [n, d] and their classes [n]."""
         features = features.double()
         members = one_hot(labels, len(self.counts)).to(features)
-        self.products += features.T @ features
+        self.products.addmm_(features.T, features)
         self.sums += members.T @ features
         self.counts += members.sum(0)
 

@@ -20,6 +20,9 @@ from tests.streams import build_job
 from tests.trainables.mc2.class_streams import trained
 from trainables.evaluation.outputs import read_snapshot
 from trainables.evaluation.scoring import score_run
+from trainables.grounded.concepts import Detectors
+from trainables.grounded.expansion import Expansion
+from trainables.grounded.sums import LabelSums
 from trainables.jobs.job import Resources
 from trainables.jobs.run_job import run_job
 from trainables.parts.selection import select_greedily
@@ -78,7 +81,7 @@ def by_name(method, stream, inputs):
     )
 
 
-@pytest.mark.parametrize("config", [{"k": 2}, {"k": None, "by_class": 0.5}])
+@pytest.mark.parametrize("config", [{"k": 2}, {"k": None, "by_class": 0.5}, {"units": 20, "pairs": 8}])
 def test_any_order_of_experiences_gives_the_model_of_training_on_all_at_once(world, config):
     joint, stream = trained(replace(world, joint=True), "grounded", config)
     inputs, groups = stream.held_out("test").inputs(), [group for task in world.tasks for group in task]
@@ -228,3 +231,21 @@ def test_the_metrics_by_a_second_route(world, tmp_path):
         if 0 < c.mean() < 1
     ]
     assert scores["curves"]["concept_auc_unseen"][1] == pytest.approx(np.mean(areas))
+
+
+def test_the_expansion_tells_a_class_that_no_direction_does():
+    """One class lies at both ends of the first axis, and the other at both ends of the second."""
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    points = np.eye(8)[labels] * rng.choice([-1, 1], (400, 1)) + rng.normal(0, 0.1, (400, 8))
+    pooled, classes = torch.from_numpy(points).float(), torch.from_numpy(labels)
+
+    def accuracy(units):
+        expansion, detectors = Expansion(8, units), Detectors(0, 0, None, units)
+        sums, text = LabelSums(expansion.width), torch.eye(8)[:2]
+        sums.make_room(2, 2)
+        sums.add_labelled(expansion(pooled[:200]), classes[:200], torch.eye(2)[classes[:200]])
+        detectors.start(text, 2)
+        detectors.fit(sums, text, 0.1)
+        return (detectors(expansion(pooled[200:])).argmax(1) == classes[200:]).float().mean()
+
+    assert accuracy(0) < 0.65 and accuracy(30) > 0.98
