@@ -288,7 +288,7 @@ class Arm(Section):
     precision: Literal["auto", "float32", "bfloat16", "int8"] = Field(
         "auto",
         description="Of the backbone, and of training on a GPU. `auto` follows the hardware. `int8` rounds a "
-        "frozen backbone's linear layers, which saves half of a transformer's time on a CPU with VNNI.",
+        "frozen backbone's linear layers, which saves half of a transformer's time on a CPU with AVX2.",
     )
     metrics: list[str] = Field(
         [], description="Your own, each as `module:function`. Adding one retrains nothing."

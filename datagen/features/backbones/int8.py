@@ -1,8 +1,8 @@
-"""A frozen model's linear layers in 8-bit integers, which a CPU with VNNI multiplies much faster than floats."""
+"""A frozen model's linear layers in 8-bit integers, which an x86 CPU multiplies much faster than floats."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
+from torch.nn.functional import linear, pad
 
 from datagen.features.backbones.loading import cpu_flags
 
@@ -32,20 +32,24 @@ def _as_bytes(rows: Tensor) -> tuple[Tensor, Tensor]:
 class Int8Linear(nn.Module):
     """Each token and each output has a step of its own, so no image depends on the others in its batch.
 
-    Without `vnni`, the same integers are multiplied as floats: the result is the same, and no time is saved.
+    Unless `native`, the same integers are multiplied as floats: the result is the same, and no time is saved.
+    A CPU without VNNI adds neighbouring products in 16 bits, and `narrow` widens the steps until those fit.
     """
 
     rounded: Tensor
-    """[outputs, inputs] The weights as floats, where there is no `vnni`."""
+    """[outputs, inputs] The weights as floats, unless `native`."""
     bias: Tensor
 
-    def __init__(self, layer: nn.Linear, *, vnni: bool) -> None:
+    def __init__(self, layer: nn.Linear, *, native: bool, narrow: bool) -> None:
         super().__init__()
         steps = _steps(layer.weight)
+        if narrow:
+            pairs = pad(layer.weight, (0, layer.in_features % 2)).unflatten(1, (-1, 2))
+            steps = steps.maximum(_steps(pairs.sum(2)))
         integers = (layer.weight / steps).round()
         self.steps, self.zeros = steps[:, 0], torch.zeros(len(steps), dtype=torch.int64)
-        self.packed = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None) if vnni else None
-        self.register_buffer("rounded", None if vnni else integers * steps)
+        self.packed = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None) if native else None
+        self.register_buffer("rounded", None if native else integers * steps)
         self.register_buffer("bias", torch.zeros(len(steps)) if layer.bias is None else layer.bias.data)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -73,13 +77,11 @@ class Int8Linear(nn.Module):
         )
 
 
-def has_vnni() -> bool:
-    return bool({"avx512_vnni", "avx_vnni"} & cpu_flags())
-
-
 def round_linear_layers(model: nn.Module, device: torch.device) -> None:
     """Replace each plain linear layer of `model` by an `Int8Linear`. All else stays in float32."""
-    vnni = device.type == "cpu" and has_vnni()
+    flags = cpu_flags() if device.type == "cpu" else set()
+    native = "avx2" in flags
+    narrow = native and not flags & {"avx512_vnni", "avx_vnni"}
     for path, layer in list(model.named_modules()):
         if type(layer) is nn.Linear:
-            model.set_submodule(path, Int8Linear(layer, vnni=vnni))
+            model.set_submodule(path, Int8Linear(layer, native=native, narrow=narrow))
