@@ -15,7 +15,7 @@ sweep: setup
 	$(BIN)/python -m orchestrator.sweep $(EXPERIMENT) $(ARGS)
 
 # The tests start hundreds of processes, each of which would compile the source if bytecode is switched off.
-test: lint docs .tools/.seaweedfs .tools/.chromium
+test: lint docs .tools/.seaweedfs .tools/.chromium .tools/.latex
 	$(BIN)/python -m compileall -q orchestrator trainables datagen
 	$(PYTEST) $(ARGS)
 
@@ -58,4 +58,8 @@ prolog:
 
 .tools/.chromium: pyproject.toml
 	bash scripts/setup.sh chromium
+	@mkdir -p .tools && touch $@
+
+.tools/.latex: pyproject.toml
+	bash scripts/setup.sh latex
 	@mkdir -p .tools && touch $@

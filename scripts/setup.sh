@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The set-up steps behind the Makefile. Each is safe to repeat, and runs under macOS's bash 3.2.
-# Usage: setup.sh python REQUIREMENT | prolog | seaweedfs | chromium
+# Usage: setup.sh python REQUIREMENT | prolog | seaweedfs | chromium | latex
 # Set PYTHON to choose the interpreter, and TORCH=cuda or TORCH=cpu to choose the build of torch.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -113,10 +113,18 @@ setup_chromium() {
             "put chromium on your PATH."
 }
 
+setup_latex() {
+    have pdflatex && kpsewhich booktabs.sty >/dev/null && return
+    apt_install texlive-latex-recommended ||
+        say "LaTeX could not be installed, so the tests that compile tables will be skipped. To run them," \
+            "put pdflatex on your PATH, with the package booktabs."
+}
+
 case "${1:-}" in
     python) setup_python "${2:-.}" ;;
     prolog) setup_prolog ;;
     seaweedfs) setup_seaweedfs ;;
     chromium) setup_chromium ;;
-    *) fail "usage: setup.sh python REQUIREMENT | prolog | seaweedfs | chromium" ;;
+    latex) setup_latex ;;
+    *) fail "usage: setup.sh python REQUIREMENT | prolog | seaweedfs | chromium | latex" ;;
 esac

@@ -132,7 +132,7 @@ class Planned:
 
     @classmethod
     def trains_by_gradient(cls, config: Any) -> bool:
-        """Whether `begin_task` gives any phase. `backbone.tune` is refused at once if not."""
+        """Whether `begin_task` gives any phase. If not, `backbone.tune` needs `tune_tasks`."""
         return overrides(cls, "begin_task")
 
     def bytes_learned(self, samples: int) -> int:

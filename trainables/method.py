@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -64,6 +64,9 @@ class Method(Remembers, SharesWork, Planned, nn.Module):
     """Its fields, each with a default, are the keys that `fixed`, `space` and `--set` take."""
     kinds: ClassVar[tuple[Kind, ...]] = ("binary", "classes")
     """What it can learn: yes-or-no tasks, classes, or both."""
+    streams: ClassVar[tuple[Literal["blurry", "one_pass"], ...]] = ()
+    """Which of `data.blurry` and `data.one_pass` it is made for. In both, a class's samples come in several
+    calls of `begin_task` and `end_task`, and its output may exist before any."""
     chunk: ClassVar[int] = 256
     """How many images `predict` takes at once."""
     learns_descriptions: ClassVar[bool] = False

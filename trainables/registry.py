@@ -27,6 +27,7 @@ BUILT_IN = {
     "finetune": "trainables.baselines.rehearsal:Finetune",
     "er": "trainables.baselines.rehearsal:ExperienceReplay",
     "der++": "trainables.baselines.rehearsal:DarkReplay",
+    "lwf": "trainables.baselines.lwf:LwF",
     "fecam": "trainables.baselines.fecam:FeCAM",
     "ranpac": "trainables.baselines.ranpac:RanPAC",
     "concil": "trainables.baselines.concil:Concil",

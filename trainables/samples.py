@@ -115,7 +115,7 @@ class Samples:
     ids: np.ndarray
     """[n] The same sample has the same id in every run on a data set."""
     tasks: np.ndarray
-    """[n] The position of each sample's task in the stream."""
+    """[n] The position in the stream of the task that each sample arrives in."""
     labels: np.ndarray
     """[n] 0 or 1 in a binary task; otherwise the class's position in `Vocabulary.outputs`."""
     concepts: np.ndarray
@@ -140,6 +140,11 @@ class Samples:
         """
         self.source.read.update(self.ids.tolist())
         return self.source.features(self.ids, views, trained)
+
+    def frozen_inputs(self, views: np.ndarray | None = None) -> Inputs:
+        """`inputs`, through any tuned blocks as they were when the task began."""
+        tail = self.source.tail
+        return replace(self, source=replace(self.source, tail=tail and tail.frozen())).inputs(views)
 
     def concept_labels(self, table: Tensor) -> Tensor:
         """[n, C] Each sample's row of `Vocabulary.table`, or its own labels where the data set has them.

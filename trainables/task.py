@@ -52,6 +52,9 @@ class Task:
     """A random stream that depends only on the run's seed, this task and the purpose that you name."""
     taught: Samples | None = None
     """The training samples of this step that the arm's teacher saw. Their `pooled` is the teacher's embedding."""
+    part: int | None = None
+    """None where each class arrives whole. With `data.blurry` it is 0, and with `data.one_pass` it counts the
+    small steps of this task."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,9 @@ class Step:
     """The reverse of `gather`: this worker's rows."""
     rng: np.random.Generator
     """The same on every worker."""
+    frozen_inputs: Callable[[], Inputs] = dict
+    """Gives `inputs` through a frozen copy of the backbone's tuned blocks, as those were when the task began. It is
+    for distillation. Where nothing is tuned, the two are equal."""
 
 
 @dataclass(frozen=True)

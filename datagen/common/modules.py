@@ -26,11 +26,28 @@ def places_of(module: str, path: list[str] | None = None) -> list[Path]:
     return places
 
 
+def file_of(module: str, root: Path) -> Path | None:
+    path = root.joinpath(*module.split("."))
+    return next((file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()), None)
+
+
+def source_files(module: str) -> dict[str, bytes]:
+    """By path, its file and those that it imports from the same folder. An installed module gives none."""
+    if is_ours(module) or not (places := places_of(module)) or "site-packages" in places[0].parts:
+        return {}
+    root, code, seen = places[0].parent, dict[str, str](), set[str]()
+    waiting = {module}
+    while waiting:  # Importing a module also runs the packages around it, and what those import.
+        collect_code(name := waiting.pop(), root, code)
+        seen.add(name)
+        waiting |= {each.rpartition(".")[0] for each in (name, *code) if "." in each} - seen
+    files = filter(None, (file_of(name, root) for name in code))
+    return {file.relative_to(root).as_posix(): file.read_bytes() for file in files}
+
+
 def collect_code(module: str, root: Path, code: dict[str, str]) -> None:
     """Put into `code` that of `module` under `root`, and of the modules that it imports from its package."""
-    path = root.joinpath(*module.split("."))
-    file = next((file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()), None)
-    if file is None or module in code or is_ours(module):
+    if (file := file_of(module, root)) is None or module in code or is_ours(module):
         return
     tree = ast.parse(file.read_bytes())
     for node in ast.walk(tree):

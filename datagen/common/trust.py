@@ -3,8 +3,9 @@
 It lies in the user's own state folder, because a cache or a run folder may be shared or come from a stranger.
 """
 
+import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
@@ -31,6 +32,24 @@ def has_run(module: str, places: Sequence[Path]) -> bool:
     with suppress(*_UNUSABLE):
         return _mark(module, places).exists()
     return False
+
+
+def note_copies_as_run(files: Mapping[str, bytes]) -> None:
+    """For the source files that a run folder keeps, by their paths. They are imported only from a private copy."""
+    with suppress(*_UNUSABLE):
+        for name, data in files.items():
+            (mark := _mark_of_copy(name, data)).parent.mkdir(parents=True, exist_ok=True)
+            mark.write_text(f"{name}\n", errors="replace")
+
+
+def copy_has_run(name: str, data: bytes) -> bool:
+    with suppress(*_UNUSABLE):
+        return _mark_of_copy(name, data).exists()
+    return False
+
+
+def _mark_of_copy(name: str, data: bytes) -> Path:
+    return state_folder() / "trusted" / hashlib.sha256(os.fsencode(name) + b"\0" + data).hexdigest()
 
 
 def _mark(module: str, places: Sequence[Path]) -> Path:

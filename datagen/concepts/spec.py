@@ -24,6 +24,8 @@ class Concepts(BaseModel):
     """For a file with a number for each class and concept: a class has those above this."""
     subset: str | list[str] | list[int] | None = Field(None, min_length=1)
     """Keep only these concepts: a list, or a text file with one a line. Numbers count CUB's attributes from 1."""
+    with_classes: bool = False
+    """Each of a data set's own concepts arrives with the first class that has it, and not at the start."""
     shuffle: int | None = Field(None, ge=0)
     """A seed with which to give every class the concepts of another, as a control."""
     model: str = Field(

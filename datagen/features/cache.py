@@ -46,7 +46,9 @@ class FeatureSet:
 
     @property
     def key(self) -> str:
-        backbone = self.backbone.model_dump(mode="json", exclude_defaults=True, exclude={"tune_rate", "crop"})
+        backbone = self.backbone.model_dump(
+            mode="json", exclude_defaults=True, exclude={*spec.TRAINING_KEYS, "crop"}
+        )
         objects = self.objects.key_parts() if self.objects else []
         squashed = ["squashed"] if self.squashes else []
         return content_key(

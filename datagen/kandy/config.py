@@ -136,6 +136,12 @@ def _named(table: Field, kind: Any) -> dict[str, Any]:
     return named
 
 
+def background_file(path: Path) -> str | None:
+    """The background knowledge that a config names, as its path from that config."""
+    name = (read_yaml(path).data or {}).get("background_knowledge")
+    return name if isinstance(name, str) and (path.parent / name).is_file() else None
+
+
 def _background(folder: Path, name: str | None) -> tuple[str | None, list[str]]:
     if name is None:
         return None, []

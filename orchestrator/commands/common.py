@@ -17,7 +17,7 @@ TrustCode = Annotated[
     bool,
     typer.Option(
         "--trust-code",
-        help="Run code that the model names, though it is new here or has changed since training.",
+        help="Run code that the model or run names, though it is new here or has changed since training.",
     ),
 ]
 

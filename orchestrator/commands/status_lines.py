@@ -58,7 +58,8 @@ def _arm(name: str, arm: ArmRecord, folder: ArmFolder) -> Iterator[str]:
     record, seeds = folder.read_search(), folder.finished_seeds()
     trials = [trial for search in record.searches for trial in search.trials]
     budget = record.budget * len(record.searches)
-    yield f"{name}: {len(trials)} of {budget or '?'} trials, {len(seeds)} of {arm.spec.seeds} seeds"
+    searched = f"the config of {arm.winner}" if arm.winner else f"{len(trials)} of {budget or '?'} trials"
+    yield f"{name}: {searched}, {len(seeds)} of {arm.spec.seeds} seeds"
     for search in record.searches:
         if best := _best_trial(search, record.mode):
             which = f" for run {search.runs[0]}" if search.runs[0] else ""

@@ -5,13 +5,16 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from datagen.common.errors import UserError
+from orchestrator.commands.common import TrustCode
 
 _STAGES = "data, features, search, final or report"
 
 
 def sweep(
     context: Context,
-    experiment: Annotated[str | None, Argument(help="A built-in name, or a YAML file.")] = None,
+    experiment: Annotated[
+        str | None, Argument(help="A built-in name, a YAML file, or a run to repeat.")
+    ] = None,
     out: Annotated[
         str | None, Option(metavar="DIR", help="The run folder. [default: runs/EXPERIMENT]")
     ] = None,
@@ -35,6 +38,9 @@ def sweep(
         ),
     ] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Final runs for each arm.")] = None,
+    first_seed: Annotated[
+        int | None, Option(metavar="N", help="The number of the first, where several sweeps share the seeds.")
+    ] = None,
     trials: Annotated[
         int | None, Option(metavar="N", help="Trials for each arm. A grid takes its first N points.")
     ] = None,
@@ -51,15 +57,16 @@ def sweep(
         str | None, Option(metavar="STAGE", help="Run this stage and the later ones again.")
     ] = None,
     evaluate_on: Annotated[
-        str,
+        str | None,
         Option(metavar="SPLIT", help="val scores validation data in place of test, for developing a method."),
-    ] = "test",
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the plan, the downloads and the disk needed.")
     ] = False,
     in_process: Annotated[
         bool, Option("--in-process", help="Run it all in this process, without Ray, on one worker.")
     ] = False,
+    trust_code: TrustCode = False,
     list_experiments: Annotated[bool, Option("--list", help="Show the built-in experiments.")] = False,
 ) -> None:
     """Go from nothing to a tested results table. The same command again resumes."""

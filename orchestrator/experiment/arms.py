@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -14,6 +14,7 @@ from datagen.common.plugins import installed
 from datagen.common.records import Config
 from datagen.features.backbones.spec import FEATURES, PIXELS
 from datagen.manifest.arrays import SUFFIXES as ARRAY_SUFFIXES
+from orchestrator.experiment.ablations import with_ablations
 from orchestrator.experiment.dotted import flatten, leaves, nest
 from orchestrator.experiment.files import Setting, find_experiment, overruled, read_lineage
 from orchestrator.experiment.layers import Draft, apply, apply_smoke, drafts_of, repeats
@@ -34,6 +35,10 @@ class CheckedArm:
     space: Space
     needs: Needs
     varied: Varied | None
+    winner: str | None = None
+    """The arm that its `from` names. That one's search then chooses the values of the keys in `space`."""
+    settings: Config = field(default_factory=dict)
+    """What was written for it in any layer, by dotted key."""
 
     @property
     def sampler(self) -> str:
@@ -41,7 +46,9 @@ class CheckedArm:
 
     @property
     def trains_by_gradient(self) -> bool:
-        return self.method.trains_by_gradient(self.method.Config.model_validate(nest(self.defaults)))
+        """Whether its method does, or its backbone is tuned before the method starts."""
+        config = self.method.Config.model_validate(nest(self.defaults))
+        return bool(self.spec.backbone.tune_tasks) or self.method.trains_by_gradient(config)
 
     def problem_with(self, config: Mapping[str, Any]) -> str | None:
         """Why the method refuses a combination of values that are each fine alone."""
@@ -76,23 +83,44 @@ def load_experiment(
         draft.note_paper(overrides)
     for sentence in overruled(overrides):
         print(sentence, file=sys.stderr)
-    arms = [arm for arm in map(check, _chosen(file.path.stem, drafts, only)) if only or not arm.spec.skip]
+    arms = _chosen(file.path.stem, with_ablations(drafts), only)
     if not arms:
         raise UserError(f"{file.path}: every arm has `skip: true`. Name one with --arm.")
     return Experiment(file.path.stem, file.description, arms)
 
 
-def _chosen(experiment: str, drafts: dict[str, Draft], only: Sequence[str]) -> list[Draft]:
-    """With each varied arm replaced by its repeats. `only` may name a repeat, or the arm for them all."""
+def _chosen(experiment: str, drafts: dict[str, Draft], only: Sequence[str]) -> list[CheckedArm]:
+    """With each varied arm replaced by its repeats. `only` may name a repeat, or the arm for them all.
+
+    An arm with `from` brings that arm along.
+    """
     repeated = {repeat.name: (name, repeat) for name, draft in drafts.items() for repeat in repeats(draft)}
-    for arm in only:
-        if arm not in drafts and arm not in repeated:
-            raise UserError(f"{experiment} has no arm {arm!r}. {suggest(arm, {**drafts, **repeated})}")
-    return [draft for name, (family, draft) in repeated.items() if not only or {name, family} & set(only)]
+    _check_known(experiment, only, {**drafts, **repeated})
+    named = [draft for name, (family, draft) in repeated.items() if not only or {name, family} & set(only)]
+    chosen = {arm.name: arm for arm in map(check, named) if only or not arm.spec.skip}
+    for ablation, winner in [(each, each.winner) for each in chosen.values() if each.winner]:
+        chosen[winner] = chosen.get(winner) or check(repeated[winner][1])
+        _check_seeds(ablation, chosen[winner])
+    return [chosen[name] for name in repeated if name in chosen]
+
+
+def _check_known(experiment: str, names: Sequence[str], known: Mapping[str, object]) -> None:
+    for name in names:
+        if name not in known:
+            raise UserError(f"{experiment} has no arm {name!r}. {suggest(name, known)}")
+
+
+def _check_seeds(ablation: CheckedArm, winner: CheckedArm) -> None:
+    if ablation.spec.seeds > winner.spec.seeds:
+        raise UserError(
+            f"The arm {ablation.name} has {ablation.spec.seeds} seeds, and {winner.name} chooses for only "
+            f"{winner.spec.seeds}. Give that one as many."
+        )
 
 
 def check(draft: Draft) -> CheckedArm:
-    values = {key: setting.value for key, setting in draft.settings.items()}
+    written = {key: setting.value for key, setting in draft.settings.items()}
+    values = dict(written)
     fixed, axes = _take_section(values, "fixed."), _take_section(values, "space.")
     if values.get("teacher.name", "") is None:  # An arm does without the teacher that the others have.
         _take_section(values, "teacher.")
@@ -118,7 +146,9 @@ def check(draft: Draft) -> CheckedArm:
     now, then = draft.protocol(), draft.published
     if changed := [f"`{key}`" for key in {**now, **then} if now.get(key) != then.get(key)]:
         spec = spec.without_paper(f"it is for another {', '.join(changed)}")
-    return CheckedArm(draft.name, spec, method, defaults, space, needs, draft.repeat_of)
+    return CheckedArm(
+        draft.name, spec, method, defaults, space, needs, draft.repeat_of, draft.winner, written
+    )
 
 
 def _origin(draft: Draft, section: str, key: str) -> str:

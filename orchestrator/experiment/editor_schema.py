@@ -32,6 +32,10 @@ def editor_schema() -> Schema:
     keys = _forms({**bare, **arm_keys, **fixed, **space})
     for model in ("backbone", "teacher"):
         keys[model] = {"anyOf": [arm_keys[f"{model}.name"], keys[model]]}
+    keys["from"] = {
+        "type": "string",
+        "description": "An arm whose settings and chosen config this one takes.",
+    }
     keys["vary"] = {
         "type": "object",
         "description": "For each key, values that each get an arm of their own.",

@@ -36,6 +36,7 @@ _PATH_KEYS = (*_FILE_KEYS, "data.curriculum", *_MODELS)
 _MAY_BE_EMPTY = ("fixed", "space", "search", "data", "vary", "options", "data.options")
 _FLAGS = {
     "seeds": "seeds",
+    "first_seed": "first_seed",
     "trials": "search.trials",
     "workers": "workers",
     "data": "data.path",
@@ -206,7 +207,7 @@ def flag_settings(**flags: Any) -> list[Setting]:
                 if not (plain := list(map(str, value))):
                     continue
                 value, plain = " ".join(plain), plain if plain[1:] else plain[0]
-            settings += override(_FLAGS[flag], plain, f"--{flag} {value}")
+            settings += override(_FLAGS[flag], plain, f"--{flag.replace('_', '-')} {value}")
     return settings
 
 

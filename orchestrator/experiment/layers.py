@@ -1,11 +1,9 @@
 """Settings laid over one another: extended files, the file, `smoke`, flags, `vary`. The last one wins."""
 
 import itertools
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from datagen.common.errors import UserError, suggest
 from datagen.common.records import Config
@@ -13,7 +11,7 @@ from datagen.files.text import what_is_wrong
 from orchestrator.experiment.dotted import leaves
 from orchestrator.experiment.files import ExperimentFile, Setting, override
 from orchestrator.experiment.schema import Arm, Data, keys_read_by
-from orchestrator.run_folder.run_json import Varied
+from orchestrator.run_folder.run_json import Varied, shown
 from trainables.method import Method
 from trainables.registry import method_class
 
@@ -41,6 +39,11 @@ class Draft:
     repeat_of: Varied | None = None
     published: Config = field(default_factory=dict)
     """The `protocol` for which the figures under `paper` were given."""
+    base: Setting | None = None
+    """Its `from`. Until `with_ablations`, such an arm only collects `changes`."""
+    changes: list[Setting] = field(default_factory=list)
+    winner: str | None = None
+    """After that, the arm that its `from` named."""
 
     def protocol(self) -> Config:
         """The keys that must be a paper's for its figure to stand beside ours. Named data may lie anywhere."""
@@ -98,6 +101,17 @@ class Draft:
             return self._take_arm_key(setting)
         return self._take_method_key(setting)
 
+    def overrule(self, setting: Setting) -> bool:
+        """For an arm with `from`: take a setting for all arms, if it names that key. It inherits any other."""
+
+        def bare(key: str) -> str:
+            return key.removeprefix("vary.").removeprefix("fixed.").removeprefix("space.")
+
+        others = [each for each in self.changes if bare(each.key) != bare(setting.key)]
+        if is_named := len(others) < len(self.changes) and not setting.key.startswith("space."):
+            self.changes = [*others, setting]
+        return is_named
+
     def _take_varied(self, setting: Setting) -> bool:
         key = setting.key.removeprefix("vary.").removeprefix("fixed.")
         if has_key := self.has(key) or self.has(f"fixed.{key}"):
@@ -141,10 +155,11 @@ def drafts_of(files: Sequence[ExperimentFile]) -> dict[str, Draft]:
         for name in {**drafts, **file.arms}:
             earlier = [] if name in drafts else inherited
             draft = drafts.setdefault(name, Draft(name, file.places.get(name, "")))
-            used |= _lay_over(draft, earlier, file)
+            draft.base = next((each for each in file.arms.get(name, []) if each.key == "from"), draft.base)
+            used |= _note_changes(draft, file) if draft.base else _lay_over(draft, earlier, file)
         unused = [setting for setting in file.shared if setting.key not in used]
         if drafts and unused:
-            raise _unknown(unused[0], drafts.values(), *_FILE_KEYS)
+            raise _unknown(unused[0], _searched(drafts.values()), *_FILE_KEYS)
         inherited += _in_order(file.shared)
     if not drafts:
         raise UserError(f"{files[-1].path}: the experiment has no `arms`. Add at least one.")
@@ -156,6 +171,13 @@ def _kept(drafts: dict[str, Draft], only: Setting) -> dict[str, Draft]:
         if name not in drafts:
             raise UserError(f"{only.origin}: no arm {name!r} is inherited. {suggest(name, drafts)}")
     return {name: draft for name, draft in drafts.items() if name in only.value}
+
+
+def _note_changes(draft: Draft, file: ExperimentFile) -> set[str]:
+    """As `_lay_over`, for an arm with `from`."""
+    used = {setting.key for setting in file.shared if draft.overrule(setting)}
+    draft.changes += [setting for setting in file.arms.get(draft.name, []) if setting.key != "from"]
+    return used
 
 
 def _lay_over(draft: Draft, earlier: Sequence[Setting], file: ExperimentFile) -> set[str]:
@@ -197,8 +219,16 @@ def apply(settings: Iterable[Setting], drafts: dict[str, Draft]) -> None:
                 hint = suggest(rest.partition(".")[0], drafts)
                 raise UserError(f"{setting.origin}: write arms.NAME.KEY with an arm's name. {hint}")
             setting, targets = replace(setting, key=rest.removeprefix(f"{name}.")), [drafts[name]]
-        if not sum(draft.take(setting) for draft in targets):
-            raise _unknown(setting, targets)
+            if drafts[name].base:
+                drafts[name].changes.append(setting)
+                continue
+        if not sum(draft.overrule(setting) if draft.base else draft.take(setting) for draft in targets):
+            raise _unknown(setting, _searched(targets))
+
+
+def _searched(drafts: Iterable[Draft]) -> list[Draft]:
+    """An arm with `from` has no keys until it is resolved."""
+    return [draft for draft in drafts if not draft.base]
 
 
 def _in_order(settings: Iterable[Setting]) -> list[Setting]:
@@ -214,6 +244,8 @@ def _in_order(settings: Iterable[Setting]) -> list[Setting]:
 
 def _unknown(setting: Setting, drafts: Iterable[Draft], *others: str) -> UserError:
     setting = replace(setting, key=setting.key.removeprefix("vary."))
+    if setting.key == "from":
+        return UserError(f"{setting.origin}: write `from` in the experiment file, among the keys of one arm.")
     if setting.key.startswith(_OPTIONS) or (setting.key.startswith("data.") and setting.key in _ARM_KEYS):
         source = next(iter(drafts)).source
         return UserError(
@@ -247,20 +279,16 @@ def repeats(draft: Draft) -> Iterator[Draft]:
         where, values = setting.origin, setting.value
         if not isinstance(values, list) or not values:
             raise UserError(f"{where}: give `vary.{key}` a list of values, such as [50, 200].")
-        if len(set(map(_shown, values))) < len(values):
+        if len(set(map(shown, values))) < len(values):
             raise UserError(f"{where}: `vary.{key}` repeats a value. Give each once.")
         if (count := count * len(values)) > MAX_ARMS:
             raise UserError(f"{where}: `vary` would make more than {MAX_ARMS:,} arms. Give fewer values.")
     for values in itertools.product(*(setting.value for setting in draft.varied.values())):
         chosen = dict(zip(draft.varied, values, strict=True))
-        name = " ".join([draft.name, *(f"{key}={_shown(value)}" for key, value in chosen.items())])
         varied = Varied(family=draft.name, values=chosen) if chosen else None
+        name = varied.name if varied else draft.name
         repeat = replace(draft, name=name, settings=dict(draft.settings), varied={}, repeat_of=varied)
         for key, value in chosen.items():
             given = draft.varied[key]
             apply(override(key, value, given.origin, given.folder), {name: repeat})
         yield repeat
-
-
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)

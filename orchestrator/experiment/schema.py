@@ -28,7 +28,9 @@ from trainables.evaluation.sheet import LOWER_IS_BETTER
 
 SIZES = {"seed", "train_size", "val_size", "test_size"}
 _ALL = {"source", "order"}
-PROTOCOL = {"first", "step", "reorder", "shots", "shots_in", "folds"}
+STREAMS = ("blurry", "one_pass")
+"""With these a class arrives in parts, which a method must be made for."""
+PROTOCOL = {"first", "step", "reorder", "shots", "shots_in", "folds", *STREAMS}
 """With `experiences` and `order`, these make a stream of stored classes. No source sees them."""
 _PHOTOS = _ALL | SIZES | PROTOCOL | {"path", "experiences", "classes", "val_fraction"}
 CONCEPT_KEYS = {"attribute_threshold", "image_concepts", "blank", "held_out"}
@@ -102,6 +104,15 @@ class Data(Section):
     folds: Annotated[int, Field(ge=2, le=100)] | None = Field(
         None,
         description="For photographs: test on each of so many parts of the training and test images in turn.",
+    )
+    blurry: float = Field(
+        0,
+        ge=0,
+        lt=1,
+        description="For photographs: the share of each class's training images that arrive in other experiences.",
+    )
+    one_pass: PositiveInt | None = Field(
+        None, description="For photographs: the method gets each image once, in steps of so many."
     )
     val_fraction: float = Field(0.1, gt=0, lt=1, description="For photographs: the share of train held out.")
     test_fraction: float = Field(
@@ -268,6 +279,11 @@ class Arm(Section):
     search: Search = Search()
     seed: NonNegativeInt = Field(0, description="The seed of the whole sweep, apart from its data.")
     seeds: PositiveInt = Field(5, le=10_000, description="How many final runs the best config gets.")
+    first_seed: NonNegativeInt = Field(
+        0,
+        le=1_000_000,
+        description="The number of the first of those. Sweeps that start at others can be joined.",
+    )
     workers: PositiveInt = Field(1, description="Data-parallel workers for each run.")
     cpus: PositiveInt = Field(1, description="Threads for each worker.")
     gpus: float | None = Field(

@@ -7,7 +7,7 @@ from datagen.storage.folder import Folder
 from orchestrator.model.model import Model
 from orchestrator.model.outside_code import admit_outside_code, check_versions
 from orchestrator.model.rules import RuleModel
-from orchestrator.run_folder.layout import RunFolder
+from orchestrator.run_folder.layout import SOURCE, RunFolder
 from orchestrator.upgrade.models import open_card, open_files
 from orchestrator.upgrade.run_folders import open_run
 from trainables.rule_book_protocol import DecidesByRules
@@ -23,7 +23,7 @@ def load_model(run: str | Path, arm: str | None = None, seed: int = 0, *, trust_
     given = Folder(run)
     folder = given if given.exists(CARD) else _final_model(given, arm, seed)
     card = open_card(folder)
-    admit_outside_code(card, [folder, given], trust_code)
+    admit_outside_code(card, [folder, given, given / SOURCE], trust_code)
     files = open_files(folder, card)
     check_versions(files.card, trust_code)
     saved = model_from(files)

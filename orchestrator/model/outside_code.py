@@ -15,7 +15,7 @@ from trainables.registry import BUILT_IN, locate_method, method_class
 from trainables.saved_model.card import Card, Code
 from trainables.saved_model.versions import todays_versions
 
-_TRUST = "--trust-code (in Python, trust_code=True)"
+TRUST = "--trust-code (in Python, trust_code=True)"
 _PARTS = {"method": "method", "features": "image features", "finder": "object finder"}
 
 
@@ -26,19 +26,24 @@ def admit_outside_code(card: Card, homes: Sequence[Folder], trusted: bool) -> No
     """
     folders = [home.local_path.resolve() for home in homes if home.is_local]
     for role, target in _outside_code(card):
-        module = target.partition(":")[0]
-        places, folder = _search(module, [Path.cwd(), *folders])
-        if not places or is_ours(module):
-            continue  # Importing a module that is nowhere gives the message.
-        is_installed = folder is None and _is_installed(places, folders)
-        if not (trusted or is_installed or module in sys.modules or has_run(module, places)):
-            whence = "came with the model" if _lies_in(places[-1], folders) else "is not installed"
-            raise UserError(
-                f"The model's {role} is {target}. {places[-1]} {whence}, and you have not run it as it is now. "
-                f"Importing it would run its author's code. Read it, and then give {_TRUST}."
-            )
-        print(f"This model imports its {role} {target} from {places[-1]}.", file=sys.stderr)
-        plugins.search_also([folder] if folder else [])
+        admit("model", role, target, folders, trusted)
+
+
+def admit(owner: str, role: str, target: str, folders: Sequence[Path], trusted: bool) -> None:
+    """One `package.module:Name` of a model or a run, which came with `folders`."""
+    module = target.partition(":")[0]
+    places, folder = _search(module, [Path.cwd(), *folders])
+    if not places or is_ours(module):
+        return  # Importing a module that is nowhere gives the message.
+    is_installed = folder is None and _is_installed(places, folders)
+    if not (trusted or is_installed or module in sys.modules or has_run(module, places)):
+        whence = f"came with the {owner}" if _lies_in(places[-1], folders) else "is not installed"
+        raise UserError(
+            f"The {owner}'s {role} is {target}. {places[-1]} {whence}, and you have not run it as it is now. "
+            f"Importing it would run its author's code. Read it, and then give {TRUST}."
+        )
+    print(f"This {owner} imports its {role} {target} from {places[-1]}.", file=sys.stderr)
+    plugins.search_also([folder] if folder else [])
 
 
 def check_versions(card: Card, trusted: bool) -> None:
@@ -52,7 +57,7 @@ def check_versions(card: Card, trusted: bool) -> None:
         if then != now and not trusted:
             raise UserError(
                 f"The code of this model's {title} has changed since it was trained. Restore that code or train "
-                f"again. To run the model with the code as it is now, give {_TRUST}."
+                f"again. To run the model with the code as it is now, give {TRUST}."
             )
 
 

@@ -88,7 +88,7 @@ class Predictor:
 
     def _refusal(self, rate: float) -> Callable[[Inputs], Tensor]:
         if not (familiarity := self._saved.familiarity()):
-            if self._card.backbone.tune:
+            if self._card.backbone.keeps_tuning:
                 check_had_old_images(self._card, "Refusing")
             raise UserError(
                 "This model cannot refuse. That needs a model of classes that reads a backbone's pooled features. "

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from datagen.common.errors import MethodError, UserError
+from orchestrator.pipeline.keeping_source import KeptSource
 from orchestrator.pipeline.options import Options
 from orchestrator.pipeline.provenance import arm_provenance, caveats, provenance
 from orchestrator.pipeline.resuming import Admission
@@ -31,7 +32,8 @@ _SAVES_A_STAGE = 5
 class Bookkeeper:
     """One thread at a time may call it."""
 
-    def __init__(self, sweep: Sweep, admission: Admission, options: Options) -> None:
+    def __init__(self, sweep: Sweep, admission: Admission, options: Options, source: KeptSource) -> None:
+        self._source = source
         self._sweep, self._admission, self._options = sweep, admission, options
         self._monitor, self._run, self._record = sweep.monitor, admission.run, admission.record
         self._today = provenance(sweep.executor.capacity)
@@ -53,6 +55,7 @@ class Bookkeeper:
         if len(shown) == len(plans):
             self._record.command = self._options.command
         self._admission.save()
+        self._source.add(self._record.experiment, self._record.description, shown)
         self._unsaved = 0
         for notice in self._admission.take_notices():
             self._monitor.say(notice)

@@ -143,6 +143,8 @@ def _add_names(result: Forecast, text: TextSet, redo: bool) -> None:
 
 
 def _add_search(result: Forecast, plan: ArmPlan, sweep: Sweep, size: Callable[[], ModelSize]) -> None:
+    if plan.arm.winner:
+        return result.add("search", f"{plan.arm.name}: none, as it takes what {plan.arm.winner} chooses")
     folder = sweep.arms[plan.arm.name]
     search = folder.read_search()
     stored = search.searches if search.key == folder.key else []

@@ -75,18 +75,30 @@ def caveats(plan: ArmPlan) -> list[str]:
     if plan.concepts and plan.concepts.shuffle is not None:
         notes.append(f"{arm.name} is a control: each class has the concepts of another.")
     notes += _given_about_objects(plan)
+    notes += _about_the_stream(plan)
+    if winner := arm.winner:
+        notes.append(f"{arm.name} has no search of its own: it takes what {winner} chose.")
+    if arm.needs.true_concepts:
+        notes.append(f"{arm.name} is trained on the true concepts.")
+    return [*notes, spec.note] if spec.note else notes
+
+
+def _about_the_stream(plan: ArmPlan) -> list[str]:
+    arm, spec, notes = plan.arm, plan.arm.spec, []
     if spec.data.flipped:
         notes.append(f"{spec.data.flipped:.0%} of the training labels are flipped.")
-    if spec.data.reorder and spec.seeds > 1:
+    if spec.data.reorder and spec.first_seed + spec.seeds > 1:
         notes.append("Each seed has its own order of classes.")
     if folds := spec.data.folds:
         notes.append(f"With {folds} folds, each seed has a run for each. ± is over all these runs.")
     if shots := spec.data.shots:
         when = " after the first experience" if spec.data.shots_in == "later" else ""
         notes.append(f"{arm.name} has at most {shots} training and validation images of a class{when}.")
-    if arm.needs.true_concepts:
-        notes.append(f"{arm.name} is trained on the true concepts.")
-    return [*notes, spec.note] if spec.note else notes
+    if share := spec.data.blurry:
+        notes.append(f"For {arm.name}, {share:.0%} of a class's training images arrive in other experiences.")
+    if size := spec.data.one_pass:
+        notes.append(f"{arm.name} gets each image once, {size} at a time, whatever its `epochs`.")
+    return notes
 
 
 def _given_about_objects(plan: ArmPlan) -> list[str]:

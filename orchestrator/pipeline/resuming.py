@@ -11,14 +11,16 @@ from typing import Any
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key
 from datagen.common.records import Config
+from datagen.features.backbones.spec import TRAINING_KEYS
 from orchestrator.plan.arm import ORDER, ArmPlan
-from orchestrator.run_folder.layout import RECORD, RESULTS, ArmFolder, RunFolder
+from orchestrator.run_folder.layout import RECORD, RESULTS, SOURCE, ArmFolder, RunFolder
 from orchestrator.run_folder.run_json import STAGES, ArmRecord, Replacing, Storage, SweepRecord
 from orchestrator.upgrade.faults import faults_of, in_words, todays_identity
 
 _OWN_FILES = {
     RECORD,
     "arms",
+    SOURCE,
     "logs",
     "status.json",
     RESULTS,
@@ -28,7 +30,7 @@ _OWN_FILES = {
 }
 _FIRST_STAGE = {
     "data.content": "data",
-    "backbone.tune_rate": "search",
+    **{f"backbone.{key}": "search" for key in TRAINING_KEYS},
     **dict.fromkeys(("backbone", "objects", "precision", "teacher"), "features"),
 }
 """The first stage that a key, or its section, changes. Any other leaves images and features alone."""
@@ -103,7 +105,7 @@ class Admission:
     def _admit(self, plan: ArmPlan, is_outdated: bool, is_under_way: bool) -> None:
         name, arms, waiting = plan.arm.name, self.record.arms, self.record.replacements
         old, begun = arms.get(name), waiting.get(name)
-        if old is None or not self.run.arm(name, old).trials.names():
+        if old is None or not self.run.arm(name, old).has_results():
             arm = arms[name] = _record_of(plan, Storage(key=plan.key, keyed=list(plan.arm.space.axes)))
         elif begun and is_under_way:
             arm = waiting[name] = _resumed(begun, plan)
@@ -224,7 +226,7 @@ def _resumed(arm: ArmRecord, plan: ArmPlan) -> ArmRecord:
 def _changed_keys(identity: Config, plan: ArmPlan) -> list[str]:
     """A key that `identity` lacks was at its default. One that the plan lacks is gone."""
     before, now = {**plan.usual, **identity}, plan.identity
-    open_ended = ("space.", "data.options.", "objects.", ORDER)
+    open_ended = ("space.", "data.options.", "objects.", "from", ORDER)
     keys = [key for key in {**before, **now} if key.startswith(open_ended) or (key in before and key in now)]
     return [key for key in keys if before.get(key) != now.get(key)]
 

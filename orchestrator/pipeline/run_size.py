@@ -18,6 +18,8 @@ _ID_AND_PREDICTION, _TRUTH = 16, 24
 _FLOAT, _HALF = 4, 2
 _USUAL_BLOCKS = 8
 """Of a backbone: between a ResNet's four stages and a ViT's twelve layers."""
+_USUAL_RANK = 256
+"""The rank at which adapters would be as large as their layers."""
 _RECORD_A_STEP = 6_000
 """Manifests, metrics and curves."""
 
@@ -51,7 +53,7 @@ def _output_bytes(plan: ArmPlan, size: ModelSize, scored_on: HeldOut) -> float:
 
 def _known_shares(plan: ArmPlan) -> list[float]:
     """After each step, the share of the last model's outputs that exist."""
-    if plan.joint or not plan.data.scenario.outputs_grow:
+    if plan.joint or plan.arm.spec.data.blurry or not plan.data.scenario.outputs_grow:
         return [1.0] * (1 if plan.joint else len(plan.tasks))
     names, known, counts = plan.data.description.groups, set[str](), []
     for task in plan.tasks:
@@ -68,5 +70,6 @@ def _exemplar_bytes(plan: ArmPlan, size: ModelSize) -> float:
 
 
 def _tuned_bytes(plan: ArmPlan) -> float:
-    blocks = plan.features.backbone.tune
-    return blocks and weight_bytes(plan.model) * min(1, blocks / _USUAL_BLOCKS)
+    backbone = plan.features.backbone
+    share = min(1, backbone.tune / _USUAL_BLOCKS) * (backbone.rank / _USUAL_RANK if backbone.adapter else 1)
+    return share and weight_bytes(plan.model) * share

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
+from datagen.common.errors import UserError
 from datagen.common.records import Config
 from datagen.manifest.in_memory import stored
 from datagen.photos.readers import holds_rows
@@ -18,8 +19,10 @@ from orchestrator.experiment.files import flag_settings, plain, read_settings
 from orchestrator.pipeline.bookkeeping import Bookkeeper
 from orchestrator.pipeline.expected_seconds import cheapest_first
 from orchestrator.pipeline.forecast import Forecast, forecast, what_was_read
+from orchestrator.pipeline.keeping_source import KeptSource
 from orchestrator.pipeline.options import Options
 from orchestrator.pipeline.progress.monitor import Monitor
+from orchestrator.pipeline.repeating import Original, is_a_run
 from orchestrator.pipeline.resuming import Admission
 from orchestrator.pipeline.schedule import Schedule
 from orchestrator.pipeline.stages import data as data_stage
@@ -45,16 +48,18 @@ def run_sweep(
     arms: Sequence[str] = (),
     overrides: Mapping[str, Any] | Sequence[str] = (),
     seeds: int | None = None,
+    first_seed: int | None = None,
     trials: int | None = None,
     workers: int | None = None,
     address: str | None = None,
     smoke: bool = False,
     until: str = "report",
     redo: str | None = None,
-    evaluate_on: str = "test",
+    evaluate_on: str | None = None,
     dry_run: bool = False,
     quiet: bool = False,
     in_process: bool = False,
+    trust_code: bool = False,
 ) -> Run | None:
     """Run `experiment`, a built-in name, a YAML file or a dict with the same keys, reusing all that has finished.
 
@@ -62,13 +67,18 @@ def run_sweep(
     `KEY=VALUE`. With `dry_run` it prints the plan and returns None. A mistake raises `UserError`.
     An exception in a method ends only its arm, and is raised as `MethodError` once the others have finished.
 
+    `experiment` may also be a run folder, which is then repeated in `out`. `evaluate_on` is by default `test`, or
+    what that run was scored on.
+
     In a dict, a method may be a class. `data` may be a torch `Dataset`, a DataFrame, a pair `(inputs, labels)`, a
     dict of arrays, or a dict of those by split.
     """
     cache_folder, monitor = Folder(cache) if cache else default_cache(), Monitor(quiet)
     if not isinstance(data, str | Path | None):
         data = stored(data, downloads_folder(cache_folder).absolute() / "given")
-    settings = flag_settings(seeds=seeds, trials=trials, workers=workers, data=data, concepts=concepts)
+    flags = {"seeds": seeds, "first_seed": first_seed, "trials": trials, "workers": workers}
+    settings = flag_settings(**flags, data=data, concepts=concepts)
+    original = _original(experiment, out, trust_code)
     options = Options(
         experiment=_with_a_source(plain(experiment), data)
         if isinstance(experiment, Mapping)
@@ -78,9 +88,9 @@ def run_sweep(
         smoke=smoke,
         until=until,
         redo=redo,
-        evaluate_on=evaluate_on,
+        evaluate_on=evaluate_on or (original.evaluated_on if original else "test"),
     )
-    loaded = _load(options)
+    loaded = _load(options, original)
     run = open_run(Folder(out) if out else default_runs() / (loaded.name + ("-smoke" if smoke else "")))
     executor = open_executor(safe_name(loaded.name), address, in_process, monitor.say)
     if dry_run:
@@ -91,15 +101,16 @@ def run_sweep(
     cache_folder.check_writable("--cache")
     with _holding(run.folder), executor:
         executor.logs = run.folder.local_path / "logs" if run.folder.is_local else None
-        admission = Admission(run, loaded.name, options.redo)
+        admission, source = Admission(run, loaded.name, options.redo), KeptSource(run, loaded.arms)
         data_stage.download(loaded.arms, cache_folder, monitor)
         sweep = _planned(loaded, options, admission, cache_folder, executor, monitor)
+        admission.notices += original.differences(sweep.plans) if original else ()
         outlook = forecast(sweep, run.folder, cache_folder, options.stages)
         outlook.check_disk({cache_folder: "--cache", run.folder: "--out"})
         gpu = any(plan.on_gpus for plan in sweep.plans)
         executor.check_nodes(gpu, run.folder, cache_folder, _model_folders(sweep.plans))
         admission.record.description = loaded.description
-        _run_stages(sweep, admission, options, outlook)
+        _run_stages(sweep, admission, options, outlook, source)
         return Run(str(run.folder), write_results(run).as_json())
 
 
@@ -113,10 +124,21 @@ def _with_a_source(experiment: Config, data: str | Path | None) -> Config:
     )
 
 
-def _load(options: Options) -> Experiment:
-    loaded = load_experiment(
-        options.experiment, smoke=options.smoke, overrides=options.settings, only=options.arms
-    )
+def _original(experiment: object, out: str | Path | None, trust_code: bool) -> Original | None:
+    if not is_a_run(experiment):
+        return None
+    if not out:
+        raise UserError(f"{experiment} is a run. To repeat it, name the new run's folder with --out.")
+    return Original(str(experiment), trust_code)
+
+
+def _load(options: Options, original: Original | None) -> Experiment:
+    if original:
+        loaded = original.experiment(options)
+    else:
+        loaded = load_experiment(
+            options.experiment, smoke=options.smoke, overrides=options.settings, only=options.arms
+        )
     for arm in loaded.arms:
         load_metrics(arm.spec.metrics)
         check_search_metric(arm.spec.search.metric)
@@ -173,8 +195,10 @@ def _model_folders(plans: Sequence[ArmPlan]) -> list[Path]:
     return [Path(name) for name in sorted(names) if Path(name).is_dir()]
 
 
-def _run_stages(sweep: Sweep, admission: Admission, options: Options, outlook: Forecast) -> None:
-    books = Bookkeeper(sweep, admission, options)
+def _run_stages(
+    sweep: Sweep, admission: Admission, options: Options, outlook: Forecast, source: KeptSource
+) -> None:
+    books = Bookkeeper(sweep, admission, options, source)
     books.save()
     sweep.monitor.folder = admission.run.folder
     try:

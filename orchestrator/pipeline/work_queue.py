@@ -10,12 +10,12 @@ from datagen.storage.filesystems import DiskFullError
 from orchestrator.engine.assignments import Assignment
 from orchestrator.pipeline.stages.context import Sweep, TrainingStage
 from orchestrator.pipeline.stages.final import FinalStage
-from orchestrator.pipeline.stages.search import SearchStage
+from orchestrator.pipeline.stages.search import search_stage
 from orchestrator.plan.arm import ArmPlan
 from trainables.jobs.job import Resources
 from trainables.jobs.progress import TaskReport
 
-_STAGES: dict[str, Callable[[ArmPlan, Sweep], TrainingStage]] = {"search": SearchStage, "final": FinalStage}
+_STAGES: dict[str, Callable[[ArmPlan, Sweep], TrainingStage]] = {"search": search_stage, "final": FinalStage}
 
 
 class StoppedError(Exception):
@@ -53,6 +53,9 @@ class WorkQueue:
         self._sweep, self._listener, self.say = sweep, listener, sweep.monitor.say
         self._stages = [stage for stage in stages if stage in _STAGES]
         self._arms: list[_Arm] = []
+        self._held: list[_Arm] = []
+        """Arms with `from`, until that arm's search has ended."""
+        self._searched: set[str] = set()
         self._is_stopped = False
         self._lock = threading.Lock()
         self.failures: dict[str, Exception] = {}
@@ -62,7 +65,11 @@ class WorkQueue:
         """Once its data and features are stored."""
         with self._lock:
             self._arms.append(arm := _Arm(plan, iter(self._stages)))
-            self._advance(arm)
+            if plan.arm.winner and self._stages:
+                self._held.append(arm)
+            else:
+                self._advance(arm)
+            self._release()
 
     def take(self, fits: Callable[[Assignment], bool]) -> Assignment | None:
         with self._lock:
@@ -95,6 +102,7 @@ class WorkQueue:
                 self._advance(arm)
                 if assignment.kind == "trial":
                     self._listener.trial_ended(arm.plan)
+            self._release()
 
     def stop(self) -> None:
         self._is_stopped = True
@@ -120,6 +128,17 @@ class WorkQueue:
     def _arm_of(self, assignment: Assignment) -> _Arm:
         return next(arm for arm in self._arms if assignment in arm.running)
 
+    def _release(self) -> None:
+        for arm in [arm for arm in self._held if arm.plan.arm.winner in {*self._searched, *self.failures}]:
+            self._held.remove(arm)
+            if (winner := arm.plan.arm.winner) in self._searched:
+                self._advance(arm)
+            else:
+                arm.stage = next(arm.stages)
+                self._fail(
+                    arm, UserError(f"{arm.plan.arm.name} takes its config from {winner}, which has failed.")
+                )
+
     def _advance(self, arm: _Arm) -> None:
         """Collect the arm's new assignments, going on to its next stage whenever one has none left."""
         monitor, name = self._sweep.monitor, arm.plan.arm.name
@@ -131,6 +150,7 @@ class WorkQueue:
                     return self._fail(arm, failure)
                 if arm.waiting or arm.running:
                     return None
+                self._searched.add(name)
                 self._listener.stage_ended(arm.plan, arm.stage, arm.worked, monitor.finish(arm.stage, name))
             if (stage := next(arm.stages, None)) is None:
                 arm.work = None

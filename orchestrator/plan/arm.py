@@ -59,6 +59,7 @@ class ArmPlan:
     """Whether its frozen models run on GPUs. Its training may need none."""
     teacher: "ArmPlan | None" = None
     """The same arm with the teacher as its backbone, which is how the feature stage sees it."""
+    backbone_parameters: int | None = None
 
     @property
     def embedders(self) -> list["ArmPlan"]:
@@ -118,6 +119,8 @@ class ArmPlan:
             "method": without_version(spec.method),
             "setting": spec.setting,
             "seed": spec.seed,
+            "first_seed": spec.first_seed,
+            **({"from": arm.winner} if arm.winner else {}),
             **flatten({"data": spec.data.model_dump(mode="json", exclude=_NAMED_BY_CONTENT)}),
             "data.content": self.data.key,
             **self._order_identity(),
@@ -196,6 +199,8 @@ class ArmPlan:
             spec=ArmSettings.model_validate(arm.spec.model_dump(mode="json")),
             space=arm.space.describe(),
             varied=arm.varied,
+            winner=arm.winner,
+            backbone_parameters=self.backbone_parameters,
             kind=description.kind,
             tasks=[[titles[group] for group in groups] for groups in self.tasks],
             true_concepts=description.concepts,
@@ -211,6 +216,10 @@ class ArmPlan:
     def final_runs(self) -> int:
         """Each seed runs on each fold."""
         return self.arm.spec.seeds * (self.arm.spec.data.folds or 1)
+
+    @property
+    def first_run(self) -> int:
+        return self.arm.spec.first_seed * (self.arm.spec.data.folds or 1)
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -251,6 +260,8 @@ class ArmPlan:
             teacher=self.teacher.features if self.teacher else None,
             prompts=self.arm.spec.prompts,
             flipped=(data.flipped, data.seed),
+            blurry=(data.blurry, data.seed),
+            one_pass=data.one_pass,
             shots=Shots(data.shots, int(data.shots_in == "later"), (data.seed, seed)) if data.shots else None,
             left_out=ids_of(copies.left_out),
             tested_copies=ids_of(copies.tested),

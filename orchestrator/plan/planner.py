@@ -12,7 +12,7 @@ from datagen.common.keys import content_key
 from datagen.common.records import Json
 from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef, resolve
-from datagen.features.backbones.spec import FEATURES, PIXELS, Backbone, Shapes
+from datagen.features.backbones.spec import FEATURES, NO_MODEL, PIXELS, Backbone, Shapes
 from datagen.features.cache import FeatureSet
 from datagen.features.objects.spec import Objects, PinnedObjects, Role
 from datagen.features.text_encoders import text_width
@@ -22,7 +22,7 @@ from datagen.storage.folder import Folder
 from orchestrator.engine.executor import Executor
 from orchestrator.experiment.arms import CheckedArm, Experiment
 from orchestrator.experiment.dotted import nest
-from orchestrator.experiment.schema import SIZES
+from orchestrator.experiment.schema import SIZES, STREAMS
 from orchestrator.plan.arm import ArmPlan
 from orchestrator.plan.data_set import DataSet, source_of
 from orchestrator.plan.given_features import check_one_space, fitted_to, given_inputs
@@ -32,6 +32,8 @@ from orchestrator.plan.vocabulary import ConceptSource, TextSet, concept_source
 from orchestrator.run_folder.layout import downloads_folder
 from trainables.abilities import NamesOutputs
 from trainables.jobs.job import Resources
+from trainables.registry import BUILT_IN, method_class
+from trainables.training.loop import WITHOUT_GRADIENTS
 from trainables.training.scenarios import SCENARIOS
 
 _SMALL_HEAD_GPUS = 0.25
@@ -83,6 +85,7 @@ def plan_arms(
         if objects:
             shapes = _object_shapes(arm.name, objects, shapes, cache_folder, resolve_once)
         _check_fit(arm, data, shapes)
+        _check_stream(arm)
         arm = _with_a_fitting_paper(arm, data)
         squashes = preprocessing.squashed and not (objects or data.description.is_square)
         features = FeatureSet(
@@ -104,10 +107,25 @@ def plan_arms(
             experiment.name, arm, data, tasks, *inputs, resources, concepts, text, object_models, on_gpus
         )
 
-    plans = [_taught(plan(arm)) for arm in experiment.arms]
+    plans = [_counted(_taught(plan(arm))) for arm in experiment.arms]
     for each in plans:
         _check_folds(each)
     return plans
+
+
+def _counted(plan: ArmPlan) -> ArmPlan:
+    """With the size of its backbone. That of the models behind an object finder is not known."""
+    backbone, revision = plan.features.backbone, plan.model.revision
+
+    def find() -> int:
+        from datagen.features.backbones.extractor import parameter_count
+
+        return parameter_count(backbone, revision)
+
+    if plan.object_models or backbone.name in NO_MODEL:
+        return replace(plan, backbone_parameters=None if plan.object_models else 0)
+    key = content_key("parameters", backbone.size, revision)
+    return replace(plan, backbone_parameters=_remembered(plan.features.cache, key, find))
 
 
 def _taught(plan: ArmPlan) -> ArmPlan:
@@ -189,7 +207,9 @@ def _with_its_cut(arm: CheckedArm, resolve: Callable[[str], ModelRef], cache_fol
     after, first = _remembered(
         cache_folder, content_key("cut", backbone.tune, backbone.tune_after, revision), find
     )
-    note = f"{arm.spec.note} {arm.name} tunes its backbone from {first} on.".strip()
+    what = "adapters in its backbone" if backbone.adapter else "its backbone"
+    when = "" if backbone.keeps_tuning else ", on the first task alone"
+    note = f"{arm.spec.note} {arm.name} tunes {what} from {first} on{when}.".strip()
     changes = {"backbone": backbone.model_copy(update={"tune_after": after}), "note": note}
     return replace(arm, spec=arm.spec.model_copy(update=changes))
 
@@ -203,7 +223,7 @@ def _inputs_of(backbone: Backbone, model: ModelRef, cache_folder: Folder) -> tup
         preprocessing = asdict(preprocessing_of(backbone, model.revision))
         return {"shapes": output_shapes(backbone, model.revision), "preprocessing": preprocessing}
 
-    settings = backbone.model_dump(mode="json", exclude_defaults=True, exclude={"tune_rate"})
+    settings = backbone.model_dump(mode="json", exclude_defaults=True, exclude=backbones.TRAINING_KEYS)
     found = _remembered(
         cache_folder, content_key("inputs", backbones.VERSION, settings, model.revision), find
     )
@@ -279,7 +299,7 @@ def _check_can_tune(arm: CheckedArm, start: str) -> None:
     if arm.spec.objects or "pixels" in arm.needs.inputs:
         raise UserError(f"{start} does not read a backbone's features of the image. Remove `backbone.tune`.")
     if not arm.trains_by_gradient:
-        raise UserError(f"{start} trains nothing by gradient. Remove `backbone.tune`.")
+        raise UserError(f"{start} trains nothing by gradient. {WITHOUT_GRADIENTS}")
 
 
 def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
@@ -311,6 +331,21 @@ def _check_fit(arm: CheckedArm, data: DataSet, shapes: Shapes) -> None:
         )
         raise UserError(
             f"{start} is given true concepts, and this data set has none. Leave the arm out.{other}"
+        )
+
+
+def _check_stream(arm: CheckedArm) -> None:
+    for key in STREAMS:
+        if getattr(arm.spec.data, key) and key not in arm.method.streams:
+            able = ", ".join(name for name in BUILT_IN if key in method_class(name).streams)
+            raise UserError(
+                f"The arm {arm.name} has `data.{key}`, and {arm.spec.method} takes each class at once. Remove the "
+                f"key, or use one of {able}. A method of your own names the key in its `streams`."
+            )
+    if arm.spec.data.one_pass and arm.spec.backbone.tune_tasks:
+        raise UserError(
+            f"The arm {arm.name} has `data.one_pass`, and `backbone.tune_tasks` would see the first experience "
+            "again. Remove one of the keys."
         )
 
 

@@ -18,11 +18,12 @@ class SearchPlan:
 
 def searches_of(plan: ArmPlan, runs: int, trials: int) -> list[SearchPlan]:
     """The first is that of the first run. With one trial there is no choice, so one search serves all."""
+    numbers = range(plan.first_run, plan.first_run + runs)
     if trials == 1:
-        return [SearchPlan(tuple(range(runs)), "")]
+        return [SearchPlan(tuple(numbers), "")]
     usual, folds = _early_data(plan, 0, None), plan.arm.spec.data.folds
     by_data: dict[str, list[int]] = {}
-    for run in range(runs):
+    for run in numbers:
         seed, fold = divmod(run, folds) if folds else (run, None)
         by_data.setdefault(_early_data(plan, seed, fold), []).append(run)
     return [SearchPlan(tuple(sharing), "" if key == usual else key) for key, sharing in by_data.items()]

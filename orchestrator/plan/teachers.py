@@ -15,7 +15,7 @@ def with_its_teacher(arm: CheckedArm, data: Description) -> CheckedArm:
     obstacles = {
         f"its method, {spec.method}, takes none": not arm.needs.takes_teacher,
         f"{spec.data.path} holds feature vectors, and no images to show it": data.features,
-        "`backbone.tune` would move the features that are mapped": spec.backbone.tune,
+        "`backbone.tune` would move the features that are mapped": spec.backbone.keeps_tuning,
         "`data.shots` may keep none of the images that it sees": spec.data.shots,
     }
     for obstacle in (obstacle for obstacle, is_there in obstacles.items() if is_there):

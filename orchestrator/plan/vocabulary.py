@@ -173,7 +173,7 @@ def concept_source(
             f"{spec.file or 'The data set'} has {count:,} concepts, and the limit is {MAX_CONCEPTS:,}. "
             "Shorten the lists, or choose among them with `concepts.subset`."
         )
-    return ConceptSource(lists, tuple(upfront), spec.shuffle)
+    return ConceptSource(lists, () if spec.with_classes else tuple(upfront), spec.shuffle)
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,13 @@ from datagen.storage.result import DamagedResultError, Result
 from orchestrator.report.results.collecting import collect_results, write_results
 from orchestrator.report.results.own_metrics import add_metrics
 from orchestrator.report.results.study import Study, study_of
+from orchestrator.report.tables.paper_table import TableOptions, chosen_groups
 from orchestrator.run_folder.layout import RECORD, default_runs
 from orchestrator.upgrade.run_folders import open_run
 
 PAGE = "report.html"
 _MANIFEST = ".report.json"
-VERSION = 7
+VERSION = 8
 """Raise this when the same results are drawn differently: stored reports are then written again."""
 
 
@@ -42,6 +43,20 @@ def report_runs(
         study = study_of([(run, collect_results(run, keep_scores=in_place)) for run in runs])
     write_report(study, folder)
     return study, folder
+
+
+def curves_figure(study: Study, options: TableOptions) -> bytes:
+    """The PDF of `report --figure`."""
+    from orchestrator.report.figures.canvas import report_style
+    from orchestrator.report.sections.curves import accuracy_curves
+
+    groups, labels = chosen_groups(study, options)
+    if not groups:
+        raise UserError(
+            "None of these arms has a final run yet, so there is no figure. Let the sweep finish."
+        )
+    with report_style():
+        return accuracy_curves(study, groups, labels).pdf
 
 
 def write_report(study: Study, folder: Folder, *, force: bool = False) -> bool:

@@ -35,6 +35,7 @@ _SECTIONS = {
     "Along the stream": stream.along_the_stream,
     "Concept drift": stream.drift,
     "Correlations": concepts.correlations,
+    "Costs": scores.costs,
     "Search": hyperparameters.search,
     "Reproduce": reproduction.reproduction,
 }

@@ -5,6 +5,7 @@
     arms/<arm>/final.json          which folder holds each seed, and its config
     arms/<arm>/trials/<key>/       one result for each trial and seed
     arms/<arm>/seeds/<seed>-<key>/ one result for each final run: outputs, model and checkpoints
+    source/                        the resolved experiment and the user's files, from which the run repeats
     results.json, trials.parquet   derived from the above; replaced results move to history/
 
 The JSON files name the folders, so a run opens without working out any key again. An arm's entry names its JSON
@@ -30,6 +31,7 @@ from trainables.evaluation.run_record import run_record
 
 RECORD = "run.json"
 RESULTS = "results.json"
+SOURCE = "source"
 
 _Record = TypeVar("_Record", bound=Record)
 
@@ -68,6 +70,9 @@ class ArmFolder:
     def final_key(self, config: Config, scored_on: str) -> str:
         return content_key(self.key, {key: config[key] for key in self._keyed}, scored_on, *self._retake)
 
+    def has_results(self) -> bool:
+        return bool(self.trials.names() or self.seeds.names())
+
     def read_search(self) -> SearchRecord:
         return (
             _read(self.folder, self.search_file, SearchRecord, self._upgrades.search_json) or SearchRecord()
@@ -85,8 +90,9 @@ class ArmFolder:
 
     def seed_results(self) -> dict[int, Result]:
         """Where the final runs of the current best config are, or will be."""
-        names = final.seeds if (final := self.read_final()) else []
-        return {seed: Result(self.seeds / name) for seed, name in enumerate(names)}
+        if not (final := self.read_final()):
+            return {}
+        return {seed: Result(self.seeds / name) for seed, name in enumerate(final.seeds, final.first_run)}
 
     def finished_seeds(self) -> dict[int, Result]:
         return {seed: result for seed, result in self.seed_results().items() if result.is_complete()}

@@ -91,6 +91,12 @@ class SearchResults(Record):
     """`search.metric`, where that is set."""
     mode: Mode | None = None
     """Whether its lowest or its highest value wins."""
+    budget: int | None = None
+    """The runs of each search: its trials times `search.seeds`. With `from`, those of that arm."""
+    winner: str | None = None
+    """The arm that `from` names."""
+    first_run: int = 0
+    """The number of the first final run."""
 
 
 class ArmResults(Record):
@@ -121,6 +127,10 @@ class ArmResults(Record):
     """`data.shots`, where that is set."""
     folds: int | None = None
     """`data.folds`, where that is set."""
+    blurry: float | None = None
+    """`data.blurry`, where that is set."""
+    one_pass: int | None = None
+    """`data.one_pass`, where that is set."""
     shows_validation: bool | None = None
     """`show_validation`, where that is set."""
     evaluated_on: HeldOut | None
@@ -135,6 +145,10 @@ class ArmResults(Record):
     """The final runs that completed."""
     failed_seeds: list[FailedSeed]
     """Those that diverged."""
+    training_seconds: dict[int, float] = {}
+    """By final run, the time in which it learned. It leaves out features, scoring and checkpoints."""
+    backbone_parameters: int | None = None
+    """How many its pretrained backbone has."""
     summary: dict[str, Summary]
     """By metric."""
     intervals: dict[str, tuple[float, float]]
@@ -161,7 +175,9 @@ class ArmResults(Record):
     @property
     def searches(self) -> list[OneSearch]:
         """The first is that of the first final run."""
-        first = OneSearch(runs=[0], trials=self.search.trials, best_config=self.best_config)
+        first = OneSearch(
+            runs=[self.search.first_run], trials=self.search.trials, best_config=self.best_config
+        )
         return [first, *self.search.others]
 
     @property

@@ -1,5 +1,6 @@
 """The record in `run.json`: what each arm is, what it ran with, and where its results lie."""
 
+import json
 from typing import Any, Literal
 
 from pydantic import ConfigDict
@@ -28,6 +29,8 @@ class DataSettings(_Section):
     source: str
     shots: int | None
     folds: int | None
+    blurry: float = 0
+    one_pass: int | None = None
 
 
 class ConceptSettings(_Section):
@@ -36,6 +39,7 @@ class ConceptSettings(_Section):
 
 class SearchSettings(_Section):
     tasks: int | None
+    seeds: int = 1
 
 
 class Published(_Section):
@@ -52,6 +56,7 @@ class ArmSettings(_Section):
     method: str
     setting: Literal["continual", "joint"]
     seeds: int
+    first_seed: int = 0
     backbone: BackboneSettings
     objects: Config | None
     data: DataSettings
@@ -86,6 +91,15 @@ class Varied(Record):
     values: Config
     """This repeat's value of each varied key."""
 
+    @property
+    def name(self) -> str:
+        return " ".join([self.family, *(f"{key}={shown(value)}" for key, value in self.values.items())])
+
+
+def shown(value: Any) -> str:
+    """A varied value, as it stands in an arm's name."""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
+
 
 class CodeVersions(Record):
     """All that changes an arm's numbers, and that a user does not set. A user's own code stands as a hash."""
@@ -115,6 +129,10 @@ class ArmDescription(Record):
     """For each searched key, its choices or its range."""
     varied: Varied | None
     """Its place among the repeats of an arm with `vary`."""
+    winner: str | None = None
+    """The arm that its `from` names."""
+    backbone_parameters: int | None = None
+    """How many its pretrained backbone has."""
     kind: Kind
     """What the data holds."""
     tasks: list[list[str]]

@@ -59,6 +59,7 @@ class SearchRecord(Record):
     """The trials of each search."""
     runs: int = 0
     """How many final runs the searches choose for."""
+    first_run: int = 0
     finished: bool = False
     tasks: int = 0
     trials: list[TrialRecord] = []
@@ -70,14 +71,17 @@ class SearchRecord(Record):
 
     @property
     def searches(self) -> list[OneSearch]:
-        return [OneSearch(runs=[0], trials=self.trials, best_config=self.best_config), *self.others]
+        return [
+            OneSearch(runs=[self.first_run], trials=self.trials, best_config=self.best_config),
+            *self.others,
+        ]
 
     def chosen_configs(self, runs: int) -> list[Config]:
         """That of each final run, or none without a best config."""
         if self.best_config is None:
             return []
         by_run = {run: other.best_config for other in self.others for run in other.runs}
-        return [by_run.get(run) or self.best_config for run in range(runs)]
+        return [by_run.get(run) or self.best_config for run in range(self.first_run, self.first_run + runs)]
 
 
 class FinalRecord(Record):
@@ -92,3 +96,5 @@ class FinalRecord(Record):
     scored_on: HeldOut
     seeds: list[str]
     """The names of their folders."""
+    first_run: int = 0
+    """The number of the first."""

@@ -76,6 +76,7 @@ class CBM(Bottleneck):
 
     Config = CBMConfig
     version = 2
+    streams = ("blurry", "one_pass")
     config: CBMConfig
     centre: Tensor
     spread: Tensor
@@ -107,7 +108,7 @@ class CBM(Bottleneck):
             self.gaussians.sums.grow(classes)
 
     def begin_task(self, task: Task) -> list[Phase]:
-        if task.index == 0:
+        if task.index == 0 and not task.part:
             self._measure(task.train)
         by_class = class_labels(task.train + self.buffer.recall(task), self.table)
         if self.config.training == "joint":

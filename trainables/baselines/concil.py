@@ -33,6 +33,7 @@ class Concil(Method):
     version = 2
     kinds = ("classes",)
     only_for_learning = ("to_concepts", "to_classes", "partly_labelled")
+    streams = ("blurry", "one_pass")
     config: ConcilConfig
     table: Tensor
     feature_expansion: Tensor

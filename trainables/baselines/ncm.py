@@ -22,6 +22,7 @@ class NearestClassMean(Method):
     Config = NCMConfig
     version = 1
     kinds = ("classes",)
+    streams = ("blurry", "one_pass")
     config: NCMConfig
     sums: Tensor
     """[K, d]"""
@@ -48,7 +49,11 @@ class NearestClassMean(Method):
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         means = self._scaled(self.sums / self.counts.clamp(min=1)[:, None])
-        return Prediction(self._scaled(inputs["pooled"]) @ means.T - means.square().sum(1) / 2)
+        logits = self._scaled(inputs["pooled"]) @ means.T - means.square().sum(1) / 2
+        is_to_come = (
+            self.counts == 0
+        ) & self.counts.any()  # A blurry stream has every output from the start.
+        return Prediction(torch.where(is_to_come, logits.amin(1, keepdim=True) - 1, logits))
 
     def _scaled(self, vectors: Tensor) -> Tensor:
         return normalize(vectors, dim=1) if self.config.normalise else vectors

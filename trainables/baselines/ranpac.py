@@ -31,6 +31,7 @@ class RanPAC(Method):
     Config = RanPACConfig
     version = 1
     only_for_learning = ("ridge",)
+    streams = ("blurry",)  # One small step has too few samples to choose the penalty on.
     config: RanPACConfig
     projection: Tensor
     """[d, units]"""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -47,6 +47,7 @@ class Finetune(Method):
 
     Config: ClassVar[type[MethodConfig]] = FinetuneConfig
     version = 1
+    streams: ClassVar[tuple[Literal["blurry", "one_pass"], ...]] = ("blurry", "one_pass")
     config: FinetuneConfig
 
     def __init__(self, config: FinetuneConfig, shapes: Mapping[str, tuple[int, ...]]) -> None:

@@ -31,6 +31,7 @@ class Ridge(Method):
     Config = RidgeConfig
     version = 1
     only_for_learning = ("statistics",)
+    streams = ("blurry", "one_pass")
     config: RidgeConfig
     weight: Tensor
     bias: Tensor

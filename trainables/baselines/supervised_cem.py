@@ -42,6 +42,7 @@ class SupervisedCEM(Method):
     Config = SupervisedCEMConfig
     version = 1
     kinds = ("classes",)
+    streams = ("blurry", "one_pass")
     config: SupervisedCEMConfig
     table: Tensor
 
@@ -69,7 +70,7 @@ class SupervisedCEM(Method):
         self.class_bias = nn.Parameter(grown(self.class_bias, torch.zeros(classes)))
 
     def begin_task(self, task: Task) -> list[Phase]:
-        if task.index == 0:
+        if task.index == 0 and not task.part:
             self.standardiser.fit((chunk.inputs()["pooled"] for chunk in task.train.chunks()), _DAMPING)
         batches = partial(replay_batches, task.train, self.buffer.recall(task), self.config.batch_size)
         return [Phase(self.parameters(), self.config.epochs, self.config.lr, batches, self._loss)]

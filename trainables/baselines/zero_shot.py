@@ -27,6 +27,7 @@ class ZeroShot(Method):
     version = 1
     kinds = ("classes",)
     learns_descriptions = True
+    streams = ("blurry", "one_pass")
     config: ZeroShotConfig
     texts: Tensor
     """[K, d] Of unit length."""

@@ -74,6 +74,9 @@ class Answers:
             by_class = 1 / np.bincount(self.labels)[self.labels]
             found["last_accuracy"] = is_last * np.full(len(by_sample), 1 / len(by_sample))
             found["balanced_accuracy"] = is_last * by_class / by_class.sum()
+            for metric, rows in (("base_accuracy", self.tasks == 0), ("novel_accuracy", self.tasks > 0)):
+                if self.tasks.any():
+                    found[metric] = is_last * rows / rows.sum()
             if steps == self.tasks.max() + 1:
                 found["avg_incremental_accuracy"] = seen / seen.sum(1, keepdims=True) / steps
         return found

@@ -24,6 +24,7 @@ from trainables.evaluation.sheet import (
 METRICS = ("concept_auc", "concept_forgetting", "concept_auc_unseen", "oracle_impurity")
 _NONE_SHARED = Undefined("no known concept is both present and absent among the classes not yet seen")
 _NONE_TO_COME = Undefined("fewer than two classes come after the first half of the experiences")
+_NONE_UNSEEN = Undefined("in a blurry stream, every class may have been seen from the start")
 _ALL_ALIKE = Undefined("no concept varies within a class")
 _TOO_COSTLY = "choosing so many for each class would cost more than the training"
 _NOT_STORED = Undefined("the run did not store this; the same sweep again adds it")
@@ -70,7 +71,11 @@ def score_meaning(
     sheet.put("intervention_auc", _intervention_area(record.interventions))
     per_class = record.concepts_per_class
     sheet.put("concepts_per_class", _NOT_STORED if per_class is None else per_class)
-    if snapshot_file("described") in result.files():
+    if record.blurry:
+        for name in ("concept_auc_unseen", "concept_auc_unseen" + UNTRAINED, "described_accuracy"):
+            sheet.put(name, _NONE_UNSEEN)
+            sheet.curves.pop(name, None)
+    elif snapshot_file("described") in result.files():
         described = read_snapshot(result, "described")["scored"]
         labels = scored["labels"][np.isin(scored["ids"], described["ids"])]
         sheet.put("described_accuracy", float(np.mean(described["predictions"] == labels)))

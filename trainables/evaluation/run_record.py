@@ -25,7 +25,9 @@ class RunRecord(Record):
     loss_terms: dict[str, dict[str, list[float | None]]] = {}
     """By the number of the task and the name of the term, each epoch's mean."""
     seconds: float = 0.0
-    """Its training time."""
+    """Its time, with scoring."""
+    training_seconds: float | None = None
+    """The part of that in which it learned."""
     files: dict[str, FileEntry] | None = None
     """In a checkpoint, the size and checksum of each file that the run has stored so far."""
 
@@ -52,6 +54,15 @@ class InterventionCurves(Record):
     """The same for whole attributes, where concepts are named `attribute: value`."""
 
 
+class ParameterCounts(Record):
+    """The numbers that a model predicts with."""
+
+    trained: int
+    """Those in the tensors that learning has changed."""
+    added: int
+    """All that it has beside the pretrained backbone."""
+
+
 class FinalRunRecord(RunRecord):
     """The record of a final run. That of a trial has the keys up to `files`."""
 
@@ -67,6 +78,12 @@ class FinalRunRecord(RunRecord):
     """With folds, which one it was tested on."""
     refused: list[int] | None = None
     """The ids of the scored images that its object finder refused."""
+    blurry: bool | None = None
+    """Set if its classes' images also arrived in other experiences."""
+    few_shot: bool | None = None
+    """Set if the experiences after the first had only a few images a class."""
+    parameters: ParameterCounts | None = None
+    """Without those of the pretrained backbone that stayed frozen."""
     held_out: list[list[str]] = []
     """The combinations of concepts that training never showed."""
     memory: list[SamplesKept] = []

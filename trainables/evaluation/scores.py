@@ -1,7 +1,7 @@
 """The record of one final run's scores."""
 
 from datagen.common.records import Record
-from trainables.evaluation.run_record import InterventionCurves
+from trainables.evaluation.run_record import InterventionCurves, ParameterCounts
 from trainables.explanations import RuleSummary
 
 
@@ -108,6 +108,8 @@ class Scores(Details, _Metrics):
     """With folds, which one it was tested on."""
     refused: list[int] | None = None
     """The ids of any images that its object finder refused, which no score includes."""
+    parameters: ParameterCounts | None = None
+    """How many numbers it predicts with."""
     memory: KeptMemory
     """What it kept between tasks."""
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from statistics import harmonic_mean
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -58,6 +59,7 @@ def score_run(result: Result) -> ScoredRun:
         sheet.put("balanced_accuracy", float(answers.terms(scenario)["balanced_accuracy"][0].sum()))
         sheet.details.chance_curve_by_image = answers.chance_by_image(scenario)
     sheet.details.chance, sheet.details.chance_curve = answers.chance(scenario)
+    _score_few_shot(sheet, answers, bool(record.few_shot))
     score_calibration(sheet, last, truth, scenario)
     if record.kind == "classes":
         _score_task_incremental(sheet, last["scored"], scored)
@@ -84,9 +86,22 @@ def score_run(result: Result) -> ScoredRun:
         interventions=record.interventions,
         fold=record.fold,
         refused=record.refused,
+        parameters=record.parameters,
         memory=kept_memory(result, record),
     )
     return ScoredRun(scores=scores, answers=answers.to_text())
+
+
+def _score_few_shot(sheet: Sheet, answers: Answers, is_few_shot: bool) -> None:
+    """At the end: the accuracy on the first experience's classes, on all others, and their harmonic mean."""
+    if not is_few_shot:
+        for metric in ("base_accuracy", "novel_accuracy"):
+            sheet.details.chance.pop(metric, None)
+        return
+    base, novel = (float(answers.hits[-1, rows].mean()) for rows in (answers.tasks == 0, answers.tasks > 0))
+    sheet.put("base_accuracy", base)
+    sheet.put("novel_accuracy", novel)
+    sheet.put("harmonic_accuracy", harmonic_mean([base, novel]))
 
 
 def _score_own_labels(

@@ -79,6 +79,7 @@ class Grounded(Method):
     kinds = ("classes",)
     learns_descriptions = True
     only_for_learning = ("sums",)
+    streams = ("blurry", "one_pass")
     config: GroundedConfig
     table: Tensor
     text: Tensor

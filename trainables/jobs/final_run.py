@@ -1,6 +1,6 @@
 """A final run: a trial that also stores its outputs and its model. Only this reads test labels."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from trainables.evaluation.errors import surest_mistakes
 from trainables.evaluation.interventions import intervention_curves
 from trainables.evaluation.meaning import concepts_per_class, described
 from trainables.evaluation.outputs import Snapshot, encode_snapshot, extremes, snapshot_file, snapshot_name
+from trainables.evaluation.parameters import count_parameters
 from trainables.evaluation.pictures import crops, sheet, thumbnails
 from trainables.evaluation.random_floor import random_floor
 from trainables.evaluation.run_record import FinalRunRecord, SamplesKept
@@ -68,6 +69,7 @@ class FinalRun(TrialRun):
         job, method, samples = self.job, learner.method, self.held_out()
         vocabulary = self.stream.vocabulary(job.stream.steps - 1)
         self.record_facts(method)
+        self.record_untrained(method, samples)
         if isinstance(method, Analyses):
             self.analyse(method, samples["scored"])
         if vocabulary.table is not None:
@@ -78,11 +80,16 @@ class FinalRun(TrialRun):
         if isinstance(method, SeesObjects) and job.illustrated and self.worker_group.leads:
             self.store("crops", crops(job.stream, samples["val"], method))
             self.store("sheet", {"val": {"image": sheet(job.stream, samples["val"], method)}})
-        untrained = self.untrained_snapshot(job.seed, samples)
-        for outputs in untrained.values():
-            outputs.pop("embeddings", None)
-        self.store("untrained", untrained)
         self.store_model(learner, vocabulary, samples["val"])
+
+    def record_untrained(self, method: Method, samples: dict[str, Samples]) -> None:
+        """The outputs of the model before training, and how much of it training has changed."""
+        with self.as_pretrained():
+            snapshot = self.snapshot(untrained := self.untrained(self.job.seed), samples)
+        for outputs in snapshot.values():
+            outputs.pop("embeddings", None)
+        self.store("untrained", snapshot)
+        self.record.parameters = count_parameters(method, untrained, self.stream.tail)
 
     def store_model(self, learner: Learner, vocabulary: Vocabulary, val: Samples) -> None:
         stream, familiarity = self.stream, None
@@ -104,6 +111,8 @@ class FinalRun(TrialRun):
         record.tasks = [[group.title for group in task] for task in plan.tasks]
         record.fold = plan.fold.number if plan.fold else None
         record.refused = self.stream.refused(self.job.scored_on) or None
+        record.blurry = plan.is_blurry or None
+        record.few_shot = bool(plan.shots and plan.shots.first_task and len(plan.tasks) > 1) or None
         record.held_out = list(map(list, plan.held_out))
         record.state_bytes = sum(tensor.nbytes for tensor in method.state_dict().values())
         record.sample_bytes = self.stream.sample_bytes
@@ -192,8 +201,11 @@ class FinalRun(TrialRun):
         return set(scored.ids[np.ravel(extremes(snapshot["scored"]["concepts"]))].tolist())
 
     def untrained_snapshot(self, seed: int, samples: dict[str, Samples]) -> Snapshot:
-        with self.stream.tail.pretrained() if self.stream.tail else nullcontext():
+        with self.as_pretrained():
             return self.snapshot(self.untrained(seed), samples)
+
+    def as_pretrained(self) -> AbstractContextManager[None]:
+        return self.stream.tuning.pretrained() if self.stream.tuning else nullcontext()
 
     def untrained(self, seed: int) -> Method:
         """A model that is ready for its first task, but has an output for every task."""

@@ -47,11 +47,14 @@ class TrialRun:
         self.record = FinalRunRecord()
         self.clock, self.share = time.monotonic(), 1.0
         """`share` is this run's part of the time, where it is one of a stack."""
+        self.learning_since = self.clock
 
     def phases(self) -> Iterator[Training]:
         """The whole job, but for its phases, which the caller carries out."""
         try:
             learner = self.load()
+            self.stream.take_caching_seconds()
+            self.learning_since = time.monotonic()
             yield from phases(self.stream, learner, self.report)
             self.finish(learner)
             self.record.status = "completed" if learner.done == self.job.stream.steps else "pruned"
@@ -81,8 +84,7 @@ class TrialRun:
 
     def load(self) -> Learner:
         learner = Learner(self.new_method(self.job.seed), self.job.seed, careful=self.job.debug)
-        if self.stream.tail:
-            self.stream.tail.load()
+        self.stream.start(self.job.seed)
         newest = self.worker_group.leads and self.checkpoints.newest_intact(
             lambda record: self.result.holds(record.files or {})
         )
@@ -93,6 +95,8 @@ class TrialRun:
 
     def report(self, learner: Learner, losses: list[float]) -> bool:
         step, last = learner.done - 1, learner.done == self.job.stream.steps
+        learning = (time.monotonic() - self.learning_since - self.stream.take_caching_seconds()) * self.share
+        self.record.training_seconds = (self.record.training_seconds or 0) + max(0.0, learning)
         try:
             accuracy = self.observe(learner.method, step)
         except DivergedError as error:
@@ -117,6 +121,7 @@ class TrialRun:
         self.worker_group.agree(None)  # No worker reports a task before it is stored.
         if self.progress:
             self.progress(self.task_report(step, has_checkpoint))
+        self.learning_since = time.monotonic()
         return True
 
     def task_report(self, step: int, has_checkpoint: bool) -> TaskReport:

@@ -133,9 +133,14 @@ class Exemplars(nn.Module):
         most = self.budget.per_class if self.budget.total is None else self.budget.total
         if task.joint or not most:
             return
-        ids, ranks = [self.ids], [self.ranks]
-        for label in np.unique(task.train.labels):
-            nearest = _by_distance_from_mean(task.train[task.train.labels == label])[:most]
+        ids, ranks, train = [self.ids], [self.ranks], task.train
+        if task.part is not None:  # A class that comes again chooses among its exemplars and its new samples.
+            held = self.recall(task)
+            is_back = np.isin(held.labels, train.labels)
+            train, stays = train + held[is_back], torch.from_numpy(~is_back).to(self.ids.device)
+            ids, ranks = [self.ids[stays]], [self.ranks[stays]]
+        for label in np.unique(train.labels):
+            nearest = _by_distance_from_mean(train[train.labels == label])[:most]
             ids.append(torch.from_numpy(nearest).to(self.ids))
             ranks.append(torch.arange(len(nearest)).to(self.ranks))
         kept = torch.cat(ranks).argsort(stable=True)[: self.budget.total]

@@ -58,14 +58,13 @@ class ContinuedStream(Stream):
         return read_samples(folder, list(self.saved.card.files or ()), self.saved.read)
 
     def _shards(self, split: Split) -> list[Shard]:
-        groups = (group for task in self.plan.tasks for group in task)
-        return [shard for group in groups for shard in group.shards if shard.split == split]
+        return [shard for shard in self.plan.shards if shard.split == split]
 
     def _source(self, split: Split, kept: Exemplars) -> FeatureSource:
         variants = 1 + self.saved.card.backbone.views if split == "train" else 1
-        reader = ReaderWithExemplars(self.plan.features, self._shards(split), kept, variants)
+        reader = ReaderWithExemplars(self.features, self._shards(split), kept, variants)
         shapes = {kind: self.plan.shapes[kind] for kind in self.kinds}
-        return FeatureSource(reader, shapes, self.device, tail=self.tail)
+        return FeatureSource(reader, shapes, self.device, tail=self.tuning)
 
     def _no_samples(self, source: FeatureSource) -> Samples:
         nothing = np.zeros(0, np.int64)

@@ -39,7 +39,7 @@ def digests_of(stream: Stream) -> Digests:
         "train": np.concatenate([everything.train.ids, everything.unlabelled.ids]),
         "val": everything.val.ids,
     }
-    if any(shard.split == "test" for task in plan.tasks for group in task for shard in group.shards):
+    if any(shard.split == "test" for shard in plan.shards):
         ids["test"] = stream.held_out("test").ids
     return Digests.of_plan(plan, ids)
 

@@ -62,6 +62,7 @@ def load_training(learner: Learner, stream: Stream, read: Callable[[str], bytes]
         learner.moments.setdefault(name, {})[moment] = value.clone()
     if stream.tail:
         stream.tail.load(load(read(TUNED)))
+        stream.freeze_if_adapted()
 
 
 def plain_tensors(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -58,7 +58,7 @@ def needs_old_images(saved: SavedModel) -> bool:
     That is so for `analyse`, and for the class means of a backbone that is tuned.
     """
     has_all = len(np.unique(saved.method.exemplars())) >= len(saved.digests().trained_on())
-    fits_on_all = isinstance(saved.method, Analyses) or bool(saved.card.backbone.tune)
+    fits_on_all = isinstance(saved.method, Analyses) or saved.card.backbone.keeps_tuning
     return fits_on_all and not has_all and learning_of(saved).validation_stride is not None
 
 
@@ -91,7 +91,7 @@ def teach(
         raise not_saved(error) if type(error) is LookupError else error from None
     history = _extended_history(saved, stream, stream.kept_validation())
     familiarity, train = saved.familiarity(), everything.train
-    if saved.card.backbone.tune and history.stride:  # Tuning has moved the old classes' features.
+    if saved.card.backbone.keeps_tuning and history.stride:  # Tuning has moved the old classes' features.
         can_refuse = plan.scenario.outputs_grow and "pooled" in stream.shapes and not lacks_old
         familiarity = Familiarity.empty(*stream.shapes["pooled"]) if can_refuse else None
     else:
@@ -156,6 +156,7 @@ def _beside(stream: ContinuedStream, whole: StreamPlan) -> ContinuedStream:
     """The stream of `whole`, through the same tuned blocks. The exemplars are among its files."""
     other = ContinuedStream(whole, stream.saved, with_exemplars=False)
     other.tail = stream.tail
+    other.freeze_if_adapted()
     return other
 
 

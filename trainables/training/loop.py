@@ -1,9 +1,11 @@
 """The one task loop. A Tune actor, a Ray Train worker and a unit test all run it."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -13,13 +15,16 @@ from datagen.common.errors import UserError
 from datagen.common.keys import derive_seed, random_stream
 from trainables.method import Method
 from trainables.samples import Samples, upload
-from trainables.task import Phase, Step
+from trainables.task import Phase, Step, Task
+from trainables.training.adaptation import Prototypes
+from trainables.training.arrival import in_steps
 from trainables.training.optimizers import Adam, Moments, Recipe
 from trainables.training.stream import Stream
 from trainables.training.worker_group import ALONE, WorkerGroup
 
 VERSION = 1
 """Part of every run's key. Raise it when the loop, the stream or the worker group gives other numbers."""
+WITHOUT_GRADIENTS = "Remove `backbone.tune`, or add `backbone.tune_tasks: 1`."
 
 
 class DivergedError(ArithmeticError):
@@ -51,7 +56,7 @@ class Training:
         names: dict[Tensor, str] = {parameter: name for name, parameter in learner.method.named_parameters()}
         self.parameters = {names.get(each, str(number)): each for number, each in enumerate(phase.parameters)}
         shares = {}
-        if tail := stream.tail:
+        if tail := stream.tuning:
             self.parameters |= (tuned := {f"(backbone) {name}": each for name, each in tail.tuned.items()})
             shares = dict.fromkeys(tuned, tail.spec.tune_rate)
         kind = Recipe if phase.optimizer or phase.scheduler else Adam
@@ -73,35 +78,69 @@ class Training:
 
 Report = Callable[[Learner, list[float]], bool]
 """It gets the learner and each epoch's mean loss after each task, and returns false to stop."""
+_Epochs = Generator[Training, None, tuple[list[float], list[dict[str, float]]]]
+"""It yields the phases of one task, and returns each epoch's mean loss and terms."""
 
 
 def phases(stream: Stream, learner: Learner, report: Report) -> Iterator[Training]:
     """Go through the tasks that `learner` has not finished. Carry out each phase before asking for the next."""
     method = learner.method
+    if not learner.done:
+        yield from _adapt_backbone(stream, learner)
     for index in range(learner.done, stream.plan.steps):
         torch.manual_seed(derive_seed(learner.seed, "torch", index))
         task = stream.task(index, learner.seed)
         stream.prefetch(index + 1)
         method.grow(stream.vocabulary(index))
         method.to(stream.device).eval()
-        losses, terms = [], []
-        for number, phase in enumerate(method.begin_task(task)):
-            yield (
-                training := Training(
-                    learner, phase, random_stream(learner.seed, "phase", index, number), stream
-                )
-            )
-            losses += training.finish()
-            terms += training.terms
-        if stream.tail and not losses:
-            raise UserError(f"{type(method).__name__} trains nothing by gradient. Remove `backbone.tune`.")
+        if stream.tuning:
+            stream.tuning.begin_task()
+        losses, terms = yield from (_learn_in_one_pass if stream.plan.one_pass else _learn)(
+            stream, learner, task
+        )
         names = dict.fromkeys(name for epoch in terms for name in epoch)
         learner.terms = {name: [epoch.get(name) for epoch in terms] for name in names}
-        with torch.no_grad():
-            method.end_task(task)
         learner.done = index + 1
         if not report(learner, losses):
             break
+
+
+def _adapt_backbone(stream: Stream, learner: Learner) -> Iterator[Training]:
+    if stream.tail and stream.tail.spec.tune_tasks:
+        head = Prototypes(stream, stream.task(0, learner.seed).train)
+        adapting, rng = replace(learner, method=head), random_stream(learner.seed, "adaptation")
+        yield (training := Training(adapting, head.phase(stream.tail.spec), rng, stream))
+        training.finish()
+        stream.freeze_if_adapted()
+
+
+def _learn(stream: Stream, learner: Learner, task: Task) -> _Epochs:
+    method, losses, terms = learner.method, [], []
+    for number, phase in enumerate(method.begin_task(task)):
+        rng = random_stream(learner.seed, "phase", task.index, number, *filter(None, [task.part]))
+        if stream.plan.one_pass:
+            phase = replace(phase, epochs=1, keep_optimizer=True)
+        yield (training := Training(learner, phase, rng, stream))
+        losses += training.finish()
+        terms += training.terms
+    if stream.tuning and not losses:
+        raise UserError(f"{type(method).__name__} trains nothing by gradient. {WITHOUT_GRADIENTS}")
+    with torch.no_grad():
+        method.end_task(task)
+    return losses, terms
+
+
+def _learn_in_one_pass(stream: Stream, learner: Learner, task: Task) -> _Epochs:
+    """Each small step is learned as a task is, for one epoch. Together they count as one epoch."""
+    losses, terms = [], defaultdict(list)
+    for part in in_steps(task, stream.plan.one_pass or len(task.train)):
+        of_part, by_epoch = yield from _learn(stream, learner, part)
+        losses += of_part
+        for name, value in (item for epoch in by_epoch for item in epoch.items()):
+            terms[name].append(value)
+    return (
+        ([fmean(losses)], [{name: fmean(values) for name, values in terms.items()}]) if losses else ([], [])
+    )
 
 
 def run_tasks(
@@ -195,6 +234,7 @@ def backpropagate(
             gather=partial(worker_group.gather, total=len(samples)),
             local=worker_group.local,
             rng=rng,
+            frozen_inputs=partial(samples[rows].frozen_inputs, variants[rows]),
         )
         loss = phase.loss(step)
     if isinstance(loss, Mapping):

@@ -1,22 +1,29 @@
 """The data of one run, opened from its plan."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from datagen.common.keys import random_stream
+from datagen.common.keys import derive_seed, random_stream
 from datagen.features.reader import FeatureReader
 from datagen.features.texts import read_texts
 from datagen.protocol.source import Split
 from datagen.storage.data_set import Shard, StoredData
+from datagen.storage.folder import Folder
 from trainables.method import Needs
 from trainables.samples import UNKNOWN, FeatureSource, OwnConcepts, Samples
 from trainables.task import Task, Vocabulary
+from trainables.training.arrival import blurred
 from trainables.training.stream_plan import HeldOut, Shots, StreamPlan, concept_table
+
+if TYPE_CHECKING:
+    from datagen.features.backbones.tuning import Tail
 
 _LEAST_PREFETCHED_BYTES = 2**26
 
@@ -28,13 +35,47 @@ class Stream:
         self.plan, self.needs, self.device = plan, needs, torch.device(device)
         self.resident: dict[bytes, FeatureSource] = {}
         """The sources that hold their features on the device, by their samples. A stack's streams share it."""
-        self.tail = None
+        self.tail: Tail | None = None
         if plan.tuned:
-            from datagen.features.backbones.tuning import Tail  # No other run needs the hub's library.
+            from datagen.features.backbones import tuning  # No other run needs the hub's library.
 
-            self.tail = Tail(*plan.tuned, self.device)
+            self.tail = tuning.Tail(*plan.tuned, self.device)
         self._splits: dict[Split, Samples] = {}
         self._supervised: dict[Split, np.ndarray] = {}
+        self._adapted: Folder | None = None
+        self._caching_seconds = 0.0
+
+    @property
+    def tuning(self) -> "Tail | None":
+        """The tuned blocks, as long as the stored features have to go through them."""
+        return None if self._adapted else self.tail
+
+    @property
+    def features(self) -> Folder:
+        return self._adapted or self.plan.features
+
+    def start(self, seed: int) -> None:
+        """Put any tuned blocks back to the start of the run with this seed."""
+        if self.tail:
+            self.tail.start(derive_seed(seed, "adapters"))
+            self._read_from(None)
+
+    def freeze_if_adapted(self) -> None:
+        """With `tune_tasks`, the tuned blocks now stay as they are, and their outputs come from the cache."""
+        if self.tail and self.tail.spec.tune_tasks:
+            from datagen.features.adapted import adapted_features
+
+            shards, started = [*self.plan.shards, *self.plan.fresh], time.monotonic()
+            self._read_from(adapted_features(self.tail, self.plan.features, shards, self.device))
+            self._caching_seconds += time.monotonic() - started
+
+    def take_caching_seconds(self) -> float:
+        """Since the last call. As for a frozen backbone, the time for features does not count as training."""
+        seconds, self._caching_seconds = self._caching_seconds, 0.0
+        return seconds
+
+    def _read_from(self, adapted: Folder | None) -> None:
+        self._adapted, self._splits, self.resident = adapted, {}, {}
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -53,7 +94,7 @@ class Stream:
     @property
     def sample_bytes(self) -> int:
         """The size of the features that the method reads for one image."""
-        shapes = (self.plan.shapes[kind] for kind in (self.tail.takes if self.tail else self.kinds))
+        shapes = (self.plan.shapes[kind] for kind in (self.tuning.takes if self.tuning else self.kinds))
         return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes)
 
     def last_task(self, step: int) -> int:
@@ -81,13 +122,13 @@ class Stream:
             recall=partial(_recall, seen[np.argsort(seen.ids)]),
             random=partial(random_stream, seed, "method", step),
             taught=self._as_the_teacher_saw(train[current]),
+            part=0 if self.plan.is_blurry else None,
         )
 
     def _as_the_teacher_saw(self, samples: Samples) -> Samples | None:
         if not (teacher := self.plan.teacher):
             return None
-        stored = [shard for task in self.plan.tasks for group in task for shard in group.shards]
-        shards = teacher.covered(stored)
+        shards = teacher.covered(self.plan.shards)
         ids = np.concatenate([shard.first_id + np.arange(shard.rows) for shard in shards])
         shapes = {"pooled": self.plan.shapes["teacher"]}
         source = FeatureSource(FeatureReader(teacher.folder, shards), shapes, self.device)
@@ -112,11 +153,7 @@ class Stream:
 
     def scored(self, split: HeldOut) -> Samples:
         """`shots` limits what a run is tuned on, and not what it is scored on."""
-        return self._all_of_val if split == "val" and self.plan.shots else self._split(split)
-
-    @cached_property
-    def _all_of_val(self) -> Samples:
-        return self._load("val", None)[0]
+        return self._load("val", None)[0] if split == "val" and self.plan.shots else self._split(split)
 
     def fresh(self) -> tuple[Samples, np.ndarray]:
         """The plan's fresh scenes, and what each task's true rule says about them [n, tasks]."""
@@ -124,12 +161,13 @@ class Stream:
         tables = [StoredData(plan.data).read(shard, ["id", "concepts"]) for shard in plan.fresh]
         ids, verdicts = (np.concatenate([table[name] for table in tables]) for name in ("id", "concepts"))
         ids, verdicts = ids[seen := self._were_seen(ids, plan.fresh)], verdicts[seen]
-        source = replace(self._split("val").source, reader=FeatureReader(plan.features, plan.fresh))
+        source = replace(self._split("val").source, reader=FeatureReader(self.features, plan.fresh))
         samples = Samples(ids, np.zeros_like(ids), np.full_like(ids, UNKNOWN), verdicts[:, :0], source)
         return samples, verdicts[:, [task[0].shards[0].group for task in plan.tasks]]
 
     def vocabulary(self, step: int) -> Vocabulary:
-        plan, last = self.plan, self.last_task(step)
+        plan = self.plan
+        last = len(plan.tasks) - 1 if plan.is_blurry else self.last_task(step)
         groups = plan.scenario.outputs(plan.tasks, last)
         names = tuple(group.name for group in groups)
         class_text = self.texts(names, plan.prompts.classes, True)
@@ -189,13 +227,16 @@ class Stream:
             self._own_concepts(ids, concepts) if plan.labelled_by_sample and self.needs.concepts else None
         )
         source = FeatureSource(
-            FeatureReader(plan.features, shards), shapes, self.device, labelled, tail=self.tail
+            FeatureReader(self.features, shards), shapes, self.device, labelled, tail=self.tuning
         )
         if ids.tobytes() not in self.resident:
             self.resident[ids.tobytes()] = source.kept_on_device(ids)
         kept = self.resident[ids.tobytes()]
         source = replace(source, resident=kept.resident, resident_ids=kept.resident_ids)
-        return Samples(ids, tasks, labels, concepts, source), supervised
+        samples = Samples(ids, tasks, labels, concepts, source)
+        if split == "train" and plan.is_blurry:
+            samples = blurred(samples, len(plan.tasks), *plan.blurry)
+        return samples, supervised
 
     def _in_split(self, split: Split, ids: np.ndarray, shots: Shots | None) -> np.ndarray:
         """[ids] Which of the stored samples belong to the split in this run."""
@@ -212,8 +253,7 @@ class Stream:
     def refused(self, split: HeldOut) -> list[int]:
         """The samples that would have been scored in `split`, by this run or by that of another fold."""
         stored = ("train", "test") if self.plan.fold and split != "val" else (split,)
-        shards = [shard for task in self.plan.tasks for group in task for shard in group.shards]
-        return sorted(self._refused_among([shard for shard in shards if shard.split in stored]))
+        return sorted(self._refused_among([shard for shard in self.plan.shards if shard.split in stored]))
 
     def _refused_among(self, shards: Sequence[Shard]) -> list[int]:
         """An image that an object finder refused has no features, so it is neither learned nor scored."""

@@ -83,6 +83,10 @@ class StreamPlan:
     """Whether a sample's true concepts are also its labels for the known concepts of the same names."""
     flipped: tuple[float, int] = (0, 0)
     """The share of binary training labels that are flipped, and the seed that chooses them."""
+    blurry: tuple[float, int] = (0, 0)
+    """The share of each class's training samples that arrive in other tasks, and the seed that chooses them."""
+    one_pass: int | None = None
+    """How many training samples a method is given at a time, where it gets each only once."""
     fresh: tuple[Shard, ...] = ()
     """For a final run: scenes from every task's templates, with the verdict of each group's true rule."""
     tuned: tuple[Backbone, str] | None = None
@@ -107,6 +111,14 @@ class StreamPlan:
     def steps(self) -> int:
         """How many times the learner is given new data."""
         return 1 if self.joint else len(self.tasks)
+
+    @property
+    def is_blurry(self) -> bool:
+        return bool(self.blurry[0]) and self.steps > 1
+
+    @property
+    def shards(self) -> list[Shard]:
+        return [shard for task in self.tasks for group in task for shard in group.shards]
 
     def concepts(self, task: int, *, everything: bool = False) -> tuple[str, ...]:
         """The concepts known after `task`, in the order of their arrival; with `everything`, all there are."""

@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from datagen.common.errors import UserError
+from datagen.features.backbones.adapters import adapted, add_adapters
 from datagen.features.backbones.encoders import DEFAULT_SIZE, Encoder, TimmEncoder, UserEncoder, load_encoder
 from datagen.features.backbones.fusion import fuse_resnet
 from datagen.features.backbones.int8 import round_linear_layers
@@ -85,6 +86,9 @@ class Extractor:
     def load_tuned(self, weights: Mapping[str, Tensor]) -> None:
         """Those of a `Tail`. It needs `optimise=False`."""
         assert self._encoder
+        if layers := adapted(weights):
+            add_adapters(self._encoder, layers, self.specs[0].rank)
+            self._encoder.requires_grad_(False)
         self._encoder.load_state_dict(weights, strict=False)
 
     def grad_cam(self, image: Image.Image, score: Callable[[Tensor], Tensor]) -> np.ndarray | None:
@@ -160,6 +164,13 @@ def preprocessing_of(spec: Backbone, revision: str) -> Preprocessing:
             "Save its image processor beside it, with `save_pretrained`."
         )
     return encoder.preprocessing_for(spec)
+
+
+def parameter_count(spec: Backbone, revision: str) -> int:
+    """Of the whole image encoder, from its config alone."""
+    return sum(
+        each.numel() for each in load_encoder(spec.name, revision, spec.size, weights=False).parameters()
+    )
 
 
 def output_shapes(spec: Backbone, revision: str) -> dict[str, tuple[tuple[int, ...], str]]:

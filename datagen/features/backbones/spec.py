@@ -19,6 +19,14 @@ NO_MODEL = (PIXELS, FEATURES)
 HIDDEN = "hidden"
 """The kind of feature that the tuned blocks of a backbone take."""
 
+TRAINING_KEYS = {"tune_rate", "tune_tasks", "tune_epochs", "adapter", "rank"}
+"""They say how the tuned blocks are trained, and change nothing that comes before those."""
+_NEEDS = {
+    **dict.fromkeys(("tune_after", "tune_rate", "tune_tasks", "adapter"), "tune"),
+    "tune_epochs": "tune_tasks",
+    "rank": "adapter",
+}
+
 Pool = Literal["avg", "max"]
 Shapes = dict[str, tuple[tuple[int, ...], str]]
 """Each kind of feature, with its shape for one image and its dtype."""
@@ -77,6 +85,21 @@ class Backbone(BaseModel):
     tune_rate: float = Field(
         default=0.1, gt=0, description="Their learning rate, as a share of the method's."
     )
+    tune_tasks: Literal[1] | None = Field(
+        default=None,
+        description="1 tunes them on the first task alone, before the method sees it. It works with any method.",
+    )
+    tune_epochs: int = Field(default=5, ge=1, description="With `tune_tasks`: the epochs on the first task.")
+    adapter: Literal["lora"] | None = Field(
+        default=None,
+        description="`lora` leaves their weights as they are, and trains low-rank adapters in them.",
+    )
+    rank: int = Field(default=8, ge=1, le=1024, description="The rank of each adapter.")
+
+    @property
+    def keeps_tuning(self) -> bool:
+        """Whether the method trains the tuned blocks, in every task."""
+        return bool(self.tune and not self.tune_tasks)
 
     @property
     def input(self) -> tuple[str, int | None, bool, bool, bool]:
@@ -121,9 +144,10 @@ class Backbone(BaseModel):
             raise ValueError(
                 "`tune` trains the end of a model: remove `tune`, or name a model without `taps`"
             )
-        if not self.tune and (self.tune_rate != 0.1 or self.tune_after):
-            key = "tune_after" if self.tune_after else "tune_rate"
-            raise ValueError(f"`{key}` needs `tune`, the number of blocks to train")
+        for key, needed in _NEEDS.items():
+            if getattr(self, key) != type(self).model_fields[key].default and not getattr(self, needed):
+                what = ", the number of blocks to train" if needed == "tune" else ""
+                raise ValueError(f"`{key}` needs `{needed}`{what}")
         if self.crop and self.processor:
             raise ValueError("`crop` and `processor` both say what is kept of an image: remove one")
         if self.aligned and self.taps:

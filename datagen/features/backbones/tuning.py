@@ -1,5 +1,6 @@
 """The last blocks of a backbone, to be trained on the cached output of the frozen blocks before them."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from datagen.common.errors import UserError
+from datagen.features.backbones.adapters import adaptable, adapted, add_adapters, draw_adapters
 from datagen.features.backbones.blocks import all_blocks, before_last
 from datagen.features.backbones.encoders import load_encoder
 from datagen.features.backbones.spec import HIDDEN, Backbone, Shapes
@@ -65,23 +67,42 @@ class Tail:
             encoder.model.set_submodule(path, self._last)
         self.takes: Shapes = {HIDDEN: (tuple(expected[HIDDEN].shape[1:]), "float32")}
 
-        parameters = dict(encoder.requires_grad_().named_parameters())
-        with torch.enable_grad():
-            found = self(expected[HIDDEN].repeat_interleave(2, 0))["pooled"]
-            gradients = torch.autograd.grad(found.sum(), list(parameters.values()), allow_unused=True)
+        with torch.no_grad():
+            found = self(sample := expected[HIDDEN].repeat_interleave(2, 0))["pooled"]
         if not torch.allclose(
             found[1], expected["pooled"][0], rtol=1e-2, atol=1e-3 * found.abs().max().item()
         ):
             raise UserError(
                 f"In {spec.name!r}, the last blocks also read earlier ones. Remove `backbone.tune`."
             )
-        self.tuned = {
-            name: each for (name, each), g in zip(parameters.items(), gradients, strict=True) if g is not None
-        }
-        """The parameters after the cut, by their names in the encoder."""
-        for name, parameter in parameters.items():
-            parameter.requires_grad_(name in self.tuned)
-        self._pretrained = self.state()
+        encoder.requires_grad_()
+        self.tuned = self._narrowed(sample)
+        """The parameters after the cut, or those of their adapters, by their names in the encoder."""
+        if spec.adapter:
+            self.tuned = self._with_adapters(sample)
+        self._pretrained = self._at_task_start = self.state()
+        self._frozen: Tail | None = None
+
+    def _narrowed(self, hidden: Tensor) -> dict[str, nn.Parameter]:
+        """The trainable parameters that affect the output. The others are frozen."""
+        asking = {name: each for name, each in self._encoder.named_parameters() if each.requires_grad}
+        with torch.enable_grad():
+            output = self(hidden)["pooled"].sum()
+        if not output.requires_grad:
+            return {}
+        gradients = torch.autograd.grad(output, list(asking.values()), allow_unused=True)
+        for parameter, gradient in zip(asking.values(), gradients, strict=True):
+            parameter.requires_grad_(gradient is not None)
+        return {name: each for name, each in asking.items() if each.requires_grad}
+
+    def _with_adapters(self, hidden: Tensor) -> dict[str, nn.Parameter]:
+        if layers := adaptable(self._encoder, self.tuned):
+            add_adapters(self._encoder, layers, self.spec.rank)
+        if not (layers and (adapters := self._narrowed(hidden))):
+            raise UserError(
+                f"The last blocks of {self.spec.name!r} have no layer for an adapter. Remove `backbone.adapter`."
+            )
+        return adapters
 
     def __call__(self, hidden: Tensor) -> dict[str, Tensor]:
         if not len(hidden):
@@ -97,6 +118,23 @@ class Tail:
         """Without a `state`, the pretrained weights."""
         for name, parameter in self.tuned.items():
             parameter.copy_((state or self._pretrained)[name])
+
+    def start(self, seed: int) -> None:
+        """As at the start of a run: the pretrained weights, and adapters that depend on `seed` alone."""
+        self.load()
+        with torch.random.fork_rng(devices=[self._blank.device] * self._blank.is_cuda):
+            torch.manual_seed(seed)
+            draw_adapters(self._encoder, adapted(self.tuned))
+
+    def begin_task(self) -> None:
+        self._at_task_start, self._frozen = self.state(), None
+
+    def frozen(self) -> "Tail":
+        """A copy, as the blocks were when the task began. It is made only for a method that asks."""
+        if self._frozen is None:
+            self._frozen = copy.deepcopy(self)
+            self._frozen.load(self._at_task_start)
+        return self._frozen
 
     @contextmanager
     def pretrained(self) -> Iterator[None]:

@@ -93,6 +93,7 @@ class ArmSearch:
             key=self.folder.key,
             budget=self.budget,
             runs=self._runs,
+            first_run=self.plan.first_run,
             finished=all(search.is_finished for search in self.searches),
             tasks=len(self.searches[0].stream.tasks),
             trials=first.trials,

@@ -48,7 +48,8 @@ class FinalStage:
 
 def _train_runs(plan: ArmPlan, sweep: Sweep, search: SearchRecord, seeds: int) -> int:
     """How many share the seeds of a cheap arm, judging by the time that its trials took. It changes no number."""
-    trial = max(each.seconds for each in search.trials) / plan.arm.spec.search.seeds
+    trials = sweep.arms[plan.arm.winner].read_search().trials if plan.arm.winner else search.trials
+    trial = max(each.seconds for each in trials) / plan.arm.spec.search.seeds
     seconds = seeds * trial * len(plan.tasks) / plan.search_tasks
     return max(1, min(sweep.executor.slots(plan.resources), int(seconds / _WORTH_A_TRAIN_RUN)))
 
@@ -56,37 +57,41 @@ def _train_runs(plan: ArmPlan, sweep: Sweep, search: SearchRecord, seeds: int) -
 def _jobs(plan: ArmPlan, sweep: Sweep, search: SearchRecord) -> list[Job]:
     """The arm's final runs, which are entered into `final.json`."""
     folder, spec = sweep.arms[plan.arm.name], plan.arm.spec
-    before = folder.read_final()
+    before, first = folder.read_final(), plan.first_run
     if (config := search.best_config) is None:
         folder.folder.delete(folder.final_file)
         return []
     key = folder.final_key(config, sweep.scored_on)
     kept = (
-        max([*folder.finished_seeds(), *folder.damaged_seeds()], default=-1) + 1
+        max([*folder.finished_seeds(), *folder.damaged_seeds()], default=first - 1) + 1 - first
         if before and before.key == key
         else 0
     )
     if kept > plan.final_runs:
         sweep.monitor.say(f"{plan.arm.name} keeps the {kept} seeds that it was given before.")
     configs = search.chosen_configs(max(kept, plan.final_runs))
-    names = [f"{seed}-{folder.final_key(each, sweep.scored_on)}" for seed, each in enumerate(configs)]
-    final = FinalRecord(key=key, search=folder.key, config=config, scored_on=sweep.scored_on, seeds=names)
+    names = [f"{seed}-{folder.final_key(each, sweep.scored_on)}" for seed, each in enumerate(configs, first)]
+    final = FinalRecord(
+        key=key, search=folder.key, config=config, scored_on=sweep.scored_on, seeds=names, first_run=first
+    )
     if configs != [config] * len(configs):
         final.configs = configs
     folder.write_final(final)
     fresh = tuple(plan.data.shards[-1]) if plan.data.rules else ()
-    streams = [replace(plan.final_stream(seed), fresh=fresh) for seed in range(len(names))]
+    streams = {
+        seed: replace(plan.final_stream(seed), fresh=fresh) for seed in range(first, first + len(names))
+    }
     return [
         plan.job(
             f"{plan.label}/seed-{seed}",
-            configs[seed],
+            configs[seed - first],
             streams[seed] if sweep.scored_on == "test" else streams[seed].without_test(),
             derive_seed(spec.seed, "final", seed),
             folder.seeds / name,
             scored_on=sweep.scored_on,
             curves=folder.seed_curves / f"seed-{seed}",
-            illustrated=seed == 0 and not plan.data.description.features,
+            illustrated=seed == first and not plan.data.description.features,
             card=model_origin(plan, sweep.executor.name, seed),
         )
-        for seed, name in enumerate(names)
+        for seed, name in enumerate(names, first)
     ]

@@ -25,6 +25,10 @@ class Number(str):
         return cell
 
 
+class Latex(str):
+    """A label that its user has marked as LaTeX. All other text is escaped."""
+
+
 @dataclass(frozen=True)
 class TextTable:
     name: str
@@ -41,7 +45,8 @@ class TextTable:
     """Short lines that LaTeX prints under the table."""
     best_caption: str = ""
     """What the marks mean, for the page."""
-
+    groups: Sequence[str] = ()
+    """For LaTeX: the titles of equally wide groups of columns, which follow the first column."""
     most_characters: int | None = None
     """Where the page shows a wider table in parts, one below the other."""
 

@@ -30,6 +30,9 @@ TERMS = {
     "avg_incremental_accuracy": Term(
         "incremental accuracy", "The mean, over the experiences, of the accuracy after each."
     ),
+    "base_accuracy": Term("base accuracy", "The last accuracy on the classes of the first experience."),
+    "novel_accuracy": Term("novel accuracy", "The last accuracy on the classes that came with a few images."),
+    "harmonic_accuracy": Term("harmonic mean", "Of base and novel accuracy. It is high only if both are."),
     "task_incremental_accuracy": Term(
         "task-incremental accuracy", "The accuracy when each image's experience is given, to choose within."
     ),

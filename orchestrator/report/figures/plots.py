@@ -53,7 +53,16 @@ def line_plot(lines: Sequence[Line], x_label: str, y_label: str, chance: Sequenc
 
     `chance` has a value for each position of the longest line, or one for all.
     """
-    axes, keys = new_axes(), []
+    axes = new_axes()
+    legend(axes, draw_lines(axes, lines, x_label, y_label, chance))
+    return axes
+
+
+def draw_lines(
+    axes: Axes, lines: Sequence[Line], x_label: str, y_label: str, chance: Sequence[float | None] = ()
+) -> list[tuple[Any, str]]:
+    """As `line_plot`. It returns the entries for a legend."""
+    keys = []
     for line in lines:
         (x, mean, spread), tint = _defined(line.x, line.seeds), colour(line.style)
         look: dict[str, Any] = {"ls": _DASHES[line.style // len(COLOURS) % len(_DASHES)], "lw": 1.6}
@@ -79,8 +88,7 @@ def line_plot(lines: Sequence[Line], x_label: str, y_label: str, chance: Sequenc
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.grid(axis="y")
-    legend(axes, keys)
-    return axes
+    return keys
 
 
 def chance_line(axes: Axes, chance: float | None) -> list[tuple[Any, str]]:

@@ -1,7 +1,8 @@
 """A run folder's results: `results.json`, `trials.parquet` and each seed's metrics in `arms/<arm>/metrics/`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from datagen.common.keys import content_key
 from datagen.common.records import Json
@@ -29,6 +30,11 @@ from trainables.evaluation.scores import ScoredRun
 from trainables.training.scenarios import SCENARIOS
 
 
+class FinalRun(NamedTuple):
+    arm: ArmFolder
+    result: Result
+
+
 def collect_results(run: RunFolder, *, keep_scores: bool = False) -> Results:
     """The results that have finished so far. Only `keep_scores` writes anything."""
     record = run.record()
@@ -37,6 +43,7 @@ def collect_results(run: RunFolder, *, keep_scores: bool = False) -> Results:
         arms[name], terms[name] = _arm_results(run, name, arm, keep_scores)
     for name, control in _shuffled_controls(record.arms).items():
         arms[name].shuffled_control = control
+    _note_stale_ablations(arms)
     return Results(
         experiment=record.experiment,
         description=record.description,
@@ -104,6 +111,8 @@ def _arm_results(run: RunFolder, name: str, arm: ArmRecord, keep_scores: bool) -
         varied=arm.varied,
         shots=spec.data.shots,
         folds=spec.data.folds,
+        blurry=spec.data.blurry or None,
+        one_pass=spec.data.one_pass,
         shows_validation=spec.show_validation or None,
         evaluated_on=final.scored_on if final else None,
         finished=search.finished and (search.best_config is None or has_all_runs),
@@ -111,6 +120,8 @@ def _arm_results(run: RunFolder, name: str, arm: ArmRecord, keep_scores: bool) -
         best_config=search.best_config,
         seeds=seeds,
         failed_seeds=failed,
+        training_seconds=_training_seconds(folder, seeds),
+        backbone_parameters=arm.backbone_parameters,
         summary=summary(seeds),
         intervals=intervals(seeds, terms),
         above_untrained=above_untrained(seeds),
@@ -132,7 +143,28 @@ def _search_results(arm: ArmRecord, search: SearchRecord) -> SearchResults:
         others=search.others,
         metric=search.metric,
         mode=search.mode,
+        budget=search.budget * arm.spec.search.seeds or None,
+        winner=arm.winner,
+        first_run=search.first_run,
     )
+
+
+def _training_seconds(folder: ArmFolder, seeds: Sequence[SeedResults]) -> dict[int, float]:
+    stored = folder.seed_results()
+    times = {seed.seed: run_record(stored[seed.seed]).training_seconds for seed in seeds}
+    return {seed: round(seconds, 3) for seed, seconds in times.items() if seconds is not None}
+
+
+def _note_stale_ablations(arms: Mapping[str, ArmResults]) -> None:
+    """A sweep of the winner alone may have changed its choice."""
+    for name, arm in arms.items():
+        winner = arms.get(arm.search.winner or "")
+        pairs = zip(arm.searches, winner.searches, strict=False) if winner else ()
+        configs = [(ours.best_config or {}, theirs.best_config or {}) for ours, theirs in pairs]
+        if arm.seeds and any(
+            ours.get(key) != theirs.get(key) for ours, theirs in configs for key in arm.search.space
+        ):
+            arm.notes.append(f"{arm.search.winner} has since chosen another config. Run {name} again.")
 
 
 def _current(final: FinalRecord | None, search: SearchRecord) -> FinalRecord | None:
@@ -148,7 +180,7 @@ def _final_runs(
     arm: ArmRecord, folder: ArmFolder, search: SearchRecord, final: FinalRecord | None, keep_scores: bool
 ) -> tuple[list[SeedResults], list[FailedSeed], Terms]:
     seeds, failed, answers, own_metrics = [], [], {}, {}
-    configs = search.chosen_configs(len(final.seeds)) if final else []
+    configs = dict(enumerate(search.chosen_configs(len(final.seeds)), final.first_run)) if final else {}
     for number, result in folder.finished_seeds().items() if final else ():
         if (record := run_record(result)).status != "completed":
             failed.append(FailedSeed(seed=number, config=configs[number], cause=record.cause or ""))
@@ -167,14 +199,11 @@ def _final_runs(
     return seeds, failed, Terms(arm.kind, answers, own_metrics, arm.spec.data.folds or 1)
 
 
-def terms_of(folder: ArmFolder, arm: ArmResults) -> Terms:
+def terms_of(runs: Mapping[int, FinalRun], arm: ArmResults) -> Terms:
     """For comparing an arm of `collect_results` with those of other runs."""
-    stored = folder.seed_results()
-    results = {seed.seed: stored[seed.seed] for seed in arm.seeds}
-    answers = {
-        seed: Answers.from_text(seed_scores(folder, each, False).answers) for seed, each in results.items()
-    }
-    own_metrics = {seed: stored_metrics(folder, each) for seed, each in results.items()}
+    completed = {seed.seed: runs[seed.seed] for seed in arm.seeds}
+    answers = {seed: Answers.from_text(seed_scores(*run, False).answers) for seed, run in completed.items()}
+    own_metrics = {seed: stored_metrics(*run) for seed, run in completed.items()}
     return Terms(arm.kind, answers, own_metrics, arm.runs_a_seed)
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from datagen.storage.result import Result
-from orchestrator.report.results.collecting import terms_of
+from orchestrator.report.results.collecting import FinalRun, terms_of
+from orchestrator.report.results.joining import joined, parts_of
 from orchestrator.report.results.over_seeds import comparisons
-from orchestrator.run_folder.layout import ArmFolder, RunFolder
+from orchestrator.run_folder.layout import RunFolder
 from orchestrator.run_folder.results_json import ArmResults, Arms, ComparedArms, Results
 
 
@@ -15,10 +16,11 @@ class Study:
     runs: dict[str, Results]
     """Each run's results, by its label."""
     results: ComparedArms
-    """With several runs, an arm is `run/arm`."""
-    final_runs: dict[str, dict[int, Result]]
+    """With several runs that do not join, an arm is `run/arm`."""
+    final_runs: dict[str, dict[int, FinalRun]]
     """By arm and seed, as they were when the study was made. A running sweep may name others meanwhile."""
-    folders: dict[str, ArmFolder]
+    origins: dict[str, str]
+    """The label of each arm's run."""
 
     @property
     def arms(self) -> Arms:
@@ -42,34 +44,33 @@ class Study:
 
     def among(self, names: Sequence[str]) -> ComparedArms:
         """The results of these arms alone, compared with each other."""
-        return _compared(self.results.experiment, {name: self.arms[name] for name in names}, self.folders)
+        return _compared(self.results.experiment, {name: self.arms[name] for name in names}, self.final_runs)
 
     def first_seed(self, name: str) -> Result:
         """The final run that the arm's pictures are taken from."""
-        return self.final_runs[name][self.arms[name].seeds[0].seed]
+        return self.final_runs[name][self.arms[name].seeds[0].seed].result
 
 
 def study_of(runs: Sequence[tuple[RunFolder, Results]]) -> Study:
-    if len(runs) == 1:
-        ((run, results),) = runs
-        folders = run.arms()
-        return Study({results.experiment: results}, results, _final_runs(folders), folders)
-    labelled = dict(zip(_labels([str(run.folder) for run, _ in runs]), runs, strict=True))
-    arms, folders = {}, {}
-    for label, (run, results) in labelled.items():
-        arms.update({f"{label}/{name}": _within(label, arm) for name, arm in results.arms.items()})
-        folders.update({f"{label}/{name}": folder for name, folder in run.arms().items()})
-    by_label = {label: results for label, (_, results) in labelled.items()}
-    return Study(by_label, _compared(" and ".join(labelled), arms, folders), _final_runs(folders), folders)
+    experiment = runs[0][1].experiment
+    labels = _labels([str(run.folder) for run, _ in runs]) if runs[1:] else [experiment]
+    by_label = {label: results for label, (_, results) in zip(labels, runs, strict=True)}
+    pools = joined({label: parts_of(*run) for label, run in zip(labels, runs, strict=True)})
+    if is_one := len(pools) == 1:
+        pools = {experiment: pools[labels[0]]}
+    arms, final_runs, origins = {}, {}, {}
+    for label, parts in pools.items():
+        for name, part in parts.items():
+            name = name if is_one else f"{label}/{name}"
+            arms[name] = part.results if is_one else _within(label, part.results)
+            final_runs[name], origins[name] = part.final_runs, label
+    results = _compared(" and ".join(pools), arms, final_runs) if runs[1:] else runs[0][1]
+    return Study(by_label, results, final_runs, origins)
 
 
-def _compared(experiment: str, arms: Arms, folders: Mapping[str, ArmFolder]) -> ComparedArms:
-    terms = {name: terms_of(folders[name], arm) for name, arm in arms.items()}
+def _compared(experiment: str, arms: Arms, final_runs: Mapping[str, Mapping[int, FinalRun]]) -> ComparedArms:
+    terms = {name: terms_of(final_runs[name], arm) for name, arm in arms.items()}
     return ComparedArms(experiment=experiment, arms=arms, comparisons=comparisons(arms, terms))
-
-
-def _final_runs(folders: Mapping[str, ArmFolder]) -> dict[str, dict[int, Result]]:
-    return {name: folder.seed_results() for name, folder in folders.items()}
 
 
 def _within(label: str, arm: ArmResults) -> ArmResults:

@@ -66,7 +66,7 @@ def _confusion_of(study: Study, name: str) -> _Confusion:
     """In the first run's order of classes. Other runs may have their own."""
     arm, classes = study.arms[name], stored_card(study.first_seed(name)).outputs
     counts = np.zeros((len(classes), len(classes)), np.int64)
-    for result in (study.final_runs[name][seed.seed] for seed in arm.seeds):
+    for result in (study.final_runs[name][seed.seed].result for seed in arm.seeds):
         last, truth = _last_and_truth(result, arm)
         place = np.array([classes.index(each) for each in stored_card(result).outputs])
         counts += confusion(

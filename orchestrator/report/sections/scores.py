@@ -17,6 +17,7 @@ from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import dot_plot
 from orchestrator.report.results.pairs import ALL_PAIRS_UP_TO, comparable_groups
 from orchestrator.report.results.study import Study
+from orchestrator.report.tables.costs import costs_table
 from orchestrator.report.tables.summary import own_metrics, results_table
 from orchestrator.run_folder.data_card import ShownCard, card_rows
 from orchestrator.run_folder.layout import safe_name
@@ -219,3 +220,7 @@ def _figure(study: Study, metric: str) -> Picture | None:
 
 def _values(arm: ArmResults, metric: str) -> list[float]:
     return [value for seed in arm.seeds if (value := seed.metrics.get(metric)) is not None]
+
+
+def costs(study: Study) -> list[Block]:
+    return [costs_table(study.scored)] if study.scored else []

@@ -9,7 +9,9 @@ from orchestrator.report.content.blocks import Block, Fold, Picture, Pictures, T
 from orchestrator.report.content.glossary import TERMS, title_of
 from orchestrator.report.figures.canvas import picture
 from orchestrator.report.figures.plots import Line, heatmap, line_plot, mean_and_spread
+from orchestrator.report.results.protocols import by_protocol
 from orchestrator.report.results.study import Study
+from orchestrator.report.sections.curves import accuracy_curves
 from orchestrator.run_folder.results_json import ArmResults, Arms, SeedResults
 from trainables.evaluation.outputs import read_snapshot, snapshot_name
 from trainables.evaluation.sheet import UNTRAINED
@@ -30,6 +32,8 @@ def along_the_stream(study: Study) -> list[Block]:
         "Lines are means over seeds, and bands are one standard deviation. A diamond is an arm that learned "
         "all tasks at once."
     ]
+    if len(groups := by_protocol(study, study.arms)) > 1:
+        found.append(Pictures([accuracy_curves(study, groups, {})], wide=True))
     matrices: list[Picture] = []
     for suffix, arms in study.streams():
         matrices += _matrices(arms, suffix)

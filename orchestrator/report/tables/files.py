@@ -6,7 +6,7 @@ import unicodedata
 from itertools import groupby
 
 from datagen.tables.writing import no_formula
-from orchestrator.report.content.blocks import Number, TextTable
+from orchestrator.report.content.blocks import Latex, Number, TextTable
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -60,7 +60,12 @@ def as_latex(table: TextTable, *, booktabs: bool = False) -> bytes:
 
     top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
     alignment = "".join("r" if table.numeric(column) else "l" for column in range(len(table.header)))
-    body = [line(table.header), middle, *(line(cells, row) for row, cells in enumerate(table.rows))]
+    body = [
+        *_group_lines(table),
+        line(table.header),
+        middle,
+        *(line(cells, row) for row, cells in enumerate(table.rows)),
+    ]
     lines = [
         *(f"% {latex_text(text)}" for text in (table.title, *table.notes)),
         *([r"% It needs \usepackage{booktabs}."] * booktabs),
@@ -68,6 +73,15 @@ def as_latex(table: TextTable, *, booktabs: bool = False) -> bytes:
         *(rf"\begin{{tabular}}{{{alignment}}}", top, *body, bottom, *_legend(table), r"\end{tabular}"),
     ]
     return "\n".join([*lines, ""]).encode()
+
+
+def _group_lines(table: TextTable) -> list[str]:
+    if not table.groups:
+        return []
+    width = (len(table.header) - 1) // len(table.groups)
+    titles = "".join(rf" & \multicolumn{{{width}}}{{c}}{{{latex_text(title)}}}" for title in table.groups)
+    starts = range(2, len(table.header) + 1, width)
+    return [titles.lstrip() + r" \\", " ".join(rf"\cmidrule(lr){{{at}-{at + width - 1}}}" for at in starts)]
 
 
 def _legend(table: TextTable) -> list[str]:
@@ -81,6 +95,8 @@ def _legend(table: TextTable) -> list[str]:
 
 
 def latex_text(text: str) -> str:
+    if isinstance(text, Latex):
+        return text
     printable = "".join(c if c.isprintable() else " " for c in unicodedata.normalize("NFC", text))
     parts = []
     for known, run in groupby(printable, lambda character: _latex_character(character) is not None):

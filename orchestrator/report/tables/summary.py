@@ -17,6 +17,7 @@ from orchestrator.report.content.blocks import (
 from orchestrator.report.content.glossary import ACCURACY, TERMS, metric_of, title_of
 from orchestrator.report.results.over_seeds import differences
 from orchestrator.report.tables.bold import CAPTION, bold_arms
+from orchestrator.report.tables.costs import KEPT
 from orchestrator.report.tables.terminal import WIDTH
 from orchestrator.run_folder.results_json import (
     ArmResults,
@@ -26,7 +27,6 @@ from orchestrator.run_folder.results_json import (
 from orchestrator.upgrade.faults import in_words
 from trainables.evaluation.sheet import LOWER_IS_BETTER, UNTRAINED
 
-KEPT = "kept between tasks"
 _OVER_TASKS = TERMS["avg_accuracy"].title
 _COLUMNS = {
     "accuracy": ACCURACY,
@@ -38,6 +38,9 @@ _COLUMNS = {
     "balanced accuracy": "balanced_accuracy",
     _OVER_TASKS: "avg_accuracy",
     "incremental accuracy": "avg_incremental_accuracy",
+    "base accuracy": "base_accuracy",
+    "novel accuracy": "novel_accuracy",
+    "harmonic mean": "harmonic_accuracy",
     "task-incremental accuracy": "task_incremental_accuracy",
     "rule fidelity": "rule_fidelity",
     "forgetting": "avg_forgetting",
