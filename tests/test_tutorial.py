@@ -9,10 +9,12 @@ import subprocess
 import sys
 import tomllib
 
+import pandas as pd
 import pytest
 from PIL import Image
 
-from tests.commands import ROOT, environment
+from tests.commands import ROOT, environment, numbers
+from tests.feature_study import write_study
 from tests.photo_experiment import write_photos
 
 pytestmark = pytest.mark.slow
@@ -86,18 +88,20 @@ def done(smoke, study, tmp_path_factory, shared_ray):
     return follow(FILES, STEPS, study, cache, tmp_path_factory.mktemp("bin"), shared_ray)
 
 
-def test_from_photographs_to_a_taught_model_and_a_table(tmp_path, tmp_path_factory, shared_ray):
+def test_from_photographs_to_a_paper(tmp_path, tmp_path_factory):
     write_photos(tmp_path / "photos")
     for name in ("night", "sea"):
-        shutil.move(tmp_path / "photos" / name, tmp_path / "later" / name)
+        shutil.rmtree(tmp_path / "photos" / name)
+    (write_study(tmp_path) / "features.npz").rename(tmp_path / "vectors.npz")
     _, files, steps = read_page("photos.md")
-    processes = follow(files, steps, tmp_path, tmp_path / "cache", tmp_path_factory.mktemp("bin"), shared_ray)
+    processes = follow(files, steps, tmp_path, tmp_path / "cache", tmp_path_factory.mktemp("bin"), {})
     for command, shown in steps:
-        assert shows(shown, processes[command].stdout) and not processes[command].returncode, processes[
-            command
-        ].stdout
-    rows = [line.split(",")[:2] for line in (tmp_path / "answers.csv").read_text().splitlines()[1:]]
-    assert len(rows) == 24 and all(file.startswith(f"{answer}/") for file, answer in rows)
+        assert shows(shown, (done := processes[command]).stdout) and not done.returncode, done.stdout
+    first, again = (
+        json.loads((tmp_path / run / "results.json").read_text()) for run in ("runs/photos", "again")
+    )
+    assert numbers(first) == numbers(again)
+    assert pd.read_csv(tmp_path / "runs/comparison/tables/results.csv")["seeds"].tolist() == [4] * 6
 
 
 def test_a_method_of_ones_own_beside_ridge(tmp_path, tmp_path_factory):

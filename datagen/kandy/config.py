@@ -1,5 +1,6 @@
 """The canvas, palette, noise and background knowledge, as a config file sets them."""
 
+import json
 import math
 import re
 from contextlib import suppress
@@ -136,10 +137,14 @@ def _named(table: Field, kind: Any) -> dict[str, Any]:
     return named
 
 
-def background_file(path: Path) -> str | None:
-    """The background knowledge that a config names, as its path from that config."""
-    name = (read_yaml(path).data or {}).get("background_knowledge")
-    return name if isinstance(name, str) and (path.parent / name).is_file() else None
+def portable_config(path: Path) -> dict[str, bytes]:
+    """By name, a config and the Prolog files that it names, as they can lie in one folder."""
+    content, files = read_yaml(path).data, {path.name: path.read_bytes()}
+    for key in ("background_knowledge", "concept_predicates") if isinstance(content, dict) else ():
+        if isinstance(name := content.get(key), str) and (path.parent / name).is_file():
+            content[key], files[f"{key}.pl"] = f"{key}.pl", (path.parent / name).read_bytes()
+            files[path.name] = json.dumps(content, indent=1, ensure_ascii=False).encode()
+    return files
 
 
 def _background(folder: Path, name: str | None) -> tuple[str | None, list[str]]:

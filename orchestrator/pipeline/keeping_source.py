@@ -11,8 +11,7 @@ from datagen.common.keys import content_key
 from datagen.common.modules import source_files
 from datagen.common.records import Config
 from datagen.common.trust import note_copies_as_run
-from datagen.files.text import read_yaml
-from datagen.kandy.config import background_file
+from datagen.kandy.config import portable_config
 from datagen.storage.result import DamagedResultError, Result
 from datagen.tables.class_lists import ORIGIN
 from orchestrator.experiment.ablations import why_settled
@@ -25,7 +24,6 @@ from orchestrator.run_folder.layout import SOURCE, RunFolder
 from trainables.registry import locate_method
 
 _INPUTS = "inputs"
-_KNOWLEDGE = "knowledge.pl"
 _SMALL_FILES = ("concepts.file", "concepts.aliases", "concepts.subset", "data.curriculum", "data.config")
 """They are part of the experiment. Tables about single images are part of the data."""
 _LEFT_OUT = ("track", "skip", "note", "paper.", "concepts.endpoint", "concepts.key_variable")
@@ -112,10 +110,7 @@ class _Arm:
             return [self._copied(key, each) for each in value]
         if not (isinstance(value, str) and (path := Path(value)).is_absolute() and path.is_file()):
             return value
-        files = {path.name: path.read_bytes()}
-        if key == "data.config" and (name := background_file(path)):
-            config = json.dumps({**read_yaml(path).data, "background_knowledge": _KNOWLEDGE}, indent=1)
-            files = {path.name: config.encode(), _KNOWLEDGE: (path.parent / name).read_bytes()}
+        files = portable_config(path) if key == "data.config" else {path.name: path.read_bytes()}
         return self._keep(files, path.name)
 
     def _keep(self, files: dict[str, bytes], main: str) -> str:

@@ -116,8 +116,8 @@ class Original:
             return note_copies_as_run(code)
         if new := [name for name, data in code.items() if not copy_has_run(name, data)]:
             raise UserError(
-                f"{self._source.folder} holds code that you have not run: {', '.join(new)}. Repeating the run would "
-                f"run its author's code. Read it, and then give {TRUST}."
+                f"{self._source.folder} holds code that you have not run: {', '.join(new)}. Repeating "
+                f"the run would import it. Read it, and then give {TRUST}."
             )
         if folder.is_local and Path.cwd().is_relative_to(folder.local_path.resolve()):
             raise UserError(

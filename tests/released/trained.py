@@ -65,6 +65,7 @@ CASES = {
     "finetune": ("finetune", "classes", {"epochs": 2}),
     "er": ("er", "binary", {"epochs": 2, "hidden": 4, "buffer": {"size": 12}}),
     "der++": ("der++", "classes", {"epochs": 2, "buffer": {"size": 12}}),
+    "lwf": ("lwf", "classes", {"epochs": 2}),
     "fecam": ("fecam", "classes", {}),
     "ranpac": ("ranpac", "classes", {"units": 30}),
     "concil": ("concil", "classes", {"to_concepts": {"units": 30}, "to_classes": {"units": 20}}),
