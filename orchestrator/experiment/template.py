@@ -73,7 +73,6 @@ def _arm_lines(
     unsearched = {key: value for key, value in arm.defaults.items() if key not in arm.space.axes}
     yield from _offers(unsearched, leaves(arm.method.Config), "    # fixed.")
     yield "    # vary.data.seed: [0, 1, 2]  # Repeat the arm for each value of any key.\n"
-    yield "  # ablation: {from: ARM, KEY: VALUE}  # Another arm's chosen config, with one change and no search.\n"
 
 
 def _offers(values: Mapping[str, Any], fields: Mapping[str, FieldInfo], prefix: str) -> Iterator[str]:
