@@ -21,7 +21,7 @@ from datagen.storage.folder import Folder
 from datagen.tables.class_lists import read_classes
 from orchestrator.experiment.dotted import flatten
 from orchestrator.experiment.files import Setting, flag_settings, read_settings
-from orchestrator.experiment.schema import DIVISION, Arm, keys_read_by
+from orchestrator.experiment.schema import DIVISION, STREAMS, Arm, keys_read_by
 from orchestrator.experiment.validating import validated
 from orchestrator.model.update import Update
 from orchestrator.plan.copies import copies_in, ids_of
@@ -36,6 +36,7 @@ from trainables.training.stream_plan import GroupPlan
 
 _SETTABLE = ("data.", "concepts.file", "concepts.aliases", "concepts.threshold")
 _UNSETTABLE = {"order", "reorder", "shots", "shots_in", "first", "step", "experiences", "flipped", "folds"}
+_UNSETTABLE |= set(STREAMS)
 _REMEMBERED = DIVISION | LABELLING | {"columns"}
 """The keys of `data` that a card may set. None of them names a file or code."""
 

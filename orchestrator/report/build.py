@@ -1,6 +1,7 @@
 """Writing a report, unless the one in the folder shows the same."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from datagen.common.errors import UserError
@@ -50,7 +51,7 @@ def curves_figure(study: Study, options: TableOptions) -> bytes:
     from orchestrator.report.figures.canvas import report_style
     from orchestrator.report.sections.curves import accuracy_curves
 
-    groups, labels = chosen_groups(study, options)
+    groups, labels = chosen_groups(study, replace(options, latex_labels=()))  # Matplotlib sets no LaTeX.
     if not groups:
         raise UserError(
             "None of these arms has a final run yet, so there is no figure. Let the sweep finish."

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.report.content.blocks import Latex, Picture
+from orchestrator.report.content.blocks import Picture
 from orchestrator.report.figures.canvas import label, new_axes, picture
 from orchestrator.report.figures.plots import Line, draw_lines, legend
 from orchestrator.report.results.protocols import Group
@@ -21,20 +21,19 @@ _ACROSS, _DOWN = 1.27, 1.48
 
 
 def accuracy_curves(study: Study, groups: Sequence[Group], labels: Mapping[str, str]) -> Picture:
-    """A method looks the same in every panel. Matplotlib cannot set LaTeX, so such labels are passed over."""
-    plain = {name: text for name, text in labels.items() if not isinstance(text, Latex)}
+    """A method looks the same in every panel."""
     axes, styles = new_axes(*_PANEL), dict[str, int]()
     panels, keys = [axes], dict[str, Any]()
     for at, group in enumerate(groups):
         row, column = divmod(at, _PANELS_A_ROW)
         panels += [axes.figure.add_axes((column * _ACROSS, -row * _DOWN, 1, 1))] if at else []
         lines = []
-        for name, shown in _names(group, plain).items():
+        for name, shown in _names(group, labels).items():
             lines.append(_line(shown, arm := study.arms[name], styles.setdefault(shown, len(styles))))
         across = "classes learned" if arm.kind == "classes" else f"after {SCENARIOS[arm.kind].step}"
         drawn = draw_lines(panels[at], lines, across, "" if column else "accuracy")
         keys |= {name: handle for handle, name in drawn if name not in keys}
-        panels[at].set_title(label(plain.get(group.title, group.title), 36), size=9)
+        panels[at].set_title(label(labels.get(group.title, group.title), 36), size=9)
     bottom_left = panels[(len(groups) - 1) // _PANELS_A_ROW * _PANELS_A_ROW]
     legend(
         bottom_left, [(handle, name) for name, handle in keys.items()], 2 * min(len(groups), _PANELS_A_ROW)
