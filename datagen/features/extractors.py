@@ -8,6 +8,7 @@ import numpy as np
 from datagen.features.backbones.spec import FEATURES, Backbone, Extract
 from datagen.features.cache import FeatureSet, ShardArrays, write_shard
 from datagen.features.objects.spec import PinnedObjects
+from datagen.protocol.symbols import SymbolicScene
 from datagen.storage.data_set import Shard, StoredData
 
 
@@ -17,6 +18,10 @@ def open_extractor(
     """What gives the features of those backbones, or of the objects. `options` are an `Extractor`'s."""
     if not objects and backbones[0].name == FEATURES:
         return lambda vectors: [{"pooled": np.asarray(vectors, np.float32)}]
+    if objects and objects.symbols:
+        from datagen.features.objects.symbols import SymbolExtractor
+
+        return SymbolExtractor(objects)
     from datagen.features.objects.extractor import ObjectExtractor  # It imports SciPy.
 
     if objects and not objects.crops:
@@ -35,6 +40,8 @@ def embed_shard(
         return _copy_shard(sets, shard)
     if not sets[0].objects:
         return write_shard(sets, shard, extract, pixels)
+    if sets[0].objects.symbols:
+        return _write_symbols(sets[0], shard, extract)
     from datagen.features.object_cache import write_object_shard
 
     return write_object_shard(sets[0], shard, extract)
@@ -52,3 +59,10 @@ def _copy_shard(sets: Sequence[FeatureSet], shard: Shard) -> None:
     for features in sets:
         (arrays := ShardArrays(features, shard)).put(0, slice(None), {"pooled": vectors})
         arrays.write({})
+
+
+def _write_symbols(features: FeatureSet, shard: Shard, extract: Extract) -> None:
+    table = StoredData(features.data).read(shard, ["scene", "image"])
+    scenes = list(map(SymbolicScene.stored, table["scene"], table["image"]))
+    (arrays := ShardArrays(features, shard)).put(0, slice(None), extract(scenes)[0])
+    arrays.write({})

@@ -30,7 +30,7 @@ def found_folder(features: FeatureSet) -> Folder | None:
         return None
     finder = spec.model_dump(include={"finder", "prompts", "options"}), spec.models["finder"].revision
     edition = (
-        [spec.edition] if spec.finder == "detector" and spec.prompts else []
+        [min(spec.edition, 2)] if spec.finder == "detector" and spec.prompts else []
     )  # It changed no other's boxes.
     key = content_key(features.data.name, finder, spec.finder_code(), features.precision, *edition)
     return features.cache / "features" / f"found-{key}"

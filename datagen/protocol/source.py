@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
+
+if TYPE_CHECKING:
+    from datagen.protocol.symbols import Symbols
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
@@ -120,6 +123,12 @@ class Description:
     """For classes: the order that other programs give them, which `order: pycil` permutes. By default, ours."""
     features: int = 0
     """For feature vectors, their length. `Sample.image` then holds so many little-endian float32."""
+    symbols: "Symbols | None" = None
+    """For scenes that are given as tables, what those hold. `Sample.image` is then a scene's JSON."""
+
+    @property
+    def has_images(self) -> bool:
+        return not (self.features or self.symbols)
 
     @property
     def titles(self) -> list[str]:

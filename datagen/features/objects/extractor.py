@@ -11,7 +11,17 @@ from datagen.features.backbones.spec import Extract, Shapes
 from datagen.features.objects import rows
 from datagen.features.objects.finders.loader import Finder
 from datagen.features.objects.found import silhouettes
-from datagen.features.objects.spec import FRAME, UNITS, WORDS, PinnedObjects
+from datagen.features.objects.outlines import outline_arrays
+from datagen.features.objects.spec import (
+    FRAME,
+    INSIDE,
+    LIKENESSES,
+    OUTLINE_MEASURES,
+    TOUCHING,
+    UNITS,
+    WORDS,
+    PinnedObjects,
+)
 from datagen.features.objects.views.loader import View
 from datagen.features.objects.views.look import WordScores, unit_length
 from datagen.files.images import ORIGIN
@@ -32,6 +42,11 @@ def object_shapes(spec: PinnedObjects, crop_width: int, widths: Mapping[str, int
     return {
         **{kind: ((spec.most, columns), "float16") for kind, columns in each.items()},
         **({FRAME: ((2,), "float16")} if spec.edition > 1 else {}),
+        **(
+            rows.fact_shapes(spec.most, OUTLINE_MEASURES, (), (TOUCHING, INSIDE, *LIKENESSES))
+            if spec.has_outlines
+            else {}
+        ),
         "pooled": ((1 + (3 + _LISTED) * described,), "float32"),
     }
 
@@ -116,7 +131,8 @@ class ObjectExtractor:
             ]
             table = np.concatenate([table, unit_length(self._crops(alone)[0]["pooled"])], 1)
         views = {kind: measured[name] for kind, name in self.spec.measured.items()}
-        return {"objects": table, "pooled": _pooled(table), **views}
+        outlines = outline_arrays(found, max(image.size), self.spec.most) if self.spec.has_outlines else {}
+        return {"objects": table, "pooled": _pooled(table), **views, **outlines}
 
 
 def name_of(image: Image.Image) -> str:

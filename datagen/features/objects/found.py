@@ -1,6 +1,6 @@
 """The places and silhouettes of found objects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +9,20 @@ from scipy import ndimage
 from datagen.protocol.found import Found
 
 
-def from_map(numbers: np.ndarray) -> Found:
-    """From [height, width]: 0 for the background, and a number for each object."""
+def from_map(numbers: np.ndarray, hosts: Mapping[int, int] | None = None) -> Found:
+    """From [height, width]: 0 for the background, and a number for each object.
+
+    `hosts` says which lie within a lower number, whose silhouette goes on behind them.
+    """
     windows = {number: slices for number, slices in enumerate(ndimage.find_objects(numbers), 1) if slices}
+    members = {number: [number] for number in windows}
+    for inner, host in sorted((hosts or {}).items(), reverse=True):
+        if inner in windows and host in windows:
+            members[host] += members[inner]
+            pairs = zip(windows[host], windows[inner], strict=True)
+            windows[host] = tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in pairs)
     boxes = [(across.start, down.start, across.stop, down.stop) for down, across in windows.values()]
-    masks = [numbers[window] == number for number, window in windows.items()]
+    masks = [np.isin(numbers[window], members[number]) for number, window in windows.items()]
     return Found(np.array(boxes, int).reshape(-1, 4), masks)
 
 

@@ -16,6 +16,8 @@ from datagen.features.objects.spec import (
     Role,
     view_name,
 )
+from datagen.features.objects.symbols import concept_names
+from datagen.protocol.symbols import Symbols
 
 
 def pin(spec: Objects, resolve: Callable[[str], ModelRef], on_solid_squares: bool = False) -> PinnedObjects:
@@ -43,3 +45,11 @@ def pin(spec: Objects, resolve: Callable[[str], ModelRef], on_solid_squares: boo
         role: PinnedModel(name=name, revision=resolve(name).revision) for role, name in names.items() if name
     }
     return pinned.model_copy(update={"models": models})
+
+
+def pin_symbols(spec: Objects, symbols: Symbols) -> PinnedObjects:
+    """Of the section, only `most` counts, since nothing is looked for."""
+    for key in spec.model_dump(exclude={"finder", "most", "batch"}, exclude_defaults=True):
+        raise UserError(f"`objects.{key}` is for images, and the data is tables of symbols. Remove the key.")
+    most = max(spec.most, symbols.most)
+    return PinnedObjects(most=most, named=concept_names(symbols), symbols=symbols, edition=EDITION)

@@ -10,20 +10,25 @@ Each of `objects.views` also comes as an array of its own, with the same rows, s
 of `objects.words` is `objects.words.NAME`: each word's score for a sample of objects, infinity for a user's label,
 and NaN elsewhere. Views that only serve to tell words apart are `objects.cue.NAME`.
 
+`objects.measure.NAME` is a number for each object, and `objects.property.NAME` a yes or no. `objects.relation.NAME`
+has a bit for each other object, eight to a byte. Silhouettes and tables of symbols give those. The words of such a
+table are `objects.given.NAME`, with 1 in the column of each object's.
+
 `objects.frame` is the image's own width and height, in the same thousandths.
 
 An arm on objects also has `pooled`: their count, each column's minimum, mean and maximum, and the first eight.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from PIL import Image
 from scipy.cluster.hierarchy import fcluster, linkage
 
+from datagen.features.backbones.spec import Shapes
 from datagen.features.objects.finders.boxes import covered_shares
 from datagen.features.objects.found import centres, silhouettes
-from datagen.features.objects.spec import UNITS
+from datagen.features.objects.spec import MEASURE, PROPERTY, RELATION, UNITS
 from datagen.features.objects.views.geometry import Silhouette
 from datagen.features.objects.views.ink import Colour
 from datagen.protocol.found import Found
@@ -85,6 +90,21 @@ def _touching(found: Found) -> np.ndarray:
     return np.array(
         [surroundings.sum() > mask.sum() for surroundings, mask in zip(around, found.masks, strict=True)]
     )
+
+
+def fact_shapes(
+    most: int, measures: Iterable[str], properties: Iterable[str], relations: Iterable[str]
+) -> Shapes:
+    return {
+        **{MEASURE + name: ((most, 1), "float32") for name in measures},
+        **{PROPERTY + name: ((most, 1), "uint8") for name in properties},
+        **{RELATION + name: ((most, -(-most // 8)), "uint8") for name in relations},
+    }
+
+
+def packed(holds: np.ndarray, most: int) -> np.ndarray:
+    """A relation [n, n] as the rows of `objects.relation.NAME`, for images of at most so many objects."""
+    return np.packbits(np.pad(holds, ((0, 0), (0, most - len(holds)))), axis=1)
 
 
 def shape_noise(objects: np.ndarray) -> np.ndarray:

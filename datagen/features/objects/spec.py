@@ -10,15 +10,18 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from datagen.common import plugins
 from datagen.common.errors import UserError
 from datagen.common.records import Config
+from datagen.protocol.symbols import Symbols
 
 VERSION = 2
 """Of the feature `objects`. Raise it when the same objects give other rows."""
 VIEWS_VERSION = 1
 """Raise it when the same objects give other values in a built-in view."""
-EDITION = 2
+EDITION = 3
 """Of the built-in finders and views. Unlike with a version, a saved model goes on with the one that it had.
 
 Edition 2 records each image's frame, takes a thin outline's colour from its ink, and lets a detector find nothing.
+Edition 3 parts outlines that touch or lie within one another, measures and relates silhouettes, and tells words
+apart by `strokes` too.
 """
 UNITS = 1000
 """Places are whole thousandths of the image's longer side, from its top left corner."""
@@ -27,6 +30,15 @@ MOST_VIEWS, MOST_WORDS = 6, 16
 CLUSTERED, CUE, WORDS = "objects.view.", "objects.cue.", "objects.words."
 """How the name of a view's array starts: where its clusters are concepts, where it only helps to tell words
 apart, and where it holds the words' scores."""
+GIVEN, MEASURE, PROPERTY, RELATION = (
+    f"objects.{sort}." for sort in ("given", "measure", "property", "relation")
+)
+"""The same for facts that nobody has to learn. `rows` describes them."""
+OUTLINE_MEASURES = ("elongation", "convexity", "corners", "gap")
+TOUCHING, INSIDE = "outline_touching", "outline_inside"
+LIKENESSES = tuple(
+    f"outline_like{size}{motion}" for size in ("", "_scaled") for motion in ("", "_turned", "_mirrored")
+)
 FRAME = "objects.frame"
 """The array of each image's width and height, in `UNITS`."""
 
@@ -40,6 +52,7 @@ _VIEWS = {
     "size": "datagen.features.objects.views.geometry:Size",
     "perspective": "datagen.features.objects.views.geometry:SizeInPerspective",
     "fill": "datagen.features.objects.views.ink:Fill",
+    "strokes": "datagen.features.objects.views.strokes:Strokes",
     "look": "datagen.features.objects.views.look:Look",
 }
 _VIEW_NAME = re.compile(r"[a-z][a-z0-9_]{0,29}")
@@ -70,8 +83,9 @@ class Objects(BaseModel):
     most: int = Field(48, ge=1, le=256, description="An image with more objects is left out.")
     views: tuple[str, ...] | None = Field(
         None,
-        description="Any of `colour`, `shape`, `size`, `fill`, `perspective`, `look` and your own. `plain` has the "
-        "first four, and `detector` has `colour` and `perspective`, with `look` unless there are words.",
+        description="Any of `colour`, `shape`, `size`, `fill`, `perspective`, `strokes`, `look` and your own. "
+        "`plain` has the first four, and `detector` has `colour` and `perspective`, with `look` unless there are "
+        "words.",
     )
     look_model: str = Field("facebook/dinov2-small", description="The backbone of the view `look`.")
     look_size: int = Field(
@@ -206,6 +220,8 @@ class PinnedObjects(Objects):
     """By view, the concepts that have names: the `words`, and then any others of the table."""
     labelled: tuple[LabelledObject, ...] = ()
     edition: int = Field(1, ge=1, le=EDITION)
+    symbols: Symbols | None = None
+    """Set where the data is tables of symbols, and no finder runs."""
     on_solid_squares: bool = False
     """Whether all its images are known to be square, with flat and solid shapes.
 
@@ -219,9 +235,16 @@ class PinnedObjects(Objects):
 
     @property
     def finder_options(self) -> Config:
-        """In edition 1, a detector took the best box of every image, however weak."""
+        """In edition 1, a detector took the best box of every image, however weak. Outlines were one until 3."""
+        if self.finder == "plain" and self.edition < 3:
+            return {"outlines": "together", **self.options}
         is_first_detector = self.finder == "detector" and self.edition == 1
         return {"presence": 0, **self.options} if is_first_detector else self.options
+
+    @property
+    def has_outlines(self) -> bool:
+        """Whether silhouettes are measured and related. A detector has none, and KANDY's shapes need no more."""
+        return self.stored_edition >= 3 and self.finder != "detector" and not self.symbols
 
     def code(self) -> list[int | str]:
         return super().code() if self.stored_edition == 1 else [*super().code(), self.edition]
@@ -233,12 +256,14 @@ class PinnedObjects(Objects):
             (CUE if view_name(view) in self.named else CLUSTERED) + view_name(view): view
             for view in self.chosen
         }
-        return arrays if "look" in self.chosen or not self.named else {**arrays, f"{CUE}look": "look"}
+        cues = ("look", "strokes") if self.has_outlines else ("look",)
+        has_cues = self.named and not self.symbols
+        return arrays | {CUE + cue: cue for cue in cues if has_cues and cue not in self.chosen}
 
     @property
     def chosen(self) -> tuple[str, ...]:
-        if self.views is not None:
-            return self.views
+        if self.views is not None or self.symbols:
+            return self.views or ()
         if self.finder == "plain":
             return "colour", "shape", "size", "fill"
         if self.finder != "detector":

@@ -12,6 +12,7 @@ from scipy import ndimage
 from datagen.common.errors import UserError
 from datagen.features.objects.finders.background import Background, distance, fit_background
 from datagen.features.objects.finders.flat import EIGHT_WAYS, SPECK, flat_parts
+from datagen.features.objects.finders.line_work import encloses_paper, outlines_in
 from datagen.features.objects.finders.merge_parts import is_one_object
 from datagen.features.objects.finders.soft import faintest_ink, from_the_border, ink_of, soft_parts
 from datagen.features.objects.found import from_map
@@ -29,12 +30,19 @@ class Plain:
     """An object is a blob that stands out from the background, with all that it encloses.
 
     `touching` says what a blob of several colours is: objects that lie `apart`, one object `together`, or with
-    `auto` whichever its shape suggests.
+    `auto` whichever its shape suggests. `outlines` says the same of closed lines that touch, or lie inside another.
     """
 
     version = 1
 
-    def __init__(self, touching: Literal["auto", "apart", "together"] = "auto") -> None:
+    def __init__(
+        self,
+        touching: Literal["auto", "apart", "together"] = "auto",
+        outlines: Literal["apart", "together"] = "apart",
+    ) -> None:
+        if outlines not in _TOUCHING[1:]:
+            raise UserError(f"`objects.options.outlines` is {outlines!r}. Write apart or together.")
+        self._parts_outlines = outlines == "apart"
         if touching not in _TOUCHING:
             raise UserError(
                 f"`objects.options.touching` is {touching!r}. Write one of {', '.join(_TOUCHING)}."
@@ -49,17 +57,23 @@ class Plain:
         flat = _on_a_flat_colour(image)
         background, ink = flat or _on_a_smooth_background(pixels)
         numbers, strengths = np.zeros(ink.shape, np.int32), [0.0]
+        hosts = {}
         for window, blob in _blobs(ink):
             inside, behind = pixels[window], background.colours[window]
             strength = float(distance(inside, behind)[blob].max())
             outline = numbers[window][blob][0]
-            if outline and not (strength > _FAINTER * strengths[outline] and _is_solid(blob)):
+            if outline and not (strength > _FAINTER * strengths[outline] and self._stands_alone(blob)):
                 continue  # It is part of the pattern within that outline.
             for mask in self._objects_in(inside, blob, behind, is_flat=bool(flat)):
+                if self._parts_outlines and (covered := numbers[window][mask]).all():
+                    hosts[len(strengths)] = int(covered.min())
                 numbers[window][mask] = len(strengths)
                 strengths.append(strength)
         _join_dots_to_stems(numbers)
-        return replace(from_map(numbers), background=background.colours, is_paper=background.is_paper)
+        return replace(from_map(numbers, hosts), background=background.colours, is_paper=background.is_paper)
+
+    def _stands_alone(self, blob: np.ndarray) -> bool:
+        return _is_solid(blob) or (self._parts_outlines and encloses_paper(blob))
 
     def _objects_in(
         self, pixels: np.ndarray, blob: np.ndarray, behind: np.ndarray, is_flat: bool
@@ -70,7 +84,9 @@ class Plain:
         if len(parts) > 1 and self._touching != "apart":
             is_one = self._touching == "together" or is_one_object(pixels, blob, parts)
             parts = [blob] if is_one else parts
-        return [ndimage.binary_fill_holes(parts[0])] if len(parts) == 1 else parts
+        if len(parts) != 1:
+            return parts
+        return outlines_in(parts[0]) if self._parts_outlines else [ndimage.binary_fill_holes(parts[0])]
 
 
 def _on_a_flat_colour(image: Image.Image) -> tuple[Background, np.ndarray] | None:
