@@ -12,6 +12,7 @@ from datagen.common.errors import UserError
 from datagen.files.names import position
 from trainables.explanations import UNKNOWN, RuleSummary, Ruling
 from trainables.rules import written
+from trainables.rules.given import with_levels
 from trainables.rules.grammar.construct import Truth
 from trainables.rules.knowledge import TaskRule
 from trainables.rules.learner import RuleLearner
@@ -121,7 +122,8 @@ class LearnedRules:
 
     def for_popper(self, inputs: Inputs, labels: np.ndarray) -> dict[str, str]:
         method = self._method
-        return popper_files(Truth(method.scenes(inputs), {}), labels, method.language(0), method.names)
+        language = with_levels(method.language(0), scenes := method.scenes(inputs))
+        return popper_files(Truth(scenes, {}), labels, language, method.names)
 
     def _check(self, prolog: str) -> None:
         method = self._method

@@ -8,18 +8,26 @@ from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 
 from datagen.features.objects import rows
-from datagen.features.objects.spec import CLUSTERED, CUE, WORDS
+from datagen.features.objects.spec import CLUSTERED, CUE, GIVEN, WORDS
 from datagen.features.objects.views.loader import NOISE
 from trainables.rules.clusters import update_centres
 from trainables.rules.colours import colour_name
+from trainables.rules.given import GivenView
 from trainables.rules.named import NamedView
 from trainables.rules.perception import SURE, Perception
 from trainables.rules.perspective import size_trend
 from trainables.rules.rows import COLUMNS, ObjectRows, Shapes, in_order, measured_widths, widths
+from trainables.rules.shapes import shape_name
 
 _RESOLUTIONS = {"colour": 0.07, "size": 0.04}
 """Such differences are noise: a few degrees of hue, or a pixel of a small shape. Other views have `NOISE`."""
 _FILLS, _FILL_LIMITS = ("hollow", "hatched", "solid"), (0.1, 0.8)
+_SIZES = {
+    2: ("small", "large"),
+    3: ("small", "medium", "large"),
+    4: ("tiny", "small", "large", "huge"),
+    5: ("tiny", "small", "medium", "large", "huge"),
+}
 _TURNED_BOX = 0.07
 """In perspective, the boxes of solids of one size differ by this, with their shapes and turns."""
 _MOST_CLUSTERED = 600
@@ -29,7 +37,7 @@ _LEAST_REACH, _LEAST_MEMBERS = 4.0, 10
 
 def given_views(shapes: Shapes) -> list[str]:
     """Those of `objects.views` and of the words. Features without their arrays have the table's."""
-    return in_order(widths(shapes, CLUSTERED, WORDS) or rows.GEOMETRIC)
+    return in_order(widths(shapes, CLUSTERED, WORDS, GIVEN) or rows.GEOMETRIC)
 
 
 class ObjectConcepts(nn.Module):
@@ -46,8 +54,11 @@ class ObjectConcepts(nn.Module):
         self.register_buffer("born", torch.zeros(0, 2, dtype=torch.int64))
         cues = widths(shapes, CLUSTERED, CUE)
         self.named = nn.ModuleList(NamedView(view, words[view], cues) for view in views if view in words)
-        self._named = {view.name: view for view in self.named if isinstance(view, NamedView)}
-        self._clustered = [view for view in views if view not in words]
+        self._named: dict[str, NamedView | GivenView] = {
+            **{view.name: view for view in self.named if isinstance(view, NamedView)},
+            **{view: GivenView(view, count) for view, count in widths(shapes, GIVEN).items()},
+        }
+        self._clustered = [view for view in views if view not in self._named]
         self._is_in_perspective = "size" in self._clustered and measured["size"] == 2
         if self._is_in_perspective:
             self.register_buffer("trend", torch.zeros((), dtype=torch.float64))
@@ -101,9 +112,11 @@ class ObjectConcepts(nn.Module):
             f"fill_{number}": _FILLS[int(np.digitize(fill, _FILL_LIMITS))]
             for number, fill in enumerate(fills)
         }
-        if self._is_in_perspective and len(sizes := self.centres("size")) == 2:
-            names |= {f"size_{sizes.argmin()}": "small", f"size_{sizes.argmax()}": "large"}
-        return names
+        shapes = self.centres("shape") if "shape" in self._clustered else ()
+        names |= {f"shape_{at}": name for at, centre in enumerate(shapes) if (name := shape_name(centre))}
+        sizes = self.centres("size")[:, 0] if "size" in self._clustered else np.zeros(0)
+        ranked = zip(sizes.argsort(), _SIZES.get(len(sizes), ()), strict=False)
+        return names | {f"size_{at}": word for at, word in ranked}
 
     def learn_words(self, objects: ObjectRows) -> None:
         for view in self._named.values():
@@ -150,6 +163,7 @@ class ObjectConcepts(nn.Module):
             is_far = np.zeros_like(present)
             if view in self._named:
                 distances = self._named[view].distances(objects)
+                is_far[present] = isinstance(self._named[view], GivenView) & ~objects.scores[view].any(1)
             else:
                 distances = self._distances(view, objects)
                 if reach and distances.shape[1]:

@@ -53,7 +53,7 @@ def _clauses(rule: TaskRule, names: Names) -> str:
 def _rival(rival: StoredRival, task: int, names: Names) -> RivalSummary:
     def seen(x: int, y: int, concepts: list[int]) -> str:
         kind = tuple(Has(view, concept) for view, concept in enumerate(concepts) if concept >= 0)
-        return f"{with_article(noun(kind, names))} at ({x}, {y})"
+        return with_article(noun(kind, names)) + (f" at ({x}, {y})" if x or y else "")
 
     rule = from_json(rival.rule)
     return RivalSummary(

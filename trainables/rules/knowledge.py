@@ -57,7 +57,7 @@ class Knowledge(BaseModel):
     names: dict[str, str] = {}
     """What the user calls concepts."""
     everyday: dict[str, str] = {}
-    """What colours are called until then."""
+    """What they are called until then."""
     written: list[str] = []
     """The rules of the outputs that a user added."""
     reach: dict[str, list[float]] | None = None
@@ -70,6 +70,12 @@ class Knowledge(BaseModel):
     def statements(self) -> dict[int, Statement]:
         """By task, the rules that were learned."""
         return {each.task: each.statement for each in self.rules if each.written is None}
+
+    @property
+    def lasting_names(self) -> dict[str, str]:
+        """Of `everyday`. Sizes are named by rank, and so anew after each task, until a user has written a rule."""
+        is_written = bool(self.written) or any(each.written is not None for each in self.rules)
+        return {key: name for key, name in self.everyday.items() if is_written or not key.startswith("size_")}
 
     def rule_of(self, task: int) -> TaskRule | None:
         return next((each for each in self.rules if each.task == task), None)

@@ -18,6 +18,7 @@ from trainables.rules import describing, written
 from trainables.rules.concepts import ObjectConcepts, given_views
 from trainables.rules.config import ObjectRulesConfig
 from trainables.rules.forbidding import Forbidden, Irrelevant, forbidden_by
+from trainables.rules.given import GivenFacts, with_levels
 from trainables.rules.grammar.construct import Language, Truth
 from trainables.rules.grammar.properties import Has
 from trainables.rules.grammar.words import Names
@@ -112,7 +113,7 @@ class RuleLearner(Method):
     def _learn_words(self, samples: Samples) -> None:
         """From every image with an object that was scored or labelled."""
         is_chosen = np.zeros(len(samples), bool)
-        for kind in (WORDS + view for view in self.vocabulary.object_words):
+        for kind in (kind for kind in self.shapes if kind.startswith(WORDS)):
             scores = (part.reading(kind).inputs()[kind] for part in samples.chunks(self.chunk))
             is_chosen |= np.concatenate(
                 [(~part_scores.isnan()).flatten(1).any(1).cpu().numpy() for part_scores in scores]
@@ -128,7 +129,7 @@ class RuleLearner(Method):
             if known.reach is not None:
                 known.reach = self.concepts.reach(objects, known.reach)
                 known.everyday = self.concepts.everyday_names(
-                    known.everyday, known.names.values(), self.vocabulary.object_words
+                    known.lasting_names, known.names.values(), self.vocabulary.object_words
                 )
             self.keep(known)
 
@@ -160,12 +161,11 @@ class RuleLearner(Method):
         config, known = self.config.rules, self.known
         forbidden = self._forbidden(output, forbid)
         effort = Effort(config.weight, config.beam, config.literals, for_a_class=not self.is_binary)
-        learning = Learning(
-            self.language(output, forbidden), known.statements, effort, config.tolerance, self.facts
-        )
         examples = self._examples(output, train, rng)
         if examples is None:
             raise UserError("The data has no labelled training scene of that task. Give it some.")
+        language = with_levels(self.language(output, forbidden), examples.scenes)
+        learning = Learning(language, known.statements, effort, config.tolerance, self.facts)
         examples = replace(examples, scenes=forbidden.hidden_in(examples.scenes, rng))
         rule = learning.rule_for(
             output, examples, self._examples(output, val, rng) if self.is_binary else None
@@ -189,9 +189,13 @@ class RuleLearner(Method):
         earlier = {
             task: rule for task, rule in self.known.statements.items() if self.is_binary and task < output
         }
-        return language_of(
-            self.concepts.views, self.concepts.sizes, self.own, earlier, forbidden or Forbidden()
-        )
+        views, forbidden = self.concepts.views, forbidden or Forbidden()
+        language = language_of(views, self.concepts.sizes, self.own, earlier, forbidden)
+        return self.given.offered(language, [views[view] for view in forbidden.views])
+
+    @property
+    def given(self) -> GivenFacts:
+        return GivenFacts.of(self.shapes, self.concepts.views, self.vocabulary.object_words)
 
     def _examples(self, output: int, samples: Samples, rng: np.random.Generator) -> Examples | None:
         """As many as a search has room for, shared evenly between the labels."""
@@ -209,7 +213,7 @@ class RuleLearner(Method):
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
         known, seen = self.known, self._perceive(inputs)
-        scenes = self._with_own(seen.scenes(interventions))
+        scenes = self._with_own(inputs, seen.scenes(interventions))
         truth, added = Truth(scenes, known.statements), len(known.written)
         logits = np.zeros((len(scenes), self.learned_outputs + added))
         for rule in known.rules:
@@ -227,15 +231,18 @@ class RuleLearner(Method):
         return Prediction(torch.from_numpy(logits).to(like), torch.from_numpy(seen.concept_logits()).to(like))
 
     def scenes(self, inputs: Inputs, interventions: Tensor | None = None) -> Scenes:
-        return self._with_own(self._perceive(inputs).scenes(interventions))
+        return self._with_own(inputs, self._perceive(inputs).scenes(interventions))
 
     def _perceive(self, inputs: Inputs) -> Perception:
         reach = self.known.reach
         seen = self.concepts.perceive(object_rows(inputs, reach is not None), frames_of(inputs), reach)
         return seen.corrected(inputs[CORRECTED].cpu().numpy()) if CORRECTED in inputs else seen
 
-    def _with_own(self, scenes: Scenes) -> Scenes:
-        return replace(scenes, own_tables=self.own.tables(scenes, lambda: self.facts(scenes), self.program))
+    def _with_own(self, inputs: Inputs, scenes: Scenes) -> Scenes:
+        """A user's predicate can read the given facts, and replaces any of its name."""
+        given = replace(scenes, own_tables=self.given.tables(inputs, scenes))
+        own = self.own.tables(given, lambda: self.facts(given), self.program)
+        return replace(scenes, own_tables={**given.own_tables, **own})
 
     def seen_objects(self, inputs: Inputs, interventions: Tensor | None = None) -> list[list[SeenObject]]:
         """Each image's objects, from left to right."""

@@ -9,8 +9,9 @@ from trainables.explanations import Verdict
 from trainables.rules.confidence import confidence, precision_logit
 from trainables.rules.forbidding import Forbidden
 from trainables.rules.grammar.construct import Language, Truth, to_json, within
-from trainables.rules.grammar.measures import MEASURES
+from trainables.rules.grammar.measures import MEASURES, measure
 from trainables.rules.grammar.properties import Has
+from trainables.rules.grammar.relations import Like
 from trainables.rules.grammar.statements import Earlier, Statement
 from trainables.rules.knowledge import StoredRival, TaskRule
 from trainables.rules.own_predicates import OwnPredicates
@@ -63,7 +64,9 @@ def _mentions(
             return True
         if {arguments.get("view"), *arguments.get("views", ())} & set(forbidden.views):
             return True
-        if arguments.get("measure") in MEASURES and MEASURES[arguments["measure"]].view in banned:
+        if (name := arguments.get("measure")) and {name, measure(name).view} & set(banned):
+            return True
+        if isinstance(term, Like) and {"shape", "size"} & set(banned):
             return True
         if isinstance(term, Earlier) and _mentions(earlier[term.task], forbidden, banned, earlier):
             return True

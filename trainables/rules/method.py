@@ -7,7 +7,7 @@ from trainables.rules.learner import RuleLearner
 class ObjectRules(RuleLearner):
     """It learns a rule over objects for each task or class, which a user can read and change."""
 
-    version = 5
+    version = 6
 
     def rule_book(self) -> LearnedRules:
         return LearnedRules(self)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from datagen.features.objects import rows
-from datagen.features.objects.spec import CLUSTERED, CUE, FRAME, UNITS, WORDS
+from datagen.features.objects.spec import CLUSTERED, CUE, FRAME, GIVEN, UNITS, WORDS
 from datagen.features.objects.views.geometry import relative_size
 from trainables.samples import Inputs
 
@@ -35,6 +35,11 @@ def widths(shapes: Shapes, *prefixes: str) -> dict[str, int]:
     return {view: found[view] for view in in_order(found)}
 
 
+def is_symbolic(shapes: Shapes) -> bool:
+    """Whether the objects come from tables. Those of images have a view that is measured."""
+    return any(kind.startswith(GIVEN) for kind in shapes)
+
+
 def measured_widths(shapes: Shapes) -> dict[str, int]:
     in_table = {view: len(range(shapes["objects"][1])[columns]) for view, columns in COLUMNS.items()}
     return in_table | widths(shapes, CLUSTERED, CUE)
@@ -47,7 +52,7 @@ class ObjectRows:
     table: np.ndarray
     measured: Mapping[str, np.ndarray]
     scores: Mapping[str, np.ndarray]
-    """For each view with words."""
+    """For each view with words, whether those are learned or given."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -102,4 +107,4 @@ def object_rows(inputs: Inputs, is_size_relative: bool) -> ObjectRows:
     measured = {view: table[..., columns] for view, columns in COLUMNS.items()}
     if is_size_relative:
         measured["size"] = relative_size(table[..., rows.BOX])
-    return ObjectRows(table, measured | named(CLUSTERED, CUE), named(WORDS))
+    return ObjectRows(table, measured | named(CLUSTERED, CUE), named(WORDS, GIVEN))

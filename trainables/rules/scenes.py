@@ -99,6 +99,22 @@ class Scenes:
         x, y = self.x.astype(np.int32), self.y.astype(np.int32)
         return (x[:, None] - x[None]) ** 2 + (y[:, None] - y[None]) ** 2
 
+    @cached_property
+    def distances(self) -> np.ndarray:
+        return np.sqrt(self.squared_distances, dtype=float)
+
+    @cached_property
+    def squared_detours(self) -> np.ndarray:
+        """[slots, n] How far each object is, at least, from the line between two others that lie to its sides."""
+        across, down = ((each[None] - each[:, None]).astype(float) for each in (self.x, self.y))
+        least = np.full(self.present.shape, np.inf)
+        for end in range(len(self.present)):
+            x, y = across[:, end, None], down[:, end, None]
+            is_between = (x * across + y * down < 0) & self.others & self.present[end]
+            squares = (x * down - y * across) ** 2 / self.squared_distances[end].clip(min=1)
+            least = np.minimum(least, squares.min(1, where=is_between, initial=np.inf))
+        return least
+
     def __len__(self) -> int:
         return self.present.shape[1]
 

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from datagen.features.objects.spec import LIKENESSES
 from datagen.prolog.judging import verdicts
 from tests.symbolic_scenes import BLUE, LANGUAGE, SQUARE, Thing, random_scenes, truth_of
 from tests.symbolic_scenes import NAMES as PLAIN_NAMES
+from trainables.rules.grammar import distances as d
 from trainables.rules.grammar import numbers as n
 from trainables.rules.grammar import properties as p
 from trainables.rules.grammar import relations as r
@@ -38,19 +40,33 @@ def several(parts, fewest=0, most=2):
 
 views, view_sets, measures = one_of(0, 1), one_of((0,), (1,), (0, 1)), one_of(*LANGUAGE.measures, "weight")
 concepts = one_of(*candidates.concepts(LANGUAGE))
-relations = one_of(
-    *candidates.relations(replace(LANGUAGE, measures=(*LANGUAGE.measures, "weight"), relations=("fond_of",)))
+RICH = replace(
+    LANGUAGE,
+    measures=(*LANGUAGE.measures, "weight", "digit"),
+    relations=("fond_of",),
+    has_likeness=True,
+    has_triples=True,
+    levels=(("weight", (-5e-8, 0.0, 1e-7)), ("digit", (0, 2, 3))),
+    whole=("digit",),
 )
-plain = concepts | one_of(*map(p.InHalf, p.SIDES), *map(p.InPlace, p.PLACES), p.OwnProperty("shiny"))
+relations, slacks = st.deferred(lambda: one_of(*candidates.relations(RICH))), one_of(*d.SLACKS)
+plain = st.one_of(
+    concepts,
+    one_of(*map(p.InHalf, p.SIDES), *map(p.InPlace, p.PLACES), p.OwnProperty("shiny")),
+    one_of(*candidates.levels(RICH)),
+    st.builds(d.Between, slacks) | st.builds(d.Equidistant, slacks) | st.builds(d.Nearer, concepts, concepts),
+)
 extremes = st.builds(p.Extreme, measures, st.booleans(), several(concepts, most=1), one_of(1, 2))
 simple = plain | plain.map(p.Lacks) | extremes
 partnered = st.builds(p.Partnered, several(relations, 1), several(simple, most=1), one_of(1, 1, 2))
-properties = st.one_of(concepts, simple, partnered, partnered.map(p.Lacks))
+properties = st.deferred(lambda: st.one_of(concepts, simple, partnered, partnered.map(p.Lacks)))
 kinds, some_kind = several(properties), several(properties, 1)
 numbers = st.one_of(
     st.builds(n.Count, kinds),
     st.builds(n.Variety, views, kinds),
     st.builds(n.Shared, views),
+    st.builds(n.Sum, st.just("digit"), kinds),
+    st.builds(n.Chains, relations) | st.builds(n.LongestChain, relations),
     st.builds(n.Pairs, several(relations, 1)),
 )
 literals = st.one_of(
@@ -62,6 +78,7 @@ literals = st.one_of(
         lambda number, ends: s.Amount(number, *ends), numbers, one_of((2, None), (0, 1), (2, 2), (1, 3))
     ),
     st.builds(s.Odd, numbers),
+    st.builds(d.EquallyApart, relations, slacks),
     st.builds(s.More, numbers, numbers),
     st.builds(s.AsMany, numbers, numbers),
     one_of(*map(s.Layout, LAYOUTS), s.Earlier(0)),
@@ -88,6 +105,8 @@ def truth():
         "weight": rng.normal(size=(6, 40)) * 1e-7,
         "shiny": rng.random((6, 40)) < 0.5,
         "fond_of": rng.random((6, 6, 40)) < 0.3,
+        "digit": rng.integers(4, size=(6, 40)).astype(float),
+        **{name: rng.random((6, 6, 40)) < 0.1 for name in LIKENESSES},
     }
     frames = [((1000, 1000), (1000, 375), (667, 1000))[row % 3] for row in range(40)]
     return truth_of(scenes, {0: EARLIER}, own, frames)
@@ -103,7 +122,7 @@ def assert_prolog_agrees(rule, truth):
     ), program
 
 
-@settings(max_examples=120, derandomize=True, deadline=None)
+@settings(max_examples=150, derandomize=True, deadline=None)
 @given(statements)
 def test_prolog_gives_a_random_rule_the_same_meaning(truth, rule):
     assert_prolog_agrees(rule, truth)
@@ -118,6 +137,27 @@ def test_halves_and_the_centre_are_those_of_each_image():
     assert truth.of(p.Extreme("off_centre", most=False)).argmax(0).tolist() == [2, 1, 2]
     assert_prolog_agrees(s.Some((p.InHalf("lower"), p.Extreme("off_centre", most=False))), truth)
     assert_prolog_agrees(s.Some((p.InHalf("right"),)), truth)
+
+
+def test_distances_and_chains_by_hand():
+    """A row at 100, 300 and 500, whose middle lies 10 off the line, and a blue one far below the first."""
+    truth = truth_of(
+        [[Thing(100, 100), Thing(120, 800, BLUE), Thing(300, 110), Thing(500, 100, shape=SQUARE)]]
+    )
+
+    def holders(part):
+        return truth.objects((part,))[:, 0].nonzero()[0].tolist()
+
+    assert holders(d.Between(15)) == [2]
+    assert holders(d.Equidistant(15)) == [
+        1,
+        2,
+    ]  # The blue one is 700 from the first, and 713 from the middle.
+    assert holders(d.Nearer(square, circle)) == []
+    assert holders(d.Nearer(circle, square)) == [0, 1, 3]
+    near = r.Near(250)
+    assert (truth.of(n.Chains(near))[0], truth.of(n.LongestChain(near))[0]) == (2, 3)
+    assert truth.of(d.EquallyApart(near, 15))[0] and not truth.of(d.EquallyApart(same_colour, 120))[0]
 
 
 def touching(relation, *others):
@@ -149,7 +189,7 @@ IN_ENGLISH = {
         (p.Partnered((same_colour,), (), 2),)
     ): "There is an object that has the same colour as at least two other objects.",
     s.Not(s.Some((p.Partnered((r.Opposite(), r.Differs((0, 1)))),))): (
-        "There is no object that is in the mirrored place of, and has another colour or shape than, another object."
+        "There is no object that has another colour or shape than the object as far from the line's other end."
     ),
     touching(above, square): "There is a red object that is above a square.",
     touching(r.Near(150), blue): "There is a red object that is within 15% of the image from a blue object.",
@@ -167,6 +207,34 @@ IN_ENGLISH = {
     ): "All red objects have the same shape; or the rule of task 1 does not hold.",
     s.SomeGroup(s.And((s.Layout("horizontal"), s.Some((red,))))): (
         "There is a group in which (the objects form a row, and there is a red object)."
+    ),
+    s.Amount(n.Count((p.Partnered((r.Nearest(), same_colour)),)), 2, 2): (
+        "There are exactly two objects that have the same colour as their nearest neighbour."
+    ),
+    s.Some((p.Extreme("area", False, rank=2), red)): "The object with the second least area is red.",
+    touching(r.Like(True)): "There is a red object that has the same outline, up to size, as another object.",
+    touching(r.Equal("digit"), square): "There is a red object that has the same digit as a square.",
+    s.Some((circle, p.Level("digit", "at least", 3))): "There is a circle that has a digit of at least 3.",
+    s.Some((p.Extreme("size", True), d.Between(15))): "The largest object is on the line between two others.",
+    s.Some((red, d.Equidistant(30))): (
+        "There is a red object that is equally far from two others, to within 3% of the image."
+    ),
+    s.Every(
+        (red,), (d.Nearer(square, circle),)
+    ): "Every red object is nearer to a square than to any circle.",
+    d.EquallyApart(r.Like(), 120): (
+        "The pairs in which one object has the same outline as the other are equally far apart, to within 12% "
+        "of the image."
+    ),
+    s.Not(s.Odd(n.Sum("digit"))): "The sum of the digits is even.",
+    s.More(n.Sum("digit", (circle,)), n.Sum("digit", (square,))): (
+        "The sum of the digits of the circles is greater than the sum of the digits of the squares."
+    ),
+    s.Amount(
+        n.Chains(r.Touches()), 2, 2
+    ): "There are exactly two groups in which each object touches the next.",
+    s.Amount(n.LongestChain(r.Touches()), 3, None): (
+        "There are at least three objects in the largest group in which each object touches the next."
     ),
     s.EveryGroup(s.Not(s.Some((red,)))): "In every group, there is no red object.",
     s.OneOf(
@@ -208,10 +276,11 @@ def test_lengths_form_a_prefix_code():
         assert sum(cls.share for cls in CONSTRUCTS.values() if issubclass(cls, sort)) <= 1 + 1e-9, sort
     for lengths in (p.ANY_LENGTH, p.SOME_LENGTH, p.MOSTLY_EMPTY, p.RELATIONS_LENGTH):
         assert sum(lengths) + lengths[-1] <= 1 + 1e-9  # The last share halves from there on.
-    assert (2.0 ** -candidates.statements(LANGUAGE, 9).bits).sum() < 1
-    assert (2.0 ** -candidates.properties(LANGUAGE)[1]).sum() < 1
+    for language in (LANGUAGE, RICH):
+        assert (2.0 ** -candidates.statements(language, 9).bits).sum() < 1
+        assert (2.0 ** -candidates.properties(language)[1]).sum() < 1
     # Some, of one property, which is a concept: one of two views, and one of its three.
-    assert s.Some((red,)).bits(LANGUAGE) == pytest.approx(-np.log2(0.26 * 0.52 * 0.5 / 2 / 3))
+    assert s.Some((red,)).bits(LANGUAGE) == pytest.approx(-np.log2(0.26 * 0.52 * 0.48 / 2 / 3))
 
 
 def test_the_objects_that_satisfy_a_rule():

@@ -25,6 +25,18 @@ class Language:
     relations: tuple[str, ...] = ()
     earlier: tuple[int, ...] = ()
     """The tasks whose rules it may call."""
+    has_places: bool = True
+    """False for symbols without boxes."""
+    has_likeness: bool = False
+    """Whether silhouettes were compared."""
+    has_triples: bool = False
+    """Whether its scenes have so few objects that three or more can be related at once."""
+    of_outlines: tuple[str, ...] = ()
+    """The measures that come from silhouettes. They are tried in fewer forms than the others."""
+    levels: tuple[tuple[str, tuple[float, ...]], ...] = ()
+    """Measures, each with the values that it may be compared with."""
+    whole: tuple[str, ...] = ()
+    """The measures that are whole numbers, and so can be summed or be equal."""
 
     @cached_property
     def views(self) -> tuple[int, ...]:

@@ -1,12 +1,13 @@
 """The numbers that an object has. Each gives two relations and two superlatives, with no further code."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from datagen.features.objects.spec import UNITS
-from trainables.rules.grammar.words import spoken
+from trainables.rules.grammar.words import is_plural, spoken, with_article
 from trainables.rules.scenes import Scenes
 
 
@@ -24,6 +25,10 @@ class Measure:
     """The two relations' own names in Prolog."""
     view: str | None = None
     """To forbid this view is to forbid the measure too."""
+    amount: str = ""
+    """What an object has, with a place for a bound such as `at least 3`."""
+    levels: tuple[float, ...] = ()
+    """Those that it is compared with, where they do not come from the scenes."""
 
 
 def _longer_side(scenes: Scenes) -> np.ndarray:
@@ -70,17 +75,39 @@ MEASURES = {
 }
 
 
-def measure(name: str) -> Measure:
-    """A built-in one, or else a user's."""
-    if name in MEASURES:
-        return MEASURES[name]
+_OF_THINGS, _OF_AN_AMOUNT = ("fewer", "more", "fewest", "most"), ("a lower", "a higher", "lowest", "highest")
+
+
+def _of_facts(name: str, **changes: Any) -> Measure:
     words = spoken(name).replace("{", "{{").replace("}", "}}")
-    return Measure(
+    less, more, least, most = _OF_THINGS if is_plural(words) else _OF_AN_AMOUNT
+    usual = Measure(
         lambda scenes: scenes.own(name),
         "",
-        (f"has less {spoken(name)} than", f"has more {spoken(name)} than"),
-        (f"{{}} with the least {words}", f"{{}} with the most {words}"),
+        (f"has {less} {spoken(name)} than", f"has {more} {spoken(name)} than"),
+        (f"{{}} with the {least} {words}", f"{{}} with the {most} {words}"),
+        amount=f"{{}} {words}" if is_plural(words) else f"{with_article(words)} of {{}}",
     )
+    return replace(usual, **changes)
+
+
+OF_OUTLINES = {
+    "elongation": _of_facts("elongation", view="shape", levels=(1.15, 1.3, 1.5, 1.8, 2.2, 3, 4, 6)),
+    "convexity": _of_facts("convexity", view="shape", levels=(0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98)),
+    "corners": _of_facts("corners", view="shape", levels=(1, 2, 3, 4, 5, 6, 7, 8)),
+    "gap": _of_facts(
+        "gap",
+        comparatives=("has a narrower gap around it than", "has a wider gap around it than"),
+        superlatives=("{} with the narrowest gap around it", "{} with the widest gap around it"),
+        amount="a gap of {}% of the image to the nearest outline",
+        levels=(2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30),
+    ),
+}
+
+
+def measure(name: str) -> Measure:
+    """A built-in one, or else one of a table, a view or a user."""
+    return MEASURES.get(name) or OF_OUTLINES.get(name) or _of_facts(name)
 
 
 def library() -> str:

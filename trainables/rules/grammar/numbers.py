@@ -6,6 +6,7 @@ from math import log2
 import numpy as np
 
 from trainables.rules.grammar.construct import Construct, Language, Truth, bits_of_all, construct
+from trainables.rules.grammar.measures import measure
 from trainables.rules.grammar.properties import (
     ANY_LENGTH,
     MOSTLY_EMPTY,
@@ -17,7 +18,16 @@ from trainables.rules.grammar.properties import (
     noun,
 )
 from trainables.rules.grammar.relations import Relation
-from trainables.rules.grammar.words import Clause, Goals, Names, one_goal, plural_noun
+from trainables.rules.grammar.words import (
+    Clause,
+    Goals,
+    Names,
+    atom,
+    is_plural,
+    one_goal,
+    plural_noun,
+    spoken,
+)
 
 
 class Number(Construct):
@@ -29,11 +39,15 @@ class Number(Construct):
     def english(self, names: Names, plural: bool = True, general: str = "object") -> str:
         """What is counted. `general` is the noun for objects of any shape."""
 
+    def title(self, names: Names) -> str | None:
+        """What it is called, if it is no count of things."""
+        return None
+
 
 @construct
 class Count(Number):
     kind: Kind = ()
-    share = 0.76
+    share = 0.72
     library = "how_many(Scene, Kind, N) :- aggregate_all(count, A, (object(Scene, A), is_a(A, Kind)), N)."
 
     def argument_bits(self, language: Language) -> float:
@@ -65,7 +79,7 @@ class Variety(Number):
 
     view: int
     kind: Kind = ()
-    share = 0.1
+    share = 0.09
 
     def argument_bits(self, language: Language) -> float:
         return log2(len(language.views)) + bits_of_all(self.kind, MOSTLY_EMPTY, language)
@@ -88,7 +102,7 @@ class Pairs(Number):
     """How many pairs of objects stand in all the `relations`, one way round or the other."""
 
     relations: tuple[Relation, ...]
-    share = 0.1
+    share = 0.09
 
     def argument_bits(self, language: Language) -> float:
         return bits_of_all(self.relations, RELATIONS_LENGTH, language)
@@ -113,7 +127,7 @@ class Shared(Number):
     """How many concepts of a view are in every object group."""
 
     view: int
-    share = 0.04
+    share = 0.03
     library = """shared(Scene, View, N) :-
     aggregate_all(count, C, (
         object(Scene, A), concept(A, View, C), forall(group(Scene, G), (object(G, B), concept(B, View, C)))
@@ -132,3 +146,107 @@ class Shared(Number):
 
     def english(self, names: Names, plural: bool = True, general: str = "object") -> str:
         return f"{Variety(self.view).english(names, plural)} that all groups share"
+
+
+@construct
+class Sum(Number):
+    """Of a measure of whole numbers, over the objects of a kind."""
+
+    measure: str
+    kind: Kind = ()
+    share = 0.04
+
+    def argument_bits(self, language: Language) -> float:
+        return log2(len(language.whole)) + bits_of_all(self.kind, MOSTLY_EMPTY, language)
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        return np.rint(measure(self.measure).values(truth.scenes)).sum(0, where=truth.objects(self.kind))
+
+    def prolog(self, clause: Clause, number: str) -> Goals:
+        (a, goals), value, whole = members(self.kind, clause), clause.new("V"), clause.new("V")
+        goals += [f"measure({a}, {atom(self.measure)}, {value})", f"{whole} is round({value})"]
+        values = clause.new("L")
+        return [f"findall({whole}, {one_goal(goals)}, {values})", f"sum_list({values}, {number})"]
+
+    def english(self, names: Names, plural: bool = True, general: str = "object") -> str:
+        whose = f" of the {noun(self.kind, names, plural=True)}" if self.kind else ""
+        words = spoken(self.measure)
+        return (words if is_plural(words) else plural_noun(words)) + whose
+
+    def title(self, names: Names) -> str:
+        return f"the sum of the {self.english(names)}"
+
+
+@construct
+class Chains(Number):
+    """How many groups hang together by a relation, one way round or the other. A lone object is one too."""
+
+    relation: Relation
+    share = 0.015
+    library = """chain_sizes(Scene, Links, Sizes) :-
+    findall(Chain, (object(Scene, A), chain([A], Links, Chain)), All), sort(All, Chains),
+    findall(Size, (member(Chain, Chains), length(Chain, Size)), Sizes).
+chain(Known, Links, Chain) :-
+    (   member(A, Known), ( member(A-B, Links) ; member(B-A, Links) ), \\+ memberchk(B, Known)
+    ->  chain([B | Known], Links, Chain)
+    ;   msort(Known, Chain) )."""
+
+    def argument_bits(self, language: Language) -> float:
+        return self.relation.bits(language)
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        return ((self.leaders(truth) == truth.scenes.places) & truth.scenes.present).sum(0)
+
+    def leaders(self, truth: Truth) -> np.ndarray:
+        """[slots, n] The first object of each one's group."""
+        links, leaders = Partnered((self.relation,)).partners(truth), truth.scenes.places
+        links = links | links.transpose(1, 0, 2)
+        while True:
+            lower = np.minimum(leaders, np.where(links, leaders[None], len(links)).min(1))
+            if (lower == leaders).all():
+                return leaders
+            leaders = lower
+
+    def sizes(self, clause: Clause) -> tuple[Goals, str]:
+        """Goals that bind a variable to the list of the groups' sizes."""
+        a, b, links, sizes = clause.new_object(), clause.new_object(), clause.new("L"), clause.new("L")
+        goals = [
+            f"object({clause.scene}, {a})",
+            f"other({clause.scene}, {a}, {b})",
+            *self.relation.prolog(clause, a, b),
+        ]
+        return [
+            f"findall({a}-{b}, {one_goal(goals)}, {links})",
+            f"chain_sizes({clause.scene}, {links}, {sizes})",
+        ], sizes
+
+    def prolog(self, clause: Clause, number: str) -> Goals:
+        goals, sizes = self.sizes(clause)
+        return [*goals, f"length({sizes}, {number})"]
+
+    def english(self, names: Names, plural: bool = True, general: str = "object") -> str:
+        return (
+            f"{'groups' if plural else 'group'} in which each object {self.relation.english(names)} the next"
+        )
+
+
+@construct
+class LongestChain(Number):
+    """How many objects the largest of `Chains` has."""
+
+    relation: Relation
+    share = 0.015
+
+    def argument_bits(self, language: Language) -> float:
+        return self.relation.bits(language)
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        leaders, present = Chains(self.relation).leaders(truth), truth.scenes.present
+        return ((leaders[:, None] == leaders[None]) & present).sum(1).max(0, where=present, initial=0)
+
+    def prolog(self, clause: Clause, number: str) -> Goals:
+        goals, sizes = Chains(self.relation).sizes(clause)
+        return [*goals, f"max_list([0 | {sizes}], {number})"]
+
+    def english(self, names: Names, plural: bool = True, general: str = "object") -> str:
+        return f"{'objects' if plural else 'object'} in the largest {Chains(self.relation).english(names, False)}"

@@ -19,6 +19,7 @@ from trainables.rules.grammar.words import (
     negation,
     one_goal,
     plural_noun,
+    pronouns,
     spoken,
     verb_phrase,
     with_article,
@@ -26,6 +27,8 @@ from trainables.rules.grammar.words import (
 
 PLACES = {1: "first", -1: "last", 2: "second", -2: "second to last", 3: "third", -3: "third to last"}
 SIDES = ("left", "right", "upper", "lower")
+BOUNDS = {"at least": (np.greater_equal, ">="), "under": (np.less, "<"), "exactly": (np.equal, "=:=")}
+_DENIED = {"at least": "under", "under": "at least", "exactly": "other than"}
 ANY_LENGTH = (0.5, 0.33, 0.12, 0.025)
 """The shares of kinds with 0, 1, 2... properties."""
 SOME_LENGTH = (0.01, 0.52, 0.33, 0.07)
@@ -65,7 +68,7 @@ class Has(Property):
 
     view: int
     concept: int
-    share = 0.5
+    share = 0.48
 
     def argument_bits(self, language: Language) -> float:
         return log2(len(language.views) * len(language.concepts[self.view]))
@@ -95,7 +98,7 @@ class Has(Property):
 @construct
 class Lacks(Property):
     part: Property
-    share = 0.1
+    share = 0.09
 
     def argument_bits(self, language: Language) -> float:
         return self.part.bits(language)
@@ -119,7 +122,7 @@ class InHalf(Property):
     """Of its own image."""
 
     side: str
-    share = 0.04
+    share = 0.035
     library = """half(A, left) :- from_middle(A, X, _), X < 0.
 half(A, right) :- from_middle(A, X, _), X >= 0.
 half(A, upper) :- from_middle(A, _, Y), Y < 0.
@@ -145,7 +148,7 @@ class InPlace(Property):
     """In the line. 1 is the first place, and -1 the last."""
 
     place: int
-    share = 0.1
+    share = 0.09
     library = """place(Scene, A, Place) :-
     line(Scene, Line), length(Line, Count), nth1(Index, Line, A), ( Place = Index ; Place is Index - Count - 1 )."""
 
@@ -174,7 +177,7 @@ class Extreme(Property):
     most: bool
     among: Kind = ()
     rank: int = 1
-    share = 0.08
+    share = 0.075
     library = """least(Scene, Kind, Measure, Rank, A) :-
     is_a(A, Kind), aggregate_all(count, (object(Scene, B), is_a(B, Kind), less(Measure, B, A)), N),
     Rank is N + 1.
@@ -196,7 +199,11 @@ most(Scene, Kind, Measure, Rank, A) :-
         return [f"{name}({clause.scene}, {among}, {atom(self.measure)}, {self.rank}, {a})"]
 
     def english(self, names: Names, plural: bool, denied: bool) -> str:
-        return _is(self.title(names), plural, denied)
+        title = self.title(names)
+        if not self.among and title.startswith("the object with "):
+            verb = ("do not have" if plural else "does not have") if denied else verb_phrase("has", plural)
+            return f"{verb} {title.removeprefix('the object with ')}"
+        return _is(title, plural, denied)
 
     def title(self, names: Names) -> str:
         best = measure(self.measure).superlatives[self.most].format(noun(self.among, names))
@@ -216,7 +223,7 @@ class Partnered(Property):
     relations: tuple[Relation, ...]
     others: Kind = ()
     least: int = 1
-    share = 0.15
+    share = 0.145
     library = "other(Scene, A, B) :- object(Scene, B), B \\== A."
 
     def argument_bits(self, language: Language) -> float:
@@ -245,11 +252,16 @@ class Partnered(Property):
         return [f"aggregate_all(count, {b}, {one_goal(goals)}, {number})", f"{number} >= {self.least}"]
 
     def english(self, names: Names, plural: bool, denied: bool) -> str:
+        if len(self.relations) > 1 and self.least == 1 and not (denied or self.others):
+            for relation in self.relations:
+                if partner := relation.partner():
+                    rest = Partnered(tuple(each for each in self.relations if each != relation))
+                    return f"{rest.connection(names, plural)} {pronouns(partner, plural)}"
         return f"{self.connection(names, plural)} {self._whom(names, denied)}"
 
     def connection(self, names: Names, plural: bool) -> str:
         """The words between the object and its partner."""
-        phrases = [verb_phrase(relation.english(names), plural) for relation in self.relations]
+        phrases = [pronouns(verb_phrase(each.english(names), plural), plural) for each in self.relations]
         return phrases[0] if len(phrases) == 1 else f"{', and '.join(phrases)},"
 
     def _whom(self, names: Names, denied: bool) -> str:
@@ -264,11 +276,38 @@ class Partnered(Property):
 
 
 @construct
+class Level(Property):
+    """A measure against a value."""
+
+    measure: str
+    bound: str
+    """One of `BOUNDS`."""
+    value: float
+    share = 0.03
+
+    def argument_bits(self, language: Language) -> float:
+        levels = dict(language.levels)
+        return log2(len(levels) * len(BOUNDS) * len(levels[self.measure]))
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        return BOUNDS[self.bound][0](measure(self.measure).values(truth.scenes), self.value)
+
+    def prolog(self, clause: Clause, a: str) -> Goals:
+        value = clause.new("V")
+        sign, level = BOUNDS[self.bound][1], np.format_float_positional(self.value, trim="-")
+        return [f"measure({a}, {atom(self.measure)}, {value})", f"{value} {sign} {level}"]
+
+    def english(self, names: Names, plural: bool, denied: bool) -> str:
+        bound = _DENIED[self.bound] if denied else self.bound
+        return verb_phrase(f"has {measure(self.measure).amount.format(f'{bound} {self.value:g}')}", plural)
+
+
+@construct
 class OwnProperty(Property):
     """A user's."""
 
     name: str
-    share = 0.03
+    share = 0.025
     library = "holds(Name, A) :- fact(A, property(Name))."
 
     def argument_bits(self, language: Language) -> float:

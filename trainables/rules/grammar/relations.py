@@ -5,6 +5,7 @@ from math import log2
 
 import numpy as np
 
+from datagen.features.objects.spec import INSIDE, LIKENESSES, TOUCHING
 from trainables.rules.grammar.construct import Construct, Language, Truth, construct
 from trainables.rules.grammar.measures import measure
 from trainables.rules.grammar.words import Clause, Goals, Names, atom, listed, negation, spoken
@@ -25,6 +26,10 @@ class Relation(Construct):
     def english(self, names: Names) -> str:
         """What stands between the two objects, from the verb on."""
 
+    def partner(self) -> str | None:
+        """If it gives an object one partner, what that is called."""
+        return None
+
 
 def _equal(values: np.ndarray) -> np.ndarray:
     return values[:, None] == values[None]
@@ -41,7 +46,7 @@ class Same(Relation):
     """In each of some views."""
 
     views: tuple[int, ...]
-    share = 0.26
+    share = 0.24
     library = "same(View, A, B) :- related(A, B, same(View))."
 
     def argument_bits(self, language: Language) -> float:
@@ -62,7 +67,7 @@ class Differs(Relation):
     """In any of some views."""
 
     views: tuple[int, ...]
-    share = 0.18
+    share = 0.165
 
     def argument_bits(self, language: Language) -> float:
         return views_bits(self.views, language)
@@ -83,7 +88,7 @@ class Exceeds(Relation):
 
     measure: str
     more: bool
-    share = 0.2
+    share = 0.19
 
     def argument_bits(self, language: Language) -> float:
         return log2(2 * len(language.measures))
@@ -102,9 +107,60 @@ class Exceeds(Relation):
 
 
 @construct
+class Equal(Relation):
+    """In a measure of whole numbers."""
+
+    measure: str
+    share = 0.025
+    library = "equal(Measure, A, B) :- measure(A, Measure, U), measure(B, Measure, V), U =:= V."
+
+    def argument_bits(self, language: Language) -> float:
+        return log2(len(language.whole))
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        return _equal(measure(self.measure).values(truth.scenes))
+
+    def prolog(self, clause: Clause, a: str, b: str) -> Goals:
+        return [f"equal({atom(self.measure)}, {a}, {b})"]
+
+    def english(self, names: Names) -> str:
+        return f"has the same {spoken(self.measure)} as"
+
+
+@construct
+class Like(Relation):
+    """Their silhouettes match, whether or not any concept holds them. Mirroring includes turning."""
+
+    scaled: bool = False
+    motion: int = 0
+    """0 as they lie, 1 after turning, and 2 after mirroring too."""
+    share = 0.045
+
+    def argument_bits(self, language: Language) -> float:
+        """The fewer freedoms, the likelier."""
+        return -log2((0.4 if self.scaled else 0.6) * (0.5, 0.3, 0.2)[self.motion])
+
+    @property
+    def fact(self) -> str:
+        return LIKENESSES[3 * self.scaled + self.motion]
+
+    def meaning(self, truth: Truth) -> np.ndarray:
+        return truth.scenes.own(self.fact)
+
+    def prolog(self, clause: Clause, a: str, b: str) -> Goals:
+        return [f"holds({self.fact}, {a}, {b})"]
+
+    def english(self, names: Names) -> str:
+        freedoms = ["size"] * self.scaled + ["turning", "mirroring"][: self.motion]
+        return (
+            f"has the same outline, up to {listed(freedoms)}, as" if freedoms else "has the same outline as"
+        )
+
+
+@construct
 class Near(Relation):
     distance: int
-    share = 0.12
+    share = 0.11
     library = "near(Distance, A, B) :- related(A, B, near(Distance))."
 
     def argument_bits(self, language: Language) -> float:
@@ -156,16 +212,22 @@ class Nearest(Relation):
     def english(self, names: Names) -> str:
         return "has as its nearest neighbour"
 
+    def partner(self) -> str:
+        return "its nearest neighbour"
+
 
 @construct
 class Touches(Relation):
-    """Their boxes overlap, or leave a gap of at most 1% of the image."""
+    """Their outlines, or without silhouettes their boxes, leave a gap of at most 1% of the image."""
 
     share = 0.02
-    library = f"""touches(A, B) :-
+    library = f"""touches(A, B) :- fact(A, relation({TOUCHING}, _)), !, holds({TOUCHING}, A, B).
+touches(A, B) :-
     box(A, L, T, R, D), box(B, L1, T1, R1, D1), max(max(L - R1, L1 - R), max(T - D1, T1 - D)) =< {_GAP}."""
 
     def meaning(self, truth: Truth) -> np.ndarray:
+        if TOUCHING in truth.scenes.own_tables:
+            return truth.scenes.own(TOUCHING)
         left, top, right, bottom = truth.scenes.box
         reaches = (left[:, None] - right[None] <= _GAP) & (top[:, None] - bottom[None] <= _GAP)
         return reaches & reaches.transpose(1, 0, 2)
@@ -179,14 +241,15 @@ class Touches(Relation):
 
 @construct
 class Inside(Relation):
-    """By their boxes."""
+    """By their silhouettes, or without those by their boxes."""
 
     share = 0.01
-    library = (
-        "inside(A, B) :- box(A, L, T, R, D), box(B, L1, T1, R1, D1), L >= L1, T >= T1, R =< R1, D =< D1."
-    )
+    library = f"""inside(A, B) :- fact(A, relation({INSIDE}, _)), !, holds({INSIDE}, A, B).
+inside(A, B) :- box(A, L, T, R, D), box(B, L1, T1, R1, D1), L >= L1, T >= T1, R =< R1, D =< D1."""
 
     def meaning(self, truth: Truth) -> np.ndarray:
+        if INSIDE in truth.scenes.own_tables:
+            return truth.scenes.own(INSIDE)
         left, top, right, bottom = truth.scenes.box
         return np.all([edge[:, None] >= edge[None] for edge in (left, top, -right, -bottom)], axis=0)
 
@@ -216,7 +279,7 @@ class Aligned(Relation):
     """Their centres lie in one `row` or `column`."""
 
     line: str
-    share = 0.04
+    share = 0.035
     library = f"""aligned(row, A, B) :- offset(A, B, _, Y), abs(Y) =< {TOLERANCE}.
 aligned(column, A, B) :- offset(A, B, X, _), abs(X) =< {TOLERANCE}."""
 
@@ -256,12 +319,15 @@ class Adjacent(Relation):
     def english(self, names: Names) -> str:
         return f"comes just {'before' if self.after else 'after'}"
 
+    def partner(self) -> str:
+        return f"the object just {'after' if self.after else 'before'} it"
+
 
 @construct
 class Opposite(Relation):
     """The two are equally far from the two ends of the line."""
 
-    share = 0.04
+    share = 0.035
 
     def meaning(self, truth: Truth) -> np.ndarray:
         return truth.scenes.mirror[:, None] == truth.scenes.places[None]
@@ -271,6 +337,9 @@ class Opposite(Relation):
 
     def english(self, names: Names) -> str:
         return "is in the mirrored place of"
+
+    def partner(self) -> str:
+        return "the object as far from the line's other end"
 
 
 @construct
@@ -294,12 +363,13 @@ class OwnRelation(Relation):
 
     name: str
     backwards: bool
-    share = 0.04
+    share = 0.035
     library = """holds(Name, A, object(Number, _, _, _, _)) :-
     fact(A, relation(Name, Others)), memberchk(Number, Others)."""
 
     def argument_bits(self, language: Language) -> float:
-        return log2(2 * len(language.relations))
+        """The way in which it is written reads better, and so wins a tie."""
+        return log2(len(language.relations) / (0.45 if self.backwards else 0.55))
 
     def meaning(self, truth: Truth) -> np.ndarray:
         values = truth.scenes.own(self.name)

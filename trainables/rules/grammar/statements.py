@@ -225,6 +225,8 @@ class Amount(Statement):
         else:
             amount = f"exactly {least}" if least == most else f"{least} to {most}"
             amount = f"not {amount}" if denied else amount
+        if title := self.number.title(names):
+            return f"{title} is {amount.replace('fewer', 'less')}"
         plural = (self.most or self.least) != 1
         return f"there {'are' if plural else 'is'} {amount} {self.number.english(names, plural)}"
 
@@ -248,7 +250,8 @@ class Odd(Statement):
         return [*self.number.prolog(clause, number), f"{number} mod 2 =:= 1"]
 
     def english(self, names: Names, denied: bool = False) -> str:
-        return f"the number of {self.number.english(names)} is {'even' if denied else 'odd'}"
+        title = self.number.title(names) or f"the number of {self.number.english(names)}"
+        return f"{title} is {'even' if denied else 'odd'}"
 
     def witnesses(self, truth: Truth) -> np.ndarray:
         return _counted(truth, self.number)
@@ -280,6 +283,8 @@ class More(Statement):
         return _compared(clause, self.first, ">", self.second)
 
     def english(self, names: Names, denied: bool = False) -> str:
+        if (one := self.first.title(names)) and (other := self.second.title(names)):
+            return f"{one} is {'no ' * denied}greater than {other}"
         one, other = _both_counted(names, self.first, self.second)
         return f"there are {'no more' if denied else 'more'} {one} than {other}"
 
@@ -304,6 +309,8 @@ class AsMany(Statement):
         return _compared(clause, self.first, "=:=", self.second)
 
     def english(self, names: Names, denied: bool = False) -> str:
+        if (one := self.first.title(names)) and (other := self.second.title(names)):
+            return f"{one} {'differs from' if denied else 'equals'} {other}"
         one, other = _both_counted(names, self.first, self.second)
         return f"there are {'not exactly as' if denied else 'as'} many {one} as {other}"
 
@@ -314,7 +321,7 @@ class AsMany(Statement):
 @construct
 class Layout(Statement):
     name: str
-    share = 0.06
+    share = 0.055
 
     def argument_bits(self, language: Language) -> float:
         return log2(len(LAYOUTS))

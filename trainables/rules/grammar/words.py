@@ -63,9 +63,20 @@ def in_words(number: int) -> str:
     return _NUMBERS[number] if number < len(_NUMBERS) else str(number)
 
 
+def number_named(word: str) -> int | None:
+    """Of a word such as `7` or `seven`."""
+    words = ("zero", *_NUMBERS[1:], "ten")
+    return int(word) if word.isdecimal() else words.index(word.lower()) if word.lower() in words else None
+
+
 def with_article(noun: str) -> str:
     takes_an = noun[:1].lower() in "aeiou"
     return f"{'an' if takes_an else 'a'} {noun}"
+
+
+def is_plural(noun: str) -> bool:
+    """As `corners` is, and `mass` and `radius` are not."""
+    return bool(re.search(r"[^aisu]s$", noun))
 
 
 def plural_noun(noun: str) -> str:
@@ -78,6 +89,11 @@ def verb_phrase(phrase: str, plural: bool) -> str:
     """`phrase` is in the singular, and starts with its verb."""
     verb, space, rest = phrase.partition(" ")
     return _PLURAL_VERBS[verb] + space + rest if plural else phrase
+
+
+def pronouns(phrase: str, plural: bool) -> str:
+    """`phrase` is about one object."""
+    return re.sub(r"\bit\b", "them", re.sub(r"\bits\b", "their", phrase)) if plural else phrase
 
 
 def listed(items: Sequence[str], word: str = "and") -> str:

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
-from trainables.rules.grammar import measures
+from trainables.rules.grammar import distances, measures  # noqa: F401 (it adds its constructs)
 from trainables.rules.grammar.construct import CONSTRUCTS
 from trainables.rules.grammar.statements import Or, Statement
 from trainables.rules.grammar.words import Clause, Names

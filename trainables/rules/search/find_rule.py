@@ -12,7 +12,7 @@ from trainables.rules.grammar.statements import ALWAYS, NEVER, Earlier, Not, Sta
 from trainables.rules.search import candidates
 from trainables.rules.search.beam import best_clauses, best_exclusive
 from trainables.rules.search.mdl import Code, Found, Table
-from trainables.rules.search.narrowing import centred, narrowed
+from trainables.rules.search.narrowing import by_rank, centred, narrowed
 from trainables.rules.search.rivals import Rival, one_concept_apart, rivals_of
 from trainables.rules.search.scanning import Judge, about_groups, about_objects
 
@@ -100,7 +100,7 @@ def _search(truth: Truth, code: Code, language: Language, effort: Effort) -> tup
         best = _improved(best, literals, code, effort)
         if best == before or (truth.of(best.rule) == labels).all():
             break
-    shortest = centred(best.rule, truth, code)
+    shortest = by_rank(centred(best.rule, truth, code, language), truth, language)
     rule = narrowed(
         shortest, literals, truth, Code(labels, effort.weight * _LENIENCE), language, effort.for_a_class
     )

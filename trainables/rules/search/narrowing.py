@@ -1,12 +1,15 @@
 """What the labels leave open: what all positives have in common, and how far "near" reaches."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 from math import log2
 
 import numpy as np
 
-from trainables.rules.grammar.construct import Language, Truth, substituted, within
-from trainables.rules.grammar.properties import Has
+from trainables.rules.grammar.construct import Construct, Language, Truth, substituted, within
+from trainables.rules.grammar.numbers import Count
+from trainables.rules.grammar.properties import Extreme, Has, Level
 from trainables.rules.grammar.relations import DISTANCES, Far, Near
 from trainables.rules.grammar.statements import (
     AsMany,
@@ -55,7 +58,8 @@ def narrowed(
     positives = accepted & code.labels
     if not positives.any() or not code.negatives or isinstance(rule, Or | OneOf):
         return rule
-    shared = _shared_by(positives, literals, code)
+    habits = _habits(truth, language) - set(within(rule))
+    shared = _shared_by(positives, literals, code, habits)
     copies = redrawn(truth, np.flatnonzero(positives), language.views, np.random.default_rng(0))
 
     def gain(option: Statement) -> float:
@@ -82,21 +86,60 @@ def _is_another_object(statement: Statement, rule: Statement, truth: Truth, posi
     return not any(truth.of(each)[positives].all() for each in both)
 
 
-def _shared_by(positives: np.ndarray, literals: Table[Statement], code: Code) -> list[Statement]:
+def _habits(truth: Truth, language: Language) -> set[Construct]:
+    """The concepts that nearly every scene has equally often, whatever its label."""
+    concepts = (Has(view, concept) for view in language.views for concept in language.concepts[view])
+    counts = {each: truth.of(Count((each,))) for each in concepts}
+    return {
+        each
+        for each, values in counts.items()
+        if np.bincount(values)[1:].max(initial=0) >= _HABIT * len(values)
+    }
+
+
+def _shared_by(
+    positives: np.ndarray, literals: Table[Statement], code: Code, habits: set[Construct]
+) -> list[Statement]:
     """What most negatives have too is a habit of the data, and no part of the rule."""
     among_negatives = literals.holds[:, ~code.labels].mean(1)
     is_telling = among_negatives ** positives.sum() < 2 ** (-code.weight * literals.bits)
     is_shared = literals.holds[:, positives].all(1) & is_telling & (among_negatives < _HABIT)
     rows = np.flatnonzero(is_shared)
     shortest = (literals.items[at] for at in rows[np.argsort(literals.bits[rows], kind="stable")])
-    return [each for each in dict.fromkeys(shortest) if not isinstance(each, _DERIVED)][:_MOST_SHARED]
+    plain = (each for each in dict.fromkeys(shortest) if not isinstance(each, _DERIVED))
+    return list(islice((each for each in plain if habits.isdisjoint(within(each))), _MOST_SHARED))
 
 
-def centred(rule: Statement, truth: Truth, code: Code) -> Statement:
-    """Each distance in the middle of those that fit as well."""
-    for old in dict.fromkeys(each for each in within(rule) if isinstance(each, Near | Far)):
-        options = [substituted(rule, old, type(old)(distance)) for distance in DISTANCES]
-        costs = code(np.array([truth.of(option) for option in options]), 0)
-        tied = np.flatnonzero(costs == costs.min())
-        rule = options[tied[len(tied) // 2]]
+def by_rank(rule: Statement, truth: Truth, language: Language) -> Statement:
+    """A concept that is just the largest or the smallest object of every scene is said as that.
+
+    Later tasks may divide the sizes otherwise, and a rank stays what it is.
+    """
+    ranks = [
+        Extreme(name, most)
+        for name in ("size", "area")
+        if name in language.measures
+        for most in (True, False)
+    ]
+    for old in dict.fromkeys(each for each in within(rule) if isinstance(each, Has)):
+        for rank in ranks:
+            is_that = (truth.objects((old,)) == truth.objects((rank,))).all(0).mean() >= _HABIT
+            if is_that and (truth.of(new := substituted(rule, old, rank)) == truth.of(rule)).all():
+                rule = new
     return rule
+
+
+def centred(rule: Statement, truth: Truth, code: Code, language: Language) -> Statement:
+    """Each distance and each level in the middle of those that fit as well."""
+    for old in dict.fromkeys(within(rule)):
+        if options := [substituted(rule, old, new) for new in _at_other_bounds(old, language)]:
+            costs = code(np.array([truth.of(option) for option in options]), 0)
+            tied = np.flatnonzero(costs == costs.min())
+            rule = options[tied[len(tied) // 2]]
+    return rule
+
+
+def _at_other_bounds(term: Construct, language: Language) -> Sequence[Construct]:
+    if isinstance(term, Level) and term.bound != "exactly":
+        return [replace(term, value=value) for value in dict(language.levels)[term.measure]]
+    return [type(term)(distance) for distance in DISTANCES] if isinstance(term, Near | Far) else []

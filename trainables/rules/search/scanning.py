@@ -10,7 +10,16 @@ import numpy as np
 
 from trainables.rules.grammar.construct import Language, Truth
 from trainables.rules.grammar.numbers import Count, Number
-from trainables.rules.grammar.properties import Has, Kind, Lacks, Partnered, Property, lacking
+from trainables.rules.grammar.properties import (
+    Extreme,
+    Has,
+    InPlace,
+    Kind,
+    Lacks,
+    Partnered,
+    Property,
+    lacking,
+)
 from trainables.rules.grammar.relations import DISTANCES, Far, Near
 from trainables.rules.grammar.statements import (
     Amount,
@@ -154,7 +163,7 @@ def about_objects(truth: Truth, language: Language, judge: Judge) -> list[Statem
         found = _scan(subjects, finer.distinct(), judge) + _scan(narrower, parts, judge)
         newest = sorted(found, key=lambda pick: pick.cost)
         picks = picks + newest
-    statements = [form for pick in picks for form in _forms(pick)]
+    statements = [form for pick in picks if not _tells_of_a_tie(pick) for form in _forms(pick)]
     if not len(parts):
         return statements
     counts = _counts(subjects, parts)
@@ -167,6 +176,13 @@ def _decisive(pick: _Pick) -> Kind:
     return (*pick.subject, lacking(pick.part) if pick.every else pick.part)
 
 
+def _tells_of_a_tie(pick: _Pick) -> bool:
+    """As "every object is the largest" does. A relation says that plainly."""
+    parts = [each.part if isinstance(each, Lacks) else each for each in _decisive(pick)]
+    ranks = [each for each in parts if isinstance(each, Extreme) and not each.among]
+    return len(ranks) == len(parts) and len({each.measure for each in ranks}) == 1
+
+
 def _forms(pick: _Pick) -> Iterator[Statement]:
     """The ways to say it. Which is shortest depends on whether it ends up negated."""
     kind = _decisive(pick)
@@ -177,6 +193,8 @@ def _forms(pick: _Pick) -> Iterator[Statement]:
 
 def _counts(subjects: Table[Kind], parts: Table[Property]) -> Table[Kind]:
     """[kinds, n] How many objects have one property, or a concept and one of the shortest properties."""
+    # To count the largest object or the first is a roundabout way to say that there is one, or a tie.
+    parts = parts.rows([at for at, each in enumerate(parts.items) if not isinstance(each, Extreme | InPlace)])
     counts: Table[Kind] = Table([(each,) for each in parts.items], parts.bits, parts.holds.sum(1))
     short = parts.rows(range(min(len(parts), _KEPT)))
     for kind, bits, holds in zip(subjects.items, subjects.bits, subjects.holds, strict=True):
@@ -206,7 +224,7 @@ def _amount(least: int, most: int | None, kind: Kind) -> Statement:
 
 def _comparisons(counted: Table[Kind], judge: Judge) -> list[Statement]:
     bits = counted.bits[:, None] + counted.bits - log2(More.share) + 2 * _ONE_PART
-    if bits.min() >= judge.most_bits:
+    if bits.min(initial=np.inf) >= judge.most_bits:
         return []
     counts = np.zeros((4, 2, len(counted), len(counted)), np.int16)
     for cell, values in zip(judge.cells, counted.holds.T.astype(np.int16), strict=True):
