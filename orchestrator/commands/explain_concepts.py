@@ -14,7 +14,7 @@ from orchestrator.commands.explain_rules import RuleOptions, explain_by_rule
 from orchestrator.model.explanation import ConceptState, Explanation
 from orchestrator.model.load_model import final_models, load_model
 from orchestrator.model.model import Model
-from orchestrator.model.pictures import open_image
+from orchestrator.model.pictures import Picture, open_image, single
 from orchestrator.model.rules import RuleModel
 from orchestrator.run_folder.layout import RECORD
 from orchestrator.upgrade.models import open_card
@@ -48,7 +48,7 @@ def explain_image(
         raise UserError(
             "This model takes features, and no image. In Python, give `model.explain` one row of them."
         )
-    picture = open_image(image, greys=card.greys)
+    picture = single(image) if card.objects and card.objects.symbols else open_image(image, greys=card.greys)
     title = f"{card.experiment}, {card.arm}, seed {card.seed}\n"
     if isinstance(model, RuleModel) and out is None:
         print("\n".join([title, *explain_by_rule(model, picture, output, interventions, rules)]))
@@ -63,12 +63,13 @@ def explain_image(
     print("\n".join([title, *describe(explanation, before, not has_classes, top), *_objects(model, picture)]))
     if out:
         names = [state.name for state in shown_concepts(explanation, min(top, _HEATMAPS))]
-        _draw_heatmaps([model, *_compared_with(model, run, names, trust_code)], picture, names, out)
+        models = [model, *_compared_with(model, run, names, trust_code)]
+        _draw_heatmaps(models, open_image(image, greys=card.greys), names, out)
     elif has_classes and model.concepts:
         print("\n--heatmaps FILE.png shows where these concepts look.")
 
 
-def _objects(model: Model, picture: Image.Image) -> Iterator[str]:
+def _objects(model: Model, picture: Picture) -> Iterator[str]:
     if isinstance(model.saved.method, SeesObjects):
         for each in model.objects(picture) or ():
             yield f"object {each.number}: {', '.join(each.concepts.values())}"

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image
-
 from datagen.common.errors import UserError
 from datagen.files.text import read_text
+from datagen.protocol.symbols import SymbolicScene
 from orchestrator.commands.explain_heatmaps import write_picture
+from orchestrator.model.pictures import Picture
 from orchestrator.model.rules import RuleExplanation, RuleModel
 from trainables.explanations import UNKNOWN
 
@@ -28,7 +28,7 @@ class RuleOptions:
 
 def explain_by_rule(
     model: RuleModel,
-    image: Image.Image,
+    image: Picture,
     output: str | None,
     interventions: Mapping[str, int],
     options: RuleOptions,
@@ -44,7 +44,7 @@ def explain_by_rule(
     if options.picture:
         write_picture(found.draw(image), options.picture, "--picture")
         yield f"\nThe picture is {options.picture}"
-    else:
+    elif not isinstance(image, SymbolicScene):
         yield "\n--picture FILE.png draws the objects."
     if options.save:
         model.save(options.save, bundle=options.bundle, teachable=model.saved.card.teachable)

@@ -20,15 +20,18 @@ def objects(
     table: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a .csv file to edit, for `objects.labels`.")
     ] = None,
+    tables: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also write all the images as tables of symbols, which `--data` takes."),
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the files if they exist.")] = False,
 ) -> None:
     """Draw the objects of some images, with their concepts, before any training."""
-    from orchestrator.commands.objects_review import show_objects
+    from orchestrator.commands.objects_review import Files, show_objects
 
     assignments = [*([f"finder={finder}"] if finder else []), *(settings or [])]
-    show_objects(
-        images.expanduser(), assignments, count, out.expanduser(), table and table.expanduser(), overwrite
-    )
+    files = Files(out.expanduser(), table and table.expanduser(), tables and tables.expanduser())
+    show_objects(images.expanduser(), assignments, count, files, overwrite)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,9 +24,11 @@ from datagen.features.objects.review import warnings_about
 from datagen.features.objects.spec import UNITS, Objects, PinnedObjects
 from datagen.files.images import ORIGIN
 from datagen.files.listing import printable
+from datagen.manifest.scene_tables import HEADINGS
 from datagen.storage.folder import Folder, write_file
 from datagen.tables.writing import no_formula
 from orchestrator.commands.explain_heatmaps import write_picture
+from orchestrator.commands.objects_tables import symbol_tables
 from orchestrator.experiment.files import read_overrides
 from orchestrator.experiment.validating import validated
 from orchestrator.model.pictures import listed, open_image
@@ -33,6 +36,7 @@ from trainables.evaluation.object_sheet import SIDE, Tile, object_sheet
 from trainables.explanations import SeenObject
 from trainables.rules.config import ObjectRulesConfig
 from trainables.rules.method import ObjectRules
+from trainables.samples import Inputs
 from trainables.task import Vocabulary
 
 
@@ -47,28 +51,42 @@ class _Sample:
     are_refused: list[bool] = field(default_factory=list)
 
 
-def show_objects(
-    images: Path, assignments: Sequence[str], count: int, out: Path, table: Path | None, overwrite: bool
-) -> None:
-    for flag, file, suffixes in (
-        ("--out", out, (".png", ".jpg", ".webp", ".pdf")),
-        ("--table", table, (".csv",)),
-    ):
-        if file:
-            _check_free(flag, file, suffixes, overwrite)
+class Files(NamedTuple):
+    """What to write: `--out`, `--table` and `--tables`."""
+
+    sheet: Path
+    labels: Path | None
+    tables: Path | None
+
+    def check_free(self, overwrite: bool) -> None:
+        for name in HEADINGS if self.tables else ():
+            _check_free("--tables", Path(str(self.tables), name), (".csv",), overwrite)
+        _check_free("--out", self.sheet, (".png", ".jpg", ".webp", ".pdf"), overwrite)
+        if self.labels:
+            _check_free("--table", self.labels, (".csv",), overwrite)
+
+
+def show_objects(images: Path, assignments: Sequence[str], count: int, files: Files, overwrite: bool) -> None:
+    out, table, tables = files
+    files.check_free(overwrite)
     spec = pin(_spec(assignments), resolve)
-    sample, warnings = _read(_chosen(images, count, spec), spec)
+    sample, warnings = _read(_chosen(images, None if tables else count, spec), spec)
     for warning in warnings:
         print(warning, file=sys.stderr)
-    seen = _concepts(sample.arrays, spec)
+    method, inputs = _concepts(sample.arrays, spec)
+    seen = method.seen_objects(inputs)
     root = Path(os.path.normpath((images if images.is_dir() else images.parent).absolute()))
     titles = [printable(os.path.relpath(file, root)) for file in sample.files]
-    write_picture(
-        object_sheet(list(map(Tile, titles, sample.thumbnails, seen, sample.are_refused))), out, "--out"
-    )
+    tiles = list(map(Tile, titles, sample.thumbnails, seen, sample.are_refused))
+    shown = np.sort(np.random.default_rng(0).permutation(len(tiles))[: count if tables else None])
+    write_picture(object_sheet([tiles[at] for at in shown]), out, "--out")
+    if tables:
+        kept = [at for at, is_refused in enumerate(sample.are_refused) if not is_refused]
+        for name, text in symbol_tables(titles, kept, seen, method.scenes(inputs)).items():
+            write_file(tables / name, text.encode(), "--tables")
     if table:
         write_file(table, _table(sample, seen, table.absolute().parent), "--table")
-    where = f"{out} and {table}" if table else out
+    where = " and ".join(map(str, filter(None, files)))
     print(f"Objects: {sum(map(len, seen)):,}. Images: {len(seen):,}. They are in {where}.")
 
 
@@ -91,7 +109,7 @@ def _spec(assignments: Sequence[str]) -> Objects:
     return spec
 
 
-def _chosen(images: Path, count: int, spec: PinnedObjects) -> list[Path]:
+def _chosen(images: Path, count: int | None, spec: PinnedObjects) -> list[Path]:
     """A random sample, and every image that has a labelled object."""
     if not images.exists():
         raise UserError(f"{images} does not exist. Give a folder of images.")
@@ -125,7 +143,7 @@ def _read(files: Sequence[Path], spec: PinnedObjects) -> tuple[_Sample, list[str
     return sample, [*problems, *warnings_about([tallies]), *unused_labels(spec.labelled, used)]
 
 
-def _concepts(arrays: Sequence[Arrays], spec: PinnedObjects) -> list[list[SeenObject]]:
+def _concepts(arrays: Sequence[Arrays], spec: PinnedObjects) -> tuple[ObjectRules, Inputs]:
     """As `objects-rules` would find them in these images alone."""
     inputs = {
         kind: torch.from_numpy(np.concatenate([each[kind] for each in arrays])).float() for kind in arrays[0]
@@ -135,7 +153,7 @@ def _concepts(arrays: Sequence[Arrays], spec: PinnedObjects) -> list[list[SeenOb
     )
     method.grow(Vocabulary("binary", (), object_words=spec.named))
     method.discover_in(inputs)
-    return method.seen_objects(inputs)
+    return method, inputs
 
 
 def _table(sample: _Sample, seen: Sequence[Sequence[SeenObject]], folder: Path) -> bytes:

@@ -13,11 +13,13 @@ import pyarrow.parquet as pq
 from datagen.common.errors import UserError
 from datagen.files.listing import files_under, is_image, printable
 from datagen.files.names import counted
+from datagen.manifest.scene_tables import holds_scene_tables
+from datagen.protocol.symbols import SymbolicScene
 from datagen.storage.folder import Folder, write_file
 from datagen.tables.writing import no_formula
 from orchestrator.model.explanation import distinct
 from orchestrator.model.model import Model
-from orchestrator.model.pictures import listed
+from orchestrator.model.pictures import Picture, listed
 from orchestrator.model.predicting import Answers
 
 
@@ -30,16 +32,13 @@ def write_predictions(
     _check_replaceable(out, overwrite)
     Folder(out.parent).check_writable("--out")
     files, root = listed(images), images if images.is_dir() else images.parent
-    if images.is_dir():
+    if images.is_dir() and not holds_scene_tables(images):
         _mention_other_files(images)
     answers = model.predictor.answers(files, refuse=refuse)
     for problem in answers.problems:
         print(problem, file=sys.stderr)
     if answers.rows:
-        names = [
-            printable(file.relative_to(root).as_posix()) if isinstance(file := files[row], Path) else str(row)
-            for row in answers.rows
-        ]
+        names = [_name_of(files[row], row, root) for row in answers.rows]
         _write(_table(model, names, answers, is_csv=out.suffix.lower() == ".csv"), out, overwrite)
         _mention_strange_objects(names, answers)
         print(f"1 row is in {out}." if len(names) == 1 else f"{len(names):,} rows are in {out}.")
@@ -49,6 +48,12 @@ def write_predictions(
         )
     if answers.problems:
         raise UserError(f"{len(answers.problems):,} of the {len(files):,} images, named above, have no row.")
+
+
+def _name_of(sample: Picture, row: int, root: Path) -> str:
+    if isinstance(sample, SymbolicScene):
+        return sample.name
+    return printable(sample.relative_to(root).as_posix()) if isinstance(sample, Path) else str(row)
 
 
 def _mention_strange_objects(names: list[str], answers: Answers) -> None:

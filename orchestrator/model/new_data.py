@@ -4,6 +4,7 @@ import copy
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from datagen.files.matching import Classes, spelling
 from datagen.files.names import counted, display_name, name_key
 from datagen.photos.sources import PhotoSource
 from datagen.protocol.source import Description, Group, Sample, Source
+from datagen.protocol.symbols import Symbols
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 from datagen.tables.class_lists import read_classes
@@ -154,6 +156,8 @@ class NewData:
                 f"The model learned {card.kind}, and {self._spec.data.path} holds {description.kind}."
             )
         check_same_samples(card, description, self._spec.data.path)
+        if card.objects and card.objects.symbols and description.symbols:
+            _check_no_new_symbols(card.objects.symbols, description.symbols, self._spec.data.path)
         if self._needs.true_concepts and description.concepts != card.true_concepts:
             raise UserError(
                 "This model is trained on true concepts, and the new data has others. Give it the same."
@@ -264,12 +268,28 @@ class NewData:
 
 def check_same_samples(card: Card, data: Description, path: str | None) -> None:
     """A model knows what it has learned from by its bytes, so it is scored on and taught the same kind."""
+    if bool(card.objects and card.objects.symbols) != bool(data.symbols):
+        then, now = ("images", "tables of symbols")[:: 1 if data.symbols else -1]
+        raise UserError(f"The model learned from {then}, and {path} holds {now}. Give it the same kind.")
     learned = card.shapes["pooled"][0] if card.backbone.name == FEATURES else 0
     if learned != data.features:
         then, now = (
             f"{width} features a sample" if width else "images" for width in (learned, data.features)
         )
         raise UserError(f"The model learned from {then}, and {path} holds {now}. Give it the same kind.")
+
+
+def _check_no_new_symbols(known: Symbols, given: Symbols, path: str | None) -> None:
+    """A rule that needs one could not be found, and nothing would say why."""
+    then, now = (
+        {*each.measures, *each.properties, *each.relations, *chain(*each.views.values())}
+        for each in (known, given)
+    )
+    if new := sorted(now - then):
+        raise UserError(
+            f"{path} has words, columns or relations that the model lacks, such as {new[0]!r}. Remove them, or "
+            "run one sweep on all the tables."
+        )
 
 
 def _stored(cache: Folder, description: Description, group: Group, number: int) -> list[Shard]:

@@ -7,15 +7,17 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from datagen.common.errors import UserError
+from datagen.common.errors import UserError, suggest
 from datagen.files.greys import GreyScale
 from datagen.files.images import ORIGIN, decode, upright
 from datagen.files.listing import IMAGE_SUFFIXES, images_under, printable
 from datagen.manifest.array_samples import as_features, as_image, as_pixels, samples_in
 from datagen.manifest.arrays import holds_arrays
 from datagen.manifest.in_memory import as_array
+from datagen.manifest.scene_tables import SceneTables, holds_scene_tables
+from datagen.protocol.symbols import SymbolicScene
 
-Picture = str | Path | Image.Image | np.ndarray | Tensor
+Picture = str | Path | Image.Image | np.ndarray | Tensor | SymbolicScene
 Pictures = Picture | Sequence[Picture]
 
 
@@ -28,6 +30,10 @@ def listed(images: Pictures) -> list[Picture]:
     for each in [images] if isinstance(images, Picture) else images:
         if isinstance(each, np.ndarray | Tensor):
             found += _in_array(as_array(each))
+        elif isinstance(each, SymbolicScene):
+            found.append(each)
+        elif isinstance(each, str | Path) and holds_scene_tables(each):
+            found += SceneTables(Path(each).expanduser()).scenes.values()
         elif _is_array_file(each):
             found += _in_array(samples_in(Path(str(each)).expanduser()).values)
         elif isinstance(each, Image.Image) or not (folder := Path(each).expanduser()).is_dir():
@@ -60,6 +66,13 @@ def _in_array(values: np.ndarray) -> list[Picture]:
 
 
 def single(image: Picture) -> Picture:
+    """`FOLDER/NAME` is one scene of the tables in that folder."""
+    if isinstance(image, str | Path) and not (path := Path(image).expanduser()).exists():
+        for folder in filter(holds_scene_tables, path.parents):
+            scenes, name = SceneTables(folder).scenes, path.relative_to(folder).as_posix()
+            if name not in scenes:
+                raise UserError(f"{folder} has no scene {name!r}. {suggest(name, list(scenes)[:1000])}")
+            return scenes[name]
     found = listed(image) if isinstance(image, np.ndarray | Tensor) or _is_array_file(image) else [image]
     if len(found) != 1:
         raise UserError(f"This takes one sample, and was given {len(found):,}. Choose one row.")
@@ -69,6 +82,8 @@ def single(image: Picture) -> Picture:
 def open_image(image: Picture, number: int | None = None, greys: GreyScale | None = None) -> Image.Image:
     """Upright and in RGB, whichever way it is given. Later errors name its file, or its `number` in a list."""
     image = single(image)
+    if isinstance(image, SymbolicScene):
+        raise UserError("This needs an image, and was given a scene's symbols. Give the image.")
     if isinstance(image, np.ndarray | Tensor):
         raise UserError("This needs an image, and was given its features. Give the image.")
     if isinstance(image, Image.Image):

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from datagen.common.errors import UserError
 from datagen.features.backbones.spec import FEATURES
+from datagen.protocol.symbols import SymbolicScene
 from orchestrator.model.bundle import BackboneFiles
 from orchestrator.model.interventions import check_had_old_images
 from orchestrator.model.pictures import Picture, open_image, single
@@ -132,6 +133,10 @@ class Predictor:
         """The features of an image's objects, or else the pixels that the backbone takes. Given features stay."""
         if extractor is None:
             return image
+        if self._card.objects and self._card.objects.symbols:
+            if not isinstance(scene := single(image), SymbolicScene):
+                raise UserError("This model takes symbols. Give a folder with scenes.csv and objects.csv.")
+            return extractor([scene])[0]
         opened = open_image(image, number, self._card.greys)
         return extractor([opened])[0] if self._card.objects else self._card.preprocessing.resize(opened)
 

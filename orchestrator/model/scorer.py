@@ -12,6 +12,7 @@ from datagen.features.backbones.spec import FEATURES
 from datagen.features.extractors import as_vector
 from datagen.files.images import decode
 from datagen.protocol.source import Place, Sample, Split
+from datagen.protocol.symbols import SymbolicScene
 from orchestrator.model.model import Model
 from orchestrator.model.pictures import Picture
 from trainables.saved_model.digests import digest_of
@@ -62,6 +63,8 @@ class Scorer:
         ]
 
     def _opened(self, sample: Sample) -> Picture:
+        if (objects := self._model.saved.card.objects) and objects.symbols:
+            return SymbolicScene.stored(sample.scene, sample.image)
         has_features = self._model.saved.card.backbone.name == FEATURES
         return as_vector(sample.image) if has_features else decode(sample.image, sample.scene)
 

@@ -111,7 +111,9 @@ def _given_about_objects(plan: ArmPlan) -> list[str]:
         f"{len(objects.labelled):,} labelled objects": objects.labelled,
         "what its rules must not use": forbidden,
     }
-    notes = ["An arm on objects has an object finder: a strong prior, which the others lack."]
+    notes = ["An arm on objects has an object finder: a strong prior, which the others lack."] * (
+        not objects.symbols
+    )
     if told := [what for what, value in given.items() if value]:
         notes.append(f"{plan.arm.name} is given {' and '.join(told)}. That is supervision of a kind.")
     return notes

@@ -17,6 +17,8 @@ from datagen.kandy.folder_source import KandyFolder, unpacked
 from datagen.kandy.patterns import PatternFolder, find_patterns
 from datagen.kandy.source import KandySource
 from datagen.manifest.binary_tasks import TaskFeatures, holds_binary_tasks
+from datagen.manifest.scene_tables import holds_scene_tables
+from datagen.manifest.symbolic_source import SymbolicSource
 from datagen.photos.readers import KINDS, holds_rows
 from datagen.photos.sources import PhotoSource
 from datagen.protocol.source import SPLITS, Census, Description, Flaw, Source
@@ -121,6 +123,12 @@ def _named_source(data: Data, downloads: Path) -> Source:
                 f"`data.{key}` chooses samples, and {data.path} holds finished tasks. Remove the key."
             )
         return TaskFeatures(Path(data.path).expanduser().absolute(), data.tasks)
+    if data.source in ("kandy", "folder") and data.path and holds_scene_tables(data.path):
+        for key in data.model_dump(include=SIZES - {"seed"} | {"classes", "config"}, exclude_defaults=True):
+            raise UserError(
+                f"`data.{key}` is for images, and {data.path} holds tables of symbols. Remove the key."
+            )
+        return SymbolicSource(Path(data.path).expanduser().absolute(), data.seed, data.tasks)
     if data.source in KINDS:
         keys = SIZES | FOLDER_KEYS | CONCEPT_KEYS | {"classes", "val_fraction", "test_fraction"}
         options = {key: getattr(data, key) for key in keys}

@@ -14,7 +14,7 @@ from datagen.features.backbones import spec as backbones
 from datagen.features.backbones.hub import ModelRef, resolve
 from datagen.features.backbones.spec import FEATURES, NO_MODEL, PIXELS, Backbone, Shapes
 from datagen.features.cache import FeatureSet
-from datagen.features.objects.spec import Objects, PinnedObjects, Role
+from datagen.features.objects.spec import PinnedObjects, Role
 from datagen.features.text_encoders import text_width
 from datagen.files.images import Preprocessing
 from datagen.kandy.source import KandySource
@@ -72,16 +72,7 @@ def plan_arms(
         shapes, preprocessing = given_inputs(data.description) or _inputs_of(
             spec.backbone, model, cache_folder
         )
-        objects = (
-            _pinned(
-                arm.name,
-                spec.objects,
-                resolve_once,
-                _shows_solid_squares(data, spec.backbone),
-            )
-            if spec.objects
-            else None
-        )
+        objects = _pinned(arm, data, resolve_once)
         if objects:
             shapes = _object_shapes(arm.name, objects, shapes, cache_folder, resolve_once)
         _check_fit(arm, data, shapes)
@@ -236,15 +227,23 @@ def _shows_solid_squares(data: DataSet, backbone: Backbone) -> bool:
     return isinstance(data.source, KandySource) and data.source.draws_squares and not backbone.views
 
 
-def _pinned(
-    arm: str, objects: Objects, resolve: Callable[[str], ModelRef], on_solid_squares: bool
-) -> PinnedObjects:
-    from datagen.features.objects.pinning import pin  # It imports SciPy.
+def _pinned(arm: CheckedArm, data: DataSet, resolve: Callable[[str], ModelRef]) -> PinnedObjects | None:
+    objects, symbols = arm.spec.objects, data.description.symbols
+    if symbols and (not objects or arm.spec.backbone.views):
+        raise UserError(
+            f"The arm {arm.name} needs images, and {arm.spec.data.path} holds tables of symbols. Run the "
+            "experiment `scenes`, or give the arm `objects.finder: plain` in place of its backbone."
+        )
+    if not objects:
+        return None
+    from datagen.features.objects.pinning import pin, pin_symbols  # It imports SciPy.
 
     try:
-        return pin(objects, resolve, on_solid_squares)
+        if symbols:
+            return pin_symbols(objects, symbols)
+        return pin(objects, resolve, _shows_solid_squares(data, arm.spec.backbone))
     except UserError as error:
-        raise UserError(f"The arm {arm}: {error}") from None
+        raise UserError(f"The arm {arm.name}: {error}") from None
 
 
 def _models_of(objects: PinnedObjects | None, resolve: Callable[[str], ModelRef]) -> dict[Role, ModelRef]:
@@ -259,12 +258,15 @@ def _object_shapes(
     resolve: Callable[[str], ModelRef],
 ) -> Shapes:
     from datagen.features.objects.extractor import object_shapes
+    from datagen.features.objects.symbols import symbol_shapes
     from datagen.features.objects.views.loader import View
     from datagen.features.objects.views.look import look_backbone, words_backbone
 
     def shapes_of(model: Backbone) -> Shapes:
         return _inputs_of(model, resolve(model.name), cache_folder)[0]
 
+    if objects.symbols:
+        return symbol_shapes(objects.symbols, objects.most)
     if objects.crops and "pooled" not in backbone:
         raise UserError(f"The arm {arm} has `objects.crops`, which needs a model. Name one in `backbone`.")
     if "words" in objects.models:

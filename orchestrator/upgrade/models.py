@@ -23,7 +23,7 @@ from trainables.saved_model.loading import ModelFiles, read_card, unsealed
 _SUCCESSORS = {
     **{name: {1: 2} for name in ("cbm", "concil", "fecam", "labo", "grounded", "mc2", "mc2-plus")},
     "label-free-cbm": {1: 3, 2: 3},
-    "objects-rules": {2: 5, 3: 5, 4: 5},
+    "objects-rules": {2: 6, 3: 6, 4: 6, 5: 6},
 }
 """For a method's earlier version, the one that gives its answers once this module has been at the model."""
 _SINCE_FORMAT_2 = {"checksum", "files", "learning", "artefacts", "objects", "versions"}

@@ -90,7 +90,7 @@ def _jobs(plan: ArmPlan, sweep: Sweep, search: SearchRecord) -> list[Job]:
             folder.seeds / name,
             scored_on=sweep.scored_on,
             curves=folder.seed_curves / f"seed-{seed}",
-            illustrated=seed == first and not plan.data.description.features,
+            illustrated=seed == first and plan.data.description.has_images,
             card=model_origin(plan, sweep.executor.name, seed),
         )
         for seed, name in enumerate(names, first)

@@ -1,0 +1,164 @@
+"""Scenes as tables of symbols: a sweep on them, their saved model, their errors, and a finder's own tables."""
+
+import csv
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from datagen.manifest.scene_tables import SceneTables
+from datagen.manifest.symbolic_source import SymbolicSource
+from orchestrator import UserError, load_model
+from orchestrator.commands.app import app
+from tests.scenes import BLUE, GREEN, RED, picture
+from tests.without_ray import sweep_here
+
+pytestmark = pytest.mark.slow
+
+TASKS = {
+    "even": lambda pieces, pairs: sum(pips for _, pips in pieces) % 2 == 0,
+    "stacked": lambda pieces, pairs: any((pieces[a][0], pieces[b][0]) == ("red", "blue") for a, b in pairs),
+    "high": lambda pieces, pairs: any(colour == "green" and pips >= 4 for colour, pips in pieces),
+}
+SMALL = {
+    "scenes.csv": "scene,label\na,yes\nb,no\n",
+    "objects.csv": "scene,object,Colour,mass,shiny\na,1,red,1.5,yes\na,2,blue,2,no\nb,1,red,3,\n",
+    "relations.csv": "scene,relation,from,to\na,on top of,2,1\na,on top of,2,1\n",
+}
+
+
+def written(folder, files):
+    folder.mkdir()
+    for name, text in files.items():
+        (folder / name).write_text(text, encoding="utf-8", newline="")
+    return folder
+
+
+def tables(folder, tasks, seed):
+    rng = np.random.default_rng(seed)
+    lines = {"scenes.csv": ["scene,task,label,split"], "objects.csv": ["scene,object,colour,pips"]}
+    lines["relations.csv"] = ["scene,relation,from,to"]
+    for task, number in ((task, number) for task in tasks for number in range(120)):
+        while True:
+            pieces = [
+                (rng.choice(["red", "blue", "green"]), rng.integers(1, 7)) for _ in range(rng.integers(2, 6))
+            ]
+            pairs = [rng.permutation(len(pieces))[:2] for _ in range(2)]
+            if (label := TASKS[task](pieces, pairs)) == number % 2:
+                break
+        scene, split = f"{task}-{number}", ("train", "train", "train", "train", "val", "test")[number // 20]
+        lines["scenes.csv"].append(f"{scene},{task},{label},{split}")
+        lines["objects.csv"] += [f"{scene},p{at},{colour},{pips}" for at, (colour, pips) in enumerate(pieces)]
+        lines["relations.csv"] += [f"{scene},on_top_of,p{first},p{second}" for first, second in pairs]
+    return written(folder, {name: "\n".join(rows) for name, rows in lines.items()})
+
+
+def command(*arguments):
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def sweep(data, home, arms=("objects-rules",), **flags):
+    return sweep_here(
+        "scenes", data=data, out=home / "run", cache=home / "cache", arms=arms, seeds=1, **flags
+    )
+
+
+def first_seed(run, arm="objects-rules"):
+    return run.results["arms"][arm]["seeds"][0]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("symbols")
+
+
+@pytest.fixture(scope="module")
+def run(home):
+    return sweep(tables(home / "data", ["even", "stacked"], 0), home)
+
+
+def test_a_sweep_finds_the_true_rules(home, run):
+    assert [rule["english"] for rule in first_seed(run)["rules"]] == [
+        "The sum of the pips is even.",
+        "There is a red object that is on top of a blue object.",
+    ]
+    assert first_seed(run)["accuracy_matrix"][-1] == [1, 1]
+    assert "The sum of the pips is even." in (home / "run" / "report.html").read_text()
+
+
+def test_the_saved_model_predicts_explains_and_learns_from_tables(home, run, tmp_path):
+    new = tables(tmp_path / "new", ["high"], 1)
+    command("teach", home / "run", "--data", new, "--out", tmp_path / "taught")
+    model = load_model(tmp_path / "taught")
+    assert model.rules[2]["english"] == "There is a green object that has at least 4 pips."
+    assert (model.logits(new)[:, 2] > 0).tolist() == [False, True] * 60
+    assert "pips is even" in command("explain", tmp_path / "taught", new / "high-3", "--output", "even")
+    command("predict", tmp_path / "taught", new, "--out", tmp_path / "answers.csv")
+    rows = list(csv.reader((tmp_path / "answers.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert [row[0] for row in rows[1:]] == [f"high-{number}" for number in range(120)]
+    with pytest.raises(UserError, match="This model takes symbols"):
+        model.logits(picture())
+
+
+def test_a_word_that_the_model_lacks_is_not_taught_in_silence(home, run, tmp_path):
+    new = tables(tmp_path / "new", ["high"], 1)
+    (new / "objects.csv").write_text((new / "objects.csv").read_text().replace("green", "teal"))
+    with pytest.raises(UserError, match="such as 'teal'"):
+        load_model(home / "run").learn(new)
+
+
+def test_columns_are_words_numbers_or_flags(tmp_path):
+    read = SceneTables(written(tmp_path / "clean", SMALL))
+    symbols = read.symbols()
+    assert symbols.views == {"colour": ("blue", "red")}
+    assert (symbols.measures, symbols.properties) == (("mass",), ("shiny",))
+    assert read.scenes["a"].facts.relations == {"on_top_of": [(1, 0)]} and not symbols.has_boxes
+    as_saved = {name: "\ufeff" + text.replace(",", ";").replace("\n", "\r\n") for name, text in SMALL.items()}
+    assert SceneTables(written(tmp_path / "saved", as_saved)).scenes == read.scenes
+
+
+@pytest.mark.parametrize(
+    ("file", "row", "message"),
+    [
+        ("relations.csv", "b,near,1,2", r"relations.csv, line 4.*the scene 'b' has no object '2'"),
+        ("relations.csv", "c,near,1,2", r"relations.csv, line 4.*has no scene 'c'"),
+        ("relations.csv", "a,near,1,1", r"relations.csv, line 4.*joins two objects"),
+        ("objects.csv", "c,1,red,1,no", r"objects.csv, line 5.*has no scene 'c'"),
+        ("objects.csv", "b,1,red,1,no", r"objects.csv, line 5.*has an object '1' already"),
+        ("objects.csv", "b,2,red,,no", r"objects.csv, line 5.*needs one for every object"),
+        ("scenes.csv", "a,no", r"scenes.csv, line 4.*has a label already"),
+    ],
+)
+def test_a_wrong_row_is_refused_by_its_line(tmp_path, file, row, message):
+    with pytest.raises(UserError, match=message):
+        SymbolicSource(written(tmp_path / "data", {**SMALL, file: SMALL[file] + row})).describe()
+
+
+def test_what_a_finder_saw_can_be_corrected_and_learned_from(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(80):
+        shapes = ("square" if number % 2 else "circle", *rng.choice(["triangle", "circle"], 2))
+        places = zip(
+            shapes, rng.permutation([RED, GREEN, BLUE]).tolist(), 8 + 64 * rng.permutation(3), strict=True
+        )
+        file = tmp_path / "images" / "task" / ("train" if number < 60 else "test") / str(number % 2 == 1)
+        file.mkdir(parents=True, exist_ok=True)
+        drawn = ((shape, tuple(colour), left, rng.integers(5, 60), 32) for shape, colour, left in places)
+        picture(*drawn).save(file / f"{number}.png")
+    command("objects", tmp_path / "images", "--out", tmp_path / "sheet.png", "--tables", tmp_path / "tables")
+    objects = tmp_path / "tables" / "objects.csv"
+    objects.write_text(objects.read_text().replace("square", "box"))
+    shutil.rmtree(tmp_path / "images")
+    seed = first_seed(sweep(tmp_path / "tables", tmp_path))
+    assert seed["accuracy_matrix"] == [[1]] and seed["rules"][0]["english"] == "There is a box."
+
+
+@pytest.mark.skipif("ORCHESTRATOR_TEST_DATA" not in os.environ, reason="needs ORCHESTRATOR_TEST_DATA")
+def test_zendo(tmp_path):
+    run = sweep(Path(os.environ["ORCHESTRATOR_TEST_DATA"], "zendo"), tmp_path, evaluate_on="val")
+    assert first_seed(run)["accuracy_matrix"][-1][0] >= 0.97
