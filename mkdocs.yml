@@ -23,6 +23,7 @@ nav:
       - how-to/report.md
       - how-to/models.md
       - how-to/objects.md
+      - how-to/symbols.md
       - how-to/rules.md
       - how-to/extending.md
       - how-to/clusters.md

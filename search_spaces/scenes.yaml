@@ -1,4 +1,4 @@
-description: Rules for your own scenes (give --data a KANDY folder, a curriculum, class folders, or TASK/true and false)
+description: Rules for your own scenes (give --data a KANDY folder, a curriculum, class folders, TASK/true and false, or symbols)
 extend: kandy2
 only: [objects-rules, objects-cem]
 
