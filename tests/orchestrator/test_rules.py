@@ -104,7 +104,7 @@ def test_swi_prolog_reproduces_every_prediction_from_the_saved_program(home, sto
 
 def test_the_report_shows_rules_beside_the_true_one_and_crops(home, arms):
     page = (home / "run" / "report.html").read_text()
-    assert re.search(r"There is a red shape_\d \[triangle\]\.", page)
+    assert "There is a red triangle." in page
     assert "extract_color(Object, red), extract_shape(Object, triangle)." in page
     assert len(re.findall(r'alt="\w+, object 1"', page)) == 11
     assert "rule fidelity" in page and "a strong prior" in page
@@ -188,7 +188,7 @@ def test_the_command_names_corrects_asks_and_draws(home, arms, tmp_path):
     flags = ["--name", f"{red}=red", "--correct", "1=red", "--rule", "all red=valid(S) :- every(S, [red])."]
     flags += ["--picture", tmp_path / "why.png"]
     done = CliRunner().invoke(app, list(map(str, ["explain", home / "run", tmp_path / "scene.png", *flags])))
-    assert "all red: yes" in done.output and "object 1: red, shape_" in done.output
+    assert "all red: yes" in done.output and "object 1: red, triangle, large" in done.output
     assert Image.open(tmp_path / "why.png").size == (672, 672)
 
 
@@ -360,7 +360,7 @@ def test_classes_get_a_rule_each_and_an_old_rule_makes_room_for_a_new_class(tmp_
     (seed,) = run.results["arms"]["rules"]["seeds"]
     assert seed["accuracy_matrix"] == [[1, None], [1, 1]] and all(rule["fits"] for rule in seed["rules"])
     assert re.search(
-        r"3\. c</b>.*\s*<p>There is a red shape_\d", (tmp_path / "run" / "report.html").read_text()
+        r"3\. c</b>.*\s*<p>There is a red square", (tmp_path / "run" / "report.html").read_text()
     )
     model = load_model(tmp_path / "run").learn(tmp_path / "later")
     for name, kind in CLASSES.items():

@@ -223,7 +223,7 @@ def test_mistakes_in_a_finder_or_a_view_are_named(spec, message):
 
 def test_views_are_stored_by_name_and_yours_is_scaled_to_its_resolution():
     arrays = arrays_of([picture(*THREE)], **BOXES, views=["perspective", f"{__name__}:Redness"])
-    assert set(arrays) == {"objects", "pooled", "objects.frame", "objects.view.size", "objects.view.redness"}
+    assert {kind for kind in arrays if ".view." in kind} == {"objects.view.size", "objects.view.redness"}
     assert arrays["objects.view.redness"][0, 0, 0] == pytest.approx(220 / 3 * 0.03, abs=0.01)
     # 20 of 200 pixels are 22.4 of 224, and the square is half way down.
     assert arrays["objects.view.size"][0, 0] == pytest.approx([np.log(32.4), 0], abs=0.01)

@@ -68,7 +68,9 @@ def test_a_sign_or_a_pattern_with_several_holes_is_one_object():
     pen.rectangle((110, 110, 180, 180), outline="black")
     for down in range(124, 180, 14):
         pen.line((110, down, 180, down), "black")
-    assert len(seen(image)[0]) == 4
+    pen.rounded_rectangle((135, 10, 165, 100), 15, outline="black")
+    pen.line((135, 55, 165, 55), "black")
+    assert len(seen(image)[0]) == 5
 
 
 def test_measures_of_plain_figures():

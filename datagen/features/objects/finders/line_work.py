@@ -9,6 +9,10 @@ _LEAST_FREE = 0.68
 """The share of an object's border that it has with no other. A stripe or a half of one shape has less."""
 _LEAST_WITHIN = 0.8
 """The share of its border that an inner outline has with the one around it."""
+_WAIST = 3.5
+"""Half the length of a narrow contact, in strokes."""
+_NOTCH = 0.66
+"""The share of a point's surroundings that lies within the rim. It is a half on a straight one."""
 _MOST_LEFT_OVER = 0.25
 """Of the enclosed paper, in regions that are no object, such as the gap between three outlines."""
 
@@ -35,10 +39,21 @@ def outlines_in(blob: np.ndarray) -> list[np.ndarray]:
     if len(objects) < 2 or areas[np.subtract(objects, 1)].sum() < (1 - _MOST_LEFT_OVER) * areas.sum():
         return [whole]
     owners = _nearest(np.where(np.isin(regions, objects), regions, -1))
-    owners[~whole | np.isin(regions, np.setdiff1d(wide, objects))] = 0
-    return [
+    owners[~whole | np.isin(regions, np.setdiff1d(wide[shares[wide, 0] == 0], objects))] = 0
+    masks = [
         np.isin(owners, [each, *(inner for inner in around if around[inner] == each)]) for each in objects
     ]
+    return masks if len(outer) < 2 or _meet_at_a_waist(masks[: len(outer)], _stroke_width(blob)) else [whole]
+
+
+def _meet_at_a_waist(masks: list[np.ndarray], stroke: float) -> bool:
+    """That is a narrow contact, or a notch. Where a line only divides one shape, the rim runs on past it."""
+    together = np.pad(np.any(masks, axis=0), 1)
+    depth = ndimage.distance_transform_edt(together)[1:-1, 1:-1]
+    contact = (depth > 0) & (np.sum([ndimage.maximum_filter(mask, 3) for mask in masks], axis=0) > 1)
+    covered = ndimage.uniform_filter((depth > 0) * 1.0, 2 * round(3 + 2 * stroke) + 1, mode="constant")
+    is_narrow = depth.max(where=contact, initial=0) <= _WAIST * stroke
+    return bool(is_narrow or covered.max(where=contact & (depth < 1.5), initial=0) >= _NOTCH)
 
 
 def _outer_and_inner(regions: list[int], shares: np.ndarray) -> tuple[list[int], dict[int, int]]:
