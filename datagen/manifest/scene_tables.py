@@ -1,8 +1,7 @@
 """Scenes as three tables: `scenes.csv`, `objects.csv` and, if there is one, `relations.csv`."""
 
-import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from datagen.common.errors import UserError, suggest
 from datagen.features.objects.spec import INSIDE, LIKENESSES, TOUCHING, UNITS
-from datagen.protocol.symbols import SceneFacts, SymbolicScene, Symbols
+from datagen.protocol.symbols import ONE_SORT, SceneFacts, SymbolicScene, Symbols, word_key
 from datagen.tables.reading import Column, Table, read_lines, with_header
 from datagen.tables.words import header_key, is_flag, is_missing, is_numeric, plain_number, value_of
 from datagen.tables.writing import as_written
@@ -30,15 +29,23 @@ def _files_in(folder: Path) -> dict[str, Path]:
 
 
 def symbol_name(heading: str) -> str:
-    """Small letters, digits and _, as Prolog takes them without quotes."""
-    letters = unicodedata.normalize("NFKD", heading).encode("ascii", "ignore").decode().lower()
-    name = "_".join(re.findall(r"[a-z0-9]+", letters))
+    """Small letters of any script, digits and _, as Prolog takes them without quotes."""
+    letters = unicodedata.normalize("NFKC", heading).casefold()
+    name = "_".join(
+        "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in letters).split()
+    )
     return name if name[:1].isalpha() else f"the_{name or heading.encode().hex()}"
 
 
 def cells_of(column: Column) -> list[str]:
     """As they were meant: a spreadsheet may write 3 as 3.0."""
     return [plain_number(as_written(cell)) for cell in column.cells]
+
+
+def in_one_spelling(words: Sequence[str]) -> list[str]:
+    """Each word as it is most often spelled."""
+    usual = {word_key(word): word for word, _ in reversed(Counter(words).most_common())}
+    return [usual[word_key(word)] for word in words]
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class SceneTables:
     def scenes(self) -> dict[str, SymbolicScene]:
         """By name, in the order of `scenes.csv`."""
         rows, relations = self._rows_by_scene, self._relations
-        cells = {name: cells_of(column) for name, column in self._columns.items()}
+        cells = {name: in_one_spelling(cells_of(column)) for name, column in self._columns.items()}
         found = {}
         for scene, (scene_row, members) in rows.items():
             frame, boxes = self._boxes(scene_row, list(members.values()))
@@ -82,7 +89,7 @@ class SceneTables:
                     f"{self.folder / file} has {count} {what}, and the limit is {most}. Remove some."
                 )
         return Symbols(
-            views=views or {"sort": ("object",)},
+            views=views or ONE_SORT,
             measures=tuple(sorts["measure"]),
             properties=tuple(sorts["property"]),
             relations=tuple(sorted(relations)),
@@ -111,21 +118,22 @@ class SceneTables:
         numbers = list(map(is_numeric, filled))
         if not all(numbers) and all(map(is_flag, filled)) and not {"x", "y"} <= set(filled):
             return "property"
-        if not all(numbers) or not filled:
+        if 2 * sum(numbers) <= len(numbers):
             return "view"
         for row, cell in enumerate(column.cells):
-            if is_missing(cell):
-                where = self.tables[OBJECTS].where(row, column)
-                raise UserError(f"{where}: a column of numbers needs one for every object. Fill the cell.")
+            if not is_numeric(cell):
+                raise UserError(
+                    f"{self.tables[OBJECTS].where(row, column)}: a column of numbers needs one for every object, "
+                    f"and {cell!r} is none. Write a plain number, or make the whole column words."
+                )
         return "measure"
 
     def _words_of(self, column: Column) -> tuple[str, ...]:
-        words = sorted({cell for cell in cells_of(column) if not is_missing(cell)})
+        words = sorted({cell for cell in in_one_spelling(cells_of(column)) if not is_missing(cell)})
         if len(words) > MOST_WORDS:
-            row = next((row for row, cell in enumerate(column.cells) if cell and not is_numeric(cell)), 0)
             raise UserError(
-                f"{self.tables[OBJECTS].where(row, column)}: {column.cells[row]!r} makes this a column of words. "
-                f"It has {len(words):,}, and the limit is {MOST_WORDS}. Correct the cell, or remove the column."
+                f"{self.tables[OBJECTS].path}: the column {column.name!r} has {len(words):,} words, and the "
+                f"limit is {MOST_WORDS}. Join some, or remove the column."
             )
         return tuple(words)
 

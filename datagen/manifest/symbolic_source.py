@@ -9,7 +9,7 @@ from pathlib import Path
 from datagen.common.errors import UserError
 from datagen.common.keys import content_key, random_stream
 from datagen.files.listing import natural, split_of
-from datagen.manifest.scene_tables import SCENES, SceneTables
+from datagen.manifest.scene_tables import SCENES, SceneTables, in_one_spelling
 from datagen.protocol.census import Seen, take_census
 from datagen.protocol.source import SPLITS, Description, Group, Kind, Sample, Split
 from datagen.tables.reading import unread_note
@@ -67,10 +67,12 @@ class SymbolicSource:
     def _groups(self) -> dict[str, list[Sample]]:
         """Tasks come in the order of their first rows, and classes in that of their names."""
         kind, tables, table = self._kind, self._tables, self._tables.tables[SCENES]
-        labels, rows = tables.column(SCENES, "label"), defaultdict[str, dict[str, int]](dict)
+        labels, rows = in_one_spelling(tables.column(SCENES, "label")), defaultdict[str, dict[str, int]](dict)
         tasks = tables.column(SCENES, "task") if "task" in table.by_key else [self.folder.name] * len(labels)
-        for row, scene in enumerate(tables.column(SCENES, "scene")):
-            if rows[tasks[row] if kind == "binary" else ""].setdefault(scene, row) != row:
+        for row, (task, scene) in enumerate(
+            zip(in_one_spelling(tasks), tables.column(SCENES, "scene"), strict=True)
+        ):
+            if rows[task if kind == "binary" else ""].setdefault(scene, row) != row:
                 raise UserError(f"{table.where(row)}: the scene {scene!r} has a label already. Keep one row.")
         if kind == "binary":
             truths = [int(parse_flag(cell, table.where(row))) for row, cell in enumerate(labels)]

@@ -1,8 +1,18 @@
 """Scenes that are given as symbols, with no image."""
 
+import unicodedata
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
+
+ONE_SORT: dict[str, tuple[str, ...]] = {"sort": ("object",)}
+"""The views of tables without a column of words."""
+
+
+def word_key(word: str) -> str:
+    """Equal for `Dark red.` and `dark_red`. A single letter keeps its case, which may be its meaning."""
+    plain = unicodedata.normalize("NFKC", word)
+    return " ".join(plain.casefold().replace("_", " ").rstrip(".").split()) if len(plain) > 1 else plain
 
 
 class Symbols(BaseModel):
@@ -11,7 +21,7 @@ class Symbols(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     views: dict[str, tuple[str, ...]]
-    """The columns of words, with those words. Without any, all objects are of one sort."""
+    """The columns of words, with those words."""
     measures: tuple[str, ...]
     """The columns of numbers."""
     properties: tuple[str, ...]

@@ -17,7 +17,7 @@ from datagen.files.matching import Classes, spelling
 from datagen.files.names import counted, display_name, name_key
 from datagen.photos.sources import PhotoSource
 from datagen.protocol.source import Description, Group, Sample, Source
-from datagen.protocol.symbols import Symbols
+from datagen.protocol.symbols import Symbols, word_key
 from datagen.storage.data_set import Shard, StoredData
 from datagen.storage.folder import Folder
 from datagen.tables.class_lists import read_classes
@@ -282,7 +282,7 @@ def check_same_samples(card: Card, data: Description, path: str | None) -> None:
 def _check_no_new_symbols(known: Symbols, given: Symbols, path: str | None) -> None:
     """A rule that needs one could not be found, and nothing would say why."""
     then, now = (
-        {*each.measures, *each.properties, *each.relations, *chain(*each.views.values())}
+        {*each.measures, *each.properties, *each.relations, *map(word_key, chain(*each.views.values()))}
         for each in (known, given)
     )
     if new := sorted(now - then):

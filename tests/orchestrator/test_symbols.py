@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from datagen.features.objects.pinning import pin_symbols
+from datagen.features.objects.spec import Objects
+from datagen.features.objects.symbols import SymbolExtractor
 from datagen.manifest.scene_tables import SceneTables
 from datagen.manifest.symbolic_source import SymbolicSource
 from orchestrator import UserError, load_model
@@ -105,6 +108,31 @@ def test_the_saved_model_predicts_explains_and_learns_from_tables(home, run, tmp
         model.logits(picture())
 
 
+def test_columns_and_relations_in_any_script_reach_english_and_prolog(tmp_path):
+    data = tables(tmp_path / "data", ["stacked"], 0)
+    for file, old, new in (
+        ("objects.csv", "colour,pips", "Цвет,点数"),
+        ("relations.csv", "on_top_of", "выше"),
+    ):
+        (data / file).write_text((data / file).read_text().replace(old, new), encoding="utf-8")
+    (rule,) = first_seed(sweep(data, tmp_path))["rules"]
+    assert rule["english"] == "There is a red object that is выше a blue object."
+    model = load_model(tmp_path / "run")
+    model.add_rule(
+        "mine", "valid(S) :- object(S, A), has(A, red), other(S, A, B), has(B, blue), holds(выше, A, B)."
+    )
+    model.add_rule("plain", "valid(S) :- alike(S, цвет), object(S, A), measure(A, 点数, _).")
+    answers = model.logits(data) > 0
+    assert answers[:, 1].tolist() == [False, True] * 60 and 0 < answers[:, 2].sum() < 60
+
+
+def test_a_column_with_one_word_marks_only_its_objects(tmp_path):
+    objects = "scene,object,state\na,1,broken\na,2,\nb,1,\n"
+    read = SceneTables(written(tmp_path / "data", {**SMALL, "objects.csv": objects}))
+    (arrays,) = SymbolExtractor(pin_symbols(Objects(), read.symbols()))(list(read.scenes.values()))
+    assert arrays["objects.given.state"][:, :2, 0].tolist() == [[1, 0], [0, 0]]
+
+
 def test_a_word_that_the_model_lacks_is_not_taught_in_silence(home, run, tmp_path):
     new = tables(tmp_path / "new", ["high"], 1)
     (new / "objects.csv").write_text((new / "objects.csv").read_text().replace("green", "teal"))
@@ -119,6 +147,7 @@ def test_columns_are_words_numbers_or_flags(tmp_path):
     assert (symbols.measures, symbols.properties) == (("mass",), ("shiny",))
     assert read.scenes["a"].facts.relations == {"on_top_of": [(1, 0)]} and not symbols.has_boxes
     as_saved = {name: "\ufeff" + text.replace(",", ";").replace("\n", "\r\n") for name, text in SMALL.items()}
+    as_saved["objects.csv"] = as_saved["objects.csv"].replace("b;1;red", "b;1;Red.")
     assert SceneTables(written(tmp_path / "saved", as_saved)).scenes == read.scenes
 
 
@@ -131,6 +160,7 @@ def test_columns_are_words_numbers_or_flags(tmp_path):
         ("objects.csv", "c,1,red,1,no", r"objects.csv, line 5.*has no scene 'c'"),
         ("objects.csv", "b,1,red,1,no", r"objects.csv, line 5.*has an object '1' already"),
         ("objects.csv", "b,2,red,,no", r"objects.csv, line 5.*needs one for every object"),
+        ("objects.csv", "b,2,red,#DIV/0!,no", r"objects.csv, line 5.*'#DIV/0!' is none"),
         ("scenes.csv", "a,no", r"scenes.csv, line 4.*has a label already"),
     ],
 )

@@ -9,7 +9,7 @@ from datagen.common.errors import UserError
 from datagen.features.backbones.spec import Shapes
 from datagen.features.objects import rows
 from datagen.features.objects.spec import FRAME, GIVEN, MEASURE, PROPERTY, RELATION, PinnedObjects
-from datagen.protocol.symbols import SymbolicScene, Symbols
+from datagen.protocol.symbols import ONE_SORT, SymbolicScene, Symbols, word_key
 from datagen.tables.words import is_missing, value_of
 
 
@@ -101,10 +101,10 @@ def _cells(scene: SymbolicScene, column: str) -> list[str]:
 
 
 def _one_hot(scene: SymbolicScene, view: str, words: Sequence[str]) -> np.ndarray:
-    """[objects, words] A lone word tells no objects apart, so its column is not read."""
-    if len(words) == 1:
+    """[objects, words]"""
+    if {view: tuple(words)} == ONE_SORT:
         return np.ones((len(scene.facts.objects), 1), bool)
-    return np.array([[cell == word for word in words] for cell in _cells(scene, view)])
+    return np.equal.outer(list(map(word_key, _cells(scene, view))), list(map(word_key, words)))
 
 
 def _values(scene: SymbolicScene, column: str, empty: float | None = None) -> np.ndarray:

@@ -191,6 +191,9 @@ IN_ENGLISH = {
     s.Not(s.Some((p.Partnered((r.Opposite(), r.Differs((0, 1)))),))): (
         "There is no object that has another colour or shape than the object as far from the line's other end."
     ),
+    s.Every((red,), (p.Lacks(p.Partnered((r.Touches(),), (p.Extreme("y", True),))),)): (
+        "Every red object does not touch the lowest object."
+    ),
     touching(above, square): "There is a red object that is above a square.",
     touching(r.Near(150), blue): "There is a red object that is within 15% of the image from a blue object.",
     touching(r.Far(400)): "There is a red object that is over 40% of the image away from another object.",

@@ -14,6 +14,7 @@ from trainables.rules.grammar.words import (
     Goals,
     Names,
     atom,
+    denial,
     in_words,
     listed,
     negation,
@@ -201,8 +202,9 @@ most(Scene, Kind, Measure, Rank, A) :-
     def english(self, names: Names, plural: bool, denied: bool) -> str:
         title = self.title(names)
         if not self.among and title.startswith("the object with "):
-            verb = ("do not have" if plural else "does not have") if denied else verb_phrase("has", plural)
-            return f"{verb} {title.removeprefix('the object with ')}"
+            return (denial if denied else verb_phrase)(
+                f"has {title.removeprefix('the object with ')}", plural
+            )
         return _is(title, plural, denied)
 
     def title(self, names: Names) -> str:
@@ -257,6 +259,12 @@ class Partnered(Property):
                 if partner := relation.partner():
                     rest = Partnered(tuple(each for each in self.relations if each != relation))
                     return f"{rest.connection(names, plural)} {pronouns(partner, plural)}"
+        if (
+            denied
+            and len(self.relations) == len(self.others) == self.least == 1
+            and self.others[0].title(names)
+        ):
+            return f"{denial(self.connection(names, False), plural)} {self.others[0].title(names)}"
         return f"{self.connection(names, plural)} {self._whom(names, denied)}"
 
     def connection(self, names: Names, plural: bool) -> str:

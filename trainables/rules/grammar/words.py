@@ -91,6 +91,13 @@ def verb_phrase(phrase: str, plural: bool) -> str:
     return _PLURAL_VERBS[verb] + space + rest if plural else phrase
 
 
+def denial(phrase: str, plural: bool) -> str:
+    """Of a `phrase` as `verb_phrase` takes it."""
+    if phrase.startswith("is "):
+        return verb_phrase(f"is not {phrase.removeprefix('is ')}", plural)
+    return f"{'do' if plural else 'does'} not {verb_phrase(phrase, plural=True)}"
+
+
 def pronouns(phrase: str, plural: bool) -> str:
     """`phrase` is about one object."""
     return re.sub(r"\bit\b", "them", re.sub(r"\bits\b", "their", phrase)) if plural else phrase
