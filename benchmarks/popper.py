@@ -36,7 +36,7 @@ def export(model: RuleModel, samples: Sequence[Sample], folder: Path) -> list[Sa
 
 
 def poppers_rule(command: Sequence[str], folder: Path) -> tuple[str, float]:
-    """With its CPU seconds. The rule is empty if it printed none."""
+    """The last that it printed, even if it then failed, with its CPU seconds."""
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     limited = [
         "timeout",
@@ -47,17 +47,19 @@ def poppers_rule(command: Sequence[str], folder: Path) -> tuple[str, float]:
         "--timeout",
         str(_SECONDS),
     ]
-    printed = subprocess.run(limited, capture_output=True, text=True, check=False)
-    if printed.returncode == 1:
-        raise SystemExit(printed.stderr)
-    solution = (printed.stdout + printed.stderr).partition("SOLUTION")[2]
+    printed = subprocess.run(
+        limited, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
     seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return "\n".join(re.findall(r"valid\(\w+\) *:-.*\.", solution)), seconds
+    programs = re.findall(r"(?:.*valid\(\w+\) *:-.*\n)+", printed.stdout)
+    if printed.returncode == 1 and not programs:
+        raise SystemExit(printed.stdout)
+    return "\n".join(re.findall(r"valid\(.*", programs[-1])) if programs else "", seconds
 
 
 def accepted(rule: str, folder: Path) -> set[int]:
     """The numbers of the export's scenes for which it holds."""
-    (folder / "rule.pl").write_text(f":- dynamic valid/1.\n{rule}\n")
+    (folder / "rule.pl").write_text(f":- dynamic valid/1.\n:- style_check(-singleton).\n{rule}\n")
     goal = "forall(((pos(valid(S)) ; neg(valid(S))), once(valid(S))), writeln(S))"
     command = ["swipl", "-q", "-g", goal, "-t", "halt", "bk.pl", "exs.pl", "rule.pl"]
     return {int(name[1:]) for name in subprocess.check_output(command, cwd=folder, text=True).split()}

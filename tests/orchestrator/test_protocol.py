@@ -1,5 +1,8 @@
 """Orders, experiences and shots, and the stream that each seed gets."""
 
+import json
+import os
+
 import numpy as np
 import pytest
 
@@ -90,3 +93,18 @@ def test_shots_and_orders_change_the_stream_and_not_the_cache(experiment):
 def test_mistakes_in_an_experiment(experiment, override, message):
     with pytest.raises(UserError, match=message):
         plans(experiment, experiment.parent / "cache", override, only=["iciap"])
+
+
+@pytest.mark.skipif("ORCHESTRATOR_TEST_DATA" not in os.environ, reason="needs ORCHESTRATOR_TEST_DATA")
+def test_cubs_attributes_can_arrive_with_their_classes(experiment, tmp_path):
+    folder = f"{os.environ['ORCHESTRATOR_TEST_DATA']}/cub"
+    data = {"source": "cub200", "path": folder, "classes": 4, "experiences": 2}
+    arms = {"all": {"method": "cbm"}, "late": {"method": "cbm", "concepts.with_classes": True}}
+    keys = {"data": {**data, "train_size": 2}, "backbone": str(experiment.parent / "clip"), "arms": arms}
+    (tmp_path / "birds.yaml").write_text(json.dumps(keys))
+    upfront, late = (
+        fill_cache(plan).stream_of(0) for plan in plans(tmp_path / "birds.yaml", tmp_path / "cache")
+    )
+    first, second = ({name for group in task for name in group.concepts} for task in late.tasks)
+    assert len(upfront.concepts(0)) == 312
+    assert set(late.concepts(0)) == first < first | second == set(late.concepts(1))
