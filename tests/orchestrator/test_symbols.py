@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -20,6 +21,9 @@ from tests.scenes import BLUE, GREEN, RED, picture
 from tests.without_ray import sweep_here
 
 pytestmark = pytest.mark.slow
+real_data = pytest.mark.skipif(
+    "ORCHESTRATOR_TEST_DATA" not in os.environ, reason="needs ORCHESTRATOR_TEST_DATA"
+)
 
 TASKS = {
     "even": lambda pieces, pairs: sum(pips for _, pips in pieces) % 2 == 0,
@@ -66,6 +70,7 @@ def command(*arguments):
 
 
 def sweep(data, home, arms=("objects-rules",), **flags):
+    flags = {"until": "final", **flags}
     return sweep_here(
         "scenes", data=data, out=home / "run", cache=home / "cache", arms=arms, seeds=1, **flags
     )
@@ -82,7 +87,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(home):
-    return sweep(tables(home / "data", ["even", "stacked"], 0), home)
+    return sweep(tables(home / "data", ["even", "stacked"], 0), home, until="report")
 
 
 def test_a_sweep_finds_the_true_rules(home, run):
@@ -124,6 +129,15 @@ def test_columns_and_relations_in_any_script_reach_english_and_prolog(tmp_path):
     model.add_rule("plain", "valid(S) :- alike(S, цвет), object(S, A), measure(A, 点数, _).")
     answers = model.logits(data) > 0
     assert answers[:, 1].tolist() == [False, True] * 60 and 0 < answers[:, 2].sum() < 60
+
+
+def test_words_that_are_numbers_can_be_summed(tmp_path):
+    objects = tables(tmp_path / "data", ["even"], 0) / "objects.csv"
+    words = dict(zip("123456", ["one", "two", "three", "four", "five", "six"], strict=True))
+    objects.write_text(re.sub(r"(?m)\d$", lambda digit: words[digit[0]], objects.read_text()))
+    assert (
+        first_seed(sweep(objects.parent, tmp_path))["rules"][0]["english"] == "The sum of the pips is even."
+    )
 
 
 def test_a_column_with_one_word_marks_only_its_objects(tmp_path):
@@ -188,7 +202,15 @@ def test_what_a_finder_saw_can_be_corrected_and_learned_from(tmp_path):
     assert seed["accuracy_matrix"] == [[1]] and seed["rules"][0]["english"] == "There is a box."
 
 
-@pytest.mark.skipif("ORCHESTRATOR_TEST_DATA" not in os.environ, reason="needs ORCHESTRATOR_TEST_DATA")
+@real_data
 def test_zendo(tmp_path):
     run = sweep(Path(os.environ["ORCHESTRATOR_TEST_DATA"], "zendo"), tmp_path, evaluate_on="val")
     assert first_seed(run)["accuracy_matrix"][-1][0] >= 0.97
+
+
+@real_data
+def test_svrts_first_problems_get_their_true_rules(tmp_path):
+    folder = Path(os.environ["ORCHESTRATOR_TEST_DATA"], "svrt")
+    seed = first_seed(sweep(folder, tmp_path, evaluate_on="val", overrides=["data.tasks=3"]))
+    assert seed["rules"][0]["english"] == "There is an object that has the same outline as another object."
+    assert seed["rules"][2]["english"] == "Every object touches another object."
