@@ -14,8 +14,10 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 sweep: setup
 	$(BIN)/python -m orchestrator.sweep $(EXPERIMENT) $(ARGS)
 
+# Linting keeps one core busy, so the programs that the tests need are installed meanwhile.
 # The tests start hundreds of processes, each of which would compile the source if bytecode is switched off.
-test: lint docs .tools/.seaweedfs .tools/.chromium .tools/.latex
+test: setup-dev
+	$(MAKE) lint & $(MAKE) docs .tools/.seaweedfs .tools/.chromium .tools/.latex; status=$$?; wait $$! && exit $$status
 	$(BIN)/python -m compileall -q orchestrator trainables datagen
 	$(PYTEST) $(ARGS)
 

@@ -85,6 +85,7 @@ def _arm(hits: np.ndarray) -> Any:
         headline="last_accuracy",
         data="",
         evaluated_on="test",
+        setting="continual",
         tasks=[["all"]],
     )
 

@@ -32,6 +32,8 @@ def admit_outside_code(card: Card, homes: Sequence[Folder], trusted: bool) -> No
 def admit(owner: str, role: str, target: str, folders: Sequence[Path], trusted: bool) -> None:
     """One `package.module:Name` of a model or a run, which came with `folders`."""
     module = target.partition(":")[0]
+    if plugins.WRITTEN.fullmatch(module) and (plugins.written_modules() / module).is_dir():
+        return  # It was written out from the user's own notebook, and that copy is the one imported.
     places, folder = _search(module, [Path.cwd(), *folders])
     if not places or is_ours(module):
         return  # Importing a module that is nowhere gives the message.

@@ -33,6 +33,7 @@ ON_PHOTOS = {
     "ncm": {},
     "ridge": {},
     "finetune": SMALL,
+    "lwf": SMALL,
     "er": {**SMALL, "buffer.size": 9},
     "der++": {**SMALL, "buffer.size": 9},
     "fecam": {},

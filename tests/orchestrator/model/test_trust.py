@@ -208,7 +208,7 @@ def test_a_card_cannot_choose_the_files_that_teaching_reads():
 
 def test_a_model_is_not_run_with_another_version_of_its_code(monkeypatch):
     assert load_model("named").card["versions"] == {
-        "method": [5],
+        "method": [6],
         "features": [1, 1],
         "finder": [2],
         "text": None,

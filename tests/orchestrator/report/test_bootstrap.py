@@ -35,6 +35,8 @@ def test_terms_add_up_to_the_metrics_and_chance_is_the_majoritys():
             "avg_forgetting": 1 / 2,
             "backward_transfer": -1 / 2,
             "last_accuracy": 1 / 2,
+            "base_accuracy": 1 / 4,
+            "novel_accuracy": 1,
             "balanced_accuracy": (1 / 3 + 0 + 1) / 3,
             "avg_incremental_accuracy": (3 / 4 + 1 / 2) / 2,
         }
@@ -45,6 +47,8 @@ def test_terms_add_up_to_the_metrics_and_chance_is_the_majoritys():
         "last_accuracy": 1 / 2,
         "balanced_accuracy": 1 / 3,
         "avg_incremental_accuracy": 5 / 8,
+        "base_accuracy": 3 / 4,
+        "novel_accuracy": 1,
     }
     assert scores == pytest.approx(wanted) and curve == pytest.approx([3 / 4, 1 / 2])
 

@@ -172,12 +172,10 @@ def test_a_run_in_progress_gets_a_partial_report(copy, missing):
     assert (copy / "results.json").read_bytes() == before
 
 
-def test_runs_side_by_side(class_run, copy, tmp_path, monkeypatch):
+def test_a_run_and_its_copy_give_one_row_with_one_seed(class_run, copy, tmp_path, monkeypatch):
     monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)  # Slow, and `class_run` has saved the same.
     report_runs([class_run, copy], tmp_path / "both")
-    assert [row["arm"] for row in table(tmp_path / "both", "results")] == ["classes/mc2", "copy/mc2"]
-    (row,) = table(tmp_path / "both", "differences-avg_accuracy")
-    assert (float(row["difference"]), row["interval"]) == (0, "includes zero, for this seed alone")
+    assert [(row["arm"], row["seeds"]) for row in table(tmp_path / "both", "results")] == [("mc2", "1")]
     assert "partial" not in (tmp_path / "both" / "report.html").read_text().partition("</style>")[2]
 
 

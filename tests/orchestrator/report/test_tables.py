@@ -129,6 +129,7 @@ def arms_with(metric, values, **more):
             SeedResults.model_construct(seed=seed, metrics={metric: value}) for seed, value in enumerate(own)
         ]
         scored = {"headline": "avg_accuracy", "data": "", "evaluated_on": "test", "tasks": [["task"]]}
+        scored["setting"] = "continual"
         arms[name] = ArmResults.model_construct(seeds=seeds, summary=summary(seeds), **scored | more)
     return arms
 

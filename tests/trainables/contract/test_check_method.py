@@ -25,6 +25,7 @@ CONFIGS = {
     "ridge": {},
     "grounded": {"by_class": 0.5},
     "finetune": {**QUICK, "epochs": 2},
+    "lwf": {**QUICK, "epochs": 2},
     "er": {**QUICK, "epochs": 2},
     "der++": {**QUICK, "epochs": 2, "hidden": 8, "buffer": {"size": 30}},
     "fecam": {},

@@ -62,7 +62,8 @@ def interrupt(job, after):
 
 
 def content(result):
-    return {name: result.read(name) for name in result.files()}, {**result.meta(), "seconds": None}
+    untimed = {**result.meta(), "seconds": None, "training_seconds": None}
+    return {name: result.read(name) for name in result.files()}, untimed
 
 
 def final(plan, folder, *arguments, **more):
