@@ -1,7 +1,9 @@
 """Tables of symbols as a data set: `scenes.csv` gives each scene its label, and may give its task and split."""
 
 import hashlib
+import itertools
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +29,8 @@ class SymbolicSource:
     seed: int = 0
     most: int | None = None
     """Keep only the first tasks."""
+    sizes: tuple[int | None, ...] = (None, None, None)
+    """For each of `SPLITS`, at most so many scenes of a task or class."""
 
     def describe(self) -> Description:
         names, table = list(self._groups), self._tables.tables[SCENES]
@@ -98,9 +102,10 @@ class SymbolicSource:
         scenes = self._tables.scenes
         return [
             Sample(split, scenes[scene].facts.model_dump_json().encode(), labels[row], scene=scene)
-            for split in SPLITS
-            for scene, row in rows.items()
-            if splits[scene] == split
+            for split, size in zip(SPLITS, self.sizes, strict=True)
+            for scene, row in _at_most(
+                size, {each: rows[each] for each in rows if splits[each] == split}, labels
+            )
         ]
 
     def _split_of(self, row: int) -> Split:
@@ -112,3 +117,11 @@ class SymbolicSource:
                 f"{table.where(row, column)}: {column.cells[row]!r} is no split. Write train, val or test."
             )
         return split
+
+
+def _at_most(size: int | None, rows: dict[str, int], labels: list[int]) -> list[tuple[str, int]]:
+    """The first scenes of each label in turn, with their rows, in the table's order."""
+    counters = defaultdict[int, Iterator[int]](itertools.count)
+    turns = {scene: next(counters[labels[row]]) for scene, row in rows.items()}
+    kept = set(sorted(rows, key=turns.__getitem__)[:size])
+    return [(scene, row) for scene, row in rows.items() if scene in kept]

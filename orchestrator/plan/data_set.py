@@ -124,11 +124,12 @@ def _named_source(data: Data, downloads: Path) -> Source:
             )
         return TaskFeatures(Path(data.path).expanduser().absolute(), data.tasks)
     if data.source in ("kandy", "folder") and data.path and holds_scene_tables(data.path):
-        for key in data.model_dump(include=SIZES - {"seed"} | {"classes", "config"}, exclude_defaults=True):
+        for key in data.model_dump(include={"classes", "config"}, exclude_defaults=True):
             raise UserError(
                 f"`data.{key}` is for images, and {data.path} holds tables of symbols. Remove the key."
             )
-        return SymbolicSource(Path(data.path).expanduser().absolute(), data.seed, data.tasks)
+        sizes = data.train_size, data.val_size, data.test_size
+        return SymbolicSource(Path(data.path).expanduser().absolute(), data.seed, data.tasks, sizes)
     if data.source in KINDS:
         keys = SIZES | FOLDER_KEYS | CONCEPT_KEYS | {"classes", "val_fraction", "test_fraction"}
         options = {key: getattr(data, key) for key in keys}

@@ -140,6 +140,14 @@ def test_words_that_are_numbers_can_be_summed(tmp_path):
     )
 
 
+def test_sizes_keep_the_first_scenes_of_each_label(tmp_path):
+    scenes = "scene,label,split\na,1,train\nb,1,train\nc,1,train\nd,0,train\ne,0,val\nf,1,test\n"
+    source = SymbolicSource(
+        written(tmp_path / "data", {**SMALL, "scenes.csv": scenes}), sizes=(3, None, None)
+    )
+    assert [each.scene for each in source.read_group(0).samples] == ["a", "b", "d", "e", "f"]
+
+
 def test_a_column_with_one_word_marks_only_its_objects(tmp_path):
     objects = "scene,object,state\na,1,broken\na,2,\nb,1,\n"
     read = SceneTables(written(tmp_path / "data", {**SMALL, "objects.csv": objects}))
