@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from torch import nn
 
 from datagen.features.objects.spec import (
     FRAME,
@@ -29,12 +28,12 @@ _MOST_FOR_TRIPLES = 16
 """Objects in a scene. Beyond that, what relates three objects or more would take most of a search's time."""
 
 
-class GivenView(nn.Module):
+@dataclass(frozen=True)
+class GivenView:
     """A column of words. It has the members of a `NamedView`, and nothing to learn."""
 
-    def __init__(self, name: str, words: int) -> None:
-        super().__init__()
-        self.name, self.size = name, words
+    name: str
+    size: int
 
     def learn(self, objects: ObjectRows) -> None:
         pass

@@ -42,6 +42,7 @@ class Stream:
             self.tail = tuning.Tail(*plan.tuned, self.device)
         self._splits: dict[Split, Samples] = {}
         self._supervised: dict[Split, np.ndarray] = {}
+        self._all_of_val: Samples | None = None
         self._adapted: Folder | None = None
         self._caching_seconds = 0.0
 
@@ -75,7 +76,7 @@ class Stream:
         return seconds
 
     def _read_from(self, adapted: Folder | None) -> None:
-        self._adapted, self._splits, self.resident = adapted, {}, {}
+        self._adapted, self._splits, self._all_of_val, self.resident = adapted, {}, None, {}
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -153,7 +154,11 @@ class Stream:
 
     def scored(self, split: HeldOut) -> Samples:
         """`shots` limits what a run is tuned on, and not what it is scored on."""
-        return self._load("val", None)[0] if split == "val" and self.plan.shots else self._split(split)
+        if split != "val" or not self.plan.shots:
+            return self._split(split)
+        if self._all_of_val is None:
+            self._all_of_val = self._load("val", None)[0]
+        return self._all_of_val
 
     def fresh(self) -> tuple[Samples, np.ndarray]:
         """The plan's fresh scenes, and what each task's true rule says about them [n, tasks]."""

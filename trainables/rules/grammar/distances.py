@@ -3,10 +3,10 @@
 import numpy as np
 
 from trainables.rules.grammar.construct import Language, Truth, construct
-from trainables.rules.grammar.properties import Partnered, Property, noun
+from trainables.rules.grammar.properties import Partnered, Property, noun, pair_goals
 from trainables.rules.grammar.relations import Relation
 from trainables.rules.grammar.statements import Statement
-from trainables.rules.grammar.words import Clause, Goals, Names, one_goal, verb_phrase, with_article
+from trainables.rules.grammar.words import Clause, Goals, Names, being, one_goal, with_article
 
 SLACKS = (15, 30, 60, 120)
 """How far from exact it may be, in thousandths of the image."""
@@ -19,10 +19,6 @@ def _slack_bits(slack: int) -> float:
 
 def _roughly(slack: int) -> str:
     return "" if slack == SLACKS[0] else f", to within {slack / 10:g}% of the image"
-
-
-def _is(said: str, plural: bool, denied: bool) -> str:
-    return verb_phrase(f"is {'not ' * denied}{said}", plural)
 
 
 @construct
@@ -45,7 +41,7 @@ class Between(Property):
         return [f"between_two({clause.scene}, {self.slack}, {a})"]
 
     def english(self, names: Names, plural: bool, denied: bool) -> str:
-        return _is(f"on the line between two others{_roughly(self.slack)}", plural, denied)
+        return being(f"on the line between two others{_roughly(self.slack)}", plural, denied)
 
 
 @construct
@@ -70,7 +66,7 @@ equidistant(Scene, Slack, A) :-
         return [f"equidistant({clause.scene}, {self.slack}, {a})"]
 
     def english(self, names: Names, plural: bool, denied: bool) -> str:
-        return _is(f"equally far from two others{_roughly(self.slack)}", plural, denied)
+        return being(f"equally far from two others{_roughly(self.slack)}", plural, denied)
 
 
 @construct
@@ -107,7 +103,7 @@ class Nearer(Property):
     def english(self, names: Names, plural: bool, denied: bool) -> str:
         first = self.first.title(names) or with_article(noun((self.first,), names))
         second = self.second.title(names) or f"any {noun((self.second,), names)}"
-        return _is(f"nearer to {first} than to {second}", plural, denied)
+        return being(f"nearer to {first} than to {second}", plural, denied)
 
 
 @construct
@@ -125,17 +121,15 @@ class EquallyApart(Statement):
         return self.relation.bits(language) + _slack_bits(self.slack)
 
     def meaning(self, truth: Truth) -> np.ndarray:
-        partners, distances = Partnered((self.relation,)).partners(truth), truth.scenes.distances
-        pairs = partners | partners.transpose(1, 0, 2)
+        pairs, distances = Partnered((self.relation,)).pairs(truth), truth.scenes.distances
         spread = distances.max((0, 1), where=pairs, initial=0) - distances.min(
             (0, 1), where=pairs, initial=_FAR
         )
         return (pairs.sum((0, 1)) > 2) & (spread <= self.slack)
 
     def prolog(self, clause: Clause) -> Goals:
-        a, b, pair, pairs = clause.new_object(), clause.new_object(), clause.new("P"), clause.new("L")
-        goals = [f"object({clause.scene}, {a})", f"other({clause.scene}, {a}, {b})"]
-        goals += [*self.relation.prolog(clause, a, b), f"msort([{a}, {b}], {pair})"]
+        (a, b, goals), pair, pairs = pair_goals((self.relation,), clause), clause.new("P"), clause.new("L")
+        goals.append(f"msort([{a}, {b}], {pair})")
         return [f"findall({pair}, {one_goal(goals)}, {pairs})", f"equally_apart({pairs}, {self.slack})"]
 
     def english(self, names: Names, denied: bool = False) -> str:

@@ -16,6 +16,7 @@ from trainables.rules.grammar.properties import (
     as_list,
     members,
     noun,
+    pair_goals,
 )
 from trainables.rules.grammar.relations import Relation
 from trainables.rules.grammar.words import (
@@ -108,13 +109,10 @@ class Pairs(Number):
         return bits_of_all(self.relations, RELATIONS_LENGTH, language)
 
     def meaning(self, truth: Truth) -> np.ndarray:
-        partners = Partnered(self.relations).partners(truth)
-        return (partners | partners.transpose(1, 0, 2)).sum((0, 1)) // 2
+        return Partnered(self.relations).pairs(truth).sum((0, 1)) // 2
 
     def prolog(self, clause: Clause, number: str) -> Goals:
-        a, b, pair = clause.new_object(), clause.new_object(), clause.new("P")
-        goals = [f"object({clause.scene}, {a})", f"other({clause.scene}, {a}, {b})"]
-        goals += [goal for relation in self.relations for goal in relation.prolog(clause, a, b)]
+        (a, b, goals), pair = pair_goals(self.relations, clause), clause.new("P")
         return [f"aggregate_all(count, {pair}, {one_goal([*goals, f'msort([{a}, {b}], {pair})'])}, {number})"]
 
     def english(self, names: Names, plural: bool = True, general: str = "object") -> str:
@@ -199,8 +197,7 @@ chain(Known, Links, Chain) :-
 
     def leaders(self, truth: Truth) -> np.ndarray:
         """[slots, n] The first object of each one's group."""
-        links, leaders = Partnered((self.relation,)).partners(truth), truth.scenes.places
-        links = links | links.transpose(1, 0, 2)
+        links, leaders = Partnered((self.relation,)).pairs(truth), truth.scenes.places
         while True:
             lower = np.minimum(leaders, np.where(links, leaders[None], len(links)).min(1))
             if (lower == leaders).all():
@@ -209,12 +206,7 @@ chain(Known, Links, Chain) :-
 
     def sizes(self, clause: Clause) -> tuple[Goals, str]:
         """Goals that bind a variable to the list of the groups' sizes."""
-        a, b, links, sizes = clause.new_object(), clause.new_object(), clause.new("L"), clause.new("L")
-        goals = [
-            f"object({clause.scene}, {a})",
-            f"other({clause.scene}, {a}, {b})",
-            *self.relation.prolog(clause, a, b),
-        ]
+        (a, b, goals), links, sizes = pair_goals((self.relation,), clause), clause.new("L"), clause.new("L")
         return [
             f"findall({a}-{b}, {one_goal(goals)}, {links})",
             f"chain_sizes({clause.scene}, {links}, {sizes})",

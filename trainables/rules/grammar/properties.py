@@ -14,6 +14,7 @@ from trainables.rules.grammar.words import (
     Goals,
     Names,
     atom,
+    being,
     denial,
     in_words,
     listed,
@@ -59,10 +60,6 @@ class Property(Construct):
 Kind = tuple[Property, ...]
 
 
-def _is(complement: str, plural: bool, denied: bool) -> str:
-    return verb_phrase(f"is not {complement}" if denied else f"is {complement}", plural)
-
-
 @construct
 class Has(Property):
     """A discovered concept. A shape is said as a noun, and any other as an adjective."""
@@ -87,7 +84,7 @@ class Has(Property):
         word = self.word(names)
         if self.is_noun(names):
             word = plural_noun(word) if plural else with_article(word)
-        return _is(word, plural, denied)
+        return being(word, plural, denied)
 
     def word(self, names: Names) -> str:
         return names.concepts[self.view][self.concept]
@@ -141,7 +138,7 @@ half(A, lower) :- from_middle(A, _, Y), Y >= 0."""
         return [f"half({a}, {self.side})"]
 
     def english(self, names: Names, plural: bool, denied: bool) -> str:
-        return _is(f"in the {self.side} half", plural, denied)
+        return being(f"in the {self.side} half", plural, denied)
 
 
 @construct
@@ -164,7 +161,7 @@ class InPlace(Property):
         return [f"place({clause.scene}, {a}, {self.place})"]
 
     def english(self, names: Names, plural: bool, denied: bool) -> str:
-        return _is(self.title(names), plural, denied)
+        return being(self.title(names), plural, denied)
 
     def title(self, names: Names) -> str:
         return f"the {PLACES[self.place]} object"
@@ -205,7 +202,7 @@ most(Scene, Kind, Measure, Rank, A) :-
             return (denial if denied else verb_phrase)(
                 f"has {title.removeprefix('the object with ')}", plural
             )
-        return _is(title, plural, denied)
+        return being(title, plural, denied)
 
     def title(self, names: Names) -> str:
         best = measure(self.measure).superlatives[self.most].format(noun(self.among, names))
@@ -243,6 +240,11 @@ class Partnered(Property):
         for relation in self.relations:
             partners &= truth.of(relation)
         return partners
+
+    def pairs(self, truth: Truth) -> np.ndarray:
+        """[slots, slots, n] The partners, one way round or the other."""
+        partners = self.partners(truth)
+        return partners | partners.transpose(1, 0, 2)
 
     def prolog(self, clause: Clause, a: str) -> Goals:
         b = clause.new_object()
@@ -328,7 +330,7 @@ class OwnProperty(Property):
         return [f"holds({atom(self.name)}, {a})"]
 
     def english(self, names: Names, plural: bool, denied: bool) -> str:
-        return _is(spoken(self.name), plural, denied)
+        return being(spoken(self.name), plural, denied)
 
 
 def lacking(part: Property) -> Property:
@@ -343,6 +345,13 @@ def members(kind: Kind, clause: Clause) -> tuple[str, Goals]:
     """A new variable, and the goals that bind it to each object of the kind."""
     a = clause.new_object()
     return a, [f"object({clause.scene}, {a})", *goals_of(kind, clause, a)]
+
+
+def pair_goals(relations: Sequence[Relation], clause: Clause) -> tuple[str, str, Goals]:
+    """Two new variables, and the goals that bind them to each two objects that stand in all the `relations`."""
+    a, b = clause.new_object(), clause.new_object()
+    goals = [f"object({clause.scene}, {a})", f"other({clause.scene}, {a}, {b})"]
+    return a, b, goals + [goal for relation in relations for goal in relation.prolog(clause, a, b)]
 
 
 def as_list(kind: Kind, names: Names) -> str | None:
@@ -368,5 +377,5 @@ def said_of(parts: Sequence[Property], names: Names, plural: bool = False) -> st
     if len(concepts) < 2 or not any(part.is_noun(names) for part in concepts):
         return listed([part.english(names, plural, False) for part in parts])
     what = noun(concepts, names, plural)
-    phrases = [_is(what if plural else with_article(what), plural, False)]
+    phrases = [being(what if plural else with_article(what), plural, False)]
     return listed(phrases + [part.english(names, plural, False) for part in parts if part not in concepts])

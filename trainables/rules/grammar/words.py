@@ -91,10 +91,14 @@ def verb_phrase(phrase: str, plural: bool) -> str:
     return _PLURAL_VERBS[verb] + space + rest if plural else phrase
 
 
+def being(complement: str, plural: bool, denied: bool) -> str:
+    return verb_phrase(f"is not {complement}" if denied else f"is {complement}", plural)
+
+
 def denial(phrase: str, plural: bool) -> str:
     """Of a `phrase` as `verb_phrase` takes it."""
     if phrase.startswith("is "):
-        return verb_phrase(f"is not {phrase.removeprefix('is ')}", plural)
+        return being(phrase.removeprefix("is "), plural, denied=True)
     return f"{'do' if plural else 'does'} not {verb_phrase(phrase, plural=True)}"
 
 

@@ -29,8 +29,8 @@ def outlines_in(blob: np.ndarray) -> list[np.ndarray]:
     regions, count = ndimage.label(whole & ~blob)
     if count < 2:
         return [whole]
-    areas = np.bincount(regions.ravel())[1:]
-    wide = 1 + np.flatnonzero(areas >= (_LEAST_WIDTH * _stroke_width(blob)) ** 2)
+    areas, stroke = np.bincount(regions.ravel())[1:], _stroke_width(blob)
+    wide = 1 + np.flatnonzero(areas >= (_LEAST_WIDTH * stroke) ** 2)
     if len(wide) < 2:
         return [whole]
     shares = _border_shares(np.where(np.isin(regions, wide), regions, -whole.astype(int)), count)
@@ -43,7 +43,7 @@ def outlines_in(blob: np.ndarray) -> list[np.ndarray]:
     masks = [
         np.isin(owners, [each, *(inner for inner in around if around[inner] == each)]) for each in objects
     ]
-    return masks if len(outer) < 2 or _meet_at_a_waist(masks[: len(outer)], _stroke_width(blob)) else [whole]
+    return masks if len(outer) < 2 or _meet_at_a_waist(masks[: len(outer)], stroke) else [whole]
 
 
 def _meet_at_a_waist(masks: list[np.ndarray], stroke: float) -> bool:
