@@ -18,7 +18,7 @@ from datagen.tables.reading import unread_note
 from datagen.tables.words import is_flag, parse_flag
 
 VERSION = 1
-_READ = {"scene", "task", "label", "split", "width", "height", "image", ""}
+_READ = {"scene", "task", "label", "split", "width", "height", ""}
 _HELD_OUT: dict[Split, float] = {"test": 0.2, "val": 0.1}
 """Of each label's training scenes, for a split that the table does not give."""
 
