@@ -14,12 +14,11 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 sweep: setup
 	$(BIN)/python -m orchestrator.sweep $(EXPERIMENT) $(ARGS)
 
-# Linting keeps one core busy, so the programs that the tests need are installed meanwhile.
 # The tests start hundreds of processes, each of which would compile the source if bytecode is switched off.
-test: setup-dev
-	$(MAKE) lint & $(MAKE) docs .tools/.seaweedfs .tools/.chromium .tools/.latex; status=$$?; wait $$! && exit $$status
+# The first tests mostly wait for Ray, so the linters and the manual run beside them.
+test: setup-dev .tools/.seaweedfs .tools/.chromium .tools/.latex
 	$(BIN)/python -m compileall -q orchestrator trainables datagen
-	$(PYTEST) $(ARGS)
+	$(MAKE) lint docs & $(PYTEST) $(ARGS); status=$$?; wait $$! && exit $$status
 
 quick: setup-dev
 	$(PYTEST) -m "not ray and not slow" $(ARGS)
