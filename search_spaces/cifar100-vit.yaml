@@ -13,10 +13,12 @@ arms:
   # Concept models that store no image.
   grounded: &grounded
     method: grounded
+    backbone: &patches {taps: [11]} # The mean of that block's patch tokens tells more than the class token does.
     fixed: {k: 5, by_phrase: 0.35, units: 3000, pairs: 20}
     space: {shrinkage: [0.03, 0.1, 0.3]}
     note: The lists of `grounded`, `cbm`, `cem` and `concil` label their classes' images. Those of CI-CBM do not.
   grounded-shuffled: {<<: *grounded, concepts.shuffle: 0, note: ""}
+  grounded-token: {<<: *grounded, backbone: {taps: []}, note: "It reads the class token, as its rivals do."}
   ci-cbm: &ci-cbm
     method: ci-cbm
     space: {lr: [1e-3, 3e-3, 1e-2]}
@@ -48,6 +50,7 @@ arms:
   ridge: &ridge
     method: ridge
     space: {alpha: [0.1, 1, 10]}
+  ridge-patches: {<<: *ridge, backbone: *patches}
   fecam:
     method: fecam
     space: {diagonal: [1, 3, 10]}
@@ -77,6 +80,7 @@ arms:
 
   # Studies, which run when --arm names them.
   ci-cbm-shuffled: {<<: *ci-cbm, concepts.shuffle: 0, paper: {source: Our own control.}, seeds: 1, skip: true}
+  ci-cbm-patches: {<<: *ci-cbm, backbone: *patches, paper: {source: Our own variant.}, seeds: 1, skip: true}
   label-free:
     method: label-free-cbm
     fixed: {buffer.per_class: 20, elastic_net.iterations: 150}

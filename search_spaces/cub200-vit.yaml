@@ -8,14 +8,18 @@ prompts: {concepts: "a photo of a bird with {name}."}
 
 arms:
   grounded: &grounded
+    backbone: {taps: []} # Every arm reads the class token here.
     fixed: {k: 10, by_class: 0.4, class_shrinkage: 0.1, by_phrase: 0, units: 0, pairs: 5}
   grounded-shuffled: *grounded
+  grounded-token: {<<: *grounded, skip: true}
+  ridge-patches: {skip: true}
   ci-cbm:
     fixed: {epochs: 100, elastic_net.penalty: 2e-4} # Its authors' penalty for CUB.
     paper:
       source: CI-CBM (Javadi et al. 2026), on whole photographs, with a teacher that sees every image and its own concepts.
       avg_incremental_accuracy: 0.880
-  ci-cbm-shuffled: {epochs: 100, elastic_net.penalty: 2e-4}
+  ci-cbm-shuffled: &birds {epochs: 100, elastic_net.penalty: 2e-4}
+  ci-cbm-patches: *birds
   cbm: {epochs: 25, buffer.per_class: 10}
   cem: {epochs: 10, batch_size: 128, embedding: 16, buffer.per_class: 10}
   er: {epochs: 25}
