@@ -13,8 +13,8 @@ arms:
   # Concept models that store no image.
   grounded: &grounded
     method: grounded
-    backbone: &patches {taps: [11]} # The mean of that block's patch tokens tells more than the class token does.
-    fixed: {k: 5, by_phrase: 0.35, units: 3000, pairs: 20}
+    backbone: &patches {taps: [10, 11]} # The means of these blocks' patch tokens tell more than the class token does.
+    fixed: {k: 5, by_phrase: 0.35, units: 1000, pairs: 20}
     space: {shrinkage: [0.03, 0.1, 0.3]}
     note: The lists of `grounded`, `cbm`, `cem` and `concil` label their classes' images. Those of CI-CBM do not.
   grounded-shuffled: {<<: *grounded, concepts.shuffle: 0, note: ""}
