@@ -62,13 +62,13 @@ class FeCAM(Method):
             "discounts": (0,),
         }.items():
             self.register_buffer(name, torch.zeros(0, *shape))
-        self._scored: dict[bytes, list[Tensor]] = {}
+        self._scored: dict[bytes, Tensor] = {}
         """By the digest of a batch, the columns of `_discounted` that still hold."""
         self.register_load_state_dict_post_hook(FeCAM._forget_scores)
 
     def _forget_scores(self, *_: object, first: int = 0) -> None:
         """From the Gaussian `first` on."""
-        self._scored = {batch: columns[:first] for batch, columns in self._scored.items()}
+        self._scored = {batch: columns[:, :first] for batch, columns in self._scored.items()}
 
     @classmethod
     def needs(cls, config: FeCAMConfig) -> Needs:
@@ -101,14 +101,15 @@ class FeCAM(Method):
         batch = hashlib.sha256(
             str(features.device).encode() + features.detach().cpu().numpy().tobytes()
         ).digest()
-        known = self._scored.get(batch, [])
-        columns = known + [
-            ((features - self.means[group]) @ self.axes[group].T).square() @ self.discounts[group]
-            for group in range(len(known), len(self.means))
-        ]
+        known = self._scored.get(batch, features[:, :0])
+        # One block: small columns that outlive the large products between them would fragment the heap.
+        columns = pad(known, (0, len(self.means) - known.shape[1]))
+        for group in range(known.shape[1], len(self.means)):
+            along_axes = (features - self.means[group]) @ self.axes[group].T
+            columns[:, group] = along_axes.square() @ self.discounts[group]
         if batch in self._scored or len(self._scored) < _BATCHES_KEPT:
             self._scored[batch] = columns
-        return torch.stack(columns, 1)
+        return columns
 
     def bytes_learned(self, samples: int) -> int:
         """Each Gaussian has an axis for each of its samples, and at most d."""
