@@ -80,7 +80,6 @@ arms:
 
   # Studies, which run when --arm names them.
   ci-cbm-shuffled: {<<: *ci-cbm, concepts.shuffle: 0, paper: {source: Our own control.}, seeds: 1, skip: true}
-  ci-cbm-patches: {<<: *ci-cbm, backbone: *patches, paper: {source: Our own variant.}, seeds: 1, skip: true}
   label-free:
     method: label-free-cbm
     fixed: {buffer.per_class: 20, elastic_net.iterations: 150}

@@ -18,8 +18,7 @@ arms:
     paper:
       source: CI-CBM (Javadi et al. 2026), on whole photographs, with a teacher that sees every image and its own concepts.
       avg_incremental_accuracy: 0.880
-  ci-cbm-shuffled: &birds {epochs: 100, elastic_net.penalty: 2e-4}
-  ci-cbm-patches: *birds
+  ci-cbm-shuffled: {epochs: 100, elastic_net.penalty: 2e-4}
   cbm: {epochs: 25, buffer.per_class: 10}
   cem: {epochs: 10, batch_size: 128, embedding: 16, buffer.per_class: 10}
   er: {epochs: 25}

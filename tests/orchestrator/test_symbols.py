@@ -149,11 +149,10 @@ def test_sizes_keep_the_first_scenes_of_each_label(tmp_path):
 
 
 def test_a_column_of_pictures_is_said_to_be_unread(tmp_path):
-    (tmp_path / "scenes.csv").write_text(
-        "scene,label,image\n" + "".join(f"s{n},{n % 2 == 0},{n}.png\n" for n in range(8))
-    )
-    (tmp_path / "objects.csv").write_text("scene,object,pips\n" + "".join(f"s{n},a,{n}\n" for n in range(8)))
-    assert SymbolicSource(tmp_path).describe().skipped == ["Columns of scenes.csv that are not read: image."]
+    scenes = "scene,label,image\n" + "".join(f"s{n},{n % 2 == 0},{n}.png\n" for n in range(8))
+    objects = "scene,object,pips\n" + "".join(f"s{n},a,{n}\n" for n in range(8))
+    source = SymbolicSource(written(tmp_path / "data", {"scenes.csv": scenes, "objects.csv": objects}))
+    assert source.describe().skipped == ["Columns of scenes.csv that are not read: image."]
 
 
 def test_a_column_with_one_word_marks_only_its_objects(tmp_path):
