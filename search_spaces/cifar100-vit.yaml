@@ -64,7 +64,7 @@ arms:
     method: mc2
     backbone: {tokens: 4}
     prompts: {classes: "{name}", concepts: "{name}"}
-    fixed: {attention: linear, width: 128, heads: 4, epochs: 2, buffer.per_class: 50}
+    fixed: {attention: linear, width: 128, heads: 4, epochs: 3, buffer.per_class: 50}
     space: {lr: [1e-3, 3e-3]}
     paper:
       source: &mc2 Table 2 of the MC² paper, whose model is 768 wide, reads all 197 tokens, and chose its epochs on test data.
@@ -73,7 +73,7 @@ arms:
   cbm-5: &cbm-5
     <<: *five
     method: cbm
-    fixed: {loss.corrected: 0, epochs: 2, buffer.per_class: 50}
+    fixed: {loss.corrected: 0, epochs: 3, batch_size: 48, buffer.per_class: 50}
     space: {lr: [1e-3, 3e-3]}
     paper: {source: *mc2, avg_accuracy: 0.4333}
   ridge-5: {<<: [*five, *ridge], space: {alpha: [1, 10]}}
