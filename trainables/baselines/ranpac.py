@@ -1,6 +1,6 @@
 """RanPAC (McDonnell et al. 2023), without its adapters: ridge regression on a fixed random ReLU projection."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -62,15 +62,16 @@ class RanPAC(Method):
             self.weight[:, index] = self._fit(self._new_ridge(), samples, rng)[:, 0]
 
     def predict(self, inputs: Inputs, interventions: Tensor | None = None) -> Prediction:
-        return Prediction((inputs["pooled"] @ self.projection).relu() @ self.weight)
+        return Prediction((inputs["pooled"] @ self.projection).relu_() @ self.weight)
 
     def bytes_learned(self, samples: int) -> int:
         return 0 if self.binary else self.ridge.bytes_after(samples, self.weight.shape[1])
 
     def _fit(self, ridge: RunningRidge, samples: Samples, rng: np.random.Generator) -> Tensor:
-        return self._added(ridge, samples).solve(self.config.penalty or self._penalty(samples, rng))
+        precision = self._added(ridge, samples).precision
+        return ridge.solve(self.config.penalty or self._penalty(samples, rng, precision))
 
-    def _penalty(self, samples: Samples, rng: np.random.Generator) -> float:
+    def _penalty(self, samples: Samples, rng: np.random.Generator, precision: torch.dtype) -> float:
         """The one with the least squared error on the held-out samples, after a fit to the task's others.
 
         Each costs a solve, so they are tried from the largest down, until the error has risen twice.
@@ -79,8 +80,7 @@ class RanPAC(Method):
         if count == len(samples):
             return PENALTIES[-1]
         fitted, held_out = samples[order[count:]], list(map(self._rows, samples[order[:count]].chunks()))
-        is_few = len(fitted) <= min(ROWS_AT_ONCE, self.config.units)
-        solve = ridge_path(*self._rows(fitted)) if is_few else self._added(self._new_ridge(), fitted).solve
+        solve = self._by_penalty(fitted, precision)
         errors: dict[float, float] = {}
         for penalty in reversed(PENALTIES):
             weight = solve(penalty)
@@ -91,6 +91,12 @@ class RanPAC(Method):
             if errors[penalty] > errors[best] * (1 + _ROUNDING) and penalty < best / 50:
                 break
         return best
+
+    def _by_penalty(self, samples: Samples, precision: torch.dtype) -> Callable[[float], Tensor]:
+        if len(samples) > min(ROWS_AT_ONCE, self.config.units):
+            return self._added(self._new_ridge(), samples).solve
+        rows, targets = self._rows(samples)
+        return ridge_path(rows.to(precision), targets)
 
     def _new_ridge(self) -> RunningRidge:
         return RunningRidge(self.config.units).to(self.weight.device)
@@ -103,4 +109,4 @@ class RanPAC(Method):
     def _rows(self, samples: Samples) -> tuple[Tensor, Tensor]:
         labels = torch.from_numpy(samples.labels)
         targets = 2 * labels[:, None] - 1 if self.binary else one_hot(labels, self.weight.shape[1])
-        return (samples.inputs()["pooled"] @ self.projection).relu(), targets.to(self.weight)
+        return (samples.inputs()["pooled"] @ self.projection).relu_(), targets.to(self.weight)

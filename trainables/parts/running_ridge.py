@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 from trainables.parts.known_labels import known_alike
 
 ROWS_AT_ONCE = 4096
-"""How many samples to add at a time. It is also the most rows of a root, since each call goes over all of that."""
+"""How many samples to add at a time. A root has fewer rows, since each call goes over all of them."""
 _COLUMNS_AT_ONCE = 512
 _LEAST_PENALTY = 1e-4
 """Of a Gram matrix, as a share of its mean diagonal. Rounding to float32 would outweigh a smaller one."""
@@ -37,15 +37,20 @@ class RunningRidge(nn.Module):
         self.register_buffer("targets", torch.zeros(0, 0))
         self.register_load_state_dict_pre_hook(_make_room_for_gram)
 
+    @property
+    def precision(self) -> torch.dtype:
+        """That in which `solve` works."""
+        return torch.float64 if self.gram is None else self.gram.dtype
+
     def bytes_after(self, samples: int, outputs: int) -> int:
         width = self.root.shape[1]
-        rows = width if samples > ROWS_AT_ONCE else min(samples, width)
+        rows = width if samples >= ROWS_AT_ONCE else min(samples, width)
         return rows * (width + outputs) * self.root.element_size()
 
     def add(self, features: Tensor, targets: Tensor) -> None:
         """Features [n, width] and targets [n, outputs]. A new output was 0 for all earlier rows."""
         width, earlier = self.root.shape[1], self._targets_like(targets)
-        if self.gram is None and min(len(self.root) + len(features), width) > ROWS_AT_ONCE:
+        if self.gram is None and min(len(self.root) + len(features), width) >= ROWS_AT_ONCE:
             self.gram, earlier = _add_gram(features.new_zeros(width, width), self.root), self.root.T @ earlier
             self.root = self.root.new_zeros(0, width)
         if self.gram is not None:
@@ -59,10 +64,8 @@ class RunningRidge(nn.Module):
     def solve(self, penalty: float) -> Tensor:
         """[width, outputs] (XᵀX + penalty I)⁻¹ XᵀY"""
         if self.gram is None:
-            return ridge_path(self.root, self.targets)(penalty)
-        system = self.gram.clone()
-        system.diagonal().add_(self._at_least_rounding(penalty))
-        return _solved(system, self.targets)
+            return ridge_path(self.root.double(), self.targets)(penalty)
+        return _solved(self.gram, penalty, self.targets)
 
     def solve_with(self, features: Tensor, targets: Tensor, penalty: float) -> Tensor:
         """`solve` with more rows, which are not kept. An output is fitted without the rows where it is NaN."""
@@ -70,20 +73,14 @@ class RunningRidge(nn.Module):
             return self.solve(penalty)
         earlier = self._targets_like(targets).double()
         if self.gram is not None:
-            before = self.gram.double(), earlier
-            return _by_gram(
-                features.double(), targets.double(), self._at_least_rounding(penalty), before
-            ).float()
+            before, penalty = (self.gram.double(), earlier), _above_rounding(penalty, self.gram)
+            return _by_gram(features.double(), targets.double(), penalty, before).float()
         rows, targets = torch.cat([self.root, features]).double(), torch.cat([earlier, targets.double()])
         fit = _by_kernel if len(rows) < rows.shape[1] else _by_gram
         return fit(rows, targets, penalty).float()
 
     def _targets_like(self, new: Tensor) -> Tensor:
         return pad(self.targets, (0, new.shape[1] - self.targets.shape[1]))
-
-    def _at_least_rounding(self, penalty: float) -> float:
-        assert self.gram is not None
-        return max(penalty, _LEAST_PENALTY * self.gram.diagonal().mean().item())
 
 
 def _make_room_for_gram(ridge: RunningRidge, state: Mapping[str, Tensor], prefix: str, *_: Any) -> None:
@@ -92,14 +89,12 @@ def _make_room_for_gram(ridge: RunningRidge, state: Mapping[str, Tensor], prefix
 
 
 def ridge_path(rows: Tensor, targets: Tensor) -> Callable[[float], Tensor]:
-    """The weight [width, outputs] as a function of the penalty, for a few `rows` [n, width]."""
-    rows, targets = rows.double(), targets.double()
+    """The weight [width, outputs] as a function of the penalty, for a few `rows` [n, width], in their precision."""
     kernel = _add_gram(rows.new_zeros(len(rows), len(rows)), rows.T)
 
     def weight(penalty: float) -> Tensor:
-        system = kernel.clone()
-        system.diagonal().add_(penalty)
-        return (rows.T @ _solved(system, targets)).float()
+        # For a few outputs, MKL takes thirty times as long over the product that needs no transposing.
+        return (_solved(kernel, penalty, targets.to(rows)).T @ rows).T.float().contiguous()
 
     return weight
 
@@ -113,11 +108,24 @@ def _add_gram(gram: Tensor, rows: Tensor) -> Tensor:
     return gram
 
 
-def _solved(system: Tensor, targets: Tensor) -> Tensor:
-    """For a symmetric `system`. Cholesky's method takes half the time, but rounding can make it fail."""
-    root, failed = torch.linalg.cholesky_ex(system)
+def _above_rounding(penalty: float, gram: Tensor) -> float:
+    if gram.dtype == torch.float64:
+        return penalty
+    return max(penalty, _LEAST_PENALTY * gram.diagonal().mean().item())
+
+
+def _solved(gram: Tensor, penalty: float, targets: Tensor) -> Tensor:
+    """(`gram` + `penalty` I)⁻¹ `targets`. Cholesky's method takes half the time, but rounding can make it fail."""
+
+    def system() -> Tensor:
+        copy = gram.clone().T  # LAPACK works in place on columns, and the matrix is symmetric.
+        copy.diagonal().add_(_above_rounding(penalty, gram))
+        return copy
+
+    root, failed = system(), gram.new_zeros((), dtype=torch.int32)
+    torch.linalg.cholesky_ex(root, out=(root, failed))
     if failed:
-        return torch.linalg.solve(system, targets)
+        return torch.linalg.solve(system(), targets)
     half = torch.linalg.solve_triangular(root, targets, upper=False)
     return torch.linalg.solve_triangular(root.T, half, upper=True)
 

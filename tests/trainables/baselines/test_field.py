@@ -7,6 +7,7 @@ from scipy.special import expit, softmax
 
 from tests.streams import build_stream
 from tests.trainables.mc2.class_streams import held_out_accuracy, named_stream, trained, untrained
+from trainables.parts import running_ridge
 from trainables.parts.replay import Reservoir
 from trainables.training.loop import Learner, backpropagate, run_tasks
 from trainables.training.worker_group import WorkerGroup
@@ -134,8 +135,13 @@ def test_fecam_is_the_mahalanobis_distance_under_a_shrunk_correlation(plans, kin
 
 
 @pytest.mark.parametrize("units", [60, 400])  # Fewer than the samples, and more.
-def test_ranpac_is_ridge_on_all_the_data_with_the_penalty_of_the_last_task(plans, units):
+@pytest.mark.parametrize("gram_from", [40, 4096])
+def test_ranpac_is_ridge_on_all_the_data_with_the_penalty_of_the_last_task(
+    plans, units, gram_from, monkeypatch
+):
+    monkeypatch.setattr(running_ridge, "ROWS_AT_ONCE", gram_from)
     method, stream = trained(plans["classes"], "ranpac", {"units": units})
+    assert (method.ridge.gram is None) == (gram_from == 4096)
     train, test, logits = everything(method, stream)
 
     def rows(samples):

@@ -9,7 +9,7 @@ from trainables.parts.running_ridge import RunningRidge
 
 @pytest.fixture
 def rows(monkeypatch):
-    """A root may have 20 rows here, and the Gram matrix is multiplied in uneven blocks."""
+    """A root has fewer than 20 rows here, and the Gram matrix is multiplied in uneven blocks."""
     monkeypatch.setattr(running_ridge, "ROWS_AT_ONCE", 20)
     monkeypatch.setattr(running_ridge, "_COLUMNS_AT_ONCE", 7)
     generator = torch.Generator().manual_seed(0)
