@@ -8,7 +8,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist lo
 # Programs that set-up could not install system-wide are in .tools/bin.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: sweep test quick docs lint lock setup setup-dev prolog
+.PHONY: sweep test quick docs lint lock setup setup-dev setup-test prolog
 .NOTPARALLEL:
 
 sweep: setup
@@ -16,7 +16,7 @@ sweep: setup
 
 # The tests start hundreds of processes, each of which would compile the source if bytecode is switched off.
 # The first tests mostly wait for Ray, so the linters and the manual run beside them.
-test: setup-dev .tools/.seaweedfs .tools/.chromium .tools/.latex
+test: setup-test
 	$(BIN)/python -m compileall -q orchestrator trainables datagen
 	$(MAKE) lint docs & $(PYTEST) $(ARGS); status=$$?; wait $$! && exit $$status
 
@@ -41,6 +41,12 @@ lock: setup
 setup: prolog .venv/.installed
 
 setup-dev: prolog .venv/.installed-dev
+
+# The Python packages install beside the programs. Those stay in the foreground, where sudo can ask for a password.
+setup-test: prolog
+	@bash scripts/setup.sh venv
+	$(MAKE) .venv/.installed-dev & $(MAKE) .tools/.seaweedfs .tools/.chromium .tools/.latex; \
+	    status=$$?; wait $$! && exit $$status
 
 prolog:
 	@bash scripts/setup.sh prolog

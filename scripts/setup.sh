@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The set-up steps behind the Makefile. Each is safe to repeat, and runs under macOS's bash 3.2.
-# Usage: setup.sh python REQUIREMENT | prolog | seaweedfs | chromium | latex
+# Usage: setup.sh venv | python REQUIREMENT | prolog | seaweedfs | chromium | latex
 # Set PYTHON to choose the interpreter, and TORCH=cuda or TORCH=cpu to choose the build of torch.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -79,13 +79,15 @@ setup_python() {
     local pip=(.venv/bin/python -m pip --disable-pip-version-check)
     if wants_cpu_torch; then
         # shellcheck disable=SC2046 # Two requirements.
-        "${pip[@]}" install --no-deps --retries 0 --timeout 15 --index-url "$CPU_WHEELS" \
+        "${pip[@]}" install --no-compile --no-deps --retries 0 --timeout 15 --index-url "$CPU_WHEELS" \
             $(sed -nE 's/^(torch|torchvision)==.*/&+cpu/p' requirements.lock) 2>/dev/null ||
             say "no CPU build of torch can be had from $CPU_WHEELS, so the larger CUDA build is installed"
     elif "${pip[@]}" freeze | grep '^torch==.*+cpu$' >/dev/null; then
         "${pip[@]}" uninstall --yes torch torchvision
     fi
-    "${pip[@]}" install --constraint requirements.lock --editable "$1"
+    "${pip[@]}" install --no-compile --constraint requirements.lock --editable "$1"
+    # pip would compile on one core, and the libraries' own tests too. Some files are templates, and do not compile.
+    .venv/bin/python -m compileall -qq -j 0 -x 'site-packages/.*/tests/' .venv/lib || true
 }
 
 setup_prolog() {
@@ -121,10 +123,11 @@ setup_latex() {
 }
 
 case "${1:-}" in
+    venv) make_venv ;;
     python) setup_python "${2:-.}" ;;
     prolog) setup_prolog ;;
     seaweedfs) setup_seaweedfs ;;
     chromium) setup_chromium ;;
     latex) setup_latex ;;
-    *) fail "usage: setup.sh python REQUIREMENT | prolog | seaweedfs | chromium | latex" ;;
+    *) fail "usage: setup.sh venv | python REQUIREMENT | prolog | seaweedfs | chromium | latex" ;;
 esac

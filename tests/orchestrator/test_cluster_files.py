@@ -101,4 +101,4 @@ def test_set_up_installs_from_the_lock_and_tries_the_cpu_build_without_a_gpu(tmp
     )
     calls = (tmp_path / "calls").read_text()
     assert ("torch==2.9.0+cpu torchvision==0.24.0+cpu" in calls) == tries_cpu
-    assert calls.endswith("install --constraint requirements.lock --editable .\n")
+    assert "install --no-compile --constraint requirements.lock --editable .\n" in calls
