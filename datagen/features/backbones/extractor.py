@@ -23,7 +23,7 @@ Images = Sequence[Image.Image] | np.ndarray
 """Or their pixels, resized already: uint8 [n, 3, size, size]."""
 
 _ACCELERATOR_BATCH = 64
-_CPU_BATCH = {"float32": 2, "bfloat16": 8, "int8": 8}
+_CPU_BATCH = {"float32": 2, "bfloat16": 8, "int8": 4}
 """Small, so that activations stay in the processor's cache."""
 
 
