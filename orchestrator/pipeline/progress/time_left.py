@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 _LEAST_SHARE = 0.05
-"""Less progress than this says more about starting workers than about the pace."""
+_LEAST_SECONDS = 60.0
+"""Progress that falls short of both says more about starting workers than about the pace."""
 _TRAINING = ("search", "final")
 Likeness = tuple[str, ...]
 
@@ -30,6 +31,11 @@ class Part:
         kind = "training" if self.stage in _TRAINING else self.stage
         return (kind, self.arm, self.stage), (kind, self.arm), (kind,), ()
 
+    @property
+    def shows_pace(self) -> bool:
+        has_begun = self.done > 0 and self.spent > 0 and self.expected > 0
+        return has_begun and (self.done >= _LEAST_SHARE or self.spent >= _LEAST_SECONDS)
+
 
 def spend(parts: Sequence[Part], seconds: float) -> None:
     """Share out some wall time among the parts that were running."""
@@ -41,7 +47,7 @@ def spend(parts: Sequence[Part], seconds: float) -> None:
 
 def seconds_left(parts: Sequence[Part], stage: str | None = None) -> float | None:
     """Of one stage, or of all. None while nothing has gone far enough to show a pace."""
-    measured = [part for part in parts if part.done >= _LEAST_SHARE and part.spent and part.expected]
+    measured = [part for part in parts if part.shows_pace]
     if not measured:
         return None
     alike: dict[Likeness, list[Part]] = {}

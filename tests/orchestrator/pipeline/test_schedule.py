@@ -129,6 +129,15 @@ def test_the_time_left_follows_the_pace_of_the_most_similar_work():
     assert seconds_left(parts) == pytest.approx(0.4 * 75 + 3 * (20 + 50) + 40)
 
 
+def test_a_long_stage_has_its_own_pace_after_a_minute_however_little_of_it_is_done():
+    data, features = Part("data", "", 10, done=1, spent=1), Part("features", "", 100, done=0.01, spent=59)
+    assert seconds_left([data, features]) == pytest.approx(0.1 * 99)
+    features.spent = 60
+    assert seconds_left([data, features]) == pytest.approx(60 * 99)
+    features.done = 0
+    assert seconds_left([data, features]) == pytest.approx(0.1 * 100)
+
+
 def test_features_leave_room_for_earlier_arms_and_take_it_once_those_are_done(experiment, monkeypatch):
     pools, coming = [], [Resources()] * 3
     monkeypatch.setattr(InProcess, "capacity", Capacity(cpus=4, gpus=0, nodes=1))
